@@ -1,0 +1,103 @@
+/* Devices, and the context that owns one. */
+#ifndef TENWEFT_CONTEXT_H
+#define TENWEFT_CONTEXT_H
+
+#include "core.h"
+
+typedef enum tnw_device_kind {
+    TNW_DEVICE_DISCRETE_GPU = 0,
+    TNW_DEVICE_INTEGRATED_GPU = 1,
+    TNW_DEVICE_OTHER_GPU = 2,
+    TNW_DEVICE_SOFTWARE_GPU = 3, /* a WebGPU adapter that runs on the processor */
+    TNW_DEVICE_CPU = 4
+} tnw_device_kind;
+
+/* A report that the library owns. Later versions may append fields. */
+typedef struct tnw_device_info {
+    const char *name;
+    const char *driver;
+    const char *api; /* "Vulkan", "Metal", "D3D12", ... */
+    tnw_device_kind kind;
+    int index; /* selects this adapter in tnw_options.device */
+    uint64_t max_buffer_bytes;
+    uint64_t max_binding_bytes;
+    uint32_t max_workgroups; /* per axis of a dispatch */
+    uint32_t max_invocations;
+    uint32_t max_workgroup_bytes;
+    uint32_t max_storage_buffers;
+    bool has_f16;
+    bool has_subgroups;
+    bool has_timestamps;
+} tnw_device_info;
+
+/* The WebGPU adapters of this machine, probed without opening any. An empty list is no error. */
+typedef struct tnw_device_list tnw_device_list;
+TNW_API tnw_device_list *tnw_list_devices(void);
+TNW_API const char *tnw_device_list_error(const tnw_device_list *list); /* NULL if none */
+TNW_API int tnw_device_list_count(const tnw_device_list *list);
+TNW_API const tnw_device_info *tnw_device_list_at(const tnw_device_list *list, int index);
+TNW_API void tnw_device_list_free(tnw_device_list *list);
+
+typedef enum tnw_power { TNW_POWER_DEFAULT = 0, TNW_POWER_HIGH = 1, TNW_POWER_LOW = 2 } tnw_power;
+
+/* Start from TNW_OPTIONS_INIT. */
+typedef struct tnw_options {
+    size_t size;
+    /* "auto", "gpu" (a software adapter if there is no other), "cpu", an adapter's index, or part
+     * of its name in any case. NULL follows TENWEFT_DEVICE, else "auto". */
+    const char *device;
+    tnw_power power;
+    /* Caps on the device's limits; 0 sets none. */
+    uint64_t max_buffer_bytes;
+    uint64_t max_binding_bytes;
+    uint32_t max_workgroups;
+    uint32_t max_invocations;
+    uint32_t max_workgroup_bytes;
+    uint32_t max_storage_buffers;
+} tnw_options;
+#define TNW_OPTIONS_INIT {sizeof(tnw_options), NULL, TNW_POWER_DEFAULT, 0, 0, 0, 0, 0, 0}
+
+/* Opens a device. Check tnw_context_status; close the context even if it failed. */
+TNW_API tnw_context *tnw_open(const tnw_options *options);
+
+/* Sets `*ctx` at once. The context is ready for use when the future completes. */
+TNW_API tnw_future *tnw_open_async(const tnw_options *options, tnw_context **ctx);
+
+/* Ends open scopes and completes pending futures. The device goes when the last tensor has. */
+TNW_API void tnw_close(tnw_context *ctx);
+
+/* TNW_OK, unless the context failed to open or lost its device. */
+TNW_API tnw_status tnw_context_status(const tnw_context *ctx);
+
+/* The message of the latest failure, or "". Valid until the next call on the context. */
+TNW_API const char *tnw_last_error(const tnw_context *ctx);
+
+/* The device, with the limits in force; NULL if the context did not open. */
+TNW_API const tnw_device_info *tnw_context_device(const tnw_context *ctx);
+
+/* Completes when all work evaluated so far has finished on the device. */
+TNW_API tnw_status tnw_synchronize(tnw_context *ctx);
+TNW_API tnw_future *tnw_synchronize_async(tnw_context *ctx);
+
+/* A report that the context owns and keeps current. Later versions may append fields. */
+typedef struct tnw_stats {
+    uint64_t dispatches;
+    uint64_t submits;
+    uint64_t compiles;
+    uint64_t cache_hits;
+    uint64_t cache_misses;
+    uint64_t allocations; /* buffers made by the device */
+    uint64_t pool_reuses;
+    uint64_t bytes_uploaded;
+    uint64_t bytes_downloaded;
+    uint64_t bytes_live; /* in buffers that are in use */
+    uint64_t bytes_peak;
+    uint64_t cached_pipelines;
+    uint64_t pooled_buffers;
+} tnw_stats;
+TNW_API const tnw_stats *tnw_context_stats(const tnw_context *ctx);
+
+/* Zeroes the counters, and lowers bytes_peak to bytes_live. */
+TNW_API void tnw_reset_stats(tnw_context *ctx);
+
+#endif

@@ -1,0 +1,27 @@
+/* Reductions. Pass TNW_AXES(0, 2) or TNW_ALL_AXES. Results repeat exactly from run to run. */
+#ifndef TENWEFT_REDUCE_H
+#define TENWEFT_REDUCE_H
+
+#include "core.h"
+
+/* Sums and products of bool are i32, and of u8 are u32. */
+TNW_API tnw_tensor *tnw_sum(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+TNW_API tnw_tensor *tnw_prod(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+TNW_API tnw_tensor *tnw_mean(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+
+/* A NaN wins. Reducing no elements is an error. */
+TNW_API tnw_tensor *tnw_min(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+TNW_API tnw_tensor *tnw_max(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+
+/* The first such position as i32, counted row-major over the reduced axes. */
+TNW_API tnw_tensor *tnw_argmin(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+TNW_API tnw_tensor *tnw_argmax(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+
+/* Divides by the number of elements less `correction`: 0 for a population, 1 for a sample. */
+TNW_API tnw_tensor *tnw_var(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
+                            double correction);
+
+TNW_API tnw_tensor *tnw_softmax(tnw_tensor *x, int axis);
+TNW_API tnw_tensor *tnw_log_softmax(tnw_tensor *x, int axis);
+
+#endif

@@ -1,0 +1,25 @@
+/* tenweft: tensor programs on any GPU, through WebGPU.
+ *
+ * This header brings in the whole API. Four rules hold throughout:
+ *
+ * Laziness   An op only describes work. Work runs, fused, when a result is read or evaluated.
+ * Ownership  Arguments are borrowed. A resulting tensor belongs to the innermost open scope, or to
+ *            the caller when none is open.
+ * Errors     No function returns a NULL handle. A failed op returns an error tensor that later ops
+ *            pass on, so calls nest and the first cause reaches the read. Nothing aborts or prints.
+ * Threads    One thread at a time may use a context and its tensors. Contexts are independent.
+ */
+#ifndef TENWEFT_H
+#define TENWEFT_H
+
+#include "context.h"
+#include "core.h"
+#include "elementwise.h"
+#include "file.h"
+#include "future.h"
+#include "linalg.h"
+#include "reduce.h"
+#include "shape.h"
+#include "tensor.h"
+
+#endif

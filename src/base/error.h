@@ -1,0 +1,37 @@
+/* A failure with its message, passed up by pointer. */
+#ifndef TWI_BASE_ERROR_H
+#define TWI_BASE_ERROR_H
+
+#include <stdarg.h>
+#include <tenweft/core.h>
+
+#if defined(__GNUC__)
+#define TWI_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+#else
+#define TWI_PRINTF(format_at, args_at)
+#endif
+
+typedef struct twi_error {
+    tnw_status code;
+    char message[1024];
+} twi_error;
+
+/* Each fills `error` and returns its code. */
+tnw_status twi_fail(twi_error *error, tnw_status code, const char *format, ...) TWI_PRINTF(3, 4);
+tnw_status twi_vfail(twi_error *error, tnw_status code, const char *format, va_list args)
+    TWI_PRINTF(3, 0);
+
+static inline tnw_status twi_out_of_memory(twi_error *error) {
+    twi_fail(error, TNW_ERROR_MEMORY, "out of host memory");
+    return TNW_ERROR_MEMORY;
+}
+
+/* Returns from the calling function if `call` fails. */
+#define TWI_TRY(call)                                                                              \
+    do {                                                                                           \
+        tnw_status tried = (call);                                                                 \
+        if (tried != TNW_OK)                                                                       \
+            return tried;                                                                          \
+    } while (0)
+
+#endif

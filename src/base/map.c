@@ -1,0 +1,81 @@
+#include "base/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static uint64_t mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
+    return hash ^ (hash >> 32);
+}
+
+uint64_t twi_hash(const void *bytes, size_t length) {
+    const unsigned char *at = bytes;
+    uint64_t hash = length;
+    uint64_t word;
+    for (; length >= sizeof word; length -= sizeof word, at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        hash = mix(hash, word);
+    }
+    word = 0;
+    memcpy(&word, at, length);
+    return mix(mix(hash, word), 0);
+}
+
+/* The key's slot, or the empty one where it belongs. */
+static twi_map_entry *probe(const twi_map *map, const void *key, size_t length, uint64_t hash) {
+    for (size_t i = (size_t)hash;; i++) {
+        twi_map_entry *slot = &map->slots[i & (map->capacity - 1)];
+        if (!slot->key ||
+            (slot->hash == hash && slot->length == length && !memcmp(slot->key, key, length)))
+            return slot;
+    }
+}
+
+void *twi_map_get(const twi_map *map, const void *key, size_t length) {
+    return map->count ? probe(map, key, length, twi_hash(key, length))->value : NULL;
+}
+
+static bool grow(twi_map *map) {
+    twi_map grown = {NULL, map->count, map->capacity ? map->capacity * 2 : 16};
+    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    if (!grown.slots)
+        return false;
+    for (size_t i = 0; i < map->capacity; i++) {
+        const twi_map_entry *entry = &map->slots[i];
+        if (entry->key)
+            *probe(&grown, entry->key, entry->length, entry->hash) = *entry;
+    }
+    free(map->slots);
+    *map = grown;
+    return true;
+}
+
+bool twi_map_put(twi_map *map, const void *key, size_t length, void *value) {
+    if (map->count * 2 >= map->capacity && !grow(map))
+        return false;
+    uint64_t hash = twi_hash(key, length);
+    twi_map_entry *slot = probe(map, key, length, hash);
+    map->count += !slot->key;
+    *slot = (twi_map_entry){key, length, hash, value};
+    return true;
+}
+
+void twi_map_remove(twi_map *map, const void *key, size_t length) {
+    twi_map_entry *slot = map->count ? probe(map, key, length, twi_hash(key, length)) : NULL;
+    if (!slot || !slot->key)
+        return;
+    *slot = (twi_map_entry){0};
+    map->count--;
+    /* The entries behind the hole may have probed past it. */
+    size_t mask = map->capacity - 1;
+    for (size_t i = (size_t)(slot - map->slots + 1) & mask; map->slots[i].key; i = (i + 1) & mask) {
+        twi_map_entry moved = map->slots[i];
+        map->slots[i] = (twi_map_entry){0};
+        *probe(map, moved.key, moved.length, moved.hash) = moved;
+    }
+}
+
+void twi_map_free(twi_map *map) {
+    free(map->slots);
+    *map = (twi_map){0};
+}
