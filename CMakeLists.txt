@@ -1,0 +1,83 @@
+cmake_minimum_required(VERSION 3.21)
+
+file(STRINGS include/tenweft/core.h version_line REGEX "^#define TNW_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(tenweft VERSION ${version} LANGUAGES C DESCRIPTION "Tensor programs on any GPU")
+
+set(TENWEFT_WGPU_DIR "" CACHE PATH "Your own wgpu-native: the folder with its library and headers")
+option(TENWEFT_BUILD_PROGRAMS "Build the command and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(TENWEFT_BUILD_TESTS "Build the C tests" ${PROJECT_IS_TOP_LEVEL})
+option(TENWEFT_WERROR "Treat warnings as errors" OFF)
+set(TENWEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/compiler.cmake)
+include(cmake/wgpu.cmake)
+
+# ---- The library ----
+
+file(GLOB shaders CONFIGURE_DEPENDS src/wgsl/library/*.wgsl src/wgsl/skeletons/*.wgsl)
+# Rewritten only when the list changes, so that removing a shader also embeds anew.
+file(CONFIGURE OUTPUT shaders.txt CONTENT "${shaders}")
+add_custom_command(
+    OUTPUT embedded_wgsl.c
+    COMMAND ${CMAKE_COMMAND} -DWGSL_DIR=${PROJECT_SOURCE_DIR}/src/wgsl -DOUTPUT=embedded_wgsl.c
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed_wgsl.cmake
+    DEPENDS ${shaders} ${PROJECT_BINARY_DIR}/shaders.txt cmake/embed_wgsl.cmake
+    VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+list(FILTER sources EXCLUDE REGEX "/driver_web\\.c$")
+add_library(tenweft_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/embedded_wgsl.c)
+target_include_directories(tenweft_objects PRIVATE src include)
+target_compile_definitions(tenweft_objects PRIVATE
+    TNW_BUILDING_SHARED TWI_WGPU_VERSION=${wgpu_version_code})
+target_link_libraries(tenweft_objects PRIVATE tenweft_wgpu)
+set_target_properties(tenweft_objects PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+foreach(kind static shared)
+    string(TOUPPER ${kind} type)
+    add_library(tenweft_${kind} ${type} $<TARGET_OBJECTS:tenweft_objects>)
+    add_library(tenweft::${kind} ALIAS tenweft_${kind})
+    target_include_directories(tenweft_${kind} PUBLIC
+        $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+    target_link_libraries(tenweft_${kind} PRIVATE tenweft_wgpu ${math_library})
+endforeach()
+set_target_properties(tenweft_shared PROPERTIES
+    OUTPUT_NAME tenweft VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(NOT WIN32) # There the DLL's import library and debug file have this name.
+    set_target_properties(tenweft_static PROPERTIES OUTPUT_NAME tenweft)
+endif()
+
+# ---- Its users ----
+
+function(tenweft_add_program target output)
+    add_executable(${target} ${ARGN})
+    target_link_libraries(${target} PRIVATE tenweft_static ${math_library})
+    cmake_path(GET output FILENAME name)
+    cmake_path(GET output PARENT_PATH folder)
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+endfunction()
+
+if(TENWEFT_BUILD_PROGRAMS)
+    file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+    if(cli_sources)
+        tenweft_add_program(tenweft_cli tenweft ${cli_sources})
+    endif()
+
+    file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
+    foreach(source ${examples})
+        cmake_path(GET source STEM name)
+        tenweft_add_program(example_${name} examples/${name} ${source})
+    endforeach()
+endif()
+
+if(TENWEFT_BUILD_TESTS)
+    enable_testing()
+    include(cmake/tests.cmake)
+endif()

@@ -1,0 +1,84 @@
+"""Runs every static check and reports all that fail, or reformats the tree."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import check_includes
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = Path(sys.executable).parent
+FOLDERS = ("include", "src", "tests", "cmake", "scripts", *check_includes.PUBLIC_API_USERS)
+
+
+def find(*suffixes: str) -> list[str]:
+    paths = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*"))
+    return sorted(path.relative_to(ROOT).as_posix() for path in paths if path.suffix in suffixes)
+
+
+def run(tool: str, *args: str) -> bool:
+    """Prints the tool's output only if it fails."""
+    result = subprocess.run([TOOLS / tool, *args], cwd=ROOT, capture_output=True, text=True)
+    if result.returncode != 0:
+        print(result.stdout + result.stderr, end="", flush=True)
+    return result.returncode == 0
+
+
+def tidy(build: Path, sources: list[str]) -> bool:
+    commands = json.loads((build / "compile_commands.json").read_text())
+    compiled = {Path(command["file"]).resolve() for command in commands}
+
+    def check(source: str) -> bool:
+        return run("clang-tidy", "--quiet", "-p", str(build), source)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return all(list(pool.map(check, [s for s in sources if ROOT / s in compiled])))
+
+
+def includes(sources: list[str]) -> bool:
+    messages = check_includes.check(ROOT, sources)
+    for message in messages:
+        print(message)
+    return not messages
+
+
+def lint(build: Path, c_files: list[str], python_files: list[str]) -> list[str]:
+    """The names of the checks that fail."""
+    passed = {
+        "clang-format": run("clang-format", "--dry-run", "--Werror", *c_files),
+        "includes": includes(c_files),
+        "clang-tidy": tidy(build, c_files),
+        "ruff format": run("ruff", "format", "--check", *python_files),
+        "ruff check": run("ruff", "check", *python_files),
+        "mypy": run("mypy", *(path for path in python_files if not path.startswith("tests/"))),
+    }
+    return [name for name, ok in passed.items() if not ok]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    mode = parser.add_mutually_exclusive_group(required=True)
+    mode.add_argument("build", nargs="?", type=Path, help="a configured build folder")
+    mode.add_argument("--format", action="store_true", help="reformat in place")
+    args = parser.parse_args()
+    c_files, python_files = find(".c", ".h", ".cpp"), find(".py")
+    if args.format:
+        done = [
+            run("clang-format", "-i", *c_files),
+            run("ruff", "check", "--select=I", "--fix", *python_files),
+            run("ruff", "format", *python_files),
+        ]
+        sys.exit(0 if all(done) else 1)
+    if failed := lint(args.build.resolve(), c_files, python_files):
+        sys.exit(f"lint: failed: {', '.join(failed)}")
+    print(f"lint: {len(c_files)} C and {len(python_files)} Python files are clean")
+
+
+if __name__ == "__main__":
+    main()

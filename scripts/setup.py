@@ -1,0 +1,113 @@
+"""Installs what a make target needs. Pinned tools go into .tools/; a second run does nothing.
+
+build, test, lint   the Python packages of scripts/requirements/NAME.txt
+wgpu                wgpu-native and its headers
+driver              a software Vulkan driver, if the machine has no Vulkan device
+c++                 a C++ compiler, if the machine has none
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+import system_packages
+
+SCRIPTS = Path(__file__).resolve().parent
+TOOLS = SCRIPTS.parent / ".tools"
+VENV = TOOLS / "venv"
+PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def make_venv() -> None:
+    """Makes the environment, anew if the checkout has moved: its scripts hold absolute paths."""
+    stamp = VENV / "location"
+    if PYTHON.exists() and stamp.exists() and stamp.read_text() == str(VENV):
+        return
+    if not importlib.util.find_spec("ensurepip"):
+        system_packages.install(["python3-venv"], "Python's venv and pip modules")
+    subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], check=True)
+    stamp.write_text(str(VENV))
+
+
+def pip(*args: str | Path) -> None:
+    subprocess.run([PYTHON, "-m", "pip", "-q", "--disable-pip-version-check", *args], check=True)
+
+
+def install_packages(requirements: Path) -> None:
+    pip("install", "--no-compile", "-r", requirements)
+
+
+def install_wgpu(requirements: Path) -> None:
+    target = TOOLS / "wgpu"
+    target.mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        pip("download", "--no-deps", "--only-binary=:all:", "-d", folder, "-r", requirements)
+        with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
+            for member in wheel.namelist():
+                name = member.rpartition("/")[2]
+                is_library = "wgpu_native-release." in name
+                if is_library or name in ("webgpu.h", "wgpu.h"):
+                    (target / name).write_bytes(wheel.read(member))
+
+
+def ensure(group: str, home: Path, install: Callable[[Path], None]) -> None:
+    """Installs a group unless `home` already holds these very pins."""
+    make_venv()
+    requirements = SCRIPTS / "requirements" / f"{group}.txt"
+    stamp = home / f"{group}.pins"
+    pins = requirements.read_text()
+    if stamp.exists() and stamp.read_text() == pins:
+        return
+    print(f"setup: installing {requirements.relative_to(SCRIPTS.parent)} into .tools/", flush=True)
+    install(requirements)
+    stamp.write_text(pins)
+
+
+def ensure_driver() -> None:
+    """macOS and Windows come with Metal and Direct3D, so only Linux can lack a driver."""
+    if sys.platform != "linux":
+        return
+    probe = subprocess.run([sys.executable, SCRIPTS / "has_vulkan.py"], capture_output=True)
+    if probe.returncode != 0:
+        packages = ["libvulkan1", "mesa-vulkan-drivers"]
+        system_packages.install(packages, "a Vulkan loader and Mesa's software driver, lavapipe")
+
+
+def ensure_cxx() -> None:
+    if not os.environ.get("CXX") and not any(map(shutil.which, ("c++", "g++", "clang++", "cl"))):
+        system_packages.install(["g++"], "a C++ compiler, to test the headers")
+
+
+STEPS: dict[str, Callable[[], None]] = {
+    "build": lambda: ensure("build", VENV, install_packages),
+    "test": lambda: ensure("test", VENV, install_packages),
+    "lint": lambda: ensure("lint", VENV, install_packages),
+    "wgpu": lambda: ensure("wgpu", TOOLS / "wgpu", install_wgpu),
+    "driver": ensure_driver,
+    "c++": ensure_cxx,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("steps", nargs="+", choices=STEPS)
+    for step in parser.parse_args().steps:
+        try:
+            STEPS[step]()
+        except subprocess.CalledProcessError as error:
+            sys.exit(f"setup: this command failed: {' '.join(map(str, error.cmd))}")
+
+
+if __name__ == "__main__":
+    main()
