@@ -1,0 +1,91 @@
+#include "cli.h"
+
+#include "escape.h"
+
+#include <ctype.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+int cli_fail(int code, const char *format, ...) {
+    char message[4096];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    fputs("tenweft: ", stderr);
+    escape_terminal(stderr, message, strlen(message));
+    fputs(code == CLI_USAGE ? "\nTry 'tenweft --help'.\n" : "\n", stderr);
+    return code;
+}
+
+static const cli_option *find_option(const cli_option *options, const char *arg) {
+    size_t length = strcspn(arg, "=");
+    for (; options->name; options++)
+        if (strlen(options->name) == length && strncmp(options->name, arg, length) == 0)
+            return options;
+    return NULL;
+}
+
+/* Returns the number of arguments used, or 0 after reporting a fault. */
+static int take_option(const cli_option *option, char **args, int count) {
+    const char *equals = strchr(args[0], '=');
+    if (option->flag && !equals) {
+        *option->flag = true;
+        return 1;
+    }
+    if (option->flag || (!equals && count < 2)) {
+        cli_fail(CLI_USAGE, "%s %s value", option->name, option->flag ? "takes no" : "needs a");
+        return 0;
+    }
+    *option->value = equals ? equals + 1 : args[1];
+    return equals ? 1 : 2;
+}
+
+/* One dash does not make an option, as an expression may start with a minus. */
+static bool looks_like_option(const char *arg) {
+    return arg[0] == '-' && arg[1] == '-' && isalpha((unsigned char)arg[2]);
+}
+
+static int take_options(char **args, int count, const cli_option *options) {
+    int kept = 0, i = 0;
+    while (i < count && strcmp(args[i], "--") != 0) {
+        const cli_option *option = find_option(options, args[i]);
+        if (option) {
+            int used = take_option(option, args + i, count - i);
+            if (!used)
+                return -1;
+            i += used;
+        } else if (looks_like_option(args[i])) {
+            cli_fail(CLI_USAGE, "unknown option '%s'", args[i]);
+            return -1;
+        } else {
+            args[kept++] = args[i++];
+        }
+    }
+    for (i++; i < count; i++)
+        args[kept++] = args[i];
+    return kept;
+}
+
+int cli_parse(char **args, int count, const cli_option *options, int least, int most) {
+    int kept = take_options(args, count, options);
+    if (kept < 0 || (kept >= least && kept <= most))
+        return kept;
+    if (kept < least)
+        cli_fail(CLI_USAGE, "an argument is missing");
+    else
+        cli_fail(CLI_USAGE, "unexpected argument '%s'", args[most]);
+    return -1;
+}
+
+tnw_context *cli_open(const char *device) {
+    tnw_options options = TNW_OPTIONS_INIT;
+    options.device = device;
+    tnw_context *ctx = tnw_open(&options);
+    if (tnw_context_status(ctx) == TNW_OK)
+        return ctx;
+    cli_fail(CLI_NO_DEVICE, "%s", tnw_last_error(ctx));
+    tnw_close(ctx);
+    return NULL;
+}

@@ -1,0 +1,45 @@
+/* What the subcommands share: exit codes, options, error messages and opening a device. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include <tenweft/tenweft.h>
+
+#define CLI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+#ifdef __GNUC__
+#define CLI_PRINTF(string, first) __attribute__((format(printf, string, first)))
+#else
+#define CLI_PRINTF(string, first)
+#endif
+
+enum {
+    CLI_OK = 0,
+    CLI_FAILED = 1,   /* a file, an expression or a computation */
+    CLI_USAGE = 2,    /* the command line */
+    CLI_NO_DEVICE = 3 /* none matches, or it does not open */
+};
+
+/* Sets `flag` or takes `value`, whichever is not NULL. A list ends with a zeroed row. */
+typedef struct cli_option {
+    const char *name;
+    bool *flag;
+    const char **value;
+} cli_option;
+
+/* Takes the options out of `args` and moves the rest to its front. Returns how many are left, or
+ * reports the fault and returns -1, also if they are not between `least` and `most`. */
+int cli_parse(char **args, int count, const cli_option *options, int least, int most);
+
+/* Prints one escaped line to stderr, and returns `code`. */
+int cli_fail(int code, const char *format, ...) CLI_PRINTF(2, 3);
+
+/* Opens the device that --device names, if any. Reports a failure and returns NULL. */
+tnw_context *cli_open(const char *device);
+
+/* The subcommands take the arguments after their name, and return the exit code. */
+int cli_bench(char **args, int count);
+int cli_devices(char **args, int count);
+int cli_eval(char **args, int count);
+int cli_inspect(char **args, int count);
+
+#endif

@@ -1,0 +1,14 @@
+/* Printing text that came from a file or a driver, and so may hold any bytes. */
+#ifndef CLI_ESCAPE_H
+#define CLI_ESCAPE_H
+
+#include <stdio.h>
+
+/* Spells out control characters and broken UTF-8. Returns the number of characters, and only counts
+ * them if `out` is NULL. */
+size_t escape_terminal(FILE *out, const char *text, size_t length);
+
+/* Writes a quoted JSON string. Broken UTF-8 becomes U+FFFD. */
+void escape_json(FILE *out, const char *text);
+
+#endif

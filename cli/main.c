@@ -1,0 +1,66 @@
+/* The tenweft command: picks a subcommand. */
+#include "cli.h"
+
+#include <stdio.h>
+#include <string.h>
+
+typedef struct command {
+    const char *name;
+    int (*run)(char **args, int count);
+    const char *usage;
+    const char *help;
+} command;
+
+static const command commands[] = {
+    {"devices", cli_devices, "[--json]",
+     "    Lists the adapters with their limits and features.\n"},
+    {"inspect", cli_inspect, "FILE",
+     "    Lists the tensors and metadata of a .npy, safetensors or GGUF file.\n"},
+    {"eval", cli_eval, "EXPR [NAME=FILE[:TENSOR]]... [-o OUT.npy] [--device D] [--wgsl]",
+     "    Evaluates a NumPy-like expression, such as 'sum(a * b, axis=-1)'.\n"
+     "    -o OUT.npy     write the result instead of printing it\n"
+     "    --wgsl         print the kernels instead of the result\n"},
+    {"bench", cli_bench, "[--json] [--device D] [--filter TEXT] [--quick]",
+     "    Times the main kernels on random data, and checks their results.\n"
+     "    --filter TEXT  only rows whose name holds TEXT; commas separate choices\n"
+     "    --quick        small sizes, for tests and software adapters\n"},
+};
+
+/* Describes one command, or all if `only` is NULL. */
+static int print_help(const command *only) {
+    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+        if (!only || only == &commands[i])
+            printf("tenweft %s %s\n%s\n", commands[i].name, commands[i].usage, commands[i].help);
+    puts("tenweft --help | --version\n\n"
+         "D is auto, gpu, cpu, an adapter's index or part of its name. Default: $TENWEFT_DEVICE.");
+    return CLI_OK;
+}
+
+static bool wants_help(char **args, int count) {
+    for (int i = 0; i < count && strcmp(args[i], "--") != 0; i++)
+        if (strcmp(args[i], "--help") == 0)
+            return true;
+    return false;
+}
+
+static int dispatch(const char *name, char **args, int count) {
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+        return print_help(NULL);
+    if (strcmp(name, "--version") == 0) {
+        printf("tenweft %s\n", tnw_version());
+        return CLI_OK;
+    }
+    for (const command *c = commands; c < commands + CLI_COUNT(commands); c++)
+        if (strcmp(name, c->name) == 0)
+            return wants_help(args, count) ? print_help(c) : c->run(args, count);
+    return cli_fail(CLI_USAGE, "unknown command '%s'", name);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2)
+        return cli_fail(CLI_USAGE, "name a command");
+    int code = dispatch(argv[1], argv + 2, argc - 2);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail(CLI_FAILED, "cannot write to standard output");
+    return code;
+}
