@@ -1,0 +1,29 @@
+"""The lint rule that keeps includes one-way."""
+
+import pytest
+
+import check_includes
+
+
+@pytest.mark.parametrize(
+    ("source", "header", "allowed"),
+    [
+        ("src/io/a.c", '"base/error.h"', True),
+        ("src/gpu/a.c", '"wgsl/a.h"', True),
+        ("src/gpu/driver_native.c", "<webgpu.h>", True),
+        ("cli/a.c", "<tenweft/tenweft.h>", True),
+        ("src/base/a.c", '"graph/a.h"', False),
+        ("src/base/a.c", '"../graph/a.h"', False),
+        ("src/gpu/a.c", '"cpu/a.h"', False),
+        ("src/cpu/a.c", '"wgsl/a.h"', False),
+        ("src/gpu/a.c", "<webgpu.h>", False),
+        ("src/new/a.c", "<stdio.h>", False),
+        ("cli/a.c", '"base/error.h"', False),
+        ("examples/a.c", '"../src/base/error.h"', False),
+        ("include/tenweft/a.h", '"base/error.h"', False),
+    ],
+)
+def test_rules(tmp_path, source, header, allowed):
+    (tmp_path / source).parent.mkdir(parents=True)
+    (tmp_path / source).write_text(f"#include {header}\n")
+    assert bool(check_includes.check(tmp_path, [source])) != allowed
