@@ -22,6 +22,7 @@ typedef struct printer {
     bool scientific;
     int decimals, width;
     int column;
+    int padding; /* after the last word, held back in case the line ends there */
 } printer;
 
 void print_shape(FILE *out, const int64_t *shape, int rank) {
@@ -145,11 +146,16 @@ static void print_word(printer *p, const char *word, int width, bool first) {
     if (first) {
         p->column = p->rank;
     } else if (p->column + 1 + width > LINE_WIDTH - p->rank) {
-        p->column = fprintf(p->out, "\n%*s", p->rank, "") - 1;
+        fprintf(p->out, "\n%*s", p->rank, "");
+        p->column = p->rank;
     } else {
-        p->column += fprintf(p->out, " ");
+        fprintf(p->out, "%*s", p->padding + 1, "");
+        p->column++;
     }
-    p->column += fprintf(p->out, "%*s", width, word);
+    int length = (int)strcspn(word, " ");
+    p->padding = (int)strlen(word) - length;
+    fprintf(p->out, "%*.*s", width - p->padding, length, word);
+    p->column += width;
 }
 
 static void print_row(printer *p, int64_t index) {
@@ -161,6 +167,7 @@ static void print_row(printer *p, int64_t index) {
         if (next_shown(p, axis, i) != i + 1)
             print_word(p, "...", 3, false);
     }
+    fprintf(p->out, "%*s", p->padding, "");
 }
 
 static void separate_blocks(const printer *p, int axis) {
