@@ -60,7 +60,8 @@ void check_note(const char *format, ...) {
 }
 
 bool check_fail(const char *file, int line, const char *format, ...) {
-    if (++failures > MAX_PRINTED_FAILURES) return false;
+    if (++failures > MAX_PRINTED_FAILURES)
+        return false;
     printf("  %s:%d: %s%s", file, line, note, note[0] ? ": " : "");
     va_list args;
     va_start(args, format);
@@ -72,13 +73,16 @@ bool check_fail(const char *file, int line, const char *format, ...) {
 }
 
 bool check_is_close(double got, double want, double relative, double absolute) {
-    if (isnan(want)) return isnan(got);
-    if (isinf(want)) return got == want;
+    if (isnan(want))
+        return isnan(got);
+    if (isinf(want))
+        return got == want;
     return fabs(got - want) <= relative * fabs(want) + absolute;
 }
 
 bool check_int(const char *file, int line, const char *what, int64_t got, int64_t want) {
-    return got == want || check_fail(file, line, "%s is %" PRId64 ", not %" PRId64, what, got, want);
+    return got == want ||
+           check_fail(file, line, "%s is %" PRId64 ", not %" PRId64, what, got, want);
 }
 
 bool check_near(const char *file, int line, const char *what, double got, double want,
@@ -100,7 +104,8 @@ bool check_contains(const char *file, int line, const char *what, const char *go
 
 static bool is_selected(const char *name, int argc, char **argv) {
     for (int i = 1; i < argc; i++)
-        if (strstr(name, argv[i])) return true;
+        if (strstr(name, argv[i]))
+            return true;
     return argc < 2;
 }
 
@@ -117,9 +122,12 @@ static bool passes(const check_case *test) {
 int check_run(const check_case *cases, size_t count, int argc, char **argv) {
     int passed = 0, failed = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!is_selected(cases[i].name, argc, argv)) continue;
-        if (passes(&cases[i])) passed++;
-        else failed++;
+        if (!is_selected(cases[i].name, argc, argv))
+            continue;
+        if (passes(&cases[i]))
+            passed++;
+        else
+            failed++;
     }
     clean_up(&after_all);
     printf("%d passed, %d failed\n", passed, failed);

@@ -24,7 +24,8 @@ tnw_options test_default_limits(void) {
 
 static tnw_context *open_or_exit(tnw_options options) {
     tnw_context *ctx = tnw_open(&options);
-    if (tnw_context_status(ctx) == TNW_OK) return ctx;
+    if (tnw_context_status(ctx) == TNW_OK)
+        return ctx;
     printf("FAIL the device under test did not open: %s\n", tnw_last_error(ctx));
     exit(EXIT_FAILURE);
 }
@@ -69,7 +70,8 @@ static void restart_random(void *unused) {
 }
 
 uint32_t random_bits(void) {
-    if (random_state == 0) check_defer(restart_random, NULL);
+    if (random_state == 0)
+        check_defer(restart_random, NULL);
     /* A linear congruential step, whose weak low bits are dropped. */
     random_state = random_state * 6364136223846793005u + 1442695040888963407u;
     return (uint32_t)(random_state >> 32);
@@ -85,19 +87,22 @@ double random_real(double low, double high) {
 
 double *random_reals(int64_t count, double low, double high) {
     double *values = check_alloc((size_t)count, sizeof *values);
-    for (int64_t i = 0; i < count; i++) values[i] = random_real(low, high);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = random_real(low, high);
     return values;
 }
 
 double *random_ints(int64_t count, int64_t low, int64_t high) {
     double *values = check_alloc((size_t)count, sizeof *values);
-    for (int64_t i = 0; i < count; i++) values[i] = (double)random_int(low, high);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = (double)random_int(low, high);
     return values;
 }
 
 int64_t shape_numel(const int64_t *shape, int rank) {
     int64_t count = 1;
-    for (int i = 0; i < rank; i++) count *= shape[i];
+    for (int i = 0; i < rank; i++)
+        count *= shape[i];
     return count;
 }
 
@@ -105,8 +110,10 @@ static double decode_half(uint16_t bits, int fraction_bits) {
     int top = (1 << (15 - fraction_bits)) - 1, bias = top / 2;
     int exponent = (bits >> fraction_bits) & top, fraction = bits & ((1 << fraction_bits) - 1);
     double size = ldexp(fraction + (1 << fraction_bits), exponent - bias - fraction_bits);
-    if (exponent == 0) size = ldexp(fraction, 1 - bias - fraction_bits);
-    if (exponent == top) size = fraction ? NAN : INFINITY;
+    if (exponent == 0)
+        size = ldexp(fraction, 1 - bias - fraction_bits);
+    if (exponent == top)
+        size = fraction ? NAN : INFINITY;
     return bits >> 15 ? -size : size;
 }
 
@@ -115,7 +122,8 @@ double bf16_value(uint16_t bits) { return decode_half(bits, 7); }
 
 /* Positive values rise with their bits, so the bits can be found one at a time. */
 static uint16_t encode_half(double value, int fraction_bits) {
-    if (isnan(value)) return 0x7fff;
+    if (isnan(value))
+        return 0x7fff;
     uint16_t bits = 0;
     for (int bit = 0x4000; bit; bit >>= 1)
         if (decode_half((uint16_t)(bits | bit), fraction_bits) <= fabs(value))
@@ -125,23 +133,41 @@ static uint16_t encode_half(double value, int fraction_bits) {
 
 static void set_element(void *data, tnw_dtype dtype, int64_t i, double value) {
     switch (dtype) {
-    case TNW_F32: ((float *)data)[i] = (float)value; break;
-    case TNW_F16: ((uint16_t *)data)[i] = encode_half(value, 10); break;
-    case TNW_BF16: ((uint16_t *)data)[i] = encode_half(value, 7); break;
-    case TNW_I32: ((int32_t *)data)[i] = (int32_t)value; break;
-    case TNW_U32: ((uint32_t *)data)[i] = (uint32_t)value; break;
-    default: ((uint8_t *)data)[i] = (uint8_t)value; break;
+    case TNW_F32:
+        ((float *)data)[i] = (float)value;
+        break;
+    case TNW_F16:
+        ((uint16_t *)data)[i] = encode_half(value, 10);
+        break;
+    case TNW_BF16:
+        ((uint16_t *)data)[i] = encode_half(value, 7);
+        break;
+    case TNW_I32:
+        ((int32_t *)data)[i] = (int32_t)value;
+        break;
+    case TNW_U32:
+        ((uint32_t *)data)[i] = (uint32_t)value;
+        break;
+    default:
+        ((uint8_t *)data)[i] = (uint8_t)value;
+        break;
     }
 }
 
 static double get_element(const void *data, tnw_dtype dtype, int64_t i) {
     switch (dtype) {
-    case TNW_F32: return ((const float *)data)[i];
-    case TNW_F16: return f16_value(((const uint16_t *)data)[i]);
-    case TNW_BF16: return bf16_value(((const uint16_t *)data)[i]);
-    case TNW_I32: return ((const int32_t *)data)[i];
-    case TNW_U32: return ((const uint32_t *)data)[i];
-    default: return ((const uint8_t *)data)[i];
+    case TNW_F32:
+        return ((const float *)data)[i];
+    case TNW_F16:
+        return f16_value(((const uint16_t *)data)[i]);
+    case TNW_BF16:
+        return bf16_value(((const uint16_t *)data)[i]);
+    case TNW_I32:
+        return ((const int32_t *)data)[i];
+    case TNW_U32:
+        return ((const uint32_t *)data)[i];
+    default:
+        return ((const uint8_t *)data)[i];
     }
 }
 
@@ -149,7 +175,8 @@ tnw_tensor *upload(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape, int 
                    const double *values) {
     int64_t count = shape_numel(shape, rank);
     void *data = check_alloc((size_t)count, sizeof(uint32_t));
-    for (int64_t i = 0; i < count; i++) set_element(data, dtype, i, values[i]);
+    for (int64_t i = 0; i < count; i++)
+        set_element(data, dtype, i, values[i]);
     return tnw_from_host(ctx, dtype, shape, rank, data);
 }
 
@@ -166,26 +193,32 @@ double *download(const char *file, int line, tnw_tensor *t) {
     int64_t count = tnw_numel(t);
     tnw_dtype dtype = tnw_tensor_dtype(t);
     double *values = check_alloc((size_t)count, sizeof *values);
-    for (int64_t i = 0; i < count; i++) values[i] = get_element(data, dtype, i);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = get_element(data, dtype, i);
     return values;
 }
 
 bool expect_close(const char *file, int line, tnw_tensor *t, const double *want, int64_t count,
                   double relative, double absolute) {
     const double *got = download(file, line, t);
-    if (!got || !check_int(file, line, "the number of elements", tnw_numel(t), count)) return false;
+    if (!got || !check_int(file, line, "the number of elements", tnw_numel(t), count))
+        return false;
     long long wrong = 0, first = 0;
     for (int64_t i = 0; i < count; i++)
-        if (!check_is_close(got[i], want[i], relative, absolute) && wrong++ == 0) first = i;
+        if (!check_is_close(got[i], want[i], relative, absolute) && wrong++ == 0)
+            first = i;
     return wrong == 0 || check_fail(file, line, "element %lld is %.10g, not %.10g (%lld of %lld)",
                                     first, got[first], want[first], wrong, (long long)count);
 }
 
 bool expect_shape(const char *file, int line, tnw_tensor *t, const int64_t *shape, int rank) {
-    if (tnw_tensor_error(t)) return check_fail(file, line, "%s", tnw_tensor_error(t));
-    if (!check_int(file, line, "the rank", tnw_rank(t), rank)) return false;
+    if (tnw_tensor_error(t))
+        return check_fail(file, line, "%s", tnw_tensor_error(t));
+    if (!check_int(file, line, "the rank", tnw_rank(t), rank))
+        return false;
     for (int i = 0; i < rank; i++)
-        if (!check_int(file, line, "a size", tnw_dim(t, i), shape[i])) return false;
+        if (!check_int(file, line, "a size", tnw_dim(t, i), shape[i]))
+            return false;
     return true;
 }
 
