@@ -123,10 +123,10 @@ PEERS = {
     "sum_rows": Peer(sum_rows, 0.85),
     "sum_columns": Peer(sum_columns, 0.85),
     "softmax_rows": Peer(softmax_rows, 0.85),
-    "gemv_q4_0": Peer(gemv_f16, 1.4),
     "read_scalar": Peer(read_scalar, 100e-6, "seconds"),
     "upload": Peer(upload, 4.0, "rate"),
     "download": Peer(download, 4.0, "rate"),
+    "gemv_q4_0": Peer(gemv_f16, 1.4),
 }
 
 
