@@ -1,0 +1,88 @@
+/* Opening and closing the GPU back end. */
+#include "gpu/gpu.h"
+
+#include <stdlib.h>
+
+static tnw_status allocate(twi_backend *backend, int64_t bytes, twi_storage **storage,
+                           twi_error *error) {
+    if ((uint64_t)bytes > backend->info.max_binding_bytes)
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                        "a tensor of %lld bytes is past the device's limit of %llu bytes",
+                        (long long)bytes, (unsigned long long)backend->info.max_binding_bytes);
+    return twi_pool_take(twi_gpu_of(backend), TWI_USAGE_STORAGE, bytes, (twi_gpu_storage **)storage, error);
+}
+
+static void finish(twi_backend *backend, twi_done done) {
+    twi_error error;
+    if (twi_batch_submit(twi_gpu_of(backend), &error) == TNW_OK)
+        twi_driver_when_idle(twi_gpu_of(backend)->driver, done);
+    else
+        done.call(done.user, &error);
+}
+
+static void poll_driver(twi_backend *backend, bool wait) {
+    if (twi_gpu_of(backend)->driver)
+        twi_driver_poll(twi_gpu_of(backend)->driver, wait);
+}
+
+static void close_gpu(twi_backend *backend) {
+    twi_gpu *gpu = twi_gpu_of(backend);
+    twi_pool_trim(gpu, 0);
+    twi_cache_trim(gpu, 0);
+    twi_map_free(&gpu->cache.by_key);
+    if (gpu->batch.params_buffer)
+        twi_driver_release_buffer(gpu->driver, gpu->batch.params_buffer);
+    twi_driver_destroy(gpu->driver);
+    free(gpu);
+}
+
+static const twi_backend_ops gpu_ops = {.allocate = allocate,
+                                        .write = twi_gpu_write,
+                                        .read = twi_gpu_read,
+                                        .splits = twi_gpu_splits,
+                                        .prepare = twi_gpu_prepare,
+                                        .run = twi_gpu_run,
+                                        .discard = twi_gpu_discard,
+                                        .describe = twi_gpu_describe,
+                                        .start = twi_gpu_start,
+                                        .finish = finish,
+                                        .poll = poll_driver,
+                                        .close = close_gpu};
+
+static void on_opened(void *user, const twi_error *error) {
+    twi_gpu *gpu = user;
+    twi_error *failure = &gpu->base.failure;
+    if (error && error != failure)
+        *failure = *error;
+    if (!error)
+        twi_driver_create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,
+                                 &gpu->batch.params_buffer, failure);
+    gpu->opened.call(gpu->opened.user, failure->code ? failure : NULL);
+}
+
+static tnw_status find_adapter(twi_gpu *gpu, const tnw_options *options) {
+    TWI_TRY(twi_driver_create(&gpu->driver, &gpu->base.failure));
+    int count;
+    const twi_adapter *adapters = twi_driver_adapters(gpu->driver, &count);
+    return twi_choose_adapter(adapters, count, options, &gpu->base.info, &gpu->base.failure);
+}
+
+void twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done) {
+    twi_gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu) {
+        twi_error error;
+        twi_out_of_memory(&error);
+        done.call(done.user, &error);
+        return;
+    }
+    *backend = &gpu->base;
+    gpu->base.ops = &gpu_ops;
+    gpu->opened = done;
+    gpu->batch.number = 1;
+    gpu->cache.capacity = 512;
+    gpu->pool.most_idle_bytes = (int64_t)1 << 30;
+    if (find_adapter(gpu, options) == TNW_OK)
+        twi_driver_open(gpu->driver, &gpu->base.info, (twi_done){on_opened, gpu});
+    else
+        on_opened(gpu, &gpu->base.failure);
+}

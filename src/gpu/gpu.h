@@ -1,0 +1,126 @@
+/* The GPU back end. */
+#ifndef TWI_GPU_GPU_H
+#define TWI_GPU_GPU_H
+
+#include "base/map.h"
+#include "gpu/driver.h"
+#include "wgsl/spec.h"
+
+typedef struct twi_gpu twi_gpu;
+
+typedef struct twi_gpu_storage {
+    twi_storage base;
+    twi_gpu *gpu;
+    twi_gpu_buffer *buffer;
+    twi_usage usage;
+    uint64_t serial;     /* never used twice, unlike an address */
+    uint64_t last_batch; /* the latest that uses it */
+    struct twi_gpu_storage *older, *newer; /* among all the idle */
+    struct twi_gpu_storage *next_alike;    /* among the idle of its size class and usage */
+} twi_gpu_storage;
+
+enum { TWI_SIZE_CLASSES = 64 * 16 };
+
+typedef struct twi_pool {
+    twi_gpu_storage *idle[2][TWI_SIZE_CLASSES]; /* storage, then staging */
+    twi_gpu_storage *oldest, *newest;
+    int64_t idle_bytes, most_idle_bytes;
+    uint64_t next_serial;
+} twi_pool;
+
+typedef struct twi_pipeline {
+    size_t refs; /* the cache's, and each launch's */
+    twi_gpu_pipeline *handle;
+    struct twi_pipeline *older, *newer;
+    size_t key_length;
+    char key[];
+} twi_pipeline;
+
+typedef struct twi_cache {
+    twi_map by_key;
+    twi_pipeline *oldest, *newest;
+    size_t capacity;
+} twi_cache;
+
+enum { TWI_PARAMS_BYTES = 64 * 1024 };
+
+/* The work recorded since the last submit. */
+typedef struct twi_batch {
+    uint64_t number;
+    twi_gpu_buffer *params_buffer;
+    uint32_t params[TWI_PARAMS_BYTES / 4];
+    size_t params_bytes;
+    int commands;
+    int64_t staged_bytes; /* that the runtime holds for writes */
+    double seconds; /* a guess at its time on a fast device */
+    double last_submit_time;
+} twi_batch;
+
+struct twi_gpu {
+    twi_backend base;
+    twi_driver *driver;
+    twi_done opened;
+    twi_pool pool;
+    twi_cache cache;
+    twi_batch batch;
+    /* If set, may change the variant that a kernel gets. */
+    void (*choose)(void *user, const twi_kernel *kernel, twi_variant *variant);
+    void *choose_user;
+};
+
+static inline twi_gpu *twi_gpu_of(twi_backend *backend) { return (twi_gpu *)backend; }
+
+/* ---- gpu.c ---- */
+
+/* Sets `*backend` at once, unless out of memory. It is open when `done` is called without error. */
+void twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done);
+
+/* ---- choice.c ---- */
+
+/* The adapter that the options ask for, with the limits to open it with. */
+tnw_status twi_choose_adapter(const twi_adapter *adapters, int count, const tnw_options *options,
+                              tnw_device_info *chosen, twi_error *error);
+
+/* ---- pool.c ---- */
+
+tnw_status twi_pool_take(twi_gpu *gpu, twi_usage usage, int64_t bytes, twi_gpu_storage **storage,
+                         twi_error *error);
+void twi_pool_trim(twi_gpu *gpu, int64_t most_idle_bytes);
+
+/* ---- cache.c ---- */
+
+/* A reference to the pipeline with this key, or NULL. */
+twi_pipeline *twi_cache_find(twi_gpu *gpu, const void *key, size_t length);
+tnw_status twi_cache_compile(twi_gpu *gpu, const void *key, size_t length, const twi_shader *shader,
+                             twi_pipeline **pipeline, twi_error *error);
+void twi_pipeline_release(twi_gpu *gpu, twi_pipeline *pipeline);
+void twi_cache_trim(twi_gpu *gpu, size_t most);
+
+/* ---- batch.c ---- */
+
+tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error);
+
+/* Records a dispatch with its own copy of the uniform's words. */
+tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bindings *bindings,
+                              const uint32_t *params, size_t words, const uint32_t groups[3],
+                              twi_error *error);
+tnw_status twi_gpu_start(twi_backend *backend, twi_error *error);
+
+/* ---- transfer.c ---- */
+
+tnw_status twi_gpu_write(twi_backend *backend, twi_storage *storage, int64_t offset, const void *data,
+                         size_t bytes, twi_error *error);
+void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t bytes, twi_done done);
+
+/* ---- launch.c ---- */
+
+int64_t twi_gpu_splits(twi_backend *backend, const twi_kernel *kernel);
+tnw_status twi_gpu_prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **launch,
+                           twi_error *error);
+tnw_status twi_gpu_run(twi_backend *backend, twi_launch *launch, twi_storage *const *buffers,
+                       twi_error *error);
+void twi_gpu_discard(twi_backend *backend, twi_launch *launch);
+tnw_status twi_gpu_describe(twi_backend *backend, const twi_kernel *kernel, twi_text *text,
+                            twi_error *error);
+
+#endif

@@ -1,0 +1,111 @@
+/* Moves data between host and device in pieces, so that the host's copying overlaps the bus's and
+ * the staging memory stays small. */
+#include "gpu/gpu.h"
+
+#include <stdlib.h>
+
+enum { PIECE_BYTES = 4 << 20, PIECES_IN_FLIGHT = 3 };
+
+tnw_status twi_gpu_write(twi_backend *backend, twi_storage *base, int64_t offset, const void *data,
+                         size_t bytes, twi_error *error) {
+    twi_gpu *gpu = twi_gpu_of(backend);
+    twi_gpu_storage *storage = (twi_gpu_storage *)base;
+    /* A write would overtake recorded work that still uses the buffer. */
+    if (storage->last_batch == gpu->batch.number)
+        TWI_TRY(twi_batch_submit(gpu, error));
+    for (int64_t done = 0; done < (int64_t)bytes; done += PIECE_BYTES) {
+        twi_window to = {storage->buffer, offset + done, twi_min((int64_t)bytes - done, PIECE_BYTES)};
+        TWI_TRY(twi_driver_write(gpu->driver, to, (const char *)data + done, error));
+        backend->stats.bytes_uploaded += (uint64_t)to.bytes;
+        gpu->batch.commands++;
+        gpu->batch.staged_bytes += to.bytes + 4096;
+        if (gpu->batch.staged_bytes >= PIECE_BYTES)
+            TWI_TRY(twi_batch_submit(gpu, error));
+    }
+    return TNW_OK;
+}
+
+typedef struct download download;
+
+typedef struct piece {
+    download *whole;
+    twi_gpu_storage *staging;
+} piece;
+
+struct download {
+    twi_gpu_storage *source;
+    char *out;
+    int64_t bytes, requested;
+    piece pieces[PIECES_IN_FLIGHT];
+    int active; /* pieces in flight, and 1 while they are being started */
+    twi_error error;
+    twi_done done;
+};
+
+static void on_piece(void *user, const twi_error *error);
+
+static tnw_status request_piece(piece *p, twi_error *error) {
+    download *d = p->whole;
+    twi_gpu *gpu = d->source->gpu;
+    int64_t offset = d->requested;
+    int64_t most = twi_min(PIECE_BYTES, (int64_t)gpu->base.info.max_buffer_bytes & ~(int64_t)255);
+    int64_t bytes = twi_min(d->bytes - offset, most);
+    if (!p->staging)
+        TWI_TRY(twi_pool_take(gpu, TWI_USAGE_STAGING, twi_min(twi_next_power_of_two(bytes + 3), most),
+                              &p->staging, error));
+    twi_window from = {d->source->buffer, offset, twi_round_up(bytes, 4)};
+    twi_driver_copy(gpu->driver, from, p->staging->buffer, 0);
+    gpu->batch.commands++;
+    d->source->last_batch = gpu->batch.number;
+    TWI_TRY(twi_batch_submit(gpu, error));
+    gpu->base.stats.bytes_downloaded += (uint64_t)bytes;
+    d->requested += bytes;
+    d->active++;
+    twi_driver_download(gpu->driver, p->staging->buffer, d->out + offset, (size_t)bytes,
+                        (twi_done){on_piece, p});
+    return TNW_OK;
+}
+
+static void carry_on(piece *p) {
+    download *d = p->whole;
+    twi_error error;
+    if (!d->error.code && d->requested < d->bytes && request_piece(p, &error) != TNW_OK)
+        d->error = error;
+}
+
+static void leave(download *d) {
+    if (--d->active)
+        return;
+    for (int i = 0; i < PIECES_IN_FLIGHT; i++)
+        if (d->pieces[i].staging)
+            twi_storage_release(&d->pieces[i].staging->base);
+    twi_storage_release(&d->source->base);
+    d->done.call(d->done.user, d->error.code ? &d->error : NULL);
+    free(d);
+}
+
+static void on_piece(void *user, const twi_error *error) {
+    piece *p = user;
+    if (error)
+        p->whole->error = *error;
+    carry_on(p);
+    leave(p->whole);
+}
+
+void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t bytes, twi_done done) {
+    (void)backend;
+    download *d = malloc(sizeof *d);
+    if (!d) {
+        twi_error error;
+        twi_out_of_memory(&error);
+        done.call(done.user, &error);
+        return;
+    }
+    /* The reference also keeps later work from updating the source in place. */
+    *d = (download){(twi_gpu_storage *)twi_storage_retain(storage), out, (int64_t)bytes, .active = 1, .done = done};
+    for (int i = 0; i < PIECES_IN_FLIGHT; i++) {
+        d->pieces[i].whole = d;
+        carry_on(&d->pieces[i]);
+    }
+    leave(d);
+}

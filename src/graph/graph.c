@@ -1,0 +1,207 @@
+/* Making nodes, and counting references to them. */
+#include "graph/graph.h"
+
+#include <stdlib.h>
+
+void twi_graph_release(twi_graph *graph) {
+    if (graph->destroy && --graph->refs == 0)
+        graph->destroy(graph);
+}
+
+static const twi_error no_memory = {TNW_ERROR_MEMORY, "out of host memory"};
+static const twi_error no_context = {TNW_ERROR_VALUE, "a context or tensor argument is NULL"};
+
+/* For failures that leave no way to make a node. Nothing writes to them. */
+static tnw_tensor no_memory_tensor = {.kind = TWI_NODE_ERROR, .error = &no_memory};
+static tnw_tensor no_context_tensor = {.kind = TWI_NODE_ERROR, .error = &no_context};
+
+tnw_status twi_report(tnw_context *ctx, const twi_error *error) {
+    twi_graph *graph = twi_graph_of(ctx);
+    if (graph && graph->destroy && error != &graph->last_error)
+        graph->last_error = *error;
+    return error->code;
+}
+
+static tnw_tensor *out_of_memory(twi_graph *graph) {
+    twi_report((tnw_context *)graph, &no_memory);
+    return &no_memory_tensor;
+}
+
+tnw_tensor *twi_ref(tnw_tensor *t) {
+    if (t && t->graph)
+        t->refs++;
+    return t;
+}
+
+/* Dead nodes wait in a list through `scratch`, so that a long chain needs no deep stack. */
+static tnw_tensor *unref_onto(tnw_tensor *t, tnw_tensor *dead) {
+    if (!t || !t->graph || --t->refs)
+        return dead;
+    t->scratch = dead;
+    return t;
+}
+
+void twi_unref(tnw_tensor *t) {
+    tnw_tensor *dead = unref_onto(t, NULL);
+    while (dead) {
+        tnw_tensor *node = dead;
+        twi_graph *graph = node->graph;
+        dead = unref_onto(node->guard, node->scratch);
+        for (int i = 0; i < node->input_count; i++)
+            dead = unref_onto(node->inputs[i], dead);
+        twi_storage_release(node->storage);
+        free(node);
+        twi_graph_release(graph);
+    }
+}
+
+void twi_drop_history(tnw_tensor *t) {
+    int count = t->input_count;
+    t->kind = TWI_NODE_DATA;
+    t->input_count = 0;
+    t->weak = false;
+    for (int i = 0; i < count; i++)
+        twi_unref(t->inputs[i]);
+}
+
+tnw_tensor *twi_result(tnw_tensor *t) {
+    twi_graph *graph = t->graph;
+    if (!graph)
+        return t;
+    t->refs++;
+    if (!graph->scope_depth) {
+        t->handles++;
+    } else if (TWI_PUSH(graph->scoped, t)) {
+        t->scoped++;
+    } else {
+        tnw_tensor *failure = out_of_memory(graph);
+        twi_unref(t);
+        return failure;
+    }
+    return t;
+}
+
+/* A node with `extra` bytes behind it. */
+static tnw_tensor *allocate(twi_graph *graph, size_t extra) {
+    tnw_tensor *t = graph->destroy ? malloc(sizeof *t + extra) : NULL;
+    if (t) {
+        *t = (tnw_tensor){.graph = graph, .serial = graph->next_serial++};
+        graph->refs++;
+    }
+    return t;
+}
+
+tnw_tensor *twi_error_tensor(tnw_context *ctx, const twi_error *error) {
+    if (!ctx)
+        return error->code == TNW_ERROR_MEMORY ? &no_memory_tensor : &no_context_tensor;
+    twi_report(ctx, error);
+    tnw_tensor *t = allocate(twi_graph_of(ctx), sizeof *error);
+    if (!t)
+        return out_of_memory(twi_graph_of(ctx));
+    twi_error *copy = (twi_error *)(t + 1);
+    *copy = *error;
+    t->error = copy;
+    return twi_result(t);
+}
+
+tnw_tensor *twi_refuse(tnw_context *ctx, tnw_status code, const char *format, ...) {
+    twi_error error;
+    va_list args;
+    va_start(args, format);
+    twi_vfail(&error, code, format, args);
+    va_end(args);
+    return twi_error_tensor(ctx, &error);
+}
+
+static void attach_inputs(tnw_tensor *t, tnw_tensor *const *inputs, int count) {
+    t->inputs = (tnw_tensor **)(t + 1);
+    t->input_count = count;
+    for (int i = 0; i < count; i++)
+        t->inputs[i] = twi_ref(inputs[i]);
+}
+
+static bool guard_covers(const tnw_tensor *guard, const tnw_tensor *other) {
+    for (int i = 0; guard->kind == TWI_NODE_OP && i < guard->input_count; i++)
+        if (guard->inputs[i] == other)
+            return true;
+    return guard == other;
+}
+
+bool twi_add_guard(tnw_tensor *t, tnw_tensor *guard) {
+    tnw_tensor *old = t->guard;
+    if (!guard || twi_guard_is_clear(guard) || (old && guard_covers(old, guard)))
+        return true;
+    if (old && !guard_covers(guard, old)) {
+        tnw_tensor *both = allocate(t->graph, 2 * sizeof(tnw_tensor *));
+        if (!both)
+            return false;
+        both->kind = TWI_NODE_OP;
+        both->op = TWI_OP_MAXIMUM;
+        both->dtype = TNW_U32;
+        both->numel = 1;
+        attach_inputs(both, (tnw_tensor *[]){old, guard}, 2);
+        guard = both;
+    }
+    t->guard = twi_ref(guard);
+    twi_unref(old);
+    return true;
+}
+
+tnw_tensor *twi_node(tnw_context *ctx, twi_node_kind kind, tnw_dtype dtype, const twi_shape *shape,
+                     tnw_tensor *const *inputs, int input_count) {
+    twi_graph *graph = twi_graph_of(ctx);
+    for (int i = 0; i < input_count; i++)
+        if (twi_failed(inputs[i]))
+            return twi_result(inputs[i]);
+    if (!graph)
+        return &no_context_tensor;
+    if (graph->failure->code)
+        return twi_error_tensor(ctx, graph->failure);
+    int64_t numel = twi_shape_numel(shape);
+    if (numel < 0)
+        return twi_refuse(ctx, TNW_ERROR_VALUE, "shape %s is too large: over 2^48 elements",
+                          TWI_SHOW(shape));
+    tnw_tensor *t = allocate(graph, (size_t)input_count * sizeof(tnw_tensor *));
+    if (!t)
+        return out_of_memory(graph);
+    t->kind = numel ? kind : TWI_NODE_CONST;
+    t->dtype = dtype;
+    t->shape = *shape;
+    t->numel = numel;
+    attach_inputs(t, inputs, t->kind == TWI_NODE_CONST ? 0 : input_count);
+    for (int i = 0; i < input_count; i++)
+        if (!twi_add_guard(t, inputs[i]->guard)) {
+            twi_unref(twi_ref(t));
+            return out_of_memory(graph);
+        }
+    return twi_result(t);
+}
+
+tnw_status twi_check_tensors(const char *name, tnw_tensor *const *tensors, int count,
+                             tnw_context **ctx, twi_error *error) {
+    *ctx = NULL;
+    if (count < 0 || (count && !tensors))
+        return twi_fail(error, TNW_ERROR_VALUE, "%s: the list of tensors is NULL", name);
+    for (int i = 0; i < count && !*ctx; i++)
+        *ctx = twi_context_of(tensors[i]);
+    for (int i = 0; i < count; i++) {
+        if (!tensors[i])
+            return twi_fail(error, TNW_ERROR_VALUE, "%s: a tensor argument is NULL", name);
+        if (twi_failed(tensors[i])) {
+            *error = *tensors[i]->error;
+            return error->code;
+        }
+        if (twi_context_of(tensors[i]) != *ctx)
+            return twi_fail(error, TNW_ERROR_VALUE,
+                            "%s: the tensors belong to different contexts or devices", name);
+    }
+    return TNW_OK;
+}
+
+tnw_tensor *twi_bad_inputs(const char *name, tnw_tensor *const *tensors, int count) {
+    tnw_context *ctx;
+    twi_error error;
+    if (twi_check_tensors(name, tensors, count, &ctx, &error) == TNW_OK)
+        return NULL;
+    return twi_error_tensor(ctx, &error);
+}

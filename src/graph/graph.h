@@ -1,0 +1,130 @@
+/* The lazy graph. A tensor is a node; a context starts with the graph that its nodes belong to. */
+#ifndef TWI_GRAPH_GRAPH_H
+#define TWI_GRAPH_GRAPH_H
+
+#include "base/memory.h"
+#include "graph/dtype.h"
+#include "graph/op.h"
+#include "graph/shape.h"
+#include "graph/storage.h"
+
+#include <tenweft/tensor.h>
+
+typedef struct twi_graph {
+    size_t refs; /* the open context, its nodes and its futures */
+    void (*destroy)(struct twi_graph *graph); /* NULL in the static out-of-memory context */
+    const twi_error *failure;                 /* its code is set once no more work can be done */
+    uint64_t next_serial;
+    TWI_VECTOR(tnw_tensor *) scoped;
+    size_t scope_depth;
+    twi_error last_error;
+} twi_graph;
+
+/* The primitives. "Element n" of a tensor counts in row-major order. */
+typedef enum twi_node_kind {
+    TWI_NODE_ERROR,
+    TWI_NODE_DATA,    /* only storage: uploaded, or evaluated with its history dropped */
+    TWI_NODE_CONST,   /* `value` everywhere; also every empty tensor */
+    TWI_NODE_UNSET,   /* a base that scatters will overwrite whole */
+    TWI_NODE_IOTA,    /* element n is n */
+    TWI_NODE_OP,      /* `op` on inputs of its shape, or of one element */
+    TWI_NODE_CAST,    /* (x) */
+    TWI_NODE_VIEW,    /* (x) through `view` */
+    TWI_NODE_GATHER,  /* (x, index) through `view` */
+    TWI_NODE_SCATTER, /* (base, values, index?): values land through `view`; see `adds` */
+    TWI_NODE_REDUCE,  /* (x): `op` over equal runs of consecutive elements */
+    TWI_NODE_MATMUL   /* (a, b), whose elements run as [batch, m, k] and [batch, k, n] */
+} twi_node_kind;
+
+/* What is known of an integer tensor's values without reading it. */
+typedef struct twi_range {
+    int64_t low, high;
+    bool known;
+    bool reached; /* both ends occur */
+} twi_range;
+
+struct tnw_tensor {
+    twi_graph *graph; /* NULL in the static error tensors */
+    size_t refs;      /* all references, those below included */
+    size_t handles;   /* the caller's */
+    size_t scoped;    /* scopes' */
+    uint64_t serial;  /* inputs have lower ones */
+    twi_node_kind kind;
+    twi_op op;
+    tnw_dtype dtype;
+    bool weak;     /* a number that adopts the dtype that it meets */
+    bool adds;     /* a scatter that adds to its base rather than replacing */
+    bool computed; /* an earlier evaluation worked this out and did not keep it */
+    twi_shape shape;
+    int64_t numel;
+    twi_range range;
+    twi_storage *storage;
+    /* A u32 scalar that is not 0 if an index was out of range on the way to this tensor. */
+    tnw_tensor *guard;
+    union {
+        double value;
+        twi_view view;
+        struct {
+            int64_t m, n, k;
+        } matmul;
+        const twi_error *error;
+    };
+    void *scratch; /* for one walk at a time; NULL between walks */
+    int input_count;
+    tnw_tensor **inputs;
+};
+
+static inline twi_graph *twi_graph_of(tnw_context *ctx) { return (twi_graph *)ctx; }
+static inline tnw_context *twi_context_of(const tnw_tensor *t) {
+    return t ? (tnw_context *)t->graph : NULL;
+}
+void twi_graph_release(twi_graph *graph);
+
+static inline bool twi_failed(const tnw_tensor *t) { return t->kind == TWI_NODE_ERROR; }
+
+/* A new result, owned like any other, or an error tensor. An empty one is a constant, whatever
+ * `kind` says. The caller fills in what the kind needs, unless twi_is_settled says not to. */
+tnw_tensor *twi_node(tnw_context *ctx, twi_node_kind kind, tnw_dtype dtype, const twi_shape *shape,
+                     tnw_tensor *const *inputs, int input_count);
+static inline bool twi_is_settled(const tnw_tensor *t) { return t->numel == 0; }
+
+/* Gives `t` as a result once more. */
+tnw_tensor *twi_result(tnw_tensor *t);
+
+/* References that are neither the caller's nor a scope's. */
+tnw_tensor *twi_ref(tnw_tensor *t);
+void twi_unref(tnw_tensor *t);
+
+/* Makes the guard of `t` fire when `guard` does. False when out of memory. */
+bool twi_add_guard(tnw_tensor *t, tnw_tensor *guard);
+
+/* Whether a read has shown the guard to be 0. */
+static inline bool twi_guard_is_clear(const tnw_tensor *guard) {
+    return guard->range.known && guard->range.high == 0;
+}
+
+/* Keeps the node's storage, which it must have, and lets its inputs go. */
+void twi_drop_history(tnw_tensor *t);
+
+/* ---- Errors. Each of these sets the context's last error, if there is a context. ---- */
+
+tnw_status twi_report(tnw_context *ctx, const twi_error *error);
+tnw_tensor *twi_error_tensor(tnw_context *ctx, const twi_error *error);
+tnw_tensor *twi_refuse(tnw_context *ctx, tnw_status code, const char *format, ...) TWI_PRINTF(3, 4);
+
+/* Checks that the tensors are not NULL, not errors, and of one context, which `*ctx` is set to. */
+tnw_status twi_check_tensors(const char *name, tnw_tensor *const *tensors, int count,
+                             tnw_context **ctx, twi_error *error);
+
+/* The same for an op: NULL if all is well, else the error tensor that the op should return. */
+tnw_tensor *twi_bad_inputs(const char *name, tnw_tensor *const *tensors, int count);
+
+#define TWI_REQUIRE(name, ...)                                                                     \
+    do {                                                                                           \
+        tnw_tensor *required[] = {__VA_ARGS__};                                                    \
+        tnw_tensor *bad = twi_bad_inputs(name, required, (int)TWI_COUNT(required));                \
+        if (bad)                                                                                   \
+            return bad;                                                                            \
+    } while (0)
+
+#endif

@@ -1,0 +1,106 @@
+/* Elementwise ops: promotion, broadcasting, and one public function for each row of the table. */
+#include "ops/ops.h"
+
+static int category(tnw_dtype dtype) { return twi_is_float(dtype) ? 2 : dtype != TNW_BOOL; }
+
+tnw_dtype twi_common_dtype(tnw_tensor *const *tensors, int count) {
+    tnw_dtype strong = TNW_NO_DTYPE;
+    tnw_dtype weak = TNW_NO_DTYPE;
+    for (int i = 0; i < count; i++) {
+        tnw_dtype *common = tensors[i]->weak ? &weak : &strong;
+        *common = tnw_promote_types(*common ? *common : tensors[i]->dtype, tensors[i]->dtype);
+    }
+    return !strong || (weak && category(weak) > category(strong)) ? weak : strong;
+}
+
+/* The dtype that an op works in, given that of its operands; TNW_NO_DTYPE if it takes no such. */
+static tnw_dtype working_dtype(twi_rule rule, tnw_dtype common) {
+    switch (rule) {
+    case TWI_RULE_NUMBER:
+        return common == TNW_BOOL ? TNW_NO_DTYPE : common;
+    case TWI_RULE_BITS:
+        return twi_is_float(common) ? TNW_NO_DTYPE : common;
+    case TWI_RULE_INTEGER:
+        return twi_is_integer(common) ? common : TNW_NO_DTYPE;
+    case TWI_RULE_FLOAT:
+    case TWI_RULE_TEST:
+        return twi_is_float(common) ? common : TNW_F32;
+    case TWI_RULE_LOGIC:
+        return TNW_BOOL;
+    default:
+        return common;
+    }
+}
+
+static tnw_tensor *elementwise(twi_op op, tnw_tensor *const *args) {
+    const twi_op_info *info = &twi_ops[op];
+    tnw_tensor *bad = twi_bad_inputs(info->name, args, info->arity);
+    if (bad)
+        return bad;
+    tnw_context *ctx = twi_context_of(args[0]);
+    twi_shape shape = args[0]->shape;
+    for (int i = 1; i < info->arity; i++)
+        if (!twi_shape_broadcast(&shape, &args[i]->shape))
+            return twi_refuse(ctx, TNW_ERROR_VALUE, "%s: shapes %s and %s do not broadcast",
+                              info->name, TWI_SHOW(&shape), TWI_SHOW(&args[i]->shape));
+    int conditions = info->rule == TWI_RULE_SELECT;
+    tnw_dtype common = twi_common_dtype(args + conditions, info->arity - conditions);
+    tnw_dtype dtype = working_dtype(info->rule, common);
+    if (!dtype)
+        return twi_refuse(ctx, TNW_ERROR_TYPE, "%s does not take %s", info->name,
+                          tnw_dtype_name(common));
+
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *inputs[3];
+    for (int i = 0; i < info->arity; i++) {
+        inputs[i] = twi_coerce(args[i], i < conditions ? TNW_BOOL : dtype);
+        if (inputs[i]->numel != 1)
+            inputs[i] = twi_broadcast(inputs[i], &shape);
+    }
+    bool tests = info->rule == TWI_RULE_COMPARE || info->rule == TWI_RULE_TEST;
+    tnw_tensor *t = twi_node(ctx, TWI_NODE_OP, tests ? TNW_BOOL : dtype, &shape, inputs, info->arity);
+    if (!twi_is_settled(t))
+        t->op = op;
+    return tnw_scope_return(scope, t);
+}
+
+#define DEFINE_1(id, name)                                                                         \
+    tnw_tensor *tnw_##name(tnw_tensor *x) { return elementwise(TWI_OP_##id, (tnw_tensor *[3]){x}); }
+#define DEFINE_2(id, name)                                                                         \
+    tnw_tensor *tnw_##name(tnw_tensor *a, tnw_tensor *b) {                                         \
+        return elementwise(TWI_OP_##id, (tnw_tensor *[3]){a, b});                                  \
+    }
+#define DEFINE_3(id, name)                                                                         \
+    tnw_tensor *tnw_##name(tnw_tensor *condition, tnw_tensor *a, tnw_tensor *b) {                  \
+        return elementwise(TWI_OP_##id, (tnw_tensor *[3]){condition, a, b});                       \
+    }
+#define OP(id, name, arity, ...) DEFINE_##arity(id, name)
+#include "graph/op_table.h"
+#undef OP
+
+tnw_tensor *tnw_apply(const char *name, tnw_tensor *const *args, int count) {
+    tnw_tensor *bad = twi_bad_inputs("apply", args, count);
+    if (bad)
+        return bad;
+    tnw_context *ctx = count ? twi_context_of(args[0]) : NULL;
+    twi_op op = twi_op_named(name);
+    if (op == TWI_OP_COUNT)
+        return twi_refuse(ctx, TNW_ERROR_VALUE, "apply: unknown op '%s'", name ? name : "(NULL)");
+    if (count != twi_ops[op].arity)
+        return twi_refuse(ctx, TNW_ERROR_VALUE, "%s takes %d arguments, not %d", name,
+                          twi_ops[op].arity, count);
+    return elementwise(op, args);
+}
+
+tnw_tensor *tnw_leaky_relu(tnw_tensor *x, double negative_slope) {
+    TWI_REQUIRE("leaky_relu", x);
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *leak = tnw_mul(x, twi_number(x, negative_slope));
+    return tnw_scope_return(scope, tnw_where(tnw_greater(x, twi_integer(x, 0)), x, leak));
+}
+
+tnw_tensor *tnw_clip(tnw_tensor *x, tnw_tensor *low, tnw_tensor *high) {
+    TWI_REQUIRE("clip", x, low, high);
+    tnw_scope scope = twi_enter(x);
+    return tnw_scope_return(scope, tnw_minimum(tnw_maximum(x, low), high));
+}

@@ -1,0 +1,154 @@
+/* Reading and writing at positions that another tensor holds. */
+#include "ops/ops.h"
+
+tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view) {
+    tnw_tensor *t = twi_node(twi_context_of(x), TWI_NODE_GATHER, twi_value_dtype(x), &index->shape,
+                             (tnw_tensor *[]){x, index}, 2);
+    if (twi_is_settled(t))
+        return t;
+    t->view = *view;
+    t->range = x->range;
+    t->range.reached = false;
+    return t;
+}
+
+tnw_tensor *twi_scatter(tnw_tensor *base, tnw_tensor *values, tnw_tensor *index,
+                        const twi_view *view, bool adds) {
+    if (twi_failed(base) || (!twi_failed(values) && values->numel == 0))
+        return twi_result(base);
+    tnw_tensor *inputs[] = {base, twi_coerce(values, base->dtype), index};
+    tnw_tensor *t = twi_node(twi_context_of(base), TWI_NODE_SCATTER, twi_value_dtype(base),
+                             &base->shape, inputs, index ? 3 : 2);
+    if (!twi_is_settled(t)) {
+        t->view = *view;
+        t->adds = adds;
+    }
+    return t;
+}
+
+/* A scalar that is `size` if an index is out of range, else 0. */
+static tnw_tensor *range_guard(tnw_tensor *indices, int64_t size) {
+    /* A guard must not have a guard of its own; the op's result gets that of the indices anyway. */
+    tnw_tensor *inherited = indices->guard;
+    indices->guard = NULL;
+    tnw_tensor *position = tnw_cast(indices, twi_computed(indices->dtype));
+    tnw_tensor *outside = tnw_greater(position, twi_integer(indices, size - 1));
+    if (indices->dtype == TNW_I32)
+        outside = tnw_logical_or(outside, tnw_less(position, twi_integer(indices, -size)));
+    indices->guard = inherited;
+    tnw_tensor *flag = tnw_max(tnw_cast(outside, TNW_U32), TNW_ALL_AXES, false);
+    return tnw_mul(flag, twi_integer(flag, size));
+}
+
+/* The indices as i32 that count from the front. Kernels clamp them, so that a wrong one does no
+ * harm before its guard is read. */
+static tnw_tensor *checked_indices(const char *name, tnw_tensor *indices, int64_t size) {
+    tnw_context *ctx = twi_context_of(indices);
+    twi_range range = indices->range;
+    if (!twi_is_integer(indices->dtype))
+        return twi_refuse(ctx, TNW_ERROR_TYPE, "%s: indices must be integers, not %s", name,
+                          tnw_dtype_name(indices->dtype));
+    if (size > INT32_MAX)
+        return twi_refuse(ctx, TNW_ERROR_UNSUPPORTED, "%s: the axis is too long for i32", name);
+    bool inside = !indices->numel || (range.known && range.low >= -size && range.high < size);
+    if (!inside && (range.reached || size == 0))
+        return twi_refuse(ctx, TNW_ERROR_INDEX,
+                          "%s: index %lld is out of range for an axis of size %lld", name,
+                          (long long)(range.high >= size ? range.high : range.low),
+                          (long long)size);
+    tnw_tensor *position = tnw_cast(indices, TNW_I32);
+    if (inside && range.low >= 0)
+        return position;
+    position = tnw_where(tnw_less(position, twi_integer(indices, 0)),
+                         tnw_add(position, twi_integer(indices, size)), position);
+    if (inside || twi_failed(position))
+        return position;
+    tnw_tensor *guard = range_guard(indices, size);
+    if (twi_failed(guard))
+        return guard;
+    if (!twi_add_guard(position, guard))
+        return twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+    return position;
+}
+
+tnw_tensor *tnw_take(tnw_tensor *x, tnw_tensor *indices, int axis) {
+    TWI_REQUIRE("take", x, indices);
+    TWI_REQUIRE_AXIS("take", x, axis, x->shape.rank);
+    int added = indices->shape.rank;
+    twi_shape shape = {.rank = x->shape.rank - 1 + added};
+    if (shape.rank > TNW_MAX_RANK)
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "take: the result's rank %d is over %d",
+                          shape.rank, TNW_MAX_RANK);
+    twi_view in_x = twi_dense_view(&x->shape);
+    twi_view in_indices = twi_dense_view(&indices->shape);
+    twi_view source = {.index_stride = in_x.stride[axis], .index_size = x->shape.size[axis]};
+    twi_view spread = {0};
+    for (int i = 0; i < shape.rank; i++) {
+        if (i >= axis && i < axis + added) {
+            shape.size[i] = indices->shape.size[i - axis];
+            spread.stride[i] = in_indices.stride[i - axis];
+        } else {
+            int kept = i < axis ? i : i - added + 1;
+            shape.size[i] = x->shape.size[kept];
+            source.stride[i] = in_x.stride[kept];
+        }
+    }
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *index = checked_indices("take", indices, source.index_size);
+    return tnw_scope_return(scope, twi_gather(x, twi_viewed(index, &shape, &spread), &source));
+}
+
+/* Widens `shape`, that of the indices, to meet x beside the axis, and gives the view into x. */
+static bool along_axis(const twi_shape *x, int axis, twi_shape *shape, twi_view *view) {
+    twi_shape beside = *x;
+    beside.size[axis] = 1;
+    if (shape->rank != x->rank || !twi_shape_broadcast(shape, &beside))
+        return false;
+    *view = twi_dense_view(x);
+    view->index_stride = view->stride[axis];
+    view->index_size = x->size[axis];
+    for (int i = 0; i < x->rank; i++)
+        if (beside.size[i] == 1)
+            view->stride[i] = 0;
+    return true;
+}
+
+tnw_tensor *tnw_gather(tnw_tensor *x, tnw_tensor *indices, int axis) {
+    TWI_REQUIRE("gather", x, indices);
+    TWI_REQUIRE_AXIS("gather", x, axis, x->shape.rank);
+    twi_shape shape = indices->shape;
+    twi_view view;
+    if (!along_axis(&x->shape, axis, &shape, &view))
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "gather: indices %s do not fit %s beside axis %d",
+                          TWI_SHOW(&indices->shape), TWI_SHOW(&x->shape), axis);
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *index = checked_indices("gather", indices, view.index_size);
+    return tnw_scope_return(scope, twi_gather(x, twi_broadcast(index, &shape), &view));
+}
+
+tnw_tensor *tnw_scatter_add(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis) {
+    TWI_REQUIRE("scatter_add", x, indices, values);
+    TWI_REQUIRE_AXIS("scatter_add", x, axis, x->shape.rank);
+    twi_shape shape = indices->shape;
+    twi_view view;
+    bool fits = twi_shape_broadcast(&shape, &values->shape) && indices->shape.rank == shape.rank &&
+                along_axis(&x->shape, axis, &shape, &view);
+    for (int i = 0; fits && i < shape.rank; i++)
+        fits = i == axis || shape.size[i] == x->shape.size[i];
+    if (!fits)
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "scatter_add: indices %s and values %s do not fit %s beside axis %d",
+                          TWI_SHOW(&indices->shape), TWI_SHOW(&values->shape), TWI_SHOW(&x->shape),
+                          axis);
+    tnw_scope scope = twi_enter(x);
+    tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){x, values}, 2);
+    /* Devices add only to whole 32-bit words. */
+    tnw_dtype wide = dtype == TNW_BOOL ? TNW_U32 : twi_computed(dtype);
+    tnw_tensor *index = twi_broadcast(checked_indices("scatter_add", indices, view.index_size), &shape);
+    if (twi_failed(index))
+        return tnw_scope_return(scope, index);
+    values = twi_broadcast(twi_coerce(values, dtype), &shape);
+    tnw_tensor *sums = twi_scatter(tnw_cast(x, wide), values, index, &view, true);
+    return tnw_scope_return(scope, tnw_cast(sums, dtype));
+}

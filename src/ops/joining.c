@@ -1,0 +1,57 @@
+/* Concat and pad: each piece is written straight into its place by the kernel that computes it. */
+#include "ops/ops.h"
+
+static bool joins(const twi_shape *a, const twi_shape *b, int axis) {
+    twi_shape other = *b;
+    other.size[axis] = a->size[axis];
+    return twi_shape_equal(a, &other);
+}
+
+tnw_tensor *tnw_concat(tnw_tensor *const *tensors, int count, int axis) {
+    tnw_tensor *bad = twi_bad_inputs("concat", tensors, count);
+    if (bad)
+        return bad;
+    if (count == 0)
+        return twi_refuse(NULL, TNW_ERROR_VALUE, "concat: there are no tensors");
+    tnw_context *ctx = twi_context_of(tensors[0]);
+    twi_shape shape = tensors[0]->shape;
+    TWI_REQUIRE_AXIS("concat", tensors[0], axis, shape.rank);
+    for (int i = 1; i < count; i++) {
+        if (!joins(&shape, &tensors[i]->shape, axis))
+            return twi_refuse(ctx, TNW_ERROR_VALUE, "concat: shapes %s and %s differ beside axis %d",
+                              TWI_SHOW(&tensors[0]->shape), TWI_SHOW(&tensors[i]->shape), axis);
+        shape.size[axis] =
+            twi_min(shape.size[axis] + tensors[i]->shape.size[axis], TWI_MAX_ELEMENTS + 1);
+    }
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *t = twi_node(ctx, TWI_NODE_UNSET, twi_common_dtype(tensors, count), &shape, NULL, 0);
+    twi_view place = twi_dense_view(&shape);
+    for (int i = 0; i < count && !twi_failed(t); i++) {
+        t = twi_scatter(t, tensors[i], NULL, &place, false);
+        place.offset += tensors[i]->shape.size[axis] * place.stride[axis];
+    }
+    return tnw_scope_return(scope, t);
+}
+
+tnw_tensor *tnw_pad(tnw_tensor *x, const int64_t *widths, int count, double value) {
+    TWI_REQUIRE("pad", x);
+    tnw_context *ctx = twi_context_of(x);
+    twi_shape shape = x->shape;
+    if (count != 2 * shape.rank || (count && !widths))
+        return twi_refuse(ctx, TNW_ERROR_VALUE, "pad: shape %s takes %d widths, not %d",
+                          TWI_SHOW(&shape), 2 * shape.rank, widths ? count : 0);
+    for (int i = 0; i < count; i++) {
+        if (widths[i] < 0 || widths[i] > TWI_MAX_ELEMENTS)
+            return twi_refuse(ctx, TNW_ERROR_VALUE, "pad: the width %lld is negative or too large",
+                              (long long)widths[i]);
+        shape.size[i / 2] += widths[i];
+    }
+    if (twi_shape_equal(&shape, &x->shape))
+        return twi_result(x);
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *border = twi_const(ctx, twi_value_dtype(x), &shape, value);
+    twi_view place = twi_dense_view(&shape);
+    for (int i = 0; i < count && !twi_failed(border); i += 2)
+        place.offset += widths[i] * place.stride[i / 2];
+    return tnw_scope_return(scope, twi_scatter(border, x, NULL, &place, false));
+}

@@ -1,0 +1,83 @@
+/* The builders that ops are made from.
+ *
+ * Each passes an error tensor on, and takes its other arguments as already checked. They leave
+ * their intermediate results to the open scope, so a public op opens one with twi_enter, and ends
+ * with tnw_scope_return. */
+#ifndef TWI_OPS_OPS_H
+#define TWI_OPS_OPS_H
+
+#include "graph/graph.h"
+
+#include <tenweft/tenweft.h>
+
+static inline tnw_scope twi_enter(const tnw_tensor *t) { return tnw_scope_begin(twi_context_of(t)); }
+
+/* The dtype of what is computed from `x` alone: f32 for a block format. */
+static inline tnw_dtype twi_value_dtype(const tnw_tensor *x) {
+    return twi_is_quantized(x->dtype) ? TNW_F32 : x->dtype;
+}
+
+/* The same, with integers and bool as f32. */
+static inline tnw_dtype twi_float_dtype(const tnw_tensor *x) {
+    return twi_is_half(x->dtype) ? x->dtype : TNW_F32;
+}
+
+/* Makes a negative axis count from the front. NULL if it is in range, else an error tensor. */
+tnw_tensor *twi_bad_axis(const char *name, const tnw_tensor *x, int *axis, int rank);
+
+#define TWI_REQUIRE_AXIS(name, x, axis, rank)                                                      \
+    do {                                                                                           \
+        tnw_tensor *bad_axis = twi_bad_axis(name, x, &(axis), rank);                                    \
+        if (bad_axis)                                                                                   \
+            return bad_axis;                                                                            \
+    } while (0)
+
+/* ---- creation.c ---- */
+
+tnw_tensor *twi_const(tnw_context *ctx, tnw_dtype dtype, const twi_shape *shape, double value);
+
+/* A weak number in the context of `like`. */
+tnw_tensor *twi_number(tnw_tensor *like, double value);
+tnw_tensor *twi_integer(tnw_tensor *like, int64_t value);
+
+/* 0, 1, 2, ... as i32, row-major. */
+tnw_tensor *twi_iota(tnw_context *ctx, const twi_shape *shape);
+
+/* `x` as kernels hold values of `dtype`, with no rounding to a half type. */
+tnw_tensor *twi_coerce(tnw_tensor *x, tnw_dtype dtype);
+
+/* ---- elementwise.c ---- */
+
+/* The dtype in which these combine; weak numbers give way. */
+tnw_dtype twi_common_dtype(tnw_tensor *const *tensors, int count);
+
+/* ---- views.c ---- */
+
+tnw_tensor *twi_viewed(tnw_tensor *x, const twi_shape *shape, const twi_view *view);
+tnw_tensor *twi_reshaped(tnw_tensor *x, const twi_shape *shape);
+tnw_tensor *twi_broadcast(tnw_tensor *x, const twi_shape *shape);
+
+/* The view that broadcasts a tensor of shape `from` to `to`; false if there is none. */
+bool twi_broadcast_view(const twi_shape *from, const twi_shape *to, twi_view *view);
+
+/* ---- indexing.c ---- */
+
+/* `base` with `values` put or added through `view`. `index` is NULL, or has the values' shape. */
+tnw_tensor *twi_scatter(tnw_tensor *base, tnw_tensor *values, tnw_tensor *index,
+                        const twi_view *view, bool adds);
+
+/* Reads `x` through `view`; `index` has the result's shape, and is in range. */
+tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view);
+
+/* ---- reduce.c ---- */
+
+/* Folds runs of consecutive elements of `x`, as many as `shape` has elements. */
+tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi_shape *shape);
+
+/* ---- matmul.c ---- */
+
+/* The elements of `a` and `b` run as [batch, m, k] and [batch, k, n], whatever their shapes. */
+tnw_tensor *twi_matmul_runs(tnw_tensor *a, tnw_tensor *b, int64_t m, int64_t n, int64_t k,
+                            const twi_shape *shape);
+
+#endif

@@ -1,0 +1,177 @@
+/* Reductions, and the composites over them that the planner joins into one row-wise kernel. */
+#include "ops/ops.h"
+
+#include <math.h>
+
+/* A tensor with its reduced axes moved to the end. */
+typedef struct reduction {
+    tnw_scope scope;
+    tnw_tensor *runs; /* or an error */
+    int64_t length;   /* of a run */
+    twi_shape result;
+    twi_shape per_run; /* broadcasts against `runs` */
+    twi_shape one_run; /* so does this */
+} reduction;
+
+static tnw_tensor *read_axes(const char *name, tnw_tensor *x, const int64_t *axes, int count,
+                             unsigned *mask) {
+    int rank = x->shape.rank;
+    *mask = count == -1 ? (1u << rank) - 1 : 0;
+    if (count < -1 || (count > 0 && !axes))
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "%s: the list of axes is NULL", name);
+    for (int i = 0; i < count; i++) {
+        int axis = (int)twi_min(twi_max(axes[i], INT32_MIN), INT32_MAX);
+        TWI_REQUIRE_AXIS(name, x, axis, rank);
+        if (*mask >> axis & 1)
+            return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "%s: axis %d is named twice", name,
+                              axis);
+        *mask |= 1u << axis;
+    }
+    return NULL;
+}
+
+/* Opens a scope, which `finish` ends. */
+static reduction begin(const char *name, tnw_tensor *x, const int64_t *axes, int count,
+                       bool keepdims) {
+    reduction r = {.scope = twi_enter(x), .runs = twi_bad_inputs(name, &x, 1), .length = 1};
+    unsigned mask = 0;
+    if (!r.runs)
+        r.runs = read_axes(name, x, axes, count, &mask);
+    if (r.runs)
+        return r;
+    int64_t order[TNW_MAX_RANK];
+    int rank = 0;
+    for (unsigned reduced = 0; reduced < 2; reduced++)
+        for (int axis = 0; axis < x->shape.rank; axis++)
+            if ((mask >> axis & 1) == reduced) {
+                r.per_run.size[rank] = reduced ? 1 : x->shape.size[axis];
+                r.one_run.size[rank] = reduced ? x->shape.size[axis] : 1;
+                r.length *= r.one_run.size[rank];
+                order[rank++] = axis;
+            }
+    r.per_run.rank = r.one_run.rank = rank;
+    for (int axis = 0; axis < rank; axis++)
+        if (keepdims || !(mask >> axis & 1))
+            r.result.size[r.result.rank++] = mask >> axis & 1 ? 1 : x->shape.size[axis];
+    r.runs = tnw_permute(x, order, rank);
+    return r;
+}
+
+static tnw_tensor *finish(const reduction *r, tnw_tensor *result) {
+    return tnw_scope_return(r->scope, twi_failed(r->runs) ? r->runs : result);
+}
+
+tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi_shape *shape) {
+    if (twi_failed(x))
+        return x;
+    if (x->numel == 0)
+        return twi_const(twi_context_of(x), dtype, shape, op == TWI_OP_MUL);
+    if (dtype == TNW_BOOL)
+        return tnw_cast(twi_reduce_runs(x, op, TNW_U32, shape), TNW_BOOL);
+    x = twi_coerce(x, dtype);
+    tnw_tensor *t = twi_node(twi_context_of(x), TWI_NODE_REDUCE, dtype, shape, &x, 1);
+    if (!twi_is_settled(t))
+        t->op = op;
+    return t;
+}
+
+static tnw_tensor *total(reduction r, twi_op op) {
+    tnw_dtype dtype = twi_value_dtype(r.runs);
+    if (dtype == TNW_BOOL || dtype == TNW_U8)
+        dtype = dtype == TNW_BOOL ? TNW_I32 : TNW_U32;
+    return finish(&r, twi_reduce_runs(r.runs, op, dtype, &r.result));
+}
+
+tnw_tensor *tnw_sum(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    return total(begin("sum", x, axes, count, keepdims), TWI_OP_ADD);
+}
+
+tnw_tensor *tnw_prod(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    return total(begin("prod", x, axes, count, keepdims), TWI_OP_MUL);
+}
+
+static tnw_tensor *divided_sum(tnw_tensor *runs, double divisor, const twi_shape *shape) {
+    return tnw_div(twi_reduce_runs(runs, TWI_OP_ADD, TNW_F32, shape), twi_number(runs, divisor));
+}
+
+tnw_tensor *tnw_mean(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    reduction r = begin("mean", x, axes, count, keepdims);
+    tnw_tensor *mean = divided_sum(r.runs, (double)r.length, &r.result);
+    return finish(&r, tnw_cast(mean, twi_float_dtype(r.runs)));
+}
+
+tnw_tensor *tnw_var(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
+                    double correction) {
+    reduction r = begin("var", x, axes, count, keepdims);
+    tnw_tensor *wide = tnw_cast(r.runs, TNW_F32);
+    tnw_tensor *centred = tnw_sub(wide, divided_sum(wide, (double)r.length, &r.per_run));
+    double freedom = fmax((double)r.length - correction, 0);
+    tnw_tensor *variance = divided_sum(tnw_square(centred), freedom, &r.result);
+    return finish(&r, tnw_cast(variance, twi_float_dtype(r.runs)));
+}
+
+static reduction begin_nonempty(const char *name, tnw_tensor *x, const int64_t *axes, int count,
+                                bool keepdims) {
+    reduction r = begin(name, x, axes, count, keepdims);
+    if (r.length == 0)
+        r.runs = twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                            "%s: the reduced axes of %s are empty", name, TWI_SHOW(&x->shape));
+    return r;
+}
+
+static tnw_tensor *extreme(reduction r, twi_op op) {
+    return finish(&r, twi_reduce_runs(r.runs, op, twi_value_dtype(r.runs), &r.result));
+}
+
+tnw_tensor *tnw_min(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    return extreme(begin_nonempty("min", x, axes, count, keepdims), TWI_OP_MINIMUM);
+}
+
+tnw_tensor *tnw_max(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    return extreme(begin_nonempty("max", x, axes, count, keepdims), TWI_OP_MAXIMUM);
+}
+
+/* The lowest position that holds the extreme, or a NaN. */
+static tnw_tensor *extreme_position(reduction r, twi_op op) {
+    if (twi_failed(r.runs))
+        return finish(&r, NULL);
+    tnw_dtype dtype = r.runs->dtype == TNW_BOOL ? TNW_U32 : twi_computed(r.runs->dtype);
+    tnw_tensor *x = tnw_cast(r.runs, dtype);
+    tnw_tensor *hit = tnw_equal(x, twi_reduce_runs(x, op, dtype, &r.per_run));
+    if (dtype == TNW_F32)
+        hit = tnw_logical_or(hit, tnw_isnan(x));
+    tnw_tensor *positions =
+        tnw_where(hit, twi_iota(twi_context_of(r.runs), &r.one_run), twi_integer(x, r.length - 1));
+    tnw_tensor *first = twi_reduce_runs(positions, TWI_OP_MINIMUM, TNW_I32, &r.result);
+    if (!twi_is_settled(first))
+        first->range = (twi_range){0, r.length - 1, true, false};
+    return finish(&r, first);
+}
+
+tnw_tensor *tnw_argmin(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    return extreme_position(begin_nonempty("argmin", x, axes, count, keepdims), TWI_OP_MINIMUM);
+}
+
+tnw_tensor *tnw_argmax(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    return extreme_position(begin_nonempty("argmax", x, axes, count, keepdims), TWI_OP_MAXIMUM);
+}
+
+static tnw_tensor *normalised(const char *name, tnw_tensor *x, int axis, bool logarithm) {
+    TWI_REQUIRE(name, x);
+    TWI_REQUIRE_AXIS(name, x, axis, x->shape.rank);
+    if (x->numel == 0)
+        return tnw_cast(x, twi_float_dtype(x));
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *wide = tnw_cast(x, TNW_F32);
+    tnw_tensor *shifted = tnw_sub(wide, tnw_max(wide, TNW_AXES(axis), true));
+    tnw_tensor *weights = tnw_exp(shifted);
+    tnw_tensor *sum = tnw_sum(weights, TNW_AXES(axis), true);
+    tnw_tensor *t = logarithm ? tnw_sub(shifted, tnw_log(sum)) : tnw_mul(weights, tnw_reciprocal(sum));
+    return tnw_scope_return(scope, tnw_cast(t, twi_float_dtype(x)));
+}
+
+tnw_tensor *tnw_softmax(tnw_tensor *x, int axis) { return normalised("softmax", x, axis, false); }
+
+tnw_tensor *tnw_log_softmax(tnw_tensor *x, int axis) {
+    return normalised("log_softmax", x, axis, true);
+}

@@ -1,0 +1,281 @@
+/* Decides which nodes are stored. Every other node is worked out inside the kernels that use it.
+ *
+ * Nodes are visited from the results back to the inputs, so each is met with all its uses known. */
+#include "plan/access.h"
+#include "plan/group.h"
+#include "plan/plan.h"
+
+#include <stdlib.h>
+
+typedef struct visit {
+    twi_value *uses;
+    size_t edges; /* references from other nodes of this plan */
+    /* Of the elementwise work below this node, counted back to stored tensors. */
+    int cost, large_inputs;
+    bool over_reduction;
+    bool is_root;
+    /* Of the time after the plan has run. */
+    bool held;      /* by a handle or by another part of the graph */
+    bool reachable; /* by those or by a scope */
+    bool asked_anew; /* needed by a node that no earlier evaluation worked out */
+} visit;
+
+typedef struct fuser {
+    twi_plan *plan;
+    twi_wishes wishes;
+    TWI_VECTOR(tnw_tensor *) nodes;
+    twi_group *groups;
+} fuser;
+
+enum { COSTLY = 1000 };
+
+static visit *visit_of(const tnw_tensor *node) { return node->scratch; }
+static twi_value **uses_of(tnw_tensor *node) { return &visit_of(node)->uses; }
+
+/* The inputs that evaluation has to look at. */
+static int live_inputs(const tnw_tensor *node) { return node->storage ? 0 : node->input_count; }
+
+static bool meet(fuser *f, tnw_tensor *node) {
+    if (node->scratch)
+        return true;
+    visit *v = twi_arena_alloc(&f->wishes.arena, sizeof *v);
+    if (!v || !TWI_PUSH(f->nodes, node))
+        return false;
+    node->scratch = v;
+    return true;
+}
+
+static int by_serial(const void *a, const void *b) {
+    uint64_t first = (*(tnw_tensor *const *)a)->serial;
+    uint64_t second = (*(tnw_tensor *const *)b)->serial;
+    return (first > second) - (first < second);
+}
+
+/* Lists the nodes in the order in which they were made, which is also the order of running. */
+static bool collect(fuser *f, tnw_tensor *const *roots, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (roots[i]->storage || roots[i]->numel == 0)
+            continue;
+        if (!meet(f, roots[i]))
+            return false;
+        visit_of(roots[i])->is_root = true;
+    }
+    for (size_t i = 0; i < f->nodes.count; i++) {
+        tnw_tensor *node = f->nodes.items[i];
+        for (int input = 0; input < live_inputs(node); input++) {
+            if (!meet(f, node->inputs[input]))
+                return false;
+            visit_of(node->inputs[input])->edges++;
+        }
+    }
+    if (f->nodes.count)
+        qsort((void *)f->nodes.items, f->nodes.count, sizeof(tnw_tensor *), by_serial);
+    return true;
+}
+
+static void estimate_cost(const tnw_tensor *node) {
+    visit *v = visit_of(node);
+    bool transparent = !node->storage && twi_is_transparent(node);
+    if (node->storage || node->kind == TWI_NODE_SCATTER) {
+        v->large_inputs = 1;
+    } else if (node->kind == TWI_NODE_REDUCE || node->kind == TWI_NODE_MATMUL) {
+        *v = (visit){.edges = v->edges, .is_root = v->is_root, .cost = COSTLY, .large_inputs = 1,
+                     .over_reduction = node->kind == TWI_NODE_REDUCE};
+    } else {
+        for (int i = 0; i < node->input_count; i++) {
+            const visit *input = visit_of(node->inputs[i]);
+            bool small = node->inputs[i]->numel * 4 <= node->numel;
+            /* A costly input is stored anyway if it is shared or broadcast. */
+            bool stored = input->cost >= COSTLY && (small || input->edges > 1);
+            v->cost += stored ? 0 : input->cost;
+            v->large_inputs += small ? 0 : stored ? 1 : input->large_inputs;
+            v->over_reduction |= input->over_reduction && !small;
+        }
+        v->cost = (int)twi_min(v->cost + (node->input_count && !transparent), COSTLY);
+        v->large_inputs = (int)twi_min(v->large_inputs, COSTLY);
+    }
+}
+
+/* Working it out again moves no more memory than loading it would. */
+static bool is_cheap(const visit *v) { return v->cost <= 4 && v->large_inputs <= 1; }
+
+static bool is_spread_widely(const twi_value *use) {
+    int64_t points = twi_volume(&use->group->space, twi_role_mask(&use->group->space, TWI_ROLE_OUTER));
+    double all = (double)points * (double)twi_role_size(&use->group->space, TWI_ROLE_INNER);
+    return all >= 1 << 20 && all >= 8.0 * (double)use->node->numel;
+}
+
+static bool should_store(fuser *f, const tnw_tensor *node) {
+    const visit *v = visit_of(node);
+    bool transparent = twi_is_transparent(node);
+    if (v->is_root)
+        return true;
+    /* Without this, a loop that reads a little of its state each time would redo all its steps. */
+    if (node->computed && v->reachable && v->asked_anew && node->kind != TWI_NODE_VIEW &&
+        v->large_inputs && v->cost)
+        return true;
+    int count = 0;
+    for (const twi_value *use = v->uses; use; use = use->next_use) {
+        bool repeats = ++count > 2 || use->group != v->uses->group ||
+                       (is_spread_widely(use) && !v->over_reduction);
+        if (repeats && !transparent && !is_cheap(v))
+            return true;
+    }
+    for (twi_value *use = v->uses; use; use = use->next_use) {
+        int rivals = 0;
+        for (const twi_value *other = use->group->values; other && count > 1; other = other->next)
+            rivals += other != use && other->pending && other->node == node;
+        if (!twi_can_take_in(&f->wishes, use, rivals))
+            return true;
+    }
+    return false;
+}
+
+static twi_group *open_group(fuser *f, const tnw_tensor *output, uint32_t slot, const twi_shape *shape,
+                             const twi_view *store) {
+    twi_group *group = twi_arena_alloc(&f->wishes.arena, sizeof *group);
+    if (!group) {
+        f->wishes.failed = true;
+        return NULL;
+    }
+    group->space = twi_space_of(shape);
+    group->store = twi_access_of(shape, store);
+    group->output = (twi_binding){slot, output->dtype, 0, 0};
+    group->next = f->groups;
+    f->groups = group;
+    return group;
+}
+
+static twi_value *wish_whole(fuser *f, twi_group *group, tnw_tensor *node) {
+    twi_view dense = twi_dense_view(&node->shape);
+    twi_access access = twi_access_of(&node->shape, &dense);
+    return group ? twi_wish(&f->wishes, group, node, &access, false) : NULL;
+}
+
+/* A group that fills the slot of `output` with `source`. Gives its result, still a wish. */
+static twi_value *open_whole(fuser *f, const tnw_tensor *output, uint32_t slot, tnw_tensor *source) {
+    twi_view dense = twi_dense_view(&source->shape);
+    twi_value *result = wish_whole(f, open_group(f, output, slot, &source->shape, &dense), source);
+    if (result)
+        result->group->owns_output = true;
+    return result;
+}
+
+static void open_scatter(fuser *f, tnw_tensor *node, uint32_t slot) {
+    tnw_tensor *values = node->inputs[1];
+    twi_group *group = open_group(f, node, slot, &values->shape, &node->view);
+    if (!wish_whole(f, group, values))
+        return;
+    group->adds = node->adds;
+    twi_value *index = node->input_count > 2 ? wish_whole(f, group, node->inputs[2]) : NULL;
+    if (index)
+        group->store.index = index->number;
+    twi_value *base =
+        node->inputs[0]->kind == TWI_NODE_UNSET ? NULL : open_whole(f, node, slot, node->inputs[0]);
+    if (base)
+        base->group->seeds = true;
+}
+
+static void open_kernel(fuser *f, tnw_tensor *node, uint32_t slot) {
+    if (node->kind == TWI_NODE_SCATTER) {
+        open_scatter(f, node, slot);
+        return;
+    }
+    twi_value *result = open_whole(f, node, slot, node);
+    /* The check cannot fail in a new group, but it makes the cuts that the node needs. */
+    if (result && (twi_is_constant(node) || twi_can_take_in(&f->wishes, result, 0)))
+        twi_take_in(&f->wishes, result);
+}
+
+/* Takes the node into the uses that want it inline, and makes the others loads. */
+static void serve_uses(fuser *f, tnw_tensor *node, bool stored, uint32_t slot) {
+    twi_value *next = visit_of(node)->uses;
+    visit_of(node)->uses = NULL;
+    while (next && !f->wishes.failed) {
+        twi_value *use = next;
+        next = use->next_use;
+        if (twi_is_constant(node) ? use->is_operand : stored)
+            twi_load(use, slot);
+        else
+            twi_take_in(&f->wishes, use);
+    }
+}
+
+static bool constant_needs_memory(const visit *v) {
+    for (const twi_value *use = v->uses; use; use = use->next_use)
+        if (use->is_operand)
+            return true;
+    return v->is_root;
+}
+
+static tnw_status visit_input(fuser *f, tnw_tensor *node, twi_error *error) {
+    uint32_t slot;
+    TWI_TRY(twi_plan_add_slot(f->plan, twi_device_bytes(node->dtype, node->numel), &slot, error));
+    twi_slot *input = &f->plan->slots.items[slot];
+    input->is_input = true;
+    input->expendable = !visit_of(node)->reachable && node->storage->refs == 1;
+    input->storage = twi_storage_retain(node->storage);
+    serve_uses(f, node, true, slot);
+    return TNW_OK;
+}
+
+static void pass_on_reach(const tnw_tensor *node, bool kept) {
+    const visit *v = visit_of(node);
+    for (int i = 0; i < node->input_count; i++) {
+        visit *input = visit_of(node->inputs[i]);
+        input->held |= v->held && !kept;
+        input->reachable |= v->reachable && !kept;
+        input->asked_anew |= !node->computed || (v->asked_anew && !kept && twi_is_transparent(node));
+    }
+}
+
+static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
+    visit *v = visit_of(node);
+    v->held |= v->is_root || node->refs > v->edges + node->scoped;
+    v->reachable |= v->held || node->scoped;
+    if (node->storage)
+        return visit_input(f, node, error);
+    bool stored = twi_is_constant(node) ? constant_needs_memory(v) : should_store(f, node);
+    /* What only a scope holds is most often a temporary, so it is kept once it is needed twice. */
+    bool kept = stored && (v->held || (v->reachable && node->computed));
+    uint32_t slot = 0;
+    if (stored)
+        TWI_TRY(twi_plan_add_slot(f->plan, twi_device_bytes(node->dtype, node->numel), &slot, error));
+    serve_uses(f, node, stored, slot);
+    if (stored) {
+        f->plan->slots.items[slot].kept = kept;
+        open_kernel(f, node, slot);
+    }
+    pass_on_reach(node, kept);
+    bool noted = kept ? TWI_PUSH(f->plan->kept, ((twi_result_slot){node, slot}))
+                      : !v->reachable || TWI_PUSH(f->plan->passed, node);
+    return noted && !f->wishes.failed ? TNW_OK : twi_out_of_memory(error);
+}
+
+static tnw_status describe_groups(fuser *f, twi_error *error) {
+    twi_draft draft;
+    for (const twi_group *group = f->groups; group; group = group->next) {
+        twi_group_draft(group, &draft);
+        twi_step step = {twi_kernel_from(&draft, &f->plan->arena), NULL, group->seeds};
+        if (!step.kernel || !TWI_PUSH(f->plan->steps, step))
+            return twi_out_of_memory(error);
+    }
+    return TNW_OK;
+}
+
+tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error) {
+    int buffers = (int)twi_min(plan->backend->info.max_storage_buffers, TWI_MAX_BUFFERS);
+    fuser f = {plan, {.uses_of = uses_of, .max_inputs = buffers - 1}, {0}, NULL};
+    tnw_status status = collect(&f, roots, count) ? TNW_OK : twi_out_of_memory(error);
+    for (size_t i = 0; i < f.nodes.count && status == TNW_OK; i++)
+        estimate_cost(f.nodes.items[i]);
+    for (size_t i = f.nodes.count; i-- > 0 && status == TNW_OK;)
+        status = visit_node(&f, f.nodes.items[i], error);
+    if (status == TNW_OK)
+        status = describe_groups(&f, error);
+    for (size_t i = 0; i < f.nodes.count; i++)
+        f.nodes.items[i]->scratch = NULL;
+    free((void *)f.nodes.items);
+    twi_arena_free(&f.wishes.arena);
+    return status;
+}

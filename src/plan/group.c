@@ -1,0 +1,358 @@
+#include "plan/group.h"
+
+#include "plan/access.h"
+
+#include <string.h>
+
+enum {
+    /* Longer programs compile slowly and run short of registers. A value may add a cast to itself. */
+    MAX_VALUES = TWI_MAX_INSTRS / 2 - 4,
+    /* Leaves room for the dimensions that the normal form adds. */
+    MAX_GROUP_DIMS = TWI_MAX_DIMS - 3,
+    MAX_STAGES = 6
+};
+
+bool twi_is_transparent(const tnw_tensor *node) {
+    return node->kind == TWI_NODE_VIEW ||
+           (node->kind == TWI_NODE_CAST && node->dtype == twi_computed(node->inputs[0]->dtype));
+}
+
+static bool counts_as_input(const twi_value *value) {
+    return value->is_operand || !twi_is_constant(value->node);
+}
+
+static twi_value *find_wish(const twi_group *group, const tnw_tensor *node, const twi_access *access,
+                            bool is_operand) {
+    for (twi_value *v = group->values; v; v = v->next)
+        if (v->pending && v->node == node && v->is_operand == is_operand &&
+            twi_access_equal(&v->access, access))
+            return v;
+    return NULL;
+}
+
+static void note_wish(twi_wishes *wishes, twi_value *value, tnw_tensor *node) {
+    twi_value **uses = wishes->uses_of(node);
+    value->node = node;
+    value->pending = true;
+    value->next_use = *uses;
+    *uses = value;
+    value->group->input_count += counts_as_input(value);
+}
+
+twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node, const twi_access *access,
+                    bool is_operand) {
+    static const twi_access only_element = {.index = TWI_NO_INDEX};
+    if (node->numel == 1)
+        access = &only_element;
+    twi_value *value = find_wish(group, node, access, is_operand);
+    if (value)
+        return value;
+    value = twi_arena_alloc(&wishes->arena, sizeof *value);
+    if (!value) {
+        wishes->failed = true;
+        return NULL;
+    }
+    *value = (twi_value){group, .access = *access, .is_operand = is_operand, .next = group->values};
+    value->number = (uint8_t)group->value_count++;
+    group->values = value;
+    note_wish(wishes, value, node);
+    return value;
+}
+
+void twi_load(twi_value *value, uint32_t slot) {
+    value->pending = false;
+    value->instr = (twi_instr){TWI_INSTR_LOAD, .dtype = (uint8_t)value->node->dtype, .bits = slot};
+}
+
+/* ---- Whether a node fits ---- */
+
+static void cut_access(twi_access *access, twi_cut cut, int added) {
+    access->stride[added] = access->stride[cut.dim];
+    access->stride[cut.dim] *= cut.inner;
+}
+
+static void cut_dim(twi_group *group, twi_cut cut) {
+    twi_space *space = &group->space;
+    int added = space->count++;
+    space->extent[added] = cut.inner;
+    space->extent[cut.dim] /= cut.inner;
+    space->role[added] = space->role[cut.dim];
+    cut_access(&group->store, cut, added);
+    for (twi_value *v = group->values; v; v = v->next)
+        cut_access(&v->access, cut, added);
+}
+
+static bool can_compose(twi_value *value, const twi_shape *shape, const twi_view *view) {
+    twi_group *group = value->group;
+    for (;;) {
+        twi_access access = value->access;
+        twi_cut cut;
+        if (twi_compose(&group->space, &access, shape, view, &cut))
+            return true;
+        if (cut.dim < 0 || group->space.count >= MAX_GROUP_DIMS)
+            return false;
+        cut_dim(group, cut);
+    }
+}
+
+/* The dimensions, longer than 1, along which the value stays the same. */
+static unsigned repeated_dims(const twi_value *value) {
+    const twi_space *space = &value->group->space;
+    return ((1u << space->count) - 1) & ~twi_stride_mask(space, &value->access);
+}
+
+/* Whether the value's other dimensions come to as many points as its node has elements. */
+static bool covers_node(const twi_value *value) {
+    return value->access.index == TWI_NO_INDEX && !value->group->adds &&
+           twi_volume(&value->group->space, ~repeated_dims(value)) == value->node->numel;
+}
+
+/* A kernel that reduces a row and then uses the result along it gives each row to one workgroup or
+ * thread. That needs short rows, or enough of them to fill a device. */
+static bool suits_one_pass(int64_t rows, int64_t length) {
+    return length <= 8192 || (length <= 65536 && (rows >= 32 || rows * length <= 65536));
+}
+
+static bool can_reduce(const twi_value *value) {
+    const twi_group *group = value->group;
+    int64_t length = value->node->inputs[0]->numel / value->node->numel;
+    unsigned repeated = repeated_dims(value);
+    if (!covers_node(value))
+        return false;
+    if (group->family == TWI_FAMILY_MAP && !repeated)
+        return group->space.count < MAX_GROUP_DIMS;
+    if (group->family != TWI_FAMILY_MAP &&
+        (group->family != TWI_FAMILY_REDUCE || group->stages >= MAX_STAGES ||
+         repeated != twi_role_mask(&group->space, TWI_ROLE_INNER)))
+        return false;
+    return twi_volume(&group->space, repeated) == length && suits_one_pass(value->node->numel, length);
+}
+
+/* A matmul's result as [batch, m, n], and the view from there to an operand's first inner element. */
+static twi_shape product_shape(const tnw_tensor *node) {
+    int64_t m = node->matmul.m;
+    int64_t n = node->matmul.n;
+    return (twi_shape){3, {node->numel / (m * n), m, n}};
+}
+
+static twi_view operand_view(const tnw_tensor *node, int side) {
+    int64_t k = node->matmul.k;
+    if (side == 0)
+        return (twi_view){.stride = {node->matmul.m * k, k, 0}};
+    return (twi_view){.stride = {k * node->matmul.n, 0, 1}};
+}
+
+static bool can_multiply(twi_value *value) {
+    const twi_group *group = value->group;
+    if (group->family != TWI_FAMILY_MAP || repeated_dims(value) || !covers_node(value))
+        return false;
+    twi_shape shape = product_shape(value->node);
+    for (int side = 0; side < 2; side++) {
+        twi_view view = operand_view(value->node, side);
+        if (!can_compose(value, &shape, &view))
+            return false;
+    }
+    return group->space.count < MAX_GROUP_DIMS;
+}
+
+static bool has_room(const twi_wishes *wishes, const twi_value *value, int copies) {
+    const tnw_tensor *node = value->node;
+    int more_inputs = -1;
+    for (int i = 0; i < node->input_count; i++)
+        more_inputs += node->kind != TWI_NODE_OP || !twi_is_constant(node->inputs[i]);
+    return value->group->value_count + node->input_count * copies <= MAX_VALUES &&
+           value->group->input_count + more_inputs * copies <= wishes->max_inputs;
+}
+
+bool twi_can_take_in(const twi_wishes *wishes, twi_value *value, int rivals) {
+    const tnw_tensor *node = value->node;
+    if (twi_is_transparent(node))
+        return node->kind == TWI_NODE_CAST || can_compose(value, &node->shape, &node->view);
+    if (value->is_operand || !has_room(wishes, value, rivals + 1))
+        return false;
+    switch (node->kind) {
+    case TWI_NODE_GATHER:
+        return value->access.index == TWI_NO_INDEX && can_compose(value, &node->shape, &node->view);
+    case TWI_NODE_REDUCE:
+        return !rivals && can_reduce(value);
+    case TWI_NODE_MATMUL:
+        return !rivals && can_multiply(value);
+    default:
+        return node->kind != TWI_NODE_SCATTER;
+    }
+}
+
+/* ---- Taking a node in ---- */
+
+static twi_access composed(const twi_value *value, const twi_shape *shape, const twi_view *view) {
+    twi_access access = value->access;
+    twi_cut cut;
+    twi_compose(&value->group->space, &access, shape, view, &cut);
+    return access;
+}
+
+static void add_argument(twi_wishes *wishes, twi_value *value, const twi_access *access) {
+    twi_instr *instr = &value->instr;
+    twi_value *argument = twi_wish(wishes, value->group, value->node->inputs[instr->arg_count],
+                                   access, instr->kind == TWI_INSTR_MATMUL);
+    instr->args[instr->arg_count++] = argument ? argument->number : 0;
+}
+
+/* Points the value at its node's first input, so that a chain of views adds no values. */
+static void pass_through(twi_wishes *wishes, twi_value *value, const twi_access *access) {
+    tnw_tensor *input = value->node->inputs[0];
+    value->same_as = find_wish(value->group, input, access, value->is_operand);
+    value->access = *access;
+    if (!value->same_as)
+        note_wish(wishes, value, input);
+}
+
+static void take_in_gather(twi_wishes *wishes, twi_value *value) {
+    const tnw_tensor *node = value->node;
+    twi_value *index = twi_wish(wishes, value->group, node->inputs[1], &value->access, false);
+    twi_access access = composed(value, &node->shape, &node->view);
+    access.index = index ? index->number : TWI_NO_INDEX;
+    access.index_stride = node->view.index_stride;
+    access.index_size = node->view.index_size;
+    pass_through(wishes, value, &access);
+}
+
+static int add_inner_dim(twi_group *group, int64_t extent) {
+    group->space.extent[group->space.count] = extent;
+    group->space.role[group->space.count] = TWI_ROLE_INNER;
+    return group->space.count++;
+}
+
+static void take_in_reduction(twi_wishes *wishes, twi_value *value) {
+    twi_group *group = value->group;
+    twi_space *space = &group->space;
+    int64_t length = value->node->inputs[0]->numel / value->node->numel;
+    if (!repeated_dims(value))
+        add_inner_dim(group, length);
+    unsigned inner = repeated_dims(value);
+    twi_access access = value->access;
+    access.offset *= length;
+    int64_t run_stride = 1;
+    for (int d = space->count - 1; d >= 0; d--) {
+        access.stride[d] *= length;
+        if (inner >> d & 1) {
+            space->role[d] = TWI_ROLE_INNER;
+            access.stride[d] = run_stride;
+            run_stride *= space->extent[d];
+        }
+    }
+    group->family = TWI_FAMILY_REDUCE;
+    group->stages++;
+    /* If the work is split, the partial results come back as an input. */
+    group->input_count += twi_is_constant(value->node->inputs[0]);
+    value->instr.kind = TWI_INSTR_REDUCE;
+    add_argument(wishes, value, &access);
+}
+
+static void take_in_matmul(twi_wishes *wishes, twi_value *value) {
+    const tnw_tensor *node = value->node;
+    twi_shape shape = product_shape(node);
+    int inner = add_inner_dim(value->group, node->matmul.k);
+    value->group->family = TWI_FAMILY_MATMUL;
+    value->instr.kind = TWI_INSTR_MATMUL;
+    for (int side = 0; side < 2; side++) {
+        twi_view view = operand_view(node, side);
+        twi_access access = composed(value, &shape, &view);
+        access.stride[inner] = side ? node->matmul.n : 1;
+        add_argument(wishes, value, &access);
+    }
+}
+
+static uint32_t constant_bits(const tnw_tensor *node) {
+    if (!twi_is_float(node->dtype))
+        return (uint32_t)twi_min(twi_max(node->range.known ? node->range.low : node->value != 0,
+                                         INT32_MIN),
+                                 UINT32_MAX);
+    float value = (float)node->value;
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+void twi_take_in(twi_wishes *wishes, twi_value *value) {
+    const tnw_tensor *node = value->node;
+    value->pending = false;
+    value->group->input_count -= counts_as_input(value);
+    value->instr = (twi_instr){.op = (uint8_t)node->op, .dtype = (uint8_t)node->dtype};
+    if (twi_is_transparent(node)) {
+        twi_access access =
+            node->kind == TWI_NODE_VIEW ? composed(value, &node->shape, &node->view) : value->access;
+        pass_through(wishes, value, &access);
+        return;
+    }
+    switch (node->kind) {
+    case TWI_NODE_GATHER:
+        take_in_gather(wishes, value);
+        break;
+    case TWI_NODE_REDUCE:
+        take_in_reduction(wishes, value);
+        break;
+    case TWI_NODE_MATMUL:
+        take_in_matmul(wishes, value);
+        break;
+    case TWI_NODE_CONST:
+        value->instr.kind = TWI_INSTR_CONST;
+        value->instr.bits = constant_bits(node);
+        break;
+    case TWI_NODE_IOTA:
+        value->instr.kind = TWI_INSTR_IOTA;
+        value->group->input_count++; /* it needs no buffer, but it does need an access */
+        break;
+    default:
+        value->instr.kind = node->kind == TWI_NODE_CAST ? TWI_INSTR_CAST : TWI_INSTR_OP;
+        for (int i = 0; i < node->input_count; i++)
+            add_argument(wishes, value, &value->access);
+    }
+}
+
+/* ---- The finished group ---- */
+
+static void draft_value(const twi_value *value, twi_draft *draft, const uint8_t *renamed) {
+    twi_instr instr = value->instr;
+    for (int a = 0; a < instr.arg_count; a++)
+        instr.args[a] = renamed[instr.args[a]];
+    if (instr.kind == TWI_INSTR_LOAD || instr.kind == TWI_INSTR_IOTA) {
+        instr.access = (uint8_t)draft->kernel.access_count++;
+        draft->accesses[instr.access] = value->access;
+        if (value->access.index != TWI_NO_INDEX)
+            draft->accesses[instr.access].index = renamed[value->access.index];
+    } else if (instr.kind != TWI_INSTR_CAST) {
+        /* Arithmetic runs in 32 bits; only u8 must wrap after each step. */
+        bool wraps = instr.dtype == TNW_U8 && instr.kind != TWI_INSTR_CONST;
+        instr.dtype = (uint8_t)twi_computed(instr.dtype);
+        if (wraps)
+            instr = (twi_instr){TWI_INSTR_CAST, .dtype = TNW_U8, .arg_count = 1,
+                                .args = {(uint8_t)twi_draft_add(draft, instr, NULL)}};
+    }
+    draft->instrs[value->number] = instr;
+}
+
+void twi_group_draft(const twi_group *group, twi_draft *draft) {
+    uint8_t renamed[TWI_MAX_INSTRS] = {0};
+    for (const twi_value *v = group->values; v; v = v->next) {
+        const twi_value *origin = v;
+        while (origin->same_as)
+            origin = origin->same_as;
+        renamed[v->number] = origin->number;
+    }
+    twi_draft_init(draft);
+    twi_kernel *kernel = &draft->kernel;
+    kernel->family = group->family;
+    kernel->space = group->space;
+    kernel->adds = group->adds;
+    kernel->owns_output = group->owns_output;
+    kernel->instr_count = group->value_count;
+    draft->output = group->output;
+    draft->result = renamed[group->result];
+    draft->accesses[0] = group->store;
+    if (group->store.index != TWI_NO_INDEX)
+        draft->accesses[0].index = renamed[group->store.index];
+    for (const twi_value *v = group->values; v; v = v->next)
+        if (!v->same_as)
+            draft_value(v, draft, renamed);
+}

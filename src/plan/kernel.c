@@ -1,0 +1,128 @@
+/* Questions about a kernel description. */
+#include "plan/kernel.h"
+
+unsigned twi_role_mask(const twi_space *space, twi_role role) {
+    unsigned mask = 0;
+    for (int d = 0; d < space->count; d++)
+        mask |= (unsigned)(space->role[d] == role) << d;
+    return mask;
+}
+
+int64_t twi_volume(const twi_space *space, unsigned mask) {
+    int64_t volume = 1;
+    for (int d = 0; d < space->count; d++)
+        if (mask >> d & 1)
+            volume *= space->extent[d];
+    return volume;
+}
+
+int twi_last_dim(const twi_space *space, twi_role role) {
+    int d = space->count - 1;
+    while (d >= 0 && space->role[d] != role)
+        d--;
+    return d;
+}
+
+unsigned twi_stride_mask(const twi_space *space, const twi_access *access) {
+    unsigned mask = 0;
+    for (int d = 0; d < space->count; d++)
+        mask |= (unsigned)(access->stride[d] != 0 && space->extent[d] > 1) << d;
+    return mask;
+}
+
+static bool is_anchor(const twi_instr *instr) {
+    return instr->kind == TWI_INSTR_REDUCE || instr->kind == TWI_INSTR_MATMUL;
+}
+
+int twi_kernel_anchor(const twi_kernel *kernel) {
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (is_anchor(&kernel->instrs[i]))
+            return i;
+    return -1;
+}
+
+int twi_kernel_stages(const twi_kernel *kernel) {
+    int stages = 0;
+    for (int i = 0; i < kernel->instr_count; i++)
+        stages += is_anchor(&kernel->instrs[i]);
+    return stages;
+}
+
+const twi_access *twi_main_access(const twi_kernel *kernel) {
+    const twi_access *main = &kernel->accesses[0];
+    int64_t most = 0;
+    for (int i = 0; i < kernel->instr_count; i++) {
+        if (kernel->instrs[i].kind != TWI_INSTR_LOAD)
+            continue;
+        const twi_access *access = &kernel->accesses[kernel->instrs[i].access];
+        int64_t touched = twi_volume(&kernel->space, twi_stride_mask(&kernel->space, access));
+        if (touched > most) {
+            most = touched;
+            main = access;
+        }
+    }
+    return main;
+}
+
+bool twi_reduces_columns(const twi_kernel *kernel) {
+    const twi_space *space = &kernel->space;
+    const twi_access *main = twi_main_access(kernel);
+    int outer = twi_last_dim(space, TWI_ROLE_OUTER);
+    int64_t along_outer = space->extent[outer] > 1 ? twi_abs(main->stride[outer]) : 0;
+    int64_t along_inner = twi_abs(main->stride[space->count - 1]);
+    return along_outer && (along_outer < along_inner || !along_inner);
+}
+
+bool twi_kernel_is_copy(const twi_kernel *kernel) {
+    if (kernel->instr_count != 1 || kernel->instrs[0].kind != TWI_INSTR_LOAD ||
+        kernel->space.count != 1 || !kernel->owns_output)
+        return false;
+    const twi_access *from = &kernel->accesses[kernel->instrs[0].access];
+    return kernel->instrs[0].dtype == kernel->buffers[0].dtype && from->offset == 0 &&
+           (from->stride[0] == 1 || kernel->space.extent[0] == 1);
+}
+
+static double bytes_at(const twi_kernel *kernel, unsigned dims, tnw_dtype dtype) {
+    const twi_dtype_info *info = twi_dtype(dtype);
+    return (double)twi_volume(&kernel->space, dims) * info->block_bytes / info->block_elements;
+}
+
+twi_work twi_kernel_work(const twi_kernel *kernel) {
+    const twi_space *space = &kernel->space;
+    const twi_access *store = &kernel->accesses[0];
+    unsigned inner = twi_role_mask(space, TWI_ROLE_INNER);
+    unsigned stored = ~inner | twi_stride_mask(space, store);
+    twi_work work = {0, bytes_at(kernel, stored, kernel->buffers[0].dtype) * (double)kernel->splits};
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const twi_instr *instr = &kernel->instrs[i];
+        if (instr->kind == TWI_INSTR_LOAD)
+            work.bytes += bytes_at(kernel, instr->dims, instr->dtype);
+        else if (instr->kind == TWI_INSTR_OP)
+            work.flops += (double)twi_volume(space, instr->dims);
+        else if (is_anchor(instr))
+            work.flops += (double)twi_volume(space, ~inner) * (double)twi_volume(space, inner) *
+                          instr->arg_count;
+    }
+    return work;
+}
+
+static bool is_multiple(const twi_space *space, const twi_access *access, int64_t unit) {
+    bool aligned = access->offset % unit == 0 && access->stride[space->count - 1] == 1;
+    for (int d = 0; d < space->count - 1; d++)
+        aligned &= access->stride[d] % unit == 0;
+    return aligned;
+}
+
+bool twi_kernel_is_block_gemv(const twi_kernel *kernel) {
+    const twi_space *space = &kernel->space;
+    if (kernel->family != TWI_FAMILY_MATMUL)
+        return false;
+    const twi_instr *matmul = &kernel->instrs[twi_kernel_anchor(kernel)];
+    const twi_instr *vector = &kernel->instrs[matmul->args[0]];
+    const twi_instr *weights = &kernel->instrs[matmul->args[1]];
+    int k = space->count - 1;
+    return twi_is_quantized(weights->dtype) && twi_role_size(space, TWI_ROLE_ROW) <= TWI_GEMV_ROWS &&
+           twi_role_mask(space, TWI_ROLE_INNER) == 1u << k && space->extent[k] % 32 == 0 &&
+           is_multiple(space, &kernel->accesses[weights->access], 32) &&
+           is_multiple(space, &kernel->accesses[vector->access], 4);
+}

@@ -1,0 +1,153 @@
+/* A kernel description: what one pass over memory computes, in terms that every back end runs.
+ *
+ * A kernel ranges over a box of dimensions. A straight-line program works out a value at each
+ * point, and its last value is stored. Views have become accesses: affine maps from the box to a
+ * buffer's elements. */
+#ifndef TWI_PLAN_KERNEL_H
+#define TWI_PLAN_KERNEL_H
+
+#include "base/memory.h"
+#include "graph/dtype.h"
+#include "graph/op.h"
+
+enum {
+    TWI_MAX_DIMS = 12,
+    TWI_MAX_INSTRS = 200,
+    TWI_MAX_ACCESSES = 40,
+    TWI_MAX_BUFFERS = 16,
+    TWI_NO_INDEX = -1
+};
+
+typedef enum twi_family {
+    TWI_FAMILY_MAP,
+    TWI_FAMILY_REDUCE, /* one or more REDUCE instructions over the inner dimensions */
+    TWI_FAMILY_MATMUL  /* one MATMUL instruction, and an epilogue */
+} twi_family;
+
+/* Dimensions are listed by role in this order, and within a role from slowest to fastest. */
+typedef enum twi_role {
+    TWI_ROLE_OUTER, /* a matmul's batch */
+    TWI_ROLE_ROW,   /* of a matmul: only its first operand varies */
+    TWI_ROLE_COL,   /* of a matmul: only its second operand varies */
+    TWI_ROLE_INNER  /* reduced */
+} twi_role;
+
+typedef struct twi_space {
+    int count;
+    int64_t extent[TWI_MAX_DIMS];
+    uint8_t role[TWI_MAX_DIMS];
+} twi_space;
+
+/* offset + sum(position[d] * stride[d]) + clamp(value of `index`, 0, index_size - 1) * index_stride */
+typedef struct twi_access {
+    int64_t offset;
+    int64_t stride[TWI_MAX_DIMS];
+    int64_t index_stride, index_size;
+    int index; /* an instruction, or TWI_NO_INDEX */
+} twi_access;
+
+typedef enum twi_instr_kind {
+    TWI_INSTR_LOAD,   /* from `buffer` at `access` */
+    TWI_INSTR_CONST,  /* `bits` */
+    TWI_INSTR_IOTA,   /* the element number that `access` gives */
+    TWI_INSTR_OP,     /* `op` on the arguments */
+    TWI_INSTR_CAST,   /* to `dtype`, with its rounding or wrapping */
+    TWI_INSTR_REDUCE, /* `op` over the inner dimensions */
+    TWI_INSTR_MATMUL  /* the sum over the inner dimensions of the product of two loads */
+} twi_instr_kind;
+
+typedef struct twi_instr {
+    uint8_t kind;
+    uint8_t op;
+    uint8_t dtype; /* the value is held as twi_computed(dtype) */
+    uint8_t arg_count;
+    uint8_t args[3]; /* earlier instructions */
+    uint8_t access;
+    uint8_t buffer;
+    uint8_t unused;
+    uint16_t dims; /* bit d is set if the value varies along dimension d */
+    uint32_t bits;
+} twi_instr;
+
+/* A window on one of the plan's slots. Accesses count from the window's start. */
+typedef struct twi_binding {
+    uint32_t slot;
+    tnw_dtype dtype;
+    int64_t offset, bytes;
+} twi_binding;
+
+typedef struct twi_kernel {
+    twi_family family;
+    twi_space space;
+    int instr_count, access_count, buffer_count;
+    twi_instr *instrs;
+    twi_access *accesses; /* the first is the store's */
+    twi_binding *buffers; /* the first is the output; loads may name it too */
+    bool adds;            /* the store adds to what is there */
+    bool owns_output;     /* no other kernel writes the output, so its padding may be written */
+    /* The inner range is cut into this many pieces. The result of each is stored apart, at
+     * `split_stride` elements from the one before. */
+    int64_t splits, split_stride;
+} twi_kernel;
+
+/* A kernel under construction. Instructions may be unused and in any order, a load's `bits` is its
+ * slot, and dimensions may be in any order. */
+typedef struct twi_draft {
+    twi_kernel kernel;
+    twi_instr instrs[TWI_MAX_INSTRS + 8];
+    twi_access accesses[TWI_MAX_ACCESSES + 2];
+    twi_binding output;
+    int result;
+} twi_draft;
+
+void twi_draft_init(twi_draft *draft);
+void twi_draft_from(twi_draft *draft, const twi_kernel *kernel);
+int twi_draft_add(twi_draft *draft, twi_instr instr, const twi_access *access /* or NULL */);
+
+/* The draft in its one normal form, so that equal work has equal descriptions. Input windows are
+ * left empty. NULL when out of memory. */
+twi_kernel *twi_kernel_from(twi_draft *draft, twi_arena *arena);
+
+/* Bit d is set for each dimension of that role. */
+unsigned twi_role_mask(const twi_space *space, twi_role role);
+
+/* The number of points that the dimensions in `mask` span. */
+int64_t twi_volume(const twi_space *space, unsigned mask);
+
+static inline int64_t twi_role_size(const twi_space *space, twi_role role) {
+    return twi_volume(space, twi_role_mask(space, role));
+}
+
+/* The fastest dimension of that role, or -1. */
+int twi_last_dim(const twi_space *space, twi_role role);
+
+/* Bit d is set if the access has a stride along dimension d. */
+unsigned twi_stride_mask(const twi_space *space, const twi_access *access);
+
+/* The first REDUCE or MATMUL instruction, or -1; and how many there are. */
+int twi_kernel_anchor(const twi_kernel *kernel);
+int twi_kernel_stages(const twi_kernel *kernel);
+
+/* The access of the load that touches the most elements, or the store's if there is none. */
+const twi_access *twi_main_access(const twi_kernel *kernel);
+
+/* Whether a reduction's main input runs along its outer dimensions, so that neighbouring results
+ * are best worked out together. */
+bool twi_reduces_columns(const twi_kernel *kernel);
+
+/* Whether the kernel copies its one input, element for element, over its whole output. */
+bool twi_kernel_is_copy(const twi_kernel *kernel);
+
+/* The arithmetic operations, and the bytes of memory traffic that cannot be avoided. */
+typedef struct twi_work {
+    double flops, bytes;
+} twi_work;
+twi_work twi_kernel_work(const twi_kernel *kernel);
+
+/* A matmul by block-quantised weights with at most this many rows runs as matrix times vector. */
+enum { TWI_GEMV_ROWS = 8 };
+
+/* Whether this is such a matmul, with whole blocks along its one inner dimension. */
+bool twi_kernel_is_block_gemv(const twi_kernel *kernel);
+
+#endif

@@ -1,0 +1,118 @@
+/* Which slots share memory, and which storage each gets. */
+#include "plan/plan.h"
+
+#include <stdlib.h>
+
+static twi_slot *home_of(twi_plan *plan, uint32_t slot) {
+    while (plan->slots.items[slot].home != slot)
+        slot = plan->slots.items[slot].home;
+    return &plan->slots.items[slot];
+}
+
+static void find_last_steps(twi_plan *plan) {
+    for (size_t s = 0; s < plan->steps.count; s++) {
+        const twi_kernel *kernel = plan->steps.items[s].kernel;
+        for (int b = 0; kernel && b < kernel->buffer_count; b++)
+            home_of(plan, kernel->buffers[b].slot)->last_step = s;
+    }
+}
+
+/* Drops a step that copies, if its output can simply be its input. */
+static void try_sharing(twi_plan *plan, size_t s) {
+    twi_step *step = &plan->steps.items[s];
+    if (!twi_kernel_is_copy(step->kernel))
+        return;
+    twi_slot *to = home_of(plan, step->kernel->buffers[0].slot);
+    twi_slot *from = home_of(plan, step->kernel->buffers[1].slot);
+    bool dies_here = from->last_step == s && !from->kept && (!from->is_input || from->expendable);
+    if (from->bytes != to->bytes || (step->seeds && !dies_here))
+        return;
+    plan->consumes_input |= step->seeds && from->is_input;
+    to->home = from->home;
+    from->kept |= to->kept;
+    from->last_step = to->last_step > from->last_step ? to->last_step : from->last_step;
+    step->kernel = NULL;
+}
+
+/* Makes a kernel name each slot by its home, so that shared memory is bound once. */
+static void rebind(twi_plan *plan, twi_kernel *kernel) {
+    uint8_t renamed[TWI_MAX_ACCESSES];
+    int count = 0;
+    for (int b = 0; b < kernel->buffer_count; b++) {
+        twi_binding binding = kernel->buffers[b];
+        const twi_slot *home = home_of(plan, binding.slot);
+        binding.slot = home->home;
+        binding.bytes = home->bytes;
+        int same = 0;
+        while (same < count && kernel->buffers[same].slot != binding.slot)
+            same++;
+        if (same == count)
+            kernel->buffers[count++] = binding;
+        renamed[b] = (uint8_t)same;
+    }
+    kernel->buffer_count = count;
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].kind == TWI_INSTR_LOAD)
+            kernel->instrs[i].buffer = renamed[kernel->instrs[i].buffer];
+}
+
+void twi_share_slots(twi_plan *plan) {
+    find_last_steps(plan);
+    for (size_t s = 0; s < plan->steps.count; s++)
+        try_sharing(plan, s);
+    for (size_t s = 0; s < plan->steps.count; s++)
+        if (plan->steps.items[s].kernel)
+            rebind(plan, plan->steps.items[s].kernel);
+    for (size_t i = 0; i < plan->kept.count; i++)
+        plan->kept.items[i].slot = home_of(plan, plan->kept.items[i].slot)->home;
+}
+
+typedef TWI_VECTOR(twi_storage *) storage_list;
+
+/* The smallest dead storage that will do. A kept result must not pin much more than it needs. */
+static twi_storage *take_dead(storage_list *dead, const twi_slot *slot) {
+    enum { MOST_SEARCHED = 256 };
+    int64_t most = slot->kept ? slot->bytes + slot->bytes / 4 + 256 : slot->bytes * 8;
+    twi_storage **best = NULL;
+    for (size_t i = dead->count; i-- > 0 && dead->count - i <= MOST_SEARCHED;) {
+        int64_t capacity = dead->items[i]->capacity;
+        if (capacity >= slot->bytes && capacity <= most + 256 &&
+            (!best || capacity < (*best)->capacity))
+            best = &dead->items[i];
+    }
+    if (!best)
+        return NULL;
+    twi_storage *storage = *best;
+    *best = dead->items[--dead->count];
+    return twi_storage_retain(storage);
+}
+
+static tnw_status place_step(twi_plan *plan, size_t s, storage_list *dead, twi_error *error) {
+    const twi_kernel *kernel = plan->steps.items[s].kernel;
+    for (int b = 0; b < kernel->buffer_count; b++) {
+        twi_slot *slot = &plan->slots.items[kernel->buffers[b].slot];
+        if (!slot->storage)
+            slot->storage = take_dead(dead, slot);
+        if (!slot->storage)
+            TWI_TRY(plan->backend->ops->allocate(plan->backend, slot->bytes, &slot->storage, error));
+    }
+    for (int b = 0; b < kernel->buffer_count; b++) {
+        twi_slot *slot = &plan->slots.items[kernel->buffers[b].slot];
+        if (slot->last_step != s || slot->kept || slot->is_input)
+            continue;
+        slot->last_step = SIZE_MAX; /* it may be bound twice */
+        if (!TWI_PUSH(*dead, slot->storage))
+            return twi_out_of_memory(error);
+    }
+    return TNW_OK;
+}
+
+tnw_status twi_place_slots(twi_plan *plan, twi_error *error) {
+    storage_list dead = {0};
+    tnw_status status = TNW_OK;
+    find_last_steps(plan);
+    for (size_t s = 0; s < plan->steps.count && status == TNW_OK; s++)
+        status = place_step(plan, s, &dead, error);
+    free((void *)dead.items);
+    return status;
+}

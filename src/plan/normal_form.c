@@ -1,0 +1,286 @@
+/* Brings a draft into normal form: live instructions in order, and dimensions sorted and merged. */
+#include "plan/kernel.h"
+
+#include <string.h>
+
+void twi_draft_init(twi_draft *draft) {
+    draft->kernel = (twi_kernel){.access_count = 1, .splits = 1};
+    draft->kernel.instrs = draft->instrs;
+    draft->kernel.accesses = draft->accesses;
+}
+
+void twi_draft_from(twi_draft *draft, const twi_kernel *kernel) {
+    draft->kernel = *kernel;
+    draft->kernel.instrs =
+        memcpy(draft->instrs, kernel->instrs, (size_t)kernel->instr_count * sizeof(twi_instr));
+    draft->kernel.accesses =
+        memcpy(draft->accesses, kernel->accesses, (size_t)kernel->access_count * sizeof(twi_access));
+    draft->output = kernel->buffers[0];
+    draft->result = kernel->instr_count - 1;
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (draft->instrs[i].kind == TWI_INSTR_LOAD)
+            draft->instrs[i].bits = kernel->buffers[kernel->instrs[i].buffer].slot;
+}
+
+int twi_draft_add(twi_draft *draft, twi_instr instr, const twi_access *access) {
+    if (access) {
+        instr.access = (uint8_t)draft->kernel.access_count;
+        draft->accesses[draft->kernel.access_count++] = *access;
+    }
+    draft->instrs[draft->kernel.instr_count] = instr;
+    return draft->kernel.instr_count++;
+}
+
+/* ---- Instructions ---- */
+
+typedef struct ordering {
+    const twi_draft *from;
+    twi_draft *to;
+    int place[TWI_MAX_INSTRS + 8]; /* the new position plus 1, or 0 */
+} ordering;
+
+static int place_instr(ordering *o, int old) {
+    if (o->place[old])
+        return o->place[old] - 1;
+    twi_instr instr = o->from->instrs[old];
+    for (int a = 0; a < instr.arg_count; a++)
+        instr.args[a] = (uint8_t)place_instr(o, instr.args[a]);
+    bool accesses = instr.kind == TWI_INSTR_LOAD || instr.kind == TWI_INSTR_IOTA;
+    twi_access access = o->from->accesses[accesses ? instr.access : 0];
+    if (accesses && access.index != TWI_NO_INDEX)
+        access.index = place_instr(o, access.index);
+    o->place[old] = twi_draft_add(o->to, instr, accesses ? &access : NULL) + 1;
+    return o->place[old] - 1;
+}
+
+static void order_instrs(const twi_draft *from, twi_draft *to) {
+    ordering o = {from, to, {0}};
+    to->kernel = from->kernel;
+    to->kernel.instrs = to->instrs;
+    to->kernel.accesses = to->accesses;
+    to->kernel.instr_count = 0;
+    to->kernel.access_count = 1;
+    to->output = from->output;
+    to->accesses[0] = from->accesses[0];
+    if (from->accesses[0].index != TWI_NO_INDEX)
+        to->accesses[0].index = place_instr(&o, from->accesses[0].index);
+    to->result = place_instr(&o, from->result);
+    /* The result must come last, even if the store's index was worked out from it. */
+    if (to->result != to->kernel.instr_count - 1) {
+        twi_instr same = {TWI_INSTR_CAST, .arg_count = 1, .args = {(uint8_t)to->result}};
+        same.dtype = (uint8_t)twi_computed(to->instrs[to->result].dtype);
+        to->result = twi_draft_add(to, same, NULL);
+    }
+}
+
+static void mark_variance(twi_kernel *k) {
+    unsigned inner = twi_role_mask(&k->space, TWI_ROLE_INNER);
+    for (int i = 0; i < k->instr_count; i++) {
+        twi_instr *instr = &k->instrs[i];
+        unsigned dims = 0;
+        for (int a = 0; a < instr->arg_count; a++)
+            dims |= k->instrs[instr->args[a]].dims;
+        if (instr->kind == TWI_INSTR_LOAD || instr->kind == TWI_INSTR_IOTA) {
+            const twi_access *access = &k->accesses[instr->access];
+            dims = twi_stride_mask(&k->space, access);
+            if (access->index != TWI_NO_INDEX)
+                dims |= k->instrs[access->index].dims;
+        } else if (instr->kind == TWI_INSTR_REDUCE || instr->kind == TWI_INSTR_MATMUL) {
+            dims = ((1u << k->space.count) - 1) & ~inner;
+        }
+        instr->dims = (uint16_t)dims;
+    }
+}
+
+/* ---- Dimensions ---- */
+
+/* Makes dimension i the old dimension order[i]; -1 stands for a new one of extent 1. */
+static void rearrange(twi_kernel *k, const int *order, const uint8_t *roles, int count) {
+    twi_space space = {.count = count};
+    for (int i = 0; i < count; i++) {
+        space.extent[i] = order[i] < 0 ? 1 : k->space.extent[order[i]];
+        space.role[i] = roles[i];
+    }
+    for (int a = 0; a < k->access_count; a++) {
+        int64_t stride[TWI_MAX_DIMS] = {0};
+        for (int i = 0; i < count; i++)
+            stride[i] = order[i] < 0 ? 0 : k->accesses[a].stride[order[i]];
+        memcpy(k->accesses[a].stride, stride, sizeof stride);
+    }
+    k->space = space;
+}
+
+static const twi_access *operand(const twi_kernel *k, int which) {
+    return &k->accesses[k->instrs[k->instrs[twi_kernel_anchor(k)].args[which]].access];
+}
+
+/* The access whose memory order the dimensions of a role should follow. */
+static const twi_access *leading_access(const twi_kernel *k, twi_role role) {
+    if (k->family == TWI_FAMILY_REDUCE)
+        return twi_main_access(k);
+    if (k->family == TWI_FAMILY_MATMUL && role == TWI_ROLE_INNER)
+        return operand(k, 0);
+    return &k->accesses[0];
+}
+
+static int64_t pace(const twi_access *access, int d) {
+    return access->stride[d] ? twi_abs(access->stride[d]) : INT64_MAX;
+}
+
+static bool continues(const twi_kernel *k, int slow, int fast) {
+    for (int a = 0; a < k->access_count; a++)
+        if (k->accesses[a].stride[slow] != k->accesses[a].stride[fast] * k->space.extent[fast])
+            return false;
+    return true;
+}
+
+/* Lists a role's dimensions from slowest to fastest, merged where every access allows. */
+static int list_role(twi_kernel *k, twi_role role, int *order) {
+    const twi_access *lead = leading_access(k, role);
+    int count = 0;
+    for (int d = 0; d < k->space.count; d++) {
+        if (k->space.role[d] != role || k->space.extent[d] == 1)
+            continue;
+        int at = count++;
+        for (; at > 0 && pace(lead, order[at - 1]) < pace(lead, d); at--)
+            order[at] = order[at - 1];
+        order[at] = d;
+    }
+    int kept = 0;
+    for (int i = 0; i < count; i++) {
+        if (kept && continues(k, order[kept - 1], order[i])) {
+            kept--;
+            k->space.extent[order[i]] *= k->space.extent[order[kept]];
+            k->space.extent[order[kept]] = 1;
+        }
+        order[kept++] = order[i];
+    }
+    return kept;
+}
+
+static bool needs_role(twi_family family, twi_role role) {
+    if (family == TWI_FAMILY_MATMUL)
+        return role != TWI_ROLE_OUTER;
+    return role == TWI_ROLE_OUTER || (role == TWI_ROLE_INNER && family == TWI_FAMILY_REDUCE);
+}
+
+static void order_dims(twi_kernel *k) {
+    int order[TWI_MAX_DIMS];
+    uint8_t roles[TWI_MAX_DIMS];
+    int count = 0;
+    for (int role = TWI_ROLE_OUTER; role <= TWI_ROLE_INNER; role++) {
+        int listed = list_role(k, (twi_role)role, order + count);
+        if (!listed && needs_role(k->family, (twi_role)role))
+            order[count + listed++] = -1;
+        while (listed--)
+            roles[count++] = (uint8_t)role;
+    }
+    rearrange(k, order, roles, count);
+}
+
+/* ---- Matmul ---- */
+
+/* A dimension along which only one operand varies counts as rows or columns, so that a batch of
+ * activations against shared weights is one tall product. */
+static void assign_matmul_roles(twi_kernel *k) {
+    for (int d = 0; d < k->space.count; d++) {
+        bool in_a = operand(k, 0)->stride[d] != 0;
+        bool in_b = operand(k, 1)->stride[d] != 0;
+        if (k->space.role[d] != TWI_ROLE_INNER)
+            k->space.role[d] = in_a == in_b ? TWI_ROLE_OUTER : in_a ? TWI_ROLE_ROW : TWI_ROLE_COL;
+    }
+}
+
+/* Columns are to be the weights' rows in a block GEMV, else the output's fastest dimension. */
+static bool should_swap_operands(const twi_kernel *k) {
+    const twi_instr *matmul = &k->instrs[twi_kernel_anchor(k)];
+    for (int side = 1; side >= 0; side--)
+        if (twi_is_quantized(k->instrs[matmul->args[side]].dtype) &&
+            twi_role_size(&k->space, side ? TWI_ROLE_ROW : TWI_ROLE_COL) <= TWI_GEMV_ROWS)
+            return side == 0;
+    for (int d = 0; d < k->space.count; d++)
+        if (k->space.extent[d] > 1 && k->accesses[0].stride[d] == 1)
+            return k->space.role[d] == TWI_ROLE_ROW;
+    return false;
+}
+
+static void orient_matmul(twi_kernel *k) {
+    assign_matmul_roles(k);
+    if (should_swap_operands(k)) {
+        twi_instr *matmul = &k->instrs[twi_kernel_anchor(k)];
+        uint8_t first = matmul->args[0];
+        matmul->args[0] = matmul->args[1];
+        matmul->args[1] = first;
+        assign_matmul_roles(k);
+    }
+}
+
+/* Tiles pay only where operands are reused. Elsewhere a plain reduction is as fast as memory. */
+static bool wants_tiles(const twi_kernel *k) {
+    int64_t rows = twi_role_size(&k->space, TWI_ROLE_ROW);
+    int64_t cols = twi_role_size(&k->space, TWI_ROLE_COL);
+    return twi_is_float(k->instrs[twi_kernel_anchor(k)].dtype) &&
+           (twi_kernel_is_block_gemv(k) || (rows > 1 && cols > 1 && rows * cols > 36));
+}
+
+static void matmul_as_reduction(twi_draft *draft) {
+    twi_kernel *k = &draft->kernel;
+    twi_instr *anchor = &k->instrs[twi_kernel_anchor(k)];
+    twi_instr product = *anchor;
+    product.kind = TWI_INSTR_OP;
+    product.op = TWI_OP_MUL;
+    *anchor = (twi_instr){TWI_INSTR_REDUCE, TWI_OP_ADD, product.dtype, .arg_count = 1};
+    anchor->args[0] = (uint8_t)twi_draft_add(draft, product, NULL);
+    k->family = TWI_FAMILY_REDUCE;
+    for (int d = 0; d < k->space.count; d++)
+        if (k->space.role[d] != TWI_ROLE_INNER)
+            k->space.role[d] = TWI_ROLE_OUTER;
+}
+
+/* ---- The whole ---- */
+
+static int bind_buffers(twi_draft *draft, twi_binding *buffers) {
+    int count = 1;
+    buffers[0] = draft->output;
+    for (int i = 0; i < draft->kernel.instr_count; i++) {
+        twi_instr *load = &draft->instrs[i];
+        if (load->kind != TWI_INSTR_LOAD)
+            continue;
+        int b = 0;
+        while (b < count && buffers[b].slot != load->bits)
+            b++;
+        if (b == count)
+            buffers[count++] = (twi_binding){load->bits, load->dtype, 0, 0};
+        load->buffer = (uint8_t)b;
+        load->bits = 0;
+    }
+    return count;
+}
+
+static void *copy_to(twi_arena *arena, const void *items, int count, size_t size) {
+    void *copy = twi_arena_alloc(arena, (size_t)count * size);
+    return copy ? memcpy(copy, items, (size_t)count * size) : NULL;
+}
+
+twi_kernel *twi_kernel_from(twi_draft *draft, twi_arena *arena) {
+    twi_draft normal;
+    order_instrs(draft, &normal);
+    twi_kernel *k = &normal.kernel;
+    if (k->family == TWI_FAMILY_MATMUL) {
+        orient_matmul(k);
+        order_dims(k);
+        if (!wants_tiles(k)) {
+            matmul_as_reduction(&normal);
+            return twi_kernel_from(&normal, arena);
+        }
+    } else {
+        order_dims(k);
+    }
+    mark_variance(k);
+    twi_binding buffers[TWI_MAX_ACCESSES];
+    k->buffer_count = bind_buffers(&normal, buffers);
+    k->buffers = copy_to(arena, buffers, k->buffer_count, sizeof *buffers);
+    k->instrs = copy_to(arena, k->instrs, k->instr_count, sizeof *k->instrs);
+    k->accesses = copy_to(arena, k->accesses, k->access_count, sizeof *k->accesses);
+    return k->buffers && k->instrs && k->accesses ? copy_to(arena, k, 1, sizeof *k) : NULL;
+}

@@ -1,0 +1,80 @@
+/* The life of a plan. All that can fail for want of memory comes before the first kernel runs, so
+ * that a failed evaluation leaves the graph as it was. */
+#include "plan/plan.h"
+
+#include <stdlib.h>
+
+tnw_status twi_plan_add_slot(twi_plan *plan, int64_t bytes, uint32_t *slot, twi_error *error) {
+    *slot = (uint32_t)plan->slots.count;
+    twi_slot added = {.bytes = bytes, .home = *slot};
+    return TWI_PUSH(plan->slots, added) ? TNW_OK : twi_out_of_memory(error);
+}
+
+tnw_status twi_plan_build(twi_plan *plan, twi_backend *backend, tnw_tensor *const *roots,
+                          size_t count, twi_error *error) {
+    *plan = (twi_plan){.backend = backend};
+    TWI_TRY(twi_fuse(plan, roots, count, error));
+    twi_share_slots(plan);
+    twi_step *fused = plan->steps.items;
+    size_t fused_count = plan->steps.count;
+    plan->steps.items = NULL;
+    plan->steps.count = plan->steps.capacity = 0;
+    tnw_status status = TNW_OK;
+    for (size_t s = 0; s < fused_count && status == TNW_OK; s++)
+        if (fused[s].kernel)
+            status = twi_add_steps(plan, fused[s].kernel, error);
+    free(fused);
+    return status;
+}
+
+tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error) {
+    TWI_TRY(twi_place_slots(plan, error));
+    for (size_t s = 0; s < plan->steps.count; s++) {
+        twi_step *step = &plan->steps.items[s];
+        TWI_TRY(plan->backend->ops->prepare(plan->backend, step->kernel, &step->launch, error));
+    }
+    return TNW_OK;
+}
+
+static tnw_status run_step(twi_plan *plan, const twi_step *step, twi_error *error) {
+    twi_storage *buffers[TWI_MAX_BUFFERS];
+    for (int b = 0; b < step->kernel->buffer_count; b++)
+        buffers[b] = plan->slots.items[step->kernel->buffers[b].slot].storage;
+    return plan->backend->ops->run(plan->backend, step->launch, buffers, error);
+}
+
+tnw_status twi_plan_run(twi_plan *plan, twi_error *error) {
+    twi_backend *backend = plan->backend;
+    tnw_status status = TNW_OK;
+    for (size_t s = 0; s < plan->steps.count && status == TNW_OK; s++)
+        status = run_step(plan, &plan->steps.items[s], error);
+    if (status != TNW_OK && plan->consumes_input && !backend->failure.code)
+        twi_fail(&backend->failure, TNW_ERROR_DEVICE,
+                 "the context is lost: an update in place failed part way: %s", error->message);
+    return status;
+}
+
+void twi_plan_commit(twi_plan *plan) {
+    for (size_t i = 0; i < plan->passed.count; i++)
+        plan->passed.items[i]->computed = true;
+    /* Inputs first: dropping a node's history may free those that it was made from. */
+    for (size_t i = plan->kept.count; i-- > 0;) {
+        twi_result_slot result = plan->kept.items[i];
+        result.tensor->storage = twi_storage_retain(plan->slots.items[result.slot].storage);
+        twi_drop_history(result.tensor);
+    }
+}
+
+void twi_plan_free(twi_plan *plan) {
+    for (size_t s = 0; s < plan->steps.count; s++)
+        if (plan->steps.items[s].launch)
+            plan->backend->ops->discard(plan->backend, plan->steps.items[s].launch);
+    for (size_t i = 0; i < plan->slots.count; i++)
+        twi_storage_release(plan->slots.items[i].storage);
+    free(plan->slots.items);
+    free(plan->steps.items);
+    free(plan->kept.items);
+    free((void *)plan->passed.items);
+    twi_arena_free(&plan->arena);
+    *plan = (twi_plan){0};
+}

@@ -1,0 +1,69 @@
+/* A plan: the kernels that evaluate some tensors, in order, over numbered slots of memory. */
+#ifndef TWI_PLAN_PLAN_H
+#define TWI_PLAN_PLAN_H
+
+#include "graph/graph.h"
+#include "plan/backend.h"
+
+typedef struct twi_slot {
+    int64_t bytes;
+    twi_storage *storage; /* a reference: an input's from the start, any other's once placed */
+    uint32_t home;        /* the slot whose memory this one uses; often itself */
+    size_t last_step;     /* of those that use it */
+    bool is_input;
+    bool kept;       /* its value is wanted after the plan has run */
+    bool expendable; /* an input that nothing can reach after the plan has run */
+} twi_slot;
+
+typedef struct twi_step {
+    twi_kernel *kernel;
+    twi_launch *launch;
+    bool seeds; /* the first write of an output that the next step changes in part */
+} twi_step;
+
+typedef struct twi_result_slot {
+    tnw_tensor *tensor;
+    uint32_t slot;
+} twi_result_slot;
+
+typedef struct twi_plan {
+    twi_backend *backend;
+    twi_arena arena;
+    TWI_VECTOR(twi_slot) slots;
+    TWI_VECTOR(twi_step) steps;
+    TWI_VECTOR(twi_result_slot) kept; /* the tensors that get storage */
+    TWI_VECTOR(tnw_tensor *) passed;  /* those worked out on the way */
+    bool consumes_input;              /* an expendable input is overwritten */
+} twi_plan;
+
+/* Plans `roots` without changing the graph. The plan borrows the tensors; free it in any case. */
+tnw_status twi_plan_build(twi_plan *plan, twi_backend *backend, tnw_tensor *const *roots,
+                          size_t count, twi_error *error);
+
+/* Compiles the steps, and gives every slot memory. */
+tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error);
+
+tnw_status twi_plan_run(twi_plan *plan, twi_error *error);
+
+/* After a run, hands the kept tensors their storage and drops their history. */
+void twi_plan_commit(twi_plan *plan);
+
+void twi_plan_free(twi_plan *plan);
+
+/* ---- The stages of twi_plan_build ---- */
+
+tnw_status twi_plan_add_slot(twi_plan *plan, int64_t bytes, uint32_t *slot, twi_error *error);
+
+/* fuse.c: groups the graph's nodes into kernels. */
+tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error);
+
+/* memory.c: drops the copies that sharing memory makes needless. */
+void twi_share_slots(twi_plan *plan);
+
+/* split.c: appends the steps that run one kernel within the device's limits. */
+tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
+
+/* memory.c: gives slots storage, reusing that of dead ones. */
+tnw_status twi_place_slots(twi_plan *plan, twi_error *error);
+
+#endif

@@ -1,0 +1,91 @@
+/* Runs a long reduction or matmul as partial results over pieces of its inner range, and then a
+ * reduction of those. The order of the sums is fixed, so results repeat. */
+#include "plan/plan.h"
+
+/* Numbers the points beside the inner dimensions, row-major. */
+static twi_access over_results(const twi_space *space) {
+    twi_access access = {.index = TWI_NO_INDEX};
+    int64_t stride = 1;
+    for (int d = space->count - 1; d >= 0; d--)
+        if (space->role[d] != TWI_ROLE_INNER) {
+            access.stride[d] = stride;
+            stride *= space->extent[d];
+        }
+    return access;
+}
+
+static int64_t result_count(const twi_space *space) {
+    return twi_volume(space, ~twi_role_mask(space, TWI_ROLE_INNER));
+}
+
+static twi_kernel *bound(twi_plan *plan, twi_draft *draft) {
+    twi_kernel *kernel = twi_kernel_from(draft, &plan->arena);
+    for (int b = 0; kernel && b < kernel->buffer_count; b++)
+        kernel->buffers[b].bytes = plan->slots.items[kernel->buffers[b].slot].bytes;
+    return kernel;
+}
+
+/* The kernel as far as its anchor, which it stores in `partials`. */
+static twi_kernel *first_pass(twi_plan *plan, const twi_kernel *kernel, twi_binding partials) {
+    twi_draft draft;
+    twi_draft_from(&draft, kernel);
+    draft.result = twi_kernel_anchor(kernel);
+    draft.output = partials;
+    draft.accesses[0] = over_results(&kernel->space);
+    draft.kernel.owns_output = false;
+    draft.kernel.split_stride = result_count(&kernel->space);
+    return bound(plan, &draft);
+}
+
+/* The kernel with its anchor replaced by a reduction over `pieces` partial results. */
+static twi_kernel *second_pass(twi_plan *plan, const twi_kernel *kernel, twi_binding partials,
+                               int64_t pieces) {
+    twi_draft draft;
+    twi_draft_from(&draft, kernel);
+    twi_space *space = &draft.kernel.space;
+    twi_access access = over_results(space);
+    for (int d = 0; d < space->count; d++)
+        if (space->role[d] == TWI_ROLE_INNER)
+            space->extent[d] = 1;
+        else
+            space->role[d] = TWI_ROLE_OUTER;
+    space->extent[space->count - 1] = pieces;
+    access.stride[space->count - 1] = result_count(space);
+    twi_instr load = {TWI_INSTR_LOAD, .dtype = (uint8_t)partials.dtype, .bits = partials.slot};
+    twi_instr *anchor = draft.kernel.instrs + twi_kernel_anchor(kernel);
+    uint8_t op = anchor->kind == TWI_INSTR_MATMUL ? TWI_OP_ADD : anchor->op;
+    *anchor = (twi_instr){TWI_INSTR_REDUCE, op, anchor->dtype, .arg_count = 1};
+    anchor->args[0] = (uint8_t)twi_draft_add(&draft, load, &access);
+    draft.kernel.family = TWI_FAMILY_REDUCE;
+    return bound(plan, &draft);
+}
+
+static bool can_split(const twi_kernel *kernel) {
+    unsigned inner = twi_role_mask(&kernel->space, TWI_ROLE_INNER);
+    return twi_kernel_stages(kernel) == 1 &&
+           !(twi_stride_mask(&kernel->space, &kernel->accesses[0]) & inner) &&
+           !(kernel->instrs[kernel->instr_count - 1].dims & inner) && kernel->accesses[0].index < 0;
+}
+
+static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
+    const twi_space *space = &kernel->space;
+    if (result_count(space) > INT32_MAX || twi_role_size(space, TWI_ROLE_INNER) > INT32_MAX)
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED, "a kernel ranges over more than 2^31 elements");
+    return TWI_PUSH(plan->steps, ((twi_step){.kernel = kernel})) ? TNW_OK : twi_out_of_memory(error);
+}
+
+tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
+    int64_t pieces = can_split(kernel) ? plan->backend->ops->splits(plan->backend, kernel) : 1;
+    if (pieces == 1)
+        return add_step(plan, kernel, error);
+    twi_binding partials = {.dtype = kernel->instrs[twi_kernel_anchor(kernel)].dtype};
+    int64_t bytes = twi_device_bytes(partials.dtype, pieces * result_count(&kernel->space));
+    TWI_TRY(twi_plan_add_slot(plan, bytes, &partials.slot, error));
+    twi_kernel *first = first_pass(plan, kernel, partials);
+    twi_kernel *second = second_pass(plan, kernel, partials, pieces);
+    if (!first || !second)
+        return twi_out_of_memory(error);
+    first->splits = pieces;
+    TWI_TRY(add_step(plan, first, error));
+    return twi_add_steps(plan, second, error);
+}

@@ -1,0 +1,123 @@
+/* Opening and closing a context. */
+#include "gpu/gpu.h"
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const twi_error no_memory = {TNW_ERROR_MEMORY, "out of host memory"};
+
+/* Nothing writes to it. */
+static tnw_context no_memory_context = {
+    .graph = {.failure = &no_memory, .last_error = {TNW_ERROR_MEMORY, "out of host memory"}}};
+
+static void destroy(twi_graph *graph) {
+    tnw_context *ctx = (tnw_context *)graph;
+    if (ctx->backend)
+        ctx->backend->ops->close(ctx->backend);
+    free((void *)graph->scoped.items);
+    twi_text_free(&ctx->text);
+    free(ctx);
+}
+
+static void on_opened(void *user, const twi_error *error) {
+    tnw_future *future = user;
+    tnw_context *ctx = future->ctx;
+    if (error) {
+        ctx->not_open = *error;
+    } else {
+        ctx->opened = true;
+        ctx->graph.failure = &ctx->backend->failure;
+    }
+    twi_future_complete(future, error);
+}
+
+static tnw_status read_options(tnw_options *options, const tnw_options *given, twi_error *error) {
+    if (!twi_read_options(options, given))
+        return twi_fail(error, TNW_ERROR_VALUE, "open: start the options from TNW_OPTIONS_INIT");
+    if ((unsigned)options->power > TNW_POWER_LOW)
+        return twi_fail(error, TNW_ERROR_VALUE, "open: unknown power preference %d", (int)options->power);
+    if (!options->device || !*options->device)
+        options->device = getenv("TENWEFT_DEVICE");
+    if (!options->device || !*options->device)
+        options->device = "auto";
+    if (!strcmp(options->device, "cpu"))
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED, "open: there is no cpu back end; use 'gpu'");
+    return TNW_OK;
+}
+
+tnw_future *tnw_open_async(const tnw_options *given, tnw_context **out) {
+    if (!out)
+        return twi_future_begin(NULL);
+    tnw_context *ctx = calloc(1, sizeof *ctx);
+    *out = ctx ? ctx : &no_memory_context;
+    if (!ctx)
+        return twi_future_begin(*out);
+    ctx->graph = (twi_graph){.refs = 1, .destroy = destroy, .failure = &ctx->not_open};
+    twi_fail(&ctx->not_open, TNW_ERROR_DEVICE, "the context is still opening");
+    tnw_future *future = twi_future_new(ctx);
+    tnw_options options = TNW_OPTIONS_INIT;
+    twi_error error;
+    if (future->complete)
+        ctx->not_open = future->error;
+    else if (read_options(&options, given, &error) != TNW_OK)
+        on_opened(future, &error);
+    else
+        twi_gpu_open(&options, &ctx->backend, (twi_done){on_opened, future});
+    return future;
+}
+
+tnw_context *tnw_open(const tnw_options *options) {
+    tnw_context *ctx;
+    twi_future_join(tnw_open_async(options, &ctx));
+    return ctx;
+}
+
+void tnw_close(tnw_context *ctx) {
+    if (!ctx || !ctx->graph.destroy)
+        return;
+    while (ctx->pending_futures)
+        ctx->backend->ops->poll(ctx->backend, true);
+    tnw_scope_end((tnw_scope){ctx, 0, 0});
+    twi_fail(&ctx->not_open, TNW_ERROR_VALUE, "the context is closed");
+    ctx->graph.failure = &ctx->not_open;
+    twi_graph_release(&ctx->graph);
+}
+
+const char *tnw_version(void) { return TNW_VERSION; }
+
+tnw_status tnw_context_status(const tnw_context *ctx) {
+    return ctx ? ctx->graph.failure->code : TNW_ERROR_VALUE;
+}
+
+const char *tnw_last_error(const tnw_context *ctx) {
+    return ctx ? ctx->graph.last_error.message : "the context is NULL";
+}
+
+const tnw_device_info *tnw_context_device(const tnw_context *ctx) {
+    return ctx && ctx->opened ? &ctx->backend->info : NULL;
+}
+
+tnw_future *tnw_synchronize_async(tnw_context *ctx) {
+    tnw_future *future = twi_future_begin(ctx);
+    if (!future->complete)
+        ctx->backend->ops->finish(ctx->backend, (twi_done){twi_future_complete, future});
+    return future;
+}
+
+tnw_status tnw_synchronize(tnw_context *ctx) { return twi_future_join(tnw_synchronize_async(ctx)); }
+
+const tnw_stats *tnw_context_stats(const tnw_context *ctx) {
+    static const tnw_stats none;
+    return ctx && ctx->opened ? &ctx->backend->stats : &none;
+}
+
+void tnw_reset_stats(tnw_context *ctx) {
+    if (!ctx || !ctx->opened)
+        return;
+    tnw_stats *stats = &ctx->backend->stats;
+    *stats = (tnw_stats){.bytes_live = stats->bytes_live,
+                         .bytes_peak = stats->bytes_live,
+                         .cached_pipelines = stats->cached_pipelines,
+                         .pooled_buffers = stats->pooled_buffers};
+}

@@ -1,0 +1,65 @@
+/* Evaluation: from tensors to a plan, and from a plan to stored results. */
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+
+static tnw_status plan_with_guards(tnw_context *ctx, tnw_tensor *const *tensors, int count,
+                                   twi_plan *plan, twi_error *error) {
+    TWI_TRY(twi_check_open(ctx, error));
+    tnw_tensor **roots = (tnw_tensor **)malloc(2 * (size_t)count * sizeof(tnw_tensor *));
+    if (!roots)
+        return twi_out_of_memory(error);
+    size_t root_count = 0;
+    for (int i = 0; i < count; i++) {
+        roots[root_count++] = tensors[i];
+        if (tensors[i]->guard)
+            roots[root_count++] = tensors[i]->guard;
+    }
+    tnw_status status = twi_plan_build(plan, ctx->backend, roots, root_count, error);
+    free((void *)roots);
+    return status;
+}
+
+tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error) {
+    twi_plan plan = {0};
+    tnw_status status = plan_with_guards(ctx, tensors, count, &plan, error);
+    if (status == TNW_OK)
+        status = twi_plan_prepare(&plan, error);
+    if (status == TNW_OK)
+        status = twi_plan_run(&plan, error);
+    if (status == TNW_OK)
+        twi_plan_commit(&plan);
+    twi_plan_free(&plan);
+    return status;
+}
+
+tnw_status tnw_eval(tnw_tensor *const *tensors, int count) {
+    tnw_context *ctx;
+    twi_error error;
+    if (twi_check_tensors("eval", tensors, count, &ctx, &error) != TNW_OK ||
+        (count && (twi_evaluate(ctx, tensors, count, &error) != TNW_OK ||
+                   ctx->backend->ops->start(ctx->backend, &error) != TNW_OK)))
+        return twi_report(ctx, &error);
+    return TNW_OK;
+}
+
+const char *tnw_wgsl(tnw_tensor *const *tensors, int count) {
+    tnw_context *ctx;
+    twi_error error;
+    twi_plan plan = {0};
+    tnw_status status = twi_check_tensors("wgsl", tensors, count, &ctx, &error);
+    if (status == TNW_OK && count == 0)
+        return "";
+    if (status == TNW_OK) {
+        twi_text_free(&ctx->text);
+        status = plan_with_guards(ctx, tensors, count, &plan, &error);
+    }
+    for (size_t s = 0; s < plan.steps.count && status == TNW_OK; s++)
+        status = ctx->backend->ops->describe(ctx->backend, plan.steps.items[s].kernel, &ctx->text, &error);
+    twi_plan_free(&plan);
+    if (status != TNW_OK) {
+        twi_report(ctx, &error);
+        return NULL;
+    }
+    return ctx->text.chars ? ctx->text.chars : "";
+}

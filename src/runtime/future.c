@@ -1,0 +1,122 @@
+#include "base/clock.h"
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+
+/* For failures that leave no way to make a future. Nothing writes to them. */
+static tnw_future no_memory = {.complete = true, .error = {TNW_ERROR_MEMORY, "out of host memory"}};
+static tnw_future no_context = {.complete = true,
+                                .error = {TNW_ERROR_VALUE, "a context or tensor argument is NULL"}};
+
+tnw_future *twi_future_new(tnw_context *ctx) {
+    tnw_future *future = ctx->graph.destroy ? calloc(1, sizeof *future) : NULL;
+    if (!future) {
+        twi_report(ctx, &no_memory.error);
+        return &no_memory;
+    }
+    future->ctx = ctx;
+    future->refs = 2;
+    ctx->graph.refs++;
+    ctx->pending_futures++;
+    return future;
+}
+
+tnw_future *twi_future_failed(tnw_context *ctx, const twi_error *error) {
+    if (!ctx)
+        return error->code == TNW_ERROR_MEMORY ? &no_memory : &no_context;
+    tnw_future *future = twi_future_new(ctx);
+    if (!future->complete)
+        twi_future_complete(future, error);
+    return future;
+}
+
+tnw_future *twi_future_begin(tnw_context *ctx) {
+    twi_error error;
+    return twi_check_open(ctx, &error) == TNW_OK ? twi_future_new(ctx) : twi_future_failed(ctx, &error);
+}
+
+void twi_future_complete(void *user, const twi_error *error) {
+    tnw_future *future = user;
+    if (error) {
+        future->error = *error;
+        twi_report(future->ctx, error);
+    }
+    future->complete = true;
+    future->ctx->pending_futures--;
+    if (future->callback)
+        future->callback(future, future->user);
+    tnw_future_release(future);
+}
+
+tnw_status tnw_future_then(tnw_future *future, tnw_callback callback, void *user) {
+    if (!future || !callback || future->callback)
+        return TNW_ERROR_VALUE;
+    if (future->ctx) {
+        future->callback = callback;
+        future->user = user;
+    }
+    if (future->complete)
+        callback(future, user);
+    return TNW_OK;
+}
+
+/* Polls until the future is complete or the deadline is past; a negative one never is. */
+static bool poll_until(tnw_future *future, double deadline) {
+    const double spin_seconds = 500e-6;
+    twi_backend *backend = future->ctx->backend;
+    double start = twi_now();
+    for (;;) {
+        backend->ops->poll(backend, deadline < 0);
+        double now = twi_now();
+        if (future->complete || (deadline >= 0 && now >= deadline))
+            return future->complete;
+        /* Sleeping a share of the time gone by bounds both the delay and the processor time. */
+        if (deadline >= 0 && now - start > spin_seconds)
+            twi_sleep(now - start > 0.05 ? 1e-3 : (now - start) / 50);
+    }
+}
+
+bool tnw_future_poll(tnw_future *future, double seconds) {
+    if (!future || future->complete)
+        return true;
+    future->refs++; /* its callback may release it */
+    bool complete = poll_until(future, twi_now() + (seconds > 0 ? seconds : 0));
+    tnw_future_release(future);
+    return complete;
+}
+
+tnw_status tnw_future_wait(tnw_future *future) {
+    if (!future || future->complete)
+        return tnw_future_status(future);
+    future->refs++;
+    poll_until(future, -1);
+    tnw_status status = future->error.code;
+    tnw_future_release(future);
+    return status;
+}
+
+tnw_status twi_future_join(tnw_future *future) {
+    if (!future->complete)
+        poll_until(future, -1);
+    tnw_status status = future->error.code;
+    tnw_future_release(future);
+    return status;
+}
+
+tnw_status tnw_future_status(const tnw_future *future) {
+    return future ? future->error.code : TNW_ERROR_VALUE;
+}
+
+const char *tnw_future_error(const tnw_future *future) {
+    if (!future)
+        return "the future is NULL";
+    return future->error.code ? future->error.message : NULL;
+}
+
+void tnw_future_release(tnw_future *future) {
+    if (!future || !future->ctx || --future->refs)
+        return;
+    tnw_context *ctx = future->ctx;
+    free(future);
+    twi_graph_release(&ctx->graph);
+}

@@ -1,0 +1,121 @@
+/* Reading tensors back to the host. */
+#include "graph/blocks.h"
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct reading {
+    tnw_future *future;
+    tnw_tensor *tensor, *guard;
+    void *out;
+    void *groups; /* a block format arrives here, in the device's layout */
+    uint32_t guard_value;
+    int parts; /* reads in flight, and 1 while they are being started */
+    twi_error error;
+} reading;
+
+static void finish(reading *r) {
+    tnw_tensor *t = r->tensor;
+    if (!r->error.code && r->guard_value)
+        twi_fail(&r->error, TNW_ERROR_INDEX, "an index was out of range for an axis of size %u",
+                 (unsigned)r->guard_value);
+    if (!r->error.code && r->guard)
+        r->guard->range = (twi_range){0, 0, true, true};
+    if (!r->error.code && r->groups)
+        twi_unpack_blocks(t->dtype, r->groups, r->out, t->numel);
+    twi_unref(r->guard);
+    twi_unref(t);
+    twi_future_complete(r->future, r->error.code ? &r->error : NULL);
+    free(r->groups);
+    free(r);
+}
+
+static void on_part(void *user, const twi_error *error) {
+    reading *r = user;
+    if (error)
+        r->error = *error;
+    if (--r->parts == 0)
+        finish(r);
+}
+
+static void read_part(reading *r, const tnw_tensor *t, void *out, size_t bytes) {
+    twi_backend *backend = r->future->ctx->backend;
+    r->parts++;
+    backend->ops->read(backend, t->storage, out, bytes, (twi_done){on_part, r});
+}
+
+static tnw_status start_parts(reading *r, size_t bytes, twi_error *error) {
+    tnw_tensor *t = r->tensor;
+    TWI_TRY(twi_evaluate(r->future->ctx, &t, 1, error));
+    if (bytes && twi_is_quantized(t->dtype)) {
+        bytes = (size_t)twi_device_bytes(t->dtype, t->numel);
+        r->groups = malloc(bytes);
+        if (!r->groups)
+            return twi_out_of_memory(error);
+    }
+    if (t->guard && !twi_guard_is_clear(t->guard)) {
+        r->guard = twi_ref(t->guard);
+        read_part(r, r->guard, &r->guard_value, sizeof r->guard_value);
+    }
+    if (bytes)
+        read_part(r, t, r->groups ? r->groups : r->out, bytes);
+    return TNW_OK;
+}
+
+static tnw_status check_read(tnw_tensor *t, const void *out, size_t bytes, twi_error *error) {
+    tnw_context *ctx;
+    TWI_TRY(twi_check_tensors("read", &t, 1, &ctx, error));
+    if (bytes != tnw_nbytes(t))
+        return twi_fail(error, TNW_ERROR_VALUE, "read: %s %s takes %zu bytes, not %zu",
+                        tnw_dtype_name(t->dtype), TWI_SHOW(&t->shape), tnw_nbytes(t), bytes);
+    return bytes && !out ? twi_fail(error, TNW_ERROR_VALUE, "read: the output is NULL") : TNW_OK;
+}
+
+tnw_future *tnw_read_async(tnw_tensor *t, void *out, size_t bytes) {
+    twi_error error;
+    if (check_read(t, out, bytes, &error) != TNW_OK)
+        return twi_future_failed(twi_context_of(t), &error);
+    tnw_future *future = twi_future_begin(twi_context_of(t));
+    if (future->complete)
+        return future;
+    reading *r = malloc(sizeof *r);
+    if (!r) {
+        twi_out_of_memory(&error);
+        twi_future_complete(future, &error);
+        return future;
+    }
+    *r = (reading){future, twi_ref(t), .out = out, .parts = 1};
+    on_part(r, start_parts(r, bytes, &error) == TNW_OK ? NULL : &error);
+    return future;
+}
+
+tnw_status tnw_read(tnw_tensor *t, void *out, size_t bytes) {
+    return twi_future_join(tnw_read_async(t, out, bytes));
+}
+
+tnw_status tnw_item(tnw_tensor *t, double *out) {
+    union {
+        float f32;
+        int32_t i32;
+        uint32_t u32;
+        uint16_t half;
+        uint8_t byte;
+    } item;
+    if (tnw_tensor_status(t) == TNW_OK && (t->numel != 1 || !out)) {
+        twi_error error;
+        twi_fail(&error, TNW_ERROR_VALUE, out ? "item: shape %s is not one element" : "item: the output for %s is NULL",
+                 TWI_SHOW(&t->shape));
+        return twi_report(twi_context_of(t), &error);
+    }
+    TWI_TRY(tnw_read(t, &item, tnw_nbytes(t)));
+    if (twi_is_half(t->dtype))
+        *out = t->dtype == TNW_F16 ? twi_f16_to_float(item.half) : twi_bf16_to_float(item.half);
+    else if (t->dtype == TNW_F32)
+        *out = item.f32;
+    else if (t->dtype == TNW_I32)
+        *out = item.i32;
+    else
+        *out = t->dtype == TNW_U32 ? item.u32 : item.byte;
+    return TNW_OK;
+}

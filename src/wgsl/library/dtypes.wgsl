@@ -1,0 +1,64 @@
+// Packing, unpacking and casts. Half types go through integer operations, since the built-in
+// conversions may flush subnormals and round either way.
+const LANES = U(0u, 1u, 2u, 3u);
+fn unpack_bytes(word: u32) -> U {
+  return (U(word) >> U(0u, 8u, 16u, 24u)) & U(0xffu);
+}
+fn pack_bytes(raw: U) -> u32 {
+  return raw.x | (raw.y << 8u) | (raw.z << 16u) | (raw.w << 24u);
+}
+fn unpack_halves(words: vec2u) -> U {
+  return (words.xxyy >> U(0u, 16u, 0u, 16u)) & U(0xffffu);
+}
+fn pack_halves(raw: U) -> vec2u {
+  return raw.xz | (raw.yw << vec2u(16u));
+}
+fn unpack_f16(raw: U) -> F {
+  let size = raw & U(0x7fffu);
+  let normal = (size << U(13u)) + select(U(0x38000000u), U(0x70000000u), size >= U(0x7c00u));
+  let tiny = bitcast<U>(F(size) * 0x1p-24f);
+  return bitcast<F>(select(normal, tiny, size < U(0x400u)) | ((raw & U(0x8000u)) << U(16u)));
+}
+fn pack_f16(x: F) -> U {
+  let bits = bitcast<U>(x);
+  let size = bits & U(0x7fffffffu);
+  let normal = (size - U(0x38000000u) + U(0xfffu) + ((size >> U(13u)) & U(1u))) >> U(13u);
+  let tiny = U(round(bitcast<F>(min(size, U(0x38800000u))) * 0x1p24f));
+  let huge = select(U(0x7c00u), U(0x7e00u), size > U(0x7f800000u));
+  let finite = select(normal, tiny, size < U(0x38800000u));
+  return select(finite, huge, size >= U(0x47800000u)) | ((bits >> U(16u)) & U(0x8000u));
+}
+fn unpack_bf16(raw: U) -> F {
+  return bitcast<F>(raw << U(16u));
+}
+fn pack_bf16(x: F) -> U {
+  let bits = bitcast<U>(x);
+  let rounded = bits + U(0x7fffu) + ((bits >> U(16u)) & U(1u));
+  return select(rounded, bits | U(0x400000u), isnan_f(x)) >> U(16u);
+}
+fn cast_f_to_bool(x: F) -> B {
+  return (bitcast<U>(x) << U(1u)) != U();
+}
+fn cast_f_to_I(x: F) -> I {
+  let inside = I(clamp(x, F(-2147483648.0), F(2147483520.0)));
+  return select(select(inside, I(0x7fffffff), x >= F(2147483648.0)), I(), isnan_f(x));
+}
+fn cast_f_to_U(x: F) -> U {
+  let inside = U(clamp(x, F(0.0), F(4294967040.0)));
+  return select(select(inside, U(0xffffffffu), x >= F(4294967296.0)), U(), isnan_f(x));
+}
+// The f16 in the low half of a word.
+fn unpack_scale(word: u32) -> f32 {
+  return unpack_f16(U(word & 0xffffu)).x;
+}
+// Four byte codes less `zero`. A code is set into the mantissa of a power of two, which is then
+// taken away: exact, and several times faster than converting an integer.
+fn unpack_codes(word: u32, zero: f32) -> F {
+  let bytes = vec2u(word, word >> 16u).xxyy & U(0xffu, 0xff00u, 0xffu, 0xff00u);
+  let raised = bitcast<F>(bytes | U(0x4b000000u, 0x47000000u, 0x4b000000u, 0x47000000u));
+  return raised - (F(0x1p23f, 0x1p15f, 0x1p23f, 0x1p15f) + zero);
+}
+fn dot_codes(sum: f32, word: u32, zero: f32, x: F) -> f32 {
+  let c = unpack_codes(word, zero);
+  return fma(c.w, x.w, fma(c.z, x.z, fma(c.y, x.y, fma(c.x, x.x, sum))));
+}

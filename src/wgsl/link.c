@@ -1,0 +1,50 @@
+/* Pulls into a shader only the library items that it needs, which keeps compiling quick. */
+#include "wgsl/writer.h"
+
+#include <string.h>
+
+extern const char twi_wgsl_library[];
+
+/* An item starts a line with "fn name" or "const name", and runs to the next one. */
+typedef struct item {
+    const char *text, *name;
+    size_t length, name_length;
+} item;
+
+enum { MAX_ITEMS = 256 };
+
+static size_t word_length(const char *at) {
+    return strspn(at, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+}
+
+static int list_items(item *items) {
+    int count = 0;
+    for (const char *line = twi_wgsl_library; *line;) {
+        size_t length = strcspn(line, "\n");
+        length += line[length] != '\0';
+        if ((!strncmp(line, "fn ", 3) || !strncmp(line, "const ", 6)) && count < MAX_ITEMS) {
+            const char *name = strchr(line, ' ') + 1;
+            items[count++] = (item){line, name, 0, word_length(name)};
+        }
+        if (count)
+            items[count - 1].length += length;
+        line += length;
+    }
+    return count;
+}
+
+void twi_link_library(twi_text *text) {
+    item items[MAX_ITEMS];
+    int count = list_items(items);
+    /* The text grows as it is read, so what an item names is found too. */
+    for (size_t at = 0; !text->failed && at < text->length;) {
+        size_t length = word_length(text->chars + at);
+        for (int i = 0; i < count && length; i++)
+            if (items[i].name_length == length && !memcmp(items[i].name, text->chars + at, length)) {
+                twi_text_append(text, items[i].text, items[i].length);
+                items[i] = items[--count];
+                break;
+            }
+        at += length + 1;
+    }
+}
