@@ -94,10 +94,18 @@ static tnw_tensor *divided_sum(tnw_tensor *runs, double divisor, const twi_shape
     return tnw_div(twi_reduce_runs(runs, TWI_OP_ADD, TNW_F32, shape), twi_number(runs, divisor));
 }
 
+/* Gives a new f32 node its float dtype. A cast would round even where the value is never stored. */
+static tnw_tensor *typed_as(tnw_tensor *fresh, tnw_dtype dtype) {
+    if (twi_is_settled(fresh))
+        return tnw_cast(fresh, dtype);
+    fresh->dtype = dtype;
+    return fresh;
+}
+
 tnw_tensor *tnw_mean(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
     reduction r = begin("mean", x, axes, count, keepdims);
     tnw_tensor *mean = divided_sum(r.runs, (double)r.length, &r.result);
-    return finish(&r, tnw_cast(mean, twi_float_dtype(r.runs)));
+    return finish(&r, typed_as(mean, twi_float_dtype(r.runs)));
 }
 
 tnw_tensor *tnw_var(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
@@ -107,7 +115,7 @@ tnw_tensor *tnw_var(tnw_tensor *x, const int64_t *axes, int count, bool keepdims
     tnw_tensor *centred = tnw_sub(wide, divided_sum(wide, (double)r.length, &r.per_run));
     double freedom = fmax((double)r.length - correction, 0);
     tnw_tensor *variance = divided_sum(tnw_square(centred), freedom, &r.result);
-    return finish(&r, tnw_cast(variance, twi_float_dtype(r.runs)));
+    return finish(&r, typed_as(variance, twi_float_dtype(r.runs)));
 }
 
 static reduction begin_nonempty(const char *name, tnw_tensor *x, const int64_t *axes, int count,
