@@ -102,5 +102,5 @@ fn floor_divide_f(a: F, b: F) -> F {
     let size = whole + F(inexact & (signbit_f(a) != signbit_f(b)));
     let floored = times_sign_of(copysign_f(size, a), b);
     let defined = select(nan_lanes(), floored, isfinite_f(a) & !isnan_f(b));
-    return select(defined, ratio, is_zero_or_subnormal(b));
+    return select(defined, a * times_sign_of(infinite_lanes(), b), is_zero_or_subnormal(b));
 }
