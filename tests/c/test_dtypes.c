@@ -187,6 +187,23 @@ static void half_types_compute_in_f32(void) {
     EXPECT_VALUES(tnw_mul(x, x), INFINITY, INFINITY);
 }
 
+/* The variance overflows f16, so it must stay in f32 even where it passes between kernels. */
+static void half_layer_norm_holds_however_it_is_planned(void) {
+    static const int64_t shapes[][2] = {{2, 600}, {600, 2}, {2, 70000}, {1100, 1000}};
+    for (size_t i = 0; i < 2 * COUNT(shapes); i++) {
+        int64_t axis = i % 2, width = shapes[i / 2][1];
+        check_note("rows of %d, axis %d", (int)width, (int)axis);
+        array a = array_zeros(shapes[i / 2], 2), want = array_zeros(shapes[i / 2], 2);
+        for (int64_t j = 0; j < a.count; j++) {
+            want.values[j] = (j / width + j) % 2 ? -1 : 1;
+            a.values[j] = 795 * want.values[j];
+        }
+        tnw_tensor *x = array_upload(test_context(), TNW_F16, a);
+        EXPECT_ARRAY(tnw_mul(x, tnw_rsqrt(tnw_var(x, &axis, 1, true, 0))), want);
+        EXPECT_ARRAY(tnw_div(x, tnw_sqrt(tnw_mean(tnw_square(x), &axis, 1, true))), want);
+    }
+}
+
 static void promotion(void) {
     static const tnw_dtype rows[][3] = {
         {TNW_F32, TNW_F16, TNW_F32}, {TNW_F32, TNW_BF16, TNW_F32}, {TNW_F16, TNW_BF16, TNW_F32},
@@ -223,5 +240,6 @@ CHECK_MAIN(CASE(names_and_sizes), CASE(odd_lengths_round_trip_and_read_no_furthe
            CASE(constants_and_ranges), CASE(item_reads_every_dtype), CASE(casts_between_all_dtypes),
            CASE(floats_truncate_and_saturate), CASE(integers_wrap),
            CASE(every_half_value_widens_exactly), CASE(f16_rounds_to_nearest_even),
-           CASE(bf16_rounds_to_nearest_even), CASE(half_types_compute_in_f32), CASE(promotion),
+           CASE(bf16_rounds_to_nearest_even), CASE(half_types_compute_in_f32),
+           CASE(half_layer_norm_holds_however_it_is_planned), CASE(promotion),
            CASE(numbers_adopt_the_dtype_they_meet))

@@ -62,8 +62,8 @@ static void ops_read_blocks_as_f32(void) {
     EXPECT_ARRAY(tnw_dequantize(w), a);
     EXPECT_ARRAY(tnw_add(w, w), array_add(a, a));
     EXPECT_ARRAY(tnw_sum(w, TNW_AXES(0), false), array_reduce(a, 1, false, fold_sum));
-    EXPECT_ARRAY(tnw_dequantize(tnw_transpose(w, 0, 1)), array_transpose(a));
-    EXPECT_ARRAY(tnw_dequantize(tnw_slice(w, 1, 5, 90, 3)), array_slice(a, 1, 5, 29, 3));
+    EXPECT_ARRAY(tnw_transpose(w, 0, 1), array_transpose(a));
+    EXPECT_ARRAY(tnw_slice(w, 1, 5, 90, 3), array_slice(a, 1, 5, 29, 3));
 }
 
 static void take_looks_up_rows(void) {
@@ -93,8 +93,8 @@ static void products_in_other_layouts(void) {
     EXPECT_ARRAY(tnw_matmul(w, v), array_matmul(a, column));
     EXPECT_ARRAY(tnw_matmul(w, array_upload(ctx, TNW_F32, wide)), array_matmul(a, wide));
     EXPECT_ARRAY(tnw_matmul(array_upload(ctx, TNW_F32, rows), w), array_matmul(rows, a));
-    EXPECT_ARRAY(tnw_matmul(random_weights(TNW_SHAPE(3, 5, 64), &stack), v),
-                 array_matmul(stack, column));
+    tnw_tensor *experts = random_weights(TNW_SHAPE(3, 5, 64), &stack);
+    EXPECT_ARRAY(tnw_matmul(experts, v), array_matmul(stack, column));
     EXPECT_ARRAY(tnw_matmul(tnw_slice(w, 0, 3, 30, 2), v),
                  array_matmul(array_slice(a, 0, 3, 14, 2), column));
     EXPECT_ARRAY(tnw_matmul(tnw_slice(w, 1, 4, 36, 1), tnw_slice(v, 0, 0, 32, 1)),
