@@ -29,14 +29,15 @@ typedef struct tnw_future tnw_future;
 /* Later versions may add codes: treat any value but TNW_OK as a failure. */
 typedef enum tnw_status {
     TNW_OK = 0,
-    TNW_ERROR_VALUE = 1,      /* a bad shape, axis, size, name or pointer */
-    TNW_ERROR_TYPE = 2,       /* a dtype that the call does not take */
-    TNW_ERROR_INDEX = 3,      /* an index out of range */
-    TNW_ERROR_MEMORY = 4,     /* out of host or device memory */
-    TNW_ERROR_IO = 5,         /* a file could not be opened, read or written */
-    TNW_ERROR_FORMAT = 6,     /* a malformed or cut file */
-    TNW_ERROR_DEVICE = 7,     /* no such device, or the device failed */
-    TNW_ERROR_UNSUPPORTED = 8 /* well formed, but past a limit or not offered */
+    TNW_ERROR_VALUE = 1,       /* a bad shape, axis, size, name or pointer */
+    TNW_ERROR_TYPE = 2,        /* a dtype that the call does not take */
+    TNW_ERROR_INDEX = 3,       /* an index out of range */
+    TNW_ERROR_MEMORY = 4,      /* out of host or device memory */
+    TNW_ERROR_IO = 5,          /* a file could not be opened, read or written */
+    TNW_ERROR_FORMAT = 6,      /* a malformed or cut file */
+    TNW_ERROR_DEVICE = 7,      /* no such device, or the device failed */
+    TNW_ERROR_UNSUPPORTED = 8, /* well formed, but past a limit or not offered */
+    TNW_ERROR_INTERRUPTED = 9  /* see tnw_set_interrupt */
 } tnw_status;
 
 typedef enum tnw_dtype {

@@ -20,6 +20,20 @@ TNW_API tnw_tensor *tnw_argmax(tnw_tensor *x, const int64_t *axes, int count, bo
 /* Divides by the number of elements less `correction`: 0 for a population, 1 for a sample. */
 TNW_API tnw_tensor *tnw_var(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
                             double correction);
+TNW_API tnw_tensor *tnw_std(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
+                            double correction);
+
+/* Whether any, or every, element is not zero. */
+TNW_API tnw_tensor *tnw_any(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+TNW_API tnw_tensor *tnw_all(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+
+/* Running sums and products, with the dtypes of tnw_sum. */
+TNW_API tnw_tensor *tnw_cumsum(tnw_tensor *x, int axis);
+TNW_API tnw_tensor *tnw_cumprod(tnw_tensor *x, int axis);
+
+/* Stable in both directions. NaN counts as the largest value, and -0 as equal to 0. */
+TNW_API tnw_tensor *tnw_sort(tnw_tensor *x, int axis, bool descending);
+TNW_API tnw_tensor *tnw_argsort(tnw_tensor *x, int axis, bool descending);
 
 TNW_API tnw_tensor *tnw_softmax(tnw_tensor *x, int axis);
 TNW_API tnw_tensor *tnw_log_softmax(tnw_tensor *x, int axis);

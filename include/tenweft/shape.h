@@ -31,6 +31,11 @@ TNW_API tnw_tensor *tnw_concat(tnw_tensor *const *tensors, int count, int axis);
 /* `widths` holds a before and an after for each axis in order: TNW_SHAPE(0, 0, 1, 1). */
 TNW_API tnw_tensor *tnw_pad(tnw_tensor *x, const int64_t *widths, int count, double value);
 
+/* x, with a part replaced by `values`, which are broadcast to it and cast to x's dtype. `bounds`
+ * holds a start, a stop and a step, as in tnw_slice, for each of the leading axes. */
+TNW_API tnw_tensor *tnw_set_slice(tnw_tensor *x, const int64_t *bounds, int count,
+                                  tnw_tensor *values);
+
 /* An index out of range is an error: at the call if the indices came straight from the host, else
  * at the read of any tensor computed from the result. */
 
@@ -44,5 +49,12 @@ TNW_API tnw_tensor *tnw_gather(tnw_tensor *x, tnw_tensor *indices, int axis);
  * other, and to x on the other axes. On a GPU, floats that meet in one place add in any order. */
 TNW_API tnw_tensor *tnw_scatter_add(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values,
                                     int axis);
+
+/* The same with = for +=, and values cast to x's dtype. Of those that meet in one place, any one
+ * stays. */
+TNW_API tnw_tensor *tnw_scatter(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis);
+
+/* x, with what tnw_take would pick replaced by `values`, as in tnw_scatter. */
+TNW_API tnw_tensor *tnw_put(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis);
 
 #endif

@@ -46,7 +46,8 @@ TNW_API tnw_tensor *tnw_arange(tnw_context *ctx, tnw_dtype dtype, double start, 
                                double step);
 
 /* Numbers that adopt the dtype of the tensor they meet, as Python's do in NumPy: f16 times
- * tnw_scalar(ctx, 0.5) is f16, and u8 plus tnw_integer(ctx, 1) is u8. Alone they are f32 and i32. */
+ * tnw_scalar(ctx, 0.5) is f16, and u8 plus tnw_integer(ctx, 1) is u8. Alone they are f32 and i32.
+ */
 TNW_API tnw_tensor *tnw_scalar(tnw_context *ctx, double value);
 TNW_API tnw_tensor *tnw_integer(tnw_context *ctx, int64_t value);
 
@@ -56,6 +57,9 @@ TNW_API tnw_tensor *tnw_cast(tnw_tensor *x, tnw_dtype dtype);
 
 /* The f32 values of a tensor in a block format. */
 TNW_API tnw_tensor *tnw_dequantize(tnw_tensor *x);
+
+/* Evaluates `x`, waits for it, and copies it to another context, through the host. */
+TNW_API tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx);
 
 /* ---- Inspection: none of these evaluates. An error tensor has rank 0 and no elements. ---- */
 
@@ -71,7 +75,8 @@ TNW_API size_t tnw_nbytes(const tnw_tensor *t); /* what tnw_read writes */
 
 /* ---- Evaluation ---- */
 
-/* Plans the tensors together and starts their work, without waiting for it. */
+/* Plans the tensors together and queues their work, without waiting for it. Work that comes close
+ * behind other work may be held back, to share a submit, until the next evaluation or read. */
 TNW_API tnw_status tnw_eval(tnw_tensor *const *tensors, int count);
 
 /* Evaluates `t` and copies it, packed and in its own dtype. `bytes` must be tnw_nbytes(t). */
@@ -84,7 +89,8 @@ TNW_API tnw_future *tnw_read_async(tnw_tensor *t, void *out, size_t bytes);
 TNW_API tnw_status tnw_item(tnw_tensor *t, double *out);
 
 /* The WGSL of the kernels that evaluating the tensors would run, each under a comment with its
- * workgroup size and count. Runs nothing. Valid until the next call on the context; NULL on error. */
+ * workgroup size and count. Runs nothing. Valid until the next call on the context; NULL on error.
+ */
 TNW_API const char *tnw_wgsl(tnw_tensor *const *tensors, int count);
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "gpu/gpu.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { PARAMS_ALIGNMENT = 256 };
@@ -25,8 +26,9 @@ tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error) {
         batch->params_bytes = 0;
         batch->commands = 0;
         batch->staged_bytes = 0;
+        batch->busy_until = fmax(batch->busy_until + batch->seconds,
+                                 twi_now() + fmax(batch->seconds, GATHERING_SECONDS));
         batch->seconds = 0;
-        batch->last_submit_time = twi_now();
     }
     if (failure->code)
         *error = *failure;
@@ -41,7 +43,8 @@ tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bind
     if (batch->params_bytes + bytes > sizeof batch->params || batch->seconds > MOST_SECONDS)
         TWI_TRY(twi_batch_submit(gpu, error));
     memcpy(batch->params + batch->params_bytes / 4, params, words * 4);
-    twi_driver_dispatch(gpu->driver, pipeline->handle, bindings, (uint32_t)batch->params_bytes, groups);
+    twi_driver_dispatch(gpu->driver, pipeline->handle, bindings, (uint32_t)batch->params_bytes,
+                        groups);
     batch->params_bytes += bytes;
     batch->commands++;
     gpu->base.stats.dispatches++;
@@ -50,7 +53,7 @@ tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bind
 
 tnw_status twi_gpu_start(twi_backend *backend, twi_error *error) {
     twi_gpu *gpu = twi_gpu_of(backend);
-    bool worth_it = gpu->batch.seconds > GATHERING_SECONDS ||
-                    twi_now() - gpu->batch.last_submit_time > GATHERING_SECONDS;
+    /* While the device has other work, nothing is gained by handing it more. */
+    bool worth_it = gpu->batch.seconds > MOST_SECONDS || twi_now() > gpu->batch.busy_until;
     return worth_it ? twi_batch_submit(gpu, error) : TNW_OK;
 }

@@ -81,10 +81,13 @@ static tnw_status apply_caps(tnw_device_info *info, const tnw_options *options, 
                                      capped(info->max_buffer_bytes, most_binding_bytes));
     info->max_workgroups = (uint32_t)capped(info->max_workgroups, options->max_workgroups);
     info->max_invocations = (uint32_t)capped(info->max_invocations, options->max_invocations);
-    info->max_workgroup_bytes = (uint32_t)capped(info->max_workgroup_bytes, options->max_workgroup_bytes);
-    info->max_storage_buffers = (uint32_t)capped(info->max_storage_buffers, options->max_storage_buffers);
+    info->max_workgroup_bytes =
+        (uint32_t)capped(info->max_workgroup_bytes, options->max_workgroup_bytes);
+    info->max_storage_buffers =
+        (uint32_t)capped(info->max_storage_buffers, options->max_storage_buffers);
     if (info->max_buffer_bytes < TWI_PARAMS_BYTES || info->max_binding_bytes < 4096 ||
-        info->max_invocations < 32 || info->max_workgroup_bytes < 4096 || info->max_storage_buffers < 4)
+        info->max_invocations < 32 || info->max_workgroup_bytes < 4096 ||
+        info->max_storage_buffers < 4)
         return twi_fail(error, TNW_ERROR_VALUE,
                         "the limits are too low: kernels need 64 KiB a buffer, 4 KiB a binding, 32 "
                         "invocations, 4 KiB of workgroup memory and 4 storage buffers");

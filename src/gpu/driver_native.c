@@ -14,10 +14,12 @@ enum { MAX_BINDINGS = 64 };
 
 tnw_status twi_driver_create_buffer(twi_driver *driver, twi_usage usage, int64_t bytes,
                                     twi_gpu_buffer **buffer, twi_error *error) {
-    WGPUBufferUsage purpose = usage == TWI_USAGE_UNIFORM   ? WGPUBufferUsage_Uniform
-                              : usage == TWI_USAGE_STAGING ? WGPUBufferUsage_MapRead
-                                                           : WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc;
-    WGPUBufferDescriptor descriptor = {.usage = purpose | WGPUBufferUsage_CopyDst, .size = (uint64_t)bytes};
+    WGPUBufferUsage purpose = usage == TWI_USAGE_UNIFORM ? WGPUBufferUsage_Uniform
+                              : usage == TWI_USAGE_STAGING
+                                  ? WGPUBufferUsage_MapRead
+                                  : WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc;
+    WGPUBufferDescriptor descriptor = {.usage = purpose | WGPUBufferUsage_CopyDst,
+                                       .size = (uint64_t)bytes};
     twi_catch_errors(driver);
     WGPUBuffer made = wgpuDeviceCreateBuffer(driver->device, &descriptor);
     tnw_status status = twi_caught_errors(driver, error);
@@ -35,23 +37,28 @@ void twi_driver_release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
 
 static WGPUBindGroupLayout create_layout(twi_driver *driver, const twi_shader *shader) {
     static const WGPUBufferBindingType types[] = {[TWI_BIND_PARAMS] = WGPUBufferBindingType_Uniform,
-                                                  [TWI_BIND_READ] = WGPUBufferBindingType_ReadOnlyStorage,
+                                                  [TWI_BIND_READ] =
+                                                      WGPUBufferBindingType_ReadOnlyStorage,
                                                   [TWI_BIND_WRITE] = WGPUBufferBindingType_Storage};
     WGPUBindGroupLayoutEntry entries[MAX_BINDINGS];
     for (int i = 0; i < shader->binding_count; i++)
         entries[i] = (WGPUBindGroupLayoutEntry){
             .binding = (uint32_t)i,
             .visibility = WGPUShaderStage_Compute,
-            .buffer = {.type = types[shader->kinds[i]], .hasDynamicOffset = shader->kinds[i] == TWI_BIND_PARAMS}};
-    WGPUBindGroupLayoutDescriptor descriptor = {.entryCount = (size_t)shader->binding_count, .entries = entries};
+            .buffer = {.type = types[shader->kinds[i]],
+                       .hasDynamicOffset = shader->kinds[i] == TWI_BIND_PARAMS}};
+    WGPUBindGroupLayoutDescriptor descriptor = {.entryCount = (size_t)shader->binding_count,
+                                                .entries = entries};
     return wgpuDeviceCreateBindGroupLayout(driver->device, &descriptor);
 }
 
 static WGPUShaderModule create_module(twi_driver *driver, const twi_shader *shader) {
-    WGPUShaderSourceWGSL source = {{NULL, WGPUSType_ShaderSourceWGSL}, {shader->source, WGPU_STRLEN}};
+    WGPUShaderSourceWGSL source = {{NULL, WGPUSType_ShaderSourceWGSL},
+                                   {shader->source, WGPU_STRLEN}};
     WGPUShaderModuleDescriptor descriptor = {.nextInChain = &source.chain};
     if (shader->trusted)
-        return wgpuDeviceCreateShaderModuleTrusted(driver->device, &descriptor, WGPUShaderRuntimeChecks_None);
+        return wgpuDeviceCreateShaderModuleTrusted(driver->device, &descriptor,
+                                                   WGPUShaderRuntimeChecks_None);
     return wgpuDeviceCreateShaderModule(driver->device, &descriptor);
 }
 
@@ -61,13 +68,16 @@ tnw_status twi_driver_create_pipeline(twi_driver *driver, const twi_shader *shad
     if (!made)
         return twi_out_of_memory(error);
     twi_catch_errors(driver);
-    made->has_params = memchr(shader->kinds, TWI_BIND_PARAMS, (size_t)shader->binding_count) != NULL;
+    made->has_params =
+        memchr(shader->kinds, TWI_BIND_PARAMS, (size_t)shader->binding_count) != NULL;
     made->layout = create_layout(driver, shader);
     WGPUShaderModule module = create_module(driver, shader);
     WGPUPipelineLayout layout = wgpuDeviceCreatePipelineLayout(
-        driver->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &made->layout});
+        driver->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1,
+                                                        .bindGroupLayouts = &made->layout});
     WGPUComputePipelineDescriptor descriptor = {
-        .layout = layout, .compute = {.module = module, .entryPoint = {shader->entry, WGPU_STRLEN}}};
+        .layout = layout,
+        .compute = {.module = module, .entryPoint = {shader->entry, WGPU_STRLEN}}};
     made->pipeline = wgpuDeviceCreateComputePipeline(driver->device, &descriptor);
     wgpuPipelineLayoutRelease(layout);
     wgpuShaderModuleRelease(module);
@@ -95,7 +105,8 @@ tnw_status twi_driver_create_bindings(twi_driver *driver, twi_gpu_pipeline *pipe
                                           .buffer = (WGPUBuffer)windows[i].buffer,
                                           .offset = (uint64_t)windows[i].offset,
                                           .size = (uint64_t)windows[i].bytes};
-    WGPUBindGroupDescriptor descriptor = {.layout = pipeline->layout, .entryCount = (size_t)count, .entries = entries};
+    WGPUBindGroupDescriptor descriptor = {
+        .layout = pipeline->layout, .entryCount = (size_t)count, .entries = entries};
     twi_catch_errors(driver);
     WGPUBindGroup made = wgpuDeviceCreateBindGroup(driver->device, &descriptor);
     tnw_status status = twi_caught_errors(driver, error);
@@ -113,7 +124,8 @@ void twi_driver_release_bindings(twi_driver *driver, twi_gpu_bindings *bindings)
 
 tnw_status twi_driver_write(twi_driver *driver, twi_window to, const void *data, twi_error *error) {
     twi_catch_errors(driver);
-    wgpuQueueWriteBuffer(driver->queue, (WGPUBuffer)to.buffer, (uint64_t)to.offset, data, (size_t)to.bytes);
+    wgpuQueueWriteBuffer(driver->queue, (WGPUBuffer)to.buffer, (uint64_t)to.offset, data,
+                         (size_t)to.bytes);
     return twi_caught_errors(driver, error);
 }
 
@@ -135,8 +147,8 @@ void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu
     if (!driver->pass)
         driver->pass = wgpuCommandEncoderBeginComputePass(encoder_outside_pass(driver), NULL);
     wgpuComputePassEncoderSetPipeline(driver->pass, pipeline->pipeline);
-    wgpuComputePassEncoderSetBindGroup(driver->pass, 0, (WGPUBindGroup)bindings, pipeline->has_params,
-                                       &params_offset);
+    wgpuComputePassEncoderSetBindGroup(driver->pass, 0, (WGPUBindGroup)bindings,
+                                       pipeline->has_params, &params_offset);
     wgpuComputePassEncoderDispatchWorkgroups(driver->pass, groups[0], groups[1], groups[2]);
 }
 
@@ -154,7 +166,8 @@ tnw_status twi_driver_submit(twi_driver *driver) {
     driver->encoder = NULL;
     /* wgpu-native aborts the process if it is given an invalid command buffer. */
     if (twi_caught_errors(driver, &error) == TNW_OK) {
-        WGPUSubmissionIndex *oldest = &driver->recent[driver->submit_count++ % TWI_SUBMITS_IN_FLIGHT];
+        WGPUSubmissionIndex *oldest =
+            &driver->recent[driver->submit_count++ % TWI_SUBMITS_IN_FLIGHT];
         if (*oldest)
             wgpuDevicePoll(driver->device, true, oldest);
         *oldest = wgpuQueueSubmitForIndex(driver->queue, 1, &commands);
@@ -198,11 +211,14 @@ void twi_driver_download(twi_driver *driver, twi_gpu_buffer *staging, void *out,
     waiter->staging = (WGPUBuffer)staging;
     waiter->out = out;
     waiter->bytes = bytes;
-    WGPUBufferMapCallbackInfo callback = {NULL, WGPUCallbackMode_AllowSpontaneous, on_mapped, waiter, NULL};
-    wgpuBufferMapAsync(waiter->staging, WGPUMapMode_Read, 0, (size_t)twi_round_up((int64_t)bytes, 4), callback);
+    WGPUBufferMapCallbackInfo callback = {NULL, WGPUCallbackMode_AllowSpontaneous, on_mapped,
+                                          waiter, NULL};
+    wgpuBufferMapAsync(waiter->staging, WGPUMapMode_Read, 0,
+                       (size_t)twi_round_up((int64_t)bytes, 4), callback);
 }
 
-static void on_idle(WGPUQueueWorkDoneStatus status, WGPUStringView message, void *user, void *unused) {
+static void on_idle(WGPUQueueWorkDoneStatus status, WGPUStringView message, void *user,
+                    void *unused) {
     (void)message, (void)unused;
     twi_waiter *waiter = user;
     waiter->ready = true;
@@ -213,17 +229,21 @@ void twi_driver_when_idle(twi_driver *driver, twi_done done) {
     twi_waiter *waiter = add_waiter(driver, done);
     if (waiter)
         wgpuQueueOnSubmittedWorkDone(
-            driver->queue, (WGPUQueueWorkDoneCallbackInfo){NULL, WGPUCallbackMode_AllowSpontaneous, on_idle, waiter, NULL});
+            driver->queue, (WGPUQueueWorkDoneCallbackInfo){NULL, WGPUCallbackMode_AllowSpontaneous,
+                                                           on_idle, waiter, NULL});
 }
 
 static void complete(twi_driver *driver, twi_waiter *waiter) {
     static const twi_error failed = {TNW_ERROR_DEVICE, "the device failed while work was pending"};
     twi_done done = waiter->done;
-    const twi_error *error = driver->failure->code ? driver->failure : waiter->failed ? &failed : NULL;
+    const twi_error *error = driver->failure->code ? driver->failure
+                             : waiter->failed      ? &failed
+                                                   : NULL;
     if (waiter->staging && !waiter->failed) {
         size_t mapped = (size_t)twi_round_up((int64_t)waiter->bytes, 4);
         if (!error)
-            memcpy(waiter->out, wgpuBufferGetConstMappedRange(waiter->staging, 0, mapped), waiter->bytes);
+            memcpy(waiter->out, wgpuBufferGetConstMappedRange(waiter->staging, 0, mapped),
+                   waiter->bytes);
         wgpuBufferUnmap(waiter->staging);
     }
     free(waiter);

@@ -161,7 +161,8 @@ void twi_driver_open(twi_driver *driver, const tnw_device_info *wanted, twi_done
     /* wgpu-native answers before the request returns. */
     twi_error error = {TNW_ERROR_DEVICE, "the device did not open"};
     wgpuAdapterRequestDevice(adapter, &descriptor,
-                             (WGPURequestDeviceCallbackInfo){NULL, WGPUCallbackMode_AllowSpontaneous,
+                             (WGPURequestDeviceCallbackInfo){NULL,
+                                                             WGPUCallbackMode_AllowSpontaneous,
                                                              on_device, driver, &error});
     if (driver->device)
         driver->queue = wgpuDeviceGetQueue(driver->device);

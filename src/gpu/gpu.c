@@ -9,7 +9,8 @@ static tnw_status allocate(twi_backend *backend, int64_t bytes, twi_storage **st
         return twi_fail(error, TNW_ERROR_UNSUPPORTED,
                         "a tensor of %lld bytes is past the device's limit of %llu bytes",
                         (long long)bytes, (unsigned long long)backend->info.max_binding_bytes);
-    return twi_pool_take(twi_gpu_of(backend), TWI_USAGE_STORAGE, bytes, (twi_gpu_storage **)storage, error);
+    return twi_pool_take(twi_gpu_of(backend), TWI_USAGE_STORAGE, bytes, (twi_gpu_storage **)storage,
+                         error);
 }
 
 static void finish(twi_backend *backend, twi_done done) {

@@ -13,8 +13,8 @@ typedef struct twi_gpu_storage {
     twi_gpu *gpu;
     twi_gpu_buffer *buffer;
     twi_usage usage;
-    uint64_t serial;     /* never used twice, unlike an address */
-    uint64_t last_batch; /* the latest that uses it */
+    uint64_t serial;                       /* never used twice, unlike an address */
+    uint64_t last_batch;                   /* the latest that uses it */
     struct twi_gpu_storage *older, *newer; /* among all the idle */
     struct twi_gpu_storage *next_alike;    /* among the idle of its size class and usage */
 } twi_gpu_storage;
@@ -52,8 +52,8 @@ typedef struct twi_batch {
     size_t params_bytes;
     int commands;
     int64_t staged_bytes; /* that the runtime holds for writes */
-    double seconds; /* a guess at its time on a fast device */
-    double last_submit_time;
+    double seconds;       /* a guess at its time on a fast device */
+    double busy_until;    /* by such guesses, with the work submitted */
 } twi_batch;
 
 struct twi_gpu {
@@ -108,9 +108,10 @@ tnw_status twi_gpu_start(twi_backend *backend, twi_error *error);
 
 /* ---- transfer.c ---- */
 
-tnw_status twi_gpu_write(twi_backend *backend, twi_storage *storage, int64_t offset, const void *data,
-                         size_t bytes, twi_error *error);
-void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t bytes, twi_done done);
+tnw_status twi_gpu_write(twi_backend *backend, twi_storage *storage, int64_t offset,
+                         const void *data, size_t bytes, twi_error *error);
+void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t bytes,
+                  twi_done done);
 
 /* ---- launch.c ---- */
 

@@ -26,7 +26,8 @@ static twi_variant variant_for(twi_gpu *gpu, const twi_kernel *kernel) {
 int64_t twi_gpu_splits(twi_backend *backend, const twi_kernel *kernel) {
     int64_t splits = variant_for(twi_gpu_of(backend), kernel).splits;
     int64_t results = twi_volume(&kernel->space, ~twi_role_mask(&kernel->space, TWI_ROLE_INNER));
-    return twi_max(twi_min(splits, (int64_t)(backend->info.max_binding_bytes / 4 - 4) / results), 1);
+    return twi_max(twi_min(splits, (int64_t)(backend->info.max_binding_bytes / 4 - 4) / results),
+                   1);
 }
 
 static tnw_status find_pipeline(twi_gpu *gpu, const twi_spec *spec, twi_pipeline **pipeline,
@@ -39,8 +40,9 @@ static tnw_status find_pipeline(twi_gpu *gpu, const twi_spec *spec, twi_pipeline
     twi_text text = {0};
     twi_generate(spec, &text);
     twi_shader shader = {text.chars, "main", kinds, 1 + spec->buffer_count, true};
-    tnw_status status = text.failed ? twi_out_of_memory(error)
-                                    : twi_cache_compile(gpu, spec, twi_spec_size(spec), &shader, pipeline, error);
+    tnw_status status =
+        text.failed ? twi_out_of_memory(error)
+                    : twi_cache_compile(gpu, spec, twi_spec_size(spec), &shader, pipeline, error);
     twi_text_free(&text);
     return status;
 }
@@ -76,13 +78,16 @@ tnw_status twi_gpu_prepare(twi_backend *backend, const twi_kernel *kernel, twi_l
     return find_pipeline(twi_gpu_of(backend), &r.spec, &launch->pipeline, error);
 }
 
-static tnw_status bind(twi_gpu *gpu, twi_launch *launch, twi_storage *const *buffers, twi_error *error) {
+static tnw_status bind(twi_gpu *gpu, twi_launch *launch, twi_storage *const *buffers,
+                       twi_error *error) {
     const twi_kernel *kernel = launch->kernel;
-    twi_window windows[1 + TWI_MAX_BUFFERS] = {{gpu->batch.params_buffer, 0, (int64_t)launch->words * 4}};
+    twi_window windows[1 + TWI_MAX_BUFFERS] = {
+        {gpu->batch.params_buffer, 0, (int64_t)launch->words * 4}};
     bool same = launch->bindings != NULL;
     for (int b = 0; b < kernel->buffer_count; b++) {
         const twi_gpu_storage *storage = (const twi_gpu_storage *)buffers[b];
-        windows[1 + b] = (twi_window){storage->buffer, kernel->buffers[b].offset, kernel->buffers[b].bytes};
+        windows[1 + b] =
+            (twi_window){storage->buffer, kernel->buffers[b].offset, kernel->buffers[b].bytes};
         same &= launch->bound[b] == storage->serial;
         launch->bound[b] = storage->serial;
     }

@@ -35,7 +35,8 @@ void twi_pool_trim(twi_gpu *gpu, int64_t most_idle_bytes) {
     twi_pool *pool = &gpu->pool;
     while (pool->idle_bytes > most_idle_bytes) {
         /* From the size class that has been idle longest; its head is the cheapest to unlink. */
-        twi_gpu_storage *storage = *idle_list(pool, pool->oldest->usage, pool->oldest->base.capacity);
+        twi_gpu_storage *storage =
+            *idle_list(pool, pool->oldest->usage, pool->oldest->base.capacity);
         remove_idle(gpu, storage);
         twi_driver_release_buffer(gpu->driver, storage->buffer);
         free(storage);
@@ -65,7 +66,8 @@ static tnw_status create(twi_gpu *gpu, twi_usage usage, int64_t bytes, twi_gpu_s
     twi_gpu_storage *storage = calloc(1, sizeof *storage);
     if (!storage)
         return twi_out_of_memory(error);
-    tnw_status status = twi_driver_create_buffer(gpu->driver, usage, bytes, &storage->buffer, error);
+    tnw_status status =
+        twi_driver_create_buffer(gpu->driver, usage, bytes, &storage->buffer, error);
     if (status == TNW_ERROR_MEMORY && gpu->pool.idle_bytes) {
         twi_pool_trim(gpu, 0);
         status = twi_driver_create_buffer(gpu->driver, usage, bytes, &storage->buffer, error);

@@ -14,7 +14,8 @@ tnw_status twi_gpu_write(twi_backend *backend, twi_storage *base, int64_t offset
     if (storage->last_batch == gpu->batch.number)
         TWI_TRY(twi_batch_submit(gpu, error));
     for (int64_t done = 0; done < (int64_t)bytes; done += PIECE_BYTES) {
-        twi_window to = {storage->buffer, offset + done, twi_min((int64_t)bytes - done, PIECE_BYTES)};
+        twi_window to = {storage->buffer, offset + done,
+                         twi_min((int64_t)bytes - done, PIECE_BYTES)};
         TWI_TRY(twi_driver_write(gpu->driver, to, (const char *)data + done, error));
         backend->stats.bytes_uploaded += (uint64_t)to.bytes;
         gpu->batch.commands++;
@@ -51,8 +52,8 @@ static tnw_status request_piece(piece *p, twi_error *error) {
     int64_t most = twi_min(PIECE_BYTES, (int64_t)gpu->base.info.max_buffer_bytes & ~(int64_t)255);
     int64_t bytes = twi_min(d->bytes - offset, most);
     if (!p->staging)
-        TWI_TRY(twi_pool_take(gpu, TWI_USAGE_STAGING, twi_min(twi_next_power_of_two(bytes + 3), most),
-                              &p->staging, error));
+        TWI_TRY(twi_pool_take(gpu, TWI_USAGE_STAGING,
+                              twi_min(twi_next_power_of_two(bytes + 3), most), &p->staging, error));
     twi_window from = {d->source->buffer, offset, twi_round_up(bytes, 4)};
     twi_driver_copy(gpu->driver, from, p->staging->buffer, 0);
     gpu->batch.commands++;
@@ -92,7 +93,8 @@ static void on_piece(void *user, const twi_error *error) {
     leave(p->whole);
 }
 
-void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t bytes, twi_done done) {
+void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t bytes,
+                  twi_done done) {
     (void)backend;
     download *d = malloc(sizeof *d);
     if (!d) {
@@ -102,7 +104,8 @@ void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t 
         return;
     }
     /* The reference also keeps later work from updating the source in place. */
-    *d = (download){(twi_gpu_storage *)twi_storage_retain(storage), out, (int64_t)bytes, .active = 1, .done = done};
+    *d = (download){(twi_gpu_storage *)twi_storage_retain(storage), out, (int64_t)bytes,
+                    .active = 1, .done = done};
     for (int i = 0; i < PIECES_IN_FLIGHT; i++) {
         d->pieces[i].whole = d;
         carry_on(&d->pieces[i]);

@@ -11,7 +11,7 @@
 #include <tenweft/tensor.h>
 
 typedef struct twi_graph {
-    size_t refs; /* the open context, its nodes and its futures */
+    size_t refs;                              /* the open context, its nodes and its futures */
     void (*destroy)(struct twi_graph *graph); /* NULL in the static out-of-memory context */
     const twi_error *failure;                 /* its code is set once no more work can be done */
     uint64_t next_serial;

@@ -3,8 +3,8 @@
  *     OP(ID, name, arity, dtype rule, WGSL for f32, for i32, for u32, for bool)
  *
  * A WGSL column is an expression over the vec4 operands $0 to $2; or CALL for the function
- * <name>_f, <name>_i or <name>_u in the .wgsl library; or NULL where the rule never gives that type.
- * The includer defines OP, so there is no include guard.
+ * <name>_f, <name>_i or <name>_u in the .wgsl library; or NULL where the rule never gives that
+ * type. The includer defines OP, so there is no include guard.
  */
 // clang-format off
 OP(ADD, add, 2, ANY, "$0 + $1", "$0 + $1", "$0 + $1", "$0 | $1")

@@ -13,7 +13,8 @@ typedef struct twi_shape {
 } twi_shape;
 
 /* Maps a position to `offset + sum(position[axis] * stride[axis])`, a row-major element number in
- * another tensor. Gather and scatter add `index * index_stride`, with an index below `index_size`. */
+ * another tensor. Gather and scatter add `index * index_stride`, with an index below `index_size`.
+ */
 typedef struct twi_view {
     int64_t offset;
     int64_t stride[TNW_MAX_RANK];

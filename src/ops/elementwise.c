@@ -58,7 +58,8 @@ static tnw_tensor *elementwise(twi_op op, tnw_tensor *const *args) {
             inputs[i] = twi_broadcast(inputs[i], &shape);
     }
     bool tests = info->rule == TWI_RULE_COMPARE || info->rule == TWI_RULE_TEST;
-    tnw_tensor *t = twi_node(ctx, TWI_NODE_OP, tests ? TNW_BOOL : dtype, &shape, inputs, info->arity);
+    tnw_tensor *t =
+        twi_node(ctx, TWI_NODE_OP, tests ? TNW_BOOL : dtype, &shape, inputs, info->arity);
     if (!twi_is_settled(t))
         t->op = op;
     return tnw_scope_return(scope, t);

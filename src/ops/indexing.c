@@ -52,10 +52,9 @@ static tnw_tensor *checked_indices(const char *name, tnw_tensor *indices, int64_
         return twi_refuse(ctx, TNW_ERROR_UNSUPPORTED, "%s: the axis is too long for i32", name);
     bool inside = !indices->numel || (range.known && range.low >= -size && range.high < size);
     if (!inside && (range.reached || size == 0))
-        return twi_refuse(ctx, TNW_ERROR_INDEX,
-                          "%s: index %lld is out of range for an axis of size %lld", name,
-                          (long long)(range.high >= size ? range.high : range.low),
-                          (long long)size);
+        return twi_refuse(
+            ctx, TNW_ERROR_INDEX, "%s: index %lld is out of range for an axis of size %lld", name,
+            (long long)(range.high >= size ? range.high : range.low), (long long)size);
     tnw_tensor *position = tnw_cast(indices, TNW_I32);
     if (inside && range.low >= 0)
         return position;
@@ -77,8 +76,8 @@ tnw_tensor *tnw_take(tnw_tensor *x, tnw_tensor *indices, int axis) {
     int added = indices->shape.rank;
     twi_shape shape = {.rank = x->shape.rank - 1 + added};
     if (shape.rank > TNW_MAX_RANK)
-        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "take: the result's rank %d is over %d",
-                          shape.rank, TNW_MAX_RANK);
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "take: the result's rank %d is over %d", shape.rank, TNW_MAX_RANK);
     twi_view in_x = twi_dense_view(&x->shape);
     twi_view in_indices = twi_dense_view(&indices->shape);
     twi_view source = {.index_stride = in_x.stride[axis], .index_size = x->shape.size[axis]};
@@ -145,7 +144,8 @@ tnw_tensor *tnw_scatter_add(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *valu
     tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){x, values}, 2);
     /* Devices add only to whole 32-bit words. */
     tnw_dtype wide = dtype == TNW_BOOL ? TNW_U32 : twi_computed(dtype);
-    tnw_tensor *index = twi_broadcast(checked_indices("scatter_add", indices, view.index_size), &shape);
+    tnw_tensor *index =
+        twi_broadcast(checked_indices("scatter_add", indices, view.index_size), &shape);
     if (twi_failed(index))
         return tnw_scope_return(scope, index);
     values = twi_broadcast(twi_coerce(values, dtype), &shape);

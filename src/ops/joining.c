@@ -18,13 +18,15 @@ tnw_tensor *tnw_concat(tnw_tensor *const *tensors, int count, int axis) {
     TWI_REQUIRE_AXIS("concat", tensors[0], axis, shape.rank);
     for (int i = 1; i < count; i++) {
         if (!joins(&shape, &tensors[i]->shape, axis))
-            return twi_refuse(ctx, TNW_ERROR_VALUE, "concat: shapes %s and %s differ beside axis %d",
+            return twi_refuse(ctx, TNW_ERROR_VALUE,
+                              "concat: shapes %s and %s differ beside axis %d",
                               TWI_SHOW(&tensors[0]->shape), TWI_SHOW(&tensors[i]->shape), axis);
         shape.size[axis] =
             twi_min(shape.size[axis] + tensors[i]->shape.size[axis], TWI_MAX_ELEMENTS + 1);
     }
     tnw_scope scope = tnw_scope_begin(ctx);
-    tnw_tensor *t = twi_node(ctx, TWI_NODE_UNSET, twi_common_dtype(tensors, count), &shape, NULL, 0);
+    tnw_tensor *t =
+        twi_node(ctx, TWI_NODE_UNSET, twi_common_dtype(tensors, count), &shape, NULL, 0);
     twi_view place = twi_dense_view(&shape);
     for (int i = 0; i < count && !twi_failed(t); i++) {
         t = twi_scatter(t, tensors[i], NULL, &place, false);

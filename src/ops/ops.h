@@ -10,7 +10,9 @@
 
 #include <tenweft/tenweft.h>
 
-static inline tnw_scope twi_enter(const tnw_tensor *t) { return tnw_scope_begin(twi_context_of(t)); }
+static inline tnw_scope twi_enter(const tnw_tensor *t) {
+    return tnw_scope_begin(twi_context_of(t));
+}
 
 /* The dtype of what is computed from `x` alone: f32 for a block format. */
 static inline tnw_dtype twi_value_dtype(const tnw_tensor *x) {
@@ -27,9 +29,9 @@ tnw_tensor *twi_bad_axis(const char *name, const tnw_tensor *x, int *axis, int r
 
 #define TWI_REQUIRE_AXIS(name, x, axis, rank)                                                      \
     do {                                                                                           \
-        tnw_tensor *bad_axis = twi_bad_axis(name, x, &(axis), rank);                                    \
-        if (bad_axis)                                                                                   \
-            return bad_axis;                                                                            \
+        tnw_tensor *bad_axis = twi_bad_axis(name, x, &(axis), rank);                               \
+        if (bad_axis)                                                                              \
+            return bad_axis;                                                                       \
     } while (0)
 
 /* ---- creation.c ---- */

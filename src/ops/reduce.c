@@ -23,8 +23,8 @@ static tnw_tensor *read_axes(const char *name, tnw_tensor *x, const int64_t *axe
         int axis = (int)twi_min(twi_max(axes[i], INT32_MIN), INT32_MAX);
         TWI_REQUIRE_AXIS(name, x, axis, rank);
         if (*mask >> axis & 1)
-            return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "%s: axis %d is named twice", name,
-                              axis);
+            return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "%s: axis %d is named twice",
+                              name, axis);
         *mask |= 1u << axis;
     }
     return NULL;
@@ -174,7 +174,8 @@ static tnw_tensor *normalised(const char *name, tnw_tensor *x, int axis, bool lo
     tnw_tensor *shifted = tnw_sub(wide, tnw_max(wide, TNW_AXES(axis), true));
     tnw_tensor *weights = tnw_exp(shifted);
     tnw_tensor *sum = tnw_sum(weights, TNW_AXES(axis), true);
-    tnw_tensor *t = logarithm ? tnw_sub(shifted, tnw_log(sum)) : tnw_mul(weights, tnw_reciprocal(sum));
+    tnw_tensor *t =
+        logarithm ? tnw_sub(shifted, tnw_log(sum)) : tnw_mul(weights, tnw_reciprocal(sum));
     return tnw_scope_return(scope, tnw_cast(t, twi_float_dtype(x)));
 }
 

@@ -5,7 +5,8 @@
 #include "graph/shape.h"
 #include "plan/kernel.h"
 
-/* Dimension `dim` is to become two, the faster of extent `inner`; `dim` is -1 if that won't help. */
+/* Dimension `dim` is to become two, the faster of extent `inner`; `dim` is -1 if that won't help.
+ */
 typedef struct twi_cut {
     int dim;
     int64_t inner;

@@ -15,8 +15,8 @@ typedef struct visit {
     bool over_reduction;
     bool is_root;
     /* Of the time after the plan has run. */
-    bool held;      /* by a handle or by another part of the graph */
-    bool reachable; /* by those or by a scope */
+    bool held;       /* by a handle or by another part of the graph */
+    bool reachable;  /* by those or by a scope */
     bool asked_anew; /* needed by a node that no earlier evaluation worked out */
 } visit;
 
@@ -79,7 +79,10 @@ static void estimate_cost(const tnw_tensor *node) {
     if (node->storage || node->kind == TWI_NODE_SCATTER) {
         v->large_inputs = 1;
     } else if (node->kind == TWI_NODE_REDUCE || node->kind == TWI_NODE_MATMUL) {
-        *v = (visit){.edges = v->edges, .is_root = v->is_root, .cost = COSTLY, .large_inputs = 1,
+        *v = (visit){.edges = v->edges,
+                     .is_root = v->is_root,
+                     .cost = COSTLY,
+                     .large_inputs = 1,
                      .over_reduction = node->kind == TWI_NODE_REDUCE};
     } else {
         for (int i = 0; i < node->input_count; i++) {
@@ -100,7 +103,8 @@ static void estimate_cost(const tnw_tensor *node) {
 static bool is_cheap(const visit *v) { return v->cost <= 4 && v->large_inputs <= 1; }
 
 static bool is_spread_widely(const twi_value *use) {
-    int64_t points = twi_volume(&use->group->space, twi_role_mask(&use->group->space, TWI_ROLE_OUTER));
+    int64_t points =
+        twi_volume(&use->group->space, twi_role_mask(&use->group->space, TWI_ROLE_OUTER));
     double all = (double)points * (double)twi_role_size(&use->group->space, TWI_ROLE_INNER);
     return all >= 1 << 20 && all >= 8.0 * (double)use->node->numel;
 }
@@ -131,8 +135,8 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
     return false;
 }
 
-static twi_group *open_group(fuser *f, const tnw_tensor *output, uint32_t slot, const twi_shape *shape,
-                             const twi_view *store) {
+static twi_group *open_group(fuser *f, const tnw_tensor *output, uint32_t slot,
+                             const twi_shape *shape, const twi_view *store) {
     twi_group *group = twi_arena_alloc(&f->wishes.arena, sizeof *group);
     if (!group) {
         f->wishes.failed = true;
@@ -153,7 +157,8 @@ static twi_value *wish_whole(fuser *f, twi_group *group, tnw_tensor *node) {
 }
 
 /* A group that fills the slot of `output` with `source`. Gives its result, still a wish. */
-static twi_value *open_whole(fuser *f, const tnw_tensor *output, uint32_t slot, tnw_tensor *source) {
+static twi_value *open_whole(fuser *f, const tnw_tensor *output, uint32_t slot,
+                             tnw_tensor *source) {
     twi_view dense = twi_dense_view(&source->shape);
     twi_value *result = wish_whole(f, open_group(f, output, slot, &source->shape, &dense), source);
     if (result)
@@ -225,7 +230,8 @@ static void pass_on_reach(const tnw_tensor *node, bool kept) {
         visit *input = visit_of(node->inputs[i]);
         input->held |= v->held && !kept;
         input->reachable |= v->reachable && !kept;
-        input->asked_anew |= !node->computed || (v->asked_anew && !kept && twi_is_transparent(node));
+        input->asked_anew |=
+            !node->computed || (v->asked_anew && !kept && twi_is_transparent(node));
     }
 }
 
@@ -240,7 +246,8 @@ static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
     bool kept = stored && (v->held || (v->reachable && node->computed));
     uint32_t slot = 0;
     if (stored)
-        TWI_TRY(twi_plan_add_slot(f->plan, twi_device_bytes(node->dtype, node->numel), &slot, error));
+        TWI_TRY(
+            twi_plan_add_slot(f->plan, twi_device_bytes(node->dtype, node->numel), &slot, error));
     serve_uses(f, node, stored, slot);
     if (stored) {
         f->plan->slots.items[slot].kept = kept;

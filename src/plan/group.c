@@ -5,7 +5,8 @@
 #include <string.h>
 
 enum {
-    /* Longer programs compile slowly and run short of registers. A value may add a cast to itself. */
+    /* Longer programs compile slowly and run short of registers. A value may add a cast to itself.
+     */
     MAX_VALUES = TWI_MAX_INSTRS / 2 - 4,
     /* Leaves room for the dimensions that the normal form adds. */
     MAX_GROUP_DIMS = TWI_MAX_DIMS - 3,
@@ -21,8 +22,8 @@ static bool counts_as_input(const twi_value *value) {
     return value->is_operand || !twi_is_constant(value->node);
 }
 
-static twi_value *find_wish(const twi_group *group, const tnw_tensor *node, const twi_access *access,
-                            bool is_operand) {
+static twi_value *find_wish(const twi_group *group, const tnw_tensor *node,
+                            const twi_access *access, bool is_operand) {
     for (twi_value *v = group->values; v; v = v->next)
         if (v->pending && v->node == node && v->is_operand == is_operand &&
             twi_access_equal(&v->access, access))
@@ -39,8 +40,8 @@ static void note_wish(twi_wishes *wishes, twi_value *value, tnw_tensor *node) {
     value->group->input_count += counts_as_input(value);
 }
 
-twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node, const twi_access *access,
-                    bool is_operand) {
+twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node,
+                    const twi_access *access, bool is_operand) {
     static const twi_access only_element = {.index = TWI_NO_INDEX};
     if (node->numel == 1)
         access = &only_element;
@@ -125,10 +126,12 @@ static bool can_reduce(const twi_value *value) {
         (group->family != TWI_FAMILY_REDUCE || group->stages >= MAX_STAGES ||
          repeated != twi_role_mask(&group->space, TWI_ROLE_INNER)))
         return false;
-    return twi_volume(&group->space, repeated) == length && suits_one_pass(value->node->numel, length);
+    return twi_volume(&group->space, repeated) == length &&
+           suits_one_pass(value->node->numel, length);
 }
 
-/* A matmul's result as [batch, m, n], and the view from there to an operand's first inner element. */
+/* A matmul's result as [batch, m, n], and the view from there to an operand's first inner element.
+ */
 static twi_shape product_shape(const tnw_tensor *node) {
     int64_t m = node->matmul.m;
     int64_t n = node->matmul.n;
@@ -265,9 +268,8 @@ static void take_in_matmul(twi_wishes *wishes, twi_value *value) {
 
 static uint32_t constant_bits(const tnw_tensor *node) {
     if (!twi_is_float(node->dtype))
-        return (uint32_t)twi_min(twi_max(node->range.known ? node->range.low : node->value != 0,
-                                         INT32_MIN),
-                                 UINT32_MAX);
+        return (uint32_t)twi_min(
+            twi_max(node->range.known ? node->range.low : node->value != 0, INT32_MIN), UINT32_MAX);
     float value = (float)node->value;
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
@@ -280,8 +282,8 @@ void twi_take_in(twi_wishes *wishes, twi_value *value) {
     value->group->input_count -= counts_as_input(value);
     value->instr = (twi_instr){.op = (uint8_t)node->op, .dtype = (uint8_t)node->dtype};
     if (twi_is_transparent(node)) {
-        twi_access access =
-            node->kind == TWI_NODE_VIEW ? composed(value, &node->shape, &node->view) : value->access;
+        twi_access access = node->kind == TWI_NODE_VIEW ? composed(value, &node->shape, &node->view)
+                                                        : value->access;
         pass_through(wishes, value, &access);
         return;
     }

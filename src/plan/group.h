@@ -51,8 +51,8 @@ static inline bool twi_is_constant(const tnw_tensor *node) {
 bool twi_is_transparent(const tnw_tensor *node);
 
 /* The value of `node` at `access` in the group; an equal wish is shared. */
-twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node, const twi_access *access,
-                    bool is_operand);
+twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node,
+                    const twi_access *access, bool is_operand);
 
 /* Whether the value could take its node in, if `rivals` more values of its group do so too.
  * May cut the group's dimensions finer, which changes no result. */

@@ -92,7 +92,8 @@ twi_work twi_kernel_work(const twi_kernel *kernel) {
     const twi_access *store = &kernel->accesses[0];
     unsigned inner = twi_role_mask(space, TWI_ROLE_INNER);
     unsigned stored = ~inner | twi_stride_mask(space, store);
-    twi_work work = {0, bytes_at(kernel, stored, kernel->buffers[0].dtype) * (double)kernel->splits};
+    twi_work work = {0,
+                     bytes_at(kernel, stored, kernel->buffers[0].dtype) * (double)kernel->splits};
     for (int i = 0; i < kernel->instr_count; i++) {
         const twi_instr *instr = &kernel->instrs[i];
         if (instr->kind == TWI_INSTR_LOAD)
@@ -121,7 +122,8 @@ bool twi_kernel_is_block_gemv(const twi_kernel *kernel) {
     const twi_instr *vector = &kernel->instrs[matmul->args[0]];
     const twi_instr *weights = &kernel->instrs[matmul->args[1]];
     int k = space->count - 1;
-    return twi_is_quantized(weights->dtype) && twi_role_size(space, TWI_ROLE_ROW) <= TWI_GEMV_ROWS &&
+    return twi_is_quantized(weights->dtype) &&
+           twi_role_size(space, TWI_ROLE_ROW) <= TWI_GEMV_ROWS &&
            twi_role_mask(space, TWI_ROLE_INNER) == 1u << k && space->extent[k] % 32 == 0 &&
            is_multiple(space, &kernel->accesses[weights->access], 32) &&
            is_multiple(space, &kernel->accesses[vector->access], 4);

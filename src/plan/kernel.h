@@ -38,7 +38,8 @@ typedef struct twi_space {
     uint8_t role[TWI_MAX_DIMS];
 } twi_space;
 
-/* offset + sum(position[d] * stride[d]) + clamp(value of `index`, 0, index_size - 1) * index_stride */
+/* offset + sum(position[d] * stride[d]) + clamp(value of `index`, 0, index_size - 1) * index_stride
+ */
 typedef struct twi_access {
     int64_t offset;
     int64_t stride[TWI_MAX_DIMS];

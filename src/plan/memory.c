@@ -94,7 +94,8 @@ static tnw_status place_step(twi_plan *plan, size_t s, storage_list *dead, twi_e
         if (!slot->storage)
             slot->storage = take_dead(dead, slot);
         if (!slot->storage)
-            TWI_TRY(plan->backend->ops->allocate(plan->backend, slot->bytes, &slot->storage, error));
+            TWI_TRY(
+                plan->backend->ops->allocate(plan->backend, slot->bytes, &slot->storage, error));
     }
     for (int b = 0; b < kernel->buffer_count; b++) {
         twi_slot *slot = &plan->slots.items[kernel->buffers[b].slot];

@@ -13,8 +13,8 @@ void twi_draft_from(twi_draft *draft, const twi_kernel *kernel) {
     draft->kernel = *kernel;
     draft->kernel.instrs =
         memcpy(draft->instrs, kernel->instrs, (size_t)kernel->instr_count * sizeof(twi_instr));
-    draft->kernel.accesses =
-        memcpy(draft->accesses, kernel->accesses, (size_t)kernel->access_count * sizeof(twi_access));
+    draft->kernel.accesses = memcpy(draft->accesses, kernel->accesses,
+                                    (size_t)kernel->access_count * sizeof(twi_access));
     draft->output = kernel->buffers[0];
     draft->result = kernel->instr_count - 1;
     for (int i = 0; i < kernel->instr_count; i++)

@@ -44,7 +44,7 @@ static twi_kernel *second_pass(twi_plan *plan, const twi_kernel *kernel, twi_bin
     twi_draft_from(&draft, kernel);
     twi_space *space = &draft.kernel.space;
     twi_access access = over_results(space);
-    for (int d = 0; d < space->count; d++)
+    for (int d = 0; d < TWI_MAX_DIMS; d++)
         if (space->role[d] == TWI_ROLE_INNER)
             space->extent[d] = 1;
         else
@@ -52,10 +52,10 @@ static twi_kernel *second_pass(twi_plan *plan, const twi_kernel *kernel, twi_bin
     space->extent[space->count - 1] = pieces;
     access.stride[space->count - 1] = result_count(space);
     twi_instr load = {TWI_INSTR_LOAD, .dtype = (uint8_t)partials.dtype, .bits = partials.slot};
-    twi_instr *anchor = draft.kernel.instrs + twi_kernel_anchor(kernel);
+    uint8_t loaded = (uint8_t)twi_draft_add(&draft, load, &access);
+    twi_instr *anchor = &draft.instrs[twi_kernel_anchor(kernel)];
     uint8_t op = anchor->kind == TWI_INSTR_MATMUL ? TWI_OP_ADD : anchor->op;
-    *anchor = (twi_instr){TWI_INSTR_REDUCE, op, anchor->dtype, .arg_count = 1};
-    anchor->args[0] = (uint8_t)twi_draft_add(&draft, load, &access);
+    *anchor = (twi_instr){TWI_INSTR_REDUCE, op, anchor->dtype, 1, {loaded}};
     draft.kernel.family = TWI_FAMILY_REDUCE;
     return bound(plan, &draft);
 }
@@ -70,8 +70,10 @@ static bool can_split(const twi_kernel *kernel) {
 static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
     const twi_space *space = &kernel->space;
     if (result_count(space) > INT32_MAX || twi_role_size(space, TWI_ROLE_INNER) > INT32_MAX)
-        return twi_fail(error, TNW_ERROR_UNSUPPORTED, "a kernel ranges over more than 2^31 elements");
-    return TWI_PUSH(plan->steps, ((twi_step){.kernel = kernel})) ? TNW_OK : twi_out_of_memory(error);
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                        "a kernel ranges over more than 2^31 elements");
+    return TWI_PUSH(plan->steps, ((twi_step){.kernel = kernel})) ? TNW_OK
+                                                                 : twi_out_of_memory(error);
 }
 
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {

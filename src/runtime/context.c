@@ -36,7 +36,8 @@ static tnw_status read_options(tnw_options *options, const tnw_options *given, t
     if (!twi_read_options(options, given))
         return twi_fail(error, TNW_ERROR_VALUE, "open: start the options from TNW_OPTIONS_INIT");
     if ((unsigned)options->power > TNW_POWER_LOW)
-        return twi_fail(error, TNW_ERROR_VALUE, "open: unknown power preference %d", (int)options->power);
+        return twi_fail(error, TNW_ERROR_VALUE, "open: unknown power preference %d",
+                        (int)options->power);
     if (!options->device || !*options->device)
         options->device = getenv("TENWEFT_DEVICE");
     if (!options->device || !*options->device)

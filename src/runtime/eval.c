@@ -55,7 +55,8 @@ const char *tnw_wgsl(tnw_tensor *const *tensors, int count) {
         status = plan_with_guards(ctx, tensors, count, &plan, &error);
     }
     for (size_t s = 0; s < plan.steps.count && status == TNW_OK; s++)
-        status = ctx->backend->ops->describe(ctx->backend, plan.steps.items[s].kernel, &ctx->text, &error);
+        status = ctx->backend->ops->describe(ctx->backend, plan.steps.items[s].kernel, &ctx->text,
+                                             &error);
     twi_plan_free(&plan);
     if (status != TNW_OK) {
         twi_report(ctx, &error);

@@ -32,7 +32,8 @@ tnw_future *twi_future_failed(tnw_context *ctx, const twi_error *error) {
 
 tnw_future *twi_future_begin(tnw_context *ctx) {
     twi_error error;
-    return twi_check_open(ctx, &error) == TNW_OK ? twi_future_new(ctx) : twi_future_failed(ctx, &error);
+    return twi_check_open(ctx, &error) == TNW_OK ? twi_future_new(ctx)
+                                                 : twi_future_failed(ctx, &error);
 }
 
 void twi_future_complete(void *user, const twi_error *error) {

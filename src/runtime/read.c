@@ -104,7 +104,8 @@ tnw_status tnw_item(tnw_tensor *t, double *out) {
     } item;
     if (tnw_tensor_status(t) == TNW_OK && (t->numel != 1 || !out)) {
         twi_error error;
-        twi_fail(&error, TNW_ERROR_VALUE, out ? "item: shape %s is not one element" : "item: the output for %s is NULL",
+        twi_fail(&error, TNW_ERROR_VALUE,
+                 out ? "item: shape %s is not one element" : "item: the output for %s is NULL",
                  TWI_SHOW(&t->shape));
         return twi_report(twi_context_of(t), &error);
     }

@@ -77,11 +77,13 @@ static tnw_status write_padded(tnw_tensor *t, int64_t offset, const char *data, 
     return backend->ops->write(backend, t->storage, offset + (int64_t)whole, &tail, 4, error);
 }
 
-static tnw_status refuse_element(tnw_dtype dtype, const char *element, int64_t at, twi_error *error) {
+static tnw_status refuse_element(tnw_dtype dtype, const char *element, int64_t at,
+                                 twi_error *error) {
     uint64_t bits;
     memcpy(&bits, element, sizeof bits);
     bool negative = dtype == TNW_I64 && bits >> 63;
-    return twi_fail(error, TNW_ERROR_VALUE, "the %s value %s%llu at element %lld is out of range for %s",
+    return twi_fail(error, TNW_ERROR_VALUE,
+                    "the %s value %s%llu at element %lld is out of range for %s",
                     tnw_dtype_name(dtype), negative ? "-" : "",
                     (unsigned long long)(negative ? 0 - bits : bits), (long long)at,
                     tnw_dtype_name(twi_dtype(dtype)->on_device));
@@ -107,7 +109,8 @@ static tnw_status write_pieces(tnw_tensor *t, tnw_dtype dtype, const char *data,
 
 static tnw_status upload(tnw_tensor *t, tnw_dtype dtype, const void *data, twi_error *error) {
     twi_backend *backend = twi_context_of(t)->backend;
-    TWI_TRY(backend->ops->allocate(backend, twi_device_bytes(t->dtype, t->numel), &t->storage, error));
+    TWI_TRY(
+        backend->ops->allocate(backend, twi_device_bytes(t->dtype, t->numel), &t->storage, error));
     if (twi_is_plain(dtype) && dtype != TNW_BOOL)
         return write_pieces(t, dtype, data, NULL, error);
     char *room = malloc((size_t)twi_device_bytes(t->dtype, twi_min(t->numel, PIECE_ELEMENTS)));

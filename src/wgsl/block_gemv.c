@@ -24,7 +24,8 @@ static void write_sweep(twi_writer *w, int weights) {
     for (int i = 0; i < 8; i++)
         twi_line(w, "let x%d = %s;", i,
                  twi_load_text(w->spec, twi_operand(w->spec, 0)->buffer, TWI_REACH_VECTOR,
-                               TWI_SAY("base_a + j * 32u + %du", 4 * i)).chars);
+                               TWI_SAY("base_a + j * 32u + %du", 4 * i))
+                     .chars);
     twi_line(w, "let x = array<F, 8>(x0, x1, x2, x3, x4, x5, x6, x7);");
     twi_line(w, "let totals = vec2f(dot(x0 + x1 + x2 + x3, F(1)), dot(x4 + x5 + x6 + x7, F(1)));");
     for (int col = 0; col < v->thread_n; col++)
@@ -47,17 +48,21 @@ void twi_write_blocks(twi_writer *w) {
     /* Rows come first, so that the groups that share weights run together. */
     twi_line(w, "let row = group %% P.rows;");
     twi_line(w, "let first_quad = group / P.rows %% tiles * %du;", group_quads);
-    twi_line(w, "let lane = thread %% %du; let quad = thread / %du * %du;", v->lanes, v->lanes, quads);
+    twi_line(w, "let lane = thread %% %du; let quad = thread / %du * %du;", v->lanes, v->lanes,
+             quads);
     twi_line(w, "let end = min((piece + 1u) * P.span, P.inner);");
     twi_line(w, "let base_a = (a_batch(batch) + a_line(row)) & ~3u;");
     for (int col = 0; col < v->thread_n; col++)
-        twi_line(w, "let from%d = (b_batch(batch) + b_line((first_quad + quad) * 4u + %du)) / 32u; var sum%d = 0.0;",
+        twi_line(w,
+                 "let from%d = (b_batch(batch) + b_line((first_quad + quad) * 4u + %du)) / 32u; "
+                 "var sum%d = 0.0;",
                  col, col, col);
     write_sweep(w, weights);
     for (int q = 0; q < quads; q++)
-        twi_line(w, "parts[(quad + %du) * %du + lane] = F(sum%d, sum%d, sum%d, sum%d);", q, v->lanes,
-                 4 * q, 4 * q + 1, 4 * q + 2, 4 * q + 3);
+        twi_line(w, "parts[(quad + %du) * %du + lane] = F(sum%d, sum%d, sum%d, sum%d);", q,
+                 v->lanes, 4 * q, 4 * q + 1, 4 * q + 2, 4 * q + 3);
     twi_fill(w->out, twi_skeleton_blocks_join,
-             (const char *const[]){"QUADS", TWI_SAY("%du", quads), "THREADS", TWI_SAY("%du", v->threads),
-                                   "LANES", TWI_SAY("%du", v->lanes), NULL});
+             (const char *const[]){"QUADS", TWI_SAY("%du", quads), "THREADS",
+                                   TWI_SAY("%du", v->threads), "LANES", TWI_SAY("%du", v->lanes),
+                                   NULL});
 }

@@ -44,7 +44,9 @@ static void write_readers(twi_writer *w, int b, layout l) {
         word = twi_say("(%s >> (i %% %du * %du)) & %du", word.chars, 32 / l.bits, l.bits,
                        (1 << l.bits) - 1);
     twi_line(w, "fn read%d(i: u32) -> u32 { return %s; }", b, word.chars);
-    twi_line(w, "fn read%d_each(i: U) -> U { return U(read%d(i.x), read%d(i.y), read%d(i.z), read%d(i.w)); }",
+    twi_line(w,
+             "fn read%d_each(i: U) -> U { return U(read%d(i.x), read%d(i.y), read%d(i.z), "
+             "read%d(i.w)); }",
              b, b, b, b, b);
     if (!is_read_in_vectors(w->spec, b))
         return;
@@ -52,7 +54,10 @@ static void write_readers(twi_writer *w, int b, layout l) {
         twi_line(w, "fn read%dx4(i: u32) -> U { return read%d_each(i + LANES); }", b, b);
     else
         twi_line(w, "fn read%dx4(i: u32) -> U { return %s(b%d[i / 4u]); }", b,
-                 l.bits == 32 ? "" : l.bits == 16 ? "unpack_halves" : "unpack_bytes", b);
+                 l.bits == 32   ? ""
+                 : l.bits == 16 ? "unpack_halves"
+                                : "unpack_bytes",
+                 b);
 }
 
 static void write_adder(twi_writer *w) {
@@ -74,7 +79,9 @@ static void write_adder(twi_writer *w) {
 static void write_writer(twi_writer *w, layout l) {
     if (w->spec->accesses[0].reach == TWI_REACH_VECTOR) {
         twi_line(w, "fn write4(i: u32, raw: U) { b0[i / 4u] = %s(raw); }",
-                 l.bits == 32 ? "" : l.bits == 16 ? "pack_halves" : "pack_bytes");
+                 l.bits == 32   ? ""
+                 : l.bits == 16 ? "pack_halves"
+                                : "pack_bytes");
     } else if (w->spec->adds) {
         write_adder(w);
     } else if (l.atomic) {
@@ -109,7 +116,10 @@ void twi_write_buffers(twi_writer *w) {
         layout l = layout_of(w->spec, b);
         twi_line(w, "@group(0) @binding(%d) var<storage, %s> b%d: array<%s>;", b + 1,
                  b ? "read" : "read_write", b,
-                 l.atomic ? "atomic<u32>" : l.words == 1 ? "u32" : l.words == 2 ? "vec2u" : "U");
+                 l.atomic       ? "atomic<u32>"
+                 : l.words == 1 ? "u32"
+                 : l.words == 2 ? "vec2u"
+                                : "U");
         if (is_read(w->spec, b))
             write_readers(w, b, l);
         if (b == 0)

@@ -40,7 +40,8 @@ void twi_link_library(twi_text *text) {
     for (size_t at = 0; !text->failed && at < text->length;) {
         size_t length = word_length(text->chars + at);
         for (int i = 0; i < count && length; i++)
-            if (items[i].name_length == length && !memcmp(items[i].name, text->chars + at, length)) {
+            if (items[i].name_length == length &&
+                !memcmp(items[i].name, text->chars + at, length)) {
                 twi_text_append(text, items[i].text, items[i].length);
                 items[i] = items[--count];
                 break;

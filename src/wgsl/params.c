@@ -10,12 +10,13 @@ typedef struct sink {
 } sink;
 
 /* Negative strides wrap, and so does the shaders' arithmetic on them. */
-static void put(sink *to, int64_t value, const char *prefix, int number, const char *field, int dim) {
+static void put(sink *to, int64_t value, const char *prefix, int number, const char *field,
+                int dim) {
     if (to->words)
         to->words[to->count] = (uint32_t)value;
     else
-        twi_text_printf(to->text, dim < 0 ? "  %s%d%s: u32,\n" : "  %s%d%s%d: u32,\n", prefix, number,
-                        field, dim);
+        twi_text_printf(to->text, dim < 0 ? "  %s%d%s: u32,\n" : "  %s%d%s%d: u32,\n", prefix,
+                        number, field, dim);
     to->count++;
 }
 
@@ -63,7 +64,8 @@ static twi_grid grid_of(const twi_spec *spec, const twi_kernel *kernel, const tw
     int64_t results = twi_role_size(space, TWI_ROLE_OUTER);
     int64_t inner = twi_role_size(space, TWI_ROLE_INNER);
     int64_t rows = twi_role_size(space, TWI_ROLE_ROW);
-    int64_t cols = kernel->family == TWI_FAMILY_MATMUL ? 4 * twi_role_quads(space, TWI_ROLE_COL) : 0;
+    int64_t cols =
+        kernel->family == TWI_FAMILY_MATMUL ? 4 * twi_role_quads(space, TWI_ROLE_COL) : 0;
     int64_t step = (int64_t)v->lanes * v->unroll;
     int64_t groups;
     if (v->scheme == TWI_SCHEME_MAP) {

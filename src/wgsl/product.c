@@ -22,12 +22,14 @@ static void write_offset_function(twi_writer *w, int side, twi_role role, const 
         twi_line(w, "let quad = min(i, P.cols - 1u) / 4u;");
         twi_write_positions(w, role, "quad", true);
         twi_line(w, "let within = min(i %% 4u, P.n%d - 1u - c%d);", d, d);
-        twi_phrase within = twi_say(spec->accesses[a].unit_dims >> d & 1 ? " + within" : " + within * P.a%d_%d", a, d);
+        twi_phrase within = twi_say(
+            spec->accesses[a].unit_dims >> d & 1 ? " + within" : " + within * P.a%d_%d", a, d);
         twi_line(w, "return 0u%s%s;", twi_offset(w, a, role_dims(spec, role)).chars,
                  spec->accesses[a].dims >> d & 1 ? within.chars : "");
     } else {
         bool ragged = role == TWI_ROLE_ROW ||
-                      (role == TWI_ROLE_INNER && spec->variant.scheme == TWI_SCHEME_TILES && !spec->whole_steps);
+                      (role == TWI_ROLE_INNER && spec->variant.scheme == TWI_SCHEME_TILES &&
+                       !spec->whole_steps);
         if (ragged)
             twi_line(w, "let at = min(i, (P.%s - 1u)%s);", role == TWI_ROLE_ROW ? "rows" : "inner",
                      vectors ? " & ~3u" : "");

@@ -21,8 +21,9 @@ static twi_phrase identity(const twi_instr *reduce) {
 static void write_fold(twi_writer *w, int stage, const char *value) {
     const twi_instr *reduce = &w->spec->instrs[stage];
     twi_phrase sum = twi_say("fold%d", stage);
-    twi_line(w, "%s = %s;", sum.chars,
-             twi_op_text(reduce->op, reduce->dtype, (const char *const[]){sum.chars, value, ""}).chars);
+    twi_line(
+        w, "%s = %s;", sum.chars,
+        twi_op_text(reduce->op, reduce->dtype, (const char *const[]){sum.chars, value, ""}).chars);
 }
 
 /* Declares the inner positions of each copy in the step that starts at `step`. */
@@ -47,7 +48,8 @@ static void write_invariants(twi_writer *w, int limit) {
 static void begin_sweep(twi_writer *w) {
     if (w->spec->variant.resident)
         return;
-    twi_line(w, "for (var step = begin; step < end; step += %du * P.lanes) {", w->spec->variant.unroll);
+    twi_line(w, "for (var step = begin; step < end; step += %du * P.lanes) {",
+             w->spec->variant.unroll);
     write_step(w);
 }
 
@@ -97,8 +99,8 @@ static void write_stage(twi_writer *w, int stage) {
             counts = twi_say("B(%s) & (c%d_%d + LANES < U(P.n%d))", counts.chars, spec->lane_dim,
                              w->copy, spec->lane_dim);
         write_fold(w, stage,
-                   TWI_SAY("select(none%d, %s, %s)", stage, twi_value_name(w, reduce->args[0]).chars,
-                           counts.chars));
+                   TWI_SAY("select(none%d, %s, %s)", stage,
+                           twi_value_name(w, reduce->args[0]).chars, counts.chars));
     }
     end_sweep(w);
     write_join(w, stage);
@@ -133,9 +135,11 @@ void twi_write_reduction(twi_writer *w) {
     twi_line(w, "let seats = %du >> shift;", threads);
     /* Neighbouring threads read neighbouring memory. */
     if (by_rows(w))
-        twi_line(w, "let lane = thread & (P.lanes - 1u); let seat = thread >> shift; let pitch = 1u;");
+        twi_line(w,
+                 "let lane = thread & (P.lanes - 1u); let seat = thread >> shift; let pitch = 1u;");
     else
-        twi_line(w, "let lane = thread / seats; let seat = thread & (seats - 1u); let pitch = seats;");
+        twi_line(w,
+                 "let lane = thread / seats; let seat = thread & (seats - 1u); let pitch = seats;");
     twi_line(w, "let piece = group / P.groups_per_piece;");
     twi_line(w, "let wanted = (group - piece * P.groups_per_piece) * seats + seat;");
     twi_line(w, "let live = wanted < P.results;");

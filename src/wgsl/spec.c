@@ -29,7 +29,8 @@ static twi_reach reach_along(const twi_kernel *kernel, const twi_access *access,
         return TWI_REACH_EACH;
     if (access->stride[lane] == 0)
         return TWI_REACH_SHARED;
-    bool aligned = access->stride[lane] == 1 && access->offset % 4 == 0 && access->index_stride % 4 == 0;
+    bool aligned =
+        access->stride[lane] == 1 && access->offset % 4 == 0 && access->index_stride % 4 == 0;
     for (int d = 0; d < kernel->space.count; d++)
         aligned &= d == lane || access->stride[d] % 4 == 0;
     return aligned ? TWI_REACH_VECTOR : TWI_REACH_EACH;
@@ -38,8 +39,9 @@ static twi_reach reach_along(const twi_kernel *kernel, const twi_access *access,
 /* A vector store must not spill over the end of a row, unless only padding lies behind it. */
 static twi_reach store_reach(const twi_kernel *kernel, int lane) {
     const twi_space *space = &kernel->space;
-    bool ends_whole = space->extent[lane] % 4 == 0 ||
-                      (kernel->owns_output && twi_stride_mask(space, kernel->accesses) == 1u << lane);
+    bool ends_whole =
+        space->extent[lane] % 4 == 0 ||
+        (kernel->owns_output && twi_stride_mask(space, kernel->accesses) == 1u << lane);
     bool vector = !kernel->adds && ends_whole && kernel->split_stride % 4 == 0 &&
                   reach_along(kernel, kernel->accesses, lane) == TWI_REACH_VECTOR;
     return vector ? TWI_REACH_VECTOR : TWI_REACH_EACH;
@@ -55,11 +57,13 @@ static void describe_operand(twi_spec *spec, const twi_kernel *kernel, int side)
     bool along_k = spec->variant.scheme == TWI_SCHEME_BLOCKS ||
                    (access->stride[k] && twi_abs(access->stride[k]) < twi_abs(access->stride[own]));
     int lane = along_k ? k : own;
-    /* A vector must not wrap from one row of its role into the next. Columns are padded for that. */
+    /* A vector must not wrap from one row of its role into the next. Columns are padded for that.
+     */
     bool unbroken = space->extent[lane] % 4 == 0 || space->role[lane] == TWI_ROLE_COL ||
                     twi_role_mask(space, space->role[lane]) == 1u << lane;
-    bool vector = unbroken && reach_along(kernel, access, lane) == TWI_REACH_VECTOR &&
-                  (!along_k || spec->variant.transposes || spec->variant.scheme == TWI_SCHEME_BLOCKS);
+    bool vector =
+        unbroken && reach_along(kernel, access, lane) == TWI_REACH_VECTOR &&
+        (!along_k || spec->variant.transposes || spec->variant.scheme == TWI_SCHEME_BLOCKS);
     spec->accesses[a].along_k = along_k;
     spec->accesses[a].reach = vector ? TWI_REACH_VECTOR : TWI_REACH_EACH;
 }
@@ -69,7 +73,8 @@ static void describe_operand(twi_spec *spec, const twi_kernel *kernel, int side)
 static int cross_dim(const twi_kernel *kernel, int lane) {
     const twi_access *main = twi_main_access(kernel);
     for (int d = 0; d < lane; d++)
-        if (twi_abs(main->stride[d]) == 1 && twi_abs(main->stride[lane]) > 1 && kernel->space.extent[d] >= 8)
+        if (twi_abs(main->stride[d]) == 1 && twi_abs(main->stride[lane]) > 1 &&
+            kernel->space.extent[d] >= 8)
             return d;
     return -1;
 }
@@ -108,9 +113,11 @@ void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *
     spec->buffer_count = (uint8_t)kernel->buffer_count;
     spec->instr_count = (uint8_t)kernel->instr_count;
     spec->lane_dim = (uint8_t)lane_dim(space, variant->scheme);
-    spec->cross_dim = (int8_t)(kernel->family == TWI_FAMILY_MAP ? cross_dim(kernel, spec->lane_dim) : -1);
+    spec->cross_dim =
+        (int8_t)(kernel->family == TWI_FAMILY_MAP ? cross_dim(kernel, spec->lane_dim) : -1);
     spec->adds = kernel->adds;
-    spec->whole_steps = variant->tile_k && twi_role_size(space, TWI_ROLE_INNER) % variant->tile_k == 0;
+    spec->whole_steps =
+        variant->tile_k && twi_role_size(space, TWI_ROLE_INNER) % variant->tile_k == 0;
     memcpy(spec->role, space->role, (size_t)space->count);
     for (int b = 0; b < kernel->buffer_count; b++)
         spec->buffer_dtype[b] = (uint8_t)kernel->buffers[b].dtype;

@@ -44,18 +44,18 @@ size_t twi_spec_size(const twi_spec *spec);
 /* The head of the uniform buffer. The launcher sets the first three for each dispatch. */
 typedef struct twi_grid {
     uint32_t first_group, end_group, groups_x;
-    uint32_t zero;         /* a 0 that compilers cannot see through */
-    uint32_t results;      /* threads, rows or columns to cover; a matmul's batches */
-    uint32_t inner, span;  /* the inner steps in all, and in one piece */
+    uint32_t zero;        /* a 0 that compilers cannot see through */
+    uint32_t results;     /* threads, rows or columns to cover; a matmul's batches */
+    uint32_t inner, span; /* the inner steps in all, and in one piece */
     uint32_t split_stride;
     uint32_t lanes;
     uint32_t groups_per_piece;
-    uint32_t rows, cols;   /* of a matmul; the columns' fastest dimension padded to 4 */
+    uint32_t rows, cols; /* of a matmul; the columns' fastest dimension padded to 4 */
 } twi_grid;
 
 enum {
     TWI_MAX_PARAMS = sizeof(twi_grid) / 4 + TWI_MAX_DIMS + TWI_MAX_ACCESSES * (TWI_MAX_DIMS + 3) +
-                     TWI_MAX_INSTRS
+    TWI_MAX_INSTRS
 };
 
 /* Writes the uniform buffer's words and gives their count, a multiple of 4. */

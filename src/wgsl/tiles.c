@@ -13,8 +13,8 @@ typedef struct loader {
     int buffer;
     int quads; /* vectors across the tile */
     bool along_k, vectors, blocks;
-    int ks;    /* items along k */
-    int items; /* for each thread */
+    int ks;      /* items along k */
+    int items;   /* for each thread */
     bool ragged; /* some threads have no item in the last round */
 } loader;
 
@@ -44,7 +44,8 @@ static void write_item_setup(twi_writer *w, const loader *l, int item) {
     const char *n = name.chars;
     /* If half the threads are enough for each operand, they take one each. */
     twi_line(w, "let item_%s = %s + %du;", n,
-             l->name == 'b' && l->ragged ? TWI_SAY("(thread + %du) %% %du", threads / 2, threads) : "thread",
+             l->name == 'b' && l->ragged ? TWI_SAY("(thread + %du) %% %du", threads / 2, threads)
+                                         : "thread",
              item * threads);
     if (l->along_k)
         twi_line(w, "let k_%s = item_%s %% %du * %du; let quad_%s = item_%s / %du;", n, n, l->ks,
@@ -58,8 +59,9 @@ static void write_item_setup(twi_writer *w, const loader *l, int item) {
     if (l->vectors && !l->along_k)
         twi_line(w, "let from_%s = base_%c + %c_line(line_%s);", n, l->name, l->name, n);
     else
-        twi_line(w, "let from_%s = base_%c + U(%c_line(line_%s), %c_line(line_%s + 1u), "
-                    "%c_line(line_%s + 2u), %c_line(line_%s + 3u));",
+        twi_line(w,
+                 "let from_%s = base_%c + U(%c_line(line_%s), %c_line(line_%s + 1u), "
+                 "%c_line(line_%s + 2u), %c_line(line_%s + 3u));",
                  n, l->name, l->name, n, l->name, n, l->name, n, l->name, n);
     for (int part = 0; part < step; part++)
         twi_line(w, "var next_%s_%d: F;", n, part);
@@ -82,7 +84,9 @@ static void write_fetch(twi_writer *w, const loader *l, const char *k) {
             twi_phrase at = twi_say("from_%s%s + %c_depth(%s + k_%s)", n,
                                     l->blocks ? TWI_SAY(".%c", "xyzw"[part]) : "", l->name, k, n);
             twi_line(w, "next_%s_%d = %s;", n, part,
-                     twi_load_text(w->spec, l->buffer, l->vectors ? TWI_REACH_VECTOR : TWI_REACH_EACH, at.chars).chars);
+                     twi_load_text(w->spec, l->buffer,
+                                   l->vectors ? TWI_REACH_VECTOR : TWI_REACH_EACH, at.chars)
+                         .chars);
         }
         if (guarded)
             twi_line(w, "}");
@@ -99,11 +103,13 @@ static void write_put(twi_writer *w, const loader *l, const char *k) {
             char c = "xyzw"[part];
             twi_phrase value = twi_say("next_%s_0", n);
             if (l->blocks)
-                value = twi_say("F(next_%s_0.%c, next_%s_1.%c, next_%s_2.%c, next_%s_3.%c)", n, c, n, c, n, c, n, c);
+                value = twi_say("F(next_%s_0.%c, next_%s_1.%c, next_%s_2.%c, next_%s_3.%c)", n, c,
+                                n, c, n, c, n, c);
             if (!w->spec->whole_steps)
-                value = twi_say("select(F(), %s, %s + k_%s + %du < P.inner)", value.chars, k, n, part);
-            twi_line(w, "slab_%c[half_%c + to_%s + %du] = %s;", l->name, l->name, n, part * l->quads,
-                     value.chars);
+                value =
+                    twi_say("select(F(), %s, %s + k_%s + %du < P.inner)", value.chars, k, n, part);
+            twi_line(w, "slab_%c[half_%c + to_%s + %du] = %s;", l->name, l->name, n,
+                     part * l->quads, value.chars);
         }
         if (guarded)
             twi_line(w, "}");
@@ -117,13 +123,17 @@ static void write_products(twi_writer *w, const loader *loaders) {
     bool rolled = v->unroll < v->tile_k;
     if (rolled)
         twi_line(w, "for (var r = 0u; r < %du; r++) {", v->tile_k / v->unroll);
-    twi_line(w, "let at_a = half_a + y%s;", rolled ? TWI_SAY(" + r * %du", row_start(&loaders[0], v->unroll)) : "");
-    twi_line(w, "let at_b = half_b + x%s;", rolled ? TWI_SAY(" + r * %du", row_start(&loaders[1], v->unroll)) : "");
+    twi_line(w, "let at_a = half_a + y%s;",
+             rolled ? TWI_SAY(" + r * %du", row_start(&loaders[0], v->unroll)) : "");
+    twi_line(w, "let at_b = half_b + x%s;",
+             rolled ? TWI_SAY(" + r * %du", row_start(&loaders[1], v->unroll)) : "");
     for (int k = 0; k < v->unroll; k++) {
         for (int i = 0; i < v->thread_m / 4; i++)
-            twi_line(w, "let a%d_%d = slab_a[at_a + %du];", k, i, row_start(&loaders[0], k) + i * down);
+            twi_line(w, "let a%d_%d = slab_a[at_a + %du];", k, i,
+                     row_start(&loaders[0], k) + i * down);
         for (int j = 0; j < v->thread_n / 4; j++)
-            twi_line(w, "let b%d_%d = slab_b[at_b + %du];", k, j, row_start(&loaders[1], k) + j * across);
+            twi_line(w, "let b%d_%d = slab_b[at_b + %du];", k, j,
+                     row_start(&loaders[1], k) + j * across);
         for (int row = 0; row < v->thread_m; row++)
             for (int j = 0; j < v->thread_n / 4; j++)
                 twi_line(w, "sum%d_%d = fma(a%d_%d.%.4s, b%d_%d, sum%d_%d);", row, j, k, row / 4,
@@ -178,7 +188,9 @@ void twi_write_tiles(twi_writer *w) {
     write_main_loop(w, loaders);
     for (int row = 0; row < v->thread_m; row++)
         for (int j = 0; j < v->thread_n / 4; j++)
-            twi_line(w, "finish(piece, batch, first_a + y * 4u + %du, first_b / 4u + x + %du, sum%d_%d);",
-                     row / 4 * down * 4 + row % 4, j * across, row, j);
+            twi_line(
+                w,
+                "finish(piece, batch, first_a + y * 4u + %du, first_b / 4u + x + %du, sum%d_%d);",
+                row / 4 * down * 4 + row % 4, j * across, row, j);
     twi_line(w, "}");
 }

@@ -58,10 +58,11 @@ static twi_phrase cast_text(tnw_dtype from, tnw_dtype to, const char *value) {
 static twi_phrase address(const twi_writer *w, int a, bool each) {
     const twi_access_spec *access = &w->spec->accesses[a];
     unsigned lane = 1u << w->spec->lane_dim;
-    twi_phrase sum = twi_say(each ? "U(P.a%d%s)" : "P.a%d%s", a, twi_offset(w, a, each ? ~lane : ~0u).chars);
+    twi_phrase sum =
+        twi_say(each ? "U(P.a%d%s)" : "P.a%d%s", a, twi_offset(w, a, each ? ~lane : ~0u).chars);
     if (each && access->dims & lane)
-        sum = twi_say(access->unit_dims & lane ? "%s + lanes%s" : "%s + lanes%s * P.a%d_%d", sum.chars,
-                      twi_suffix(w, lane).chars, a, w->spec->lane_dim);
+        sum = twi_say(access->unit_dims & lane ? "%s + lanes%s" : "%s + lanes%s * P.a%d_%d",
+                      sum.chars, twi_suffix(w, lane).chars, a, w->spec->lane_dim);
     if (access->index != TWI_NO_INDEX)
         sum = twi_say("%s + min(U(%s), U(P.a%d_last))%s * P.a%d_index", sum.chars,
                       twi_value_name(w, access->index).chars, a, each ? "" : ".x", a);
@@ -75,7 +76,8 @@ static twi_phrase value_text(const twi_writer *w, int i) {
     twi_phrase args[3] = {{""}, {""}, {""}};
     for (int a = 0; a < instr->arg_count; a++)
         args[a] = twi_value_name(w, instr->args[a]);
-    tnw_dtype operands = instr->arg_count ? spec->instrs[instr->args[instr->arg_count - 1]].dtype : 0;
+    tnw_dtype operands =
+        instr->arg_count ? spec->instrs[instr->args[instr->arg_count - 1]].dtype : 0;
     switch (instr->kind) {
     case TWI_INSTR_LOAD:
         return twi_load_text(spec, instr->buffer, reach,
@@ -122,7 +124,8 @@ void twi_write_result(twi_writer *w) {
 
 void twi_write_store(twi_writer *w, const char *shift, bool one) {
     const twi_spec *spec = w->spec;
-    twi_phrase raw = twi_raw_text(spec->buffer_dtype[0], twi_value_name(w, spec->instr_count - 1).chars);
+    twi_phrase raw =
+        twi_raw_text(spec->buffer_dtype[0], twi_value_name(w, spec->instr_count - 1).chars);
     if (spec->accesses[0].reach == TWI_REACH_VECTOR) {
         twi_line(w, "write4(%s%s, %s);", address(w, 0, false).chars, shift, raw.chars);
         return;

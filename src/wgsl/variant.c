@@ -73,14 +73,15 @@ static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, 
         results = twi_role_quads(space, TWI_ROLE_OUTER);
         int64_t across = twi_min(twi_next_power_of_two(results), one_pass ? 4 : 32);
         lanes = clamp(threads / across, 1, lanes);
-    } else if (!one_pass && results * 32 >= (int64_t)threads * groups_wanted) {
-        lanes = twi_min(lanes, 32); /* rows enough to fill the device: fewer barriers for each */
     }
     int64_t groups = twi_ceil_div(results, threads / lanes);
     int64_t each = twi_ceil_div(steps, lanes * unroll);
     int64_t splits = each <= 4 ? 1 : twi_min(groups_wanted / groups, each / 2);
     splits = clamp(splits, twi_ceil_div(each, MOST_STEPS), UINT16_MAX);
-    return (twi_variant){(uint16_t)scheme, (uint16_t)threads, (uint16_t)unroll, (uint16_t)lanes,
+    return (twi_variant){(uint16_t)scheme,
+                         (uint16_t)threads,
+                         (uint16_t)unroll,
+                         (uint16_t)lanes,
                          .resident = one_pass && scheme == TWI_SCHEME_ROWS && each == 1,
                          .splits = (uint16_t)(one_pass ? 1 : splits)};
 }
@@ -92,7 +93,7 @@ static twi_variant default_reduction(const twi_kernel *kernel, const tnw_device_
             if (v.resident)
                 return v;
         }
-    return reduction(kernel, most_threads(device, 256, 16), 4, 8 * ASSUMED_CORES);
+    return reduction(kernel, most_threads(device, 256, 16), 4, 32 * ASSUMED_CORES);
 }
 
 /* ---- Matmul ---- */
@@ -102,25 +103,26 @@ typedef struct tiling {
     float rate; /* its share of the best rate, on a device that it fills */
 } tiling;
 
+/* Rates are as measured on an H100. What counts most is that a thread's registers stay under 128,
+ * so that a core holds two workgroups of 256. */
 static const tiling tilings[] = {
-    {128, 128, 16, 8, 8, 2, 1.00f},  {128, 128, 8, 8, 8, 2, 0.95f},  {128, 128, 8, 8, 8, 1, 0.88f},
-    {128, 128, 16, 8, 8, 1, 0.9f},   {128, 128, 32, 8, 8, 1, 0.9f},  {128, 128, 16, 16, 8, 2, 0.9f},
-    {128, 128, 8, 16, 8, 2, 0.9f},   {128, 128, 16, 8, 16, 2, 0.9f}, {256, 128, 8, 16, 8, 2, 0.9f},
-    {128, 256, 8, 8, 16, 2, 0.9f},   {256, 128, 16, 16, 8, 1, 0.9f}, {128, 64, 16, 8, 8, 2, 0.9f},
-    {64, 128, 16, 8, 8, 2, 0.9f},    {64, 128, 16, 8, 8, 1, 0.8f},   {64, 128, 16, 4, 8, 2, 0.8f},
-    {64, 64, 16, 8, 8, 2, 0.7f},     {64, 64, 16, 8, 4, 2, 0.75f},   {64, 64, 16, 4, 4, 1, 0.7f},
-    {32, 64, 16, 4, 4, 1, 0.6f},     {32, 32, 16, 4, 4, 1, 0.5f},    {16, 128, 16, 4, 4, 1, 0.5f},
-    {128, 16, 16, 4, 4, 1, 0.5f},    {16, 32, 16, 4, 4, 1, 0.3f},
+    {128, 128, 32, 8, 8, 1, 1.00f}, {128, 128, 16, 8, 8, 2, 0.98f}, {128, 128, 8, 8, 8, 2, 0.92f},
+    {128, 128, 8, 8, 8, 1, 0.78f},  {256, 128, 16, 16, 8, 1, 0.8f}, {128, 64, 16, 8, 8, 2, 0.90f},
+    {128, 64, 16, 8, 8, 1, 0.82f},  {64, 128, 16, 8, 8, 2, 0.80f},  {64, 64, 16, 8, 8, 2, 0.85f},
+    {64, 64, 16, 4, 4, 1, 0.62f},   {32, 64, 16, 4, 4, 1, 0.66f},   {32, 32, 16, 4, 4, 1, 0.55f},
+    {16, 128, 16, 4, 4, 1, 0.45f},  {128, 16, 16, 4, 4, 1, 0.45f},  {16, 32, 16, 4, 4, 1, 0.45f},
 };
 
 static twi_variant tiled(const tiling *t, int splits) {
     int across = t->tile_n / t->thread_n;
     int down = t->tile_m / t->thread_m;
-    return (twi_variant){TWI_SCHEME_TILES, (uint16_t)(across * down), t->tile_k,
-                         .tile_m = t->tile_m, .tile_n = t->tile_n, .tile_k = t->tile_k,
-                         .thread_m = t->thread_m, .thread_n = t->thread_n,
-                         .warp_n = (uint16_t)twi_min(across, 8), .buffers = t->buffers,
-                         .transposes = 1, .splits = (uint16_t)splits};
+    return (twi_variant){
+        TWI_SCHEME_TILES, (uint16_t)(across * down), t->tile_k, .tile_m = t->tile_m,
+        .tile_n = t->tile_n, .tile_k = t->tile_k, .thread_m = t->thread_m, .thread_n = t->thread_n,
+        .warp_n = (uint16_t)twi_min(across, 8), .buffers = t->buffers,
+        /* Blocks cost registers, which pays only if every thread loads one. */
+        .transposes = across * down < 256 || t->tile_m * t->tile_k >= 16 * across * down,
+        .splits = (uint16_t)splits};
 }
 
 /* In multiply-adds of one core. */
@@ -134,7 +136,9 @@ static double tiling_cost(const tiling *t, const twi_space *space, int64_t split
     int64_t groups = batch * twi_ceil_div(rows, t->tile_m) * twi_ceil_div(cols, t->tile_n) * splits;
     double per_core = (double)twi_ceil_div(groups, ASSUMED_CORES);
     double threads = per_core * tiled(t, 1).threads;
-    double busy = threads >= 512 ? 1 : threads >= 256 ? 0.9 : threads / 200;
+    double busy = threads >= 512   ? 1
+                  : threads >= 256 ? 0.88
+                                   : threads / 155 - threads * threads / 85000;
     double depth = (double)twi_ceil_div(twi_role_size(space, TWI_ROLE_INNER), splits);
     double cost = per_core * t->tile_m * t->tile_n * (depth + tile_overhead) / (t->rate * busy);
     if (splits > 1)
@@ -147,6 +151,18 @@ static int64_t fewest_splits(const twi_kernel *kernel, int64_t step) {
     return twi_next_power_of_two(twi_ceil_div(steps, MOST_STEPS));
 }
 
+static bool has_aligned_operands(const twi_kernel *kernel) {
+    const twi_instr *matmul = &kernel->instrs[twi_kernel_anchor(kernel)];
+    bool aligned = twi_role_size(&kernel->space, TWI_ROLE_INNER) % 32 == 0;
+    for (int side = 0; side < 2; side++) {
+        const twi_access *access = &kernel->accesses[kernel->instrs[matmul->args[side]].access];
+        aligned &= access->offset % 4 == 0 && kernel->instrs[matmul->args[side]].dtype == TNW_F32;
+        for (int d = 0; d < kernel->space.count; d++)
+            aligned &= access->stride[d] == 1 || access->stride[d] % 4 == 0;
+    }
+    return aligned;
+}
+
 static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info *device) {
     int64_t depth = twi_role_size(&kernel->space, TWI_ROLE_INNER);
     int64_t fewest = fewest_splits(kernel, 8);
@@ -156,10 +172,15 @@ static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info
     double lowest = 1e300;
     for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
         twi_variant v = tiled(t, 1);
-        if (!twi_variant_fits(&v, kernel, device) || (software && (t->tile_m != 32 || t->tile_n != 32)))
+        if (!twi_variant_fits(&v, kernel, device) ||
+            (software && (t->tile_m != 32 || t->tile_n != 32)))
             continue;
-        for (int64_t splits = fewest; splits == fewest || (!software && splits * 64 <= depth &&
-                                                           splits <= 512); splits *= 2) {
+        /* Deep slabs run out of registers unless they load as plain vectors. */
+        if (t->tile_k > 16 && !has_aligned_operands(kernel))
+            continue;
+        for (int64_t splits = fewest;
+             splits == fewest || (!software && splits * 64 <= depth && splits <= 512);
+             splits *= 2) {
             double cost = tiling_cost(t, &kernel->space, splits);
             if (cost < lowest) {
                 lowest = cost;
@@ -173,7 +194,10 @@ static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info
 static twi_variant blocks(const twi_kernel *kernel, int threads, int lanes, int thread_n) {
     int64_t count = twi_role_size(&kernel->space, TWI_ROLE_INNER) / 32;
     lanes = (int)clamp(twi_next_power_of_two(count), 8, twi_min(lanes, threads));
-    return (twi_variant){TWI_SCHEME_BLOCKS, (uint16_t)threads, 1, (uint16_t)lanes,
+    return (twi_variant){TWI_SCHEME_BLOCKS,
+                         (uint16_t)threads,
+                         1,
+                         (uint16_t)lanes,
                          .thread_n = (uint16_t)thread_n,
                          .splits = (uint16_t)fewest_splits(kernel, (int64_t)32 * lanes)};
 }
@@ -220,8 +244,10 @@ static void offer_tilings(listing *list) {
     int64_t fewest = fewest_splits(list->kernel, 8);
     for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
         offer(list, tiled(t, (int)fewest));
-        for (int64_t splits = fewest * 2; splits * 32 <= twi_role_size(space, TWI_ROLE_INNER); splits *= 2)
-            if (splits <= 512 && tiling_cost(t, space, splits) < 1.3 * tiling_cost(t, space, splits / 2) &&
+        for (int64_t splits = fewest * 2; splits * 32 <= twi_role_size(space, TWI_ROLE_INNER);
+             splits *= 2)
+            if (splits <= 512 &&
+                tiling_cost(t, space, splits) < 1.3 * tiling_cost(t, space, splits / 2) &&
                 tiling_cost(t, space, splits) < 1.15 * tiling_cost(t, space, fewest))
                 offer(list, tiled(t, (int)splits));
     }
@@ -238,7 +264,8 @@ int twi_list_variants(const twi_kernel *kernel, const tnw_device_info *device, t
     for (int threads = 64; threads <= 1024; threads *= 2)
         for (int size = 1; size <= 4; size *= 2) {
             if (scheme == TWI_SCHEME_MAP) {
-                offer(&list, (twi_variant){TWI_SCHEME_MAP, (uint16_t)threads, (uint16_t)size, .splits = 1});
+                offer(&list, (twi_variant){TWI_SCHEME_MAP, (uint16_t)threads, (uint16_t)size,
+                                           .splits = 1});
             } else if (scheme == TWI_SCHEME_BLOCKS) {
                 for (int lanes = 32; lanes <= threads && threads <= 256; lanes *= 2)
                     offer(&list, blocks(kernel, threads, lanes, 4 * size));

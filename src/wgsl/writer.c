@@ -65,7 +65,8 @@ void twi_write_positions(twi_writer *w, twi_role role, const char *flat, bool qu
 void twi_write_lanes(twi_writer *w) {
     int d = w->spec->lane_dim;
     twi_phrase suffix = twi_suffix(w, 1u << d);
-    twi_line(w, "let lanes%s = min(c%d%s + LANES, U(P.n%d - 1u));", suffix.chars, d, suffix.chars, d);
+    twi_line(w, "let lanes%s = min(c%d%s + LANES, U(P.n%d - 1u));", suffix.chars, d, suffix.chars,
+             d);
 }
 
 twi_phrase twi_offset(const twi_writer *w, int access, unsigned dims) {
@@ -87,10 +88,11 @@ void twi_write_entry(twi_writer *w) {
 }
 
 void twi_generate(const twi_spec *spec, twi_text *out) {
-    static void (*const schemes[])(twi_writer *) = {
-        [TWI_SCHEME_MAP] = twi_write_map,           [TWI_SCHEME_ROWS] = twi_write_reduction,
-        [TWI_SCHEME_COLUMNS] = twi_write_reduction, [TWI_SCHEME_TILES] = twi_write_tiles,
-        [TWI_SCHEME_BLOCKS] = twi_write_blocks};
+    static void (*const schemes[])(twi_writer *) = {[TWI_SCHEME_MAP] = twi_write_map,
+                                                    [TWI_SCHEME_ROWS] = twi_write_reduction,
+                                                    [TWI_SCHEME_COLUMNS] = twi_write_reduction,
+                                                    [TWI_SCHEME_TILES] = twi_write_tiles,
+                                                    [TWI_SCHEME_BLOCKS] = twi_write_blocks};
     twi_writer w = {.spec = spec, .out = out};
     twi_text_add(out, "alias F = vec4f; alias I = vec4i; alias U = vec4u; alias B = vec4<bool>;\n");
     twi_declare_params(spec, out);

@@ -27,7 +27,8 @@ twi_phrase twi_say(const char *format, ...) TWI_PRINTF(1, 2);
 /* Writes one line, and follows its braces with the indentation. */
 void twi_line(twi_writer *w, const char *format, ...) TWI_PRINTF(2, 3);
 
-/* Appends a skeleton, with each `$name` replaced. `holes` lists names and texts in turn, then NULL. */
+/* Appends a skeleton, with each `$name` replaced. `holes` lists names and texts in turn, then NULL.
+ */
 void twi_fill(twi_text *out, const char *skeleton, const char *const *holes);
 
 /* "_<copy>" if anything that varies along `dims` differs between copies, else "". */
