@@ -7,6 +7,7 @@ project(tenweft VERSION ${version} LANGUAGES C DESCRIPTION "Tensor programs on a
 set(TENWEFT_WGPU_DIR "" CACHE PATH "Your own wgpu-native: the folder with its library and headers")
 option(TENWEFT_BUILD_PROGRAMS "Build the command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_BUILD_TESTS "Build the C tests" ${PROJECT_IS_TOP_LEVEL})
+option(TENWEFT_BUILD_PYTHON "Build the Python package (needs CMake 3.26)" OFF)
 option(TENWEFT_WERROR "Treat warnings as errors" OFF)
 set(TENWEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -75,6 +76,10 @@ if(TENWEFT_BUILD_PROGRAMS)
         cmake_path(GET source STEM name)
         tenweft_add_program(example_${name} examples/${name} ${source})
     endforeach()
+endif()
+
+if(TENWEFT_BUILD_PYTHON)
+    include(cmake/python.cmake)
 endif()
 
 if(TENWEFT_BUILD_TESTS)

@@ -2,6 +2,7 @@
 #
 #   make [TARGETS=...]   the libraries, the command, the examples and the tests
 #   make demo            build and run the demo
+#   make python          the Python package, to use with PYTHONPATH=build/python
 #   make test            the C tests, plain and under sanitizers, then the Python tests
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C and Python in place
@@ -16,6 +17,7 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 BIN := $(CURDIR)/.tools/venv/bin
 SETUP := $(PYTHON) scripts/setup.py build $(if $(WGPU_DIR),,wgpu)
 CTEST := "$(BIN)/ctest" --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+WITH_PYTHON := -DTENWEFT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(BIN)/python"
 
 # $(call cmake,folder,targets,options)
 define cmake
@@ -24,7 +26,7 @@ define cmake
 @"$(BIN)/cmake" --build $(1) -j $(JOBS) --target $(2)
 endef
 
-.PHONY: all demo test test-c test-sanitize test-python lint format clean
+.PHONY: all demo python test test-c test-sanitize test-python lint format clean
 .NOTPARALLEL:
 
 all:
@@ -35,6 +37,10 @@ demo:
 	@$(SETUP) driver
 	$(call cmake,$(BUILD),example_demo tenweft_cli)
 	$(BUILD)/examples/demo examples/data/digits.npy
+
+python:
+	@$(SETUP) headers test
+	$(call cmake,$(BUILD),tenweft_python,$(WITH_PYTHON))
 
 test: test-c test-sanitize test-python
 
@@ -50,13 +56,14 @@ test-sanitize:
 	UBSAN_OPTIONS=print_stacktrace=1 $(CTEST) $(BUILD)-sanitize
 
 test-python:
-	@$(SETUP) driver test
-	$(call cmake,$(BUILD),all)
-	TENWEFT_BIN="$(abspath $(BUILD))/tenweft" "$(BIN)/python" -m pytest tests/python
+	@$(SETUP) driver headers test
+	$(call cmake,$(BUILD),all,$(WITH_PYTHON))
+	TENWEFT_BIN="$(abspath $(BUILD))/tenweft" PYTHONPATH="$(abspath $(BUILD))/python" \
+		"$(BIN)/python" -m pytest tests/python
 
 lint:
-	@$(SETUP) c++ test lint
-	$(call cmake,$(BUILD)-lint,all,-DTENWEFT_WERROR=ON)
+	@$(SETUP) c++ headers test lint
+	$(call cmake,$(BUILD)-lint,all,-DTENWEFT_WERROR=ON $(WITH_PYTHON))
 	"$(BIN)/python" scripts/lint.py $(BUILD)-lint
 
 format:

@@ -10,6 +10,15 @@ math(EXPR wgpu_version_code
 set(wgpu_dir ${PROJECT_SOURCE_DIR}/.tools/wgpu)
 if(TENWEFT_WGPU_DIR)
     set(wgpu_dir ${TENWEFT_WGPU_DIR})
+elseif(SKBUILD)
+    # As a build requirement, wgpu would rule out Python 3.10. pip hides itself from a build through
+    # PYTHONPATH.
+    set(wgpu_dir ${PROJECT_BINARY_DIR}/wgpu)
+    find_package(Python REQUIRED COMPONENTS Interpreter)
+    execute_process(
+        COMMAND ${CMAKE_COMMAND} -E env --unset=PYTHONPATH
+                ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/fetch_wgpu.py ${wgpu_dir}
+        COMMAND_ERROR_IS_FATAL ANY)
 endif()
 string(CONCAT wgpu_advice "Run `python3 scripts/setup.py wgpu` to fetch it, or set "
     "TENWEFT_WGPU_DIR to a folder with your own copy of wgpu-native ${wgpu_version}.")

@@ -67,7 +67,7 @@ def main() -> None:
     mode.add_argument("build", nargs="?", type=Path, help="a configured build folder")
     mode.add_argument("--format", action="store_true", help="reformat in place")
     args = parser.parse_args()
-    c_files, python_files = find(".c", ".h", ".cpp"), find(".py")
+    c_files, python_files = find(".c", ".h", ".cpp"), find(".py", ".pyi")
     if args.format:
         done = [
             run("clang-format", "-i", *c_files),

@@ -4,6 +4,7 @@ build, test, lint   the Python packages of scripts/requirements/NAME.txt
 wgpu                wgpu-native and its headers
 driver              a software Vulkan driver, if the machine has no Vulkan device
 c++                 a C++ compiler, if the machine has none
+headers             Python's C headers, if this Python lacks them
 """
 
 from __future__ import annotations
@@ -14,11 +15,11 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
-import zipfile
+import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 
+import fetch_wgpu
 import system_packages
 
 SCRIPTS = Path(__file__).resolve().parent
@@ -46,17 +47,8 @@ def install_packages(requirements: Path) -> None:
     pip("install", "--no-compile", "-r", requirements)
 
 
-def install_wgpu(requirements: Path) -> None:
-    target = TOOLS / "wgpu"
-    target.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder:
-        pip("download", "--no-deps", "--only-binary=:all:", "-d", folder, "-r", requirements)
-        with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
-            for member in wheel.namelist():
-                name = member.rpartition("/")[2]
-                is_library = "wgpu_native-release." in name
-                if is_library or name in ("webgpu.h", "wgpu.h"):
-                    (target / name).write_bytes(wheel.read(member))
+def install_wgpu(_requirements: Path) -> None:
+    fetch_wgpu.fetch(PYTHON, TOOLS / "wgpu")
 
 
 def ensure(group: str, home: Path, install: Callable[[Path], None]) -> None:
@@ -87,6 +79,12 @@ def ensure_cxx() -> None:
         system_packages.install(["g++"], "a C++ compiler, to test the headers")
 
 
+def ensure_headers() -> None:
+    if not (Path(sysconfig.get_path("include")) / "Python.h").exists():
+        package = f"python{sysconfig.get_python_version()}-dev"
+        system_packages.install([package], "Python's C headers, to build the extension")
+
+
 STEPS: dict[str, Callable[[], None]] = {
     "build": lambda: ensure("build", VENV, install_packages),
     "test": lambda: ensure("test", VENV, install_packages),
@@ -94,6 +92,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "wgpu": lambda: ensure("wgpu", TOOLS / "wgpu", install_wgpu),
     "driver": ensure_driver,
     "c++": ensure_cxx,
+    "headers": ensure_headers,
 }
 
 
