@@ -29,11 +29,13 @@ typedef enum twi_node_kind {
     TWI_NODE_IOTA,    /* element n is n */
     TWI_NODE_OP,      /* `op` on inputs of its shape, or of one element */
     TWI_NODE_CAST,    /* (x) */
+    TWI_NODE_BITS,    /* (x): the bits of an f32, as u32 */
     TWI_NODE_VIEW,    /* (x) through `view` */
     TWI_NODE_GATHER,  /* (x, index) through `view` */
     TWI_NODE_SCATTER, /* (base, values, index?): values land through `view`; see `adds` */
     TWI_NODE_REDUCE,  /* (x): `op` over equal runs of consecutive elements */
-    TWI_NODE_MATMUL   /* (a, b), whose elements run as [batch, m, k] and [batch, k, n] */
+    TWI_NODE_MATMUL,  /* (a, b), whose elements run as [batch, m, k] and [batch, k, n] */
+    TWI_NODE_MERGE /* (pairs): [rows, n, 2] of key and position, with sorted runs joined in twos */
 } twi_node_kind;
 
 /* What is known of an integer tensor's values without reading it. */
@@ -67,6 +69,7 @@ struct tnw_tensor {
         struct {
             int64_t m, n, k;
         } matmul;
+        int64_t run_length;
         const twi_error *error;
     };
     void *scratch; /* for one walk at a time; NULL between walks */

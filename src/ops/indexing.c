@@ -26,6 +26,14 @@ tnw_tensor *twi_scatter(tnw_tensor *base, tnw_tensor *values, tnw_tensor *index,
     return t;
 }
 
+tnw_tensor *twi_assignable(const tnw_tensor *x, tnw_tensor *values, const twi_shape *shape) {
+    tnw_dtype dtype = twi_value_dtype(x);
+    /* A number that does not fit is an error, where a cast would wrap it. */
+    if (values->weak)
+        return twi_const(twi_context_of(x), dtype, shape, values->value);
+    return twi_broadcast(values->dtype == dtype ? values : tnw_cast(values, dtype), shape);
+}
+
 /* A scalar that is `size` if an index is out of range, else 0. */
 static tnw_tensor *range_guard(tnw_tensor *indices, int64_t size) {
     /* A guard must not have a guard of its own; the op's result gets that of the indices anyway. */
@@ -70,18 +78,20 @@ static tnw_tensor *checked_indices(const char *name, tnw_tensor *indices, int64_
     return position;
 }
 
-tnw_tensor *tnw_take(tnw_tensor *x, tnw_tensor *indices, int axis) {
-    TWI_REQUIRE("take", x, indices);
-    TWI_REQUIRE_AXIS("take", x, axis, x->shape.rank);
+/* The checked indices, spread over the shape of a take; and the view from there into x. */
+static tnw_tensor *spread_indices(const char *name, tnw_tensor *x, tnw_tensor *indices, int axis,
+                                  twi_view *into_x) {
+
+    TWI_REQUIRE_AXIS(name, x, axis, x->shape.rank);
     int added = indices->shape.rank;
     twi_shape shape = {.rank = x->shape.rank - 1 + added};
     if (shape.rank > TNW_MAX_RANK)
         return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
-                          "take: the result's rank %d is over %d", shape.rank, TNW_MAX_RANK);
+                          "%s: the selection's rank %d is over %d", name, shape.rank, TNW_MAX_RANK);
     twi_view in_x = twi_dense_view(&x->shape);
     twi_view in_indices = twi_dense_view(&indices->shape);
-    twi_view source = {.index_stride = in_x.stride[axis], .index_size = x->shape.size[axis]};
     twi_view spread = {0};
+    *into_x = (twi_view){.index_stride = in_x.stride[axis], .index_size = x->shape.size[axis]};
     for (int i = 0; i < shape.rank; i++) {
         if (i >= axis && i < axis + added) {
             shape.size[i] = indices->shape.size[i - axis];
@@ -89,12 +99,29 @@ tnw_tensor *tnw_take(tnw_tensor *x, tnw_tensor *indices, int axis) {
         } else {
             int kept = i < axis ? i : i - added + 1;
             shape.size[i] = x->shape.size[kept];
-            source.stride[i] = in_x.stride[kept];
+            into_x->stride[i] = in_x.stride[kept];
         }
     }
+    return twi_viewed(checked_indices(name, indices, into_x->index_size), &shape, &spread);
+}
+
+tnw_tensor *tnw_take(tnw_tensor *x, tnw_tensor *indices, int axis) {
+    TWI_REQUIRE("take", x, indices);
     tnw_scope scope = twi_enter(x);
-    tnw_tensor *index = checked_indices("take", indices, source.index_size);
-    return tnw_scope_return(scope, twi_gather(x, twi_viewed(index, &shape, &spread), &source));
+    twi_view view;
+    tnw_tensor *index = spread_indices("take", x, indices, axis, &view);
+    return tnw_scope_return(scope, twi_gather(x, index, &view));
+}
+
+tnw_tensor *tnw_put(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis) {
+    TWI_REQUIRE("put", x, indices, values);
+    tnw_scope scope = twi_enter(x);
+    twi_view view;
+    tnw_tensor *index = spread_indices("put", x, indices, axis, &view);
+    if (twi_failed(index))
+        return tnw_scope_return(scope, index);
+    return tnw_scope_return(
+        scope, twi_scatter(x, twi_assignable(x, values, &index->shape), index, &view, false));
 }
 
 /* Widens `shape`, that of the indices, to meet x beside the axis, and gives the view into x. */
@@ -126,9 +153,19 @@ tnw_tensor *tnw_gather(tnw_tensor *x, tnw_tensor *indices, int axis) {
     return tnw_scope_return(scope, twi_gather(x, twi_broadcast(index, &shape), &view));
 }
 
-tnw_tensor *tnw_scatter_add(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis) {
-    TWI_REQUIRE("scatter_add", x, indices, values);
-    TWI_REQUIRE_AXIS("scatter_add", x, axis, x->shape.rank);
+static tnw_tensor *add_at(tnw_tensor *x, tnw_tensor *values, tnw_tensor *index,
+                          const twi_view *view) {
+    tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){x, values}, 2);
+    /* Devices add only to whole 32-bit words. */
+    tnw_dtype wide = dtype == TNW_BOOL ? TNW_U32 : twi_computed(dtype);
+    values = twi_broadcast(twi_coerce(values, dtype), &index->shape);
+    return tnw_cast(twi_scatter(tnw_cast(x, wide), values, index, view, true), dtype);
+}
+
+static tnw_tensor *scatter_along(const char *name, tnw_tensor *x, tnw_tensor *indices,
+                                 tnw_tensor *values, int axis, bool adds) {
+    TWI_REQUIRE(name, x, indices, values);
+    TWI_REQUIRE_AXIS(name, x, axis, x->shape.rank);
     twi_shape shape = indices->shape;
     twi_view view;
     bool fits = twi_shape_broadcast(&shape, &values->shape) && indices->shape.rank == shape.rank &&
@@ -137,18 +174,22 @@ tnw_tensor *tnw_scatter_add(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *valu
         fits = i == axis || shape.size[i] == x->shape.size[i];
     if (!fits)
         return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
-                          "scatter_add: indices %s and values %s do not fit %s beside axis %d",
+                          "%s: indices %s and values %s do not fit %s beside axis %d", name,
                           TWI_SHOW(&indices->shape), TWI_SHOW(&values->shape), TWI_SHOW(&x->shape),
                           axis);
     tnw_scope scope = twi_enter(x);
-    tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){x, values}, 2);
-    /* Devices add only to whole 32-bit words. */
-    tnw_dtype wide = dtype == TNW_BOOL ? TNW_U32 : twi_computed(dtype);
-    tnw_tensor *index =
-        twi_broadcast(checked_indices("scatter_add", indices, view.index_size), &shape);
+    tnw_tensor *index = twi_broadcast(checked_indices(name, indices, view.index_size), &shape);
     if (twi_failed(index))
         return tnw_scope_return(scope, index);
-    values = twi_broadcast(twi_coerce(values, dtype), &shape);
-    tnw_tensor *sums = twi_scatter(tnw_cast(x, wide), values, index, &view, true);
-    return tnw_scope_return(scope, tnw_cast(sums, dtype));
+    return tnw_scope_return(
+        scope, adds ? add_at(x, values, index, &view)
+                    : twi_scatter(x, twi_assignable(x, values, &shape), index, &view, false));
+}
+
+tnw_tensor *tnw_scatter(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis) {
+    return scatter_along("scatter", x, indices, values, axis, false);
+}
+
+tnw_tensor *tnw_scatter_add(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis) {
+    return scatter_along("scatter_add", x, indices, values, axis, true);
 }

@@ -1,4 +1,5 @@
-/* Concat and pad: each piece is written straight into its place by the kernel that computes it. */
+/* Concat, pad and set_slice: each piece is written straight into its place by the kernel that
+ * computes it. */
 #include "ops/ops.h"
 
 static bool joins(const twi_shape *a, const twi_shape *b, int axis) {
@@ -56,4 +57,23 @@ tnw_tensor *tnw_pad(tnw_tensor *x, const int64_t *widths, int count, double valu
     for (int i = 0; i < count && !twi_failed(border); i += 2)
         place.offset += widths[i] * place.stride[i / 2];
     return tnw_scope_return(scope, twi_scatter(border, x, NULL, &place, false));
+}
+
+tnw_tensor *tnw_set_slice(tnw_tensor *x, const int64_t *bounds, int count, tnw_tensor *values) {
+    TWI_REQUIRE("set_slice", x, values);
+    tnw_context *ctx = twi_context_of(x);
+    twi_shape part = x->shape;
+    twi_view place = twi_dense_view(&part);
+    if (count < 0 || count % 3 || count > 3 * part.rank || (count && !bounds))
+        return twi_refuse(ctx, TNW_ERROR_VALUE,
+                          "set_slice: shape %s takes up to %d triples of bounds", TWI_SHOW(&part),
+                          part.rank);
+    for (int i = 0; i < count; i += 3) {
+        if (bounds[i + 2] == 0)
+            return twi_refuse(ctx, TNW_ERROR_VALUE, "set_slice: a step is 0");
+        twi_slice_axis(&part, &place, i / 3, bounds + i);
+    }
+    tnw_scope scope = tnw_scope_begin(ctx);
+    return tnw_scope_return(scope,
+                            twi_scatter(x, twi_assignable(x, values, &part), NULL, &place, false));
 }

@@ -24,6 +24,11 @@ static inline tnw_dtype twi_float_dtype(const tnw_tensor *x) {
     return twi_is_half(x->dtype) ? x->dtype : TNW_F32;
 }
 
+/* The dtype of a sum or a product of its elements. */
+static inline tnw_dtype twi_total_dtype(const tnw_tensor *x) {
+    return x->dtype == TNW_BOOL ? TNW_I32 : x->dtype == TNW_U8 ? TNW_U32 : twi_value_dtype(x);
+}
+
 /* Makes a negative axis count from the front. NULL if it is in range, else an error tensor. */
 tnw_tensor *twi_bad_axis(const char *name, const tnw_tensor *x, int *axis, int rank);
 
@@ -62,11 +67,17 @@ tnw_tensor *twi_broadcast(tnw_tensor *x, const twi_shape *shape);
 /* The view that broadcasts a tensor of shape `from` to `to`; false if there is none. */
 bool twi_broadcast_view(const twi_shape *from, const twi_shape *to, twi_view *view);
 
+/* Narrows a shape and a view along one axis, as tnw_slice does. The step is not 0. */
+void twi_slice_axis(twi_shape *shape, twi_view *view, int axis, const int64_t bounds[3]);
+
 /* ---- indexing.c ---- */
 
 /* `base` with `values` put or added through `view`. `index` is NULL, or has the values' shape. */
 tnw_tensor *twi_scatter(tnw_tensor *base, tnw_tensor *values, tnw_tensor *index,
                         const twi_view *view, bool adds);
+
+/* Values to be assigned to a part of `x` of that shape: cast and broadcast. */
+tnw_tensor *twi_assignable(const tnw_tensor *x, tnw_tensor *values, const twi_shape *shape);
 
 /* Reads `x` through `view`; `index` has the result's shape, and is in range. */
 tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view);

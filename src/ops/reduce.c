@@ -76,10 +76,7 @@ tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi
 }
 
 static tnw_tensor *total(reduction r, twi_op op) {
-    tnw_dtype dtype = twi_value_dtype(r.runs);
-    if (dtype == TNW_BOOL || dtype == TNW_U8)
-        dtype = dtype == TNW_BOOL ? TNW_I32 : TNW_U32;
-    return finish(&r, twi_reduce_runs(r.runs, op, dtype, &r.result));
+    return finish(&r, twi_reduce_runs(r.runs, op, twi_total_dtype(r.runs), &r.result));
 }
 
 tnw_tensor *tnw_sum(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
@@ -116,6 +113,25 @@ tnw_tensor *tnw_var(tnw_tensor *x, const int64_t *axes, int count, bool keepdims
     double freedom = fmax((double)r.length - correction, 0);
     tnw_tensor *variance = divided_sum(tnw_square(centred), freedom, &r.result);
     return finish(&r, typed_as(variance, twi_float_dtype(r.runs)));
+}
+
+tnw_tensor *tnw_std(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
+                    double correction) {
+    tnw_scope scope = twi_enter(x);
+    return tnw_scope_return(scope, tnw_sqrt(tnw_var(x, axes, count, keepdims, correction)));
+}
+
+static tnw_tensor *truth(reduction r, twi_op op) {
+    tnw_tensor *flags = tnw_cast(r.runs, TNW_BOOL);
+    return finish(&r, twi_reduce_runs(flags, op, TNW_BOOL, &r.result));
+}
+
+tnw_tensor *tnw_any(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    return truth(begin("any", x, axes, count, keepdims), TWI_OP_MAXIMUM);
+}
+
+tnw_tensor *tnw_all(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
+    return truth(begin("all", x, axes, count, keepdims), TWI_OP_MUL);
 }
 
 static reduction begin_nonempty(const char *name, tnw_tensor *x, const int64_t *axes, int count,

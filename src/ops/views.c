@@ -154,23 +154,27 @@ static int64_t slice_bound(int64_t bound, int64_t size, int64_t step, int64_t mi
     return twi_min(twi_max(bound < 0 ? bound + size : bound, lowest), size + lowest);
 }
 
+void twi_slice_axis(twi_shape *shape, twi_view *view, int axis, const int64_t bounds[3]) {
+    int64_t size = shape->size[axis];
+    /* Steps past the size all pick one element, and would only overflow. */
+    int64_t step = bounds[2] == TNW_NONE ? 1 : twi_min(twi_max(bounds[2], -size - 1), size + 1);
+    int64_t start = slice_bound(bounds[0], size, step, step < 0 ? size - 1 : 0);
+    int64_t stop = slice_bound(bounds[1], size, step, step < 0 ? -1 : size);
+    int64_t span = step < 0 ? start - stop : stop - start;
+    shape->size[axis] = twi_ceil_div(twi_max(span, 0), twi_abs(step));
+    view->offset += start * view->stride[axis];
+    view->stride[axis] *= step;
+}
+
 tnw_tensor *tnw_slice(tnw_tensor *x, int axis, int64_t start, int64_t stop, int64_t step) {
     TWI_REQUIRE("slice", x);
     TWI_REQUIRE_AXIS("slice", x, axis, x->shape.rank);
     if (step == 0)
         return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "slice: the step is 0");
-    int64_t size = x->shape.size[axis];
-    /* Steps past the size all pick one element, and would only overflow. */
-    step = step == TNW_NONE ? 1 : twi_min(twi_max(step, -size - 1), size + 1);
-    start = slice_bound(start, size, step, step < 0 ? size - 1 : 0);
-    stop = slice_bound(stop, size, step, step < 0 ? -1 : size);
     twi_shape shape = x->shape;
-    int64_t span = step < 0 ? start - stop : stop - start;
-    shape.size[axis] = twi_ceil_div(twi_max(span, 0), twi_abs(step));
-    if (step == 1 && shape.size[axis] == size)
+    twi_view view = twi_dense_view(&shape);
+    twi_slice_axis(&shape, &view, axis, (const int64_t[]){start, stop, step});
+    if (view.offset == 0 && twi_shape_equal(&shape, &x->shape))
         return twi_result(x);
-    twi_view view = twi_dense_view(&x->shape);
-    view.offset = start * view.stride[axis];
-    view.stride[axis] *= step;
     return twi_viewed(x, &shape, &view);
 }

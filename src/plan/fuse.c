@@ -76,7 +76,7 @@ static bool collect(fuser *f, tnw_tensor *const *roots, size_t count) {
 static void estimate_cost(const tnw_tensor *node) {
     visit *v = visit_of(node);
     bool transparent = !node->storage && twi_is_transparent(node);
-    if (node->storage || node->kind == TWI_NODE_SCATTER) {
+    if (node->storage || twi_is_always_stored(node)) {
         v->large_inputs = 1;
     } else if (node->kind == TWI_NODE_REDUCE || node->kind == TWI_NODE_MATMUL) {
         *v = (visit){.edges = v->edges,
@@ -153,7 +153,7 @@ static twi_group *open_group(fuser *f, const tnw_tensor *output, uint32_t slot,
 static twi_value *wish_whole(fuser *f, twi_group *group, tnw_tensor *node) {
     twi_view dense = twi_dense_view(&node->shape);
     twi_access access = twi_access_of(&node->shape, &dense);
-    return group ? twi_wish(&f->wishes, group, node, &access, false) : NULL;
+    return group ? twi_wish(&f->wishes, group, node, &access, TWI_NEED_VALUE) : NULL;
 }
 
 /* A group that fills the slot of `output` with `source`. Gives its result, still a wish. */
@@ -181,7 +181,20 @@ static void open_scatter(fuser *f, tnw_tensor *node, uint32_t slot) {
         base->group->seeds = true;
 }
 
+static void open_opaque(fuser *f, tnw_tensor *node, uint32_t slot) {
+    twi_group *group = open_group(f, node, slot, &(twi_shape){0}, &(twi_view){0});
+    if (!group)
+        return;
+    group->opaque = node;
+    for (int i = 0; i < node->input_count; i++)
+        twi_wish(&f->wishes, group, node->inputs[i], &group->store, TWI_NEED_WHOLE);
+}
+
 static void open_kernel(fuser *f, tnw_tensor *node, uint32_t slot) {
+    if (node->kind >= TWI_NODE_MERGE) {
+        open_opaque(f, node, slot);
+        return;
+    }
     if (node->kind == TWI_NODE_SCATTER) {
         open_scatter(f, node, slot);
         return;
@@ -199,7 +212,7 @@ static void serve_uses(fuser *f, tnw_tensor *node, bool stored, uint32_t slot) {
     while (next && !f->wishes.failed) {
         twi_value *use = next;
         next = use->next_use;
-        if (twi_is_constant(node) ? use->is_operand : stored)
+        if (twi_is_constant(node) ? use->need != TWI_NEED_VALUE : stored)
             twi_load(use, slot);
         else
             twi_take_in(&f->wishes, use);
@@ -208,7 +221,7 @@ static void serve_uses(fuser *f, tnw_tensor *node, bool stored, uint32_t slot) {
 
 static bool constant_needs_memory(const visit *v) {
     for (const twi_value *use = v->uses; use; use = use->next_use)
-        if (use->is_operand)
+        if (use->need != TWI_NEED_VALUE)
             return true;
     return v->is_root;
 }
@@ -260,10 +273,10 @@ static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
 }
 
 static tnw_status describe_groups(fuser *f, twi_error *error) {
-    twi_draft draft;
+
     for (const twi_group *group = f->groups; group; group = group->next) {
-        twi_group_draft(group, &draft);
-        twi_step step = {twi_kernel_from(&draft, &f->plan->arena), NULL, group->seeds};
+
+        twi_step step = {twi_group_kernel(group, &f->plan->arena), NULL, group->seeds};
         if (!step.kernel || !TWI_PUSH(f->plan->steps, step))
             return twi_out_of_memory(error);
     }

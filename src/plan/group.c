@@ -19,13 +19,13 @@ bool twi_is_transparent(const tnw_tensor *node) {
 }
 
 static bool counts_as_input(const twi_value *value) {
-    return value->is_operand || !twi_is_constant(value->node);
+    return value->need != TWI_NEED_VALUE || !twi_is_constant(value->node);
 }
 
 static twi_value *find_wish(const twi_group *group, const tnw_tensor *node,
-                            const twi_access *access, bool is_operand) {
+                            const twi_access *access, twi_need need) {
     for (twi_value *v = group->values; v; v = v->next)
-        if (v->pending && v->node == node && v->is_operand == is_operand &&
+        if (v->pending && v->node == node && v->need == need &&
             twi_access_equal(&v->access, access))
             return v;
     return NULL;
@@ -41,11 +41,11 @@ static void note_wish(twi_wishes *wishes, twi_value *value, tnw_tensor *node) {
 }
 
 twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node,
-                    const twi_access *access, bool is_operand) {
+                    const twi_access *access, twi_need need) {
     static const twi_access only_element = {.index = TWI_NO_INDEX};
     if (node->numel == 1)
         access = &only_element;
-    twi_value *value = find_wish(group, node, access, is_operand);
+    twi_value *value = need == TWI_NEED_WHOLE ? NULL : find_wish(group, node, access, need);
     if (value)
         return value;
     value = twi_arena_alloc(&wishes->arena, sizeof *value);
@@ -53,7 +53,7 @@ twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node,
         wishes->failed = true;
         return NULL;
     }
-    *value = (twi_value){group, .access = *access, .is_operand = is_operand, .next = group->values};
+    *value = (twi_value){group, .access = *access, .need = need, .next = group->values};
     value->number = (uint8_t)group->value_count++;
     group->values = value;
     note_wish(wishes, value, node);
@@ -169,9 +169,11 @@ static bool has_room(const twi_wishes *wishes, const twi_value *value, int copie
 
 bool twi_can_take_in(const twi_wishes *wishes, twi_value *value, int rivals) {
     const tnw_tensor *node = value->node;
+    if (value->need == TWI_NEED_WHOLE)
+        return false;
     if (twi_is_transparent(node))
         return node->kind == TWI_NODE_CAST || can_compose(value, &node->shape, &node->view);
-    if (value->is_operand || !has_room(wishes, value, rivals + 1))
+    if (value->need != TWI_NEED_VALUE || !has_room(wishes, value, rivals + 1))
         return false;
     switch (node->kind) {
     case TWI_NODE_GATHER:
@@ -181,7 +183,7 @@ bool twi_can_take_in(const twi_wishes *wishes, twi_value *value, int rivals) {
     case TWI_NODE_MATMUL:
         return !rivals && can_multiply(value);
     default:
-        return node->kind != TWI_NODE_SCATTER;
+        return !twi_is_always_stored(node);
     }
 }
 
@@ -196,15 +198,16 @@ static twi_access composed(const twi_value *value, const twi_shape *shape, const
 
 static void add_argument(twi_wishes *wishes, twi_value *value, const twi_access *access) {
     twi_instr *instr = &value->instr;
-    twi_value *argument = twi_wish(wishes, value->group, value->node->inputs[instr->arg_count],
-                                   access, instr->kind == TWI_INSTR_MATMUL);
+    twi_value *argument =
+        twi_wish(wishes, value->group, value->node->inputs[instr->arg_count], access,
+                 instr->kind == TWI_INSTR_MATMUL ? TWI_NEED_LOAD : TWI_NEED_VALUE);
     instr->args[instr->arg_count++] = argument ? argument->number : 0;
 }
 
 /* Points the value at its node's first input, so that a chain of views adds no values. */
 static void pass_through(twi_wishes *wishes, twi_value *value, const twi_access *access) {
     tnw_tensor *input = value->node->inputs[0];
-    value->same_as = find_wish(value->group, input, access, value->is_operand);
+    value->same_as = find_wish(value->group, input, access, value->need);
     value->access = *access;
     if (!value->same_as)
         note_wish(wishes, value, input);
@@ -212,7 +215,8 @@ static void pass_through(twi_wishes *wishes, twi_value *value, const twi_access 
 
 static void take_in_gather(twi_wishes *wishes, twi_value *value) {
     const tnw_tensor *node = value->node;
-    twi_value *index = twi_wish(wishes, value->group, node->inputs[1], &value->access, false);
+    twi_value *index =
+        twi_wish(wishes, value->group, node->inputs[1], &value->access, TWI_NEED_VALUE);
     twi_access access = composed(value, &node->shape, &node->view);
     access.index = index ? index->number : TWI_NO_INDEX;
     access.index_stride = node->view.index_stride;
@@ -306,7 +310,9 @@ void twi_take_in(twi_wishes *wishes, twi_value *value) {
         value->group->input_count++; /* it needs no buffer, but it does need an access */
         break;
     default:
-        value->instr.kind = node->kind == TWI_NODE_CAST ? TWI_INSTR_CAST : TWI_INSTR_OP;
+        value->instr.kind = node->kind == TWI_NODE_CAST   ? TWI_INSTR_CAST
+                            : node->kind == TWI_NODE_BITS ? TWI_INSTR_BITS
+                                                          : TWI_INSTR_OP;
         for (int i = 0; i < node->input_count; i++)
             add_argument(wishes, value, &value->access);
     }
@@ -334,7 +340,7 @@ static void draft_value(const twi_value *value, twi_draft *draft, const uint8_t 
     draft->instrs[value->number] = instr;
 }
 
-void twi_group_draft(const twi_group *group, twi_draft *draft) {
+static void draft_group(const twi_group *group, twi_draft *draft) {
     uint8_t renamed[TWI_MAX_INSTRS] = {0};
     for (const twi_value *v = group->values; v; v = v->next) {
         const twi_value *origin = v;
@@ -357,4 +363,28 @@ void twi_group_draft(const twi_group *group, twi_draft *draft) {
     for (const twi_value *v = group->values; v; v = v->next)
         if (!v->same_as)
             draft_value(v, draft, renamed);
+}
+
+static twi_kernel *opaque_kernel(const twi_group *group, twi_arena *arena) {
+    int count = 1 + group->value_count;
+    twi_kernel *kernel = twi_arena_alloc(arena, sizeof *kernel);
+    twi_binding *buffers = twi_arena_alloc(arena, (size_t)count * sizeof *buffers);
+    if (!kernel || !buffers)
+        return NULL;
+    buffers[0] = group->output;
+    for (const twi_value *v = group->values; v; v = v->next)
+        buffers[1 + v->number] = (twi_binding){v->instr.bits, v->instr.dtype, 0, 0};
+    const int64_t *size = group->opaque->shape.size;
+    *kernel = (twi_kernel){TWI_FAMILY_MERGE,      {2, {size[0], size[1]}},
+                           .buffer_count = count, .buffers = buffers,
+                           .splits = 1,           .run_length = group->opaque->run_length};
+    return kernel;
+}
+
+twi_kernel *twi_group_kernel(const twi_group *group, twi_arena *arena) {
+    if (group->opaque)
+        return opaque_kernel(group, arena);
+    twi_draft draft;
+    draft_group(group, &draft);
+    return twi_kernel_from(&draft, arena);
 }

@@ -8,6 +8,12 @@
 #include "graph/graph.h"
 #include "plan/kernel.h"
 
+typedef enum twi_need {
+    TWI_NEED_VALUE, /* worked out in any way */
+    TWI_NEED_LOAD,  /* a matmul's operand: a load, through any view */
+    TWI_NEED_WHOLE  /* an opaque kernel's input: the node itself, stored */
+} twi_need;
+
 typedef struct twi_value {
     struct twi_group *group;
     tnw_tensor *node;
@@ -15,7 +21,7 @@ typedef struct twi_value {
     twi_instr instr;
     uint8_t number;
     bool pending;
-    bool is_operand;            /* of a matmul, so it must end as a load */
+    twi_need need;
     struct twi_value *same_as;  /* set when a view turns out to lead to an existing value */
     struct twi_value *next;     /* in the group, by falling number */
     struct twi_value *next_use; /* among the wishes for the same node */
@@ -24,6 +30,7 @@ typedef struct twi_value {
 typedef struct twi_group {
     twi_family family;
     twi_space space;
+    const tnw_tensor *opaque; /* the node, if the family is opaque; its inputs are the values */
     twi_value *values;
     int value_count;
     int input_count; /* values that are loads or may become so */
@@ -47,12 +54,16 @@ static inline bool twi_is_constant(const tnw_tensor *node) {
     return node->kind == TWI_NODE_CONST && !node->storage;
 }
 
+static inline bool twi_is_always_stored(const tnw_tensor *node) {
+    return node->kind == TWI_NODE_SCATTER || node->kind >= TWI_NODE_MERGE;
+}
+
 /* Whether the node's values are its input's: a view, or a cast that changes no value. */
 bool twi_is_transparent(const tnw_tensor *node);
 
 /* The value of `node` at `access` in the group; an equal wish is shared. */
 twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node,
-                    const twi_access *access, bool is_operand);
+                    const twi_access *access, twi_need need);
 
 /* Whether the value could take its node in, if `rivals` more values of its group do so too.
  * May cut the group's dimensions finer, which changes no result. */
@@ -61,6 +72,7 @@ void twi_take_in(twi_wishes *wishes, twi_value *value);
 
 void twi_load(twi_value *value, uint32_t slot);
 
-void twi_group_draft(const twi_group *group, twi_draft *draft);
+/* NULL when out of memory. */
+twi_kernel *twi_group_kernel(const twi_group *group, twi_arena *arena);
 
 #endif

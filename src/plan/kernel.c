@@ -87,7 +87,16 @@ static double bytes_at(const twi_kernel *kernel, unsigned dims, tnw_dtype dtype)
     return (double)twi_volume(&kernel->space, dims) * info->block_bytes / info->block_elements;
 }
 
+static twi_work opaque_work(const twi_kernel *kernel) {
+    twi_work work = {0, 0};
+    for (int b = 0; b < kernel->buffer_count; b++)
+        work.bytes += (double)kernel->buffers[b].bytes;
+    return work;
+}
+
 twi_work twi_kernel_work(const twi_kernel *kernel) {
+    if (twi_is_opaque(kernel))
+        return opaque_work(kernel);
     const twi_space *space = &kernel->space;
     const twi_access *store = &kernel->accesses[0];
     unsigned inner = twi_role_mask(space, TWI_ROLE_INNER);

@@ -21,7 +21,9 @@ enum {
 typedef enum twi_family {
     TWI_FAMILY_MAP,
     TWI_FAMILY_REDUCE, /* one or more REDUCE instructions over the inner dimensions */
-    TWI_FAMILY_MATMUL  /* one MATMUL instruction, and an epilogue */
+    TWI_FAMILY_MATMUL, /* one MATMUL instruction, and an epilogue */
+    /* The rest are opaque: they have no program, and take whole, packed tensors. */
+    TWI_FAMILY_MERGE /* a pass of a merge sort, over the space [rows, n] */
 } twi_family;
 
 /* Dimensions are listed by role in this order, and within a role from slowest to fastest. */
@@ -53,6 +55,7 @@ typedef enum twi_instr_kind {
     TWI_INSTR_IOTA,   /* the element number that `access` gives */
     TWI_INSTR_OP,     /* `op` on the arguments */
     TWI_INSTR_CAST,   /* to `dtype`, with its rounding or wrapping */
+    TWI_INSTR_BITS,   /* the bits of an f32, as u32 */
     TWI_INSTR_REDUCE, /* `op` over the inner dimensions */
     TWI_INSTR_MATMUL  /* the sum over the inner dimensions of the product of two loads */
 } twi_instr_kind;
@@ -89,7 +92,12 @@ typedef struct twi_kernel {
     /* The inner range is cut into this many pieces. The result of each is stored apart, at
      * `split_stride` elements from the one before. */
     int64_t splits, split_stride;
+    int64_t run_length; /* merge: of the runs that are sorted already */
 } twi_kernel;
+
+static inline bool twi_is_opaque(const twi_kernel *kernel) {
+    return kernel->family >= TWI_FAMILY_MERGE;
+}
 
 /* A kernel under construction. Instructions may be unused and in any order, a load's `bits` is its
  * slot, and dimensions may be in any order. */

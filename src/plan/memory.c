@@ -43,7 +43,7 @@ static void rebind(twi_plan *plan, twi_kernel *kernel) {
         const twi_slot *home = home_of(plan, binding.slot);
         binding.slot = home->home;
         binding.bytes = home->bytes;
-        int same = 0;
+        int same = twi_is_opaque(kernel) ? count : 0; /* those take buffers by position */
         while (same < count && kernel->buffers[same].slot != binding.slot)
             same++;
         if (same == count)

@@ -2,6 +2,8 @@
  * that a failed evaluation leaves the graph as it was. */
 #include "plan/plan.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 
 tnw_status twi_plan_add_slot(twi_plan *plan, int64_t bytes, uint32_t *slot, twi_error *error) {
@@ -27,16 +29,27 @@ tnw_status twi_plan_build(twi_plan *plan, twi_backend *backend, tnw_tensor *cons
     return status;
 }
 
+static tnw_status check_interrupt(twi_interrupt *interrupt, twi_error *error) {
+    if (!interrupt->should_stop || twi_now() < interrupt->next_time)
+        return TNW_OK;
+    bool stop = interrupt->next_time > 0 && interrupt->should_stop(interrupt->user);
+    interrupt->next_time = twi_now() + 0.02;
+    return stop ? twi_fail(error, TNW_ERROR_INTERRUPTED, "the evaluation was interrupted") : TNW_OK;
+}
+
 tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error) {
     TWI_TRY(twi_place_slots(plan, error));
     for (size_t s = 0; s < plan->steps.count; s++) {
         twi_step *step = &plan->steps.items[s];
+        TWI_TRY(check_interrupt(&plan->interrupt, error));
         TWI_TRY(plan->backend->ops->prepare(plan->backend, step->kernel, &step->launch, error));
     }
     return TNW_OK;
 }
 
 static tnw_status run_step(twi_plan *plan, const twi_step *step, twi_error *error) {
+    if (!plan->consumes_input)
+        TWI_TRY(check_interrupt(&plan->interrupt, error));
     twi_storage *buffers[TWI_MAX_BUFFERS];
     for (int b = 0; b < step->kernel->buffer_count; b++)
         buffers[b] = plan->slots.items[step->kernel->buffers[b].slot].storage;

@@ -26,6 +26,12 @@ typedef struct twi_result_slot {
     uint32_t slot;
 } twi_result_slot;
 
+typedef struct twi_interrupt {
+    bool (*should_stop)(void *user); /* or NULL */
+    void *user;
+    double next_time;
+} twi_interrupt;
+
 typedef struct twi_plan {
     twi_backend *backend;
     twi_arena arena;
@@ -33,7 +39,8 @@ typedef struct twi_plan {
     TWI_VECTOR(twi_step) steps;
     TWI_VECTOR(twi_result_slot) kept; /* the tensors that get storage */
     TWI_VECTOR(tnw_tensor *) passed;  /* those worked out on the way */
-    bool consumes_input;              /* an expendable input is overwritten */
+    twi_interrupt interrupt;
+    bool consumes_input; /* an expendable input is overwritten */
 } twi_plan;
 
 /* Plans `roots` without changing the graph. The plan borrows the tensors; free it in any case. */

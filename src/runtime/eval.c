@@ -16,6 +16,7 @@ static tnw_status plan_with_guards(tnw_context *ctx, tnw_tensor *const *tensors,
             roots[root_count++] = tensors[i]->guard;
     }
     tnw_status status = twi_plan_build(plan, ctx->backend, roots, root_count, error);
+    plan->interrupt = ctx->interrupt;
     free((void *)roots);
     return status;
 }
@@ -63,4 +64,9 @@ const char *tnw_wgsl(tnw_tensor *const *tensors, int count) {
         return NULL;
     }
     return ctx->text.chars ? ctx->text.chars : "";
+}
+
+void tnw_set_interrupt(tnw_context *ctx, bool (*should_stop)(void *user), void *user) {
+    if (ctx && ctx->graph.destroy)
+        ctx->interrupt = (twi_interrupt){should_stop, user, 0};
 }

@@ -12,6 +12,7 @@ struct tnw_context {
     twi_error not_open; /* what graph.failure points to while there is no open back end */
     bool opened;
     size_t pending_futures;
+    twi_interrupt interrupt;
     twi_text text; /* the latest that a call returned */
 };
 

@@ -158,3 +158,24 @@ tnw_tensor *tnw_from_bytes(tnw_context *ctx, tnw_dtype dtype, const int64_t *sha
                            const void *data, size_t bytes) {
     return from_data(ctx, dtype, shape, rank, data, &bytes);
 }
+
+tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx) {
+    twi_error error;
+    tnw_context *from;
+    if (twi_check_tensors("to_device", &x, 1, &from, &error) != TNW_OK ||
+        twi_check_open(ctx, &error) != TNW_OK)
+        return twi_error_tensor(ctx, &error);
+    if (from == ctx)
+        return twi_result(x);
+    size_t bytes = tnw_nbytes(x);
+    void *data = malloc(bytes ? bytes : 1);
+    tnw_tensor *copy;
+    if (!data)
+        copy = twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+    else if (tnw_read(x, data, bytes) != TNW_OK)
+        copy = twi_error_tensor(ctx, &from->graph.last_error);
+    else
+        copy = tnw_from_host(ctx, x->dtype, x->shape.size, x->shape.rank, data);
+    free(data);
+    return copy;
+}

@@ -68,7 +68,12 @@ static twi_grid grid_of(const twi_spec *spec, const twi_kernel *kernel, const tw
         kernel->family == TWI_FAMILY_MATMUL ? 4 * twi_role_quads(space, TWI_ROLE_COL) : 0;
     int64_t step = (int64_t)v->lanes * v->unroll;
     int64_t groups;
-    if (v->scheme == TWI_SCHEME_MAP) {
+    if (v->scheme == TWI_SCHEME_MERGE) {
+        inner = kernel->run_length;
+        cols = space->extent[1];
+        step = 1;
+        groups = twi_ceil_div(results, v->threads);
+    } else if (v->scheme == TWI_SCHEME_MAP) {
         results = map_threads(spec, space);
         step = 1;
         groups = twi_ceil_div(results, (int64_t)v->threads * v->unroll);

@@ -87,6 +87,8 @@ static twi_phrase value_text(const twi_writer *w, int i) {
     case TWI_INSTR_CONST:
         return twi_say(twi_is_float(instr->dtype) ? "bitcast<%s>(U(P.k%d))" : "%s(U(P.k%d))",
                        twi_vector_type(instr->dtype), i);
+    case TWI_INSTR_BITS:
+        return twi_say("bitcast<U>(%s)", args[0].chars);
     case TWI_INSTR_CAST:
         return cast_text(operands, instr->dtype, args[0].chars);
     default:

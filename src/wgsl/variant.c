@@ -14,6 +14,8 @@ int64_t twi_role_quads(const twi_space *space, twi_role role) {
 }
 
 twi_scheme twi_scheme_of(const twi_kernel *kernel) {
+    if (kernel->family == TWI_FAMILY_MERGE)
+        return TWI_SCHEME_MERGE;
     if (kernel->family == TWI_FAMILY_MAP)
         return TWI_SCHEME_MAP;
     if (kernel->family == TWI_FAMILY_REDUCE)
@@ -23,6 +25,7 @@ twi_scheme twi_scheme_of(const twi_kernel *kernel) {
 
 static int64_t workgroup_bytes(const twi_variant *v) {
     switch (v->scheme) {
+    case TWI_SCHEME_MERGE:
     case TWI_SCHEME_MAP:
         return 0;
     case TWI_SCHEME_TILES:
@@ -204,8 +207,10 @@ static twi_variant blocks(const twi_kernel *kernel, int threads, int lanes, int 
 
 twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     switch (twi_scheme_of(kernel)) {
+    case TWI_SCHEME_MERGE:
     case TWI_SCHEME_MAP:
-        return (twi_variant){TWI_SCHEME_MAP, most_threads(device, 256, 0), 1, .splits = 1};
+        return (twi_variant){(uint16_t)twi_scheme_of(kernel), most_threads(device, 256, 0), 1,
+                             .splits = 1};
     case TWI_SCHEME_TILES:
         return default_tiles(kernel, device);
     case TWI_SCHEME_BLOCKS:
@@ -257,6 +262,8 @@ int twi_list_variants(const twi_kernel *kernel, const tnw_device_info *device, t
     listing list = {kernel, device, out, 0};
     twi_scheme scheme = twi_scheme_of(kernel);
     offer(&list, twi_default_variant(kernel, device));
+    if (twi_is_opaque(kernel))
+        return list.count;
     if (scheme == TWI_SCHEME_TILES) {
         offer_tilings(&list);
         return list.count;

@@ -11,7 +11,8 @@ typedef enum twi_scheme {
     TWI_SCHEME_ROWS,    /* a reduction whose vectors lie along the reduced range */
     TWI_SCHEME_COLUMNS, /* one whose vectors lie across it */
     TWI_SCHEME_TILES,   /* a matmul through workgroup memory */
-    TWI_SCHEME_BLOCKS   /* vectors times block-quantised weights */
+    TWI_SCHEME_BLOCKS,  /* vectors times block-quantised weights */
+    TWI_SCHEME_MERGE
 } twi_scheme;
 
 typedef struct twi_variant {
