@@ -1,0 +1,172 @@
+"""Tensors on any GPU, through WebGPU, with the names of the Python array API standard.
+
+Ops are lazy: they run, fused, when a result is read or passed to `eval`.
+"""
+
+from math import e, inf, nan, pi
+
+from . import _core, nn
+from . import _tensor as _tensor  # gives Tensor its methods
+from ._core import Device, DType, Tensor, bfloat16, float16, float32, int32, q4_0, uint8, uint32
+from ._core import bool_ as bool
+from ._creation import (
+    arange,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    meshgrid,
+    ones,
+    ones_like,
+    tril,
+    triu,
+    zeros,
+    zeros_like,
+)
+from ._data_dependent import nonzero, unique_all, unique_counts, unique_inverse, unique_values
+from ._device import devices, eval, synchronize
+from ._dtypes import astype, can_cast, dequantize, finfo, iinfo, isdtype, result_type
+from ._elementwise import (
+    abs,
+    acos,
+    acosh,
+    add,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
+    bitwise_and,
+    bitwise_invert,
+    bitwise_left_shift,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    ceil,
+    clip,
+    conj,
+    copysign,
+    cos,
+    cosh,
+    divide,
+    equal,
+    erf,
+    exp,
+    expm1,
+    floor,
+    floor_divide,
+    gelu,
+    gelu_tanh,
+    greater,
+    greater_equal,
+    hypot,
+    isfinite,
+    isinf,
+    isnan,
+    less,
+    less_equal,
+    log,
+    log1p,
+    log2,
+    log10,
+    logaddexp,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    nextafter,
+    not_equal,
+    positive,
+    pow,
+    real,
+    reciprocal,
+    relu,
+    remainder,
+    round,
+    rsqrt,
+    sigmoid,
+    sign,
+    signbit,
+    silu,
+    sin,
+    sinh,
+    softplus,
+    sqrt,
+    square,
+    subtract,
+    tan,
+    tanh,
+    trunc,
+    where,
+)
+from ._gather import scatter_add, take, take_along_axis
+from ._host import asarray, from_dlpack
+from ._info import __array_namespace_info__
+from ._io import load, save
+from ._linalg import matmul, matrix_transpose, tensordot, vecdot
+from ._manipulation import (
+    broadcast_arrays,
+    broadcast_to,
+    concat,
+    expand_dims,
+    flip,
+    moveaxis,
+    pad,
+    permute_dims,
+    repeat,
+    reshape,
+    roll,
+    squeeze,
+    stack,
+    tile,
+    unstack,
+)
+from ._searching import argmax, argmin, argsort, searchsorted, sort
+from ._statistics import (
+    all,
+    any,
+    count_nonzero,
+    cumulative_prod,
+    cumulative_sum,
+    diff,
+    max,
+    mean,
+    min,
+    prod,
+    std,
+    sum,
+    var,
+)
+
+__version__ = _core.version
+__array_api_version__ = "2024.12"
+newaxis = None
+
+__all__ = [
+    "DType", "Device", "Tensor", "__array_namespace_info__", "abs", "acos", "acosh", "add", "all",
+    "any", "arange", "argmax", "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan",
+    "atan2", "atanh", "bfloat16", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
+    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays", "broadcast_to",
+    "can_cast", "ceil", "clip", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
+    "cumulative_prod", "cumulative_sum", "dequantize", "devices", "diff", "divide", "e", "empty",
+    "empty_like", "equal", "erf", "eval", "exp", "expand_dims", "expm1", "eye", "finfo", "flip",
+    "float16", "float32", "floor", "floor_divide", "from_dlpack", "full", "full_like", "gelu",
+    "gelu_tanh", "greater", "greater_equal", "hypot", "iinfo", "inf", "int32", "isdtype",
+    "isfinite", "isinf", "isnan", "less", "less_equal", "linspace", "load", "log", "log10", "log1p",
+    "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul",
+    "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis",
+    "multiply", "nan", "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal", "ones",
+    "ones_like", "pad", "permute_dims", "pi", "positive", "pow", "prod", "q4_0", "real",
+    "reciprocal", "relu", "remainder", "repeat", "reshape", "result_type", "roll", "round", "rsqrt",
+    "save", "scatter_add", "searchsorted", "sigmoid", "sign", "signbit", "silu", "sin", "sinh",
+    "softplus", "sort", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum",
+    "synchronize", "take", "take_along_axis", "tan", "tanh", "tensordot", "tile", "tril", "triu",
+    "trunc", "uint32", "uint8", "unique_all", "unique_counts", "unique_inverse", "unique_values",
+    "unstack", "var", "vecdot", "where", "zeros", "zeros_like",
+]  # fmt: skip

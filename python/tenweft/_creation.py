@@ -1,0 +1,166 @@
+"""Tensors made on the device, with no upload."""
+
+import operator
+from numbers import Integral
+
+import numpy as np
+
+from . import _core
+from ._axes import Ints, as_tuple
+from ._core import DType, Tensor, apply
+from ._device import resolve
+from ._dtypes import DeviceLike, iinfo, isdtype
+from ._manipulation import broadcast_arrays
+
+
+def _or_float(dtype: DType | None) -> DType:
+    return _core.float32 if dtype is None else dtype
+
+
+def _dtype_for(*numbers: float) -> DType:
+    return _core.int32 if all(isinstance(x, Integral) for x in numbers) else _core.float32
+
+
+def _check_fits(value: float, dtype: DType) -> None:
+    if isdtype(dtype, "integral") and not iinfo(dtype).min - 1 < value < iinfo(dtype).max + 1:
+        raise ValueError(f"{value} does not fit in {dtype.name}")
+
+
+def full(
+    shape: Ints, fill_value: float, *, dtype: DType | None = None, device: DeviceLike = None
+) -> Tensor:
+    """A tensor of one value, which gives the dtype unless that is named."""
+    if dtype is None:
+        dtype = _core.bool_ if isinstance(fill_value, bool | np.bool_) else _dtype_for(fill_value)
+    _check_fits(fill_value, dtype)
+    return _core.full(resolve(device), dtype, as_tuple(shape), fill_value)
+
+
+def zeros(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """A tensor of zeros."""
+    return _core.zeros(resolve(device), _or_float(dtype), as_tuple(shape))
+
+
+def ones(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """A tensor of ones."""
+    return _core.ones(resolve(device), _or_float(dtype), as_tuple(shape))
+
+
+def empty(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """The same as `zeros`, which costs nothing until it is used."""
+    return zeros(shape, dtype=dtype, device=device)
+
+
+def full_like(
+    x: Tensor, /, fill_value: float, *, dtype: DType | None = None, device: DeviceLike = None
+) -> Tensor:
+    """A tensor of one value, with the shape, dtype and device of `x`."""
+    if dtype is None:
+        dtype = _core.promote_types(x.dtype, x.dtype)  # float32 for a block format
+    return full(x.shape, fill_value, dtype=dtype, device=x.device if device is None else device)
+
+
+def zeros_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """Zeros with the shape, dtype and device of `x`."""
+    return full_like(x, 0, dtype=dtype, device=device)
+
+
+def ones_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """Ones with the shape, dtype and device of `x`."""
+    return full_like(x, 1, dtype=dtype, device=device)
+
+
+def empty_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """The same as `zeros_like`."""
+    return zeros_like(x, dtype=dtype, device=device)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """start, start + step, ... up to but without stop. One argument is the stop."""
+    if stop is None:
+        start, stop = 0, start
+    if dtype is None:
+        dtype = _dtype_for(start, stop, step)
+    return _core.arange(resolve(device), dtype, start, stop, step)
+
+
+def _count_up(count: int, device: DeviceLike) -> Tensor:
+    if operator.index(count) < 0:
+        raise ValueError(f"a size cannot be negative, as {count} is")
+    return arange(count, device=device)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    /,
+    num: int,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """`num` evenly spaced values from start to stop."""
+    index = _count_up(num, device)
+    steps = max(num - 1 if endpoint else num, 1)
+    first, last = float(start), float(stop)
+    step = (last - first) / steps
+    # Counting from the nearer end makes both ends exact.
+    rising, falling = first + index * step, last - (steps - index) * step
+    values = apply("where", index <= steps // 2, rising, falling)
+    return _core.cast(values, _or_float(dtype))
+
+
+def _diagonal_numbers(rows: int, columns: int, device: DeviceLike) -> Tensor:
+    return _count_up(columns, device) - _core.expand_dims(_count_up(rows, device), 1)
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """A matrix with ones on diagonal `k`, and zeros elsewhere."""
+    diagonals = _diagonal_numbers(n_rows, n_rows if n_cols is None else n_cols, device)
+    return _core.cast(diagonals == k, _or_float(dtype))
+
+
+def _triangle(x: Tensor, comparison: str, k: int) -> Tensor:
+    if x.ndim < 2:
+        raise ValueError(f"a triangle needs at least two axes, not shape {x.shape}")
+    diagonals = _diagonal_numbers(x.shape[-2], x.shape[-1], x.device)
+    return apply("where", apply(comparison, diagonals, k), x, zeros_like(x))
+
+
+def tril(x: Tensor, /, *, k: int = 0) -> Tensor:
+    """Each matrix with zeros above diagonal `k`."""
+    return _triangle(x, "less_equal", k)
+
+
+def triu(x: Tensor, /, *, k: int = 0) -> Tensor:
+    """Each matrix with zeros below diagonal `k`."""
+    return _triangle(x, "greater_equal", k)
+
+
+def meshgrid(*arrays: Tensor, indexing: str = "xy") -> list[Tensor]:
+    """Coordinate grids from vectors. "xy" swaps the first two axes of "ij"."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}')
+    rank = len(arrays)
+    lines = [_core.reshape(x, (x.size,) + (1,) * (rank - 1 - i)) for i, x in enumerate(arrays)]
+    grids = broadcast_arrays(*lines)
+    if indexing == "xy" and rank > 1:
+        return [_core.transpose(grid, 0, 1) for grid in grids]
+    return grids

@@ -1,0 +1,50 @@
+"""Products of matrices, vectors and tensors."""
+
+import math
+from collections.abc import Sequence
+
+from . import _core
+from ._axes import distinct, normalize
+from ._core import Tensor
+from ._manipulation import moveaxis
+
+
+def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
+    """x1 @ x2. Batch axes broadcast, and a vector gains and then loses an axis."""
+    return _core.matmul(x1, x2)
+
+
+def matrix_transpose(x: Tensor, /) -> Tensor:
+    """Swap the last two axes."""
+    return _core.transpose(x, -2, -1)
+
+
+def _as_matrix(x: Tensor, summed: Sequence[int]) -> tuple[Tensor, list[int]]:
+    """A matrix with the summed axes in its columns, and the sizes that make up its rows."""
+    kept = [axis for axis in range(x.ndim) if axis not in summed]
+    sizes = [x.shape[axis] for axis in kept]
+    shape = (math.prod(sizes), math.prod(x.shape[axis] for axis in summed))
+    return _core.reshape(_core.permute(x, [*kept, *summed]), shape), sizes
+
+
+def tensordot(
+    x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
+) -> Tensor:
+    """Sum products over pairs of axes: those listed, or x1's last `axes` with x2's first."""
+    if not isinstance(axes, Sequence):
+        if axes < 0:
+            raise ValueError(f"tensordot cannot sum over {axes} axes")
+        axes = (range(-axes, 0), range(axes))
+    left, right = distinct(axes[0], x1.ndim), distinct(axes[1], x2.ndim)
+    if [x1.shape[axis] for axis in left] != [x2.shape[axis] for axis in right]:
+        raise ValueError(f"axes {left} of {x1.shape} do not match axes {right} of {x2.shape}")
+    (a, rows), (b, columns) = _as_matrix(x1, left), _as_matrix(x2, right)
+    return _core.reshape(_core.matmul(a, matrix_transpose(b)), rows + columns)
+
+
+def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
+    """Dot products along an axis. The other axes broadcast."""
+    if x1.shape[normalize(axis, x1.ndim)] != x2.shape[normalize(axis, x2.ndim)]:
+        raise ValueError(f"shapes {x1.shape} and {x2.shape} differ on axis {axis}")
+    products = moveaxis(x1, axis, -1) * moveaxis(x2, axis, -1)
+    return _core.cast(_core.sum(products, (-1,), False), products.dtype)

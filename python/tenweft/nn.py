@@ -1,0 +1,101 @@
+"""Functions of torch.nn.functional, with its names and argument order."""
+
+from collections.abc import Sequence
+
+from . import _core
+from ._core import DType, Tensor, apply
+
+__all__ = [
+    "embedding",
+    "gelu",
+    "leaky_relu",
+    "linear",
+    "log_softmax",
+    "pad",
+    "relu",
+    "sigmoid",
+    "silu",
+    "softmax",
+    "softplus",
+    "tanh",
+]
+
+
+def _deliver(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
+    if not inplace:
+        return result
+    input._rebind(result)
+    return input
+
+
+def relu(input: Tensor, inplace: bool = False) -> Tensor:
+    """maximum(input, 0)."""
+    return _deliver(apply("relu", input), input, inplace)
+
+
+def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+    """The input, with its negative values multiplied by the slope."""
+    return _deliver(_core.leaky_relu(input, negative_slope), input, inplace)
+
+
+def silu(input: Tensor, inplace: bool = False) -> Tensor:
+    """input * sigmoid(input)."""
+    return _deliver(apply("silu", input), input, inplace)
+
+
+def gelu(input: Tensor, approximate: str = "none") -> Tensor:
+    """The Gaussian error linear unit: exact, or approximated with "tanh"."""
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f'approximate must be "none" or "tanh", not {approximate!r}')
+    return apply("gelu" if approximate == "none" else "gelu_tanh", input)
+
+
+def sigmoid(input: Tensor) -> Tensor:
+    """1 / (1 + exp(-input))."""
+    return apply("sigmoid", input)
+
+
+def tanh(input: Tensor) -> Tensor:
+    """The hyperbolic tangent."""
+    return apply("tanh", input)
+
+
+def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
+    """log(1 + exp(beta * input)) / beta, or the input where beta * input passes the threshold."""
+    scaled = input * beta
+    return apply("where", scaled > threshold, input, apply("softplus", scaled) / beta)
+
+
+def softmax(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    """Exponentials that sum to 1 along `dim`. The input is first cast to any `dtype`."""
+    return _core.softmax(input if dtype is None else _core.cast(input, dtype), dim)
+
+
+def log_softmax(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+    """The logarithm of `softmax`, without its underflow."""
+    return _core.log_softmax(input if dtype is None else _core.cast(input, dtype), dim)
+
+
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """input @ weight.T + bias. A quantised weight is read in place."""
+    product = _core.matmul(input, weight if weight.ndim == 1 else _core.transpose(weight, -2, -1))
+    return product if bias is None else product + bias
+
+
+def embedding(input: Tensor, weight: Tensor) -> Tensor:
+    """The rows of `weight` that `input` names."""
+    return _core.take(weight, input, 0)
+
+
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Surround with a constant. `pad` has a before and an after per axis, from the last back."""
+    if mode != "constant":
+        raise ValueError(f'the only mode of padding is "constant", not {mode!r}')
+    if len(pad) % 2 or len(pad) > 2 * input.ndim:
+        raise ValueError(f"pad needs two widths for each of at most {input.ndim} axes")
+    widths = [0] * (2 * input.ndim - len(pad))
+    for i in reversed(range(0, len(pad), 2)):
+        widths += pad[i : i + 2]
+    return _core.pad(input, widths, 0 if value is None else value)
