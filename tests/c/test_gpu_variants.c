@@ -1,0 +1,101 @@
+/* Every variant of every kernel scheme gives the default's result, not only those that get picked.
+ * The data is small integers, so all sums are exact in any order. */
+#include "support.h"
+
+#include "gpu/gpu.h"
+#include "runtime/runtime.h"
+
+typedef struct sweep {
+    const tnw_device_info *device;
+    twi_scheme scheme;
+    int next, count;
+} sweep;
+
+static void choose(void *user, const twi_kernel *kernel, twi_variant *variant) {
+    sweep *s = user;
+    twi_variant all[TWI_MAX_VARIANTS];
+    if (variant->scheme != s->scheme)
+        return;
+    int count = twi_list_variants(kernel, s->device, all);
+    s->count = s->count ? s->count : count;
+    *variant = all[s->next % count];
+}
+
+typedef tnw_tensor *(*work)(tnw_tensor *a, tnw_tensor *b);
+
+static void expect_all_agree(twi_scheme scheme, work build, tnw_tensor *a, tnw_tensor *b) {
+    tnw_context *ctx = tnw_tensor_context(a);
+    twi_gpu *gpu = twi_gpu_of(ctx->backend);
+    double *want = DOWNLOAD(build(a, b));
+    REQUIRE(want);
+    sweep s = {tnw_context_device(ctx), scheme, 0, 0};
+    gpu->choose = choose;
+    gpu->choose_user = &s;
+    for (; s.next == 0 || s.next < s.count; s.next++) {
+        check_note("variant %d of %d", s.next, s.count);
+        /* Leaves wrong numbers in the buffer that the result is likely to get. */
+        tnw_scope scope = tnw_scope_begin(ctx);
+        tnw_tensor *t = build(a, b);
+        tnw_scope spoil = tnw_scope_begin(ctx);
+        tnw_eval((tnw_tensor *[]){tnw_full(ctx, TNW_F32, tnw_shape(t), tnw_rank(t), -77)}, 1);
+        tnw_scope_end(spoil);
+        EXPECT_CLOSE(t, want, tnw_numel(t), 0, 0);
+        tnw_scope_end(scope);
+    }
+    gpu->choose = NULL;
+    CHECK(s.count > 3);
+}
+
+static tnw_tensor *integers(const int64_t *shape, int rank) {
+    return upload(test_context(), TNW_F32, shape, rank,
+                  random_ints(shape_numel(shape, rank), -4, 4));
+}
+
+static tnw_tensor *by_transposed(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_matmul(a, tnw_transpose(b, -1, -2));
+}
+
+static tnw_tensor *row_sums(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_sum(tnw_mul(a, b), TNW_AXES(1), false);
+}
+
+static tnw_tensor *less_row_max(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_sub(b, tnw_max(a, TNW_AXES(1), true));
+}
+
+static void maps(void) {
+    expect_all_agree(TWI_SCHEME_MAP, tnw_add, integers(TNW_SHAPE(67, 131)),
+                     integers(TNW_SHAPE(131)));
+}
+
+static void reductions(void) {
+    tnw_tensor *rows = integers(TNW_SHAPE(3, 5003));
+    tnw_tensor *columns = integers(TNW_SHAPE(2, 1001, 37));
+    expect_all_agree(TWI_SCHEME_ROWS, row_sums, rows, rows);
+    expect_all_agree(TWI_SCHEME_ROWS, less_row_max, rows, rows);
+    expect_all_agree(TWI_SCHEME_COLUMNS, row_sums, columns, columns);
+}
+
+static void aligned_tiles(void) {
+    expect_all_agree(TWI_SCHEME_TILES, tnw_matmul, integers(TNW_SHAPE(2, 260, 96)),
+                     integers(TNW_SHAPE(2, 96, 132)));
+}
+
+static void ragged_tiles(void) {
+    expect_all_agree(TWI_SCHEME_TILES, by_transposed, integers(TNW_SHAPE(257, 37)),
+                     integers(TNW_SHAPE(129, 37)));
+}
+
+static void block_products(void) {
+    enum { ROWS = 37, LENGTH = 4096 + 64, BYTES = ROWS * LENGTH / 32 * 18 };
+    uint8_t *blocks = check_alloc(BYTES, 1);
+    for (int i = 0; i < BYTES; i++)
+        blocks[i] = (uint8_t)(i % 18 == 0   ? 0
+                              : i % 18 == 1 ? 0x3c + 4 * (i / 18 % 2)
+                                            : random_int(0, 255));
+    expect_all_agree(TWI_SCHEME_BLOCKS, by_transposed, integers(TNW_SHAPE(2, LENGTH)),
+                     tnw_from_host(test_context(), TNW_Q4_0, TNW_SHAPE(ROWS, LENGTH), blocks));
+}
+
+CHECK_MAIN(CASE(maps), CASE(reductions), CASE(aligned_tiles), CASE(ragged_tiles),
+           CASE(block_products))
