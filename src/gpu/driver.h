@@ -18,7 +18,7 @@ typedef struct twi_adapter {
 } twi_adapter;
 
 /* Finds the adapters. `failure` is set if the device is lost later. */
-tnw_status twi_driver_create(twi_driver **driver, twi_error *failure);
+tnw_status twi_driver_create(twi_driver **out, twi_error *failure);
 const twi_adapter *twi_driver_adapters(const twi_driver *driver, int *count);
 
 /* Opens an adapter with the limits and features in `wanted`. */

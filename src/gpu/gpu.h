@@ -92,7 +92,7 @@ void twi_pool_trim(twi_gpu *gpu, int64_t most_idle_bytes);
 /* A reference to the pipeline with this key, or NULL. */
 twi_pipeline *twi_cache_find(twi_gpu *gpu, const void *key, size_t length);
 tnw_status twi_cache_compile(twi_gpu *gpu, const void *key, size_t length, const twi_shader *shader,
-                             twi_pipeline **pipeline, twi_error *error);
+                             twi_pipeline **out, twi_error *error);
 void twi_pipeline_release(twi_gpu *gpu, twi_pipeline *pipeline);
 void twi_cache_trim(twi_gpu *gpu, size_t most);
 
@@ -108,15 +108,15 @@ tnw_status twi_gpu_start(twi_backend *backend, twi_error *error);
 
 /* ---- transfer.c ---- */
 
-tnw_status twi_gpu_write(twi_backend *backend, twi_storage *storage, int64_t offset,
-                         const void *data, size_t bytes, twi_error *error);
+tnw_status twi_gpu_write(twi_backend *backend, twi_storage *base, int64_t offset, const void *data,
+                         size_t bytes, twi_error *error);
 void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t bytes,
                   twi_done done);
 
 /* ---- launch.c ---- */
 
 int64_t twi_gpu_splits(twi_backend *backend, const twi_kernel *kernel);
-tnw_status twi_gpu_prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **launch,
+tnw_status twi_gpu_prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **out,
                            twi_error *error);
 tnw_status twi_gpu_run(twi_backend *backend, twi_launch *launch, twi_storage *const *buffers,
                        twi_error *error);

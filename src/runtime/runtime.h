@@ -29,7 +29,7 @@ struct tnw_future {
  * complete instead, it holds the reason why the context can do no work. */
 tnw_future *twi_future_begin(tnw_context *ctx);
 tnw_future *twi_future_new(tnw_context *ctx);
-void twi_future_complete(void *future, const twi_error *error);
+void twi_future_complete(void *user /* the future */, const twi_error *error);
 tnw_future *twi_future_failed(tnw_context *ctx, const twi_error *error);
 
 /* Waits for a future, and releases it. */

@@ -51,7 +51,7 @@ twi_phrase twi_value_name(const twi_writer *w, int instr);
 twi_phrase twi_op_text(twi_op op, tnw_dtype operands, const char *const args[3]);
 
 /* Declares the value of an instruction, after those it needs, unless that has been done. */
-void twi_write_value(twi_writer *w, int instr);
+void twi_write_value(twi_writer *w, int last);
 
 /* The same for all that the store needs. */
 void twi_write_result(twi_writer *w);
