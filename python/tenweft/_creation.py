@@ -8,8 +8,8 @@ import numpy as np
 from . import _core
 from ._axes import Ints, as_tuple
 from ._core import DType, Tensor, apply
-from ._device import resolve
-from ._dtypes import DeviceLike, iinfo, isdtype
+from ._device import DeviceLike, resolve
+from ._dtypes import iinfo, isdtype
 from ._manipulation import broadcast_arrays
 
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from . import _core
 from ._core import DType, Tensor, bfloat16, bool_, float16, float32, int32, q4_0, uint8, uint32
-from ._device import resolve
-
-DeviceLike = _core.Device | str | int | None
+from ._device import DeviceLike
+from ._host import move
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,8 @@ def _dtype_of(x: DType | Tensor) -> DType:
 
 def astype(x: Tensor, dtype: DType, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
     """Cast to `dtype`. Floats become integers by truncating and saturating."""
-    if device is not None and resolve(device) != x.device:
-        x = _core.to_device(x, resolve(device))
+    if device is not None:
+        x = move(x, device)
     if x.dtype == dtype:
         return _core.alias(x) if copy else x
     return _core.cast(x, dtype)

@@ -2,8 +2,8 @@
 
 from . import _core
 from ._core import Device, DType
-from ._device import resolve
-from ._dtypes import DeviceLike, isdtype
+from ._device import DeviceLike, devices, resolve
+from ._dtypes import isdtype
 
 _STANDARD_DTYPES = {
     "bool": _core.bool_,
@@ -30,8 +30,8 @@ class Info:
         return {"real floating": _core.float32, "integral": _core.int32, "indexing": _core.int32}
 
     def devices(self) -> list[Device]:
-        """Every adapter, opened."""
-        return [resolve(info["index"]) for info in _core.list_devices()]
+        """The adapters that can be opened."""
+        return devices()
 
     def dtypes(
         self, *, device: DeviceLike = None, kind: str | tuple[str, ...] | None = None
