@@ -1,0 +1,244 @@
+/* Python arguments as C ones. Converting may run Python code, so it all comes before the lock. */
+#include "core.h"
+
+#include <limits.h>
+#include <string.h>
+
+int is_number(PyObject *object) {
+    static PyObject *numpy_scalar;
+    if (PyFloat_Check(object) || PyLong_Check(object))
+        return 1;
+    if (!numpy_scalar) {
+        PyObject *numpy = PyImport_ImportModule("numpy");
+        numpy_scalar = numpy ? PyObject_GetAttrString(numpy, "generic") : NULL;
+        Py_XDECREF(numpy);
+    }
+    return numpy_scalar ? PyObject_IsInstance(object, numpy_scalar) : -1;
+}
+
+static bool use_device(call *c, Device *device) {
+    if (c->device && c->device != device) {
+        PyErr_Format(PyExc_ValueError, "the tensors are on different devices, %R and %R",
+                     (PyObject *)c->device, (PyObject *)device);
+        return false;
+    }
+    c->device = device;
+    return true;
+}
+
+static bool use_tensor(call *c, PyObject *object) {
+    return is_tensor(object) ? use_device(c, ((Tensor *)object)->device)
+                             : wrong_type("a tenweft Tensor", object);
+}
+
+static bool parse_integer(PyObject *object, int64_t *out) {
+    *out = PyLong_AsLongLong(object);
+    return *out != -1 || !PyErr_Occurred();
+}
+
+/* A bound of any size is clipped, as in Python's slices. */
+static bool parse_bound(PyObject *object, int64_t *out) {
+    if (object == Py_None) {
+        *out = TNW_NONE;
+        return true;
+    }
+    int overflow;
+    *out = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (overflow || *out == TNW_NONE)
+        *out = overflow > 0 ? INT64_MAX : -INT64_MAX;
+    return !PyErr_Occurred();
+}
+
+static bool parse_int(PyObject *object, argument *a) {
+    if (!parse_integer(object, &a->integer))
+        return false;
+    if (a->integer >= INT_MIN && a->integer <= INT_MAX)
+        return true;
+    PyErr_Format(PyExc_ValueError, "axis %R is out of range", object);
+    return false;
+}
+
+static bool parse_real(PyObject *object, argument *a) {
+    a->real = PyFloat_AsDouble(object);
+    return !PyErr_Occurred();
+}
+
+static bool parse_python_number(PyObject *object, argument *a) {
+    if (PyFloat_Check(object)) {
+        a->kind = REAL;
+        return parse_real(object, a);
+    }
+    if (!PyLong_Check(object))
+        return wrong_type("a tenweft Tensor or a real number", object);
+    int overflow;
+    a->integer = PyLong_AsLongLongAndOverflow(object, &overflow);
+    a->kind = PyBool_Check(object) ? BOOLEAN : overflow ? HUGE_INTEGER : INTEGER;
+    return !overflow || parse_real(object, a);
+}
+
+static bool parse_number(PyObject *object, argument *a) {
+    int number = is_number(object);
+    if (!number || PyFloat_Check(object) || PyLong_Check(object))
+        return parse_python_number(object, a);
+    PyObject *item = number > 0 ? PyObject_CallMethod(object, "item", NULL) : NULL;
+    bool ok = item && parse_python_number(item, a);
+    Py_XDECREF(item);
+    return ok;
+}
+
+static bool parse_integers(PyObject *object, argument *a, bool (*parse)(PyObject *, int64_t *)) {
+    PyObject *items = PySequence_Tuple(object);
+    if (!items)
+        return false;
+    bool ok = PyTuple_Size(items) <= MAX_INTEGERS;
+    if (!ok)
+        PyErr_Format(PyExc_ValueError, "a tensor has at most %d axes", TNW_MAX_RANK);
+    a->pointer = a->integers;
+    for (a->count = 0; ok && a->count < PyTuple_Size(items); a->count++)
+        ok = parse(PyTuple_GetItem(items, a->count), &a->integers[a->count]);
+    Py_DECREF(items);
+    return ok;
+}
+
+static bool parse_tensors(call *c, PyObject *object, argument *a) {
+    if (!(a->object = PySequence_Tuple(object)))
+        return false;
+    a->kind = TENSORS;
+    Py_ssize_t count = PyTuple_Size(a->object);
+    a->tensors = count < INT_MAX ? PyMem_Calloc((size_t)count + 1, sizeof *a->tensors) : NULL;
+    if (!a->tensors) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (a->count = 0; a->count < count; a->count++)
+        if (!use_tensor(c, PyTuple_GetItem(a->object, a->count)))
+            return false;
+    return true;
+}
+
+static bool parse_string(PyObject *object, argument *a) {
+    Py_ssize_t length = 0;
+    if (PyBytes_Check(object)) {
+        a->pointer = PyBytes_AsString(object);
+        length = PyBytes_Size(object);
+    } else if (!(a->pointer = PyUnicode_AsUTF8AndSize(object, &length))) {
+        return false;
+    }
+    if (strlen(a->pointer) == (size_t)length)
+        return true;
+    PyErr_SetString(PyExc_ValueError, "embedded null byte");
+    return false;
+}
+
+static bool parse_argument(call *c, char letter, PyObject *object, argument *a) {
+    Device *device = NULL;
+    tnw_dtype dtype = TNW_NO_DTYPE;
+    if (letter == 'O' && !is_tensor(object))
+        return parse_number(object, a);
+    switch (letter) {
+    case 'O':
+    case 'T':
+        a->kind = TENSOR;
+        a->object = object;
+        return use_tensor(c, object);
+    case 'L':
+        return parse_tensors(c, object, a);
+    case 'D':
+        return parse_device(object, &device) && use_device(c, device);
+    case 'Y':
+        return parse_dtype(object, &dtype) && (a->integer = dtype);
+    case 'i':
+        return parse_int(object, a);
+    case 'l':
+        return parse_integer(object, &a->integer);
+    case 'n':
+        return parse_bound(object, &a->integer);
+    case 'b':
+        return (a->integer = PyObject_IsTrue(object)) >= 0;
+    case 'd':
+        return parse_real(object, a);
+    case 's':
+        return parse_string(object, a);
+    case 'p':
+        return (a->pointer = PyLong_AsVoidPtr(object)) || !PyErr_Occurred();
+    case 'N':
+        return parse_integers(object, a, parse_bound);
+    default:
+        a->pointer = NULL;
+        a->count = -1;
+        return (letter == 'A' && object == Py_None) || parse_integers(object, a, parse_integer);
+    }
+}
+
+/* An integer past 64 bits can only go on as a float, which must not change the result's kind. */
+static bool check_huge_integers(const call *c) {
+    bool huge = false, floating = false;
+    for (const argument *a = c->args; a < c->args + c->count; a++) {
+        huge |= a->kind == HUGE_INTEGER;
+        floating |=
+            a->kind == TENSOR && is_floating(tnw_tensor_dtype(((Tensor *)a->object)->handle));
+    }
+    if (huge && !floating)
+        PyErr_SetString(PyExc_OverflowError, "the integer is too large for an integer tensor");
+    return !huge || floating;
+}
+
+static bool parse_arguments(call *c, const char *signature, PyObject *const *args) {
+    for (int i = 0; signature[i]; i++) {
+        argument *a = &c->args[c->count++];
+        a->kind = PLAIN;
+        a->tensor = NULL;
+        if (!parse_argument(c, signature[i], args[i], a))
+            return false;
+    }
+    if (!c->device)
+        PyErr_SetString(PyExc_TypeError, "at least one argument must be a tenweft Tensor");
+    return c->device && check_huge_integers(c);
+}
+
+static void fetch_handles(tnw_context *ctx, argument *a) {
+    if (a->kind == TENSOR)
+        a->tensor = ((Tensor *)a->object)->handle;
+    else if (a->kind == BOOLEAN)
+        a->tensor = tnw_full(ctx, TNW_BOOL, TNW_RANK_0, (double)a->integer);
+    else if (a->kind == INTEGER)
+        a->tensor = tnw_integer(ctx, a->integer);
+    else if (a->kind == REAL || a->kind == HUGE_INTEGER)
+        a->tensor = tnw_scalar(ctx, a->real);
+    else if (a->kind == TENSORS)
+        for (int i = 0; i < a->count; i++)
+            a->tensors[i] = ((Tensor *)PyTuple_GetItem(a->object, i))->handle;
+}
+
+bool begin_call(call *c, const char *signature, PyObject *const *args, Py_ssize_t count) {
+    if ((size_t)count != strlen(signature)) {
+        PyErr_Format(PyExc_TypeError, "expected %zu arguments, got %zd", strlen(signature), count);
+        return false;
+    }
+    c->device = NULL;
+    c->count = 0;
+    if (!parse_arguments(c, signature, args) || !lock_device(c->device)) {
+        end_call(c);
+        return false;
+    }
+    for (int i = 0; i < c->count; i++)
+        fetch_handles(c->device->ctx, &c->args[i]);
+    return true;
+}
+
+void end_call(call *c) {
+    for (argument *a = c->args; a < c->args + c->count; a++) {
+        if (a->kind == TENSORS) {
+            PyMem_Free(a->tensors);
+            Py_DECREF(a->object);
+        } else if (a->kind != TENSOR && a->tensor) {
+            release_handle(c->device, a->tensor);
+        }
+    }
+}
+
+PyObject *finish_call(call *c, tnw_tensor *result) {
+    PyObject *object = unlock_and_wrap(c->device, result);
+    end_call(c);
+    return object;
+}

@@ -1,0 +1,145 @@
+/* What the files of the module tenweft._core share. The GIL guards every field here. */
+#ifndef TENWEFT_PYTHON_CORE_H
+#define TENWEFT_PYTHON_CORE_H
+
+#ifndef Py_LIMITED_API
+#define Py_LIMITED_API 0x030A0000
+#endif
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <tenweft/tenweft.h>
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+/* Python's slots hold functions as void *, a cast that ISO C allows only through an integer. */
+#define SLOT(id, function) {id, (void *)(uintptr_t)(function)}
+#define METHOD(name, function, flags) {name, (PyCFunction)(void (*)(void))(function), flags, NULL}
+
+/* ---- errors.c ---- */
+
+/* Raises the exception for `status`, unless a signal handler has raised one. Gives NULL. */
+PyObject *raise_status(tnw_status status, const char *message);
+
+/* Raises TypeError, and gives false. */
+bool wrong_type(const char *wanted, PyObject *got);
+
+/* ---- dtype.c ---- */
+
+bool add_dtypes(PyObject *module);
+PyObject *dtype_object(tnw_dtype dtype);
+bool parse_dtype(PyObject *object, tnw_dtype *out);
+bool is_floating(tnw_dtype dtype);
+
+/* ---- device.c ---- */
+
+typedef struct Device {
+    PyObject base;
+    tnw_context *ctx;
+    PyThread_type_lock lock;
+    unsigned long owner;    /* the thread that is using the context, or 0 */
+    struct orphan *orphans; /* tensors that were dropped meanwhile */
+} Device;
+
+extern PyTypeObject *device_type;
+bool add_devices(PyObject *module);
+bool parse_device(PyObject *object, Device **out);
+
+/* ---- lock.c ---- */
+
+bool add_lock_functions(PyObject *module);
+
+/* Fails in a child that was forked after the driver started, whose threads it does not have. */
+bool claim_driver(void);
+bool driver_is_lost(void);
+
+/* Every use of a context lies between these. Locking may let other threads run, and they may
+ * rebind a Tensor: read its handle afterwards. It then stays valid until the unlock. */
+bool lock_device(Device *device);
+void unlock_device(Device *device);
+
+/* Releases a tensor now, or at the next unlock. It never waits, so destructors can call it. */
+void release_handle(Device *device, tnw_tensor *handle);
+
+/* ---- tensor.c and operators.c ---- */
+
+typedef struct Tensor {
+    PyObject base;
+    tnw_tensor *handle;
+    Device *device;
+    PyObject *weak_references;
+} Tensor;
+
+extern PyTypeObject *tensor_type;
+
+#define OPERATOR_SLOT_COUNT 31
+void fill_operator_slots(PyType_Slot *slots);
+
+static inline bool is_tensor(PyObject *object) { return Py_TYPE(object) == tensor_type; }
+bool add_tensor_type(PyObject *module);
+
+/* Unlocks the device, and turns a result into a Tensor that owns it, or into an exception. */
+PyObject *unlock_and_wrap(Device *device, tnw_tensor *result);
+
+/* Gives `self` the value of `other`, which is on the same device. */
+bool rebind(Tensor *self, Tensor *other);
+
+/* ---- call.c ---- */
+
+#define MAX_ARGUMENTS 5
+#define MAX_INTEGERS (3 * TNW_MAX_RANK)
+
+/* One converted argument. A signature has a letter for each:
+ *
+ *   T tensor      O tensor or number   L sequence of tensors   D device   Y dtype
+ *   i int         l int64_t            n int64_t or None       b bool     d double
+ *   s string      p address            I integers              A I or None
+ *   N sequence of n
+ */
+typedef struct argument {
+    enum { PLAIN, TENSOR, TENSORS, BOOLEAN, INTEGER, HUGE_INTEGER, REAL } kind;
+    PyObject *object; /* a Tensor, or a tuple of them that the call owns */
+    tnw_tensor *tensor;
+    tnw_tensor **tensors;
+    int64_t integer;
+    double real;
+    const void *pointer;
+    int count;
+    int64_t integers[MAX_INTEGERS];
+} argument;
+
+typedef struct call {
+    Device *device;
+    int count;
+    argument args[MAX_ARGUMENTS];
+} call;
+
+/* Converts the arguments and locks their device. On success, unlock the device and then call
+ * end_call, which may run finalizers. */
+bool begin_call(call *c, const char *signature, PyObject *const *args, Py_ssize_t count);
+void end_call(call *c);
+
+/* Unlocks, ends the call, and gives `result` as a Tensor or an exception. */
+PyObject *finish_call(call *c, tnw_tensor *result);
+
+/* 1 for a Python or NumPy number, 0 for anything else, and -1 with an exception. */
+int is_number(PyObject *object);
+
+/* ---- functions.c, evaluate.c and files.c ---- */
+
+bool add_tensor_functions(PyObject *module);
+bool add_evaluation_functions(PyObject *module);
+bool add_file_functions(PyObject *module);
+
+/* Unlocks the device, and turns a status into None or an exception. */
+PyObject *unlock_and_check(Device *device, tnw_status status);
+
+/* Runs a statement that may take long, and that does not touch Python. */
+#define WITHOUT_GIL(statement)                                                                     \
+    do {                                                                                           \
+        PyThreadState *saved = PyEval_SaveThread();                                                \
+        statement;                                                                                 \
+        PyEval_RestoreThread(saved);                                                               \
+    } while (0)
+
+#endif

@@ -1,0 +1,156 @@
+/* Device: the owner of a context, and the reports about it. */
+#include "core.h"
+
+PyTypeObject *device_type;
+
+bool parse_device(PyObject *object, Device **out) {
+    if (Py_TYPE(object) != device_type)
+        return wrong_type("a tenweft device", object);
+    *out = (Device *)object;
+    return true;
+}
+
+/* What a handler raises stays set on this thread, for raise_status to find. */
+static bool signal_handler_raised(void *Py_UNUSED(user)) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    PyGILState_Release(state);
+    return raised;
+}
+
+static bool open_context(Device *self, const char *selector) {
+    if (!(self->lock = PyThread_allocate_lock())) {
+        PyErr_NoMemory();
+        return false;
+    }
+    tnw_options options = TNW_OPTIONS_INIT;
+    options.device = selector;
+    WITHOUT_GIL(self->ctx = tnw_open(&options));
+    if (tnw_context_status(self->ctx) != TNW_OK) {
+        raise_status(tnw_context_status(self->ctx), tnw_last_error(self->ctx));
+        return false;
+    }
+    tnw_set_interrupt(self->ctx, signal_handler_raised, NULL);
+    return true;
+}
+
+static PyObject *new_device(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
+    const char *selector;
+    if (!PyArg_ParseTuple(args, "s", &selector) || !claim_driver())
+        return NULL;
+    PyObject *self = PyType_GenericAlloc(type, 0);
+    if (self && !open_context((Device *)self, selector))
+        Py_CLEAR(self);
+    return self;
+}
+
+static void dealloc(PyObject *object) {
+    Device *self = (Device *)object;
+    if (self->ctx && !driver_is_lost())
+        tnw_close(self->ctx);
+    if (self->lock)
+        PyThread_free_lock(self->lock);
+    PyObject_Free(self);
+    Py_DECREF(device_type);
+}
+
+static const char *kind_name(tnw_device_kind kind) {
+    static const char *const names[] = {"discrete gpu", "integrated gpu", "other gpu",
+                                        "software gpu", "cpu"};
+    return (int)kind < COUNT(names) ? names[kind] : "unknown";
+}
+
+#define NUMBER(report, field) #field, (unsigned long long)(report)->field
+#define FLAG(report, field) #field, (report)->field ? Py_True : Py_False
+
+static PyObject *describe(const tnw_device_info *d) {
+    return Py_BuildValue("{si ss ss ss ss sK sK sK sK sK sK sO sO sO}", "index", d->index, "name",
+                         d->name, "kind", kind_name(d->kind), "api", d->api, "driver", d->driver,
+                         NUMBER(d, max_buffer_bytes), NUMBER(d, max_binding_bytes),
+                         NUMBER(d, max_workgroups), NUMBER(d, max_invocations),
+                         NUMBER(d, max_workgroup_bytes), NUMBER(d, max_storage_buffers),
+                         FLAG(d, has_f16), FLAG(d, has_subgroups), FLAG(d, has_timestamps));
+}
+
+static const tnw_device_info *info_of(PyObject *self) {
+    return tnw_context_device(((Device *)self)->ctx);
+}
+
+static PyObject *info(PyObject *self, PyObject *Py_UNUSED(ignored)) {
+    return describe(info_of(self));
+}
+
+static PyObject *stats(PyObject *object, PyObject *Py_UNUSED(ignored)) {
+    Device *self = (Device *)object;
+    if (!lock_device(self))
+        return NULL;
+    tnw_stats s = *tnw_context_stats(self->ctx);
+    unlock_device(self);
+    return Py_BuildValue("{sK sK sK sK sK sK sK sK sK sK sK sK sK}", NUMBER(&s, dispatches),
+                         NUMBER(&s, submits), NUMBER(&s, compiles), NUMBER(&s, cache_hits),
+                         NUMBER(&s, cache_misses), NUMBER(&s, allocations), NUMBER(&s, pool_reuses),
+                         NUMBER(&s, bytes_uploaded), NUMBER(&s, bytes_downloaded),
+                         NUMBER(&s, bytes_live), NUMBER(&s, bytes_peak),
+                         NUMBER(&s, cached_pipelines), NUMBER(&s, pooled_buffers));
+}
+
+static PyObject *get_name(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyUnicode_FromString(info_of(self)->name);
+}
+
+static PyObject *get_index(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(info_of(self)->index);
+}
+
+static PyObject *get_kind(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyUnicode_FromString(kind_name(info_of(self)->kind));
+}
+
+static PyObject *repr(PyObject *self) {
+    return PyUnicode_FromFormat("<Device %d: %s>", info_of(self)->index, info_of(self)->name);
+}
+
+static PyObject *describe_all(const tnw_device_list *list) {
+    if (tnw_device_list_error(list))
+        return raise_status(TNW_ERROR_DEVICE, tnw_device_list_error(list));
+    PyObject *result = PyList_New(tnw_device_list_count(list));
+    for (int i = 0; result && i < tnw_device_list_count(list); i++) {
+        PyObject *item = describe(tnw_device_list_at(list, i));
+        if (!item || PyList_SetItem(result, i, item) < 0)
+            Py_CLEAR(result);
+    }
+    return result;
+}
+
+static PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    if (!claim_driver())
+        return NULL;
+    tnw_device_list *list;
+    WITHOUT_GIL(list = tnw_list_devices());
+    PyObject *result = describe_all(list);
+    tnw_device_list_free(list);
+    return result;
+}
+
+bool add_devices(PyObject *module) {
+    static PyGetSetDef properties[] = {{.name = "name", .get = get_name},
+                                       {.name = "index", .get = get_index},
+                                       {.name = "kind", .get = get_kind},
+                                       {0}};
+    static PyMethodDef methods[] = {
+        {"info", info, METH_NOARGS, "The device's driver, limits and features."},
+        {"stats", stats, METH_NOARGS, "Counts of the work done and of the memory in use."},
+        {0}};
+    static PyMethodDef functions[] = {METHOD("list_devices", list_devices, METH_NOARGS), {0}};
+    PyType_Slot slots[] = {{Py_tp_doc, "An open device, on which tensors live."},
+                           {Py_tp_getset, properties},
+                           {Py_tp_methods, methods},
+                           SLOT(Py_tp_new, new_device),
+                           SLOT(Py_tp_dealloc, dealloc),
+                           SLOT(Py_tp_repr, repr),
+                           {0}};
+    PyType_Spec spec = {"tenweft._core.Device", sizeof(Device), 0, Py_TPFLAGS_DEFAULT, slots};
+    device_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return device_type && PyModule_AddType(module, device_type) == 0 &&
+           PyModule_AddFunctions(module, functions) == 0;
+}

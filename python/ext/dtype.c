@@ -1,0 +1,84 @@
+/* DType: one object for each dtype that a tensor can have. */
+#include "core.h"
+
+typedef struct DType {
+    PyObject base;
+    int row;
+} DType;
+
+static const struct {
+    tnw_dtype dtype;
+    const char *name, *attribute;
+} rows[] = {
+    {TNW_F32, "float32", "float32"},    {TNW_F16, "float16", "float16"},
+    {TNW_BF16, "bfloat16", "bfloat16"}, {TNW_I32, "int32", "int32"},
+    {TNW_U32, "uint32", "uint32"},      {TNW_U8, "uint8", "uint8"},
+    {TNW_BOOL, "bool", "bool_"},        {TNW_Q4_0, "q4_0", "q4_0"},
+};
+
+static PyTypeObject *dtype_type;
+static DType *objects[COUNT(rows)];
+
+PyObject *dtype_object(tnw_dtype dtype) {
+    for (int i = 0; i < COUNT(rows); i++)
+        if (rows[i].dtype == dtype)
+            return Py_NewRef((PyObject *)objects[i]);
+    return PyErr_Format(PyExc_TypeError, "no tensor has the dtype %s", tnw_dtype_name(dtype));
+}
+
+bool parse_dtype(PyObject *object, tnw_dtype *out) {
+    if (Py_TYPE(object) != dtype_type)
+        return wrong_type("a tenweft dtype", object);
+    *out = rows[((DType *)object)->row].dtype;
+    return true;
+}
+
+bool is_floating(tnw_dtype dtype) {
+    return dtype != TNW_I32 && dtype != TNW_U32 && dtype != TNW_U8 && dtype != TNW_BOOL;
+}
+
+static PyObject *get_name(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyUnicode_FromString(rows[((DType *)self)->row].name);
+}
+
+static PyObject *repr(PyObject *self) {
+    return PyUnicode_FromFormat("tenweft.%s", rows[((DType *)self)->row].name);
+}
+
+/* A name makes copy and pickle keep the one object, which is what == compares. */
+static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(ignored)) {
+    return PyUnicode_FromString(rows[((DType *)self)->row].attribute);
+}
+
+static PyObject *promote_types(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *first, *second;
+    tnw_dtype a = TNW_NO_DTYPE, b = TNW_NO_DTYPE;
+    if (!PyArg_ParseTuple(args, "OO", &first, &second) || !parse_dtype(first, &a) ||
+        !parse_dtype(second, &b))
+        return NULL;
+    return dtype_object(tnw_promote_types(a, b));
+}
+
+bool add_dtypes(PyObject *module) {
+    static PyGetSetDef properties[] = {{.name = "name", .get = get_name}, {0}};
+    static PyMethodDef methods[] = {METHOD("__reduce__", reduce, METH_NOARGS), {0}};
+    static PyMethodDef functions[] = {METHOD("promote_types", promote_types, METH_VARARGS), {0}};
+    PyType_Slot slots[] = {{Py_tp_doc, "The type of a tensor's elements."},
+                           {Py_tp_getset, properties},
+                           {Py_tp_methods, methods},
+                           SLOT(Py_tp_repr, repr),
+                           {0}};
+    PyType_Spec spec = {"tenweft._core.DType", sizeof(DType), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    dtype_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    if (!dtype_type || PyModule_AddType(module, dtype_type) < 0)
+        return false;
+    for (int i = 0; i < COUNT(rows); i++) {
+        if (!(objects[i] = PyObject_New(DType, dtype_type)))
+            return false;
+        objects[i]->row = i;
+        if (PyModule_AddObjectRef(module, rows[i].attribute, (PyObject *)objects[i]) < 0)
+            return false;
+    }
+    return PyModule_AddFunctions(module, functions) == 0;
+}

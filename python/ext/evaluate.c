@@ -1,0 +1,122 @@
+/* Calls that evaluate or wait. They let other threads run, and answer Ctrl-C. */
+#include "core.h"
+
+#define SIGNAL_CHECK_SECONDS 0.02
+
+PyObject *unlock_and_check(Device *device, tnw_status status) {
+    if (status != TNW_OK)
+        raise_status(status, tnw_last_error(device->ctx));
+    unlock_device(device);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
+static void drop_buffer(tnw_future *Py_UNUSED(future), void *buffer) {
+    PyGILState_STATE state = PyGILState_Ensure();
+    Py_DECREF((PyObject *)buffer);
+    PyGILState_Release(state);
+}
+
+/* Waits for a future and releases it. If a signal cuts the wait short, the work goes on, so the
+ * future keeps the `buffer` that it writes to, if any. */
+static bool finish(tnw_future *future, PyObject *buffer) {
+    bool complete;
+    do
+        WITHOUT_GIL(complete = tnw_future_poll(future, SIGNAL_CHECK_SECONDS));
+    while (!complete && !PyErr_Occurred() && PyErr_CheckSignals() == 0);
+    if (!complete && buffer)
+        tnw_future_then(future, drop_buffer, Py_NewRef(buffer));
+    if (tnw_future_status(future) != TNW_OK)
+        raise_status(tnw_future_status(future), tnw_future_error(future));
+    tnw_future_release(future);
+    return !PyErr_Occurred();
+}
+
+static PyObject *read_tensor(PyObject *Py_UNUSED(module), PyObject *x) {
+    call c;
+    if (!begin_call(&c, "T", &x, 1))
+        return NULL;
+    size_t bytes = tnw_nbytes(c.args[0].tensor);
+    PyObject *buffer = PyByteArray_FromStringAndSize(NULL, 0);
+    if (buffer && PyByteArray_Resize(buffer, (Py_ssize_t)bytes) < 0)
+        Py_CLEAR(buffer);
+    if (buffer) {
+        char *out = PyByteArray_AsString(buffer);
+        tnw_future *future;
+        WITHOUT_GIL(future = tnw_read_async(c.args[0].tensor, out, bytes));
+        if (!finish(future, buffer))
+            Py_CLEAR(buffer);
+    }
+    unlock_device(c.device);
+    end_call(&c);
+    return buffer;
+}
+
+static PyObject *synchronize(PyObject *Py_UNUSED(module), PyObject *object) {
+    Device *device;
+    if (!parse_device(object, &device) || !lock_device(device))
+        return NULL;
+    tnw_future *future;
+    WITHOUT_GIL(future = tnw_synchronize_async(device->ctx));
+    bool ok = finish(future, NULL);
+    unlock_device(device);
+    return ok ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *eval(PyObject *Py_UNUSED(module), PyObject *tensors) {
+    call c;
+    if (!begin_call(&c, "L", &tensors, 1))
+        return NULL;
+    tnw_status status;
+    WITHOUT_GIL(status = tnw_eval(c.args[0].tensors, c.args[0].count));
+    PyObject *result = unlock_and_check(c.device, status);
+    end_call(&c);
+    return result;
+}
+
+static PyObject *wgsl(PyObject *Py_UNUSED(module), PyObject *tensors) {
+    call c;
+    if (!begin_call(&c, "L", &tensors, 1))
+        return NULL;
+    const char *text;
+    WITHOUT_GIL(text = tnw_wgsl(c.args[0].tensors, c.args[0].count));
+    PyObject *result = text ? PyUnicode_FromString(text)
+                            : raise_status(TNW_ERROR_VALUE, tnw_last_error(c.device->ctx));
+    unlock_device(c.device);
+    end_call(&c);
+    return result;
+}
+
+/* In one order for every thread, so that two opposite copies cannot wait for each other. */
+static bool lock_both(Device *a, Device *b) {
+    Device *first = (uintptr_t)a < (uintptr_t)b ? a : b, *second = first == a ? b : a;
+    if (!lock_device(first))
+        return false;
+    if (first == second || lock_device(second))
+        return true;
+    unlock_device(first);
+    return false;
+}
+
+static PyObject *to_device(PyObject *Py_UNUSED(module), PyObject *args) {
+    Tensor *x;
+    Device *target;
+    if (!PyArg_ParseTuple(args, "O!O!", tensor_type, &x, device_type, &target) ||
+        !lock_both(x->device, target))
+        return NULL;
+    tnw_tensor *result;
+    WITHOUT_GIL(result = tnw_to_device(x->handle, target->ctx));
+    PyObject *object = unlock_and_wrap(target, result);
+    if (x->device != target)
+        unlock_device(x->device);
+    return object;
+}
+
+bool add_evaluation_functions(PyObject *module) {
+    static PyMethodDef functions[] = {METHOD("read", read_tensor, METH_O),
+                                      METHOD("synchronize", synchronize, METH_O),
+                                      METHOD("eval", eval, METH_O),
+                                      METHOD("wgsl", wgsl, METH_O),
+                                      METHOD("to_device", to_device, METH_VARARGS),
+                                      {0}};
+    return PyModule_AddFunctions(module, functions) == 0;
+}

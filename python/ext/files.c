@@ -1,0 +1,97 @@
+/* Loading and saving tensors. */
+#include "core.h"
+
+#include <string.h>
+
+static PyObject *load_one(Device *device, const tnw_file *file, const char *name) {
+    if (PyErr_CheckSignals() < 0 || !lock_device(device))
+        return NULL;
+    tnw_tensor *result;
+    WITHOUT_GIL(result = tnw_file_load(device->ctx, file, name));
+    return unlock_and_wrap(device, result);
+}
+
+static PyObject *load_all(Device *device, const tnw_file *file) {
+    PyObject *tensors = PyDict_New();
+    for (int i = 0; tensors && i < tnw_file_tensor_count(file); i++) {
+        const char *name = tnw_file_tensor_at(file, i)->name;
+        PyObject *key = PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "surrogateescape");
+        PyObject *tensor = key ? load_one(device, file, name) : NULL;
+        if (!tensor || PyDict_SetItem(tensors, key, tensor) < 0)
+            Py_CLEAR(tensors);
+        Py_XDECREF(key);
+        Py_XDECREF(tensor);
+    }
+    return tensors;
+}
+
+static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
+    Device *device;
+    const char *path;
+    if (!PyArg_ParseTuple(args, "O!y", device_type, &device, &path))
+        return NULL;
+    tnw_file *file;
+    WITHOUT_GIL(file = tnw_file_open(path));
+    PyObject *result;
+    if (tnw_file_status(file) != TNW_OK)
+        result = raise_status(tnw_file_status(file), tnw_file_error(file));
+    else if (!strcmp(tnw_file_format(file), "npy"))
+        result = load_one(device, file, NULL);
+    else
+        result = load_all(device, file);
+    tnw_file_close(file);
+    return result;
+}
+
+static PyObject *save_npy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    call c;
+    if (!begin_call(&c, "Ts", args, count))
+        return NULL;
+    tnw_status status;
+    WITHOUT_GIL(status = tnw_save_npy(c.args[0].tensor, c.args[1].pointer));
+    PyObject *result = unlock_and_check(c.device, status);
+    end_call(&c);
+    return result;
+}
+
+/* The strings of a tuple, which keeps them alive. Free the array with PyMem_Free. */
+static const char **borrow_strings(PyObject *tuple) {
+    const char **strings = PyMem_Calloc((size_t)PyTuple_Size(tuple) + 1, sizeof *strings);
+    if (!strings)
+        PyErr_NoMemory();
+    for (Py_ssize_t i = 0; strings && i < PyTuple_Size(tuple); i++) {
+        if (!PyArg_Parse(PyTuple_GetItem(tuple, i), "s", &strings[i])) {
+            PyMem_Free(strings);
+            return NULL;
+        }
+    }
+    return strings;
+}
+
+static PyObject *save_safetensors(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *device, *path, *keys, *tensors, *result = NULL;
+    if (!PyArg_ParseTuple(args, "OOO!O!", &device, &path, &PyTuple_Type, &keys, &PyTuple_Type,
+                          &tensors))
+        return NULL;
+    if (PyTuple_Size(keys) != PyTuple_Size(tensors))
+        return raise_status(TNW_ERROR_VALUE, "each tensor needs one name");
+    const char **names = borrow_strings(keys);
+    call c;
+    if (names && begin_call(&c, "DsL", (PyObject *[]){device, path, tensors}, 3)) {
+        tnw_status status;
+        WITHOUT_GIL(status = tnw_save_safetensors(c.device->ctx, c.args[1].pointer, names,
+                                                  c.args[2].tensors, c.args[2].count, NULL));
+        result = unlock_and_check(c.device, status);
+        end_call(&c);
+    }
+    PyMem_Free(names);
+    return result;
+}
+
+bool add_file_functions(PyObject *module) {
+    static PyMethodDef functions[] = {METHOD("load", load, METH_VARARGS),
+                                      METHOD("save_npy", save_npy, METH_FASTCALL),
+                                      METHOD("save_safetensors", save_safetensors, METH_VARARGS),
+                                      {0}};
+    return PyModule_AddFunctions(module, functions) == 0;
+}

@@ -1,0 +1,123 @@
+/* The C functions that give a tensor. Each takes one row of the table. */
+#include "core.h"
+
+#define CTX c.device->ctx
+#define T(i) c.args[i].tensor
+#define TENSOR_LIST(i) c.args[i].tensors, c.args[i].count
+#define DTYPE(i) (tnw_dtype) c.args[i].integer
+#define INT(i) (int)c.args[i].integer
+#define LONG(i) c.args[i].integer
+#define DOUBLE(i) c.args[i].real
+#define POINTER(i) c.args[i].pointer
+#define LIST(i) c.args[i].pointer, c.args[i].count
+
+/* The name, the signature as in core.h, and the C arguments. */
+/* clang-format off */
+#define FUNCTIONS(X) \
+    X(leaky_relu, "Td", T(0), DOUBLE(1)) \
+    X(clip, "OOO", T(0), T(1), T(2)) \
+    X(full, "DYId", CTX, DTYPE(1), LIST(2), DOUBLE(3)) \
+    X(zeros, "DYI", CTX, DTYPE(1), LIST(2)) \
+    X(ones, "DYI", CTX, DTYPE(1), LIST(2)) \
+    X(arange, "DYddd", CTX, DTYPE(1), DOUBLE(2), DOUBLE(3), DOUBLE(4)) \
+    X(scalar, "Dd", CTX, DOUBLE(1)) \
+    X(integer, "Dl", CTX, LONG(1)) \
+    X(cast, "TY", T(0), DTYPE(1)) \
+    X(dequantize, "T", T(0)) \
+    X(sum, "TAb", T(0), LIST(1), INT(2)) \
+    X(prod, "TAb", T(0), LIST(1), INT(2)) \
+    X(mean, "TAb", T(0), LIST(1), INT(2)) \
+    X(min, "TAb", T(0), LIST(1), INT(2)) \
+    X(max, "TAb", T(0), LIST(1), INT(2)) \
+    X(argmin, "TAb", T(0), LIST(1), INT(2)) \
+    X(argmax, "TAb", T(0), LIST(1), INT(2)) \
+    X(any, "TAb", T(0), LIST(1), INT(2)) \
+    X(all, "TAb", T(0), LIST(1), INT(2)) \
+    X(var, "TAbd", T(0), LIST(1), INT(2), DOUBLE(3)) \
+    X(std, "TAbd", T(0), LIST(1), INT(2), DOUBLE(3)) \
+    X(cumsum, "Ti", T(0), INT(1)) \
+    X(cumprod, "Ti", T(0), INT(1)) \
+    X(sort, "Tib", T(0), INT(1), INT(2)) \
+    X(argsort, "Tib", T(0), INT(1), INT(2)) \
+    X(softmax, "Ti", T(0), INT(1)) \
+    X(log_softmax, "Ti", T(0), INT(1)) \
+    X(matmul, "TT", T(0), T(1)) \
+    X(reshape, "TI", T(0), LIST(1)) \
+    X(expand_dims, "Ti", T(0), INT(1)) \
+    X(squeeze, "Ti", T(0), INT(1)) \
+    X(permute, "TI", T(0), LIST(1)) \
+    X(transpose, "Tii", T(0), INT(1), INT(2)) \
+    X(slice, "Tinnn", T(0), INT(1), LONG(2), LONG(3), LONG(4)) \
+    X(broadcast_to, "TI", T(0), LIST(1)) \
+    X(concat, "Li", TENSOR_LIST(0), INT(1)) \
+    X(pad, "TId", T(0), LIST(1), DOUBLE(2)) \
+    X(set_slice, "TNO", T(0), LIST(1), T(2)) \
+    X(take, "TOi", T(0), T(1), INT(2)) \
+    X(gather, "TTi", T(0), T(1), INT(2)) \
+    X(scatter_add, "TTOi", T(0), T(1), T(2), INT(3)) \
+    X(scatter, "TTOi", T(0), T(1), T(2), INT(3)) \
+    X(put, "TOOi", T(0), T(1), T(2), INT(3))
+/* clang-format on */
+
+#define DEFINE(name, signature, ...)                                                               \
+    static PyObject *call_##name(PyObject *Py_UNUSED(module), PyObject *const *args,               \
+                                 Py_ssize_t count) {                                               \
+        call c;                                                                                    \
+        if (!begin_call(&c, signature, args, count))                                               \
+            return NULL;                                                                           \
+        return finish_call(&c, tnw_##name(__VA_ARGS__));                                           \
+    }
+FUNCTIONS(DEFINE)
+
+static PyObject *alias(PyObject *Py_UNUSED(module), PyObject *x) {
+    call c;
+    return begin_call(&c, "T", &x, 1) ? finish_call(&c, tnw_retain(T(0))) : NULL;
+}
+
+static PyObject *from_host(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    call c;
+    if (!begin_call(&c, "DsIp", args, count))
+        return NULL;
+    tnw_tensor *result;
+    WITHOUT_GIL(result = tnw_from_host(CTX, tnw_dtype_from_name(POINTER(1)), LIST(2), POINTER(3)));
+    return finish_call(&c, result);
+}
+
+static PyObject *apply(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    const char *signature = count <= 2 ? "sO" : count == 3 ? "sOO" : "sOOO";
+    call c;
+    if (!begin_call(&c, signature, args, count))
+        return NULL;
+    tnw_tensor *operands[MAX_ARGUMENTS];
+    for (int i = 1; i < c.count; i++)
+        operands[i - 1] = T(i);
+    return finish_call(&c, tnw_apply(POINTER(0), operands, c.count - 1));
+}
+
+static PyObject *op_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    PyObject *names = PyList_New(0);
+    for (int i = 0; names && tnw_op_name(i); i++) {
+        PyObject *name = PyUnicode_FromString(tnw_op_name(i));
+        if (!name || PyList_Append(names, name) < 0)
+            Py_CLEAR(names);
+        Py_XDECREF(name);
+    }
+    return names;
+}
+
+static PyObject *op_arity(PyObject *Py_UNUSED(module), PyObject *args) {
+    const char *name;
+    return PyArg_ParseTuple(args, "s", &name) ? PyLong_FromLong(tnw_op_arity(name)) : NULL;
+}
+
+#define ROW(name, ...) METHOD(#name, call_##name, METH_FASTCALL),
+
+bool add_tensor_functions(PyObject *module) {
+    static PyMethodDef functions[] = {METHOD("alias", alias, METH_O),
+                                      METHOD("from_host", from_host, METH_FASTCALL),
+                                      METHOD("apply", apply, METH_FASTCALL),
+                                      METHOD("op_names", op_names, METH_NOARGS),
+                                      METHOD("op_arity", op_arity, METH_VARARGS),
+                                      FUNCTIONS(ROW){0}};
+    return PyModule_AddFunctions(module, functions) == 0;
+}

@@ -1,0 +1,100 @@
+/* Who may use a context: one thread at a time, and none in a forked child. */
+#include "core.h"
+
+#define SIGNAL_CHECK_MICROSECONDS 20000
+
+struct orphan {
+    tnw_tensor *handle;
+    struct orphan *next;
+};
+
+static bool driver_started, driver_lost;
+static unsigned long exiting_thread;
+
+bool driver_is_lost(void) { return driver_lost; }
+
+bool claim_driver(void) {
+    if (driver_lost) {
+        PyErr_SetString(PyExc_RuntimeError,
+                        "tenweft cannot be used in a child that was forked after its first use; "
+                        "start processes with multiprocessing's 'spawn' method");
+        return false;
+    }
+    /* A daemon thread must not be inside the driver while the process unloads it. */
+    if (exiting_thread && exiting_thread != PyThread_get_thread_ident()) {
+        PyErr_SetNone(PyExc_SystemExit);
+        return false;
+    }
+    driver_started = true;
+    return true;
+}
+
+static bool wait_for_lock(Device *device) {
+    for (;;) {
+        PyLockStatus status;
+        WITHOUT_GIL(status =
+                        PyThread_acquire_lock_timed(device->lock, SIGNAL_CHECK_MICROSECONDS, 0));
+        if (status == PY_LOCK_ACQUIRED)
+            return true;
+        if (PyErr_CheckSignals() < 0)
+            return false;
+    }
+}
+
+bool lock_device(Device *device) {
+    if (!claim_driver())
+        return false;
+    unsigned long thread = PyThread_get_thread_ident();
+    if (device->owner == thread) {
+        PyErr_SetString(PyExc_RuntimeError,
+                        "a signal handler or finalizer cannot use the device that it interrupted");
+        return false;
+    }
+    if (!PyThread_acquire_lock(device->lock, NOWAIT_LOCK) && !wait_for_lock(device))
+        return false;
+    device->owner = thread;
+    return true;
+}
+
+void unlock_device(Device *device) {
+    while (device->orphans) {
+        struct orphan *orphan = device->orphans;
+        device->orphans = orphan->next;
+        tnw_release(orphan->handle);
+        PyMem_Free(orphan);
+    }
+    device->owner = 0;
+    PyThread_release_lock(device->lock);
+}
+
+void release_handle(Device *device, tnw_tensor *handle) {
+    if (driver_lost)
+        return;
+    /* No thread becomes the owner without the GIL, which this one holds. */
+    if (!device->owner) {
+        tnw_release(handle);
+        return;
+    }
+    struct orphan *orphan = PyMem_Malloc(sizeof *orphan);
+    if (!orphan)
+        return; /* a leak is the only safe way out */
+    *orphan = (struct orphan){handle, device->orphans};
+    device->orphans = orphan;
+}
+
+static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    driver_lost = driver_started;
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *before_exit(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
+    exiting_thread = PyThread_get_thread_ident();
+    return Py_NewRef(Py_None);
+}
+
+bool add_lock_functions(PyObject *module) {
+    static PyMethodDef functions[] = {METHOD("after_fork", after_fork, METH_NOARGS),
+                                      METHOD("before_exit", before_exit, METH_NOARGS),
+                                      {0}};
+    return PyModule_AddFunctions(module, functions) == 0;
+}

@@ -1,0 +1,18 @@
+/* The entry point of tenweft._core. python/tenweft/_core.pyi describes the module. */
+#include "core.h"
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tenweft._core",
+                                 .m_doc = "The native layer of tenweft.", .m_size = -1};
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void) {
+    PyObject *module = PyModule_Create(&definition);
+    if (module && add_dtypes(module) && add_devices(module) && add_lock_functions(module) &&
+        add_tensor_type(module) && add_tensor_functions(module) &&
+        add_evaluation_functions(module) && add_file_functions(module) &&
+        PyModule_AddStringConstant(module, "version", tnw_version()) == 0)
+        return module;
+    Py_XDECREF(module);
+    return NULL;
+}

@@ -1,0 +1,109 @@
+/* Tensor: its life and its attributes. python/tenweft/_tensor.py attaches the other methods. */
+#include "core.h"
+
+#include <string.h>
+#include <structmember.h>
+
+PyTypeObject *tensor_type;
+
+PyObject *unlock_and_wrap(Device *device, tnw_tensor *result) {
+    Tensor *self = NULL;
+    if (tnw_tensor_status(result) != TNW_OK || PyErr_Occurred())
+        raise_status(tnw_tensor_status(result), tnw_tensor_error(result));
+    else
+        self = PyObject_New(Tensor, tensor_type);
+    if (self) {
+        self->handle = result;
+        self->device = (Device *)Py_NewRef((PyObject *)device);
+        self->weak_references = NULL;
+    } else {
+        tnw_release(result);
+    }
+    unlock_device(device);
+    return (PyObject *)self;
+}
+
+static void dealloc(PyObject *object) {
+    Tensor *self = (Tensor *)object;
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
+    release_handle(self->device, self->handle);
+    Py_DECREF(self->device);
+    PyObject_Free(self);
+    Py_DECREF(tensor_type);
+}
+
+bool rebind(Tensor *self, Tensor *other) {
+    call c;
+    if (!begin_call(&c, "TT", (PyObject *[]){(PyObject *)self, (PyObject *)other}, 2))
+        return false;
+    self->handle = tnw_retain(c.args[1].tensor);
+    tnw_release(c.args[0].tensor);
+    unlock_device(c.device);
+    end_call(&c);
+    return true;
+}
+
+static PyObject *rebind_method(PyObject *self, PyObject *other) {
+    return rebind((Tensor *)self, (Tensor *)other) ? Py_NewRef(Py_None) : NULL;
+}
+
+/* A shape and a dtype never change, so reading them takes no lock. */
+static const tnw_tensor *handle_of(PyObject *self) { return ((Tensor *)self)->handle; }
+
+static PyObject *get_shape(PyObject *self, void *Py_UNUSED(closure)) {
+    /* Making the tuple may run the collector, and with it code that rebinds this tensor. */
+    int64_t sizes[TNW_MAX_RANK];
+    int rank = tnw_rank(handle_of(self));
+    for (int i = 0; i < rank; i++)
+        sizes[i] = tnw_dim(handle_of(self), i);
+    PyObject *shape = PyTuple_New(rank);
+    for (int i = 0; shape && i < rank; i++) {
+        PyObject *size = PyLong_FromLongLong(sizes[i]);
+        if (!size || PyTuple_SetItem(shape, i, size) < 0)
+            Py_CLEAR(shape);
+    }
+    return shape;
+}
+
+static PyObject *get_dtype(PyObject *self, void *Py_UNUSED(closure)) {
+    return dtype_object(tnw_tensor_dtype(handle_of(self)));
+}
+
+static PyObject *get_device(PyObject *self, void *Py_UNUSED(closure)) {
+    return Py_NewRef((PyObject *)((Tensor *)self)->device);
+}
+
+static PyObject *get_ndim(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLong(tnw_rank(handle_of(self)));
+}
+
+static PyObject *get_size(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromLongLong(tnw_numel(handle_of(self)));
+}
+
+bool add_tensor_type(PyObject *module) {
+    static PyGetSetDef properties[] = {
+        {"shape", get_shape, NULL, "The size of each axis.", NULL},
+        {"dtype", get_dtype, NULL, "The type of the elements.", NULL},
+        {"device", get_device, NULL, "Where the tensor lives.", NULL},
+        {"ndim", get_ndim, NULL, "The number of axes.", NULL},
+        {"size", get_size, NULL, "The number of elements.", NULL},
+        {0}};
+    static PyMethodDef methods[] = {METHOD("_rebind", rebind_method, METH_O), {0}};
+    static PyMemberDef members[] = {
+        {"__weaklistoffset__", T_PYSSIZET, offsetof(Tensor, weak_references), READONLY, NULL}, {0}};
+    const PyType_Slot own[] = {
+        {Py_tp_doc, "An array on a device, computed when it is read. Make one with asarray."},
+        {Py_tp_getset, properties},
+        {Py_tp_methods, methods},
+        {Py_tp_members, members},
+        SLOT(Py_tp_dealloc, dealloc)};
+    PyType_Slot slots[COUNT(own) + OPERATOR_SLOT_COUNT + 1] = {{0}};
+    memcpy(slots, own, sizeof own);
+    fill_operator_slots(slots + COUNT(own));
+    PyType_Spec spec = {"tenweft.Tensor", sizeof(Tensor), 0,
+                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    tensor_type = (PyTypeObject *)PyType_FromSpec(&spec);
+    return tensor_type && PyModule_AddType(module, tensor_type) == 0;
+}

@@ -1,0 +1,107 @@
+"""Moving data between the host and tensors."""
+
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _core
+from ._core import Device, DType, Tensor
+from ._device import DeviceLike, resolve, wait_for
+
+# NumPy has no bfloat16 and no block formats; float32 holds their values exactly.
+_NUMPY_DTYPES: dict[DType, np.dtype[Any]] = {
+    _core.float32: np.dtype(np.float32),
+    _core.float16: np.dtype(np.float16),
+    _core.bfloat16: np.dtype(np.float32),
+    _core.int32: np.dtype(np.int32),
+    _core.uint32: np.dtype(np.uint32),
+    _core.uint8: np.dtype(np.uint8),
+    _core.bool_: np.dtype(np.bool_),
+    _core.q4_0: np.dtype(np.float32),
+}
+
+
+def to_numpy(x: Tensor) -> npt.NDArray[Any]:
+    """Evaluate `x` and copy it into a new, writable array."""
+    if x.dtype is _core.q4_0:
+        x = _core.dequantize(x)
+    elif x.dtype is _core.bfloat16:
+        x = _core.cast(x, _core.float32)
+    return np.ndarray(x.shape, _NUMPY_DTYPES[x.dtype], _core.read(x))
+
+
+def _upload(array: npt.NDArray[Any], device: Device) -> Tensor:
+    kind, bits = array.dtype.kind, 8 * array.dtype.itemsize
+    if kind not in "biuf" or bits > 64:
+        raise TypeError(f"cannot make a tensor from data of dtype {array.dtype}")
+    packed = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
+    name = "bool" if kind == "b" else f"{kind}{bits}"
+    return _core.from_host(device, name, packed.shape, packed.__array_interface__["data"][0])
+
+
+def _host_array(obj: Any, dtype: DType | None) -> npt.NDArray[Any]:
+    """`obj` as an array from which the upload loses nothing that `dtype` could hold."""
+    array = np.asarray(obj)
+    if dtype is None:
+        return array
+    target = _NUMPY_DTYPES[dtype]
+    if array.dtype.kind == "O" and target.kind == "f":  # integers past 64 bits
+        return np.array([float(item) for item in array.flat], target).reshape(array.shape)
+    if array.dtype.kind not in "iuf" or array.dtype.itemsize < 8:
+        return array
+    if array.dtype.kind != "f" and target.kind in "iu" and array.size:
+        limits = np.iinfo(target)
+        if int(array.min()) < limits.min or int(array.max()) > limits.max:
+            raise ValueError(f"asarray: a value does not fit in {dtype.name}")
+    # The upload would narrow to 32 bits first, and so round twice or refuse a value.
+    with np.errstate(over="ignore"):
+        return array.astype(target)
+
+
+def move(x: Tensor, device: DeviceLike) -> Tensor:
+    """`x` if it is on `device` already, else a copy there."""
+    target = resolve(device)
+    if target is x.device:
+        return x
+    wait_for(x)
+    return _core.to_device(x, target)
+
+
+def asarray(
+    obj: Any,
+    /,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    copy: bool | None = None,
+) -> Tensor:
+    """Make a tensor from a tensor, an array, a number or nested sequences.
+
+    Without `dtype`, 64-bit data narrows to 32 bits; an integer that does not fit is an error.
+    Host data is always copied, so `copy=False` accepts only a tensor that needs no change.
+    """
+    if dtype is not None and not isinstance(dtype, DType):
+        raise TypeError(f"dtype must be a tenweft dtype such as tenweft.float32, not {dtype!r}")
+    if copy is False and not (
+        isinstance(obj, Tensor)
+        and dtype in (None, obj.dtype)
+        and (device is None or resolve(device) is obj.device)
+    ):
+        raise ValueError("asarray: copy=False, but the data has to be copied")
+    if isinstance(obj, Tensor):
+        x = obj if device is None else move(obj, device)
+    else:
+        x = _upload(_host_array(obj, dtype), resolve(device))
+    if dtype is not None and dtype is not x.dtype:
+        return _core.cast(x, dtype)
+    return _core.alias(x) if copy else x
+
+
+def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = None) -> Tensor:
+    """Make a tensor from an object that exports host memory through DLPack."""
+    if isinstance(x, Tensor):
+        return asarray(x, device=device, copy=copy)
+    if copy is False:
+        raise BufferError("from_dlpack: copy=False, but the data has to be copied to the device")
+    return asarray(np.from_dlpack(x), device=device)

@@ -1,0 +1,72 @@
+"""Tensors in files."""
+
+import os
+import secrets
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from . import _core
+from ._core import Device, Tensor
+from ._device import DeviceLike, resolve, wait_for
+from ._host import asarray, move, to_numpy
+
+_ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
+
+
+def _load_npz(path: Path, device: Device) -> dict[str, Tensor]:
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
+            return {name: asarray(archive[name], device=device) for name in archive.files}
+    except zipfile.BadZipFile as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _save_npz(path: Path, tensors: Mapping[str, Tensor]) -> None:
+    """Replace `path` only with a whole file, as the other formats do."""
+    partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with zipfile.ZipFile(partial, "x") as archive:
+            for name, tensor in tensors.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, to_numpy(tensor))
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(
+    path: str | os.PathLike[str], /, *, device: DeviceLike = None
+) -> Tensor | dict[str, Tensor]:
+    """Load a tensor from .npy, or a dict of them from .npz, safetensors or GGUF."""
+    with open(path, "rb") as file:
+        is_zip = file.read(4) in _ZIP_SIGNATURES
+    if is_zip:
+        return _load_npz(Path(path), resolve(device))
+    return _core.load(resolve(device), os.fsencode(path))
+
+
+def save(path: str | os.PathLike[str], x: Tensor | Mapping[str, Tensor], /) -> None:
+    """Save a tensor as .npy, or a dict of them as .safetensors or .npz, by the path's suffix."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".npy", ".npz", ".safetensors"):
+        raise ValueError(f"save: {os.fspath(path)!r} must end in .npy, .npz or .safetensors")
+    if suffix == ".npy":
+        if not isinstance(x, Tensor):
+            raise TypeError(f"save: a .npy file holds one Tensor, not a {type(x).__name__}")
+        wait_for(x)
+        _core.save_npy(x, os.fsencode(path))
+        return
+    if not isinstance(x, Mapping) or not all(
+        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in x.items()
+    ):
+        raise TypeError(f"save: a {suffix} file holds a dict from names to tensors")
+    wait_for(*x.values())
+    if suffix == ".npz":
+        _save_npz(Path(path), x)
+        return
+    device = resolve(next((tensor.device for tensor in x.values()), None))
+    tensors = tuple(move(tensor, device) for tensor in x.values())
+    _core.save_safetensors(device, os.fsencode(path), tuple(x), tensors)
