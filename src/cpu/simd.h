@@ -1,0 +1,73 @@
+/* The inner loops of the CPU back end. The sources in simd/ are compiled once for each instruction
+ * set, and each copy fills these tables.
+ *
+ * Values are 32 bits wide, as twi_computed gives them; bool is 0 or 1. No pointer need be aligned.
+ */
+#ifndef TWI_CPU_SIMD_H
+#define TWI_CPU_SIMD_H
+
+#include "graph/dtype.h"
+#include "graph/op.h"
+
+/* Functions marked "padded" round `count` up to this many values, and read and write them all. */
+enum { TWI_LANE_PAD = 16 };
+
+typedef enum twi_lane_type {
+    TWI_LANE_F32,
+    TWI_LANE_I32,
+    TWI_LANE_U32,
+    TWI_LANE_BOOL
+} twi_lane_type;
+
+static inline twi_lane_type twi_lane_type_of(tnw_dtype dtype) {
+    tnw_dtype held = twi_computed(dtype);
+    return held == TNW_F32   ? TWI_LANE_F32
+           : held == TNW_I32 ? TWI_LANE_I32
+           : held == TNW_U32 ? TWI_LANE_U32
+                             : TWI_LANE_BOOL;
+}
+
+/* Padded. Operands past the op's arity are not read. `out` may be one of the operands. */
+typedef void (*twi_lanes_fn)(void *out, const void *a, const void *b, const void *c, size_t count);
+
+/* An op's result for a value never depends on its neighbours. */
+typedef struct twi_simd_ops {
+    /* By the type of the last operand; NULL where the op's rule never gives that type. */
+    twi_lanes_fn op[TWI_OP_COUNT][4];
+} twi_simd_ops;
+
+typedef struct twi_simd_data {
+    /* Padded. tnw_cast to a plain dtype; the result is held as twi_computed(to). */
+    void (*cast)(void *out, const void *in, twi_lane_type from, tnw_dtype to, size_t count);
+    /* Exactly `count` consecutive elements of a buffer, from element `first`, as values. Takes
+     * block formats too, in the layout of graph/blocks.h, from any element. */
+    void (*widen)(void *out, const void *buffer, tnw_dtype dtype, int64_t first, size_t count);
+    /* The reverse, for plain dtypes: rounds halves, and wraps u8. */
+    void (*narrow)(void *buffer, tnw_dtype dtype, int64_t first, const void *values, size_t count);
+    /* Exactly `count` copies. */
+    void (*fill)(void *out, uint32_t bits, size_t count);
+    /* out[r] = add, mul, minimum or maximum over exactly the `length` (at least 1) values of row r.
+     * Rows are `pitch` values apart. A NaN wins. */
+    void (*fold)(void *out, const void *values, twi_op op, twi_lane_type type, size_t rows,
+                 size_t length, size_t pitch);
+} twi_simd_data;
+
+/* Defined in matmul.h. */
+typedef struct twi_simd_matmul twi_simd_matmul;
+
+typedef struct twi_simd {
+    const char *name;
+    const twi_simd_ops *ops;
+    const twi_simd_data *data;
+    const twi_simd_matmul *matmul;
+} twi_simd;
+
+/* In simd/, TWI_SIMD(ops) names this copy's table: twi_simd_ops_avx2, say. */
+#define TWI_SIMD_JOIN(table, isa) twi_simd_##table##_##isa
+#define TWI_SIMD_NAME(table, isa) TWI_SIMD_JOIN(table, isa)
+#define TWI_SIMD(table) TWI_SIMD_NAME(table, TWI_ISA)
+
+/* The instruction sets that this processor runs, from the best down; NULL past the last. */
+const twi_simd *twi_simd_available(int index);
+
+#endif
