@@ -5,6 +5,7 @@ string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(tenweft VERSION ${version} LANGUAGES C DESCRIPTION "Tensor programs on any GPU")
 
 set(TENWEFT_WGPU_DIR "" CACHE PATH "Your own wgpu-native: the folder with its library and headers")
+option(TENWEFT_WEBGPU "Build the GPU back end, which needs wgpu-native" ON)
 option(TENWEFT_BUILD_PROGRAMS "Build the command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_BUILD_TESTS "Build the C tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_BUILD_PYTHON "Build the Python package (needs CMake 3.26)" OFF)
@@ -16,7 +17,10 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(cmake/compiler.cmake)
-include(cmake/wgpu.cmake)
+include(cmake/cpu.cmake)
+if(TENWEFT_WEBGPU)
+    include(cmake/wgpu.cmake)
+endif()
 
 # ---- The library ----
 
@@ -32,21 +36,29 @@ add_custom_command(
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
 list(FILTER sources EXCLUDE REGEX "/driver_web\\.c$")
+if(TENWEFT_WEBGPU)
+    list(REMOVE_ITEM sources ${PROJECT_SOURCE_DIR}/src/gpu/absent.c)
+    set(webgpu_library tenweft_wgpu)
+else()
+    list(FILTER sources EXCLUDE REGEX "/src/gpu/[^/]*$")
+    list(APPEND sources src/gpu/absent.c src/gpu/choice.c)
+endif()
 add_library(tenweft_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/embedded_wgsl.c)
 target_include_directories(tenweft_objects PRIVATE src include)
 target_compile_definitions(tenweft_objects PRIVATE
     TNW_BUILDING_SHARED TWI_WGPU_VERSION=${wgpu_version_code})
-target_link_libraries(tenweft_objects PRIVATE tenweft_wgpu)
+target_link_libraries(tenweft_objects PRIVATE ${webgpu_library})
 set_target_properties(tenweft_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 
 foreach(kind static shared)
     string(TOUPPER ${kind} type)
-    add_library(tenweft_${kind} ${type} $<TARGET_OBJECTS:tenweft_objects>)
+    add_library(tenweft_${kind} ${type} $<TARGET_OBJECTS:tenweft_objects> ${simd_objects})
     add_library(tenweft::${kind} ALIAS tenweft_${kind})
     target_include_directories(tenweft_${kind} PUBLIC
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-    target_link_libraries(tenweft_${kind} PRIVATE tenweft_wgpu ${math_library})
+    target_link_libraries(tenweft_${kind} PRIVATE
+        ${webgpu_library} ${thread_library} ${math_library})
 endforeach()
 set_target_properties(tenweft_shared PROPERTIES
     OUTPUT_NAME tenweft VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

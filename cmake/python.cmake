@@ -40,7 +40,7 @@ if(SKBUILD) # The extension and the command find wgpu-native beside them.
     install(FILES ${wgpu_copy} DESTINATION tenweft)
 else()
     tenweft_link_package()
-    if(WIN32)
+    if(WIN32 AND TENWEFT_WEBGPU)
         configure_file(${wgpu_copy} ${package_dir}/${wgpu_name} COPYONLY)
     endif()
 endif()

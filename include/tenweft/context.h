@@ -43,19 +43,22 @@ typedef enum tnw_power { TNW_POWER_DEFAULT = 0, TNW_POWER_HIGH = 1, TNW_POWER_LO
 /* Start from TNW_OPTIONS_INIT. */
 typedef struct tnw_options {
     size_t size;
-    /* "auto", "gpu" (a software adapter if there is no other), "cpu", an adapter's index, or part
-     * of its name in any case. NULL follows TENWEFT_DEVICE, else "auto". */
+    /* "auto" (a hardware GPU, else the CPU), "gpu" (a software adapter if there is no other),
+     * "cpu", an adapter's index, or part of its name in any case. NULL follows TENWEFT_DEVICE, else
+     * "auto". */
     const char *device;
     tnw_power power;
-    /* Caps on the device's limits; 0 sets none. */
+    /* Caps on a GPU's limits; 0 sets none. */
     uint64_t max_buffer_bytes;
     uint64_t max_binding_bytes;
     uint32_t max_workgroups;
     uint32_t max_invocations;
     uint32_t max_workgroup_bytes;
     uint32_t max_storage_buffers;
+    /* For the CPU, up to 1024. 0 follows TENWEFT_THREADS, else the processors that may be used. */
+    int threads;
 } tnw_options;
-#define TNW_OPTIONS_INIT {sizeof(tnw_options), NULL, TNW_POWER_DEFAULT, 0, 0, 0, 0, 0, 0}
+#define TNW_OPTIONS_INIT {sizeof(tnw_options), NULL, TNW_POWER_DEFAULT, 0, 0, 0, 0, 0, 0, 0}
 
 /* Opens a device. Check tnw_context_status; close the context even if it failed. */
 TNW_API tnw_context *tnw_open(const tnw_options *options);

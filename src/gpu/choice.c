@@ -66,6 +66,13 @@ static bool matches(const tnw_device_info *info, const char *wanted) {
     return contains_any_case(info->name, wanted);
 }
 
+bool twi_has_hardware(const twi_adapter *adapters, int count) {
+    for (int i = 0; i < count; i++)
+        if (adapters[i].info.kind < TNW_DEVICE_SOFTWARE_GPU)
+            return true;
+    return false;
+}
+
 /* Lower is better. */
 static int rank(const tnw_device_info *info, tnw_power power) {
     return power == TNW_POWER_LOW && info->kind == TNW_DEVICE_INTEGRATED_GPU ? -1 : (int)info->kind;

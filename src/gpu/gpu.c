@@ -2,6 +2,7 @@
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static tnw_status allocate(twi_backend *backend, int64_t bytes, twi_storage **storage,
                            twi_error *error) {
@@ -61,20 +62,23 @@ static void on_opened(void *user, const twi_error *error) {
     gpu->opened.call(gpu->opened.user, failure->code ? failure : NULL);
 }
 
-static tnw_status find_adapter(twi_gpu *gpu, const tnw_options *options) {
-    TWI_TRY(twi_driver_create(&gpu->driver, &gpu->base.failure));
-    int count;
-    const twi_adapter *adapters = twi_driver_adapters(gpu->driver, &count);
-    return twi_choose_adapter(adapters, count, options, &gpu->base.info, &gpu->base.failure);
-}
-
-void twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done) {
+bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done) {
     twi_gpu *gpu = calloc(1, sizeof *gpu);
     if (!gpu) {
         twi_error error;
         twi_out_of_memory(&error);
         done.call(done.user, &error);
-        return;
+        return true;
+    }
+    twi_error *failure = &gpu->base.failure;
+    int count = 0;
+    const twi_adapter *adapters = NULL;
+    if (twi_driver_create(&gpu->driver, failure) == TNW_OK)
+        adapters = twi_driver_adapters(gpu->driver, &count);
+    if (!strcmp(options->device, "auto") && !twi_has_hardware(adapters, count)) {
+        twi_driver_destroy(gpu->driver);
+        free(gpu);
+        return false;
     }
     *backend = &gpu->base;
     gpu->base.ops = &gpu_ops;
@@ -82,8 +86,10 @@ void twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done do
     gpu->batch.number = 1;
     gpu->cache.capacity = 512;
     gpu->pool.most_idle_bytes = (int64_t)1 << 30;
-    if (find_adapter(gpu, options) == TNW_OK)
+    if (!failure->code &&
+        twi_choose_adapter(adapters, count, options, &gpu->base.info, failure) == TNW_OK)
         twi_driver_open(gpu->driver, &gpu->base.info, (twi_done){on_opened, gpu});
     else
-        on_opened(gpu, &gpu->base.failure);
+        on_opened(gpu, failure);
+    return true;
 }

@@ -72,10 +72,13 @@ static inline twi_gpu *twi_gpu_of(twi_backend *backend) { return (twi_gpu *)back
 
 /* ---- gpu.c ---- */
 
-/* Sets `*backend` at once, unless out of memory. It is open when `done` is called without error. */
-void twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done);
+/* Sets `*backend` at once, unless out of memory. It is open when `done` is called without error.
+ * Gives false, and does neither, if the device is "auto" and there is no hardware GPU. */
+bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done);
 
 /* ---- choice.c ---- */
+
+bool twi_has_hardware(const twi_adapter *adapters, int count);
 
 /* The adapter that the options ask for, with the limits to open it with. */
 tnw_status twi_choose_adapter(const twi_adapter *adapters, int count, const tnw_options *options,

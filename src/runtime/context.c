@@ -1,5 +1,6 @@
 /* Opening and closing a context. */
 #include "gpu/gpu.h"
+#include "runtime/cpu_choice.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
@@ -42,9 +43,19 @@ static tnw_status read_options(tnw_options *options, const tnw_options *given, t
         options->device = getenv("TENWEFT_DEVICE");
     if (!options->device || !*options->device)
         options->device = "auto";
-    if (!strcmp(options->device, "cpu"))
-        return twi_fail(error, TNW_ERROR_UNSUPPORTED, "open: there is no cpu back end; use 'gpu'");
+    if (options->threads < 0 || options->threads > TWI_MOST_THREADS)
+        return twi_fail(error, TNW_ERROR_VALUE, "open: threads must be from 0 to %d, not %d",
+                        TWI_MOST_THREADS, options->threads);
     return TNW_OK;
+}
+
+static void open_device(tnw_context *ctx, const tnw_options *options, tnw_future *future) {
+    if (strcmp(options->device, "cpu") != 0 &&
+        twi_gpu_open(options, &ctx->backend, (twi_done){on_opened, future}))
+        return;
+    twi_error error;
+    tnw_status status = twi_open_chosen_cpu(options, &ctx->backend, &error);
+    on_opened(future, status == TNW_OK ? NULL : &error);
 }
 
 tnw_future *tnw_open_async(const tnw_options *given, tnw_context **out) {
@@ -64,7 +75,7 @@ tnw_future *tnw_open_async(const tnw_options *given, tnw_context **out) {
     else if (read_options(&options, given, &error) != TNW_OK)
         on_opened(future, &error);
     else
-        twi_gpu_open(&options, &ctx->backend, (twi_done){on_opened, future});
+        open_device(ctx, &options, future);
     return future;
 }
 
