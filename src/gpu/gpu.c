@@ -10,8 +10,7 @@ static tnw_status allocate(twi_backend *backend, int64_t bytes, twi_storage **st
         return twi_fail(error, TNW_ERROR_UNSUPPORTED,
                         "a tensor of %lld bytes is past the device's limit of %llu bytes",
                         (long long)bytes, (unsigned long long)backend->info.max_binding_bytes);
-    return twi_pool_take(twi_gpu_of(backend), TWI_USAGE_STORAGE, bytes, (twi_gpu_storage **)storage,
-                         error);
+    return twi_pool_take(&twi_gpu_of(backend)->tensors, bytes, storage, error);
 }
 
 static void finish(twi_backend *backend, twi_done done) {
@@ -29,7 +28,8 @@ static void poll_driver(twi_backend *backend, bool wait) {
 
 static void close_gpu(twi_backend *backend) {
     twi_gpu *gpu = twi_gpu_of(backend);
-    twi_pool_trim(gpu, 0);
+    twi_pool_trim(&gpu->tensors, 0);
+    twi_pool_trim(&gpu->staging, 0);
     twi_cache_trim(gpu, 0);
     twi_map_free(&gpu->cache.by_key);
     if (gpu->batch.params_buffer)
@@ -85,7 +85,7 @@ bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done do
     gpu->opened = done;
     gpu->batch.number = 1;
     gpu->cache.capacity = 512;
-    gpu->pool.most_idle_bytes = (int64_t)1 << 30;
+    twi_gpu_init_pools(gpu);
     if (!failure->code &&
         twi_choose_adapter(adapters, count, options, &gpu->base.info, failure) == TNW_OK)
         twi_driver_open(gpu->driver, &gpu->base.info, (twi_done){on_opened, gpu});

@@ -4,29 +4,17 @@
 
 #include "base/map.h"
 #include "gpu/driver.h"
+#include "plan/pool.h"
 #include "wgsl/spec.h"
 
 typedef struct twi_gpu twi_gpu;
 
 typedef struct twi_gpu_storage {
-    twi_storage base;
-    twi_gpu *gpu;
+    twi_pooled base;
     twi_gpu_buffer *buffer;
-    twi_usage usage;
-    uint64_t serial;                       /* never used twice, unlike an address */
-    uint64_t last_batch;                   /* the latest that uses it */
-    struct twi_gpu_storage *older, *newer; /* among all the idle */
-    struct twi_gpu_storage *next_alike;    /* among the idle of its size class and usage */
+    uint64_t serial;     /* never used twice, unlike an address */
+    uint64_t last_batch; /* the latest that uses it */
 } twi_gpu_storage;
-
-enum { TWI_SIZE_CLASSES = 64 * 16 };
-
-typedef struct twi_pool {
-    twi_gpu_storage *idle[2][TWI_SIZE_CLASSES]; /* storage, then staging */
-    twi_gpu_storage *oldest, *newest;
-    int64_t idle_bytes, most_idle_bytes;
-    uint64_t next_serial;
-} twi_pool;
 
 typedef struct twi_pipeline {
     size_t refs; /* the cache's, and each launch's */
@@ -60,7 +48,8 @@ struct twi_gpu {
     twi_backend base;
     twi_driver *driver;
     twi_done opened;
-    twi_pool pool;
+    twi_pool tensors, staging;
+    uint64_t storage_count;
     twi_cache cache;
     twi_batch batch;
     /* If set, may change the variant that a kernel gets. */
@@ -84,11 +73,9 @@ bool twi_has_hardware(const twi_adapter *adapters, int count);
 tnw_status twi_choose_adapter(const twi_adapter *adapters, int count, const tnw_options *options,
                               tnw_device_info *chosen, twi_error *error);
 
-/* ---- pool.c ---- */
+/* ---- storage.c ---- */
 
-tnw_status twi_pool_take(twi_gpu *gpu, twi_usage usage, int64_t bytes, twi_gpu_storage **storage,
-                         twi_error *error);
-void twi_pool_trim(twi_gpu *gpu, int64_t most_idle_bytes);
+void twi_gpu_init_pools(twi_gpu *gpu);
 
 /* ---- cache.c ---- */
 

@@ -30,7 +30,7 @@ typedef struct download download;
 
 typedef struct piece {
     download *whole;
-    twi_gpu_storage *staging;
+    twi_storage *staging;
 } piece;
 
 struct download {
@@ -47,22 +47,23 @@ static void on_piece(void *user, const twi_error *error);
 
 static tnw_status request_piece(piece *p, twi_error *error) {
     download *d = p->whole;
-    twi_gpu *gpu = d->source->gpu;
+    twi_gpu *gpu = twi_gpu_of(d->source->base.pool->backend);
     int64_t offset = d->requested;
     int64_t most = twi_min(PIECE_BYTES, (int64_t)gpu->base.info.max_buffer_bytes & ~(int64_t)255);
     int64_t bytes = twi_min(d->bytes - offset, most);
     if (!p->staging)
-        TWI_TRY(twi_pool_take(gpu, TWI_USAGE_STAGING,
-                              twi_min(twi_next_power_of_two(bytes + 3), most), &p->staging, error));
+        TWI_TRY(twi_pool_take(&gpu->staging, twi_min(twi_next_power_of_two(bytes + 3), most),
+                              &p->staging, error));
+    twi_gpu_buffer *staging = ((twi_gpu_storage *)p->staging)->buffer;
     twi_window from = {d->source->buffer, offset, twi_round_up(bytes, 4)};
-    twi_driver_copy(gpu->driver, from, p->staging->buffer, 0);
+    twi_driver_copy(gpu->driver, from, staging, 0);
     gpu->batch.commands++;
     d->source->last_batch = gpu->batch.number;
     TWI_TRY(twi_batch_submit(gpu, error));
     gpu->base.stats.bytes_downloaded += (uint64_t)bytes;
     d->requested += bytes;
     d->active++;
-    twi_driver_download(gpu->driver, p->staging->buffer, d->out + offset, (size_t)bytes,
+    twi_driver_download(gpu->driver, staging, d->out + offset, (size_t)bytes,
                         (twi_done){on_piece, p});
     return TNW_OK;
 }
@@ -78,9 +79,8 @@ static void leave(download *d) {
     if (--d->active)
         return;
     for (int i = 0; i < PIECES_IN_FLIGHT; i++)
-        if (d->pieces[i].staging)
-            twi_storage_release(&d->pieces[i].staging->base);
-    twi_storage_release(&d->source->base);
+        twi_storage_release(d->pieces[i].staging);
+    twi_storage_release(&d->source->base.storage);
     d->done.call(d->done.user, d->error.code ? &d->error : NULL);
     free(d);
 }

@@ -50,10 +50,4 @@ struct twi_backend {
     twi_error failure; /* its code is set while the device is not open, and once it is lost */
 };
 
-static inline void twi_count_live_bytes(tnw_stats *stats, int64_t change) {
-    stats->bytes_live += (uint64_t)change;
-    if (stats->bytes_live > stats->bytes_peak)
-        stats->bytes_peak = stats->bytes_live;
-}
-
 #endif

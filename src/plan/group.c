@@ -102,9 +102,11 @@ static unsigned repeated_dims(const twi_value *value) {
     return ((1u << space->count) - 1) & ~twi_stride_mask(space, &value->access);
 }
 
-/* Whether the value's other dimensions come to as many points as its node has elements. */
+/* Whether the value's other dimensions come to as many points as its node has elements. Stores
+ * that may collide are kept to maps, where a back end can put them in order. */
 static bool covers_node(const twi_value *value) {
     return value->access.index == TWI_NO_INDEX && !value->group->adds &&
+           value->group->store.index == TWI_NO_INDEX &&
            twi_volume(&value->group->space, ~repeated_dims(value)) == value->node->numel;
 }
 

@@ -73,6 +73,13 @@ bool twi_reduces_columns(const twi_kernel *kernel) {
     return along_outer && (along_outer < along_inner || !along_inner);
 }
 
+bool twi_stores_per_element(const twi_kernel *kernel) {
+    const twi_access *store = &kernel->accesses[0];
+    unsigned indexed = store->index == TWI_NO_INDEX ? 0 : kernel->instrs[store->index].dims;
+    return (twi_stride_mask(&kernel->space, store) | indexed) &
+           twi_role_mask(&kernel->space, TWI_ROLE_INNER);
+}
+
 bool twi_kernel_is_copy(const twi_kernel *kernel) {
     if (kernel->instr_count != 1 || kernel->instrs[0].kind != TWI_INSTR_LOAD ||
         kernel->space.count != 1 || !kernel->owns_output)

@@ -144,6 +144,9 @@ const twi_access *twi_main_access(const twi_kernel *kernel);
  * are best worked out together. */
 bool twi_reduces_columns(const twi_kernel *kernel);
 
+/* Whether a reduction's output varies along the inner dimensions, as softmax's does. */
+bool twi_stores_per_element(const twi_kernel *kernel);
+
 /* Whether the kernel copies its one input, element for element, over its whole output. */
 bool twi_kernel_is_copy(const twi_kernel *kernel);
 

@@ -61,10 +61,7 @@ static twi_kernel *second_pass(twi_plan *plan, const twi_kernel *kernel, twi_bin
 }
 
 static bool can_split(const twi_kernel *kernel) {
-    unsigned inner = twi_role_mask(&kernel->space, TWI_ROLE_INNER);
-    return twi_kernel_stages(kernel) == 1 &&
-           !(twi_stride_mask(&kernel->space, &kernel->accesses[0]) & inner) &&
-           !(kernel->instrs[kernel->instr_count - 1].dims & inner) && kernel->accesses[0].index < 0;
+    return twi_kernel_stages(kernel) == 1 && !twi_stores_per_element(kernel);
 }
 
 static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error) {

@@ -67,8 +67,7 @@ static uint16_t most_threads(const tnw_device_info *device, int wanted, int byte
 static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, int groups_wanted) {
     const twi_space *space = &kernel->space;
     twi_scheme scheme = twi_scheme_of(kernel);
-    bool one_pass = twi_kernel_stages(kernel) > 1 ||
-                    twi_stride_mask(space, kernel->accesses) & twi_role_mask(space, TWI_ROLE_INNER);
+    bool one_pass = twi_kernel_stages(kernel) > 1 || twi_stores_per_element(kernel);
     int64_t steps = inner_steps(kernel, scheme);
     int64_t results = twi_role_size(space, TWI_ROLE_OUTER);
     int64_t lanes = clamp(twi_next_power_of_two(steps) / unroll, 1, threads);

@@ -1,0 +1,62 @@
+/* Elementwise kernels, and the epilogues of matmuls. */
+#include "cpu/machine.h"
+
+#include <string.h>
+
+enum { TASK_ELEMENTS = 32 * 1024 };
+
+static void run_task(void *user, int64_t task, int worker) {
+    const twi_job *job = user;
+    const twi_space *space = &job->kernel->space;
+    unsigned dims = twi_role_mask(space, TWI_ROLE_OUTER);
+    int64_t step = (int64_t)twi_tile_capacity(job->kernel);
+    int64_t end = twi_min((task + 1) * TASK_ELEMENTS, twi_volume(space, dims));
+    twi_machine m;
+    twi_machine_init(&m, job, twi_worker_memory(job, worker), (size_t)step);
+    for (int64_t first = task * TASK_ELEMENTS; first < end; first += step) {
+        twi_machine_move(&m, (twi_tile){TWI_ONE_POINT, {dims, first, twi_min(step, end - first)}},
+                         false);
+        twi_machine_store(&m, 0);
+    }
+}
+
+static void run(const twi_job *job) {
+    int64_t elements = twi_role_size(&job->kernel->space, TWI_ROLE_OUTER);
+    twi_share_tasks(job, run_task, (void *)job, twi_ceil_div(elements, TASK_ELEMENTS));
+}
+
+size_t twi_epilogue_bytes(const twi_kernel *kernel) {
+    return twi_register_bytes(kernel, twi_tile_capacity(kernel));
+}
+
+static twi_needs needs(const twi_kernel *kernel, const twi_simd *simd) {
+    (void)simd;
+    return (twi_needs){0, twi_epilogue_bytes(kernel)};
+}
+
+const twi_cpu_family twi_cpu_map = {NULL, needs, run};
+
+void twi_run_epilogue(const twi_job *job, void *memory, const twi_sums *sums) {
+    const twi_space *space = &job->kernel->space;
+    unsigned row_dims = twi_role_mask(space, TWI_ROLE_OUTER) | twi_role_mask(space, TWI_ROLE_ROW);
+    unsigned col_dims = twi_role_mask(space, TWI_ROLE_COL);
+    int anchor = twi_kernel_anchor(job->kernel);
+    int64_t capacity = (int64_t)twi_tile_capacity(job->kernel);
+    int64_t across = twi_min(sums->cols, capacity);
+    twi_machine m;
+    twi_machine_init(&m, job, memory, (size_t)capacity);
+    uint32_t *packed = twi_register(&m, anchor);
+    for (int64_t row = 0; row < sums->rows; row += capacity / across)
+        for (int64_t col = 0; col < sums->cols; col += across) {
+            twi_tile tile = {
+                {row_dims, sums->first_row + row, twi_min(capacity / across, sums->rows - row)},
+                {col_dims, sums->first_col + col, twi_min(across, sums->cols - col)}};
+            twi_machine_move(&m, tile, false);
+            for (int64_t line = 0; line < tile.slow.count; line++)
+                memcpy(packed + line * tile.fast.count,
+                       sums->values + (row + line) * sums->pitch + col,
+                       (size_t)tile.fast.count * sizeof *packed);
+            m.values[anchor] = packed;
+            twi_machine_store(&m, sums->piece);
+        }
+}

@@ -1,0 +1,213 @@
+#include "cpu/tile.h"
+
+#include <string.h>
+
+int64_t twi_offset_at(const twi_space *space, const twi_access *access, unsigned dims,
+                      int64_t point) {
+    int64_t offset = 0;
+    for (int d = space->count - 1; d >= 0 && point; d--) {
+        if (!(dims >> d & 1))
+            continue;
+        if (point < space->extent[d])
+            return offset + point * access->stride[d];
+        offset += point % space->extent[d] * access->stride[d];
+        point /= space->extent[d];
+    }
+    return offset;
+}
+
+/* A position in a span, over dimensions merged as far as one access allows, fastest first. */
+typedef struct odometer {
+    int count;
+    int64_t extent[TWI_MAX_DIMS], stride[TWI_MAX_DIMS], at[TWI_MAX_DIMS];
+    int64_t offset;
+} odometer;
+
+static void add_dims(odometer *o, const twi_region *region, unsigned dims) {
+    const twi_space *space = &region->job->kernel->space;
+    for (int d = space->count - 1; d >= 0; d--) {
+        if (!(dims >> d & 1) || space->extent[d] == 1)
+            continue;
+        int64_t stride = region->access->stride[d];
+        if (o->count && stride == o->stride[o->count - 1] * o->extent[o->count - 1]) {
+            o->extent[o->count - 1] *= space->extent[d];
+        } else {
+            o->extent[o->count] = space->extent[d];
+            o->stride[o->count++] = stride;
+        }
+    }
+}
+
+static void seek(odometer *o, int64_t point) {
+    if (!o->count) {
+        o->extent[0] = o->stride[0] = 1;
+        o->count = 1;
+    }
+    o->offset = 0;
+    for (int i = 0; i < o->count; i++) {
+        bool fits = point < o->extent[i];
+        o->at[i] = fits ? point : point % o->extent[i];
+        point = fits ? 0 : point / o->extent[i];
+        o->offset += o->at[i] * o->stride[i];
+    }
+}
+
+/* `steps` reaches no further than the end of the fastest dimension. */
+static void advance(odometer *o, int64_t steps) {
+    for (int i = 0; i < o->count; i++, steps = 1) {
+        o->at[i] += steps;
+        o->offset += steps * o->stride[i];
+        if (o->at[i] < o->extent[i])
+            return;
+        o->offset -= o->at[i] * o->stride[i];
+        o->at[i] = 0;
+    }
+}
+
+/* Goes through a region in runs: `count` values from number `done`, evenly spaced in the buffer. */
+typedef struct walk {
+    const twi_region *region;
+    odometer line;
+    int64_t line_length, left; /* in one line of the tile */
+    int64_t next_line, base;
+    int64_t done, count, at, stride;
+} walk;
+
+static void start_line(walk *w) {
+    const twi_region *region = w->region;
+    const twi_tile *tile = region->tile;
+    w->base += twi_offset_at(&region->job->kernel->space, region->access, tile->slow.dims,
+                             tile->slow.first + w->next_line++);
+    w->left = w->line_length;
+    seek(&w->line, tile->fast.first);
+}
+
+static void start_walk(walk *w, const twi_region *region) {
+    const twi_tile *tile = region->tile;
+    w->region = region;
+    w->line.count = 0;
+    w->done = w->count = w->next_line = 0;
+    w->base = region->access->offset + region->shift;
+    w->line_length = tile->fast.count;
+    add_dims(&w->line, region, tile->fast.dims);
+    if (tile->slow.count == 1 ||
+        tile->fast.count < twi_volume(&region->job->kernel->space, tile->fast.dims)) {
+        start_line(w);
+        return;
+    }
+    /* Whole lines join up as one. */
+    add_dims(&w->line, region, tile->slow.dims);
+    seek(&w->line, tile->slow.first * tile->fast.count);
+    w->left = (int64_t)twi_tile_size(tile);
+}
+
+/* Ends the run where the index changes. */
+static void apply_index(walk *w) {
+    const twi_access *access = w->region->access;
+    const uint32_t *index = w->region->index + w->done;
+    int64_t same = 1;
+    while (same < w->count && index[same] == index[0])
+        same++;
+    w->count = same;
+    w->at += twi_min(index[0], access->index_size - 1) * access->index_stride;
+}
+
+static inline bool next_run(walk *w) {
+    w->done += w->count;
+    w->left -= w->count;
+    if (w->done == (int64_t)twi_tile_size(w->region->tile))
+        return false;
+    if (w->left) {
+        advance(&w->line, w->count);
+    } else {
+        w->base = w->region->access->offset + w->region->shift;
+        start_line(w);
+    }
+    w->count = twi_min(w->left, w->line.extent[0] - w->line.at[0]);
+    w->at = w->base + w->line.offset;
+    w->stride = w->line.stride[0];
+    if (w->region->index)
+        apply_index(w);
+    return true;
+}
+
+static tnw_dtype dtype_of(const twi_region *region) {
+    return region->job->kernel->buffers[region->buffer].dtype;
+}
+
+static bool is_word(tnw_dtype dtype) {
+    return dtype == TNW_F32 || dtype == TNW_I32 || dtype == TNW_U32;
+}
+
+uint32_t *twi_region_in_place(const twi_region *region) {
+    walk w;
+    if (!is_word(dtype_of(region)))
+        return NULL;
+    start_walk(&w, region);
+    if (!next_run(&w) || w.stride != 1 || w.count < (int64_t)twi_tile_size(region->tile))
+        return NULL;
+    return (uint32_t *)region->job->data[region->buffer] + w.at;
+}
+
+enum { SHORT_RUN = 8 }; /* not worth a call */
+
+void twi_region_load(const twi_region *region, uint32_t *values) {
+    const twi_simd_data *simd = region->job->simd->data;
+    const uint32_t *buffer = (const uint32_t *)region->job->data[region->buffer];
+    tnw_dtype dtype = dtype_of(region);
+    walk w;
+    for (start_walk(&w, region); next_run(&w);) {
+        uint32_t *out = values + w.done;
+        if (is_word(dtype) && (w.count < SHORT_RUN || (w.stride != 0 && w.stride != 1))) {
+            for (int64_t i = 0; i < w.count; i++)
+                out[i] = buffer[w.at + i * w.stride];
+        } else if (w.stride == 1) {
+            simd->widen(out, buffer, dtype, w.at, (size_t)w.count);
+        } else if (w.stride == 0) {
+            simd->widen(out, buffer, dtype, w.at, 1);
+            simd->fill(out, out[0], (size_t)w.count);
+        } else {
+            for (int64_t i = 0; i < w.count; i++)
+                simd->widen(out + i, buffer, dtype, w.at + i * w.stride, 1);
+        }
+    }
+}
+
+void twi_region_number(const twi_region *region, uint32_t *element_numbers) {
+    walk w;
+    for (start_walk(&w, region); next_run(&w);)
+        for (int64_t i = 0; i < w.count; i++)
+            element_numbers[w.done + i] = (uint32_t)(w.at + i * w.stride);
+}
+
+static uint32_t float_sum(uint32_t a, uint32_t b) {
+    float terms[2];
+    memcpy(terms, (uint32_t[]){a, b}, sizeof terms);
+    terms[0] += terms[1];
+    memcpy(&a, terms, sizeof a);
+    return a;
+}
+
+void twi_region_store(const twi_region *region, const uint32_t *values) {
+    const twi_simd_data *simd = region->job->simd->data;
+    uint32_t *buffer = (uint32_t *)region->job->data[region->buffer];
+    tnw_dtype dtype = dtype_of(region);
+    walk w;
+    for (start_walk(&w, region); next_run(&w);) {
+        const uint32_t *in = values + w.done;
+        if (region->job->kernel->adds) {
+            for (int64_t i = 0; i < w.count; i++) {
+                uint32_t *sum = &buffer[w.at + i * w.stride];
+                *sum = dtype == TNW_F32 ? float_sum(*sum, in[i]) : *sum + in[i];
+            }
+        } else if (is_word(dtype) && (w.count < SHORT_RUN || w.stride != 1)) {
+            for (int64_t i = 0; i < w.count; i++)
+                buffer[w.at + i * w.stride] = in[i];
+        } else if (w.stride == 1) {
+            simd->narrow(buffer, dtype, w.at, in, (size_t)w.count);
+        } else {
+            for (int64_t i = 0; i < w.count; i++)
+                simd->narrow(buffer, dtype, w.at + i * w.stride, in + i, 1);
+        }
+    }
+}
