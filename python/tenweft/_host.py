@@ -27,7 +27,8 @@ def to_numpy(x: Tensor) -> npt.NDArray[Any]:
     if x.dtype is _core.q4_0:
         x = _core.dequantize(x)
     elif x.dtype is _core.bfloat16:
-        x = _core.cast(x, _core.float32)
+        # The first cast rounds what is still held in float32.
+        x = _core.cast(_core.cast(x, _core.bfloat16), _core.float32)
     return np.ndarray(x.shape, _NUMPY_DTYPES[x.dtype], _core.read(x))
 
 

@@ -177,8 +177,16 @@ def _merging(selection: _Selection) -> tuple[list[int], list[int], int]:
     return others[:place] + picked + others[place:], shape, place
 
 
+def _is_plain_bound(bound: Any) -> bool:
+    return bound is None or (type(bound) is int and -(2**62) < bound < 2**62)
+
+
 def getitem(t: Tensor, key: Any) -> Tensor:
     """t[key]."""
+    if type(key) is slice and t.ndim:
+        start, stop, step = key.start, key.stop, key.step
+        if step is None and _is_plain_bound(start) and _is_plain_bound(stop):
+            return _core.slice(t, 0, start, stop, 1)
     selection = _parse(t, key)
     if selection.masks:
         raise IndexError(_MASK)
