@@ -4,29 +4,36 @@
 #   make demo            build and run the demo
 #   make python          the Python package, to use with PYTHONPATH=build/python
 #   make test            the C tests, plain and under sanitizers, then the Python tests
+#   make test-aarch64    the C tests, cross-built for 64-bit Arm, under qemu-user
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C and Python in place
 #
-# BUILD=dir picks the build folder, and WGPU_DIR=dir your own copy of wgpu-native.
+# BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
+# build for the CPU alone.
 
 BUILD ?= build
 PYTHON ?= python3
 TARGETS ?= all
+WEBGPU ?= ON
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 BIN := $(CURDIR)/.tools/venv/bin
-SETUP := $(PYTHON) scripts/setup.py build $(if $(WGPU_DIR),,wgpu)
+SETUP := $(PYTHON) scripts/setup.py build $(if $(WGPU_DIR)$(filter OFF,$(WEBGPU)),,wgpu)
+DRIVER := $(if $(filter OFF,$(WEBGPU)),,driver)
 CTEST := "$(BIN)/ctest" --output-on-failure --no-tests=error -j $(JOBS) --test-dir
+PYTEST := TENWEFT_BIN="$(abspath $(BUILD))/tenweft" PYTHONPATH="$(abspath $(BUILD))/python" \
+	"$(BIN)/python" -m pytest tests/python
 WITH_PYTHON := -DTENWEFT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(BIN)/python"
 
 # $(call cmake,folder,targets,options)
 define cmake
 @"$(BIN)/cmake" -S . -B $(1) -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM="$(BIN)/ninja" \
-	-DTENWEFT_WGPU_DIR="$(WGPU_DIR)" $(3) $(CMAKE_FLAGS)
+	-DTENWEFT_WEBGPU=$(WEBGPU) -DTENWEFT_WGPU_DIR="$(WGPU_DIR)" $(3) $(CMAKE_FLAGS)
 @"$(BIN)/cmake" --build $(1) -j $(JOBS) --target $(2)
 endef
 
-.PHONY: all demo python test test-c test-sanitize test-python lint format clean
+.PHONY: all demo python test test-c test-sanitize test-cpu-only test-python test-aarch64
+.PHONY: lint format clean
 .NOTPARALLEL:
 
 all:
@@ -34,7 +41,7 @@ all:
 	$(call cmake,$(BUILD),$(TARGETS))
 
 demo:
-	@$(SETUP) driver
+	@$(SETUP)
 	$(call cmake,$(BUILD),example_demo tenweft_cli)
 	$(BUILD)/examples/demo examples/data/digits.npy
 
@@ -42,24 +49,35 @@ python:
 	@$(SETUP) headers test
 	$(call cmake,$(BUILD),tenweft_python,$(WITH_PYTHON))
 
-test: test-c test-sanitize test-python
+test: test-c test-sanitize test-cpu-only test-python
 
 test-c:
-	@$(SETUP) driver c++
+	@$(SETUP) $(DRIVER) c++
 	$(call cmake,$(BUILD),all)
 	$(CTEST) $(BUILD)
 
 test-sanitize: SANITIZERS := address,undefined
 test-sanitize:
-	@$(SETUP) driver c++
+	@$(SETUP) $(DRIVER) c++
 	$(call cmake,$(BUILD)-sanitize,all,-DCMAKE_BUILD_TYPE=Debug -DTENWEFT_SANITIZE=$(SANITIZERS))
 	UBSAN_OPTIONS=print_stacktrace=1 $(CTEST) $(BUILD)-sanitize
+
+test-cpu-only:
+	@$(PYTHON) scripts/setup.py build c++
+	$(call cmake,$(BUILD)-cpu-only,all,-DTENWEFT_WEBGPU=OFF -DTENWEFT_SANITIZE=thread)
+	$(CTEST) $(BUILD)-cpu-only -R 'cpu_|devices|futures|indexing|matmul|quantized|reduce'
+	$(BUILD)-cpu-only/examples/demo examples/data/digits.npy
+
+test-aarch64:
+	@$(PYTHON) scripts/setup.py build aarch64
+	$(call cmake,$(BUILD)-aarch64,all,-DTENWEFT_WEBGPU=OFF --toolchain cmake/aarch64-linux.cmake)
+	$(CTEST) $(BUILD)-aarch64
 
 test-python:
 	@$(SETUP) driver headers test
 	$(call cmake,$(BUILD),all,$(WITH_PYTHON))
-	TENWEFT_BIN="$(abspath $(BUILD))/tenweft" PYTHONPATH="$(abspath $(BUILD))/python" \
-		"$(BIN)/python" -m pytest tests/python
+	TENWEFT_DEVICE="$${TENWEFT_DEVICE:-gpu}" $(PYTEST) --ignore tests/python/test_install.py
+	TENWEFT_DEVICE=cpu $(PYTEST)
 
 lint:
 	@$(SETUP) c++ headers test lint
@@ -71,4 +89,4 @@ format:
 	"$(BIN)/python" scripts/lint.py --format
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cpu-only $(BUILD)-aarch64 $(BUILD)-lint

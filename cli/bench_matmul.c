@@ -63,6 +63,9 @@ static const bench_row rows[] = {
     {"matmul_ragged", &plain, {1, 4095, 4097, 1023}, {1, 255, 257, 63}},
     {"matmul_batched", &plain, {64, 512, 512, 512}, {4, 64, 64, 64}},
     {"matmul_transposed", &transposed, {1, 4096, 4096, 4096}, {1, 256, 256, 256}},
+    {"cpu_matmul_small", &plain, {1, 512, 512, 512}, {1, 64, 64, 64}},
+    {"cpu_matmul_large", &plain, {1, 2048, 2048, 2048}, {1, 128, 128, 128}},
+    {"cpu_matmul_ragged", &plain, {1, 2047, 2049, 511}, {1, 127, 129, 31}},
 };
 
 const bench_table bench_matmul_table = {rows, CLI_COUNT(rows)};

@@ -138,6 +138,11 @@ static const bench_row rows[] = {
     {"read_scalar", &read_scalar, {1}, {1}},
     {"upload", &upload, {1 << 24}, {1 << 18}},
     {"download", &download, {1 << 24}, {1 << 18}},
+    {"cpu_chain", &chain, {1 << 24}, {1 << 16}},
+    {"cpu_total", &sum_last, {1 << 24}, {1 << 16}},
+    {"cpu_row_sums", &sum_last, {4096, 4096}, {256, 256}},
+    {"cpu_column_sums", &sum_first, {4096, 4096}, {256, 256}},
+    {"cpu_softmax", &softmax, {4096, 4096}, {256, 256}},
 };
 
 const bench_table bench_memory_table = {rows, CLI_COUNT(rows)};

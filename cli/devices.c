@@ -45,21 +45,29 @@ static void print_text(const tnw_device_info *d) {
            d->has_subgroups ? "yes" : "no", d->has_timestamps ? "yes" : "no");
 }
 
-static void print_list(const tnw_device_list *list, bool json) {
+static void print_cpu_text(const tnw_device_info *d) {
+    fputs("cpu: ", stdout);
+    escape_terminal(stdout, d->name, strlen(d->name));
+    putchar('\n');
+}
+
+static void print_list(const tnw_device_list *list, const tnw_device_info *cpu, bool json) {
     int count = tnw_device_list_count(list);
     if (!json) {
         for (int i = 0; i < count; i++)
             print_text(tnw_device_list_at(list, i));
         if (count == 0)
             puts("No WebGPU adapter was found.");
+        print_cpu_text(cpu);
         return;
     }
-    putchar('[');
+    puts("[");
     for (int i = 0; i < count; i++) {
-        fputs(i ? ",\n" : "\n", stdout);
         print_json(tnw_device_list_at(list, i));
+        puts(",");
     }
-    puts(count ? "\n]" : "]");
+    print_json(cpu);
+    puts("\n]");
 }
 
 int cli_devices(char **args, int count) {
@@ -67,11 +75,15 @@ int cli_devices(char **args, int count) {
     const cli_option options[] = {{"--json", &json, NULL}, {0}};
     if (cli_parse(args, count, options, 0, 0) < 0)
         return CLI_USAGE;
+    tnw_context *cpu = cli_open("cpu");
+    if (!cpu)
+        return CLI_NO_DEVICE;
     tnw_device_list *list = tnw_list_devices();
     const char *error = tnw_device_list_error(list);
     int code = error ? cli_fail(CLI_NO_DEVICE, "%s", error) : CLI_OK;
     if (!error)
-        print_list(list, json);
+        print_list(list, tnw_context_device(cpu), json);
     tnw_device_list_free(list);
+    tnw_close(cpu);
     return code;
 }

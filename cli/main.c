@@ -13,7 +13,7 @@ typedef struct command {
 
 static const command commands[] = {
     {"devices", cli_devices, "[--json]",
-     "    Lists the adapters with their limits and features.\n"},
+     "    Lists the adapters with their limits and features, then the CPU.\n"},
     {"inspect", cli_inspect, "FILE",
      "    Lists the tensors and metadata of a .npy, safetensors or GGUF file.\n"},
     {"eval", cli_eval, "EXPR [NAME=FILE[:TENSOR]]... [-o OUT.npy] [--device D] [--wgsl]",

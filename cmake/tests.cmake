@@ -1,12 +1,14 @@
-# Each tests/c/test_NAME.c or .cpp is a program and a CTest test. The other .c files there are
-# linked into every one.
+# Each tests/c/test_NAME.c or .cpp is a program, and a CTest test for each device: test_NAME.gpu,
+# test_NAME.cpu.avx2 and so on. The other .c files there are linked into every one.
 
 file(GLOB tests CONFIGURE_DEPENDS tests/c/test_*.c tests/c/test_*.cpp)
 file(GLOB support CONFIGURE_DEPENDS tests/c/*.c)
 list(FILTER support EXCLUDE REGEX "/test_[^/]*$")
 
 include(CheckLanguage)
-check_language(CXX)
+if(NOT CMAKE_CROSSCOMPILING) # It would find the host's compiler.
+    check_language(CXX)
+endif()
 if(CMAKE_CXX_COMPILER)
     enable_language(CXX)
 else()
@@ -19,21 +21,48 @@ add_library(test_support OBJECT ${support} tests/sanitizer/leak_check.c)
 target_include_directories(test_support PUBLIC src)
 target_link_libraries(test_support PUBLIC tenweft_static)
 
-function(tenweft_add_test source)
-    cmake_path(GET source STEM name)
+function(tenweft_add_test_program name source)
     tenweft_add_program(${name} tests/${name} ${source})
     target_link_libraries(${name} PRIVATE test_support)
-    add_test(NAME ${name} COMMAND ${name})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
+# A program exits with 77 if the host lacks the instruction set.
+function(tenweft_add_run program label)
+    add_test(NAME ${program}.${label} COMMAND ${program})
+    set_tests_properties(${program}.${label} PROPERTIES
+        TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
+endfunction()
+
+function(tenweft_add_cpu_runs program)
+    set(on_cpu TENWEFT_DEVICE=cpu TENWEFT_THREADS=3)
+    if(TENWEFT_SANITIZE MATCHES "thread") # It is slow, and every set shares out its work alike.
+        tenweft_add_run(${program} cpu ${on_cpu})
+        return()
+    endif()
+    foreach(isa ${instruction_sets})
+        tenweft_add_run(${program} cpu.${isa} ${on_cpu} TENWEFT_CPU_ISA=${isa})
+    endforeach()
+endfunction()
+
+if(NOT TENWEFT_WEBGPU)
+    list(FILTER tests EXCLUDE REGEX "/test_gpu_[^/]*$")
+endif()
 foreach(source ${tests})
-    tenweft_add_test(${source})
+    cmake_path(GET source STEM name)
+    tenweft_add_test_program(${name} ${source})
+    if(TENWEFT_WEBGPU AND NOT name MATCHES "^test_cpu_")
+        tenweft_add_run(${name} gpu) # TENWEFT_DEVICE may name the adapter.
+    endif()
+    if(NOT name MATCHES "^test_gpu_")
+        tenweft_add_cpu_runs(${name})
+    endif()
 endforeach()
+target_compile_definitions(test_devices PRIVATE TEST_WEBGPU=$<BOOL:${TENWEFT_WEBGPU}>)
 
 if(TENWEFT_SANITIZE MATCHES "address" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
     target_compile_definitions(test_support PRIVATE TWI_CHECK_LEAKS)
-    tenweft_add_test(tests/sanitizer/leak_canary.c)
+    tenweft_add_test_program(leak_canary tests/sanitizer/leak_canary.c)
+    add_test(NAME leak_canary COMMAND leak_canary)
     set_tests_properties(leak_canary PROPERTIES
         PASS_REGULAR_EXPRESSION "LeakSanitizer: detected memory leaks.*tnw_from_")
 endif()

@@ -5,6 +5,7 @@ wgpu                wgpu-native and its headers
 driver              a software Vulkan driver, if the machine has no Vulkan device
 c++                 a C++ compiler, if the machine has none
 headers             Python's C headers, if this Python lacks them
+aarch64             a cross compiler for 64-bit Arm and its emulator, if the machine lacks them
 """
 
 from __future__ import annotations
@@ -85,6 +86,13 @@ def ensure_headers() -> None:
         system_packages.install([package], "Python's C headers, to build the extension")
 
 
+def ensure_aarch64() -> None:
+    has_tools = all(map(shutil.which, ("aarch64-linux-gnu-gcc", "qemu-aarch64")))
+    if not has_tools or not Path("/usr/aarch64-linux-gnu/include/stdio.h").exists():
+        packages = ["gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross", "qemu-user"]
+        system_packages.install(packages, "a cross compiler for 64-bit Arm, and an emulator")
+
+
 STEPS: dict[str, Callable[[], None]] = {
     "build": lambda: ensure("build", VENV, install_packages),
     "test": lambda: ensure("test", VENV, install_packages),
@@ -93,6 +101,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "driver": ensure_driver,
     "c++": ensure_cxx,
     "headers": ensure_headers,
+    "aarch64": ensure_aarch64,
 }
 
 

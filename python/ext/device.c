@@ -107,6 +107,8 @@ static PyObject *get_kind(PyObject *self, void *Py_UNUSED(closure)) {
 }
 
 static PyObject *repr(PyObject *self) {
+    if (info_of(self)->kind == TNW_DEVICE_CPU)
+        return PyUnicode_FromFormat("<Device cpu: %s>", info_of(self)->name);
     return PyUnicode_FromFormat("<Device %d: %s>", info_of(self)->index, info_of(self)->name);
 }
 

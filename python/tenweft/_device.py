@@ -43,12 +43,12 @@ def resolve(device: DeviceLike = None) -> Device:
 
 
 def devices() -> list[Device]:
-    """The adapters of this machine that can be opened, in the order of their indices."""
+    """The adapters that can be opened, in the order of their indices, and then the CPU."""
     found = []
     for adapter in _core.list_devices():
         with contextlib.suppress(RuntimeError):
             found.append(resolve(adapter["index"]))
-    return found
+    return [*found, resolve("cpu")]
 
 
 def eval(*tensors: Tensor) -> None:

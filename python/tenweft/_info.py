@@ -30,7 +30,7 @@ class Info:
         return {"real floating": _core.float32, "integral": _core.int32, "indexing": _core.int32}
 
     def devices(self) -> list[Device]:
-        """The adapters that can be opened."""
+        """The adapters that can be opened, and the CPU."""
         return devices()
 
     def dtypes(

@@ -120,9 +120,11 @@ static bool passes(const check_case *test) {
 }
 
 int check_run(const check_case *cases, size_t count, int argc, char **argv) {
+    if (!check_host_suits())
+        return 77; /* CTest reports this as not run */
     int passed = 0, failed = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!is_selected(cases[i].name, argc, argv))
+        if (!is_selected(cases[i].name, argc, argv) || !check_case_applies(cases[i].name))
             continue;
         if (passes(&cases[i]))
             passed++;

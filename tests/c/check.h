@@ -68,6 +68,11 @@ void *check_alloc(size_t count, size_t size);
 /* Whether |got - want| <= relative * |want| + absolute. NaN and infinities must match. */
 bool check_is_close(double got, double want, double relative, double absolute);
 
+/* Supplied by support.c: whether the device under test can run here, and whether a case is for it.
+ */
+bool check_host_suits(void);
+bool check_case_applies(const char *name);
+
 /* For the macros above. check_fail returns false. */
 int check_run(const check_case *cases, size_t count, int argc, char **argv);
 bool check_fail(const char *file, int line, const char *format, ...) CHECK_PRINTF(3);

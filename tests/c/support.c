@@ -1,14 +1,30 @@
 #include "support.h"
 
+#include "cpu/simd.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 tnw_options test_options(void) {
     tnw_options options = TNW_OPTIONS_INIT;
     const char *device = getenv("TENWEFT_DEVICE");
     options.device = device && device[0] ? device : "gpu";
     return options;
+}
+
+bool check_host_suits(void) {
+    const char *isa = getenv("TENWEFT_CPU_ISA");
+    for (int i = 0; twi_simd_available(i); i++)
+        if (!isa || !*isa || !strcmp(isa, twi_simd_available(i)->name))
+            return true;
+    printf("this processor does not run %s\n", isa);
+    return false;
+}
+
+bool check_case_applies(const char *name) {
+    return strncmp(name, strcmp(test_options().device, "cpu") ? "cpu_" : "gpu_", 4) != 0;
 }
 
 tnw_options test_default_limits(void) {

@@ -13,7 +13,8 @@ extern "C" {
 
 /* ---- Contexts. If the device does not open, the program fails. ---- */
 
-/* Options for the device under test: TENWEFT_DEVICE, else "gpu". */
+/* Options for the device under test: TENWEFT_DEVICE, else "gpu". Cases whose names start with
+ * gpu_ or cpu_ run only on that kind of device. */
 tnw_options test_options(void);
 
 /* The same, capped at WebGPU's default limits. */

@@ -1,7 +1,7 @@
 /* Work at and past the limits of a device, which are capped to bring them within reach. */
 #include "model.h"
 
-static void caps_are_reported(void) {
+static void gpu_caps_are_reported(void) {
     const tnw_device_info *info = tnw_context_device(test_open(test_default_limits()));
     CHECK_INT(info->max_binding_bytes, 128 << 20);
     CHECK_INT(info->max_buffer_bytes, 256 << 20);
@@ -131,7 +131,7 @@ static void gpu_takes_a_tensor_of_just_the_limit(void) {
     EXPECT_ARRAY(tnw_add(x, x), array_add(fits, fits));
 }
 
-CHECK_MAIN(CASE(caps_are_reported), CASE(add_past_65535_workgroups),
+CHECK_MAIN(CASE(gpu_caps_are_reported), CASE(add_past_65535_workgroups),
            CASE(every_family_with_4_workgroups_an_axis), CASE(a_large_product_at_default_limits),
            CASE(more_inputs_than_a_kernel_can_bind),
            CASE(gpu_refuses_a_tensor_past_the_binding_limit),

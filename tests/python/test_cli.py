@@ -3,13 +3,14 @@
 import json
 import re
 import shlex
+import sys
 
 import gguf
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from command import ROOT, run
+from command import COMMAND, ROOT, run
 
 
 def test_help_and_version():
@@ -37,7 +38,6 @@ def test_help_and_version():
         ("eval x x=absent.npy", 1, "absent.npy"),
         ("eval 1 --device no-such-adapter", 3, "no-such-adapter"),
         ("eval 1 --device=99", 3, "99"),
-        ("eval 1 --device cpu", 3, "cpu"),
         ("bench --filter nothing", 2, "no benchmark matches 'nothing'"),
     ],
 )
@@ -52,6 +52,23 @@ def test_devices():
     assert device["limits"]["binding_bytes"] >= 128 << 20
     assert f"0: {device['name']}\n" in run("devices").stdout
     assert f"i32 [] on {device['name']}\n" in run("eval", "1", "--device", "0").stderr
+
+
+def test_devices_end_with_the_cpu():
+    device = json.loads(run("devices", "--json").stdout)[-1]
+    assert device["kind"] == "cpu"
+    assert f"cpu: {device['name']}\n" in run("devices").stdout
+    assert f"i32 [] on {device['name']}\n" in run("eval", "1", "--device", "cpu").stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the system has a driver of its own")
+def test_with_no_driver_the_default_is_the_cpu(monkeypatch, tmp_path):
+    monkeypatch.delenv("TENWEFT_DEVICE", raising=False)
+    for name in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):
+        monkeypatch.setenv(name, str(tmp_path / "absent.json"))
+    assert [device["kind"] for device in json.loads(run("devices", "--json").stdout)] == ["cpu"]
+    assert run("eval", "sum(arange(5))").stdout == "10\n"
+    assert "mesa-vulkan-drivers" in run("eval", "1", "--device", "gpu", code=3).stderr
 
 
 @pytest.fixture
@@ -113,7 +130,7 @@ def test_paths_with_colons_and_spaces(tmp_path):
 
 def test_wgsl_shows_one_fused_kernel(tmp_path):
     np.save(tmp_path / "x.npy", np.ones(8, np.float32))
-    wgsl = run("eval", "tanh(x * x + x)", "x=x.npy", "--wgsl", cwd=tmp_path).stdout
+    wgsl = run("eval", "tanh(x * x + x)", "x=x.npy", "--wgsl", "--device=gpu", cwd=tmp_path).stdout
     assert wgsl.count("@compute") == 1
     assert "tanh" in wgsl
 
@@ -161,8 +178,8 @@ def test_documented_sessions():
 
 def test_bench_checks_every_row():
     rows = json.loads(run("bench", "--quick", "--json").stdout)["rows"]
-    peers = re.findall(r'"(\w+)": Peer', (ROOT / "bench" / "compare_torch.py").read_text("utf-8"))
-    assert [row["name"] for row in rows] == peers
+    scripts = "".join(path.read_text("utf-8") for path in ROOT.glob("bench/compare_*.py"))
+    assert sorted(row["name"] for row in rows) == sorted({*re.findall(r'"(\w+)": Peer', scripts)})
     for row in rows:
         assert row["error"] <= 1e-5
         assert row["fastest"] <= row["seconds"] <= row["slowest"]
@@ -170,6 +187,17 @@ def test_bench_checks_every_row():
     assert by_name["chain"]["dispatches"] == 1
     large = by_name["matmul_large"]
     assert large["rate"] * large["seconds"] * 1e12 == pytest.approx(2 * 256**3, rel=1e-4)
+
+
+def test_comparison_with_numpy(tmp_path):
+    script, figures = ROOT / "bench" / "compare_numpy.py", tmp_path / "figures.json"
+    options = ["--command", COMMAND, "--quick", "--rounds=1", "--threads=3", "--json", figures]
+    table = run(script, *options, program=sys.executable).stdout
+    rows = json.loads(figures.read_text())["rows"]
+    assert len(rows) == 9
+    for row in rows:
+        assert f"| {row['name']} |" in table
+        assert "3 threads" in row["device"]
 
 
 def test_bench_filter():

@@ -35,6 +35,15 @@ def test_every_name_of_an_adapter_gives_one_device():
     assert device in tw.devices()
 
 
+def test_the_cpu_is_listed_last_and_is_not_an_adapter():
+    x = tw.asarray([1, 2], device="cpu")
+    assert x.device.kind == "cpu" and x.device is tw.devices()[-1]
+    y = (x + 1).to_device(0)
+    with pytest.raises(ValueError, match="different devices"):
+        x + y
+    assert (x + (y * 2).to_device("cpu")).tolist() == [5, 8]
+
+
 @pytest.mark.parametrize(
     ("device", "error"), [(1.5, TypeError), (-1, ValueError), (999, RuntimeError)]
 )
