@@ -59,12 +59,20 @@ static const uint32_t *spread(twi_machine *m, int i, uint32_t *out) {
     return out;
 }
 
+/* A long program leaves memory idle between its loads, so it asks for its next tile early. */
+static void prefetch_behind(const uint32_t *tile, size_t count) {
+    for (size_t i = 0; i < count && count <= 1024; i += 16)
+        __builtin_prefetch((const void *)((uintptr_t)tile + (count + i) * sizeof *tile), 0, 2);
+}
+
 static const uint32_t *load(twi_machine *m, const twi_instr *instr, uint32_t *out) {
     twi_region region = region_of(m, instr->access, instr->buffer);
     /* Ops read past a tile's end, which in the output another thread may be writing. */
     const uint32_t *in_place = instr->buffer ? twi_region_in_place(&region) : NULL;
-    if (in_place)
+    if (in_place) {
+        prefetch_behind(in_place, twi_tile_size(&m->tile));
         return in_place;
+    }
     twi_region_load(&region, out);
     return out;
 }

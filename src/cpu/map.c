@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-enum { TASK_ELEMENTS = 32 * 1024 };
+enum { TASK_ELEMENTS = 32 * 1024, BAND_LINES = 16 };
 
 static void run_task(void *user, int64_t task, int worker) {
     const twi_job *job = user;
@@ -20,9 +20,40 @@ static void run_task(void *user, int64_t task, int worker) {
     }
 }
 
+/* A transposing map goes in bands of lines, and along each band in narrow tiles, so that both sides
+ * use whole cache lines. */
+static void run_band(void *user, int64_t band, int worker) {
+    const twi_job *job = user;
+    const twi_space *space = &job->kernel->space;
+    unsigned last = 1u << (space->count - 1);
+    int64_t length = space->extent[space->count - 1];
+    int64_t step = 512 / BAND_LINES;
+    twi_span lines = {last - 1, band * BAND_LINES, 0};
+    lines.count = twi_min(BAND_LINES, twi_volume(space, lines.dims) - lines.first);
+    twi_machine m;
+    twi_machine_init(&m, job, twi_worker_memory(job, worker), twi_tile_capacity(job->kernel));
+    for (int64_t first = 0; first < length; first += step) {
+        twi_machine_move(&m, (twi_tile){lines, {last, first, twi_min(step, length - first)}},
+                         false);
+        twi_machine_store(&m, 0);
+    }
+}
+
+static bool transposes(const twi_kernel *kernel) {
+    const twi_access *main = twi_main_access(kernel);
+    int last = kernel->space.count - 1;
+    return last > 0 && twi_abs(main->stride[last - 1]) == 1 && twi_abs(main->stride[last]) >= 16 &&
+           kernel->space.extent[last] >= 256 && kernel->accesses[0].index == TWI_NO_INDEX;
+}
+
 static void run(const twi_job *job) {
     int64_t elements = twi_role_size(&job->kernel->space, TWI_ROLE_OUTER);
-    twi_share_tasks(job, run_task, (void *)job, twi_ceil_div(elements, TASK_ELEMENTS));
+    const twi_space *space = &job->kernel->space;
+    if (transposes(job->kernel))
+        twi_share_tasks(job, run_band, (void *)job,
+                        twi_ceil_div(elements / space->extent[space->count - 1], BAND_LINES));
+    else
+        twi_share_tasks(job, run_task, (void *)job, twi_ceil_div(elements, TASK_ELEMENTS));
 }
 
 size_t twi_epilogue_bytes(const twi_kernel *kernel) {
