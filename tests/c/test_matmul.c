@@ -56,6 +56,32 @@ static void large_outputs(void) {
     check_sizes((int64_t[]){1537, 5, 1539}, 2);
 }
 
+/* The CPU's panels are 6 rows by up to 4 vectors, in strips of 48 rows. */
+static void every_panel_shape(void) {
+    for (int64_t rows = 49; rows <= 54; rows++)
+        for (int64_t cols = 64 + rows % 2 * 13; cols <= 128; cols += 16)
+            check_sizes((int64_t[]){rows, 18, cols}, 0);
+}
+
+/* Its blocks are up to 512 deep and 256 wide. */
+static void sizes_across_cache_blocks(void) {
+    for (int transposes = 0; transposes < 4; transposes++)
+        check_sizes((int64_t[]){55, 1031, 531}, transposes);
+    check_sizes((int64_t[]){7, 4099, 70}, 3);
+}
+
+static void epilogues_across_cache_blocks(void) {
+    static const int64_t sizes[][3] = {{1100, 9, 259}, {53, 1031, 259}};
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        check_note("%d rows", (int)sizes[i][0]);
+        array a = small_ints(sizes[i], 2), b = small_ints(sizes[i] + 1, 2);
+        array other = small_ints(TNW_SHAPE(sizes[i][0], sizes[i][2]));
+        tnw_tensor *product = tnw_matmul(tensor(TNW_BF16, a), tensor(TNW_F32, b));
+        EXPECT_ARRAY(tnw_add(product, tensor(TNW_F32, other)),
+                     array_add(array_matmul(a, b), other));
+    }
+}
+
 static void long_inner_sizes(void) {
     check_sizes((int64_t[]){1, 200000, 1}, 0);
     check_sizes((int64_t[]){3, 150001, 2}, 2);
@@ -105,6 +131,21 @@ static void sliced_operands(void) {
     tnw_tensor *w = tnw_slice(tensor(TNW_F32, b), 1, TNW_NONE, TNW_NONE, -2);
     EXPECT_ARRAY(tnw_matmul(x, w),
                  array_matmul(array_slice(a, 1, 1, 64, 1), array_slice(b, 1, 95, 48, -2)));
+}
+
+static void rows_that_skip_or_run_backwards(void) {
+    array a = small_ints(TNW_SHAPE(3, 70, 37)), b = small_ints(TNW_SHAPE(37, 83));
+    array rows = array_slice(a, 1, 60, 58, -1), columns = array_slice(b, 1, 1, 41, 2);
+    for (int half = 0; half < 2; half++) {
+        check_note("half %d", half);
+        tnw_tensor *x = tnw_slice(tensor(half ? TNW_F16 : TNW_F32, a), 1, 60, 2, -1);
+        tnw_tensor *w = tnw_slice(tensor(half ? TNW_BF16 : TNW_F32, b), 1, 1, TNW_NONE, 2);
+        EXPECT_ARRAY(tnw_matmul(x, w), array_matmul(rows, columns));
+    }
+    array flat = small_ints(TNW_SHAPE(20, 37));
+    EXPECT_ARRAY(
+        tnw_matmul(tnw_slice(tensor(TNW_F32, flat), 0, TNW_NONE, TNW_NONE, -1), tensor(TNW_F32, b)),
+        array_matmul(array_slice(flat, 0, 19, 20, -1), b));
 }
 
 /* A tile that overhangs the inner size must not multiply its padding by a neighbour. */
@@ -173,9 +214,11 @@ static void products_of_products(void) {
 }
 
 CHECK_MAIN(CASE(a_column_times_one), CASE(awkward_small_and_skinny_sizes),
-           CASE(transposed_operands), CASE(large_outputs), CASE(long_inner_sizes),
-           CASE(vectors_gain_and_lose_an_axis), CASE(batches_broadcast),
+           CASE(transposed_operands), CASE(large_outputs), CASE(every_panel_shape),
+           CASE(sizes_across_cache_blocks), CASE(epilogues_across_cache_blocks),
+           CASE(long_inner_sizes), CASE(vectors_gain_and_lose_an_axis), CASE(batches_broadcast),
            CASE(attention_shaped_batches), CASE(empty_operands), CASE(sliced_operands),
-           CASE(an_infinity_stays_in_its_row), CASE(real_values_keep_f32_accuracy),
-           CASE(half_types_accumulate_in_f32), CASE(integers_multiply_exactly),
-           CASE(epilogues_see_the_whole_sum), CASE(products_of_products))
+           CASE(rows_that_skip_or_run_backwards), CASE(an_infinity_stays_in_its_row),
+           CASE(real_values_keep_f32_accuracy), CASE(half_types_accumulate_in_f32),
+           CASE(integers_multiply_exactly), CASE(epilogues_see_the_whole_sum),
+           CASE(products_of_products))

@@ -73,16 +73,27 @@ static void take_looks_up_rows(void) {
     EXPECT_ARRAY(tnw_take(w, rows, 0), array_slice(a, 0, 10, 3, -4));
 }
 
+static void check_transposed_product(const int64_t *mkn) {
+    check_note("%d x %d x %d", (int)mkn[0], (int)mkn[1], (int)mkn[2]);
+    array x = array_ints(mkn, 2, -4, 4), a;
+    tnw_tensor *w = random_weights(TNW_SHAPE(mkn[2], mkn[1]), &a);
+    EXPECT_ARRAY(tnw_matmul(array_upload(test_context(), TNW_F32, x), tnw_transpose(w, 0, 1)),
+                 array_matmul(x, array_transpose(a)));
+}
+
 static void products_with_transposed_weights(void) {
     static const int64_t sizes[][3] = {{1, 32, 1},   {1, 96, 7},   {1, 576, 131}, {1, 4096, 64},
                                        {3, 160, 33}, {8, 256, 70}, {67, 96, 130}, {1, 70016, 2}};
-    for (size_t i = 0; i < COUNT(sizes); i++) {
-        check_note("%d x %d x %d", (int)sizes[i][0], (int)sizes[i][1], (int)sizes[i][2]);
-        array x = array_ints(sizes[i], 2, -4, 4), a;
-        tnw_tensor *w = random_weights(TNW_SHAPE(sizes[i][2], sizes[i][1]), &a);
-        EXPECT_ARRAY(tnw_matmul(array_upload(test_context(), TNW_F32, x), tnw_transpose(w, 0, 1)),
-                     array_matmul(x, array_transpose(a)));
-    }
+    for (size_t i = 0; i < COUNT(sizes); i++)
+        check_transposed_product(sizes[i]);
+}
+
+/* Rows of weights start inside groups, and are longer than what the CPU holds in its cache. */
+static void products_across_cache_blocks(void) {
+    for (int64_t rows = 1; rows <= 9; rows++)
+        check_transposed_product((int64_t[]){rows, 1120, 37});
+    check_transposed_product((int64_t[]){1, 6176, 530});
+    check_transposed_product((int64_t[]){2, 32, 2100});
 }
 
 static void products_in_other_layouts(void) {
@@ -126,5 +137,6 @@ static void bad_sizes_are_errors(void) {
 CHECK_MAIN(CASE(low_nibbles_come_first), CASE(subnormal_scales_do_not_flush),
            CASE(every_finite_scale_decodes), CASE(the_bytes_read_back_unchanged),
            CASE(ops_read_blocks_as_f32), CASE(take_looks_up_rows),
-           CASE(products_with_transposed_weights), CASE(products_in_other_layouts),
-           CASE(a_product_needs_no_unpacked_copy), CASE(bad_sizes_are_errors))
+           CASE(products_with_transposed_weights), CASE(products_across_cache_blocks),
+           CASE(products_in_other_layouts), CASE(a_product_needs_no_unpacked_copy),
+           CASE(bad_sizes_are_errors))

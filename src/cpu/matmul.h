@@ -1,0 +1,111 @@
+/* Matrix products on the CPU: their inner loops, and what the drivers of those loops share. */
+#ifndef TWI_CPU_MATMUL_H
+#define TWI_CPU_MATMUL_H
+
+#include "cpu/job.h"
+
+enum {
+    TWI_PANEL_ROWS = 6,       /* of the sums that stay in registers */
+    TWI_MAX_BLOCK_COLS = 512, /* of a packed block of B */
+    TWI_MAX_BLOCK_DEPTH = 512,
+    TWI_DOT_BLOCK = 32 /* the elements that a decoder gives at once */
+};
+
+/* c = a b, or c += a b. `b` is packed: panel after panel, each `depth` lines of `panel_cols`
+ * values, and filled with zeros to a whole vector. */
+typedef struct twi_product {
+    const float *a, *b;
+    float *c;
+    int64_t a_pitch, c_pitch;
+    int64_t rows, cols, depth;
+    bool adds;
+} twi_product;
+
+/* `count` runs of `length` values. Run i starts at values + starts[i]. */
+typedef struct twi_lines {
+    const float *values;
+    const int64_t *starts;
+    int64_t count, length;
+} twi_lines;
+
+/* sums[r * sums_pitch + c] += the dot product of row r of `x`, whose rows are packed, and the
+ * `depth` weights from element first + starts[c]. Both are multiples of TWI_DOT_BLOCK. */
+typedef struct twi_block_dots {
+    const float *x;
+    const void *weights;
+    tnw_dtype dtype;
+    const int64_t *starts;
+    int64_t first, rows, cols, depth;
+    float *sums;
+    int64_t sums_pitch;
+} twi_block_dots;
+
+struct twi_simd_matmul {
+    int lanes, panel_cols;
+    int block_cols, block_depth; /* a packed block of B this large stays in the L2 cache */
+    void (*multiply)(const twi_product *product);
+    /* Line i becomes row i of `out`, or column i. */
+    void (*copy)(float *out, int64_t pitch, const twi_lines *lines);
+    void (*transpose)(float *out, int64_t pitch, const twi_lines *lines);
+    void (*block_dots)(const twi_block_dots *dots);
+};
+
+/* ---- The kernel as matrices ---- */
+
+typedef struct twi_operand {
+    const twi_space *space;
+    const twi_access *access;
+    tnw_dtype dtype;
+    int buffer;
+} twi_operand;
+
+typedef struct twi_matmul {
+    twi_operand a, b;
+    int64_t batches, rows, cols, depth;
+} twi_matmul;
+
+twi_matmul twi_matmul_of(const twi_kernel *kernel);
+
+/* The element at the first row, column and inner position of a batch. */
+int64_t twi_batch_start(const twi_space *space, const twi_access *access, int64_t batch);
+
+/* The offsets of `count` consecutive points of a role. */
+void twi_list_offsets(int64_t *offsets, const twi_operand *operand, twi_role role, int64_t first,
+                      int64_t count);
+
+/* Where a piece of the inner range starts; piece number `splits` gives its end. */
+int64_t twi_piece_start(const twi_kernel *kernel, int64_t depth, int64_t piece);
+
+/* ---- Packing ---- */
+
+/* Consecutive points of one role of an operand. */
+typedef struct twi_axis {
+    twi_role role;
+    const int64_t *offsets;
+    int64_t count;
+} twi_axis;
+
+/* Element (i, j) is at start + down.offsets[i] + across.offsets[j]. It goes, as f32, to line i of
+ * panel j / width. */
+typedef struct twi_packing {
+    const twi_operand *from;
+    int64_t start;
+    twi_axis down, across;
+    float *out;
+    int64_t width;
+    float *staging; /* TWI_STAGING_VALUES of working memory */
+} twi_packing;
+
+enum { TWI_STAGING_LINES = 16, TWI_STAGING_VALUES = TWI_STAGING_LINES * (512 + TWI_LANE_PAD) };
+
+void twi_pack(const twi_job *job, const twi_packing *packing);
+
+/* ---- The two drivers ---- */
+
+twi_needs twi_gemm_needs(const twi_kernel *kernel, const twi_simd *simd);
+void twi_gemm_run(const twi_job *job);
+
+twi_needs twi_block_gemv_needs(const twi_kernel *kernel);
+void twi_block_gemv_run(const twi_job *job);
+
+#endif

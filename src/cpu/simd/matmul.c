@@ -1,0 +1,105 @@
+/* The register micro-kernels of the product. */
+#include "cpu/simd/matmul_loops.h"
+
+/* A panel's sums take three quarters of the vector registers. */
+#if LANES == 16 || defined(__aarch64__)
+#define PANEL_VECTORS 4
+#else
+#define PANEL_VECTORS 2
+#endif
+
+enum {
+    PANEL_COLS = PANEL_VECTORS * LANES,
+    LINE_VALUES = 16,
+    /* Processors with AVX-512 have at least 1 MiB of L2 cache; others may have a quarter of it. */
+    BLOCK_COLS = LANES == 16 ? 256 : 192,
+    BLOCK_DEPTH = LANES == 16 ? 512 : 256
+};
+
+/* `rows` and `vectors` are constants. */
+VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
+    const float *a = p->a, *b = p->b;
+    float *c = p->c;
+    const int64_t a_pitch = p->a_pitch, c_pitch = p->c_pitch;
+    vf sums[TWI_PANEL_ROWS][PANEL_VECTORS];
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            sums[r][v] = (vf){0};
+            if (v * LANES % LINE_VALUES == 0)
+                __builtin_prefetch(c + r * c_pitch + v * LANES, 1);
+        }
+    }
+    _Pragma("GCC unroll 2") for (const float *end = a + p->depth; a < end; a++, b += PANEL_COLS) {
+        vf line[PANEL_VECTORS];
+        UNROLLED for (int v = 0; v < vectors; v++) { line[v] = load_f(b + v * LANES); }
+        UNROLLED for (int r = 0; r < rows; r++) {
+            vf factor = splat_f(a[r * a_pitch]);
+            UNROLLED for (int v = 0; v < vectors; v++) { sums[r][v] += factor * line[v]; }
+        }
+    }
+    const bool adds = p->adds;
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            float *to = c + r * c_pitch + v * LANES;
+            store_f(to, adds ? sums[r][v] + load_f(to) : sums[r][v]);
+        }
+    }
+}
+
+#if PANEL_VECTORS == 4
+#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2) X(rows, 3) X(rows, 4)
+#else
+#define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2)
+#endif
+#define EACH_SHAPE(X)                                                                              \
+    EACH_WIDTH(X, 1)                                                                               \
+    EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6)
+
+#define DEFINE_PANEL(rows, vectors)                                                                \
+    static void panel_##rows##_##vectors(const twi_product *p) { multiply_panel(p, rows, vectors); }
+#define LIST_PANEL(rows, vectors) [rows - 1][vectors - 1] = panel_##rows##_##vectors,
+
+EACH_SHAPE(DEFINE_PANEL)
+
+typedef void (*panel_fn)(const twi_product *);
+static const panel_fn panels[TWI_PANEL_ROWS][PANEL_VECTORS] = {EACH_SHAPE(LIST_PANEL)};
+
+/* The last vector overhangs the output, so the sums go by way of a copy. */
+static void multiply_ragged(const twi_product *p, panel_fn multiply_whole) {
+    _Alignas(vf) float sums[TWI_PANEL_ROWS * PANEL_COLS];
+    twi_product whole = *p;
+    whole.c = sums;
+    whole.c_pitch = PANEL_COLS;
+    whole.adds = false;
+    multiply_whole(&whole);
+    for (int64_t r = 0; r < p->rows; r++)
+        put_values(p->c + r * p->c_pitch, sums + r * PANEL_COLS, p->cols, p->adds);
+}
+
+/* A few rows of A stay in the L1 cache while all of B's panels pass. */
+static void multiply(const twi_product *whole) {
+    twi_product p = *whole;
+    for (int64_t row = 0; row < whole->rows; row += TWI_PANEL_ROWS) {
+        p.rows = twi_min(TWI_PANEL_ROWS, whole->rows - row);
+        p.a = whole->a + row * p.a_pitch;
+        for (int64_t col = 0; col < whole->cols; col += PANEL_COLS) {
+            p.cols = twi_min(PANEL_COLS, whole->cols - col);
+            p.b = whole->b + col * p.depth;
+            p.c = whole->c + row * p.c_pitch + col;
+            panel_fn panel = panels[p.rows - 1][(p.cols - 1) / LANES];
+            if (p.cols % LANES)
+                multiply_ragged(&p, panel);
+            else
+                panel(&p);
+        }
+    }
+}
+
+const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
+                                          .panel_cols = PANEL_COLS,
+                                          .block_cols = BLOCK_COLS,
+                                          .block_depth = BLOCK_DEPTH,
+                                          .multiply = multiply,
+                                          .copy = TWI_SIMD(copy_lines),
+                                          .transpose = TWI_SIMD(transpose_lines),
+                                          .block_dots = TWI_SIMD(block_dots)};
