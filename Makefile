@@ -9,7 +9,7 @@
 #   make format          reformat C and Python in place
 #
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
-# build for the CPU alone.
+# build for the CPU alone. The Python tests need WebGPU.
 
 BUILD ?= build
 PYTHON ?= python3

@@ -24,7 +24,8 @@ bool check_host_suits(void) {
 }
 
 bool check_case_applies(const char *name) {
-    return strncmp(name, strcmp(test_options().device, "cpu") ? "cpu_" : "gpu_", 4) != 0;
+    const char *other_kind = strcmp(test_options().device, "cpu") == 0 ? "gpu_" : "cpu_";
+    return strncmp(name, other_kind, strlen(other_kind)) != 0;
 }
 
 tnw_options test_default_limits(void) {
