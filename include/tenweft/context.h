@@ -57,8 +57,13 @@ typedef struct tnw_options {
     uint32_t max_storage_buffers;
     /* For the CPU, up to 1024. 0 follows TENWEFT_THREADS, else the processors that may be used. */
     int threads;
+    /* "auto"; "portable" (WebGPU's default limits, no optional features); "mobile" (low power, 128
+     * invocations, 16 KiB of workgroup memory, a small pool); or "desktop" (high performance, the
+     * adapter's full limits, a large pool). NULL follows TENWEFT_PRESET. A cap above that is not 0
+     * replaces the preset's; one that is 0 follows TENWEFT_MAX_BUFFER_BYTES and so on. */
+    const char *preset;
 } tnw_options;
-#define TNW_OPTIONS_INIT {sizeof(tnw_options), NULL, TNW_POWER_DEFAULT, 0, 0, 0, 0, 0, 0, 0}
+#define TNW_OPTIONS_INIT {sizeof(tnw_options), NULL, TNW_POWER_DEFAULT, 0, 0, 0, 0, 0, 0, 0, NULL}
 
 /* Opens a device. Check tnw_context_status; close the context even if it failed. */
 TNW_API tnw_context *tnw_open(const tnw_options *options);
@@ -94,6 +99,7 @@ typedef struct tnw_stats {
     uint64_t compiles;
     uint64_t cache_hits;
     uint64_t cache_misses;
+    uint64_t tuning_trials;
     uint64_t allocations; /* buffers made by the device */
     uint64_t pool_reuses;
     uint64_t bytes_uploaded;
@@ -102,6 +108,7 @@ typedef struct tnw_stats {
     uint64_t bytes_peak;
     uint64_t cached_pipelines;
     uint64_t pooled_buffers;
+    uint64_t tuned_entries;
 } tnw_stats;
 TNW_API const tnw_stats *tnw_context_stats(const tnw_context *ctx);
 

@@ -18,7 +18,9 @@
 #include "file.h"
 #include "future.h"
 #include "linalg.h"
+#include "program.h"
 #include "reduce.h"
+#include "settings.h"
 #include "shape.h"
 #include "tensor.h"
 

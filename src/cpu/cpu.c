@@ -89,12 +89,23 @@ static void read_data(twi_backend *backend, twi_storage *storage, void *out, siz
 
 static int64_t splits(twi_backend *backend, const twi_kernel *kernel) {
     (void)backend;
-    return families[kernel->family]->splits ? families[kernel->family]->splits(kernel) : 1;
+    return !twi_is_opaque(kernel) && families[kernel->family]->splits
+               ? families[kernel->family]->splits(kernel)
+               : 1;
+}
+
+static tnw_status describe(twi_backend *backend, const twi_kernel *kernel, twi_text *text,
+                           twi_error *error) {
+    (void)backend, (void)kernel, (void)text;
+    return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                    "the cpu back end runs no WGSL; use the device 'gpu'");
 }
 
 static tnw_status prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **launch,
                           twi_error *error) {
     cpu *c = (cpu *)backend;
+    if (kernel->family == TWI_FAMILY_CUSTOM)
+        return describe(backend, kernel, NULL, error);
     twi_needs needs = families[kernel->family]->needs(kernel, c->simd);
     needs.shared_bytes = (size_t)twi_round_up((int64_t)needs.shared_bytes, TWI_CPU_ALIGNMENT);
     needs.worker_bytes = (size_t)twi_round_up((int64_t)needs.worker_bytes, TWI_CPU_ALIGNMENT);
@@ -135,13 +146,6 @@ static tnw_status run(twi_backend *backend, twi_launch *launch, twi_storage *con
 static void discard(twi_backend *backend, twi_launch *launch) {
     (void)backend;
     free(launch);
-}
-
-static tnw_status describe(twi_backend *backend, const twi_kernel *kernel, twi_text *text,
-                           twi_error *error) {
-    (void)backend, (void)kernel, (void)text;
-    return twi_fail(error, TNW_ERROR_UNSUPPORTED,
-                    "the cpu back end runs no WGSL; use the device 'gpu'");
 }
 
 static tnw_status start(twi_backend *backend, twi_error *error) {
@@ -190,6 +194,7 @@ tnw_status twi_cpu_open(twi_backend **backend, int threads, const twi_simd *simd
              threads == 1 ? "" : "s");
     c->simd = simd;
     c->tensors = (twi_pool){&c->base, create, destroy, true, (int64_t)512 << 20};
+    c->base.pool = &c->tensors;
     c->base.ops = &cpu_ops;
     c->base.info = (tnw_device_info){.name = c->name,
                                      .driver = simd->name,

@@ -29,3 +29,5 @@ bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done do
     done.call(done.user, &error);
     return true;
 }
+
+void twi_cache_trim(twi_gpu *gpu, size_t most) { (void)gpu, (void)most; }

@@ -4,15 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static tnw_status allocate(twi_backend *backend, int64_t bytes, twi_storage **storage,
-                           twi_error *error) {
-    if ((uint64_t)bytes > backend->info.max_binding_bytes)
-        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
-                        "a tensor of %lld bytes is past the device's limit of %llu bytes",
-                        (long long)bytes, (unsigned long long)backend->info.max_binding_bytes);
-    return twi_pool_take(&twi_gpu_of(backend)->tensors, bytes, storage, error);
-}
-
 static void finish(twi_backend *backend, twi_done done) {
     twi_error error;
     if (twi_batch_submit(twi_gpu_of(backend), &error) == TNW_OK)
@@ -38,7 +29,7 @@ static void close_gpu(twi_backend *backend) {
     free(gpu);
 }
 
-static const twi_backend_ops gpu_ops = {.allocate = allocate,
+static const twi_backend_ops gpu_ops = {.allocate = twi_gpu_allocate,
                                         .write = twi_gpu_write,
                                         .read = twi_gpu_read,
                                         .splits = twi_gpu_splits,
@@ -51,19 +42,35 @@ static const twi_backend_ops gpu_ops = {.allocate = allocate,
                                         .poll = poll_driver,
                                         .close = close_gpu};
 
+twi_gpu *twi_gpu_new(void) {
+    twi_gpu *gpu = calloc(1, sizeof *gpu);
+    if (gpu) {
+        gpu->base.ops = &gpu_ops;
+        gpu->batch.number = 1;
+        gpu->cache.capacity = 512;
+        twi_gpu_init_pools(gpu);
+    }
+    return gpu;
+}
+
+tnw_status twi_gpu_ready(twi_gpu *gpu) {
+    twi_error *failure = &gpu->base.failure;
+    return twi_driver_create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,
+                                    &gpu->batch.params_buffer, failure);
+}
+
 static void on_opened(void *user, const twi_error *error) {
     twi_gpu *gpu = user;
     twi_error *failure = &gpu->base.failure;
     if (error && error != failure)
         *failure = *error;
     if (!error)
-        twi_driver_create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,
-                                 &gpu->batch.params_buffer, failure);
+        twi_gpu_ready(gpu);
     gpu->opened.call(gpu->opened.user, failure->code ? failure : NULL);
 }
 
 bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done) {
-    twi_gpu *gpu = calloc(1, sizeof *gpu);
+    twi_gpu *gpu = twi_gpu_new();
     if (!gpu) {
         twi_error error;
         twi_out_of_memory(&error);
@@ -81,11 +88,7 @@ bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done do
         return false;
     }
     *backend = &gpu->base;
-    gpu->base.ops = &gpu_ops;
     gpu->opened = done;
-    gpu->batch.number = 1;
-    gpu->cache.capacity = 512;
-    twi_gpu_init_pools(gpu);
     if (!failure->code &&
         twi_choose_adapter(adapters, count, options, &gpu->base.info, failure) == TNW_OK)
         twi_driver_open(gpu->driver, &gpu->base.info, (twi_done){on_opened, gpu});

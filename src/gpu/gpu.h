@@ -4,17 +4,10 @@
 
 #include "base/map.h"
 #include "gpu/driver.h"
-#include "plan/pool.h"
+#include "gpu/storage.h"
 #include "wgsl/spec.h"
 
 typedef struct twi_gpu twi_gpu;
-
-typedef struct twi_gpu_storage {
-    twi_pooled base;
-    twi_gpu_buffer *buffer;
-    uint64_t serial;     /* never used twice, unlike an address */
-    uint64_t last_batch; /* the latest that uses it */
-} twi_gpu_storage;
 
 typedef struct twi_pipeline {
     size_t refs; /* the cache's, and each launch's */
@@ -55,11 +48,19 @@ struct twi_gpu {
     /* If set, may change the variant that a kernel gets. */
     void (*choose)(void *user, const twi_kernel *kernel, twi_variant *variant);
     void *choose_user;
+    struct twi_tuner *tuner;
+    struct twi_timer *timer;
 };
 
 static inline twi_gpu *twi_gpu_of(twi_backend *backend) { return (twi_gpu *)backend; }
 
 /* ---- gpu.c ---- */
+
+/* A back end that still lacks its driver and its info; NULL when out of memory. */
+twi_gpu *twi_gpu_new(void);
+
+/* Finishes it, once its driver is open. A failure is also left in `base.failure`. */
+tnw_status twi_gpu_ready(twi_gpu *gpu);
 
 /* Sets `*backend` at once, unless out of memory. It is open when `done` is called without error.
  * Gives false, and does neither, if the device is "auto" and there is no hardware GPU. */
@@ -103,7 +104,7 @@ tnw_status twi_gpu_write(twi_backend *backend, twi_storage *base, int64_t offset
 void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t bytes,
                   twi_done done);
 
-/* ---- launch.c ---- */
+/* ---- prepare.c and launch.c ---- */
 
 int64_t twi_gpu_splits(twi_backend *backend, const twi_kernel *kernel);
 tnw_status twi_gpu_prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **out,

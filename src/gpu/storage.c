@@ -29,5 +29,15 @@ static void destroy(twi_pooled *pooled) {
 
 void twi_gpu_init_pools(twi_gpu *gpu) {
     gpu->tensors = (twi_pool){&gpu->base, create, destroy, true, (int64_t)1 << 30};
+    gpu->base.pool = &gpu->tensors;
     gpu->staging = (twi_pool){&gpu->base, create, destroy, false, (int64_t)64 << 20};
+}
+
+tnw_status twi_gpu_allocate(twi_backend *backend, int64_t bytes, twi_storage **storage,
+                            twi_error *error) {
+    if ((uint64_t)bytes > backend->info.max_binding_bytes)
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                        "a tensor of %lld bytes is past the device's limit of %llu bytes",
+                        (long long)bytes, (unsigned long long)backend->info.max_binding_bytes);
+    return twi_pool_take(&twi_gpu_of(backend)->tensors, bytes, storage, error);
 }

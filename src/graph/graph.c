@@ -49,6 +49,8 @@ void twi_unref(tnw_tensor *t) {
         dead = unref_onto(node->guard, node->scratch);
         for (int i = 0; i < node->input_count; i++)
             dead = unref_onto(node->inputs[i], dead);
+        if (node->kind == TWI_NODE_CALL)
+            twi_call_release(node->call);
         twi_storage_release(node->storage);
         free(node);
         twi_graph_release(graph);
@@ -116,8 +118,10 @@ tnw_tensor *twi_refuse(tnw_context *ctx, tnw_status code, const char *format, ..
 static void attach_inputs(tnw_tensor *t, tnw_tensor *const *inputs, int count) {
     t->inputs = (tnw_tensor **)(t + 1);
     t->input_count = count;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
         t->inputs[i] = twi_ref(inputs[i]);
+        t->symbolic |= inputs[i]->symbolic;
+    }
 }
 
 static bool guard_covers(const tnw_tensor *guard, const tnw_tensor *other) {

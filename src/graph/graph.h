@@ -3,6 +3,7 @@
 #define TWI_GRAPH_GRAPH_H
 
 #include "base/memory.h"
+#include "graph/call.h"
 #include "graph/dtype.h"
 #include "graph/op.h"
 #include "graph/shape.h"
@@ -35,7 +36,9 @@ typedef enum twi_node_kind {
     TWI_NODE_SCATTER, /* (base, values, index?): values land through `view`; see `adds` */
     TWI_NODE_REDUCE,  /* (x): `op` over equal runs of consecutive elements */
     TWI_NODE_MATMUL,  /* (a, b), whose elements run as [batch, m, k] and [batch, k, n] */
-    TWI_NODE_MERGE /* (pairs): [rows, n, 2] of key and position, with sorted runs joined in twos */
+    TWI_NODE_MERGE, /* (pairs): [rows, n, 2] of key and position, with sorted runs joined in twos */
+    TWI_NODE_CALL,  /* a custom kernel; see call.h. Its shape has rank 0 */
+    TWI_NODE_OUTPUT /* (call): its output number `output` */
 } twi_node_kind;
 
 /* What is known of an integer tensor's values without reading it. */
@@ -57,6 +60,9 @@ struct tnw_tensor {
     bool weak;     /* a number that adopts the dtype that it meets */
     bool adds;     /* a scatter that adds to its base rather than replacing */
     bool computed; /* an earlier evaluation worked this out and did not keep it */
+    bool symbolic; /* depends on a recording's stand-in, and so has no value */
+    bool replaced; /* a stand-in for a variable that the recording assigns */
+    bool assigned; /* a variable's new value, which may overwrite what it was made from */
     twi_shape shape;
     int64_t numel;
     twi_range range;
@@ -70,6 +76,8 @@ struct tnw_tensor {
             int64_t m, n, k;
         } matmul;
         int64_t run_length;
+        twi_call *call;
+        int output;
         const twi_error *error;
     };
     void *scratch; /* for one walk at a time; NULL between walks */

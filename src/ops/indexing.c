@@ -34,48 +34,74 @@ tnw_tensor *twi_assignable(const tnw_tensor *x, tnw_tensor *values, const twi_sh
     return twi_broadcast(values->dtype == dtype ? values : tnw_cast(values, dtype), shape);
 }
 
-/* A scalar that is `size` if an index is out of range, else 0. */
-static tnw_tensor *range_guard(tnw_tensor *indices, int64_t size) {
+/* A scalar that is not 0 if an index is out of range: then it is the size of the axis. */
+static tnw_tensor *range_guard(tnw_tensor *indices, int64_t low, int64_t high) {
     /* A guard must not have a guard of its own; the op's result gets that of the indices anyway. */
     tnw_tensor *inherited = indices->guard;
     indices->guard = NULL;
     tnw_tensor *position = tnw_cast(indices, twi_computed(indices->dtype));
-    tnw_tensor *outside = tnw_greater(position, twi_integer(indices, size - 1));
-    if (indices->dtype == TNW_I32)
-        outside = tnw_logical_or(outside, tnw_less(position, twi_integer(indices, -size)));
+    tnw_tensor *outside = tnw_greater(position, twi_integer(indices, high));
+    if (indices->dtype == TNW_I32 || low > 0)
+        outside = tnw_logical_or(outside, tnw_less(position, twi_integer(indices, low)));
     indices->guard = inherited;
     tnw_tensor *flag = tnw_max(tnw_cast(outside, TNW_U32), TNW_ALL_AXES, false);
-    return tnw_mul(flag, twi_integer(flag, size));
+    return tnw_mul(flag, twi_integer(flag, twi_max(high + 1, 1)));
 }
 
-/* The indices as i32 that count from the front. Kernels clamp them, so that a wrong one does no
- * harm before its guard is read. */
-static tnw_tensor *checked_indices(const char *name, tnw_tensor *indices, int64_t size) {
+tnw_tensor *twi_within(const char *name, tnw_tensor *indices, int64_t low, int64_t high) {
     tnw_context *ctx = twi_context_of(indices);
     twi_range range = indices->range;
     if (!twi_is_integer(indices->dtype))
         return twi_refuse(ctx, TNW_ERROR_TYPE, "%s: indices must be integers, not %s", name,
                           tnw_dtype_name(indices->dtype));
-    if (size > INT32_MAX)
-        return twi_refuse(ctx, TNW_ERROR_UNSUPPORTED, "%s: the axis is too long for i32", name);
-    bool inside = !indices->numel || (range.known && range.low >= -size && range.high < size);
-    if (!inside && (range.reached || size == 0))
+
+    if (!indices->numel || (range.known && range.low >= low && range.high <= high))
+        return tnw_cast(indices, TNW_I32);
+    if (range.reached || high < low)
         return twi_refuse(
             ctx, TNW_ERROR_INDEX, "%s: index %lld is out of range for an axis of size %lld", name,
-            (long long)(range.high >= size ? range.high : range.low), (long long)size);
-    tnw_tensor *position = tnw_cast(indices, TNW_I32);
-    if (inside && range.low >= 0)
+            (long long)(range.high > high ? range.high : range.low), (long long)high + 1);
+    tnw_tensor *guard = range_guard(indices, low, high);
+    tnw_tensor *checked = twi_node(ctx, TWI_NODE_CAST, TNW_I32, &indices->shape, &indices, 1);
+    if (twi_failed(guard) || twi_failed(checked))
+        return twi_failed(guard) ? guard : checked;
+    return twi_add_guard(checked, guard) ? checked
+                                         : twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+}
+
+/* The indices as i32 that count from the front. Kernels clamp them, so that a wrong one does no
+ * harm before its guard is read. */
+static tnw_tensor *checked_indices(const char *name, tnw_tensor *indices, int64_t size) {
+    if (size > INT32_MAX)
+        return twi_refuse(twi_context_of(indices), TNW_ERROR_UNSUPPORTED,
+                          "%s: the axis is too long for i32", name);
+    tnw_tensor *position = twi_within(name, indices, -size, size - 1);
+    if (position->range.known && position->range.low >= 0)
         return position;
-    position = tnw_where(tnw_less(position, twi_integer(indices, 0)),
-                         tnw_add(position, twi_integer(indices, size)), position);
-    if (inside || twi_failed(position))
-        return position;
-    tnw_tensor *guard = range_guard(indices, size);
-    if (twi_failed(guard))
-        return guard;
-    if (!twi_add_guard(position, guard))
-        return twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
-    return position;
+    return tnw_where(tnw_less(position, twi_integer(indices, 0)),
+                     tnw_add(position, twi_integer(indices, size)), position);
+}
+
+tnw_tensor *twi_set_rows(tnw_tensor *x, int axis, tnw_tensor *start, tnw_tensor *rows) {
+    TWI_REQUIRE("assign_rows", x, start, rows);
+    TWI_REQUIRE_AXIS("assign_rows", x, axis, x->shape.rank);
+    twi_shape part = x->shape;
+    part.size[axis] = rows->shape.size[axis];
+    if (start->numel != 1 || !twi_shape_equal(&part, &rows->shape) ||
+        part.size[axis] > x->shape.size[axis])
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "assign_rows: rows %s from a start of shape %s do not fit %s on axis %d",
+                          TWI_SHOW(&rows->shape), TWI_SHOW(&start->shape), TWI_SHOW(&x->shape),
+                          axis);
+    twi_view place = twi_dense_view(&x->shape);
+    place.index_stride = place.stride[axis];
+    place.index_size = x->shape.size[axis] - part.size[axis] + 1;
+    tnw_tensor *index =
+        twi_within("assign_rows", start, 0, twi_min(place.index_size - 1, INT32_MAX - 1));
+    if (twi_failed(index))
+        return index;
+    return twi_scatter(x, twi_assignable(x, rows, &part), twi_viewed(index, &part, &(twi_view){0}),
+                       &place, false);
 }
 
 /* The checked indices, spread over the shape of a take; and the view from there into x. */

@@ -79,6 +79,12 @@ tnw_tensor *twi_scatter(tnw_tensor *base, tnw_tensor *values, tnw_tensor *index,
 /* Values to be assigned to a part of `x` of that shape: cast and broadcast. */
 tnw_tensor *twi_assignable(const tnw_tensor *x, tnw_tensor *values, const twi_shape *shape);
 
+/* `x` with positions of an axis replaced by `rows`, from the one that the tensor `start` holds. */
+tnw_tensor *twi_set_rows(tnw_tensor *x, int axis, tnw_tensor *start, tnw_tensor *rows);
+
+/* The indices; or an error, now or through a guard, unless all are from `low` to `high`. */
+tnw_tensor *twi_within(const char *name, tnw_tensor *indices, int64_t low, int64_t high);
+
 /* Reads `x` through `view`; `index` has the result's shape, and is in range. */
 tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view);
 

@@ -47,7 +47,8 @@ struct twi_backend {
     const twi_backend_ops *ops;
     tnw_device_info info;
     tnw_stats stats;
-    twi_error failure; /* its code is set while the device is not open, and once it is lost */
+    struct twi_pool *pool; /* of tensors */
+    twi_error failure;     /* its code is set while the device is not open, and once it is lost */
 };
 
 #endif

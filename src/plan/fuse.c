@@ -9,7 +9,8 @@
 
 typedef struct visit {
     twi_value *uses;
-    size_t edges; /* references from other nodes of this plan */
+    uint32_t *output_slots; /* of a call: for each output, its slot plus 1, or 0 */
+    size_t edges;           /* references from other nodes of this plan */
     /* Of the elementwise work below this node, counted back to stored tensors. */
     int cost, large_inputs;
     bool over_reduction;
@@ -112,11 +113,11 @@ static bool is_spread_widely(const twi_value *use) {
 static bool should_store(fuser *f, const tnw_tensor *node) {
     const visit *v = visit_of(node);
     bool transparent = twi_is_transparent(node);
-    if (v->is_root)
+    if (v->is_root || twi_is_always_stored(node) || (f->plan->unfused && !transparent))
         return true;
     /* Without this, a loop that reads a little of its state each time would redo all its steps. */
-    if (node->computed && v->reachable && v->asked_anew && node->kind != TWI_NODE_VIEW &&
-        v->large_inputs && v->cost)
+    if (!f->plan->recorded && node->computed && v->reachable && v->asked_anew &&
+        node->kind != TWI_NODE_VIEW && v->large_inputs && v->cost)
         return true;
     int count = 0;
     for (const twi_value *use = v->uses; use; use = use->next_use) {
@@ -135,8 +136,8 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
     return false;
 }
 
-static twi_group *open_group(fuser *f, const tnw_tensor *output, uint32_t slot,
-                             const twi_shape *shape, const twi_view *store) {
+static twi_group *open_group(fuser *f, tnw_dtype dtype, uint32_t slot, const twi_shape *shape,
+                             const twi_view *store) {
     twi_group *group = twi_arena_alloc(&f->wishes.arena, sizeof *group);
     if (!group) {
         f->wishes.failed = true;
@@ -144,7 +145,7 @@ static twi_group *open_group(fuser *f, const tnw_tensor *output, uint32_t slot,
     }
     group->space = twi_space_of(shape);
     group->store = twi_access_of(shape, store);
-    group->output = (twi_binding){slot, output->dtype, 0, 0};
+    group->output = (twi_binding){slot, dtype, 0, 0};
     group->next = f->groups;
     f->groups = group;
     return group;
@@ -156,50 +157,89 @@ static twi_value *wish_whole(fuser *f, twi_group *group, tnw_tensor *node) {
     return group ? twi_wish(&f->wishes, group, node, &access, TWI_NEED_VALUE) : NULL;
 }
 
-/* A group that fills the slot of `output` with `source`. Gives its result, still a wish. */
-static twi_value *open_whole(fuser *f, const tnw_tensor *output, uint32_t slot,
-                             tnw_tensor *source) {
+/* A group that fills a slot with `source`. Gives its result, still a wish. */
+static twi_value *open_whole(fuser *f, tnw_dtype dtype, uint32_t slot, tnw_tensor *source) {
     twi_view dense = twi_dense_view(&source->shape);
-    twi_value *result = wish_whole(f, open_group(f, output, slot, &source->shape, &dense), source);
+    twi_value *result = wish_whole(f, open_group(f, dtype, slot, &source->shape, &dense), source);
     if (result)
         result->group->owns_output = true;
     return result;
 }
 
+/* Fills a slot that the next kernel to run changes in part. */
+static void open_seed(fuser *f, tnw_dtype dtype, uint32_t slot, tnw_tensor *source) {
+    twi_value *seed = source->kind == TWI_NODE_UNSET ? NULL : open_whole(f, dtype, slot, source);
+    if (seed)
+        seed->group->seeds = true;
+}
+
 static void open_scatter(fuser *f, tnw_tensor *node, uint32_t slot) {
     tnw_tensor *values = node->inputs[1];
-    twi_group *group = open_group(f, node, slot, &values->shape, &node->view);
+    twi_group *group = open_group(f, node->dtype, slot, &values->shape, &node->view);
     if (!wish_whole(f, group, values))
         return;
     group->adds = node->adds;
     twi_value *index = node->input_count > 2 ? wish_whole(f, group, node->inputs[2]) : NULL;
     if (index)
         group->store.index = index->number;
-    twi_value *base =
-        node->inputs[0]->kind == TWI_NODE_UNSET ? NULL : open_whole(f, node, slot, node->inputs[0]);
-    if (base)
-        base->group->seeds = true;
+    open_seed(f, node->dtype, slot, node->inputs[0]);
 }
 
-static void open_opaque(fuser *f, tnw_tensor *node, uint32_t slot) {
-    twi_group *group = open_group(f, node, slot, &(twi_shape){0}, &(twi_view){0});
+static twi_group *open_opaque(fuser *f, tnw_tensor *node, uint32_t slot, int inputs) {
+    twi_group *group = open_group(f, node->dtype, slot, &(twi_shape){0}, &(twi_view){0});
     if (!group)
-        return;
+        return NULL;
     group->opaque = node;
-    for (int i = 0; i < node->input_count; i++)
+    for (int i = 0; i < inputs; i++)
         twi_wish(&f->wishes, group, node->inputs[i], &group->store, TWI_NEED_WHOLE);
+    return group;
+}
+
+static uint32_t *output_slots(fuser *f, const tnw_tensor *call) {
+    visit *v = visit_of(call);
+    if (!v->output_slots)
+        v->output_slots =
+            twi_arena_alloc(&f->wishes.arena, TWI_MAX_CALL_TENSORS * sizeof(uint32_t));
+    f->wishes.failed |= !v->output_slots;
+    return v->output_slots;
+}
+
+/* Its outputs have had their turn, so those that are wanted have slots. */
+static tnw_status open_call(fuser *f, tnw_tensor *node, twi_error *error) {
+    twi_call *call = node->call;
+    uint32_t *slots = output_slots(f, node);
+    twi_group *group = open_opaque(f, node, 0, call->read_count);
+    if (!slots || !group || !TWI_PUSH(f->plan->calls, call))
+        return twi_out_of_memory(error);
+    call->refs++;
+    group->output_slots = slots;
+    for (int i = 0; i < call->output_count; i++) {
+        const twi_call_output *output = &call->outputs[i];
+        if (slots[i]-- == 0)
+            TWI_TRY(twi_plan_add_slot(f->plan, twi_device_bytes(output->dtype, output->numel),
+                                      &slots[i], error));
+        if (output->seed >= 0)
+            open_seed(f, output->dtype, slots[i], node->inputs[output->seed]);
+    }
+    return f->wishes.failed ? twi_out_of_memory(error) : TNW_OK;
 }
 
 static void open_kernel(fuser *f, tnw_tensor *node, uint32_t slot) {
-    if (node->kind >= TWI_NODE_MERGE) {
-        open_opaque(f, node, slot);
+    if (node->kind == TWI_NODE_MERGE) {
+        open_opaque(f, node, slot, 1);
+        return;
+    }
+    if (node->kind == TWI_NODE_OUTPUT) {
+        uint32_t *slots = output_slots(f, node->inputs[0]);
+        if (slots)
+            slots[node->output] = slot + 1;
         return;
     }
     if (node->kind == TWI_NODE_SCATTER) {
         open_scatter(f, node, slot);
         return;
     }
-    twi_value *result = open_whole(f, node, slot, node);
+    twi_value *result = open_whole(f, node->dtype, slot, node);
     /* The check cannot fail in a new group, but it makes the cuts that the node needs. */
     if (result && (twi_is_constant(node) || twi_can_take_in(&f->wishes, result, 0)))
         twi_take_in(&f->wishes, result);
@@ -231,8 +271,16 @@ static tnw_status visit_input(fuser *f, tnw_tensor *node, twi_error *error) {
     TWI_TRY(twi_plan_add_slot(f->plan, twi_device_bytes(node->dtype, node->numel), &slot, error));
     twi_slot *input = &f->plan->slots.items[slot];
     input->is_input = true;
-    input->expendable = !visit_of(node)->reachable && node->storage->refs == 1;
-    input->storage = twi_storage_retain(node->storage);
+    if (node->symbolic) {
+        input->per_run = true;
+        input->expendable = node->replaced;
+        if (!TWI_PUSH(f->plan->stand_ins, ((twi_result_slot){node, slot})))
+            return twi_out_of_memory(error);
+    } else {
+        input->expendable =
+            !f->plan->recorded && !visit_of(node)->reachable && node->storage->refs == 1;
+        input->storage = twi_storage_retain(node->storage);
+    }
     serve_uses(f, node, true, slot);
     return TNW_OK;
 }
@@ -254,9 +302,14 @@ static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
     v->reachable |= v->held || node->scoped;
     if (node->storage)
         return visit_input(f, node, error);
+    if (node->kind == TWI_NODE_CALL) {
+        pass_on_reach(node, false);
+        return open_call(f, node, error);
+    }
     bool stored = twi_is_constant(node) ? constant_needs_memory(v) : should_store(f, node);
     /* What only a scope holds is most often a temporary, so it is kept once it is needed twice. */
-    bool kept = stored && (v->held || (v->reachable && node->computed));
+    bool kept =
+        f->plan->recorded ? v->is_root : stored && (v->held || (v->reachable && node->computed));
     uint32_t slot = 0;
     if (stored)
         TWI_TRY(
@@ -264,6 +317,7 @@ static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
     serve_uses(f, node, stored, slot);
     if (stored) {
         f->plan->slots.items[slot].kept = kept;
+        f->plan->slots.items[slot].assigned = node->assigned;
         open_kernel(f, node, slot);
     }
     pass_on_reach(node, kept);
@@ -284,7 +338,7 @@ static tnw_status describe_groups(fuser *f, twi_error *error) {
 }
 
 tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error) {
-    int buffers = (int)twi_min(plan->backend->info.max_storage_buffers, TWI_MAX_BUFFERS);
+    int buffers = (int)twi_min(plan->backend->info.max_storage_buffers, TWI_MAX_FUSED_BUFFERS);
     fuser f = {plan, {.uses_of = uses_of, .max_inputs = buffers - 1}, {0}, NULL};
     tnw_status status = collect(&f, roots, count) ? TNW_OK : twi_out_of_memory(error);
     for (size_t i = 0; i < f.nodes.count && status == TNW_OK; i++)

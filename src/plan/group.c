@@ -368,18 +368,25 @@ static void draft_group(const twi_group *group, twi_draft *draft) {
 }
 
 static twi_kernel *opaque_kernel(const twi_group *group, twi_arena *arena) {
-    int count = 1 + group->value_count;
+    const tnw_tensor *node = group->opaque;
+    twi_call *call = node->kind == TWI_NODE_CALL ? node->call : NULL;
+    int outputs = call ? call->output_count : 1;
+    int count = outputs + group->value_count;
     twi_kernel *kernel = twi_arena_alloc(arena, sizeof *kernel);
     twi_binding *buffers = twi_arena_alloc(arena, (size_t)count * sizeof *buffers);
     if (!kernel || !buffers)
         return NULL;
-    buffers[0] = group->output;
+    for (int i = 0; i < outputs; i++)
+        buffers[i] = call ? (twi_binding){group->output_slots[i], call->outputs[i].dtype, 0, 0}
+                          : group->output;
     for (const twi_value *v = group->values; v; v = v->next)
-        buffers[1 + v->number] = (twi_binding){v->instr.bits, v->instr.dtype, 0, 0};
-    const int64_t *size = group->opaque->shape.size;
-    *kernel = (twi_kernel){TWI_FAMILY_MERGE,      {2, {size[0], size[1]}},
-                           .buffer_count = count, .buffers = buffers,
-                           .splits = 1,           .run_length = group->opaque->run_length};
+        buffers[outputs + v->number] = (twi_binding){v->instr.bits, v->instr.dtype, 0, 0};
+    *kernel = (twi_kernel){call ? TWI_FAMILY_CUSTOM : TWI_FAMILY_MERGE, .buffer_count = count,
+                           .buffers = buffers, .splits = 1, .call = call};
+    if (!call) {
+        kernel->space = (twi_space){2, {node->shape.size[0], node->shape.size[1]}};
+        kernel->run_length = node->run_length;
+    }
     return kernel;
 }
 

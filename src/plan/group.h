@@ -37,6 +37,7 @@ typedef struct twi_group {
     int stages;
     twi_access store;
     twi_binding output;
+    uint32_t *output_slots; /* of a custom kernel */
     uint8_t result;
     bool adds, owns_output, seeds;
     struct twi_group *next; /* in running order */

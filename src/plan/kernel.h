@@ -7,6 +7,7 @@
 #define TWI_PLAN_KERNEL_H
 
 #include "base/memory.h"
+#include "graph/call.h"
 #include "graph/dtype.h"
 #include "graph/op.h"
 
@@ -14,7 +15,8 @@ enum {
     TWI_MAX_DIMS = 12,
     TWI_MAX_INSTRS = 200,
     TWI_MAX_ACCESSES = 40,
-    TWI_MAX_BUFFERS = 16,
+    TWI_MAX_FUSED_BUFFERS = 16,
+    TWI_MAX_BUFFERS = TWI_MAX_CALL_TENSORS,
     TWI_NO_INDEX = -1
 };
 
@@ -23,7 +25,8 @@ typedef enum twi_family {
     TWI_FAMILY_REDUCE, /* one or more REDUCE instructions over the inner dimensions */
     TWI_FAMILY_MATMUL, /* one MATMUL instruction, and an epilogue */
     /* The rest are opaque: they have no program, and take whole, packed tensors. */
-    TWI_FAMILY_MERGE /* a pass of a merge sort, over the space [rows, n] */
+    TWI_FAMILY_MERGE, /* a pass of a merge sort, over the space [rows, n] */
+    TWI_FAMILY_CUSTOM /* `call`; its buffers are the outputs, then the inputs that it reads */
 } twi_family;
 
 /* Dimensions are listed by role in this order, and within a role from slowest to fastest. */
@@ -93,6 +96,7 @@ typedef struct twi_kernel {
      * `split_stride` elements from the one before. */
     int64_t splits, split_stride;
     int64_t run_length; /* merge: of the runs that are sorted already */
+    twi_call *call;
 } twi_kernel;
 
 static inline bool twi_is_opaque(const twi_kernel *kernel) {

@@ -1,4 +1,5 @@
 /* Which slots share memory, and which storage each gets. */
+#include "plan/access.h"
 #include "plan/plan.h"
 
 #include <stdlib.h>
@@ -17,21 +18,55 @@ static void find_last_steps(twi_plan *plan) {
     }
 }
 
-/* Drops a step that copies, if its output can simply be its input. */
-static void try_sharing(twi_plan *plan, size_t s) {
-    twi_step *step = &plan->steps.items[s];
-    if (!twi_kernel_is_copy(step->kernel))
-        return;
-    twi_slot *to = home_of(plan, step->kernel->buffers[0].slot);
-    twi_slot *from = home_of(plan, step->kernel->buffers[1].slot);
-    bool dies_here = from->last_step == s && !from->kept && (!from->is_input || from->expendable);
-    if (from->bytes != to->bytes || (step->seeds && !dies_here))
-        return;
-    plan->consumes_input |= step->seeds && from->is_input;
+static bool dies_at(const twi_slot *slot, size_t s) {
+    return slot->last_step == s && !slot->kept && (!slot->is_input || slot->expendable);
+}
+
+static void merge_slots(twi_plan *plan, twi_slot *from, twi_slot *to, bool overwrites) {
+    from->overwritten |= overwrites && from->is_input;
+    plan->consumes_input |= from->overwritten;
     to->home = from->home;
     from->kept |= to->kept;
     from->last_step = to->last_step > from->last_step ? to->last_step : from->last_step;
+}
+
+/* Drops a step that copies, if its output can simply be its input. */
+static void try_dropping(twi_plan *plan, size_t s) {
+    twi_step *step = &plan->steps.items[s];
+    twi_slot *to = home_of(plan, step->kernel->buffers[0].slot);
+    twi_slot *from = home_of(plan, step->kernel->buffers[1].slot);
+    if (from->bytes != to->bytes || (step->seeds && !dies_at(from, s)))
+        return;
+    merge_slots(plan, from, to, step->seeds);
     step->kernel = NULL;
+}
+
+/* Whether the kernel reads a slot only at the elements that it is about to write. */
+static bool reads_in_step(twi_plan *plan, const twi_kernel *kernel, const twi_slot *slot) {
+    for (int i = 0; i < kernel->instr_count; i++) {
+        const twi_instr *load = &kernel->instrs[i];
+        if (load->kind == TWI_INSTR_LOAD &&
+            home_of(plan, kernel->buffers[load->buffer].slot) == slot &&
+            (load->dtype != kernel->buffers[0].dtype ||
+             !twi_access_equal(&kernel->accesses[load->access], &kernel->accesses[0])))
+            return false;
+    }
+    return true;
+}
+
+/* Lets a variable's new value overwrite what it is made from, which is most often its old one. */
+static void try_overwriting(twi_plan *plan, size_t s) {
+    const twi_kernel *kernel = plan->steps.items[s].kernel;
+    twi_slot *to = home_of(plan, kernel->buffers[0].slot);
+    twi_slot *best = NULL;
+    for (int b = 1; b < kernel->buffer_count && to->assigned && kernel->owns_output; b++) {
+        twi_slot *from = home_of(plan, kernel->buffers[b].slot);
+        if (from->bytes == to->bytes && dies_at(from, s) && reads_in_step(plan, kernel, from) &&
+            (!best || (from->is_input && !best->is_input)))
+            best = from;
+    }
+    if (best)
+        merge_slots(plan, best, to, true);
 }
 
 /* Makes a kernel name each slot by its home, so that shared memory is bound once. */
@@ -59,12 +94,18 @@ static void rebind(twi_plan *plan, twi_kernel *kernel) {
 void twi_share_slots(twi_plan *plan) {
     find_last_steps(plan);
     for (size_t s = 0; s < plan->steps.count; s++)
-        try_sharing(plan, s);
+        if (twi_kernel_is_copy(plan->steps.items[s].kernel))
+            try_dropping(plan, s);
+        else
+            try_overwriting(plan, s);
     for (size_t s = 0; s < plan->steps.count; s++)
         if (plan->steps.items[s].kernel)
             rebind(plan, plan->steps.items[s].kernel);
-    for (size_t i = 0; i < plan->kept.count; i++)
-        plan->kept.items[i].slot = home_of(plan, plan->kept.items[i].slot)->home;
+    for (size_t i = 0; i < plan->kept.count; i++) {
+        twi_slot *home = home_of(plan, plan->kept.items[i].slot);
+        plan->kept.items[i].slot = home->home;
+        home->per_run |= plan->recorded && !home->is_input;
+    }
 }
 
 typedef TWI_VECTOR(twi_storage *) storage_list;
@@ -91,6 +132,8 @@ static tnw_status place_step(twi_plan *plan, size_t s, storage_list *dead, twi_e
     const twi_kernel *kernel = plan->steps.items[s].kernel;
     for (int b = 0; b < kernel->buffer_count; b++) {
         twi_slot *slot = &plan->slots.items[kernel->buffers[b].slot];
+        if (slot->per_run)
+            continue;
         if (!slot->storage)
             slot->storage = take_dead(dead, slot);
         if (!slot->storage)

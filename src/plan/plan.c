@@ -8,13 +8,13 @@
 
 tnw_status twi_plan_add_slot(twi_plan *plan, int64_t bytes, uint32_t *slot, twi_error *error) {
     *slot = (uint32_t)plan->slots.count;
-    twi_slot added = {.bytes = bytes, .home = *slot};
+    twi_slot added = {.bytes = twi_max(bytes, 16), .home = *slot};
     return TWI_PUSH(plan->slots, added) ? TNW_OK : twi_out_of_memory(error);
 }
 
-tnw_status twi_plan_build(twi_plan *plan, twi_backend *backend, tnw_tensor *const *roots,
-                          size_t count, twi_error *error) {
-    *plan = (twi_plan){.backend = backend};
+tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count,
+                          twi_error *error) {
+
     TWI_TRY(twi_fuse(plan, roots, count, error));
     twi_share_slots(plan);
     twi_step *fused = plan->steps.items;
@@ -78,12 +78,26 @@ void twi_plan_commit(twi_plan *plan) {
     }
 }
 
+void twi_plan_unbind(twi_plan *plan) {
+    for (size_t i = 0; i < plan->slots.count; i++) {
+        twi_slot *slot = &plan->slots.items[i];
+        if (slot->per_run) {
+            twi_storage_release(slot->storage);
+            slot->storage = NULL;
+        }
+    }
+}
+
 void twi_plan_free(twi_plan *plan) {
     for (size_t s = 0; s < plan->steps.count; s++)
         if (plan->steps.items[s].launch)
             plan->backend->ops->discard(plan->backend, plan->steps.items[s].launch);
     for (size_t i = 0; i < plan->slots.count; i++)
         twi_storage_release(plan->slots.items[i].storage);
+    for (size_t i = 0; i < plan->calls.count; i++)
+        twi_call_release(plan->calls.items[i]);
+    free((void *)plan->calls.items);
+    free(plan->stand_ins.items);
     free(plan->slots.items);
     free(plan->steps.items);
     free(plan->kept.items);

@@ -11,8 +11,11 @@ typedef struct twi_slot {
     uint32_t home;        /* the slot whose memory this one uses; often itself */
     size_t last_step;     /* of those that use it */
     bool is_input;
-    bool kept;       /* its value is wanted after the plan has run */
-    bool expendable; /* an input that nothing can reach after the plan has run */
+    bool kept;        /* its value is wanted after the plan has run */
+    bool expendable;  /* an input that nothing can reach after the plan has run */
+    bool overwritten; /* such an input, updated in place */
+    bool assigned;    /* a variable's new value */
+    bool per_run;     /* in a recorded program, each run brings its own storage */
 } twi_slot;
 
 typedef struct twi_step {
@@ -37,15 +40,19 @@ typedef struct twi_plan {
     twi_arena arena;
     TWI_VECTOR(twi_slot) slots;
     TWI_VECTOR(twi_step) steps;
-    TWI_VECTOR(twi_result_slot) kept; /* the tensors that get storage */
-    TWI_VECTOR(tnw_tensor *) passed;  /* those worked out on the way */
+    TWI_VECTOR(twi_result_slot) kept;      /* the tensors that get storage */
+    TWI_VECTOR(twi_result_slot) stand_ins; /* of a recording */
+    TWI_VECTOR(twi_call *) calls;          /* references */
+    TWI_VECTOR(tnw_tensor *) passed;       /* those worked out on the way */
     twi_interrupt interrupt;
+    bool unfused;        /* every op is a kernel of its own */
+    bool recorded;       /* to be run many times, and never committed */
     bool consumes_input; /* an expendable input is overwritten */
 } twi_plan;
 
-/* Plans `roots` without changing the graph. The plan borrows the tensors; free it in any case. */
-tnw_status twi_plan_build(twi_plan *plan, twi_backend *backend, tnw_tensor *const *roots,
-                          size_t count, twi_error *error);
+/* Plans `roots` without changing the graph. The plan starts as zero but for its back end and its
+ * settings. It borrows the tensors; free it in any case. */
+tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error);
 
 /* Compiles the steps, and gives every slot memory. */
 tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error);
@@ -54,6 +61,9 @@ tnw_status twi_plan_run(twi_plan *plan, twi_error *error);
 
 /* After a run, hands the kept tensors their storage and drops their history. */
 void twi_plan_commit(twi_plan *plan);
+
+/* After a recorded program has run, lets go of the storage of that run. */
+void twi_plan_unbind(twi_plan *plan);
 
 void twi_plan_free(twi_plan *plan);
 

@@ -56,6 +56,14 @@ static void recycle(twi_storage *storage) {
 }
 
 static tnw_status create(twi_pool *pool, int64_t bytes, twi_pooled **made, twi_error *error) {
+    int64_t room = pool->budget - (int64_t)pool->backend->stats.bytes_live - bytes;
+    if (pool->budget && room < 0)
+        return twi_fail(error, TNW_ERROR_MEMORY,
+                        "%lld more bytes, with %llu in use, would pass the memory budget of %lld",
+                        (long long)bytes, (unsigned long long)pool->backend->stats.bytes_live,
+                        (long long)pool->budget);
+    if (pool->budget)
+        twi_pool_trim(pool, room);
     tnw_status status = pool->create(pool, bytes, made, error);
     if (status == TNW_ERROR_MEMORY && pool->idle_bytes) {
         twi_pool_trim(pool, 0);

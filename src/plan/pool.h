@@ -26,6 +26,7 @@ struct twi_pool {
     void (*destroy)(twi_pooled *pooled);
     bool holds_tensors; /* and so counts towards bytes_live */
     int64_t most_idle_bytes;
+    int64_t budget; /* for live and idle bytes together; 0 for none */
     int64_t idle_bytes;
     twi_pooled *idle[TWI_SIZE_CLASSES];
     twi_pooled *oldest, *newest;

@@ -2,6 +2,7 @@
 #include "gpu/gpu.h"
 #include "runtime/cpu_choice.h"
 #include "runtime/runtime.h"
+#include "runtime/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,16 +22,43 @@ static void destroy(twi_graph *graph) {
     free(ctx);
 }
 
+static tnw_context *new_context(void) {
+    tnw_context *ctx = calloc(1, sizeof *ctx);
+    if (!ctx)
+        return &no_memory_context;
+    ctx->graph = (twi_graph){.refs = 1, .destroy = destroy, .failure = &ctx->not_open};
+    ctx->unbound.refs = 1;
+    twi_fail(&ctx->not_open, TNW_ERROR_DEVICE, "the context is still opening");
+    return ctx;
+}
+
+/* Gives the error, if the context is not open after all. */
+static const twi_error *finish_opening(tnw_context *ctx, const twi_error *error) {
+    if (error)
+        ctx->not_open = *error;
+    if (error || twi_apply_environment(ctx, &ctx->not_open) != TNW_OK)
+        return &ctx->not_open;
+    ctx->opened = true;
+    ctx->graph.failure = &ctx->backend->failure;
+    return NULL;
+}
+
 static void on_opened(void *user, const twi_error *error) {
     tnw_future *future = user;
-    tnw_context *ctx = future->ctx;
-    if (error) {
-        ctx->not_open = *error;
-    } else {
-        ctx->opened = true;
-        ctx->graph.failure = &ctx->backend->failure;
+    twi_future_complete(future, finish_opening(future->ctx, error));
+}
+
+tnw_context *twi_context_on(twi_backend *backend, const twi_error *error) {
+    tnw_context *ctx = new_context();
+    if (ctx == &no_memory_context) {
+        if (backend)
+            backend->ops->close(backend);
+        return ctx;
     }
-    twi_future_complete(future, error);
+    ctx->backend = backend;
+    if (finish_opening(ctx, error))
+        twi_report(ctx, &ctx->not_open);
+    return ctx;
 }
 
 static tnw_status read_options(tnw_options *options, const tnw_options *given, twi_error *error) {
@@ -39,6 +67,7 @@ static tnw_status read_options(tnw_options *options, const tnw_options *given, t
     if ((unsigned)options->power > TNW_POWER_LOW)
         return twi_fail(error, TNW_ERROR_VALUE, "open: unknown power preference %d",
                         (int)options->power);
+    TWI_TRY(twi_resolve_limits(options, error));
     if (!options->device || !*options->device)
         options->device = getenv("TENWEFT_DEVICE");
     if (!options->device || !*options->device)
@@ -50,6 +79,7 @@ static tnw_status read_options(tnw_options *options, const tnw_options *given, t
 }
 
 static void open_device(tnw_context *ctx, const tnw_options *options, tnw_future *future) {
+    ctx->preset = options->preset;
     if (strcmp(options->device, "cpu") != 0 &&
         twi_gpu_open(options, &ctx->backend, (twi_done){on_opened, future}))
         return;
@@ -61,12 +91,9 @@ static void open_device(tnw_context *ctx, const tnw_options *options, tnw_future
 tnw_future *tnw_open_async(const tnw_options *given, tnw_context **out) {
     if (!out)
         return twi_future_begin(NULL);
-    tnw_context *ctx = calloc(1, sizeof *ctx);
-    *out = ctx ? ctx : &no_memory_context;
-    if (!ctx)
-        return twi_future_begin(*out);
-    ctx->graph = (twi_graph){.refs = 1, .destroy = destroy, .failure = &ctx->not_open};
-    twi_fail(&ctx->not_open, TNW_ERROR_DEVICE, "the context is still opening");
+    tnw_context *ctx = *out = new_context();
+    if (ctx == &no_memory_context)
+        return twi_future_begin(ctx);
     tnw_future *future = twi_future_new(ctx);
     tnw_options options = TNW_OPTIONS_INIT;
     twi_error error;
@@ -130,6 +157,7 @@ void tnw_reset_stats(tnw_context *ctx) {
     tnw_stats *stats = &ctx->backend->stats;
     *stats = (tnw_stats){.bytes_live = stats->bytes_live,
                          .bytes_peak = stats->bytes_live,
+                         .tuned_entries = stats->tuned_entries,
                          .cached_pipelines = stats->cached_pipelines,
                          .pooled_buffers = stats->pooled_buffers};
 }

@@ -6,6 +6,11 @@
 static tnw_status plan_with_guards(tnw_context *ctx, tnw_tensor *const *tensors, int count,
                                    twi_plan *plan, twi_error *error) {
     TWI_TRY(twi_check_open(ctx, error));
+    for (int i = 0; i < count; i++)
+        if (tensors[i]->symbolic)
+            return twi_fail(
+                error, TNW_ERROR_VALUE,
+                "the tensor depends on a recording's inputs or variables, so it has no value");
     tnw_tensor **roots = (tnw_tensor **)malloc(2 * (size_t)count * sizeof(tnw_tensor *));
     if (!roots)
         return twi_out_of_memory(error);
@@ -15,8 +20,8 @@ static tnw_status plan_with_guards(tnw_context *ctx, tnw_tensor *const *tensors,
         if (tensors[i]->guard)
             roots[root_count++] = tensors[i]->guard;
     }
-    tnw_status status = twi_plan_build(plan, ctx->backend, roots, root_count, error);
-    plan->interrupt = ctx->interrupt;
+    *plan = twi_plan_for(ctx);
+    tnw_status status = twi_plan_build(plan, roots, root_count, error);
     free((void *)roots);
     return status;
 }

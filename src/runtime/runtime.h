@@ -13,6 +13,11 @@ struct tnw_context {
     bool opened;
     size_t pending_futures;
     twi_interrupt interrupt;
+    const char *preset; /* static, or NULL */
+    bool unfused;
+    tnw_program *recording;
+    twi_storage unbound; /* what a recording's stand-ins have for storage */
+    struct twi_profile *profile;
     twi_text text; /* the latest that a call returned */
 };
 
@@ -24,6 +29,14 @@ struct tnw_future {
     tnw_callback callback;
     void *user;
 };
+
+/* An open context on a back end, which it takes over; or with `error`, one that failed to open. */
+tnw_context *twi_context_on(twi_backend *backend, const twi_error *error);
+
+static inline twi_plan twi_plan_for(const tnw_context *ctx) {
+    return (twi_plan){
+        .backend = ctx->backend, .interrupt = ctx->interrupt, .unfused = ctx->unfused};
+}
 
 /* A pending future, with one reference for the caller and one for twi_future_complete. If it is
  * complete instead, it holds the reason why the context can do no work. */

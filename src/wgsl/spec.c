@@ -119,7 +119,7 @@ void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *
     spec->whole_steps =
         variant->tile_k && twi_role_size(space, TWI_ROLE_INNER) % variant->tile_k == 0;
     memcpy(spec->role, space->role, (size_t)space->count);
-    for (int b = 0; b < kernel->buffer_count; b++)
+    for (int b = 0; b < kernel->buffer_count && b < TWI_MAX_BUFFERS; b++)
         spec->buffer_dtype[b] = (uint8_t)kernel->buffers[b].dtype;
     for (int i = 0; i < kernel->instr_count; i++) {
         spec->instrs[i] = kernel->instrs[i];

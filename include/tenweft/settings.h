@@ -1,0 +1,24 @@
+/* Settings of an open context: fusion, and the memory that it keeps. None changes a result beyond
+ * rounding. */
+#ifndef TENWEFT_SETTINGS_H
+#define TENWEFT_SETTINGS_H
+
+#include "core.h"
+
+/* Off, every op is a kernel of its own; views stay free. TENWEFT_FUSION=0 starts with it off. */
+TNW_API void tnw_set_fusion(tnw_context *ctx, bool on);
+
+/* The most compiled pipelines to keep (512 at first); 0 turns the cache off. The least recently
+ * used go first, but one that a program or a kernel holds lives on. */
+TNW_API void tnw_set_pipeline_cache_size(tnw_context *ctx, size_t count);
+TNW_API void tnw_clear_pipeline_cache(tnw_context *ctx);
+
+/* The most bytes of idle buffers to keep for reuse; 0 turns the pool off. */
+TNW_API void tnw_set_pool_bytes(tnw_context *ctx, uint64_t bytes);
+TNW_API void tnw_clear_pool(tnw_context *ctx);
+
+/* The most bytes for tensors, live and pooled together; 0 sets no limit. Work that would pass it
+ * fails with TNW_ERROR_MEMORY, and can be tried again. */
+TNW_API void tnw_set_memory_budget(tnw_context *ctx, uint64_t bytes);
+
+#endif

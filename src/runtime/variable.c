@@ -1,0 +1,76 @@
+#include "ops/ops.h"
+#include "runtime/program.h"
+
+#include <stdlib.h>
+
+/* Nothing writes to it. */
+static tnw_variable no_memory;
+
+tnw_variable *tnw_variable_new(tnw_tensor *initial) {
+    tnw_variable *variable = calloc(1, sizeof *variable);
+    if (!variable)
+        return &no_memory;
+    tnw_scope scope = twi_enter(initial);
+    tnw_tensor *value = twi_bad_inputs("variable", &initial, 1);
+    if (!value && initial->symbolic)
+        value = twi_refuse(
+            scope.ctx, TNW_ERROR_VALUE,
+            "variable: its first value must not depend on a recording's inputs or variables");
+    if (!value)
+        value = initial->weak || twi_is_quantized(initial->dtype)
+                    ? tnw_cast(initial, twi_value_dtype(initial))
+                    : initial;
+    variable->refs = 1;
+    variable->value = twi_ref(value);
+    tnw_scope_end(scope);
+    return variable;
+}
+
+void tnw_variable_release(tnw_variable *variable) {
+    if (variable && variable->refs && --variable->refs == 0) {
+        twi_unref(variable->value);
+        free(variable);
+    }
+}
+
+void twi_variable_set(tnw_variable *variable, tnw_tensor *value) {
+    tnw_tensor *old = variable->value;
+    variable->value = twi_ref(value);
+    twi_unref(old);
+}
+
+tnw_tensor *tnw_value(tnw_variable *variable) {
+    twi_error error;
+    if (!variable || !variable->refs)
+        return twi_refuse(NULL, variable ? TNW_ERROR_MEMORY : TNW_ERROR_VALUE,
+                          "there is no variable");
+    if (twi_record_variable(variable, &error) != TNW_OK)
+        return twi_error_tensor(twi_context_of(variable->value), &error);
+    return twi_result(variable->value);
+}
+
+static tnw_scope enter(const tnw_variable *variable) {
+    return twi_enter(variable ? variable->value : NULL);
+}
+
+static tnw_status finish(tnw_scope scope, tnw_variable *variable, tnw_tensor *value) {
+    tnw_status status = twi_failed(value) ? twi_report(scope.ctx, value->error) : TNW_OK;
+    if (status == TNW_OK) {
+        value->assigned = true;
+        twi_variable_set(variable, value);
+    }
+    tnw_scope_end(scope);
+    return status;
+}
+
+tnw_status tnw_assign(tnw_variable *variable, tnw_tensor *value) {
+    tnw_scope scope = enter(variable);
+    tnw_tensor *old = tnw_value(variable);
+    tnw_tensor *bad = twi_bad_inputs("assign", (tnw_tensor *[]){old, value}, 2);
+    return finish(scope, variable, bad ? bad : twi_assignable(old, value, &old->shape));
+}
+
+tnw_status tnw_assign_rows(tnw_variable *variable, int axis, tnw_tensor *start, tnw_tensor *rows) {
+    tnw_scope scope = enter(variable);
+    return finish(scope, variable, twi_set_rows(tnw_value(variable), axis, start, rows));
+}
