@@ -23,5 +23,6 @@
 #include "settings.h"
 #include "shape.h"
 #include "tensor.h"
+#include "tune.h"
 
 #endif
