@@ -11,6 +11,7 @@ typedef struct twi_driver twi_driver;
 typedef struct twi_gpu_buffer twi_gpu_buffer;
 typedef struct twi_gpu_pipeline twi_gpu_pipeline;
 typedef struct twi_gpu_bindings twi_gpu_bindings;
+typedef struct twi_gpu_queries twi_gpu_queries;
 
 typedef struct twi_adapter {
     tnw_device_info info; /* its strings point below, so an adapter is not to be copied */
@@ -64,6 +65,21 @@ tnw_status twi_driver_write(twi_driver *driver, twi_window to, const void *data,
 void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu_bindings *bindings,
                          uint32_t params_offset, const uint32_t groups[3]);
 void twi_driver_copy(twi_driver *driver, twi_window from, twi_gpu_buffer *to, int64_t to_offset);
+
+/* Room for `count` timestamps. The device must have that feature. */
+tnw_status twi_driver_create_queries(twi_driver *driver, uint32_t count, twi_gpu_queries **queries,
+                                     twi_error *error);
+void twi_driver_release_queries(twi_driver *driver, twi_gpu_queries *queries);
+
+/* Dispatches between these two get passes of their own, and each pass writes a pair of timestamps,
+ * from `first` on. The end gives the next index, which is past the count if some did not fit. */
+void twi_driver_begin_stamps(twi_driver *driver, twi_gpu_queries *queries, uint32_t first);
+uint32_t twi_driver_end_stamps(twi_driver *driver);
+
+/* Records a copy of the first timestamps to a staging buffer, as 64-bit counts of ticks. */
+void twi_driver_resolve(twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
+                        twi_gpu_buffer *staging);
+double twi_driver_tick_seconds(twi_driver *driver);
 
 /* Failing loses the device, as results that the graph counts on were never worked out. */
 tnw_status twi_driver_submit(twi_driver *driver);

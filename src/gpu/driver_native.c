@@ -131,7 +131,7 @@ tnw_status twi_driver_write(twi_driver *driver, twi_window to, const void *data,
 
 /* ---- Recording. Its errors show when the encoder is finished. ---- */
 
-static WGPUCommandEncoder encoder_outside_pass(twi_driver *driver) {
+WGPUCommandEncoder twi_encoder_outside_pass(twi_driver *driver) {
     if (driver->pass) {
         wgpuComputePassEncoderEnd(driver->pass);
         wgpuComputePassEncoderRelease(driver->pass);
@@ -145,7 +145,7 @@ static WGPUCommandEncoder encoder_outside_pass(twi_driver *driver) {
 void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu_bindings *bindings,
                          uint32_t params_offset, const uint32_t groups[3]) {
     if (!driver->pass)
-        driver->pass = wgpuCommandEncoderBeginComputePass(encoder_outside_pass(driver), NULL);
+        driver->pass = twi_begin_pass(driver);
     wgpuComputePassEncoderSetPipeline(driver->pass, pipeline->pipeline);
     wgpuComputePassEncoderSetBindGroup(driver->pass, 0, (WGPUBindGroup)bindings,
                                        pipeline->has_params, &params_offset);
@@ -153,7 +153,7 @@ void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu
 }
 
 void twi_driver_copy(twi_driver *driver, twi_window from, twi_gpu_buffer *to, int64_t to_offset) {
-    wgpuCommandEncoderCopyBufferToBuffer(encoder_outside_pass(driver), (WGPUBuffer)from.buffer,
+    wgpuCommandEncoderCopyBufferToBuffer(twi_encoder_outside_pass(driver), (WGPUBuffer)from.buffer,
                                          (uint64_t)from.offset, (WGPUBuffer)to, (uint64_t)to_offset,
                                          (uint64_t)from.bytes);
 }
@@ -161,7 +161,7 @@ void twi_driver_copy(twi_driver *driver, twi_window from, twi_gpu_buffer *to, in
 tnw_status twi_driver_submit(twi_driver *driver) {
     twi_error error;
     twi_catch_errors(driver);
-    WGPUCommandBuffer commands = wgpuCommandEncoderFinish(encoder_outside_pass(driver), NULL);
+    WGPUCommandBuffer commands = wgpuCommandEncoderFinish(twi_encoder_outside_pass(driver), NULL);
     wgpuCommandEncoderRelease(driver->encoder);
     driver->encoder = NULL;
     /* wgpu-native aborts the process if it is given an invalid command buffer. */

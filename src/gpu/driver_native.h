@@ -30,12 +30,20 @@ struct twi_driver {
     WGPUQueue queue;
     WGPUCommandEncoder encoder;
     WGPUComputePassEncoder pass;
+    twi_gpu_queries *stamping; /* where new passes write timestamps, or NULL */
+    uint32_t next_stamp;
     WGPUSubmissionIndex recent[TWI_SUBMITS_IN_FLIGHT];
     uint64_t submit_count;
     twi_waiter *waiters; /* oldest first */
 };
 
 static inline int twi_view_length(WGPUStringView view) { return view.data ? (int)view.length : 0; }
+
+/* Ends the open pass, if any. */
+WGPUCommandEncoder twi_encoder_outside_pass(twi_driver *driver);
+
+/* Begins a pass, with timestamps if they are wanted. */
+WGPUComputePassEncoder twi_begin_pass(twi_driver *driver);
 
 /* Errors of the calls between these two end up in `error`, rather than aborting the process. */
 void twi_catch_errors(twi_driver *driver);

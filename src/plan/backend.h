@@ -43,10 +43,18 @@ typedef struct twi_backend_ops {
     void (*close)(twi_backend *);
 } twi_backend_ops;
 
+/* Stands in for `run` on each step of a plan, while a profile is being taken. */
+typedef struct twi_observer {
+    tnw_status (*run)(void *user, const twi_kernel *, twi_launch *, twi_storage *const *buffers,
+                      twi_error *);
+    void *user;
+} twi_observer;
+
 struct twi_backend {
     const twi_backend_ops *ops;
     tnw_device_info info;
     tnw_stats stats;
+    twi_observer observer;
     struct twi_pool *pool; /* of tensors */
     twi_error failure;     /* its code is set while the device is not open, and once it is lost */
 };

@@ -53,6 +53,9 @@ static tnw_status run_step(twi_plan *plan, const twi_step *step, twi_error *erro
     twi_storage *buffers[TWI_MAX_BUFFERS];
     for (int b = 0; b < step->kernel->buffer_count; b++)
         buffers[b] = plan->slots.items[step->kernel->buffers[b].slot].storage;
+    const twi_observer *observer = &plan->backend->observer;
+    if (observer->run)
+        return observer->run(observer->user, step->kernel, step->launch, buffers, error);
     return plan->backend->ops->run(plan->backend, step->launch, buffers, error);
 }
 
