@@ -30,7 +30,19 @@ endfunction()
 function(tenweft_add_run program label)
     add_test(NAME ${program}.${label} COMMAND ${program})
     set_tests_properties(${program}.${label} PROPERTIES
-        TIMEOUT 900 SKIP_RETURN_CODE 77 ENVIRONMENT "${ARGN}")
+        TIMEOUT 900 SKIP_RETURN_CODE 77
+        ENVIRONMENT "TENWEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache;${ARGN}")
+endfunction()
+
+function(tenweft_add_gpu_runs program)
+    tenweft_add_run(${program} gpu) # TENWEFT_DEVICE may name the adapter.
+    if(program MATCHES "interop")
+        target_link_libraries(${program} PRIVATE tenweft_wgpu)
+    endif()
+    if(NOT TENWEFT_SANITIZE) # Presets change the shaders, which no sanitizer sees.
+        tenweft_add_run(${program} gpu.portable TENWEFT_PRESET=portable)
+        tenweft_add_run(${program} gpu.mobile TENWEFT_PRESET=mobile)
+    endif()
 endfunction()
 
 function(tenweft_add_cpu_runs program)
@@ -51,7 +63,7 @@ foreach(source ${tests})
     cmake_path(GET source STEM name)
     tenweft_add_test_program(${name} ${source})
     if(TENWEFT_WEBGPU AND NOT name MATCHES "^test_cpu_")
-        tenweft_add_run(${name} gpu) # TENWEFT_DEVICE may name the adapter.
+        tenweft_add_gpu_runs(${name})
     endif()
     if(NOT name MATCHES "^test_gpu_")
         tenweft_add_cpu_runs(${name})

@@ -19,7 +19,9 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 def fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
     """Why `source` may not include `header`, or None if it may."""
     top, target = source.parts[0], header.parts[0]
-    if header.name in WEBGPU_HEADERS and not str(source).startswith(WEBGPU_USERS):
+    shares_device = source.name.endswith(("_webgpu.c", "_interop.c"))
+    is_webgpu = header.name in WEBGPU_HEADERS and target != "tenweft"
+    if is_webgpu and not shares_device and not str(source).startswith(WEBGPU_USERS):
         return "only the native driver speaks to WebGPU"
     if top in (*PUBLIC_API_USERS, "include"):
         is_private = target in LAYERS or "src" in header.parts

@@ -8,4 +8,9 @@
  * read in place through any view, block formats too: tnw_matmul(x, tnw_transpose(w, 0, 1)). */
 TNW_API tnw_tensor *tnw_matmul(tnw_tensor *a, tnw_tensor *b);
 
+/* out[m][n] = a[m][k] @ b[k][n], all packed in host memory and of any size. They pass through the
+ * device in tiles that fit its limits and the memory budget. Blocks until done. */
+TNW_API tnw_status tnw_matmul_streamed(tnw_context *ctx, int64_t m, int64_t n, int64_t k,
+                                       const float *a, const float *b, float *out);
+
 #endif

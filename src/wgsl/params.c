@@ -80,6 +80,9 @@ static twi_grid grid_of(const twi_spec *spec, const twi_kernel *kernel, const tw
     } else if (v->scheme == TWI_SCHEME_TILES) {
         step = v->tile_k;
         groups = results * twi_ceil_div(rows, v->tile_m) * twi_ceil_div(cols, v->tile_n);
+    } else if (v->scheme == TWI_SCHEME_DIRECT) {
+        step = 1;
+        groups = twi_ceil_div(results * rows * (cols / 4), v->threads);
     } else if (v->scheme == TWI_SCHEME_BLOCKS) {
         inner /= 32;
         groups = results * rows * twi_ceil_div(cols, (int64_t)v->threads / v->lanes * v->thread_n);

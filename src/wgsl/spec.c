@@ -64,6 +64,7 @@ static void describe_operand(twi_spec *spec, const twi_kernel *kernel, int side)
     bool vector =
         unbroken && reach_along(kernel, access, lane) == TWI_REACH_VECTOR &&
         (!along_k || spec->variant.transposes || spec->variant.scheme == TWI_SCHEME_BLOCKS);
+    vector &= !spec->variant.scalars && (side || spec->variant.scheme != TWI_SCHEME_DIRECT);
     spec->accesses[a].along_k = along_k;
     spec->accesses[a].reach = vector ? TWI_REACH_VECTOR : TWI_REACH_EACH;
 }
@@ -82,7 +83,8 @@ static int cross_dim(const twi_kernel *kernel, int lane) {
 static int lane_dim(const twi_space *space, twi_scheme scheme) {
     if (scheme == TWI_SCHEME_ROWS)
         return space->count - 1;
-    bool product = scheme == TWI_SCHEME_TILES || scheme == TWI_SCHEME_BLOCKS;
+    bool product =
+        scheme == TWI_SCHEME_TILES || scheme == TWI_SCHEME_DIRECT || scheme == TWI_SCHEME_BLOCKS;
     return twi_last_dim(space, product ? TWI_ROLE_COL : TWI_ROLE_OUTER);
 }
 
@@ -94,6 +96,8 @@ static void describe_accesses(twi_spec *spec, const twi_kernel *kernel) {
         described->index = (int16_t)access->index;
         described->reach = (uint8_t)(a ? reach_along(kernel, access, spec->lane_dim)
                                        : store_reach(kernel, spec->lane_dim));
+        if (spec->variant.scalars && described->reach == TWI_REACH_VECTOR)
+            described->reach = TWI_REACH_EACH;
         for (int d = 0; d < kernel->space.count; d++)
             described->unit_dims |= (uint16_t)((access->stride[d] == 1) << d);
     }

@@ -1,6 +1,8 @@
 /* The space of variants, and the rules that pick one by default. */
 #include "wgsl/variant.h"
 
+#include <string.h>
+
 enum {
     /* WebGPU does not tell a device's size. This suits large GPUs, and costs small ones little. */
     ASSUMED_CORES = 128,
@@ -25,6 +27,7 @@ twi_scheme twi_scheme_of(const twi_kernel *kernel) {
 
 static int64_t workgroup_bytes(const twi_variant *v) {
     switch (v->scheme) {
+    case TWI_SCHEME_DIRECT:
     case TWI_SCHEME_MERGE:
     case TWI_SCHEME_MAP:
         return 0;
@@ -45,7 +48,8 @@ static int64_t inner_steps(const twi_kernel *kernel, twi_scheme scheme) {
 
 bool twi_variant_fits(const twi_variant *v, const twi_kernel *kernel,
                       const tnw_device_info *device) {
-    return v->scheme == twi_scheme_of(kernel) && v->threads <= device->max_invocations &&
+    twi_scheme scheme = v->scheme == TWI_SCHEME_DIRECT ? TWI_SCHEME_TILES : v->scheme;
+    return scheme == twi_scheme_of(kernel) && v->threads <= device->max_invocations &&
            workgroup_bytes(v) <= device->max_workgroup_bytes && v->lanes <= v->threads &&
            (!v->resident || inner_steps(kernel, v->scheme) <= (int64_t)v->lanes * v->unroll);
 }
@@ -148,7 +152,7 @@ static double tiling_cost(const tiling *t, const twi_space *space, int64_t split
     return cost;
 }
 
-static int64_t fewest_splits(const twi_kernel *kernel, int64_t step) {
+int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step) {
     int64_t steps = twi_ceil_div(twi_role_size(&kernel->space, TWI_ROLE_INNER), step);
     return twi_next_power_of_two(twi_ceil_div(steps, MOST_STEPS));
 }
@@ -167,7 +171,7 @@ static bool has_aligned_operands(const twi_kernel *kernel) {
 
 static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info *device) {
     int64_t depth = twi_role_size(&kernel->space, TWI_ROLE_INNER);
-    int64_t fewest = fewest_splits(kernel, 8);
+    int64_t fewest = twi_fewest_splits(kernel, 8);
     /* A processor has few cores, and compiles large tiles slowly. */
     bool software = device->kind == TNW_DEVICE_SOFTWARE_GPU;
     twi_variant best = tiled(&tilings[TWI_COUNT(tilings) - 1], (int)fewest);
@@ -201,7 +205,7 @@ static twi_variant blocks(const twi_kernel *kernel, int threads, int lanes, int 
                          1,
                          (uint16_t)lanes,
                          .thread_n = (uint16_t)thread_n,
-                         .splits = (uint16_t)fewest_splits(kernel, (int64_t)32 * lanes)};
+                         .splits = (uint16_t)twi_fewest_splits(kernel, (int64_t)32 * lanes)};
 }
 
 twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
@@ -228,16 +232,9 @@ typedef struct listing {
     int count;
 } listing;
 
-static bool same_variant(const twi_variant *a, const twi_variant *b) {
-    for (size_t i = 0; i < sizeof *a; i++)
-        if (((const char *)a)[i] != ((const char *)b)[i])
-            return false;
-    return true;
-}
-
 static void offer(listing *list, twi_variant v) {
     for (int i = 0; i < list->count; i++)
-        if (same_variant(&list->out[i], &v))
+        if (!memcmp(&list->out[i], &v, sizeof v))
             return;
     if (list->count < TWI_MAX_VARIANTS && twi_variant_fits(&v, list->kernel, list->device))
         list->out[list->count++] = v;
@@ -245,7 +242,7 @@ static void offer(listing *list, twi_variant v) {
 
 static void offer_tilings(listing *list) {
     const twi_space *space = &list->kernel->space;
-    int64_t fewest = fewest_splits(list->kernel, 8);
+    int64_t fewest = twi_fewest_splits(list->kernel, 8);
     for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
         offer(list, tiled(t, (int)fewest));
         for (int64_t splits = fewest * 2; splits * 32 <= twi_role_size(space, TWI_ROLE_INNER);

@@ -12,7 +12,8 @@ typedef enum twi_scheme {
     TWI_SCHEME_COLUMNS, /* one whose vectors lie across it */
     TWI_SCHEME_TILES,   /* a matmul through workgroup memory */
     TWI_SCHEME_BLOCKS,  /* vectors times block-quantised weights */
-    TWI_SCHEME_MERGE
+    TWI_SCHEME_MERGE,
+    TWI_SCHEME_DIRECT /* a matmul without tiles, only ever by a forced strategy */
 } twi_scheme;
 
 typedef struct twi_variant {
@@ -27,6 +28,7 @@ typedef struct twi_variant {
     uint16_t buffers;            /* 2 fills one tile while the other is read */
     uint16_t transposes;         /* operands that run along k load as 4x4 blocks */
     uint16_t splits;
+    uint16_t scalars; /* no vector loads or stores */
 } twi_variant;
 
 twi_scheme twi_scheme_of(const twi_kernel *kernel);
@@ -40,6 +42,30 @@ int twi_list_variants(const twi_kernel *kernel, const tnw_device_info *device, t
 
 bool twi_variant_fits(const twi_variant *variant, const twi_kernel *kernel,
                       const tnw_device_info *device);
+
+/* The fewest pieces that keep a loop in steps of `step` short enough for every driver. */
+int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step);
+
+/* ---- strategy.c ---- */
+
+typedef enum twi_strategy {
+    TWI_STRATEGY_BEST,
+    TWI_STRATEGY_NAIVE,
+    TWI_STRATEGY_COALESCED,
+    TWI_STRATEGY_TILED,
+    TWI_STRATEGY_WORKGROUP,
+    TWI_STRATEGY_UNROLLED
+} twi_strategy;
+
+/* The variants, at most 8, that a strategy allows; none for the best, or if it does not apply. */
+int twi_strategy_variants(twi_strategy strategy, const twi_kernel *kernel,
+                          const tnw_device_info *device, twi_variant *out);
+
+/* The first of those; false if there is none. */
+bool twi_strategy_variant(twi_strategy strategy, const twi_kernel *kernel,
+                          const tnw_device_info *device, twi_variant *out);
+
+void twi_variant_name(const twi_variant *v, char *out, size_t size);
 
 /* The vectors in one operand's tile in workgroup memory, with its padding. */
 static inline int twi_tile_vectors(int size, int tile_k) { return tile_k * (size / 4 + 1); }

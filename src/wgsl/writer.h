@@ -75,6 +75,7 @@ void twi_write_map(twi_writer *w);
 void twi_write_reduction(twi_writer *w);
 void twi_write_tiles(twi_writer *w);
 void twi_write_blocks(twi_writer *w);
+void twi_write_direct(twi_writer *w);
 
 /* product.c: for both matmul schemes, the operands' address functions and finish(). */
 void twi_write_product_parts(twi_writer *w);
