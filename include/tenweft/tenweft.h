@@ -17,12 +17,15 @@
 #include "elementwise.h"
 #include "file.h"
 #include "future.h"
+#include "kernel.h"
 #include "linalg.h"
+#include "profile.h"
 #include "program.h"
 #include "reduce.h"
 #include "settings.h"
 #include "shape.h"
 #include "tensor.h"
+#include "tune.h"
 #include "tune.h"
 
 #endif
