@@ -1,6 +1,8 @@
 /* Opening and closing the GPU back end. */
 #include "gpu/gpu.h"
 
+#include "gpu/timer.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,6 +21,7 @@ static void poll_driver(twi_backend *backend, bool wait) {
 
 static void close_gpu(twi_backend *backend) {
     twi_gpu *gpu = twi_gpu_of(backend);
+    twi_timer_close(gpu);
     twi_pool_trim(&gpu->tensors, 0);
     twi_pool_trim(&gpu->staging, 0);
     twi_cache_trim(gpu, 0);
