@@ -1,6 +1,7 @@
 /* Opening and closing a context. */
 #include "gpu/gpu.h"
 #include "runtime/cpu_choice.h"
+#include "runtime/profile.h"
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
 
@@ -15,6 +16,7 @@ static tnw_context no_memory_context = {
 
 static void destroy(twi_graph *graph) {
     tnw_context *ctx = (tnw_context *)graph;
+    twi_profile_free(ctx);
     if (ctx->backend)
         ctx->backend->ops->close(ctx->backend);
     free((void *)graph->scoped.items);
