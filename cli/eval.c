@@ -4,12 +4,14 @@
 #include "expr.h"
 #include "print.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <tenweft/profile.h>
 
 typedef struct settings {
-    const char *device, *output;
-    bool wgsl;
+    const char *device, *output, *trace;
+    bool wgsl, profile;
 } settings;
 
 /* Cuts each NAME=SOURCE in two, in place. */
@@ -78,6 +80,27 @@ static void describe(tnw_context *ctx, const tnw_tensor *t) {
     fputc('\n', stderr);
 }
 
+static int write_trace(tnw_context *ctx, const char *path) {
+    const char *trace = tnw_profile_trace(ctx);
+    if (!trace)
+        return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
+    FILE *file = fopen(path, "wb");
+    bool written = file && fputs(trace, file) != EOF;
+    if ((file && fclose(file) != 0) || !written)
+        return cli_fail(CLI_FAILED, "cannot write '%s': %s", path, strerror(errno));
+    return CLI_OK;
+}
+
+/* Evaluates the result by itself, so that the kernels that print it stay out of the profile. */
+static int profile(const settings *s, tnw_context *ctx, tnw_tensor *result) {
+    if (tnw_profile_start(ctx) != TNW_OK || tnw_eval(&result, 1) != TNW_OK ||
+        tnw_profile_stop(ctx) != TNW_OK || !tnw_profile_report(ctx))
+        return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
+    if (s->profile)
+        fputs(tnw_profile_report(ctx), stderr);
+    return s->trace ? write_trace(ctx, s->trace) : CLI_OK;
+}
+
 static int deliver(const settings *s, tnw_context *ctx, tnw_tensor *result) {
     if (tnw_dtype_bytes(tnw_tensor_dtype(result), 1) < 0) /* a block format */
         result = tnw_dequantize(result);
@@ -87,6 +110,8 @@ static int deliver(const settings *s, tnw_context *ctx, tnw_tensor *result) {
             return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
         fputs(wgsl, stdout);
     }
+    if ((s->profile || s->trace) && profile(s, ctx, result) != CLI_OK)
+        return CLI_FAILED;
     if (s->output && tnw_save_npy(result, s->output) != TNW_OK)
         return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
     const char *failure = s->output || s->wgsl ? NULL : print_tensor(stdout, result);
@@ -114,8 +139,9 @@ static int run(const settings *s, tnw_context *ctx, const char *text, char **nam
 
 int cli_eval(char **args, int count) {
     settings s = {0};
-    const cli_option options[] = {
-        {"-o", NULL, &s.output}, {"--device", NULL, &s.device}, {"--wgsl", &s.wgsl, NULL}, {0}};
+    const cli_option options[] = {{"-o", NULL, &s.output},     {"--device", NULL, &s.device},
+                                  {"--wgsl", &s.wgsl, NULL},   {"--profile", &s.profile, NULL},
+                                  {"--trace", NULL, &s.trace}, {0}};
     count = cli_parse(args, count, options, 1, count);
     if (count < 0 || split_bindings(args + 1, count - 1) != CLI_OK)
         return CLI_USAGE;

@@ -12,11 +12,10 @@ typedef struct twi_profile twi_profile;
 /* Calls of one name that do the same work. */
 typedef struct twi_profile_row {
     tnw_profile_entry entry;
-    twi_work work;           /* of one call */
-    double launch_seconds;   /* of all calls */
-    double shortest_seconds; /* of any call */
-    size_t order;            /* of first calls */
-    char key[];              /* the name with its NUL, then the work */
+    twi_work work;         /* of one call */
+    double launch_seconds; /* of all calls */
+    size_t order;          /* of first calls */
+    char key[];            /* the name with its NUL, then the work */
 } twi_profile_row;
 
 /* Times are seconds since the start. */
@@ -63,11 +62,11 @@ void twi_profile_destroy(twi_profile *profile);
 
 /* ---- profile_name.c ---- */
 
-void twi_name_kernel(const twi_kernel *kernel, twi_text *text);
+void twi_name_kernel(twi_backend *backend, const twi_kernel *kernel, twi_text *text);
 
 /* ---- profile_peak.c ---- */
 
-/* Fills in the peaks that can be measured, and leaves the counters and the last error alone. */
+/* Measures the peaks that are NaN, if it can. Leaves the counters and the last error alone. */
 void twi_measure_peaks(tnw_context *ctx, tnw_profile_summary *summary);
 
 /* ---- profile_report.c and profile_trace.c ---- */
