@@ -41,5 +41,6 @@ int cli_bench(char **args, int count);
 int cli_devices(char **args, int count);
 int cli_eval(char **args, int count);
 int cli_inspect(char **args, int count);
+int cli_tune(char **args, int count);
 
 #endif
