@@ -2,8 +2,8 @@
 #ifndef TWI_IO_FILE_H
 #define TWI_IO_FILE_H
 
+#include "base/system.h"
 #include "io/header.h"
-#include "io/system.h"
 #include "io/unicode.h"
 
 struct tnw_file {

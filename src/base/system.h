@@ -1,6 +1,6 @@
 /* What files need from the operating system. Paths are UTF-8, and messages leave them out. */
-#ifndef TWI_IO_SYSTEM_H
-#define TWI_IO_SYSTEM_H
+#ifndef TWI_BASE_SYSTEM_H
+#define TWI_BASE_SYSTEM_H
 
 #include "base/error.h"
 
@@ -20,5 +20,11 @@ typedef tnw_status twi_writer(twi_output *output, void *user, twi_error *error);
  * A failure leaves no trace. */
 tnw_status twi_replace_file(const char *path, twi_writer *writer, void *user, twi_error *error);
 tnw_status twi_write(twi_output *output, const void *data, size_t bytes, twi_error *error);
+
+/* Makes the folders that lead to a file, as far as it can: writing the file tells of a failure. */
+void twi_make_folders_for(const char *path);
+
+/* A file that is not there is no error. */
+tnw_status twi_remove_file(const char *path, twi_error *error);
 
 #endif

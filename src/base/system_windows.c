@@ -1,4 +1,4 @@
-#include "io/system.h"
+#include "base/system.h"
 
 #ifdef _WIN32
 
@@ -120,6 +120,29 @@ tnw_status twi_replace_file(const char *path, twi_writer *writer, void *user, tw
     wchar_t *temporary = wide ? widen(path, error) : NULL;
     tnw_status status = temporary ? replace(wide, temporary, writer, user, error) : error->code;
     free(temporary);
+    free(wide);
+    return status;
+}
+
+void twi_make_folders_for(const char *path) {
+    twi_error ignored;
+    wchar_t *wide = widen(path, &ignored);
+    for (wchar_t *at = wide; at && *at; at++)
+        if (*at == L'/' || *at == L'\\') {
+            *at = 0;
+            CreateDirectoryW(wide, NULL);
+            *at = L'\\';
+        }
+    free(wide);
+}
+
+tnw_status twi_remove_file(const char *path, twi_error *error) {
+    wchar_t *wide = widen(path, error);
+    if (!wide)
+        return error->code;
+    bool gone = DeleteFileW(wide) || GetLastError() == ERROR_FILE_NOT_FOUND ||
+                GetLastError() == ERROR_PATH_NOT_FOUND;
+    tnw_status status = gone ? TNW_OK : fail(error, "remove");
     free(wide);
     return status;
 }

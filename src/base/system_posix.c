@@ -1,4 +1,4 @@
-#include "io/system.h"
+#include "base/system.h"
 
 #ifndef _WIN32
 
@@ -149,6 +149,22 @@ tnw_status twi_replace_file(const char *path, twi_writer *writer, void *user, tw
     tnw_status status = replace(target, &old, writer, user, error);
     free(target);
     return status;
+}
+
+void twi_make_folders_for(const char *path) {
+    char *copy = strdup(path);
+    for (char *at = copy; at && *at; at++)
+        if (*at == '/' && at > copy) {
+            *at = 0;
+            mkdir(copy, 0777);
+            *at = '/';
+        }
+    free(copy);
+}
+
+tnw_status twi_remove_file(const char *path, twi_error *error) {
+    return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR ? TNW_OK
+                                                                    : fail(error, "remove");
 }
 
 #endif
