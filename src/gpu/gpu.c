@@ -1,10 +1,34 @@
 /* Opening and closing the GPU back end. */
 #include "gpu/gpu.h"
 
+#include "gpu/custom.h"
 #include "gpu/timer.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+static bool is_custom(const twi_launch *launch) {
+    return (*(const twi_kernel *const *)launch)->family == TWI_FAMILY_CUSTOM;
+}
+
+static tnw_status prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **launch,
+                          twi_error *error) {
+    return (kernel->call ? twi_custom_prepare : twi_gpu_prepare)(backend, kernel, launch, error);
+}
+
+static tnw_status run(twi_backend *backend, twi_launch *launch, twi_storage *const *buffers,
+                      twi_error *error) {
+    return (is_custom(launch) ? twi_custom_run : twi_gpu_run)(backend, launch, buffers, error);
+}
+
+static void discard(twi_backend *backend, twi_launch *launch) {
+    (is_custom(launch) ? twi_custom_discard : twi_gpu_discard)(backend, launch);
+}
+
+static tnw_status describe(twi_backend *backend, const twi_kernel *kernel, twi_text *text,
+                           twi_error *error) {
+    return (kernel->call ? twi_custom_describe : twi_gpu_describe)(backend, kernel, text, error);
+}
 
 static void finish(twi_backend *backend, twi_done done) {
     twi_error error;
@@ -36,10 +60,10 @@ static const twi_backend_ops gpu_ops = {.allocate = twi_gpu_allocate,
                                         .write = twi_gpu_write,
                                         .read = twi_gpu_read,
                                         .splits = twi_gpu_splits,
-                                        .prepare = twi_gpu_prepare,
-                                        .run = twi_gpu_run,
-                                        .discard = twi_gpu_discard,
-                                        .describe = twi_gpu_describe,
+                                        .prepare = prepare,
+                                        .run = run,
+                                        .discard = discard,
+                                        .describe = describe,
                                         .start = twi_gpu_start,
                                         .finish = finish,
                                         .poll = poll_driver,
