@@ -3,6 +3,7 @@
 
 #include "gpu/custom.h"
 #include "gpu/timer.h"
+#include "gpu/tuner.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -45,6 +46,7 @@ static void poll_driver(twi_backend *backend, bool wait) {
 
 static void close_gpu(twi_backend *backend) {
     twi_gpu *gpu = twi_gpu_of(backend);
+    twi_tuner_close(gpu);
     twi_timer_close(gpu);
     twi_pool_trim(&gpu->tensors, 0);
     twi_pool_trim(&gpu->staging, 0);
@@ -82,6 +84,7 @@ twi_gpu *twi_gpu_new(void) {
 
 tnw_status twi_gpu_ready(twi_gpu *gpu) {
     twi_error *failure = &gpu->base.failure;
+    TWI_TRY(twi_tuner_open(gpu, failure));
     return twi_driver_create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,
                                     &gpu->batch.params_buffer, failure);
 }
