@@ -24,6 +24,12 @@ static const command commands[] = {
      "    Times the main kernels on random data, and checks their results.\n"
      "    --filter TEXT  only rows whose name holds TEXT; commas separate choices\n"
      "    --quick        small sizes, for tests and software adapters\n"},
+    {"tune", cli_tune, "[--device D] [--quick] [--list] [--clear] [--export FILE]",
+     "    Times the variants of the main kernels, and stores the fastest for later runs.\n"
+     "    --quick        a few small shapes\n"
+     "    --list         show the stored results instead\n"
+     "    --clear        remove the stored results instead\n"
+     "    --export FILE  also write the results to FILE, for tnw_tuned_import\n"},
 };
 
 /* Describes one command, or all if `only` is NULL. */

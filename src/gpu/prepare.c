@@ -1,17 +1,29 @@
 /* From a kernel description to a pipeline and its parameters. */
 #include "gpu/launch.h"
+#include "gpu/tuning.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 static twi_variant variant_for(twi_gpu *gpu, const twi_kernel *kernel) {
-    twi_variant variant = twi_default_variant(kernel, &gpu->base.info);
+    twi_variant variant = twi_tuner_variant(gpu, kernel);
     if (gpu->choose)
         gpu->choose(gpu->choose_user, kernel, &variant);
     return variant;
 }
 
+/* A kernel that cannot be tuned now, as for want of scratch memory, runs untuned. */
+static void tune_on_first_use(twi_gpu *gpu, const twi_kernel *kernel) {
+    twi_error ignored;
+    if (gpu->tuner && gpu->tuner->active)
+        twi_tuner_tune(gpu, kernel, &ignored);
+}
+
 int64_t twi_gpu_splits(twi_backend *backend, const twi_kernel *kernel) {
+    const twi_tuner *tuner = twi_gpu_of(backend)->tuner;
+    if (tuner && tuner->keeps_whole)
+        return 1;
+    tune_on_first_use(twi_gpu_of(backend), kernel);
     int64_t splits = variant_for(twi_gpu_of(backend), kernel).splits;
     int64_t results = twi_volume(&kernel->space, ~twi_role_mask(&kernel->space, TWI_ROLE_INNER));
     return twi_max(twi_min(splits, (int64_t)(backend->info.max_binding_bytes / 4 - 4) / results),
@@ -53,6 +65,7 @@ static void write_recipe(twi_gpu *gpu, const twi_kernel *kernel, recipe *r) {
 tnw_status twi_gpu_prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **out,
                            twi_error *error) {
     recipe r;
+    tune_on_first_use(twi_gpu_of(backend), kernel);
     write_recipe(twi_gpu_of(backend), kernel, &r);
     twi_launch *launch = *out = calloc(1, sizeof *launch + r.words * 4);
     if (!launch)

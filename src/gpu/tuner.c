@@ -1,0 +1,249 @@
+/* Which variant a kernel gets, and when it is raced. */
+#include "gpu/tuning.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+tnw_status twi_tuner_open(twi_gpu *gpu, twi_error *error) {
+    twi_tuner *tuner = gpu->tuner = calloc(1, sizeof *tuner);
+    if (!tuner)
+        return twi_out_of_memory(error);
+    const char *strategy = getenv("TENWEFT_STRATEGY");
+    const char *tune = getenv("TENWEFT_TUNE");
+    if (strategy && *strategy)
+        TWI_TRY(twi_strategy_from(strategy, &tuner->strategy, error));
+    if (tune && *tune && strcmp(tune, "0") != 0 && strcmp(tune, "1") != 0)
+        return twi_fail(error, TNW_ERROR_VALUE, "open: TENWEFT_TUNE must be 0 or 1, not '%s'",
+                        tune);
+    tuner->active = tune && *tune == '1';
+    tuner->strategy_serial = 1;
+    TWI_TRY(twi_tuned_locate(gpu, error));
+    twi_tuned_load(gpu);
+    return TNW_OK;
+}
+
+void twi_tuner_close(twi_gpu *gpu) {
+    if (!gpu->tuner)
+        return;
+    twi_tuned_forget(gpu);
+    twi_text_free(&gpu->tuner->identity);
+    twi_text_free(&gpu->tuner->path);
+    free(gpu->tuner);
+    gpu->tuner = NULL;
+}
+
+/* ---- Generated kernels ---- */
+
+/* How the strategy in force bears on one kernel. */
+typedef struct standing {
+    const twi_kernel *kernel;
+    const tnw_device_info *device;
+    twi_strategy strategy; /* best, if the one in force does not apply */
+    twi_variant start;
+} standing;
+
+static standing standing_of(const twi_gpu *gpu, const twi_kernel *kernel) {
+    standing s = {kernel, &gpu->base.info, gpu->tuner->strategy};
+    if (s.strategy == TWI_STRATEGY_BEST ||
+        !twi_strategy_variant(s.strategy, kernel, s.device, &s.start)) {
+        s.strategy = TWI_STRATEGY_BEST;
+        s.start = twi_default_variant(kernel, s.device);
+    }
+    return s;
+}
+
+static void name_class(const standing *s, char *out) {
+    twi_kernel_class(s->kernel, s->device, s->strategy == TWI_STRATEGY_WORKGROUP, out);
+}
+
+static int list_variants(const standing *s, twi_variant *out) {
+    return s->strategy == TWI_STRATEGY_WORKGROUP
+               ? twi_strategy_variants(s->strategy, s->kernel, s->device, out)
+               : twi_list_variants(s->kernel, s->device, out);
+}
+
+static twi_variant untuned(const standing *s) {
+    return s->strategy == TWI_STRATEGY_WORKGROUP ? s->start
+                                                 : twi_default_variant(s->kernel, s->device);
+}
+
+/* In doublings of the fields that follow from the sizes; infinite if any other differs. */
+static double distance(twi_variant listed, const twi_variant *wanted) {
+    double apart = fabs(log2((listed.lanes + 1.0) / (wanted->lanes + 1.0))) +
+                   fabs(log2(listed.splits / fmax(wanted->splits, 1)));
+    listed.lanes = wanted->lanes;
+    listed.splits = wanted->splits;
+    return memcmp(&listed, wanted, sizeof listed) ? INFINITY : apart;
+}
+
+/* A result only ever picks from the kernel's own list, so no file can bring in a bad variant. */
+static twi_variant nearest_listed(const standing *s, const twi_variant *wanted) {
+    twi_variant listed[TWI_MAX_VARIANTS];
+    twi_variant nearest = untuned(s);
+    double least = 1.01;
+    for (int i = 0, count = list_variants(s, listed); i < count; i++)
+        if (distance(listed[i], wanted) < least) {
+            least = distance(listed[i], wanted);
+            nearest = listed[i];
+        }
+    return nearest;
+}
+
+static bool same_space(const twi_space *a, const twi_space *b) {
+    return a->count == b->count && !memcmp(a->role, b->role, (size_t)a->count) &&
+           !memcmp(a->extent, b->extent, (size_t)a->count * sizeof *a->extent);
+}
+
+static twi_variant winner_for(const standing *s, twi_tuned *result) {
+    if (!result->variant.threads)
+        return untuned(s);
+    if (!same_space(&result->suited_space, &s->kernel->space)) {
+        result->suited = nearest_listed(s, &result->variant);
+        result->suited_space = s->kernel->space;
+    }
+    return result->suited;
+}
+
+twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel) {
+    const twi_tuner *tuner = gpu->tuner;
+    if (!tuner || twi_is_opaque(kernel))
+        return twi_default_variant(kernel, &gpu->base.info);
+    standing s = standing_of(gpu, kernel);
+    if (!tuner->results.count && !tuner->trial_class)
+        return s.start;
+    char shape_class[TWI_CLASS_SIZE];
+    name_class(&s, shape_class);
+    if (tuner->trial_class && !strcmp(shape_class, tuner->trial_class))
+        return tuner->trial;
+    twi_tuned *result = twi_tuned_find(tuner, shape_class);
+    bool forced = s.strategy != TWI_STRATEGY_BEST && s.strategy != TWI_STRATEGY_WORKGROUP;
+    if (!result || (forced && result->adopted != tuner->strategy_serial))
+        return s.start;
+    return winner_for(&s, result);
+}
+
+/* Random indices would collide in an indexed store, and leave no one right result. */
+static bool can_race(const twi_kernel *kernel, const tnw_device_info *device) {
+    bool can =
+        !twi_is_opaque(kernel) && kernel->splits <= 1 && kernel->accesses[0].index == TWI_NO_INDEX;
+    for (int b = 0; b < kernel->buffer_count; b++)
+        can &= (uint64_t)kernel->buffers[b].bytes <= device->max_binding_bytes;
+    return can;
+}
+
+/* Such a tile cannot win, and is the slowest to compile. */
+static bool mostly_empty(const twi_variant *v, const twi_space *space) {
+    return (v->tile_m > 32 && v->tile_m >= 4 * twi_role_size(space, TWI_ROLE_ROW)) ||
+           (v->tile_n > 32 && v->tile_n >= 4 * twi_role_size(space, TWI_ROLE_COL));
+}
+
+static int enter(twi_race *race, twi_variant *field, twi_variant v) {
+    int at = 0;
+    while (at < race->count && memcmp(&field[at], &v, sizeof v) != 0)
+        at++;
+    if (at == race->count && at < TWI_MAX_VARIANTS)
+        field[race->count++] = v;
+    return at;
+}
+
+static twi_race line_up(const standing *s, twi_variant *field) {
+    twi_variant listed[TWI_MAX_VARIANTS];
+    twi_race race = {0};
+    enter(&race, field, s->start);
+    race.incumbent = enter(&race, field, untuned(s));
+    for (int i = 0, count = list_variants(s, listed); i < count; i++)
+        if (!mostly_empty(&listed[i], &s->kernel->space))
+            enter(&race, field, listed[i]);
+    return race;
+}
+
+static tnw_status remember(twi_gpu *gpu, twi_tuned *result, const twi_race *race, twi_work work,
+                           twi_error *error) {
+    result->report = (tnw_tuned){.seconds = race->seconds,
+                                 .start_seconds = race->start_seconds,
+                                 .flops_per_second = work.flops / race->seconds,
+                                 .bytes_per_second = work.bytes / race->seconds};
+    result->adopted = gpu->tuner->strategy_serial;
+    gpu->tuner->latest = twi_tuned_put(gpu, result);
+    if (!gpu->tuner->latest)
+        return twi_out_of_memory(error);
+    twi_tuned_save(gpu);
+    return TNW_OK;
+}
+
+static tnw_status race_kernel(twi_gpu *gpu, const standing *s, twi_error *error) {
+    twi_tuned result = {.start = s->strategy};
+    twi_variant field[TWI_MAX_VARIANTS];
+    twi_race race = line_up(s, field);
+    name_class(s, result.shape_class);
+    TWI_TRY(twi_race_variants(gpu, s->kernel, result.shape_class, field, &race, error));
+    twi_variant_name(&field[race.winner], result.name, sizeof result.name);
+    if (race.winner != race.incumbent)
+        result.variant = field[race.winner];
+    return remember(gpu, &result, &race, twi_kernel_work(s->kernel), error);
+}
+
+tnw_status twi_tuner_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_error *error) {
+    twi_tuner *tuner = gpu->tuner;
+    if (tuner->trial_class || !can_race(kernel, &gpu->base.info))
+        return TNW_OK;
+    standing s = standing_of(gpu, kernel);
+    char shape_class[TWI_CLASS_SIZE];
+    name_class(&s, shape_class);
+    twi_tuned *known = twi_tuned_find(tuner, shape_class);
+    if (!known || (s.strategy != TWI_STRATEGY_BEST && s.strategy != known->start))
+        return race_kernel(gpu, &s, error);
+    known->adopted = tuner->strategy_serial;
+    tuner->latest = known;
+    return TNW_OK;
+}
+
+/* ---- Choices among integers ---- */
+
+typedef struct options {
+    const twi_choice *choice;
+    int values[TWI_MAX_VARIANTS];
+} options;
+
+static tnw_status record_option(void *user, int candidate, twi_error *error) {
+    const options *o = user;
+    return o->choice->record(o->choice->user, o->values[candidate], error);
+}
+
+static tnw_status verify_option(void *user, int candidate, twi_error *error) {
+    const options *o = user;
+    TWI_TRY(record_option(user, candidate, error));
+    if (o->choice->verify && !o->choice->verify(o->choice->user, o->values[candidate]))
+        return twi_fail(error, TNW_ERROR_VALUE, "tune: a trial gave a wrong result");
+    return TNW_OK;
+}
+
+static tnw_status race_options(twi_gpu *gpu, const twi_choice *choice, twi_tuned *result,
+                               twi_error *error) {
+    options o = {choice, {choice->fallback}};
+    twi_race race = {1, 0, record_option, verify_option, &o};
+    for (int i = 0; i < choice->count && race.count < TWI_MAX_VARIANTS; i++)
+        if (choice->values[i] != choice->fallback)
+            o.values[race.count++] = choice->values[i];
+    TWI_TRY(twi_run_race(gpu, &race, error));
+    result->value = o.values[race.winner];
+    snprintf(result->name, sizeof result->name, "%d", result->value);
+    return remember(gpu, result, &race, (twi_work){0}, error);
+}
+
+tnw_status twi_tuner_choose(twi_gpu *gpu, const twi_choice *choice, int *value, twi_error *error) {
+    twi_tuner *tuner = gpu->tuner;
+    *value = choice->fallback;
+    if (!tuner)
+        return TNW_OK;
+    twi_tuned result = {0};
+    twi_choice_class(choice->key, &gpu->base.info, result.shape_class);
+    tuner->latest = twi_tuned_find(tuner, result.shape_class);
+    if (!tuner->latest && tuner->active)
+        TWI_TRY(race_options(gpu, choice, &result, error));
+    for (int i = 0; tuner->latest && i < choice->count; i++)
+        if (choice->values[i] == tuner->latest->value)
+            *value = choice->values[i];
+    return TNW_OK;
+}

@@ -1,0 +1,97 @@
+/* Runs the variants of a kernel on scratch memory, as the steps that a real plan would have. */
+#include "gpu/tuning.h"
+#include "plan/plan.h"
+
+#include <stdlib.h>
+
+typedef struct trial {
+    twi_gpu *gpu;
+    const twi_variant *variants;
+    twi_kernel kernel; /* the caller's, on the scratch memory */
+    twi_binding buffers[TWI_MAX_BUFFERS];
+    twi_storage *scratch[TWI_MAX_BUFFERS];
+    twi_plan plan;
+    int planned; /* the candidate that the plan runs, or -1 */
+    void *want, *got;
+} trial;
+
+static tnw_status make_scratch(trial *t, const twi_kernel *kernel, twi_error *error) {
+    twi_backend *backend = &t->gpu->base;
+    t->kernel = *kernel;
+    t->kernel.buffers = t->buffers;
+    for (int b = 0; b < kernel->buffer_count; b++) {
+        const twi_binding *real = &kernel->buffers[b];
+        t->buffers[b] = (twi_binding){.slot = (uint32_t)b, real->dtype, .bytes = real->bytes};
+        TWI_TRY(backend->ops->allocate(backend, real->bytes, &t->scratch[b], error));
+        TWI_TRY(twi_fill_random(t->gpu, t->scratch[b], &t->buffers[b], b, error));
+    }
+    t->want = malloc((size_t)kernel->buffers[0].bytes);
+    t->got = malloc((size_t)kernel->buffers[0].bytes);
+    return t->want && t->got ? TNW_OK : twi_out_of_memory(error);
+}
+
+static tnw_status plan_candidate(trial *t, int candidate, twi_error *error) {
+    twi_plan_free(&t->plan);
+    t->planned = -1;
+    t->plan.backend = &t->gpu->base;
+    t->gpu->tuner->trial = t->variants[candidate];
+    for (int b = 0; b < t->kernel.buffer_count; b++) {
+        uint32_t slot;
+        TWI_TRY(twi_plan_add_slot(&t->plan, t->buffers[b].bytes, &slot, error));
+        t->plan.slots.items[slot].storage = twi_storage_retain(t->scratch[b]);
+        t->plan.slots.items[slot].is_input = true;
+    }
+    TWI_TRY(twi_add_steps(&t->plan, &t->kernel, error));
+    TWI_TRY(twi_plan_prepare(&t->plan, error));
+    t->planned = candidate;
+    return TNW_OK;
+}
+
+static tnw_status record(void *user, int candidate, twi_error *error) {
+    trial *t = user;
+    if (t->planned != candidate)
+        TWI_TRY(plan_candidate(t, candidate, error));
+    return twi_plan_run(&t->plan, error);
+}
+
+/* Up to the last element that is stored; variants may differ in the padding behind it. */
+static int64_t stored_span(const twi_kernel *kernel) {
+    int64_t last = kernel->accesses[0].offset;
+    for (int d = 0; d < kernel->space.count; d++)
+        last += twi_max(kernel->accesses[0].stride[d], 0) * (kernel->space.extent[d] - 1);
+    return last + 1;
+}
+
+static tnw_status verify(void *user, int candidate, twi_error *error) {
+    trial *t = user;
+    const twi_binding *output = &t->buffers[0];
+    /* The kernel may read its output, and must not pass on what another left there. */
+    TWI_TRY(twi_fill_random(t->gpu, t->scratch[0], output, 0, error));
+    TWI_TRY(record(t, candidate, error));
+    TWI_TRY(twi_tuner_wait(t->gpu, t->scratch[0], candidate ? t->got : t->want,
+                           (size_t)output->bytes, error));
+    if (candidate && !twi_results_agree(output->dtype, t->got, t->want, stored_span(&t->kernel)))
+        return twi_fail(error, TNW_ERROR_DEVICE, "tune: two variants of '%s' disagree",
+                        t->gpu->tuner->trial_class);
+    return TNW_OK;
+}
+
+tnw_status twi_race_variants(twi_gpu *gpu, const twi_kernel *kernel, const char *shape_class,
+                             const twi_variant *variants, twi_race *race, twi_error *error) {
+    trial t = {gpu, variants, .planned = -1};
+    twi_race run = {race->count, race->incumbent, record, verify, &t};
+    gpu->tuner->trial_class = shape_class;
+    tnw_status status = make_scratch(&t, kernel, error);
+    if (status == TNW_OK)
+        status = twi_run_race(gpu, &run, error);
+    gpu->tuner->trial_class = NULL;
+    race->winner = run.winner;
+    race->seconds = run.seconds;
+    race->start_seconds = run.start_seconds;
+    twi_plan_free(&t.plan);
+    for (int b = 0; b < kernel->buffer_count; b++)
+        twi_storage_release(t.scratch[b]);
+    free(t.want);
+    free(t.got);
+    return status;
+}
