@@ -13,7 +13,7 @@ static tnw_status bind(twi_gpu *gpu, twi_launch *launch, twi_storage *const *buf
     for (int b = 0; b < kernel->buffer_count; b++) {
         const twi_gpu_storage *storage = (const twi_gpu_storage *)buffers[b];
         windows[1 + b] =
-            (twi_window){storage->buffer, kernel->buffers[b].offset, kernel->buffers[b].bytes};
+            twi_gpu_window(storage, kernel->buffers[b].offset, kernel->buffers[b].bytes);
         same &= launch->bound[b] == storage->serial;
         launch->bound[b] = storage->serial;
     }

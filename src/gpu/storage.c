@@ -3,17 +3,43 @@
 
 #include <stdlib.h>
 
+static void free_storage(twi_gpu *gpu, twi_gpu_storage *storage) {
+    if (storage->buffer)
+        twi_driver_release_buffer(gpu->driver, storage->buffer);
+    for (int64_t i = 0; i < storage->more_count; i++)
+        twi_driver_release_buffer(gpu->driver, storage->more[i]);
+    free((void *)storage->more);
+    free(storage);
+}
+
+static tnw_status create_buffers(twi_gpu *gpu, twi_gpu_storage *storage, twi_usage usage,
+                                 int64_t bytes, twi_error *error) {
+    int64_t most = twi_aligned_limit(gpu->base.info.max_buffer_bytes);
+    TWI_TRY(twi_driver_create_buffer(gpu->driver, usage, twi_min(bytes, most), &storage->buffer,
+                                     error));
+    if (bytes <= most || usage == TWI_USAGE_STAGING)
+        return TNW_OK;
+    storage->buffer_bytes = most;
+    storage->more = (twi_gpu_buffer **)calloc((size_t)(bytes / most), sizeof *storage->more);
+    if (!storage->more)
+        return twi_out_of_memory(error);
+    for (int64_t left = bytes - most; left > 0; left -= most) {
+        TWI_TRY(twi_driver_create_buffer(gpu->driver, usage, twi_min(left, most),
+                                         &storage->more[storage->more_count], error));
+        storage->more_count++;
+    }
+    return TNW_OK;
+}
+
 static tnw_status create(twi_pool *pool, int64_t bytes, twi_pooled **made, twi_error *error) {
     twi_gpu *gpu = twi_gpu_of(pool->backend);
     twi_gpu_storage *storage = calloc(1, sizeof *storage);
     if (!storage)
         return twi_out_of_memory(error);
     twi_usage usage = pool->holds_tensors ? TWI_USAGE_STORAGE : TWI_USAGE_STAGING;
-    bytes = twi_min(bytes, (int64_t)gpu->base.info.max_buffer_bytes);
-    tnw_status status =
-        twi_driver_create_buffer(gpu->driver, usage, bytes, &storage->buffer, error);
+    tnw_status status = create_buffers(gpu, storage, usage, bytes, error);
     if (status != TNW_OK) {
-        free(storage);
+        free_storage(gpu, storage);
         return status;
     }
     storage->serial = ++gpu->storage_count;
@@ -22,9 +48,7 @@ static tnw_status create(twi_pool *pool, int64_t bytes, twi_pooled **made, twi_e
 }
 
 static void destroy(twi_pooled *pooled) {
-    twi_gpu_storage *storage = (twi_gpu_storage *)pooled;
-    twi_driver_release_buffer(twi_gpu_of(pooled->pool->backend)->driver, storage->buffer);
-    free(storage);
+    free_storage(twi_gpu_of(pooled->pool->backend), (twi_gpu_storage *)pooled);
 }
 
 void twi_gpu_init_pools(twi_gpu *gpu) {
@@ -35,9 +59,8 @@ void twi_gpu_init_pools(twi_gpu *gpu) {
 
 tnw_status twi_gpu_allocate(twi_backend *backend, int64_t bytes, twi_storage **storage,
                             twi_error *error) {
-    if ((uint64_t)bytes > backend->info.max_binding_bytes)
-        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
-                        "a tensor of %lld bytes is past the device's limit of %llu bytes",
-                        (long long)bytes, (unsigned long long)backend->info.max_binding_bytes);
+    if (bytes > twi_most_slot_bytes(&backend->info))
+        return twi_fail(error, TNW_ERROR_MEMORY, "out of memory for a tensor of %lld bytes",
+                        (long long)bytes);
     return twi_pool_take(&twi_gpu_of(backend)->tensors, bytes, storage, error);
 }

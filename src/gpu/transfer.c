@@ -13,10 +13,11 @@ tnw_status twi_gpu_write(twi_backend *backend, twi_storage *base, int64_t offset
     /* A write would overtake recorded work that still uses the buffer. */
     if (storage->last_batch == gpu->batch.number)
         TWI_TRY(twi_batch_submit(gpu, error));
-    for (int64_t done = 0; done < (int64_t)bytes; done += PIECE_BYTES) {
-        twi_window to = {storage->buffer, offset + done,
-                         twi_min((int64_t)bytes - done, PIECE_BYTES)};
+    for (int64_t done = 0; done < (int64_t)bytes;) {
+        twi_window to =
+            twi_gpu_window(storage, offset + done, twi_min((int64_t)bytes - done, PIECE_BYTES));
         TWI_TRY(twi_driver_write(gpu->driver, to, (const char *)data + done, error));
+        done += to.bytes;
         backend->stats.bytes_uploaded += (uint64_t)to.bytes;
         gpu->batch.commands++;
         gpu->batch.staged_bytes += to.bytes + 4096;
@@ -49,13 +50,15 @@ static tnw_status request_piece(piece *p, twi_error *error) {
     download *d = p->whole;
     twi_gpu *gpu = twi_gpu_of(d->source->base.pool->backend);
     int64_t offset = d->requested;
-    int64_t most = twi_min(PIECE_BYTES, (int64_t)gpu->base.info.max_buffer_bytes & ~(int64_t)255);
+    int64_t most = twi_min(PIECE_BYTES, twi_aligned_limit(gpu->base.info.max_buffer_bytes));
     int64_t bytes = twi_min(d->bytes - offset, most);
+    twi_window from = twi_gpu_window(d->source, offset, twi_round_up(bytes, 4));
+    /* Sized before the piece is cut short at a buffer's end, as later pieces use it too. */
     if (!p->staging)
         TWI_TRY(twi_pool_take(&gpu->staging, twi_min(twi_next_power_of_two(bytes + 3), most),
                               &p->staging, error));
     twi_gpu_buffer *staging = ((twi_gpu_storage *)p->staging)->buffer;
-    twi_window from = {d->source->buffer, offset, twi_round_up(bytes, 4)};
+    bytes = twi_min(bytes, from.bytes);
     twi_driver_copy(gpu->driver, from, staging, 0);
     gpu->batch.commands++;
     d->source->last_batch = gpu->batch.number;

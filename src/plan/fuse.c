@@ -3,7 +3,7 @@
  * Nodes are visited from the results back to the inputs, so each is met with all its uses known. */
 #include "plan/access.h"
 #include "plan/group.h"
-#include "plan/plan.h"
+#include "plan/oversize.h"
 
 #include <stdlib.h>
 
@@ -337,12 +337,21 @@ static tnw_status describe_groups(fuser *f, twi_error *error) {
     return TNW_OK;
 }
 
+/* No element takes more than 4 bytes, which settles it for most nodes. */
+static bool is_past_a_binding(const twi_plan *plan, const tnw_tensor *node) {
+    int64_t limit = twi_binding_limit(plan);
+    return node->numel > limit / 4 && twi_device_bytes(node->dtype, node->numel) > limit;
+}
+
 tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error) {
     int buffers = (int)twi_min(plan->backend->info.max_storage_buffers, TWI_MAX_FUSED_BUFFERS);
     fuser f = {plan, {.uses_of = uses_of, .max_inputs = buffers - 1}, {0}, NULL};
     tnw_status status = collect(&f, roots, count) ? TNW_OK : twi_out_of_memory(error);
-    for (size_t i = 0; i < f.nodes.count && status == TNW_OK; i++)
-        estimate_cost(f.nodes.items[i]);
+    for (size_t i = 0; i < f.nodes.count && status == TNW_OK; i++) {
+        const tnw_tensor *node = f.nodes.items[i];
+        estimate_cost(node);
+        f.wishes.may_cut |= is_past_a_binding(plan, node);
+    }
     for (size_t i = f.nodes.count; i-- > 0 && status == TNW_OK;)
         status = visit_node(&f, f.nodes.items[i], error);
     if (status == TNW_OK)

@@ -10,7 +10,9 @@ enum {
     MAX_VALUES = TWI_MAX_INSTRS / 2 - 4,
     /* Leaves room for the dimensions that the normal form adds. */
     MAX_GROUP_DIMS = TWI_MAX_DIMS - 3,
-    MAX_STAGES = 6
+    MAX_STAGES = 6,
+    /* Of those values, left for the instructions that narrow an index to a window. */
+    WINDOW_VALUES = 8
 };
 
 bool twi_is_transparent(const tnw_tensor *node) {
@@ -162,10 +164,11 @@ static bool can_multiply(twi_value *value) {
 
 static bool has_room(const twi_wishes *wishes, const twi_value *value, int copies) {
     const tnw_tensor *node = value->node;
-    int more_inputs = -1;
+    int most_values = MAX_VALUES - (wishes->may_cut ? WINDOW_VALUES : 0);
+    int more_inputs = wishes->may_cut && node->kind == TWI_NODE_REDUCE ? 0 : -1;
     for (int i = 0; i < node->input_count; i++)
         more_inputs += node->kind != TWI_NODE_OP || !twi_is_constant(node->inputs[i]);
-    return value->group->value_count + node->input_count * copies <= MAX_VALUES &&
+    return value->group->value_count + node->input_count * copies <= most_values &&
            value->group->input_count + more_inputs * copies <= wishes->max_inputs;
 }
 
@@ -252,8 +255,8 @@ static void take_in_reduction(twi_wishes *wishes, twi_value *value) {
     }
     group->family = TWI_FAMILY_REDUCE;
     group->stages++;
-    /* If the work is split, the partial results come back as an input. */
-    group->input_count += twi_is_constant(value->node->inputs[0]);
+    /* If the work is split, or cut along its rows, the results come back as an input. */
+    group->input_count += wishes->may_cut || twi_is_constant(value->node->inputs[0]);
     value->instr.kind = TWI_INSTR_REDUCE;
     add_argument(wishes, value, &access);
 }

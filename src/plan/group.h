@@ -48,6 +48,7 @@ typedef struct twi_wishes {
     twi_arena arena;
     twi_value **(*uses_of)(tnw_tensor *node);
     int max_inputs;
+    bool may_cut; /* a tensor is past a binding, so kernels leave room to be rewritten */
     bool failed;
 } twi_wishes;
 

@@ -11,6 +11,8 @@
 #include "graph/dtype.h"
 #include "graph/op.h"
 
+#include <tenweft/context.h>
+
 enum {
     TWI_MAX_DIMS = 12,
     TWI_MAX_INSTRS = 200,
@@ -82,6 +84,18 @@ typedef struct twi_binding {
     tnw_dtype dtype;
     int64_t offset, bytes;
 } twi_binding;
+
+/* A window starts at a multiple of this, and so does each buffer of a storage that has several. */
+enum { TWI_WINDOW_ALIGNMENT = 256 };
+
+static inline int64_t twi_aligned_limit(uint64_t bytes) {
+    return (int64_t)(bytes - bytes % TWI_WINDOW_ALIGNMENT);
+}
+
+/* No GPU holds more. A size that is a mistake is refused at once, not cut into endless pieces. */
+static inline int64_t twi_most_slot_bytes(const tnw_device_info *device) {
+    return twi_max((int64_t)1 << 38, twi_aligned_limit(device->max_binding_bytes));
+}
 
 typedef struct twi_kernel {
     twi_family family;

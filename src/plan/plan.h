@@ -77,7 +77,8 @@ tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_
 /* memory.c: drops the copies that sharing memory makes needless. */
 void twi_share_slots(twi_plan *plan);
 
-/* split.c: appends the steps that run one kernel within the device's limits. */
+/* split.c: appends the steps that run one kernel within the device's limits. It may change the
+ * kernel; NULL stands for one that there was no memory for. */
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
 
 /* memory.c: gives slots storage, reusing that of dead ones. */

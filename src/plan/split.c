@@ -1,28 +1,14 @@
 /* Runs a long reduction or matmul as partial results over pieces of its inner range, and then a
  * reduction of those. The order of the sums is fixed, so results repeat. */
-#include "plan/plan.h"
+#include "plan/oversize.h"
 
 /* Numbers the points beside the inner dimensions, row-major. */
 static twi_access over_results(const twi_space *space) {
-    twi_access access = {.index = TWI_NO_INDEX};
-    int64_t stride = 1;
-    for (int d = space->count - 1; d >= 0; d--)
-        if (space->role[d] != TWI_ROLE_INNER) {
-            access.stride[d] = stride;
-            stride *= space->extent[d];
-        }
-    return access;
+    return twi_packed_access(space, ~twi_role_mask(space, TWI_ROLE_INNER));
 }
 
 static int64_t result_count(const twi_space *space) {
     return twi_volume(space, ~twi_role_mask(space, TWI_ROLE_INNER));
-}
-
-static twi_kernel *bound(twi_plan *plan, twi_draft *draft) {
-    twi_kernel *kernel = twi_kernel_from(draft, &plan->arena);
-    for (int b = 0; kernel && b < kernel->buffer_count; b++)
-        kernel->buffers[b].bytes = plan->slots.items[kernel->buffers[b].slot].bytes;
-    return kernel;
 }
 
 /* The kernel as far as its anchor, which it stores in `partials`. */
@@ -34,7 +20,7 @@ static twi_kernel *first_pass(twi_plan *plan, const twi_kernel *kernel, twi_bind
     draft.accesses[0] = over_results(&kernel->space);
     draft.kernel.owns_output = false;
     draft.kernel.split_stride = result_count(&kernel->space);
-    return bound(plan, &draft);
+    return twi_bound_kernel(plan, &draft);
 }
 
 /* The kernel with its anchor replaced by a reduction over `pieces` partial results. */
@@ -57,7 +43,7 @@ static twi_kernel *second_pass(twi_plan *plan, const twi_kernel *kernel, twi_bin
     uint8_t op = anchor->kind == TWI_INSTR_MATMUL ? TWI_OP_ADD : anchor->op;
     *anchor = (twi_instr){TWI_INSTR_REDUCE, op, anchor->dtype, 1, {loaded}};
     draft.kernel.family = TWI_FAMILY_REDUCE;
-    return bound(plan, &draft);
+    return twi_bound_kernel(plan, &draft);
 }
 
 static bool can_split(const twi_kernel *kernel) {
@@ -65,15 +51,17 @@ static bool can_split(const twi_kernel *kernel) {
 }
 
 static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
-    const twi_space *space = &kernel->space;
-    if (result_count(space) > INT32_MAX || twi_role_size(space, TWI_ROLE_INNER) > INT32_MAX)
-        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
-                        "a kernel ranges over more than 2^31 elements");
+    if (!twi_binds_whole_slots(plan, kernel))
+        return twi_add_windowed_step(plan, kernel, error);
     return TWI_PUSH(plan->steps, ((twi_step){.kernel = kernel})) ? TNW_OK
                                                                  : twi_out_of_memory(error);
 }
 
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
+    if (!kernel)
+        return twi_out_of_memory(error);
+    if (!twi_kernel_fits(plan, kernel))
+        return twi_add_cut_steps(plan, kernel, error);
     int64_t pieces = can_split(kernel) ? plan->backend->ops->splits(plan->backend, kernel) : 1;
     if (pieces == 1)
         return add_step(plan, kernel, error);

@@ -112,12 +112,12 @@ static void more_inputs_than_a_kernel_can_bind(void) {
     EXPECT_ARRAY(tnw_concat(parts, 20, 1), joined);
 }
 
-static void gpu_refuses_a_tensor_past_the_binding_limit(void) {
-    tnw_context *ctx = test_open(test_default_limits());
-    tnw_tensor *big = tnw_add(tnw_ones(ctx, TNW_F32, TNW_SHAPE(33554433)), tnw_scalar(ctx, 1));
-    CHECK_INT(tnw_eval(&big, 1), TNW_ERROR_UNSUPPORTED);
-    CHECK_CONTAINS(tnw_last_error(ctx), "134217728");
-    EXPECT_VALUES(tnw_neg(upload_vector(ctx, TNW_F32, VALUES(1, 2))), -1, -2);
+static void cpu_sums_more_than_2_to_the_31_terms(void) {
+    tnw_context *ctx = test_context();
+    tnw_tensor *row = tnw_arange(ctx, TNW_U32, 0, 65536, 1);
+    REQUIRE(tnw_eval(&row, 1) == TNW_OK);
+    tnw_tensor *all = tnw_broadcast_to(row, TNW_SHAPE(32769, 65536));
+    EXPECT_VALUES(tnw_sum(all, TNW_ALL_AXES, false), (uint32_t)(32769u * 2147450880u));
 }
 
 static void gpu_takes_a_tensor_of_just_the_limit(void) {
@@ -126,13 +126,12 @@ static void gpu_takes_a_tensor_of_just_the_limit(void) {
     tnw_context *ctx = test_open(options);
     array fits = array_counting(TNW_SHAPE(1 << 18));
     tnw_tensor *x = array_upload(ctx, TNW_F32, fits);
-    tnw_tensor *over = array_upload(ctx, TNW_F32, array_zeros(TNW_SHAPE((1 << 18) + 1)));
-    CHECK_INT(tnw_eval(&over, 1), TNW_ERROR_UNSUPPORTED);
+    tnw_reset_stats(ctx);
     EXPECT_ARRAY(tnw_add(x, x), array_add(fits, fits));
+    CHECK_INT(tnw_context_stats(ctx)->dispatches, 1);
 }
 
 CHECK_MAIN(CASE(gpu_caps_are_reported), CASE(add_past_65535_workgroups),
            CASE(every_family_with_4_workgroups_an_axis), CASE(a_large_product_at_default_limits),
-           CASE(more_inputs_than_a_kernel_can_bind),
-           CASE(gpu_refuses_a_tensor_past_the_binding_limit),
+           CASE(more_inputs_than_a_kernel_can_bind), CASE(cpu_sums_more_than_2_to_the_31_terms),
            CASE(gpu_takes_a_tensor_of_just_the_limit))
