@@ -19,11 +19,14 @@ static const command commands[] = {
     {"eval", cli_eval, "EXPR [NAME=FILE[:TENSOR]]... [-o OUT.npy] [--device D] [--wgsl]",
      "    Evaluates a NumPy-like expression, such as 'sum(a * b, axis=-1)'.\n"
      "    -o OUT.npy     write the result instead of printing it\n"
-     "    --wgsl         print the kernels instead of the result\n"},
-    {"bench", cli_bench, "[--json] [--device D] [--filter TEXT] [--quick]",
+     "    --wgsl         print the kernels instead of the result\n"
+     "    --profile      also report each kernel's time and rate\n"
+     "    --trace FILE   write a trace that Perfetto opens\n"},
+    {"bench", cli_bench, "[--json] [--device D] [--filter TEXT] [--quick] [--strategies]",
      "    Times the main kernels on random data, and checks their results.\n"
      "    --filter TEXT  only rows whose name holds TEXT; commas separate choices\n"
-     "    --quick        small sizes, for tests and software adapters\n"},
+     "    --quick        small sizes, for tests and software adapters\n"
+     "    --strategies   the same work under each strategy, from naive to best\n"},
     {"tune", cli_tune, "[--device D] [--quick] [--list] [--clear] [--export FILE]",
      "    Times the variants of the main kernels, and stores the fastest for later runs.\n"
      "    --quick        a few small shapes\n"

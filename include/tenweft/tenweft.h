@@ -26,6 +26,5 @@
 #include "shape.h"
 #include "tensor.h"
 #include "tune.h"
-#include "tune.h"
 
 #endif
