@@ -198,7 +198,7 @@ static bool parse_arguments(call *c, const char *signature, PyObject *const *arg
 
 static void fetch_handles(tnw_context *ctx, argument *a) {
     if (a->kind == TENSOR)
-        a->tensor = ((Tensor *)a->object)->handle;
+        a->tensor = value_of(a->object);
     else if (a->kind == BOOLEAN)
         a->tensor = tnw_full(ctx, TNW_BOOL, TNW_RANK_0, (double)a->integer);
     else if (a->kind == INTEGER)
@@ -207,7 +207,7 @@ static void fetch_handles(tnw_context *ctx, argument *a) {
         a->tensor = tnw_scalar(ctx, a->real);
     else if (a->kind == TENSORS)
         for (int i = 0; i < a->count; i++)
-            a->tensors[i] = ((Tensor *)PyTuple_GetItem(a->object, i))->handle;
+            a->tensors[i] = value_of(PyTuple_GetItem(a->object, i));
 }
 
 bool begin_call(call *c, const char *signature, PyObject *const *args, Py_ssize_t count) {
@@ -241,4 +241,17 @@ PyObject *finish_call(call *c, tnw_tensor *result) {
     PyObject *object = unlock_and_wrap(c->device, result);
     end_call(c);
     return object;
+}
+
+PyObject *finish_status(call *c, tnw_status status) {
+    PyObject *object = unlock_and_check(c->device, status);
+    end_call(c);
+    return object;
+}
+
+tnw_tensor **allocate_results(int count) {
+    tnw_tensor **results = count >= 0 ? PyMem_Calloc((size_t)count + 1, sizeof *results) : NULL;
+    if (!results)
+        PyErr_NoMemory();
+    return results;
 }

@@ -14,6 +14,8 @@
 
 /* Python's slots hold functions as void *, a cast that ISO C allows only through an integer. */
 #define SLOT(id, function) {id, (void *)(uintptr_t)(function)}
+/* A field of a report, as a key and a value for Py_BuildValue's "sK". */
+#define NUMBER(report, field) #field, (unsigned long long)(report)->field
 #define METHOD(name, function, flags) {name, (PyCFunction)(void (*)(void))(function), flags, NULL}
 
 /* ---- errors.c ---- */
@@ -37,8 +39,10 @@ typedef struct Device {
     PyObject base;
     tnw_context *ctx;
     PyThread_type_lock lock;
-    unsigned long owner;    /* the thread that is using the context, or 0 */
-    struct orphan *orphans; /* tensors that were dropped meanwhile */
+    unsigned long owner;       /* the thread that is using the context, or 0 */
+    struct orphan *orphans;    /* what was dropped meanwhile */
+    struct program *recording; /* its thread keeps the lock between calls */
+    PyObject *weak_references;
 } Device;
 
 extern PyTypeObject *device_type;
@@ -58,31 +62,62 @@ bool driver_is_lost(void);
 bool lock_device(Device *device);
 void unlock_device(Device *device);
 
-/* Releases a tensor now, or at the next unlock. It never waits, so destructors can call it. */
+/* The device on which this thread is recording, or NULL. */
+Device *recording_device(void);
+
+/* From the one, called with the lock, to the other, called without, no other thread gets in. */
+bool reserve_device(Device *device, struct program *recording);
+void end_reservation(Device *device);
+
+/* Releases something now, or at the next unlock. It never waits, so destructors can call it. */
+void release_soon(Device *device, void (*release)(void *), void *resource);
 void release_handle(Device *device, tnw_tensor *handle);
 
 /* ---- tensor.c and operators.c ---- */
 
 typedef struct Tensor {
     PyObject base;
-    tnw_tensor *handle;
+    tnw_tensor *handle;     /* of a Variable, this tells only the shape and dtype */
+    tnw_variable *variable; /* NULL in a plain Tensor */
     Device *device;
     PyObject *weak_references;
 } Tensor;
 
-extern PyTypeObject *tensor_type;
+extern PyTypeObject *tensor_type, *variable_type;
 
 #define OPERATOR_SLOT_COUNT 31
 void fill_operator_slots(PyType_Slot *slots);
 
-static inline bool is_tensor(PyObject *object) { return Py_TYPE(object) == tensor_type; }
+static inline bool is_tensor(PyObject *object) {
+    return Py_TYPE(object) == tensor_type || Py_TYPE(object) == variable_type;
+}
 bool add_tensor_type(PyObject *module);
+
+/* The value now. It needs the lock, and is valid until the unlock. */
+tnw_tensor *value_of(PyObject *tensor);
 
 /* Unlocks the device, and turns a result into a Tensor that owns it, or into an exception. */
 PyObject *unlock_and_wrap(Device *device, tnw_tensor *result);
 
+/* Unlocks the device, and turns `results` into a list of Tensors that own them, or an exception. */
+PyObject *unlock_and_wrap_all(Device *device, tnw_status status, tnw_tensor **results, int count);
+
 /* Gives `self` the value of `other`, which is on the same device. */
 bool rebind(Tensor *self, Tensor *other);
+
+/* ---- variable.c ---- */
+
+bool add_variable_type(PyObject *module);
+void release_variable(void *variable);
+
+/* ---- resource.c ---- */
+
+/* An opaque Python object that owns a program or the like, and keeps its device open. If it cannot
+ * be made, the resource is released. */
+PyObject *wrap_resource(Device *device, void (*release)(void *), void *resource);
+
+/* Gives NULL and TypeError unless `object` was wrapped with the same `release`. */
+void *unwrap_resource(PyObject *object, void (*release)(void *), Device **device);
 
 /* ---- call.c ---- */
 
@@ -122,14 +157,25 @@ void end_call(call *c);
 /* Unlocks, ends the call, and gives `result` as a Tensor or an exception. */
 PyObject *finish_call(call *c, tnw_tensor *result);
 
+/* The same, with None for success. */
+PyObject *finish_status(call *c, tnw_status status);
+
+/* Zeroed room for a call's results, to free with PyMem_Free; or NULL with an exception. */
+tnw_tensor **allocate_results(int count);
+
 /* 1 for a Python or NumPy number, 0 for anything else, and -1 with an exception. */
 int is_number(PyObject *object);
 
-/* ---- functions.c, evaluate.c and files.c ---- */
+/* ---- The files of functions ---- */
 
 bool add_tensor_functions(PyObject *module);
 bool add_evaluation_functions(PyObject *module);
 bool add_file_functions(PyObject *module);
+bool add_program_functions(PyObject *module);
+bool add_settings_functions(PyObject *module);
+bool add_kernel_functions(PyObject *module);
+bool add_tuning_functions(PyObject *module);
+bool add_profile_functions(PyObject *module);
 
 /* Unlocks the device, and turns a status into None or an exception. */
 PyObject *unlock_and_check(Device *device, tnw_status status);

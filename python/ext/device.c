@@ -1,6 +1,8 @@
 /* Device: the owner of a context, and the reports about it. */
 #include "core.h"
 
+#include <structmember.h>
+
 PyTypeObject *device_type;
 
 bool parse_device(PyObject *object, Device **out) {
@@ -18,14 +20,12 @@ static bool signal_handler_raised(void *Py_UNUSED(user)) {
     return raised;
 }
 
-static bool open_context(Device *self, const char *selector) {
+static bool open_context(Device *self, const tnw_options *options) {
     if (!(self->lock = PyThread_allocate_lock())) {
         PyErr_NoMemory();
         return false;
     }
-    tnw_options options = TNW_OPTIONS_INIT;
-    options.device = selector;
-    WITHOUT_GIL(self->ctx = tnw_open(&options));
+    WITHOUT_GIL(self->ctx = tnw_open(options));
     if (tnw_context_status(self->ctx) != TNW_OK) {
         raise_status(tnw_context_status(self->ctx), tnw_last_error(self->ctx));
         return false;
@@ -34,18 +34,34 @@ static bool open_context(Device *self, const char *selector) {
     return true;
 }
 
+/* Python has checked the ranges of the numbers. */
+static bool parse_options(PyObject *args, tnw_options *o) {
+    int power = TNW_POWER_DEFAULT;
+    unsigned long long buffer_bytes = 0, binding_bytes = 0;
+    if (!PyArg_ParseTuple(args, "s|ziiKKIIII", &o->device, &o->preset, &power, &o->threads,
+                          &buffer_bytes, &binding_bytes, &o->max_workgroups, &o->max_invocations,
+                          &o->max_workgroup_bytes, &o->max_storage_buffers))
+        return false;
+    o->power = (tnw_power)power;
+    o->max_buffer_bytes = buffer_bytes;
+    o->max_binding_bytes = binding_bytes;
+    return true;
+}
+
 static PyObject *new_device(PyTypeObject *type, PyObject *args, PyObject *Py_UNUSED(keywords)) {
-    const char *selector;
-    if (!PyArg_ParseTuple(args, "s", &selector) || !claim_driver())
+    tnw_options options = TNW_OPTIONS_INIT;
+    if (!parse_options(args, &options) || !claim_driver())
         return NULL;
     PyObject *self = PyType_GenericAlloc(type, 0);
-    if (self && !open_context((Device *)self, selector))
+    if (self && !open_context((Device *)self, &options))
         Py_CLEAR(self);
     return self;
 }
 
 static void dealloc(PyObject *object) {
     Device *self = (Device *)object;
+    if (self->weak_references)
+        PyObject_ClearWeakRefs(object);
     if (self->ctx && !driver_is_lost())
         tnw_close(self->ctx);
     if (self->lock)
@@ -60,7 +76,6 @@ static const char *kind_name(tnw_device_kind kind) {
     return (int)kind < COUNT(names) ? names[kind] : "unknown";
 }
 
-#define NUMBER(report, field) #field, (unsigned long long)(report)->field
 #define FLAG(report, field) #field, (report)->field ? Py_True : Py_False
 
 static PyObject *describe(const tnw_device_info *d) {
@@ -86,12 +101,13 @@ static PyObject *stats(PyObject *object, PyObject *Py_UNUSED(ignored)) {
         return NULL;
     tnw_stats s = *tnw_context_stats(self->ctx);
     unlock_device(self);
-    return Py_BuildValue("{sK sK sK sK sK sK sK sK sK sK sK sK sK}", NUMBER(&s, dispatches),
-                         NUMBER(&s, submits), NUMBER(&s, compiles), NUMBER(&s, cache_hits),
-                         NUMBER(&s, cache_misses), NUMBER(&s, allocations), NUMBER(&s, pool_reuses),
-                         NUMBER(&s, bytes_uploaded), NUMBER(&s, bytes_downloaded),
-                         NUMBER(&s, bytes_live), NUMBER(&s, bytes_peak),
-                         NUMBER(&s, cached_pipelines), NUMBER(&s, pooled_buffers));
+    return Py_BuildValue(
+        "{sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK}", NUMBER(&s, dispatches),
+        NUMBER(&s, submits), NUMBER(&s, compiles), NUMBER(&s, cache_hits), NUMBER(&s, cache_misses),
+        NUMBER(&s, tuning_trials), NUMBER(&s, allocations), NUMBER(&s, pool_reuses),
+        NUMBER(&s, bytes_uploaded), NUMBER(&s, bytes_downloaded), NUMBER(&s, bytes_live),
+        NUMBER(&s, bytes_peak), NUMBER(&s, cached_pipelines), NUMBER(&s, pooled_buffers),
+        NUMBER(&s, tuned_entries));
 }
 
 static PyObject *get_name(PyObject *self, void *Py_UNUSED(closure)) {
@@ -144,9 +160,12 @@ bool add_devices(PyObject *module) {
         {"stats", stats, METH_NOARGS, "Counts of the work done and of the memory in use."},
         {0}};
     static PyMethodDef functions[] = {METHOD("list_devices", list_devices, METH_NOARGS), {0}};
+    static PyMemberDef members[] = {
+        {"__weaklistoffset__", T_PYSSIZET, offsetof(Device, weak_references), READONLY, NULL}, {0}};
     PyType_Slot slots[] = {{Py_tp_doc, "An open device, on which tensors live."},
                            {Py_tp_getset, properties},
                            {Py_tp_methods, methods},
+                           {Py_tp_members, members},
                            SLOT(Py_tp_new, new_device),
                            SLOT(Py_tp_dealloc, dealloc),
                            SLOT(Py_tp_repr, repr),

@@ -68,9 +68,7 @@ static PyObject *eval(PyObject *Py_UNUSED(module), PyObject *tensors) {
         return NULL;
     tnw_status status;
     WITHOUT_GIL(status = tnw_eval(c.args[0].tensors, c.args[0].count));
-    PyObject *result = unlock_and_check(c.device, status);
-    end_call(&c);
-    return result;
+    return finish_status(&c, status);
 }
 
 static PyObject *wgsl(PyObject *Py_UNUSED(module), PyObject *tensors) {
@@ -103,12 +101,25 @@ static PyObject *to_device(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "O!O!", tensor_type, &x, device_type, &target) ||
         !lock_both(x->device, target))
         return NULL;
-    tnw_tensor *result;
-    WITHOUT_GIL(result = tnw_to_device(x->handle, target->ctx));
+    tnw_tensor *value = value_of((PyObject *)x), *result;
+    WITHOUT_GIL(result = tnw_to_device(value, target->ctx));
     PyObject *object = unlock_and_wrap(target, result);
     if (x->device != target)
         unlock_device(x->device);
     return object;
+}
+
+static PyObject *matmul_streamed(PyObject *Py_UNUSED(module), PyObject *const *args,
+                                 Py_ssize_t count) {
+    call c;
+    if (!begin_call(&c, "DIppp", args, count))
+        return NULL;
+    const int64_t *sizes = c.args[1].integers;
+    tnw_status status;
+    WITHOUT_GIL(status = tnw_matmul_streamed(c.device->ctx, sizes[0], sizes[1], sizes[2],
+                                             c.args[2].pointer, c.args[3].pointer,
+                                             (float *)c.args[4].pointer));
+    return finish_status(&c, status);
 }
 
 bool add_evaluation_functions(PyObject *module) {
@@ -116,6 +127,7 @@ bool add_evaluation_functions(PyObject *module) {
                                       METHOD("synchronize", synchronize, METH_O),
                                       METHOD("eval", eval, METH_O),
                                       METHOD("wgsl", wgsl, METH_O),
+                                      METHOD("matmul_streamed", matmul_streamed, METH_FASTCALL),
                                       METHOD("to_device", to_device, METH_VARARGS),
                                       {0}};
     return PyModule_AddFunctions(module, functions) == 0;

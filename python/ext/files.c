@@ -49,9 +49,7 @@ static PyObject *save_npy(PyObject *Py_UNUSED(module), PyObject *const *args, Py
         return NULL;
     tnw_status status;
     WITHOUT_GIL(status = tnw_save_npy(c.args[0].tensor, c.args[1].pointer));
-    PyObject *result = unlock_and_check(c.device, status);
-    end_call(&c);
-    return result;
+    return finish_status(&c, status);
 }
 
 /* The strings of a tuple, which keeps them alive. Free the array with PyMem_Free. */
@@ -81,8 +79,7 @@ static PyObject *save_safetensors(PyObject *Py_UNUSED(module), PyObject *args) {
         tnw_status status;
         WITHOUT_GIL(status = tnw_save_safetensors(c.device->ctx, c.args[1].pointer, names,
                                                   c.args[2].tensors, c.args[2].count, NULL));
-        result = unlock_and_check(c.device, status);
-        end_call(&c);
+        result = finish_status(&c, status);
     }
     PyMem_Free(names);
     return result;

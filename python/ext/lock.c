@@ -4,12 +4,14 @@
 #define SIGNAL_CHECK_MICROSECONDS 20000
 
 struct orphan {
-    tnw_tensor *handle;
+    void (*release)(void *);
+    void *resource;
     struct orphan *next;
 };
 
 static bool driver_started, driver_lost;
 static unsigned long exiting_thread;
+static Py_tss_t *reserved_device;
 
 bool driver_is_lost(void) { return driver_lost; }
 
@@ -41,16 +43,45 @@ static bool wait_for_lock(Device *device) {
     }
 }
 
+Device *recording_device(void) { return PyThread_tss_get(reserved_device); }
+
+bool reserve_device(Device *device, struct program *recording) {
+    if (PyThread_tss_set(reserved_device, device) != 0)
+        return false;
+    device->recording = recording;
+    return true;
+}
+
+void end_reservation(Device *device) {
+    (void)PyThread_tss_set(reserved_device, NULL);
+    device->recording = NULL;
+    PyThread_release_lock(device->lock);
+}
+
+/* Work on a second device would run once and be left out of the program, and could deadlock. */
+static bool acquire(Device *device) {
+    Device *reserved = recording_device();
+    if (!reserved)
+        return PyThread_acquire_lock(device->lock, NOWAIT_LOCK) || wait_for_lock(device);
+    if (reserved != device)
+        PyErr_Format(
+            PyExc_ValueError,
+            "a function compiled for %R cannot use another device, %R: see compile's device=",
+            (PyObject *)reserved, (PyObject *)device);
+    return reserved == device;
+}
+
 bool lock_device(Device *device) {
     if (!claim_driver())
         return false;
     unsigned long thread = PyThread_get_thread_ident();
     if (device->owner == thread) {
-        PyErr_SetString(PyExc_RuntimeError,
-                        "a signal handler or finalizer cannot use the device that it interrupted");
+        PyErr_SetString(
+            PyExc_RuntimeError,
+            "a callback, signal handler or finalizer cannot use the device that it interrupted");
         return false;
     }
-    if (!PyThread_acquire_lock(device->lock, NOWAIT_LOCK) && !wait_for_lock(device))
+    if (!acquire(device))
         return false;
     device->owner = thread;
     return true;
@@ -60,26 +91,33 @@ void unlock_device(Device *device) {
     while (device->orphans) {
         struct orphan *orphan = device->orphans;
         device->orphans = orphan->next;
-        tnw_release(orphan->handle);
+        orphan->release(orphan->resource);
         PyMem_Free(orphan);
     }
     device->owner = 0;
-    PyThread_release_lock(device->lock);
+    if (!device->recording)
+        PyThread_release_lock(device->lock);
 }
 
-void release_handle(Device *device, tnw_tensor *handle) {
+void release_soon(Device *device, void (*release)(void *), void *resource) {
     if (driver_lost)
         return;
     /* No thread becomes the owner without the GIL, which this one holds. */
     if (!device->owner) {
-        tnw_release(handle);
+        release(resource);
         return;
     }
     struct orphan *orphan = PyMem_Malloc(sizeof *orphan);
     if (!orphan)
         return; /* a leak is the only safe way out */
-    *orphan = (struct orphan){handle, device->orphans};
+    *orphan = (struct orphan){release, resource, device->orphans};
     device->orphans = orphan;
+}
+
+static void release_tensor(void *handle) { tnw_release(handle); }
+
+void release_handle(Device *device, tnw_tensor *handle) {
+    release_soon(device, release_tensor, handle);
 }
 
 static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
@@ -96,5 +134,10 @@ bool add_lock_functions(PyObject *module) {
     static PyMethodDef functions[] = {METHOD("after_fork", after_fork, METH_NOARGS),
                                       METHOD("before_exit", before_exit, METH_NOARGS),
                                       {0}};
+    reserved_device = PyThread_tss_alloc();
+    if (!reserved_device || PyThread_tss_create(reserved_device) != 0) {
+        PyErr_NoMemory();
+        return false;
+    }
     return PyModule_AddFunctions(module, functions) == 0;
 }

@@ -6,7 +6,7 @@
 
 PyTypeObject *tensor_type;
 
-PyObject *unlock_and_wrap(Device *device, tnw_tensor *result) {
+static PyObject *wrap(Device *device, tnw_tensor *result) {
     Tensor *self = NULL;
     if (tnw_tensor_status(result) != TNW_OK || PyErr_Occurred())
         raise_status(tnw_tensor_status(result), tnw_tensor_error(result));
@@ -14,34 +14,74 @@ PyObject *unlock_and_wrap(Device *device, tnw_tensor *result) {
         self = PyObject_New(Tensor, tensor_type);
     if (self) {
         self->handle = result;
+        self->variable = NULL;
         self->device = (Device *)Py_NewRef((PyObject *)device);
         self->weak_references = NULL;
     } else {
         tnw_release(result);
     }
-    unlock_device(device);
     return (PyObject *)self;
+}
+
+PyObject *unlock_and_wrap(Device *device, tnw_tensor *result) {
+    PyObject *self = wrap(device, result);
+    unlock_device(device);
+    return self;
+}
+
+PyObject *unlock_and_wrap_all(Device *device, tnw_status status, tnw_tensor **results, int count) {
+    if (status != TNW_OK)
+        raise_status(status, tnw_last_error(device->ctx));
+    PyObject *list = PyErr_Occurred() ? NULL : PyList_New(count);
+    for (int i = 0; i < count; i++) {
+        PyObject *item = list ? wrap(device, results[i]) : NULL;
+        if (!list)
+            tnw_release(results[i]);
+        else if (!item || PyList_SetItem(list, i, item) < 0)
+            Py_CLEAR(list);
+    }
+    unlock_device(device);
+    return list;
+}
+
+tnw_tensor *value_of(PyObject *tensor) {
+    Tensor *self = (Tensor *)tensor;
+    if (!self->variable)
+        return self->handle;
+    tnw_tensor *value = tnw_value(self->variable);
+    release_handle(self->device, value); /* at the unlock */
+    return value;
 }
 
 static void dealloc(PyObject *object) {
     Tensor *self = (Tensor *)object;
+    PyTypeObject *type = Py_TYPE(object);
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
     release_handle(self->device, self->handle);
+    if (self->variable)
+        release_soon(self->device, release_variable, self->variable);
     Py_DECREF(self->device);
     PyObject_Free(self);
-    Py_DECREF(tensor_type);
+    Py_DECREF(type);
 }
 
 bool rebind(Tensor *self, Tensor *other) {
     call c;
     if (!begin_call(&c, "TT", (PyObject *[]){(PyObject *)self, (PyObject *)other}, 2))
         return false;
-    self->handle = tnw_retain(c.args[1].tensor);
-    tnw_release(c.args[0].tensor);
+    tnw_status status = TNW_OK;
+    if (self->variable) {
+        status = tnw_assign(self->variable, c.args[1].tensor);
+    } else {
+        self->handle = tnw_retain(c.args[1].tensor);
+        tnw_release(c.args[0].tensor);
+    }
+    if (status != TNW_OK)
+        raise_status(status, tnw_last_error(c.device->ctx));
     unlock_device(c.device);
     end_call(&c);
-    return true;
+    return status == TNW_OK;
 }
 
 static PyObject *rebind_method(PyObject *self, PyObject *other) {
@@ -82,6 +122,11 @@ static PyObject *get_size(PyObject *self, void *Py_UNUSED(closure)) {
     return PyLong_FromLongLong(tnw_numel(handle_of(self)));
 }
 
+/* Variable needs Tensor to be a base type, but is_tensor would not know any other subclass. */
+static PyObject *refuse_subclass(PyObject *Py_UNUSED(type), PyObject *Py_UNUSED(ignored)) {
+    return raise_status(TNW_ERROR_TYPE, "tenweft.Tensor is not an acceptable base type");
+}
+
 bool add_tensor_type(PyObject *module) {
     static PyGetSetDef properties[] = {
         {"shape", get_shape, NULL, "The size of each axis.", NULL},
@@ -90,7 +135,10 @@ bool add_tensor_type(PyObject *module) {
         {"ndim", get_ndim, NULL, "The number of axes.", NULL},
         {"size", get_size, NULL, "The number of elements.", NULL},
         {0}};
-    static PyMethodDef methods[] = {METHOD("_rebind", rebind_method, METH_O), {0}};
+    static PyMethodDef methods[] = {
+        METHOD("_rebind", rebind_method, METH_O),
+        METHOD("__init_subclass__", refuse_subclass, METH_NOARGS | METH_CLASS),
+        {0}};
     static PyMemberDef members[] = {
         {"__weaklistoffset__", T_PYSSIZET, offsetof(Tensor, weak_references), READONLY, NULL}, {0}};
     const PyType_Slot own[] = {
@@ -102,8 +150,9 @@ bool add_tensor_type(PyObject *module) {
     PyType_Slot slots[COUNT(own) + OPERATOR_SLOT_COUNT + 1] = {{0}};
     memcpy(slots, own, sizeof own);
     fill_operator_slots(slots + COUNT(own));
-    PyType_Spec spec = {"tenweft.Tensor", sizeof(Tensor), 0,
-                        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    PyType_Spec spec = {
+        "tenweft.Tensor", sizeof(Tensor), 0,
+        Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
     tensor_type = (PyTypeObject *)PyType_FromSpec(&spec);
     return tensor_type && PyModule_AddType(module, tensor_type) == 0;
 }

@@ -5,9 +5,22 @@ Ops are lazy: they run, fused, when a result is read or passed to `eval`.
 
 from math import e, inf, nan, pi
 
-from . import _core, nn
+from . import _core, nn, tuning
 from . import _tensor as _tensor  # gives Tensor its methods
-from ._core import Device, DType, Tensor, bfloat16, float16, float32, int32, q4_0, uint8, uint32
+from ._compile import compile
+from ._core import (
+    Device,
+    DType,
+    Tensor,
+    Variable,
+    bfloat16,
+    float16,
+    float32,
+    int32,
+    q4_0,
+    uint8,
+    uint32,
+)
 from ._core import bool_ as bool
 from ._creation import (
     arange,
@@ -26,7 +39,7 @@ from ._creation import (
     zeros_like,
 )
 from ._data_dependent import nonzero, unique_all, unique_counts, unique_inverse, unique_values
-from ._device import devices, eval, synchronize
+from ._device import devices, eval, open_device, synchronize, wgsl
 from ._dtypes import astype, can_cast, dequantize, finfo, iinfo, isdtype, result_type
 from ._elementwise import (
     abs,
@@ -109,7 +122,8 @@ from ._gather import scatter_add, take, take_along_axis
 from ._host import asarray, from_dlpack
 from ._info import __array_namespace_info__
 from ._io import load, save
-from ._linalg import matmul, matrix_transpose, tensordot, vecdot
+from ._kernel import Kernel, kernel
+from ._linalg import matmul, matmul_streamed, matrix_transpose, tensordot, vecdot
 from ._manipulation import (
     broadcast_arrays,
     broadcast_to,
@@ -127,7 +141,18 @@ from ._manipulation import (
     tile,
     unstack,
 )
+from ._profile import Profile, profile
 from ._searching import argmax, argmin, argsort, searchsorted, sort
+from ._settings import (
+    clear_pipeline_cache,
+    clear_pool,
+    reset_stats,
+    set_fusion,
+    set_memory_budget,
+    set_pipeline_cache_size,
+    set_pool_bytes,
+    stats,
+)
 from ._statistics import (
     all,
     any,
@@ -149,24 +174,27 @@ __array_api_version__ = "2024.12"
 newaxis = None
 
 __all__ = [
-    "DType", "Device", "Tensor", "__array_namespace_info__", "abs", "acos", "acosh", "add", "all",
-    "any", "arange", "argmax", "argmin", "argsort", "asarray", "asin", "asinh", "astype", "atan",
-    "atan2", "atanh", "bfloat16", "bitwise_and", "bitwise_invert", "bitwise_left_shift",
-    "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool", "broadcast_arrays", "broadcast_to",
-    "can_cast", "ceil", "clip", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
+    "DType", "Device", "Kernel", "Profile", "Tensor", "Variable", "__array_namespace_info__", "abs",
+    "acos", "acosh", "add", "all", "any", "arange", "argmax", "argmin", "argsort", "asarray",
+    "asin", "asinh", "astype", "atan", "atan2", "atanh", "bfloat16", "bitwise_and",
+    "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
+    "bool", "broadcast_arrays", "broadcast_to", "can_cast", "ceil", "clear_pipeline_cache",
+    "clear_pool", "clip", "compile", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
     "cumulative_prod", "cumulative_sum", "dequantize", "devices", "diff", "divide", "e", "empty",
     "empty_like", "equal", "erf", "eval", "exp", "expand_dims", "expm1", "eye", "finfo", "flip",
     "float16", "float32", "floor", "floor_divide", "from_dlpack", "full", "full_like", "gelu",
     "gelu_tanh", "greater", "greater_equal", "hypot", "iinfo", "inf", "int32", "isdtype",
-    "isfinite", "isinf", "isnan", "less", "less_equal", "linspace", "load", "log", "log10", "log1p",
-    "log2", "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul",
-    "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis",
-    "multiply", "nan", "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal", "ones",
-    "ones_like", "pad", "permute_dims", "pi", "positive", "pow", "prod", "q4_0", "real",
-    "reciprocal", "relu", "remainder", "repeat", "reshape", "result_type", "roll", "round", "rsqrt",
-    "save", "scatter_add", "searchsorted", "sigmoid", "sign", "signbit", "silu", "sin", "sinh",
-    "softplus", "sort", "sqrt", "square", "squeeze", "stack", "std", "subtract", "sum",
-    "synchronize", "take", "take_along_axis", "tan", "tanh", "tensordot", "tile", "tril", "triu",
-    "trunc", "uint32", "uint8", "unique_all", "unique_counts", "unique_inverse", "unique_values",
-    "unstack", "var", "vecdot", "where", "zeros", "zeros_like",
+    "isfinite", "isinf", "isnan", "kernel", "less", "less_equal", "linspace", "load", "log",
+    "log1p", "log2", "log10", "logaddexp", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "matmul", "matmul_streamed", "matrix_transpose", "max", "maximum", "mean",
+    "meshgrid", "min", "minimum", "moveaxis", "multiply", "nan", "negative", "newaxis", "nextafter",
+    "nn", "nonzero", "not_equal", "ones", "ones_like", "open_device", "pad", "permute_dims", "pi",
+    "positive", "pow", "prod", "profile", "q4_0", "real", "reciprocal", "relu", "remainder",
+    "repeat", "reset_stats", "reshape", "result_type", "roll", "round", "rsqrt", "save",
+    "scatter_add", "searchsorted", "set_fusion", "set_memory_budget", "set_pipeline_cache_size",
+    "set_pool_bytes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh", "softplus", "sort",
+    "sqrt", "square", "squeeze", "stack", "stats", "std", "subtract", "sum", "synchronize", "take",
+    "take_along_axis", "tan", "tanh", "tensordot", "tile", "tril", "triu", "trunc", "tuning",
+    "uint8", "uint32", "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack",
+    "var", "vecdot", "wgsl", "where", "zeros", "zeros_like",
 ]  # fmt: skip

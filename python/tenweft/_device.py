@@ -4,7 +4,8 @@ import atexit
 import contextlib
 import operator
 import os
-from typing import TypeAlias
+import weakref
+from typing import Literal, TypeAlias
 
 from . import _core
 from ._core import Device, Tensor
@@ -13,6 +14,8 @@ DeviceLike: TypeAlias = Device | str | int | None
 
 _by_selector: dict[str, Device] = {}
 _by_adapter: dict[tuple[str, int], Device] = {}
+_separate: weakref.WeakSet[Device] = weakref.WeakSet()
+_POWERS = {None: 0, "high": 1, "low": 2}
 
 
 def _selector(device: str | int | None) -> str:
@@ -42,6 +45,52 @@ def resolve(device: DeviceLike = None) -> Device:
     return _by_selector[selector]
 
 
+def _option(name: str, value: int | None, bits: int) -> int:
+    """The option for C, where 0 leaves it unset."""
+    if value is not None and not 0 < operator.index(value) < 2**bits:
+        raise ValueError(f"{name} must be from 1 to 2**{bits} - 1, not {value}")
+    return 0 if value is None else operator.index(value)
+
+
+def open_device(
+    device: str | int | None = None,
+    *,
+    preset: Literal["auto", "portable", "mobile", "desktop"] | None = None,
+    power: Literal["high", "low"] | None = None,
+    threads: int | None = None,
+    max_buffer_bytes: int | None = None,
+    max_binding_bytes: int | None = None,
+    max_workgroups: int | None = None,
+    max_invocations: int | None = None,
+    max_workgroup_bytes: int | None = None,
+    max_storage_buffers: int | None = None,
+) -> Device:
+    """Open a device apart from all others, with its own limits, settings and counters.
+
+    An option that is left out follows the environment. It closes when nothing uses it any more.
+    """
+    if power not in _POWERS:
+        raise ValueError(f'power must be "high" or "low", not {power!r}')
+    opened = Device(
+        _selector(device),
+        preset,
+        _POWERS[power],
+        _option("threads", threads, 31),
+        _option("max_buffer_bytes", max_buffer_bytes, 64),
+        _option("max_binding_bytes", max_binding_bytes, 64),
+        _option("max_workgroups", max_workgroups, 32),
+        _option("max_invocations", max_invocations, 32),
+        _option("max_workgroup_bytes", max_workgroup_bytes, 32),
+        _option("max_storage_buffers", max_storage_buffers, 32),
+    )
+    _separate.add(opened)
+    return opened
+
+
+def _open_devices() -> list[Device]:
+    return [*_by_adapter.values(), *_separate]
+
+
 def devices() -> list[Device]:
     """The adapters that can be opened, in the order of their indices, and then the CPU."""
     found = []
@@ -62,9 +111,14 @@ def eval(*tensors: Tensor) -> None:
         _core.eval(group)
 
 
+def wgsl(*tensors: Tensor) -> str:
+    """The kernels that `eval` would run, each under its workgroup size and count. Runs nothing."""
+    return _core.wgsl(tensors)
+
+
 def synchronize(device: DeviceLike = None) -> None:
     """Wait for the work evaluated so far on `device`, or by default on every open device."""
-    for each in list(_by_adapter.values()) if device is None else [resolve(device)]:
+    for each in _open_devices() if device is None else [resolve(device)]:
         _core.synchronize(each)
 
 
@@ -79,7 +133,7 @@ def wait_for(*tensors: Tensor) -> None:
 def _drain() -> None:
     """Leave the driver idle, as it may crash if it is unloaded while at work."""
     _core.before_exit()
-    for device in list(_by_adapter.values()):
+    for device in _open_devices():
         # A lost device, or one inherited through a fork, has nothing to wait for.
         with contextlib.suppress(RuntimeError):
             _core.synchronize(device)

@@ -3,15 +3,33 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+import numpy.typing as npt
+
 from . import _core
 from ._axes import distinct, normalize
 from ._core import Tensor
+from ._device import DeviceLike, resolve
 from ._manipulation import moveaxis
 
 
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
     """x1 @ x2. Batch axes broadcast, and a vector gains and then loses an axis."""
     return _core.matmul(x1, x2)
+
+
+def matmul_streamed(
+    a: npt.ArrayLike, b: npt.ArrayLike, /, *, device: DeviceLike = None
+) -> npt.NDArray[np.float32]:
+    """a @ b for matrices in host memory, in tiles that fit the device and its memory budget."""
+    left, right = (np.require(x, np.float32, ["C", "A"]) for x in (a, b))
+    if left.ndim != 2 or right.ndim != 2 or left.shape[1] != right.shape[0]:
+        raise ValueError(f"shapes {left.shape} and {right.shape} are not (m, k) and (k, n)")
+    (m, k), n = left.shape, right.shape[1]
+    out = np.empty((m, n), np.float32)
+    addresses = [x.__array_interface__["data"][0] for x in (left, right, out)]
+    _core.matmul_streamed(resolve(device), (m, n, k), *addresses)
+    return out
 
 
 def matrix_transpose(x: Tensor, /) -> Tensor:

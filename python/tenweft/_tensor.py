@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _core
-from ._core import Device, Tensor
+from ._core import Device, Tensor, Variable
 from ._host import asarray, move, to_numpy
 from ._indexing import getitem, setitem
 
@@ -78,10 +78,11 @@ def _delitem(self: Tensor, key: Any) -> None:
 
 
 def _repr(self: Tensor) -> str:
-    values = np.array2string(to_numpy(self), separator=", ", prefix="Tensor(")
+    name = type(self).__name__
+    values = np.array2string(to_numpy(self), separator=", ", prefix=f"{name}(")
     shape_is_hidden = not 0 < self.size <= np.get_printoptions()["threshold"]
     shape = f", shape={self.shape}" if shape_is_hidden else ""
-    return f"Tensor({values}{shape}, dtype={self.dtype.name})"
+    return f"{name}({values}{shape}, dtype={self.dtype.name})"
 
 
 def _format(self: Tensor, spec: str) -> str:
@@ -110,7 +111,7 @@ def _to_device(self: Tensor, device: Device | str | int, /, *, stream: None = No
 
 
 def _copy(self: Tensor, memo: object = None) -> Tensor:
-    return _core.alias(self)
+    return Variable(self) if isinstance(self, Variable) else _core.alias(self)
 
 
 def _operand(self: Tensor, other: object) -> Any:

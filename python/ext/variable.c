@@ -1,0 +1,97 @@
+/* Variable: a Tensor whose value is looked up at each use, so that every op accepts it. */
+#include "core.h"
+
+PyTypeObject *variable_type;
+
+void release_variable(void *variable) { tnw_variable_release(variable); }
+
+/* Holding the value itself would keep assignments from reusing its memory. */
+static tnw_tensor *outline(tnw_context *ctx, tnw_variable *variable) {
+    tnw_tensor *value = tnw_value(variable);
+    if (tnw_tensor_status(value) != TNW_OK)
+        return value;
+    int64_t shape[TNW_MAX_RANK];
+    for (int i = 0; i < tnw_rank(value); i++)
+        shape[i] = tnw_dim(value, i);
+    tnw_tensor *zeros = tnw_zeros(ctx, tnw_tensor_dtype(value), shape, tnw_rank(value));
+    tnw_release(value);
+    return zeros;
+}
+
+static PyObject *create(PyTypeObject *type, Device *device, tnw_tensor *initial) {
+    Tensor *self = (Tensor *)PyType_GenericAlloc(type, 0);
+    if (!self)
+        return NULL;
+    self->device = (Device *)Py_NewRef((PyObject *)device);
+    self->variable = tnw_variable_new(initial);
+    self->handle = outline(device->ctx, self->variable);
+    if (tnw_tensor_status(self->handle) == TNW_OK)
+        return (PyObject *)self;
+    raise_status(tnw_tensor_status(self->handle), tnw_tensor_error(self->handle));
+    Py_DECREF(self);
+    return NULL;
+}
+
+static PyObject *new_variable(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"", NULL};
+    PyObject *initial;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "O:Variable", names, &initial))
+        return NULL;
+    if (recording_device())
+        return raise_status(TNW_ERROR_VALUE, "a compiled function cannot make a Variable: "
+                                             "it would be made once, not at each call");
+    call c;
+    if (!begin_call(&c, "T", &initial, 1))
+        return NULL;
+    PyObject *self = create(type, c.device, c.args[0].tensor);
+    unlock_device(c.device);
+    end_call(&c);
+    return self;
+}
+
+static PyObject *get_value(PyObject *self, void *Py_UNUSED(closure)) {
+    call c;
+    return begin_call(&c, "T", &self, 1) ? finish_call(&c, tnw_retain(c.args[0].tensor)) : NULL;
+}
+
+static PyObject *assign(PyObject *self, PyObject *value) {
+    call c;
+    if (!begin_call(&c, "TO", (PyObject *[]){self, value}, 2))
+        return NULL;
+    return finish_status(&c, tnw_assign(((Tensor *)self)->variable, c.args[1].tensor));
+}
+
+static PyObject *assign_rows(PyObject *self, PyObject *args, PyObject *keywords) {
+    static char *names[] = {"", "", "axis", NULL};
+    PyObject *start, *rows;
+    int axis = 0;
+    call c;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO|$i:assign_rows", names, &start, &rows,
+                                     &axis) ||
+        !begin_call(&c, "TOT", (PyObject *[]){self, start, rows}, 3))
+        return NULL;
+    return finish_status(
+        &c, tnw_assign_rows(((Tensor *)self)->variable, axis, c.args[1].tensor, c.args[2].tensor));
+}
+
+bool add_variable_type(PyObject *module) {
+    static PyGetSetDef properties[] = {
+        {"value", get_value, NULL, "The value now, which later assignments leave alone.", NULL},
+        {0}};
+    static PyMethodDef methods[] = {
+        {"assign", assign, METH_O, "Replace the value with one that is broadcast and cast."},
+        {"assign_rows", (PyCFunction)(void (*)(void))assign_rows, METH_VARARGS | METH_KEYWORDS,
+         "assign_rows($self, start, rows, /, *, axis=0)\n--\n\n"
+         "Replace positions along an axis, from an int or a tensor of one integer."},
+        {0}};
+    PyType_Slot slots[] = {
+        {Py_tp_doc, "Variable(initial, /)\n--\n\n"
+                    "A tensor that assignments change in place, in compiled functions too."},
+        {Py_tp_getset, properties},
+        {Py_tp_methods, methods},
+        SLOT(Py_tp_new, new_variable),
+        {0}};
+    PyType_Spec spec = {"tenweft.Variable", sizeof(Tensor), 0, Py_TPFLAGS_DEFAULT, slots};
+    variable_type = (PyTypeObject *)PyType_FromSpecWithBases(&spec, (PyObject *)tensor_type);
+    return variable_type && PyModule_AddType(module, variable_type) == 0;
+}
