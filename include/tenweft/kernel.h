@@ -5,8 +5,8 @@
  *     tnw_kernel_run(k, &start, 1, &x, 1, (double[]){2}, 1, TNW_SHAPE(n), &y);
  *
  * `outputs`, `inputs` and `scalars` are lists such as "x: f32, ids: i32"; NULL is an empty one. A
- * tensor is bound packed and row-major: f32, i32 and u32 as arrays of those, any other dtype as an
- * array of u32 words. A scalar is f32, i32 or u32. */
+ * tensor is bound packed and row-major: f32, i32 and u32 as arrays of those, f16, bf16, u8 and bool
+ * as an array of u32 words. A scalar is f32, i32 or u32. */
 #ifndef TENWEFT_KERNEL_H
 #define TENWEFT_KERNEL_H
 

@@ -34,7 +34,8 @@ struct twi_driver {
     uint32_t next_stamp;
     WGPUSubmissionIndex recent[TWI_SUBMITS_IN_FLIGHT];
     uint64_t submit_count;
-    twi_waiter *waiters; /* oldest first */
+    struct twi_wrapped *wrapped; /* storage over the caller's buffers */
+    twi_waiter *waiters;         /* oldest first */
 };
 
 static inline int twi_view_length(WGPUStringView view) { return view.data ? (int)view.length : 0; }
@@ -44,6 +45,13 @@ WGPUCommandEncoder twi_encoder_outside_pass(twi_driver *driver);
 
 /* Begins a pass, with timestamps if they are wanted. */
 WGPUComputePassEncoder twi_begin_pass(twi_driver *driver);
+
+/* A driver that is open on the caller's device; its one adapter has the device's limits. */
+tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver **out,
+                            twi_error *failure);
+
+/* Lets go of the caller's buffers that no tensor uses any more. */
+void twi_release_wrapped(twi_driver *driver);
 
 /* Errors of the calls between these two end up in `error`, rather than aborting the process. */
 void twi_catch_errors(twi_driver *driver);

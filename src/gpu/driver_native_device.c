@@ -30,6 +30,16 @@ static tnw_device_kind kind_of(WGPUAdapterType type) {
     }
 }
 
+static void set_limits(tnw_device_info *info, const WGPULimits *limits) {
+    info->max_buffer_bytes = limits->maxBufferSize;
+    info->max_binding_bytes = limits->maxStorageBufferBindingSize;
+    info->max_workgroups = limits->maxComputeWorkgroupsPerDimension;
+    info->max_invocations = (uint32_t)twi_min(limits->maxComputeInvocationsPerWorkgroup,
+                                              limits->maxComputeWorkgroupSizeX);
+    info->max_workgroup_bytes = limits->maxComputeWorkgroupStorageSize;
+    info->max_storage_buffers = limits->maxStorageBuffersPerShaderStage;
+}
+
 static void probe(WGPUAdapter handle, int index, twi_adapter *adapter) {
     WGPUAdapterInfo about = {0};
     WGPULimits limits = {0};
@@ -45,16 +55,10 @@ static void probe(WGPUAdapter handle, int index, twi_adapter *adapter) {
         .api = api_name(about.backendType),
         .kind = kind_of(about.adapterType),
         .index = index,
-        .max_buffer_bytes = limits.maxBufferSize,
-        .max_binding_bytes = limits.maxStorageBufferBindingSize,
-        .max_workgroups = limits.maxComputeWorkgroupsPerDimension,
-        .max_invocations = (uint32_t)twi_min(limits.maxComputeInvocationsPerWorkgroup,
-                                             limits.maxComputeWorkgroupSizeX),
-        .max_workgroup_bytes = limits.maxComputeWorkgroupStorageSize,
-        .max_storage_buffers = limits.maxStorageBuffersPerShaderStage,
         .has_f16 = wgpuAdapterHasFeature(handle, WGPUFeatureName_ShaderF16),
         .has_subgroups = wgpuAdapterHasFeature(handle, (WGPUFeatureName)WGPUNativeFeature_Subgroup),
         .has_timestamps = wgpuAdapterHasFeature(handle, WGPUFeatureName_TimestampQuery)};
+    set_limits(&adapter->info, &limits);
     wgpuAdapterInfoFreeMembers(about);
 }
 
@@ -169,9 +173,36 @@ void twi_driver_open(twi_driver *driver, const tnw_device_info *wanted, twi_done
     done.call(done.user, driver->device ? NULL : &error);
 }
 
+static void describe_device(WGPUDevice device, tnw_device_info *info) {
+    WGPULimits limits = {0};
+    wgpuDeviceGetLimits(device, &limits);
+    set_limits(info, &limits);
+    info->has_f16 = wgpuDeviceHasFeature(device, WGPUFeatureName_ShaderF16);
+    info->has_subgroups = wgpuDeviceHasFeature(device, (WGPUFeatureName)WGPUNativeFeature_Subgroup);
+    info->has_timestamps = wgpuDeviceHasFeature(device, WGPUFeatureName_TimestampQuery);
+}
+
+tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver **out,
+                            twi_error *failure) {
+    TWI_TRY(check_version(failure));
+    twi_driver *driver = *out = calloc(1, sizeof *driver);
+    if (!driver)
+        return twi_out_of_memory(failure);
+    wgpuAdapterAddRef(adapter);
+    wgpuDeviceAddRef(device);
+    driver->failure = failure;
+    driver->handles[driver->adapter_count++] = adapter;
+    driver->device = device;
+    driver->queue = wgpuDeviceGetQueue(device);
+    probe(adapter, 0, &driver->adapters[0]);
+    describe_device(device, &driver->adapters[0].info);
+    return TNW_OK;
+}
+
 void twi_driver_destroy(twi_driver *driver) {
     if (!driver)
         return;
+    twi_release_wrapped(driver);
     if (driver->pass)
         wgpuComputePassEncoderRelease(driver->pass);
     if (driver->encoder)

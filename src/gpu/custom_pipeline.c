@@ -1,0 +1,77 @@
+/* Compiling a user's kernel, through the pipeline cache. */
+#include "gpu/custom.h"
+
+int twi_custom_default_size(const twi_gpu *gpu) {
+    int size = 128;
+    while (size > 1 && (uint32_t)size > gpu->base.info.max_invocations)
+        size /= 2;
+    return size;
+}
+
+/* wgpu accepts any amount, and leaves the result to the driver. */
+static tnw_status check_workgroup_memory(const twi_gpu *gpu, const char *source, twi_error *error) {
+    double bytes = twi_workgroup_bytes(source);
+    if (bytes <= gpu->base.info.max_workgroup_bytes)
+        return TNW_OK;
+    return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                    "kernel: %.0f bytes of workgroup memory are past the device's limit of %u",
+                    bytes, (unsigned)gpu->base.info.max_workgroup_bytes);
+}
+
+/* The key is the source, the entry point and the counts that fix the layout. */
+static tnw_status compile(twi_gpu *gpu, const twi_user_shader *user, const twi_text *key,
+                          int lines_before, twi_pipeline **pipeline, twi_error *error) {
+    const twi_signature *signature = &user->signature;
+    uint8_t kinds[TWI_MAX_CALL_TENSORS + 1];
+    for (int i = 0; i < signature->tensor_count; i++)
+        kinds[i] = i < signature->output_count ? TWI_BIND_WRITE : TWI_BIND_READ;
+    kinds[signature->tensor_count] = TWI_BIND_PARAMS;
+    twi_shader shader = {key->chars, user->entry, kinds, signature->tensor_count + 1, false};
+    TWI_TRY(check_workgroup_memory(gpu, shader.source, error));
+    tnw_status status = twi_cache_compile(gpu, key->chars, key->length, &shader, pipeline, error);
+    if (status == TNW_ERROR_DEVICE && !gpu->base.failure.code)
+        return twi_explain_shader_error(user, shader.source, lines_before, error);
+    return status;
+}
+
+static tnw_status find(twi_gpu *gpu, const twi_user_shader *user, int size, twi_pipeline **pipeline,
+                       twi_error *error) {
+    twi_text key = {0};
+    int lines_before = twi_user_shader_write(user, size, &key);
+    twi_text_append(&key, "", 1);
+    twi_text_printf(&key, "%s %d %d", user->entry, user->signature.output_count,
+                    user->signature.tensor_count);
+    tnw_status status = key.failed ? twi_out_of_memory(error) : TNW_OK;
+    if (status == TNW_OK)
+        *pipeline = twi_cache_find(gpu, key.chars, key.length);
+    if (status == TNW_OK && !*pipeline)
+        status = compile(gpu, user, &key, lines_before, pipeline, error);
+    twi_text_free(&key);
+    return status;
+}
+
+tnw_status twi_custom_pipeline(twi_gpu *gpu, twi_custom *custom, int size, twi_pipeline **pipeline,
+                               twi_error *error) {
+    int power = 0;
+    while (1 << power < size)
+        power++;
+    if (!custom->pipelines[power])
+        TWI_TRY(find(gpu, &custom->shader, size, &custom->pipelines[power], error));
+    *pipeline = custom->pipelines[power];
+    return TNW_OK;
+}
+
+tnw_status twi_custom_open(twi_gpu *gpu, twi_custom *custom, twi_error *error) {
+    int count = custom->shader.signature.tensor_count;
+    if ((uint32_t)count > gpu->base.info.max_storage_buffers)
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                        "kernel: %d tensors are past the device's limit of %u storage buffers",
+                        count, (unsigned)gpu->base.info.max_storage_buffers);
+    twi_pipeline *pipeline;
+    return twi_custom_pipeline(gpu, custom, twi_custom_default_size(gpu), &pipeline, error);
+}
+
+void twi_custom_close(twi_gpu *gpu, twi_custom *custom) {
+    for (int i = 0; i < TWI_WORKGROUP_SIZES; i++)
+        twi_pipeline_release(gpu, custom->pipelines[i]);
+}

@@ -1,0 +1,79 @@
+/* Contexts on the caller's device, and tensors to and from WebGPU buffers. */
+#include "gpu/interop.h"
+
+#include "runtime/runtime.h"
+
+tnw_context *tnw_open_on_device(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl *device) {
+    twi_backend *backend = NULL;
+    twi_error error;
+    tnw_status status =
+        adapter && device
+            ? twi_gpu_adopt(adapter, device, &backend, &error)
+            : twi_fail(&error, TNW_ERROR_VALUE, "open_on_device: the adapter or device is NULL");
+    return twi_context_on(backend, status == TNW_OK ? NULL : &error);
+}
+
+/* Whether one buffer of the context can hold such a tensor. */
+static tnw_status check_shareable(const char *name, const tnw_context *ctx, tnw_dtype dtype,
+                                  int64_t numel, twi_error *error) {
+    TWI_TRY(twi_check_open(ctx, error));
+    const tnw_device_info *device = &ctx->backend->info;
+    if (device->kind == TNW_DEVICE_CPU)
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED, "%s: the CPU has no WebGPU buffers", name);
+    if (!twi_is_plain(dtype))
+        return twi_fail(error, TNW_ERROR_TYPE, "%s: a shared buffer cannot hold %s", name,
+                        tnw_dtype_name(dtype));
+    if (numel == 0)
+        return twi_fail(error, TNW_ERROR_VALUE, "%s: an empty tensor has no buffer", name);
+    if (numel < 0 || (uint64_t)twi_device_bytes(dtype, numel) > device->max_binding_bytes)
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                        "%s: the tensor is past the limit of %llu bytes in one binding", name,
+                        (unsigned long long)device->max_binding_bytes);
+    return TNW_OK;
+}
+
+static tnw_status wrap(tnw_context *ctx, tnw_dtype dtype, const twi_shape *shape,
+                       struct WGPUBufferImpl *buffer, twi_storage **storage, twi_error *error) {
+    int64_t numel = twi_shape_numel(shape);
+    TWI_TRY(check_shareable("from_buffer", ctx, dtype, numel, error));
+    if (!buffer)
+        return twi_fail(error, TNW_ERROR_VALUE, "from_buffer: the buffer is NULL");
+    return twi_gpu_wrap(twi_gpu_of(ctx->backend), buffer, twi_device_bytes(dtype, numel), storage,
+                        error);
+}
+
+tnw_tensor *tnw_from_buffer(tnw_context *ctx, tnw_dtype dtype, const int64_t *sizes, int rank,
+                            struct WGPUBufferImpl *buffer) {
+    twi_shape shape;
+    twi_storage *storage = NULL;
+    twi_error error;
+    if (twi_shape_read(&shape, sizes, rank, &error) != TNW_OK ||
+        wrap(ctx, dtype, &shape, buffer, &storage, &error) != TNW_OK)
+        return twi_error_tensor(ctx, &error);
+    tnw_tensor *t = twi_node(ctx, TWI_NODE_DATA, dtype, &shape, NULL, 0);
+    if (twi_failed(t))
+        twi_storage_release(storage);
+    else
+        t->storage = storage;
+    return t;
+}
+
+static tnw_status share(tnw_context *ctx, tnw_tensor *t, struct WGPUBufferImpl **buffer,
+                        twi_error *error) {
+    if (!buffer)
+        return twi_fail(error, TNW_ERROR_VALUE, "to_buffer: the place for the buffer is NULL");
+    TWI_TRY(check_shareable("to_buffer", ctx, t->dtype, t->numel, error));
+    TWI_TRY(twi_evaluate(ctx, &t, 1, error));
+    return twi_gpu_export(twi_gpu_of(ctx->backend), t->storage, buffer, error);
+}
+
+tnw_status tnw_to_buffer(tnw_tensor *t, struct WGPUBufferImpl **buffer) {
+    tnw_context *ctx;
+    twi_error error;
+    if (buffer)
+        *buffer = NULL;
+    if (twi_check_tensors("to_buffer", &t, 1, &ctx, &error) != TNW_OK ||
+        share(ctx, t, buffer, &error) != TNW_OK)
+        return twi_report(ctx, &error);
+    return TNW_OK;
+}

@@ -1,0 +1,53 @@
+/* The text of a user's kernel: its signature, the shader around it, and errors within it. */
+#ifndef TWI_WGSL_USER_SHADER_H
+#define TWI_WGSL_USER_SHADER_H
+
+#include "base/text.h"
+#include "graph/call.h"
+
+enum { TWI_MAX_SCALARS = 32, TWI_MAX_NAME = 64 };
+
+typedef struct twi_parameter {
+    char name[TWI_MAX_NAME];
+    tnw_dtype dtype;
+} twi_parameter;
+
+typedef struct twi_signature {
+    int output_count, tensor_count, scalar_count;
+    twi_parameter tensors[TWI_MAX_CALL_TENSORS]; /* the outputs, then the inputs */
+    twi_parameter scalars[TWI_MAX_SCALARS];
+} twi_signature;
+
+typedef struct twi_user_shader {
+    twi_signature signature;
+    const char *text, *entry;
+    bool is_body;
+    bool tuned; /* the library declares WORKGROUP_SIZE */
+} twi_user_shader;
+
+/* A body's uniform starts with the grid and its volume. */
+enum { TWI_BODY_HEAD_WORDS = 4 };
+
+/* ---- user_shader.c ---- */
+
+tnw_status twi_signature_read(twi_signature *signature, const char *outputs, const char *inputs,
+                              const char *scalars, twi_error *error);
+
+/* Appends the whole shader, and gives the number of lines that come before the user's text. */
+int twi_user_shader_write(const twi_user_shader *shader, int workgroup_size, twi_text *text);
+
+/* ---- user_scan.c ---- */
+
+/* A lower bound on the workgroup memory that a valid shader declares. */
+double twi_workgroup_bytes(const char *source);
+
+/* The `@binding` attribute with that number, or NULL. */
+const char *twi_find_binding(const char *source, int binding);
+
+/* ---- user_error.c ---- */
+
+/* Rewrites the runtime's complaint about `source` in terms of the user's own lines. */
+tnw_status twi_explain_shader_error(const twi_user_shader *shader, const char *source,
+                                    int lines_before, twi_error *error);
+
+#endif
