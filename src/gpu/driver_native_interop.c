@@ -66,6 +66,7 @@ tnw_status twi_gpu_wrap(twi_gpu *gpu, WGPUBuffer buffer, int64_t bytes, twi_stor
     wgpuBufferAddRef(buffer);
     wrapped->storage.base.storage =
         (twi_storage){.refs = 2, .capacity = bytes, .recycle = free_wrapped};
+    wrapped->storage.base.pool = &gpu->tensors; /* only as the way to its back end */
     wrapped->storage.buffer = (twi_gpu_buffer *)buffer;
     wrapped->storage.serial = ++gpu->storage_count;
     wrapped->next = gpu->driver->wrapped;

@@ -55,7 +55,7 @@ static place underlined_place(const char *corner, const char *source, place p) {
         const char *below = next_line(row);
         const char *caret = memchr(below, '^', (size_t)line_length(below));
         int number = (int)strtol(row + strspn(row, " "), NULL, 10);
-        if (*row == '\n' || number <= 0 || !caret ||
+        if (*row == '\n' || number <= 0 || !caret || caret[-1] != ' ' ||
             strncmp(below + strspn(below, " "), BAR, 3) != 0)
             continue;
         const char *line = line_at(source, number);
@@ -77,6 +77,12 @@ static place find_place(const char *message, const char *source) {
     return at ? place_of(source, at) : (place){0, 0};
 }
 
+/* A message often says the same thing twice running. */
+static void add_reason(twi_text *text, const char *reason, size_t length) {
+    if (text->length < length || memcmp(text->chars + text->length - length, reason, length) != 0)
+        twi_text_printf(text, "%s%.*s", text->length ? "; " : "", (int)length, reason);
+}
+
 /* The message's sentences and labels on one line, without its preamble and quoted source. */
 static void write_reasons(const char *message, twi_text *text) {
     const char *call = strstr(message, "In wgpu");
@@ -92,7 +98,7 @@ static void write_reasons(const char *message, twi_text *text) {
         if (!strncmp(at, "Shader '' ", 10))
             at += 10;
         if (at < end && strncmp(at, "naga::", 6) != 0)
-            twi_text_printf(text, "%s%.*s", text->length ? "; " : "", (int)(end - at), at);
+            add_reason(text, at, (size_t)(end - at));
     }
 }
 
