@@ -55,9 +55,9 @@ tnw_status twi_custom_bind(twi_gpu *gpu, const twi_custom_call *call, twi_pipeli
 
 tnw_status twi_custom_prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **out,
                               twi_error *error);
-tnw_status twi_custom_run(twi_backend *backend, twi_launch *launch, twi_storage *const *buffers,
+tnw_status twi_custom_run(twi_backend *backend, twi_launch *base, twi_storage *const *buffers,
                           twi_error *error);
-void twi_custom_discard(twi_backend *backend, twi_launch *launch);
+void twi_custom_discard(twi_backend *backend, twi_launch *base);
 tnw_status twi_custom_describe(twi_backend *backend, const twi_kernel *kernel, twi_text *text,
                                twi_error *error);
 
