@@ -18,7 +18,7 @@ static const struct {
 
 typedef struct settings {
     const char *device, *filter;
-    bool json, quick;
+    bool json, quick, strategies;
 } settings;
 
 /* Whether `name` holds one of the comma-separated parts of `filter`. */
@@ -33,11 +33,15 @@ static bool matches(const char *name, const char *filter) {
     return false;
 }
 
+static const char *const strategies[] = {"naive",     "coalesced", "tiled",
+                                         "workgroup", "unrolled",  "best"};
+
 /* The chosen rows in order; NULL past the last. */
 static const bench_row *chosen_row(const settings *s, size_t index) {
     for (size_t t = 0; t < CLI_COUNT(tables); t++)
         for (size_t i = 0; i < tables[t]->count; i++)
-            if ((!s->filter || matches(tables[t]->rows[i].name, s->filter)) && index-- == 0)
+            if ((!s->filter || matches(tables[t]->rows[i].name, s->filter)) &&
+                !(s->strategies && !strncmp(tables[t]->rows[i].name, "cpu_", 4)) && index-- == 0)
                 return &tables[t]->rows[i];
     return NULL;
 }
@@ -99,21 +103,45 @@ static void print_heading(const settings *s, const tnw_device_info *device) {
            "median us", "spread", "rate", "kernels", "first ms", "error");
 }
 
+static int run_row(const settings *s, tnw_context *ctx, bench_pool *pool, const bench_row *row,
+                   bool first) {
+    bench_result result = bench_measure(ctx, pool, row, s->quick);
+    if (s->json)
+        fputs(first ? "\n" : ",\n", stdout);
+    (s->json ? print_json_row : print_text_row)(s, row, &result);
+    fflush(stdout);
+    return result.failure[0] ? cli_fail(CLI_FAILED, "%s: %s", row->name, result.failure) : CLI_OK;
+}
+
+/* One row under each strategy that applies to it. */
+static int run_ladder(const settings *s, tnw_context *ctx, bench_pool *pool, const bench_row *row,
+                      bool first) {
+    int code = CLI_OK;
+    for (size_t i = 0; i < CLI_COUNT(strategies); i++) {
+        if (!strcmp(strategies[i], "tiled") && row->work->unit != BENCH_FLOPS)
+            continue;
+        char name[64];
+        bench_row rung = *row;
+        rung.name = name;
+        snprintf(name, sizeof name, "%.*s/%s", (int)strcspn(row->name, "_"), row->name,
+                 strategies[i]);
+        tnw_set_strategy(ctx, strategies[i]);
+        tnw_set_tune_on_first_use(ctx, !strcmp(strategies[i], "workgroup"));
+        if (run_row(s, ctx, pool, &rung, first && i == 0) != CLI_OK)
+            code = CLI_FAILED;
+    }
+    return code;
+}
+
 /* A row that fails does not stop the others. */
 static int run_rows(const settings *s, tnw_context *ctx) {
     bench_pool pool = {0};
     int code = CLI_OK;
     print_heading(s, tnw_context_device(ctx));
-    for (size_t i = 0; chosen_row(s, i); i++) {
-        const bench_row *row = chosen_row(s, i);
-        bench_result result = bench_measure(ctx, &pool, row, s->quick);
-        if (s->json)
-            fputs(i ? ",\n" : "\n", stdout);
-        (s->json ? print_json_row : print_text_row)(s, row, &result);
-        fflush(stdout);
-        if (result.failure[0])
-            code = cli_fail(CLI_FAILED, "%s: %s", row->name, result.failure);
-    }
+    for (size_t i = 0; chosen_row(s, i); i++)
+        if ((s->strategies ? run_ladder : run_row)(s, ctx, &pool, chosen_row(s, i), i == 0) !=
+            CLI_OK)
+            code = CLI_FAILED;
     if (s->json)
         puts("\n]}");
     free(pool.values);
@@ -124,17 +152,22 @@ int cli_bench(char **args, int count) {
     settings s = {0};
     const cli_option options[] = {{"--json", &s.json, NULL},
                                   {"--quick", &s.quick, NULL},
+                                  {"--strategies", &s.strategies, NULL},
                                   {"--device", NULL, &s.device},
                                   {"--filter", NULL, &s.filter},
                                   {0}};
     if (cli_parse(args, count, options, 0, 0) < 0)
         return CLI_USAGE;
+    if (s.strategies && !s.filter)
+        s.filter = "matmul_medium,chain";
     if (!chosen_row(&s, 0))
         return cli_fail(CLI_USAGE, "no benchmark matches '%s'", s.filter);
     tnw_context *ctx = cli_open(s.device);
     if (!ctx)
         return CLI_NO_DEVICE;
-    int code = run_rows(&s, ctx);
+    int code = s.strategies && tnw_context_device(ctx)->kind == TNW_DEVICE_CPU
+                   ? cli_fail(CLI_USAGE, "strategies apply to GPUs only; try --device gpu")
+                   : run_rows(&s, ctx);
     tnw_close(ctx);
     return code;
 }
