@@ -13,10 +13,12 @@
 #define TENWEFT_H
 
 #include "context.h"
+#include "conv.h"
 #include "core.h"
 #include "elementwise.h"
 #include "file.h"
 #include "future.h"
+#include "grad.h"
 #include "kernel.h"
 #include "linalg.h"
 #include "profile.h"

@@ -41,16 +41,22 @@ static tnw_tensor *unref_onto(tnw_tensor *t, tnw_tensor *dead) {
     return t;
 }
 
+static void release_attachments(tnw_tensor *t) {
+    if (t->kind == TWI_NODE_CALL)
+        twi_call_release(t->call);
+    if (t->kind == TWI_NODE_CAST && t->rule.release)
+        t->rule.release(t->rule.user);
+}
+
 void twi_unref(tnw_tensor *t) {
     tnw_tensor *dead = unref_onto(t, NULL);
     while (dead) {
         tnw_tensor *node = dead;
         twi_graph *graph = node->graph;
         dead = unref_onto(node->guard, node->scratch);
-        for (int i = 0; i < node->input_count; i++)
+        for (int i = 0; i < node->input_count + node->hidden_count; i++)
             dead = unref_onto(node->inputs[i], dead);
-        if (node->kind == TWI_NODE_CALL)
-            twi_call_release(node->call);
+        release_attachments(node);
         twi_storage_release(node->storage);
         free(node);
         twi_graph_release(graph);
@@ -58,9 +64,14 @@ void twi_unref(tnw_tensor *t) {
 }
 
 void twi_drop_history(tnw_tensor *t) {
-    int count = t->input_count;
+    int count = t->input_count + t->hidden_count;
+    if (twi_is_watched(t))
+        return;
+    /* A stopped gradient has no history to miss. */
+    t->dropped = count && !(t->kind == TWI_NODE_CAST && t->rule.custom && !t->hidden_count);
+    release_attachments(t);
     t->kind = TWI_NODE_DATA;
-    t->input_count = 0;
+    t->input_count = t->hidden_count = 0;
     t->weak = false;
     for (int i = 0; i < count; i++)
         twi_unref(t->inputs[i]);
@@ -121,6 +132,8 @@ static void attach_inputs(tnw_tensor *t, tnw_tensor *const *inputs, int count) {
     for (int i = 0; i < count; i++) {
         t->inputs[i] = twi_ref(inputs[i]);
         t->symbolic |= inputs[i]->symbolic;
+        if (twi_is_watched(inputs[i]))
+            t->watch_epoch = inputs[i]->watch_epoch;
     }
 }
 
@@ -208,4 +221,10 @@ tnw_tensor *twi_bad_inputs(const char *name, tnw_tensor *const *tensors, int cou
     if (twi_check_tensors(name, tensors, count, &ctx, &error) == TNW_OK)
         return NULL;
     return twi_error_tensor(ctx, &error);
+}
+
+int twi_by_serial(const void *a, const void *b) {
+    uint64_t first = (*(tnw_tensor *const *)a)->serial;
+    uint64_t second = (*(tnw_tensor *const *)b)->serial;
+    return (first > second) - (first < second);
 }

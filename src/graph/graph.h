@@ -9,6 +9,7 @@
 #include "graph/shape.h"
 #include "graph/storage.h"
 
+#include <tenweft/grad.h>
 #include <tenweft/tensor.h>
 
 typedef struct twi_graph {
@@ -18,6 +19,8 @@ typedef struct twi_graph {
     uint64_t next_serial;
     TWI_VECTOR(tnw_tensor *) scoped;
     size_t scope_depth;
+    size_t watchers;
+    uint64_t watch_epoch; /* counts the periods in which there were any */
     twi_error last_error;
 } twi_graph;
 
@@ -48,6 +51,15 @@ typedef struct twi_range {
     bool reached; /* both ends occur */
 } twi_range;
 
+/* What a cast means to gradients. Zero for one that converts. */
+typedef struct twi_rule_of_gradient {
+    bool passes; /* it leaves the value as it is */
+    bool custom; /* the gradient goes to the hidden inputs, by `backward` */
+    tnw_backward backward;
+    void *user;
+    void (*release)(void *user);
+} twi_rule_of_gradient;
+
 struct tnw_tensor {
     twi_graph *graph; /* NULL in the static error tensors */
     size_t refs;      /* all references, those below included */
@@ -57,12 +69,16 @@ struct tnw_tensor {
     twi_node_kind kind;
     twi_op op;
     tnw_dtype dtype;
-    bool weak;     /* a number that adopts the dtype that it meets */
-    bool adds;     /* a scatter that adds to its base rather than replacing */
-    bool computed; /* an earlier evaluation worked this out and did not keep it */
-    bool symbolic; /* depends on a recording's stand-in, and so has no value */
-    bool replaced; /* a stand-in for a variable that the recording assigns */
-    bool assigned; /* a variable's new value, which may overwrite what it was made from */
+    bool weak;            /* a number that adopts the dtype that it meets */
+    bool adds;            /* a scatter that adds to its base rather than replacing */
+    bool computed;        /* an earlier evaluation worked this out and did not keep it */
+    bool symbolic;        /* depends on a recording's stand-in, and so has no value */
+    bool replaced;        /* a stand-in for a variable that the recording assigns */
+    bool assigned;        /* a variable's new value, which may overwrite what it was made from */
+    bool dropped;         /* it had inputs before it was evaluated */
+    bool fills_gap;       /* a scatter to a part of its base that was never set */
+    bool first_wins;      /* a minimum or maximum whose gradient is not shared among ties */
+    uint64_t watch_epoch; /* in which it was made downstream of a watched tensor, or 0 */
     twi_shape shape;
     int64_t numel;
     twi_range range;
@@ -77,11 +93,13 @@ struct tnw_tensor {
         } matmul;
         int64_t run_length;
         twi_call *call;
+        twi_rule_of_gradient rule;
         int output;
         const twi_error *error;
     };
     void *scratch; /* for one walk at a time; NULL between walks */
     int input_count;
+    int hidden_count; /* further inputs, which only gradients look at */
     tnw_tensor **inputs;
 };
 
@@ -93,6 +111,13 @@ void twi_graph_release(twi_graph *graph);
 
 static inline bool twi_failed(const tnw_tensor *t) { return t->kind == TWI_NODE_ERROR; }
 
+static inline bool twi_is_watched(const tnw_tensor *t) {
+    return t->graph->watchers && t->watch_epoch == t->graph->watch_epoch;
+}
+
+/* For qsort over pointers to nodes: the older first. */
+int twi_by_serial(const void *a, const void *b);
+
 /* A new result, owned like any other, or an error tensor. An empty one is a constant, whatever
  * `kind` says. The caller fills in what the kind needs, unless twi_is_settled says not to. */
 tnw_tensor *twi_node(tnw_context *ctx, twi_node_kind kind, tnw_dtype dtype, const twi_shape *shape,
@@ -101,6 +126,11 @@ static inline bool twi_is_settled(const tnw_tensor *t) { return t->numel == 0; }
 
 /* Gives `t` as a result once more. */
 tnw_tensor *twi_result(tnw_tensor *t);
+
+/* tnw_scope_return for many, into `out`, which may be `results`; with `error`, each is that
+ * instead. */
+void twi_scope_return_all(tnw_scope scope, tnw_tensor *const *results, tnw_tensor **out, int count,
+                          const twi_error *error);
 
 /* References that are neither the caller's nor a scope's. */
 tnw_tensor *twi_ref(tnw_tensor *t);
@@ -114,7 +144,7 @@ static inline bool twi_guard_is_clear(const tnw_tensor *guard) {
     return guard->range.known && guard->range.high == 0;
 }
 
-/* Keeps the node's storage, which it must have, and lets its inputs go. */
+/* Keeps the node's storage, which it must have, and lets its inputs go unless it is watched. */
 void twi_drop_history(tnw_tensor *t);
 
 /* ---- Errors. Each of these sets the context's last error, if there is a context. ---- */

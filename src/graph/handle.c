@@ -30,6 +30,18 @@ tnw_tensor *tnw_scope_return(tnw_scope scope, tnw_tensor *result) {
     return handed;
 }
 
+void twi_scope_return_all(tnw_scope scope, tnw_tensor *const *results, tnw_tensor **out, int count,
+                          const twi_error *error) {
+    for (int i = 0; out && !error && i < count; i++)
+        twi_ref(results[i]);
+    tnw_scope_end(scope);
+    for (int i = 0; out && i < count; i++) {
+        tnw_tensor *held = error ? NULL : results[i];
+        out[i] = error ? twi_error_tensor(scope.ctx, error) : twi_result(held);
+        twi_unref(held);
+    }
+}
+
 tnw_tensor *tnw_retain(tnw_tensor *t) {
     if (t && t->graph)
         twi_ref(t)->handles++;

@@ -31,6 +31,8 @@ tnw_tensor *tnw_concat(tnw_tensor *const *tensors, int count, int axis) {
     twi_view place = twi_dense_view(&shape);
     for (int i = 0; i < count && !twi_failed(t); i++) {
         t = twi_scatter(t, tensors[i], NULL, &place, false);
+        if (t->kind == TWI_NODE_SCATTER)
+            t->fills_gap = true;
         place.offset += tensors[i]->shape.size[axis] * place.stride[axis];
     }
     return tnw_scope_return(scope, t);

@@ -60,6 +60,10 @@ tnw_tensor *tnw_matmul(tnw_tensor *a, tnw_tensor *b) {
         a = tnw_cast(a, dtype);
     if (twi_computed(b->dtype) != twi_computed(dtype))
         b = tnw_cast(b, dtype);
+    /* Against shared weights the batch is only more rows, which keeps their gradient one product.
+     */
+    if (twi_shape_numel(&b_batch) == 1)
+        return tnw_scope_return(scope, twi_matmul_runs(a, b, k ? a->numel / k : 0, n, k, &shape));
     return tnw_scope_return(
         scope, twi_matmul_runs(over_batch(a, batch), over_batch(b, batch), m, n, k, &shape));
 }

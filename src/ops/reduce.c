@@ -187,7 +187,7 @@ static tnw_tensor *normalised(const char *name, tnw_tensor *x, int axis, bool lo
         return tnw_cast(x, twi_float_dtype(x));
     tnw_scope scope = twi_enter(x);
     tnw_tensor *wide = tnw_cast(x, TNW_F32);
-    tnw_tensor *shifted = tnw_sub(wide, tnw_max(wide, TNW_AXES(axis), true));
+    tnw_tensor *shifted = tnw_sub(wide, tnw_max(tnw_stop_gradient(wide), TNW_AXES(axis), true));
     tnw_tensor *weights = tnw_exp(shifted);
     tnw_tensor *sum = tnw_sum(weights, TNW_AXES(axis), true);
     tnw_tensor *t =

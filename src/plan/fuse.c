@@ -9,6 +9,7 @@
 
 typedef struct visit {
     twi_value *uses;
+    size_t hidden_edges;    /* the same, as hidden inputs */
     uint32_t *output_slots; /* of a call: for each output, its slot plus 1, or 0 */
     size_t edges;           /* references from other nodes of this plan */
     /* Of the elementwise work below this node, counted back to stored tensors. */
@@ -46,12 +47,6 @@ static bool meet(fuser *f, tnw_tensor *node) {
     return true;
 }
 
-static int by_serial(const void *a, const void *b) {
-    uint64_t first = (*(tnw_tensor *const *)a)->serial;
-    uint64_t second = (*(tnw_tensor *const *)b)->serial;
-    return (first > second) - (first < second);
-}
-
 /* Lists the nodes in the order in which they were made, which is also the order of running. */
 static bool collect(fuser *f, tnw_tensor *const *roots, size_t count) {
     for (size_t i = 0; i < count; i++) {
@@ -69,8 +64,14 @@ static bool collect(fuser *f, tnw_tensor *const *roots, size_t count) {
             visit_of(node->inputs[input])->edges++;
         }
     }
+    for (size_t i = 0; i < f->nodes.count; i++) {
+        const tnw_tensor *node = f->nodes.items[i];
+        for (int h = 0; h < node->hidden_count && !node->storage; h++)
+            if (node->inputs[node->input_count + h]->scratch)
+                visit_of(node->inputs[node->input_count + h])->hidden_edges++;
+    }
     if (f->nodes.count)
-        qsort((void *)f->nodes.items, f->nodes.count, sizeof(tnw_tensor *), by_serial);
+        qsort((void *)f->nodes.items, f->nodes.count, sizeof(tnw_tensor *), twi_by_serial);
     return true;
 }
 
@@ -81,6 +82,7 @@ static void estimate_cost(const tnw_tensor *node) {
         v->large_inputs = 1;
     } else if (node->kind == TWI_NODE_REDUCE || node->kind == TWI_NODE_MATMUL) {
         *v = (visit){.edges = v->edges,
+                     .hidden_edges = v->hidden_edges,
                      .is_root = v->is_root,
                      .cost = COSTLY,
                      .large_inputs = 1,
@@ -287,10 +289,13 @@ static tnw_status visit_input(fuser *f, tnw_tensor *node, twi_error *error) {
 
 static void pass_on_reach(const tnw_tensor *node, bool kept) {
     const visit *v = visit_of(node);
-    for (int i = 0; i < node->input_count; i++) {
+    bool cut_off = kept && !twi_is_watched(node);
+    for (int i = 0; i < node->input_count + node->hidden_count; i++) {
         visit *input = visit_of(node->inputs[i]);
-        input->held |= v->held && !kept;
-        input->reachable |= v->reachable && !kept;
+        if (!input)
+            continue;
+        input->held |= v->held && !cut_off;
+        input->reachable |= v->reachable && !cut_off;
         input->asked_anew |=
             !node->computed || (v->asked_anew && !kept && twi_is_transparent(node));
     }
@@ -298,7 +303,7 @@ static void pass_on_reach(const tnw_tensor *node, bool kept) {
 
 static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
     visit *v = visit_of(node);
-    v->held |= v->is_root || node->refs > v->edges + node->scoped;
+    v->held |= v->is_root || node->refs > v->edges + v->hidden_edges + node->scoped;
     v->reachable |= v->held || node->scoped;
     if (node->storage)
         return visit_input(f, node, error);

@@ -17,7 +17,8 @@ enum {
 
 bool twi_is_transparent(const tnw_tensor *node) {
     return node->kind == TWI_NODE_VIEW ||
-           (node->kind == TWI_NODE_CAST && node->dtype == twi_computed(node->inputs[0]->dtype));
+           (node->kind == TWI_NODE_CAST &&
+            (node->rule.passes || node->dtype == twi_computed(node->inputs[0]->dtype)));
 }
 
 static bool counts_as_input(const twi_value *value) {

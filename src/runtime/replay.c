@@ -169,14 +169,8 @@ tnw_status tnw_run(tnw_program *program, tnw_tensor *const *inputs, int input_co
     run r = {program, inputs};
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_status status = try_run(&r, input_count, outputs, output_count);
-    for (int i = 0; status == TNW_OK && i < output_count; i++)
-        twi_ref(r.results[i]);
-    tnw_scope_end(scope);
-    for (int i = 0; outputs && i < output_count; i++) {
-        outputs[i] = status == TNW_OK ? twi_result(r.results[i]) : twi_error_tensor(ctx, &r.error);
-        if (status == TNW_OK)
-            twi_unref(r.results[i]);
-    }
+    twi_scope_return_all(scope, r.results, outputs, output_count,
+                         status == TNW_OK ? NULL : &r.error);
     free((void *)r.results);
     return status == TNW_OK ? TNW_OK : twi_report(ctx, &r.error);
 }

@@ -1,0 +1,42 @@
+/* Reverse-mode gradients. They are ordinary tensors: they fuse, replay, and can be differentiated
+ * again. There is no mode to turn on; any tensor's history serves.
+ *
+ * Evaluation drops history. To differentiate through something that was evaluated or read on the
+ * way, watch the inputs. Differentiating through dropped history is an error, never zeros. */
+#ifndef TENWEFT_GRAD_H
+#define TENWEFT_GRAD_H
+
+#include "core.h"
+
+/* Sets grads[i] to the gradient of `loss`, which has one element, by inputs[i]: a result of the
+ * same shape and dtype, zero if the loss does not depend on it. After a failure all are error
+ * tensors. */
+TNW_API tnw_status tnw_grad(tnw_tensor *loss, tnw_tensor *const *inputs, int count,
+                            tnw_tensor **grads);
+
+/* The same for the sum over j of sum(outputs[j] * cotangents[j]). */
+TNW_API tnw_status tnw_vjp(tnw_tensor *const *outputs, tnw_tensor *const *cotangents,
+                           int output_count, tnw_tensor *const *inputs, int input_count,
+                           tnw_tensor **grads);
+
+/* `x`, as a constant. */
+TNW_API tnw_tensor *tnw_stop_gradient(tnw_tensor *x);
+
+/* `x` as a new tensor, downstream of which evaluation keeps history. Pair each call with a
+ * tnw_unwatch on its context; history is dropped again once all are paired. */
+TNW_API tnw_tensor *tnw_watch(tnw_tensor *x);
+TNW_API void tnw_unwatch(tnw_context *ctx);
+
+/* Sets grads[i], which start as NULL for zero, from the gradient by the output. It runs inside a
+ * scope, and fails by giving an error tensor. */
+typedef void (*tnw_backward)(void *user, tnw_tensor *cotangent, tnw_tensor *const *inputs,
+                             int count, tnw_tensor **grads);
+
+/* `output`, whose gradient goes to `inputs` by `backward` instead of through its own history. This
+ * gives a custom kernel a gradient. `release`, if not NULL, gets `user` once it is no longer
+ * needed, even if this call fails; it must not use the context. */
+TNW_API tnw_tensor *tnw_custom_gradient(tnw_tensor *output, tnw_tensor *const *inputs, int count,
+                                        tnw_backward backward, void *user,
+                                        void (*release)(void *user));
+
+#endif

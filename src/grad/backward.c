@@ -1,0 +1,210 @@
+/* The backward walk: from the outputs to the inputs, adding up what each node passes back. */
+#include "base/map.h"
+#include "grad/rules.h"
+
+#include <stdlib.h>
+
+typedef struct entry {
+    tnw_tensor *node; /* a reference, as a custom backward may evaluate; also the map's key */
+    tnw_tensor *gradient;
+    bool is_input, depends;
+    bool whole; /* it had its history when the walk began */
+} entry;
+
+typedef struct walk {
+    twi_arena arena;
+    twi_map by_node;
+    TWI_VECTOR(entry *) entries;
+    uint64_t oldest;           /* of the inputs: nothing before it can depend on one */
+    uint64_t oldest_unwatched; /* nothing before it can have lost such a dependence */
+    twi_error error;
+} walk;
+
+static const char dropped[] = "grad: a tensor on the way was evaluated, which dropped its history; "
+                              "watch the inputs, or stop the gradient at that tensor";
+
+/* The tensors that a node's gradient goes to. */
+static tnw_tensor *const *sources(const tnw_tensor *node, int *count) {
+    bool custom = node->kind == TWI_NODE_CAST && node->rule.custom;
+    *count = custom ? node->hidden_count : node->input_count;
+    return custom ? node->inputs + node->input_count : node->inputs;
+}
+
+static bool carries_gradient(const tnw_tensor *node) {
+    return node->kind == TWI_NODE_CALL || (twi_is_plain(node->dtype) && twi_is_float(node->dtype));
+}
+
+static entry *entry_of(const walk *w, const tnw_tensor *node) {
+    return twi_map_get(&w->by_node, (const void *)&node, sizeof(tnw_tensor *));
+}
+
+static tnw_status meet(walk *w, tnw_tensor *node) {
+    if (node->serial < w->oldest || !carries_gradient(node) || entry_of(w, node))
+        return TNW_OK;
+    entry *e = twi_arena_alloc(&w->arena, sizeof *e);
+    if (!e || !TWI_PUSH(w->entries, e))
+        return twi_out_of_memory(&w->error);
+    e->node = twi_ref(node);
+    e->whole = !node->dropped;
+    return twi_map_put(&w->by_node, (const void *)&e->node, sizeof(tnw_tensor *), e)
+               ? TNW_OK
+               : twi_out_of_memory(&w->error);
+}
+
+static int by_serial(const void *a, const void *b) {
+    return twi_by_serial((const void *)&(*(entry *const *)a)->node,
+                         (const void *)&(*(entry *const *)b)->node);
+}
+
+static tnw_status note_inputs(walk *w, tnw_tensor *const *inputs, int count) {
+    for (int i = 0; i < count; i++) {
+        if (!carries_gradient(inputs[i]))
+            return twi_fail(&w->error, TNW_ERROR_TYPE,
+                            "grad: input %d is %s; only f32, f16 and bf16 have gradients", i,
+                            tnw_dtype_name(inputs[i]->dtype));
+        if (inputs[i]->serial < w->oldest)
+            w->oldest = inputs[i]->serial;
+        if (!twi_is_watched(inputs[i]) && inputs[i]->serial < w->oldest_unwatched)
+            w->oldest_unwatched = inputs[i]->serial;
+    }
+    for (int i = 0; i < count; i++) {
+        TWI_TRY(meet(w, inputs[i]));
+        entry_of(w, inputs[i])->is_input = true;
+    }
+    return TNW_OK;
+}
+
+/* Lists the nodes between the inputs and the outputs, oldest first. */
+static tnw_status collect(walk *w, tnw_tensor *const *outputs, int output_count) {
+    int count;
+    for (int i = 0; i < output_count; i++)
+        TWI_TRY(meet(w, outputs[i]));
+    for (size_t i = 0; i < w->entries.count; i++) {
+        tnw_tensor *const *from = sources(w->entries.items[i]->node, &count);
+        for (int s = 0; s < count; s++)
+            TWI_TRY(meet(w, from[s]));
+    }
+    if (w->entries.count)
+        qsort((void *)w->entries.items, w->entries.count, sizeof(entry *), by_serial);
+    for (size_t i = 0; i < w->entries.count; i++) {
+        entry *e = w->entries.items[i];
+        tnw_tensor *const *from = sources(e->node, &count);
+        e->depends = e->is_input;
+        for (int s = 0; s < count; s++)
+            e->depends |= entry_of(w, from[s]) && entry_of(w, from[s])->depends;
+        if (!e->whole && !e->is_input && e->node->serial > w->oldest_unwatched)
+            return twi_fail(&w->error, TNW_ERROR_VALUE, "%s", dropped);
+    }
+    return TNW_OK;
+}
+
+static entry *wanted(const walk *w, const tnw_tensor *node) {
+    entry *e = entry_of(w, node);
+    return e && e->depends ? e : NULL;
+}
+
+static tnw_status add_gradient(walk *w, const tnw_tensor *node, tnw_tensor *g) {
+    entry *e = wanted(w, node);
+    tnw_context *ctx;
+    if (!g || !e)
+        return TNW_OK;
+    TWI_TRY(twi_check_tensors("grad", (tnw_tensor *[]){e->node, g}, 2, &ctx, &w->error));
+    if (!twi_shape_equal(&g->shape, &node->shape))
+        return twi_fail(&w->error, TNW_ERROR_VALUE,
+                        "grad: a gradient of shape %s was given for a tensor of shape %s",
+                        TWI_SHOW(&g->shape), TWI_SHOW(&node->shape));
+    g = tnw_cast(g, TNW_F32);
+    e->gradient = e->gradient ? tnw_add(e->gradient, g) : g;
+    return twi_check_tensors("grad", &e->gradient, 1, &ctx, &w->error);
+}
+
+static tnw_status pass_back_custom(walk *w, const entry *e) {
+    int count;
+    tnw_tensor *const *from = sources(e->node, &count);
+    tnw_tensor **given =
+        (tnw_tensor **)twi_arena_alloc(&w->arena, 2 * (size_t)count * sizeof(tnw_tensor *));
+    if (!given)
+        return twi_out_of_memory(&w->error);
+    /* The callback may evaluate the node, which would drop this list. */
+    for (int s = 0; s < count; s++)
+        given[s] = twi_result(from[s]);
+    if (count)
+        e->node->rule.backward(e->node->rule.user, e->gradient, given, count, given + count);
+    for (int s = 0; s < count; s++)
+        TWI_TRY(add_gradient(w, given[s], given[count + s]));
+    return TNW_OK;
+}
+
+static tnw_status pass_back(walk *w, const entry *e) {
+    tnw_tensor *node = e->node;
+    if (e->whole && node->dropped)
+        return twi_fail(&w->error, TNW_ERROR_VALUE, "%s", dropped);
+    if (node->kind == TWI_NODE_CAST && node->rule.custom)
+        return pass_back_custom(w, e);
+    for (int i = 0; i < node->input_count; i++)
+        if (wanted(w, node->inputs[i]))
+            TWI_TRY(add_gradient(w, node->inputs[i], twi_input_gradient(node, i, e->gradient)));
+    return TNW_OK;
+}
+
+static tnw_status differentiate(walk *w, tnw_tensor *const *outputs, tnw_tensor *const *cotangents,
+                                int output_count, tnw_tensor *const *inputs, int input_count,
+                                tnw_tensor **grads) {
+    tnw_context *ctx;
+    TWI_TRY(twi_check_tensors("grad", outputs, output_count, &ctx, &w->error));
+    TWI_TRY(twi_check_tensors("grad", cotangents, output_count, &ctx, &w->error));
+    TWI_TRY(twi_check_tensors("grad", inputs, input_count, &ctx, &w->error));
+    if (input_count && !grads)
+        return twi_fail(&w->error, TNW_ERROR_VALUE, "grad: the list for the gradients is NULL");
+    if (input_count && output_count)
+        TWI_TRY(
+            twi_check_tensors("grad", (tnw_tensor *[]){outputs[0], inputs[0]}, 2, &ctx, &w->error));
+    TWI_TRY(note_inputs(w, inputs, input_count));
+    TWI_TRY(collect(w, outputs, output_count));
+    for (int i = 0; i < output_count; i++)
+        TWI_TRY(add_gradient(w, outputs[i], cotangents[i]));
+    for (size_t i = w->entries.count; i-- > 0;)
+        if (w->entries.items[i]->gradient)
+            TWI_TRY(pass_back(w, w->entries.items[i]));
+    for (int i = 0; i < input_count; i++) {
+        tnw_tensor *g = entry_of(w, inputs[i])->gradient;
+        grads[i] = g ? tnw_cast(g, inputs[i]->dtype)
+                     : twi_const(ctx, inputs[i]->dtype, &inputs[i]->shape, 0);
+        for (int j = 0; j < output_count && !twi_failed(grads[i]); j++)
+            if (!twi_add_guard(grads[i], outputs[j]->guard))
+                return twi_out_of_memory(&w->error);
+    }
+    return twi_check_tensors("grad", grads, input_count, &ctx, &w->error);
+}
+
+tnw_status tnw_vjp(tnw_tensor *const *outputs, tnw_tensor *const *cotangents, int output_count,
+                   tnw_tensor *const *inputs, int input_count, tnw_tensor **grads) {
+    walk w = {.oldest = UINT64_MAX, .oldest_unwatched = UINT64_MAX};
+    tnw_context *ctx = inputs && input_count > 0 ? twi_context_of(inputs[0]) : NULL;
+    if (!ctx && outputs && output_count > 0)
+        ctx = twi_context_of(outputs[0]);
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_status status =
+        differentiate(&w, outputs, cotangents, output_count, inputs, input_count, grads);
+    for (size_t i = 0; i < w.entries.count; i++)
+        twi_unref(w.entries.items[i]->node);
+    free((void *)w.entries.items);
+    twi_map_free(&w.by_node);
+    twi_arena_free(&w.arena);
+    twi_scope_return_all(scope, grads, grads, input_count, status == TNW_OK ? NULL : &w.error);
+    return status == TNW_OK ? TNW_OK : twi_report(ctx, &w.error);
+}
+
+tnw_status tnw_grad(tnw_tensor *loss, tnw_tensor *const *inputs, int count, tnw_tensor **grads) {
+    tnw_scope scope = twi_enter(loss);
+    tnw_tensor *seed = twi_bad_inputs("grad", &loss, 1);
+    if (!seed && (loss->numel != 1 || !carries_gradient(loss)))
+        seed = twi_refuse(scope.ctx, loss->numel != 1 ? TNW_ERROR_VALUE : TNW_ERROR_TYPE,
+                          "grad: the loss must be one float, not %s %s",
+                          tnw_dtype_name(loss->dtype), TWI_SHOW(&loss->shape));
+    if (!seed)
+        seed = twi_const(scope.ctx, TNW_F32, &loss->shape, 1);
+    tnw_status status = tnw_vjp(&loss, &seed, 1, inputs, count, grads);
+    twi_scope_return_all(scope, grads, grads, count, NULL);
+    return status;
+}

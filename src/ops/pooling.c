@@ -1,0 +1,116 @@
+/* Pooling: a reduction over a view of the input's windows. */
+#include "ops/ops.h"
+
+#include <math.h>
+
+typedef struct pooling {
+    tnw_pool_options o;
+    int64_t window[2], count[2]; /* a window's size, and the number of windows */
+    int64_t beyond[2];           /* what ceil_mode's last window needs past the padding */
+} pooling;
+
+/* What is wrong with the arguments, or NULL. */
+static const char *plan_pooling(pooling *p, const tnw_tensor *x, const tnw_pool_options *given) {
+    const int64_t most = 1 << 20;
+    tnw_pool_options *o = &p->o;
+    if (!twi_read_options(o, given))
+        return "start the options from TNW_POOL_OPTIONS_INIT";
+    if (x->shape.rank != 3 && x->shape.rank != 4)
+        return "its rank must be 3 or 4";
+    for (int d = 0; d < 2; d++) {
+        o->stride[d] = o->stride[d] ? o->stride[d] : p->window[d];
+        if (p->window[d] < 1 || o->stride[d] < 1 || o->dilation[d] < 1 || p->window[d] > most ||
+            o->stride[d] > most || o->dilation[d] > most)
+            return "the window, the stride and the dilation must be from 1 to 2^20";
+        if (o->padding[d] < 0 || o->padding[d] > p->window[d] / 2)
+            return "the padding must be from 0 to half the window";
+        int64_t size = tnw_dim(x, d - 2) + 2 * o->padding[d];
+        int64_t reach = o->dilation[d] * (p->window[d] - 1) + 1;
+        int64_t slack = size - reach + (o->ceil_mode ? o->stride[d] - 1 : 0);
+        if (slack < 0 || tnw_dim(x, d - 2) == 0)
+            return "the window is larger than the padded input";
+        p->count[d] = slack / o->stride[d] + 1;
+        /* The last window must start inside the input or its leading padding. */
+        p->count[d] -= (p->count[d] - 1) * o->stride[d] >= size - o->padding[d];
+        p->beyond[d] = twi_max((p->count[d] - 1) * o->stride[d] + reach - size, 0);
+    }
+    return NULL;
+}
+
+static tnw_tensor *pad_image(tnw_tensor *x, const int64_t *before, const int64_t *after,
+                             double value) {
+    int64_t widths[8] = {0};
+    int count = 2 * tnw_rank(x);
+    for (int d = 0; d < 2 && count >= 4; d++) {
+        widths[count - 4 + 2 * d] = before[d];
+        widths[count - 3 + 2 * d] = after[d];
+    }
+    return tnw_pad(x, widths, count, value);
+}
+
+/* `border` is the value of the padding, and `outside` that of what lies beyond it. */
+static tnw_tensor *pool(const pooling *p, tnw_tensor *x, twi_op op, double border, double outside) {
+    x = pad_image(pad_image(x, p->o.padding, p->o.padding, border), (int64_t[]){0, 0}, p->beyond,
+                  outside);
+    if (twi_failed(x))
+        return x;
+    int rank = x->shape.rank;
+    twi_shape shape = x->shape;
+    twi_view view = twi_dense_view(&shape);
+    for (int d = 0; d < 2; d++) {
+        shape.size[rank - 2 + d] = p->count[d];
+        shape.size[rank + d] = p->window[d];
+        view.stride[rank + d] = view.stride[rank - 2 + d] * p->o.dilation[d];
+        view.stride[rank - 2 + d] *= p->o.stride[d];
+    }
+    twi_shape result = shape;
+    shape.rank += 2;
+    return twi_reduce_runs(twi_viewed(x, &shape, &view), op, x->dtype, &result);
+}
+
+static tnw_tensor *maximum(const pooling *p, tnw_tensor *x) {
+    double lowest = twi_is_float(x->dtype) ? -INFINITY : x->dtype == TNW_I32 ? INT32_MIN : 0;
+    tnw_tensor *y = pool(p, x, TWI_OP_MAXIMUM, lowest, lowest);
+    if (y->kind == TWI_NODE_REDUCE)
+        y->first_wins = true;
+    return y;
+}
+
+static tnw_tensor *average(const pooling *p, tnw_tensor *x) {
+    const tnw_pool_options *o = &p->o;
+    tnw_tensor *sums = pool(p, tnw_cast(x, twi_float_dtype(x)), TWI_OP_ADD, 0, 0);
+    bool whole = !p->beyond[0] && !p->beyond[1] &&
+                 (o->count_include_pad || (!o->padding[0] && !o->padding[1]));
+    if (o->divisor || whole)
+        return tnw_div(
+            sums, twi_number(x, (double)(o->divisor ? o->divisor : p->window[0] * p->window[1])));
+    tnw_tensor *ones =
+        tnw_ones(twi_context_of(x), sums->dtype, TNW_SHAPE(tnw_dim(x, -2), tnw_dim(x, -1)));
+    return twi_failed(sums) ? sums
+                            : tnw_div(sums, pool(p, ones, TWI_OP_ADD, o->count_include_pad, 0));
+}
+
+static tnw_tensor *layer(const char *name, tnw_tensor *(*apply)(const pooling *, tnw_tensor *),
+                         tnw_tensor *x, int64_t height, int64_t width,
+                         const tnw_pool_options *options) {
+    TWI_REQUIRE(name, x);
+    pooling p = {TNW_POOL_OPTIONS_INIT, {height, width}};
+    const char *fault = plan_pooling(&p, x, options);
+    if (!fault && apply == average && (p.o.dilation[0] != 1 || p.o.dilation[1] != 1))
+        fault = "it takes no dilation";
+    if (fault)
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "%s: input %s, window %lldx%lld: %s",
+                          name, TWI_SHOW(&x->shape), (long long)height, (long long)width, fault);
+    tnw_scope scope = twi_enter(x);
+    return tnw_scope_return(scope, apply(&p, twi_is_quantized(x->dtype) ? tnw_dequantize(x) : x));
+}
+
+tnw_tensor *tnw_max_pool2d(tnw_tensor *x, int64_t height, int64_t width,
+                           const tnw_pool_options *options) {
+    return layer("max_pool2d", maximum, x, height, width, options);
+}
+
+tnw_tensor *tnw_avg_pool2d(tnw_tensor *x, int64_t height, int64_t width,
+                           const tnw_pool_options *options) {
+    return layer("avg_pool2d", average, x, height, width, options);
+}
