@@ -78,6 +78,9 @@ tnw_status twi_gpu_wrap(twi_gpu *gpu, WGPUBuffer buffer, int64_t bytes, twi_stor
 tnw_status twi_gpu_export(twi_gpu *gpu, twi_storage *storage, WGPUBuffer *buffer,
                           twi_error *error) {
     twi_release_wrapped(gpu->driver);
+    if (((twi_gpu_storage *)storage)->more)
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                        "to_buffer: the tensor is larger than one buffer");
     TWI_TRY(twi_batch_submit(gpu, error));
     *buffer = (WGPUBuffer)((twi_gpu_storage *)storage)->buffer;
     return TNW_OK;

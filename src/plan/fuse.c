@@ -9,9 +9,10 @@
 
 typedef struct visit {
     twi_value *uses;
-    size_t hidden_edges;    /* the same, as hidden inputs */
+
     uint32_t *output_slots; /* of a call: for each output, its slot plus 1, or 0 */
     size_t edges;           /* references from other nodes of this plan */
+    size_t hidden_edges;    /* the same, as hidden inputs */
     /* Of the elementwise work below this node, counted back to stored tensors. */
     int cost, large_inputs;
     bool over_reduction;
