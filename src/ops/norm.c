@@ -1,0 +1,176 @@
+/* Normalising layers. A variance is taken about the mean, so a large mean does not cancel it. */
+#include "ops/ops.h"
+
+/* NULL if each parameter is absent or has that shape, and eps is valid; else an error tensor. */
+static tnw_tensor *bad_parameters(const char *name, tnw_tensor *x, const twi_shape *shape,
+                                  tnw_tensor *const *parameters, int count, double eps) {
+    if (!(eps >= 0))
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "%s: eps is %g, not 0 or more", name,
+                          eps);
+    for (int i = 0; i < count; i++) {
+        if (!parameters[i])
+            continue;
+        TWI_REQUIRE(name, x, parameters[i]);
+        if (!twi_shape_equal(&parameters[i]->shape, shape))
+            return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                              "%s: the input %s needs parameters of shape %s, not %s", name,
+                              TWI_SHOW(&x->shape), TWI_SHOW(shape),
+                              TWI_SHOW(&parameters[i]->shape));
+    }
+    return NULL;
+}
+
+static tnw_tensor *inverse_deviation(tnw_tensor *variance, double eps) {
+    return tnw_rsqrt(tnw_add(variance, twi_number(variance, eps)));
+}
+
+static tnw_tensor *row_norm(const char *name, bool centres, tnw_tensor *x, int count,
+                            tnw_tensor *weight, tnw_tensor *bias, double eps) {
+    TWI_REQUIRE(name, x);
+    if (count < 1 || count > x->shape.rank)
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "%s: cannot normalise the last %d axes of %s", name, count,
+                          TWI_SHOW(&x->shape));
+    twi_shape row = {.rank = count};
+    int64_t axes[TNW_MAX_RANK];
+    for (int i = 0; i < count; i++) {
+        axes[i] = x->shape.rank - count + i;
+        row.size[i] = x->shape.size[axes[i]];
+    }
+    tnw_tensor *y = bad_parameters(name, x, &row, (tnw_tensor *[]){weight, bias}, 2, eps);
+    if (y)
+        return y;
+    tnw_scope scope = twi_enter(x);
+    y = tnw_cast(x, TNW_F32);
+    if (centres)
+        y = tnw_sub(y, tnw_mean(y, axes, count, true));
+    y = tnw_mul(y, inverse_deviation(tnw_mean(tnw_square(y), axes, count, true), eps));
+    y = weight ? tnw_mul(y, weight) : y;
+    y = bias ? tnw_add(y, bias) : y;
+    return tnw_scope_return(scope, tnw_cast(y, twi_float_dtype(x)));
+}
+
+tnw_tensor *tnw_layer_norm(tnw_tensor *x, int axes, tnw_tensor *weight, tnw_tensor *bias,
+                           double eps) {
+    return row_norm("layer_norm", true, x, axes, weight, bias, eps);
+}
+
+tnw_tensor *tnw_rms_norm(tnw_tensor *x, int axes, tnw_tensor *weight, double eps) {
+    return row_norm("rms_norm", false, x, axes, weight, NULL, eps);
+}
+
+/* ---- Batch norm. Statistics and parameters are vectors, with an element for each channel. ---- */
+
+static tnw_tensor *bad_batch(tnw_tensor *x, tnw_tensor *const parameters[4], double eps) {
+    TWI_REQUIRE("batch_norm", x);
+    if (x->shape.rank < 2)
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "batch_norm: the input %s needs a batch and a channel axis",
+                          TWI_SHOW(&x->shape));
+    return bad_parameters("batch_norm", x, &(twi_shape){1, {x->shape.size[1]}}, parameters, 4, eps);
+}
+
+/* A vector, shaped to broadcast along the channels of `x`. */
+static tnw_tensor *per_channel(tnw_tensor *vector, const tnw_tensor *x) {
+    twi_shape shape = {x->shape.rank - 1, {x->shape.size[1], 1, 1, 1, 1, 1, 1}};
+    return twi_reshaped(tnw_cast(vector, TNW_F32), &shape);
+}
+
+static tnw_tensor *channel_sum(tnw_tensor *x) {
+    return tnw_sum(x, (int64_t[]){0, 2, 3, 4, 5, 6, 7}, twi_failed(x) ? 0 : x->shape.rank - 1,
+                   false);
+}
+
+/* Each use builds its own, so that none is stored for the next. */
+static tnw_tensor *centred(tnw_tensor *x, tnw_tensor *mean) {
+    return tnw_sub(tnw_cast(x, TNW_F32), per_channel(mean, x));
+}
+
+static tnw_tensor *averaged(tnw_tensor *sums, const tnw_tensor *x) {
+    return tnw_div(sums, twi_number(sums, (double)x->numel / (double)x->shape.size[1]));
+}
+
+static tnw_tensor *normalised(tnw_tensor *x, tnw_tensor *mean, tnw_tensor *inverse,
+                              tnw_tensor *weight, tnw_tensor *bias) {
+    tnw_tensor *scale = weight ? tnw_mul(inverse, weight) : inverse;
+    tnw_tensor *y = tnw_mul(centred(x, mean), per_channel(scale, x));
+    return tnw_cast(bias ? tnw_add(y, per_channel(bias, x)) : y, twi_float_dtype(x));
+}
+
+tnw_tensor *tnw_batch_norm(tnw_tensor *x, tnw_tensor *mean, tnw_tensor *variance,
+                           tnw_tensor *weight, tnw_tensor *bias, double eps) {
+    TWI_REQUIRE("batch_norm", x, mean, variance);
+    tnw_tensor *bad = bad_batch(x, (tnw_tensor *[]){mean, variance, weight, bias}, eps);
+    if (bad)
+        return bad;
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *inverse = inverse_deviation(tnw_cast(variance, TNW_F32), eps);
+    return tnw_scope_return(scope, normalised(x, mean, inverse, weight, bias));
+}
+
+enum { INPUT, WEIGHT, BIAS, MEAN, INVERSE, SAVED_COUNT };
+
+/* Two sums and one pass, which need nothing of full size but x and g. The statistics keep their
+ * own history, through which this can be differentiated again. */
+static void training_backward(void *user, tnw_tensor *g, tnw_tensor *const *saved, int count,
+                              tnw_tensor **grads) {
+    tnw_tensor *x = saved[INPUT];
+    tnw_tensor *inverse = saved[INVERSE];
+    (void)user;
+    (void)count;
+    grads[BIAS] = channel_sum(g);
+    grads[WEIGHT] = tnw_mul(channel_sum(tnw_mul(g, centred(x, saved[MEAN]))), inverse);
+    tnw_tensor *slope = per_channel(averaged(tnw_mul(grads[WEIGHT], inverse), x), x);
+    tnw_tensor *fitted =
+        tnw_add(tnw_mul(centred(x, saved[MEAN]), slope), per_channel(averaged(grads[BIAS], x), x));
+    grads[INPUT] = tnw_mul(tnw_sub(g, fitted), per_channel(tnw_mul(inverse, saved[WEIGHT]), x));
+}
+
+static tnw_status move_towards(tnw_variable *running, tnw_tensor *target, double momentum) {
+    if (!running)
+        return TNW_OK;
+    tnw_tensor *old = tnw_cast(tnw_value(running), TNW_F32);
+    return tnw_assign(running,
+                      tnw_add(tnw_mul(old, twi_number(old, 1 - momentum)),
+                              tnw_mul(tnw_stop_gradient(target), twi_number(old, momentum))));
+}
+
+static tnw_tensor *training(tnw_tensor *x, tnw_variable *const running[2], tnw_tensor *weight,
+                            tnw_tensor *bias, double momentum, double eps) {
+    tnw_context *ctx = twi_context_of(x);
+    twi_shape channels = {1, {x->shape.size[1]}};
+    int64_t count = x->numel / twi_max(channels.size[0], 1);
+    if (count < 2)
+        return twi_refuse(ctx, TNW_ERROR_VALUE,
+                          "batch_norm: training needs more than one value for each channel of %s",
+                          TWI_SHOW(&x->shape));
+    if (!(momentum >= 0 && momentum <= 1))
+        return twi_refuse(ctx, TNW_ERROR_VALUE, "batch_norm: the momentum %g is outside [0, 1]",
+                          momentum);
+    tnw_tensor *mean = averaged(channel_sum(tnw_cast(x, TNW_F32)), x);
+    tnw_tensor *squares = channel_sum(tnw_square(centred(x, mean)));
+    tnw_tensor *inverse = inverse_deviation(averaged(squares, x), eps);
+    tnw_tensor *saved[] = {x, weight ? weight : twi_const(ctx, TNW_F32, &channels, 1),
+                           bias ? bias : twi_const(ctx, TNW_F32, &channels, 0), mean, inverse};
+    tnw_tensor *y = tnw_custom_gradient(normalised(x, mean, inverse, weight, bias), saved,
+                                        SAVED_COUNT, training_backward, NULL, NULL);
+    tnw_tensor *unbiased = tnw_div(squares, twi_number(x, (double)(count - 1)));
+    if (twi_failed(y) || (move_towards(running[0], mean, momentum) == TNW_OK &&
+                          move_towards(running[1], unbiased, momentum) == TNW_OK))
+        return y;
+    twi_error error = twi_graph_of(ctx)->last_error;
+    return twi_error_tensor(ctx, &error);
+}
+
+tnw_tensor *tnw_batch_norm_training(tnw_tensor *x, tnw_variable *running_mean,
+                                    tnw_variable *running_variance, tnw_tensor *weight,
+                                    tnw_tensor *bias, double momentum, double eps) {
+    TWI_REQUIRE("batch_norm", x);
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *parameters[] = {running_mean ? tnw_value(running_mean) : NULL,
+                                running_variance ? tnw_value(running_variance) : NULL, weight,
+                                bias};
+    tnw_tensor *bad = bad_batch(x, parameters, eps);
+    tnw_variable *running[] = {running_mean, running_variance};
+    return tnw_scope_return(scope, bad ? bad : training(x, running, weight, bias, momentum, eps));
+}
