@@ -24,11 +24,14 @@ typedef struct tnw_adamw_options {
 #define TNW_ADAMW_OPTIONS_INIT {sizeof(tnw_adamw_options), 0.9, 0.999, 1e-8, 0.01}
 
 /* The parameters are distinct float variables, which the optimiser keeps alive. NULL options are
- * the defaults. Both give NULL on failure, with the message in tnw_last_error. */
+ * the defaults. Check tnw_optimizer_status, and release the optimiser even if it failed. */
 TNW_API tnw_optimizer *tnw_sgd_new(tnw_context *ctx, tnw_variable *const *parameters, int count,
                                    double learning_rate, const tnw_sgd_options *options);
 TNW_API tnw_optimizer *tnw_adamw_new(tnw_context *ctx, tnw_variable *const *parameters, int count,
                                      double learning_rate, const tnw_adamw_options *options);
+
+/* Why it could not be made, with the message in tnw_last_error. Its other calls fail likewise. */
+TNW_API tnw_status tnw_optimizer_status(const tnw_optimizer *optimizer);
 
 /* NULL is allowed. */
 TNW_API void tnw_optimizer_release(tnw_optimizer *optimizer);
@@ -42,7 +45,8 @@ TNW_API tnw_status tnw_optimizer_step(tnw_optimizer *optimizer, tnw_tensor *cons
  * each step's scope, so that the updates are made in place. */
 TNW_API tnw_status tnw_optimizer_eval(tnw_optimizer *optimizer);
 
-/* Later steps use this rate, including those of programs that are already recorded. */
+/* Later steps use this rate, including those of programs that are already recorded. This
+ * call cannot itself be recorded. */
 TNW_API tnw_status tnw_optimizer_set_learning_rate(tnw_optimizer *optimizer, double learning_rate);
 
 /* The state, which the optimiser owns: "optimizer.step" (i32), "optimizer.learning_rate", and for

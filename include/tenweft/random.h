@@ -25,7 +25,8 @@ TNW_API tnw_tensor *tnw_random_integers(tnw_variable *generator, const int64_t *
 /* u32, all values equally likely. */
 TNW_API tnw_tensor *tnw_random_bits(tnw_variable *generator, const int64_t *shape, int rank);
 
-/* Zeroes each element with probability `p`, and scales the rest by 1 / (1 - p). */
+/* Zeroes each element with probability `p`, and scales the rest by 1 / (1 - p). With a `p` of
+ * 0 it draws nothing. */
 TNW_API tnw_tensor *tnw_dropout(tnw_variable *generator, tnw_tensor *x, double p);
 
 #endif

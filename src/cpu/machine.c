@@ -95,7 +95,7 @@ static const uint32_t *compute(twi_machine *m, int i, uint32_t *out) {
         twi_region_number(&region, out);
         return out;
     }
-    const uint32_t *args[3] = {NULL, NULL, NULL};
+    const uint32_t *args[4] = {NULL, NULL, NULL, NULL};
     for (int a = 0; a < instr->arg_count; a++)
         args[a] = twi_machine_value(m, instr->args[a]);
     twi_lane_type type = twi_lane_type_of(instrs[instr->args[instr->arg_count - 1]].dtype);
@@ -103,6 +103,8 @@ static const uint32_t *compute(twi_machine *m, int i, uint32_t *out) {
         return args[0];
     if (instr->kind == TWI_INSTR_CAST)
         simd->data->cast(out, args[0], type, instr->dtype, count);
+    else if (instr->kind == TWI_INSTR_RANDOM)
+        simd->data->threefry(out, args, instr->op, count);
     else
         simd->ops->op[instr->op][type](out, args[0], args[1], args[2], count);
     return out;

@@ -50,6 +50,8 @@ typedef struct twi_simd_data {
      * Rows are `pitch` values apart. A NaN wins. */
     void (*fold)(void *out, const void *values, twi_op op, twi_lane_type type, size_t rows,
                  size_t length, size_t pitch);
+    /* Padded. One of the two words of Threefry-2x32-20, from key0, key1, counter0 and counter1. */
+    void (*threefry)(uint32_t *out, const uint32_t *const in[4], int word, size_t count);
 } twi_simd_data;
 
 /* Defined in matmul.h. */

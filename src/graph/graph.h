@@ -34,6 +34,7 @@ typedef enum twi_node_kind {
     TWI_NODE_OP,      /* `op` on inputs of its shape, or of one element */
     TWI_NODE_CAST,    /* (x) */
     TWI_NODE_BITS,    /* (x): the bits of an f32, as u32 */
+    TWI_NODE_RANDOM,  /* (key0, key1, counter0, counter1), as for an op: Threefry's word `op` */
     TWI_NODE_VIEW,    /* (x) through `view` */
     TWI_NODE_GATHER,  /* (x, index) through `view` */
     TWI_NODE_SCATTER, /* (base, values, index?): values land through `view`; see `adds` */

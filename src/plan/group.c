@@ -316,9 +316,10 @@ void twi_take_in(twi_wishes *wishes, twi_value *value) {
         value->group->input_count++; /* it needs no buffer, but it does need an access */
         break;
     default:
-        value->instr.kind = node->kind == TWI_NODE_CAST   ? TWI_INSTR_CAST
-                            : node->kind == TWI_NODE_BITS ? TWI_INSTR_BITS
-                                                          : TWI_INSTR_OP;
+        value->instr.kind = node->kind == TWI_NODE_CAST     ? TWI_INSTR_CAST
+                            : node->kind == TWI_NODE_BITS   ? TWI_INSTR_BITS
+                            : node->kind == TWI_NODE_RANDOM ? TWI_INSTR_RANDOM
+                                                            : TWI_INSTR_OP;
         for (int i = 0; i < node->input_count; i++)
             add_argument(wishes, value, &value->access);
     }

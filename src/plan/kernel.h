@@ -61,6 +61,7 @@ typedef enum twi_instr_kind {
     TWI_INSTR_OP,     /* `op` on the arguments */
     TWI_INSTR_CAST,   /* to `dtype`, with its rounding or wrapping */
     TWI_INSTR_BITS,   /* the bits of an f32, as u32 */
+    TWI_INSTR_RANDOM, /* word `op` of Threefry-2x32-20, from two words of key and two of counter */
     TWI_INSTR_REDUCE, /* `op` over the inner dimensions */
     TWI_INSTR_MATMUL  /* the sum over the inner dimensions of the product of two loads */
 } twi_instr_kind;
@@ -70,10 +71,9 @@ typedef struct twi_instr {
     uint8_t op;
     uint8_t dtype; /* the value is held as twi_computed(dtype) */
     uint8_t arg_count;
-    uint8_t args[3]; /* earlier instructions */
+    uint8_t args[4]; /* earlier instructions */
     uint8_t access;
     uint8_t buffer;
-    uint8_t unused;
     uint16_t dims; /* bit d is set if the value varies along dimension d */
     uint32_t bits;
 } twi_instr;

@@ -73,7 +73,7 @@ static twi_phrase value_text(const twi_writer *w, int i) {
     const twi_spec *spec = w->spec;
     const twi_instr *instr = &spec->instrs[i];
     twi_reach reach = spec->accesses[instr->access].reach;
-    twi_phrase args[3] = {{""}, {""}, {""}};
+    twi_phrase args[4] = {{""}, {""}, {""}, {""}};
     for (int a = 0; a < instr->arg_count; a++)
         args[a] = twi_value_name(w, instr->args[a]);
     tnw_dtype operands =
@@ -89,6 +89,9 @@ static twi_phrase value_text(const twi_writer *w, int i) {
                        twi_vector_type(instr->dtype), i);
     case TWI_INSTR_BITS:
         return twi_say("bitcast<U>(%s)", args[0].chars);
+    case TWI_INSTR_RANDOM:
+        return twi_say("threefry(%s, %s, %s, %s)[%d]", args[0].chars, args[1].chars, args[2].chars,
+                       args[3].chars, instr->op);
     case TWI_INSTR_CAST:
         return cast_text(operands, instr->dtype, args[0].chars);
     default:

@@ -3,6 +3,7 @@
 #include "cpu/simd/convert.h"
 #include "cpu/simd/dequantize.h"
 #include "cpu/simd/fold.h"
+#include "cpu/simd/threefry.h"
 
 enum { VALUE_BYTES = sizeof(uint32_t) };
 
@@ -129,5 +130,9 @@ static void fill(void *out, uint32_t bits, size_t count) {
         memcpy((char *)out + i * VALUE_BYTES, &bits, VALUE_BYTES);
 }
 
-const twi_simd_data TWI_SIMD(data) = {
-    .cast = cast, .widen = widen, .narrow = narrow, .fill = fill, .fold = fold};
+const twi_simd_data TWI_SIMD(data) = {.cast = cast,
+                                      .widen = widen,
+                                      .narrow = narrow,
+                                      .fill = fill,
+                                      .fold = fold,
+                                      .threefry = threefry};
