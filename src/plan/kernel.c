@@ -116,6 +116,8 @@ twi_work twi_kernel_work(const twi_kernel *kernel) {
             work.bytes += bytes_at(kernel, instr->dims, instr->dtype);
         else if (instr->kind == TWI_INSTR_OP)
             work.flops += (double)twi_volume(space, instr->dims);
+        else if (instr->kind == TWI_INSTR_RANDOM)
+            work.flops += 100 * (double)twi_volume(space, instr->dims);
         else if (is_anchor(instr))
             work.flops += (double)twi_volume(space, ~inner) * (double)twi_volume(space, inner) *
                           instr->arg_count;

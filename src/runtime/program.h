@@ -10,7 +10,7 @@ struct tnw_variable {
     tnw_program *recorded_by; /* set while `value` is that recording's */
 };
 
-enum { TWI_NO_SLOT = UINT32_MAX };
+#define TWI_NO_SLOT UINT32_MAX
 
 /* A tensor that goes into or out of each run. */
 typedef struct twi_port {
