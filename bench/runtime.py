@@ -96,19 +96,21 @@ def replay() -> None:
     print(f"replay: {seconds / count * 1e6:.2f} us for each of {count} dependent dispatches")
 
 
+def tune_and_race(name: str, untuned: Case, tuned: Case) -> None:
+    winners = [result.variant for result in tw.tuning.tune(tuned.build())]
+    before, after = race(untuned, tuned)
+    print(f"  {name}: {before * 1e6:.1f} {after * 1e6:.1f} {after / before:.3f} {winners}")
+
+
 def tuning() -> None:
     devices = [tw.open_device("gpu"), tw.open_device("gpu")]  # both before any result is stored
     print("tuning: work, untuned us, tuned us, tuned / untuned")
-    for shape in [*MATMULS, *OTHERS]:
-        if isinstance(shape[0], str):
-            a = uniform(*shape[1])
-            cases = [other(device, shape[0], a) for device in devices]
-        else:
-            a, b = uniform(*shape[:2]), uniform(*shape[1:])
-            cases = [matmul(device, a, b) for device in devices]
-        winners = [result.variant for result in tw.tuning.tune(cases[1].build())]
-        before, after = race(*cases)
-        print(f"  {shape}: {before * 1e6:.1f} {after * 1e6:.1f} {after / before:.3f} {winners}")
+    for m, k, n in MATMULS:
+        a, b = uniform(m, k), uniform(k, n)
+        tune_and_race(f"matmul {m}x{k}x{n}", *(matmul(device, a, b) for device in devices))
+    for kind, shape in OTHERS:
+        a = uniform(*shape)
+        tune_and_race(f"{kind} {shape}", *(other(device, kind, a) for device in devices))
 
 
 def from_naive() -> None:

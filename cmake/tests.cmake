@@ -28,10 +28,12 @@ endfunction()
 
 # A program exits with 77 if the host lacks the instruction set.
 function(tenweft_add_run program label)
-    add_test(NAME ${program}.${label} COMMAND ${program})
+    set(folder ${PROJECT_BINARY_DIR}/runs/${program}.${label}) # Runs go side by side.
+    file(MAKE_DIRECTORY ${folder})
+    add_test(NAME ${program}.${label} COMMAND ${program} WORKING_DIRECTORY ${folder})
     set_tests_properties(${program}.${label} PROPERTIES
         TIMEOUT 900 SKIP_RETURN_CODE 77
-        ENVIRONMENT "TENWEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/cache;${ARGN}")
+        ENVIRONMENT "TENWEFT_CACHE_DIR=${folder}/cache;${ARGN}")
 endfunction()
 
 function(tenweft_add_gpu_runs program)
