@@ -1,7 +1,8 @@
 # Shortcuts over CMake. Each target first installs what it needs into .tools/.
 #
 #   make [TARGETS=...]   the libraries, the command, the examples and the tests
-#   make demo            build and run the demo
+#   make demo            build and run the demo, then train a small network on digits
+#   make fashion         train a CNN on Fashion-MNIST, or resume; ARGS="EPOCHS ROWS" shortens it
 #   make python          the Python package, to use with PYTHONPATH=build/python
 #   make test            the C tests, plain and under sanitizers, then the Python tests
 #   make test-aarch64    the C tests, cross-built for 64-bit Arm, under qemu-user
@@ -9,7 +10,8 @@
 #   make format          reformat C and Python in place
 #
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
-# build for the CPU alone. The Python tests need WebGPU.
+# build for the CPU alone. The Python tests need WebGPU. FASHION_DIR=dir is your own copy of
+# Fashion-MNIST's IDX files, in place of Debian's package.
 
 BUILD ?= build
 PYTHON ?= python3
@@ -32,8 +34,8 @@ define cmake
 @"$(BIN)/cmake" --build $(1) -j $(JOBS) --target $(2)
 endef
 
-.PHONY: all demo python test test-c test-sanitize test-cpu-only test-python test-aarch64
-.PHONY: lint format clean
+.PHONY: all demo fashion python test test-c test-sanitize test-cpu-only test-python
+.PHONY: test-aarch64 lint format clean
 .NOTPARALLEL:
 
 all:
@@ -42,8 +44,18 @@ all:
 
 demo:
 	@$(SETUP)
-	$(call cmake,$(BUILD),example_demo tenweft_cli)
+	$(call cmake,$(BUILD),example_demo example_train_digits tenweft_cli)
 	$(BUILD)/examples/demo examples/data/digits.npy
+	$(BUILD)/examples/train_digits examples/data/digits.npy
+
+fashion: $(BUILD)/fashion.safetensors
+	@$(SETUP)
+	$(call cmake,$(BUILD),example_fashion)
+	$(BUILD)/examples/fashion $< $(BUILD)/fashion-checkpoint.safetensors $(ARGS)
+
+$(BUILD)/fashion.safetensors:
+	@$(PYTHON) scripts/setup.py test
+	"$(BIN)/python" scripts/fashion_data.py $@ $(if $(FASHION_DIR),--source "$(FASHION_DIR)")
 
 python:
 	@$(SETUP) headers test

@@ -1,12 +1,14 @@
-"""The demo, against nearest neighbours in NumPy."""
+"""The demo, against nearest neighbours in NumPy; and the network that it trains."""
 
 import re
 
 import numpy as np
+import pytest
 
 from command import COMMAND, ROOT, run
 
 DEMO = COMMAND.parent / "examples" / "demo"
+TRAIN = COMMAND.parent / "examples" / "train_digits"
 DIGITS = ROOT / "examples" / "data" / "digits.npy"
 
 
@@ -25,5 +27,14 @@ def test_accuracy():
     assert min(right.values()) > 0.95 * 797
 
 
-def test_missing_file(tmp_path):
-    assert "absent.npy" in run(tmp_path / "absent.npy", program=DEMO, code=1).stderr
+@pytest.mark.parametrize("program", [DEMO, TRAIN], ids=lambda path: path.name)
+def test_missing_file(program, tmp_path):
+    assert "absent.npy" in run(tmp_path / "absent.npy", program=program, code=1).stderr
+
+
+def test_training_generalises():
+    output = run(DIGITS, program=TRAIN).stdout
+    known = int(re.search(r"on (\d+) digits", output)[1])
+    right, held_out = map(int, re.search(r"(\d+) of (\d+) held-out", output).groups())
+    assert known + held_out == len(np.load(DIGITS))
+    assert right >= 0.96 * held_out > 400
