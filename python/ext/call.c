@@ -116,6 +116,29 @@ static bool parse_tensors(call *c, PyObject *object, argument *a) {
     return true;
 }
 
+static bool parse_variable(call *c, PyObject *object, tnw_variable **out) {
+    if (Py_TYPE(object) != variable_type)
+        return wrong_type("a tenweft Variable", object);
+    *out = ((Tensor *)object)->variable;
+    return use_tensor(c, object);
+}
+
+static bool parse_variables(call *c, PyObject *object, argument *a) {
+    if (!(a->object = PySequence_Tuple(object)))
+        return false;
+    a->kind = VARIABLES;
+    Py_ssize_t count = PyTuple_Size(a->object);
+    a->variables = count < INT_MAX ? PyMem_Calloc((size_t)count + 1, sizeof *a->variables) : NULL;
+    if (!a->variables) {
+        PyErr_NoMemory();
+        return false;
+    }
+    for (a->count = 0; a->count < count; a->count++)
+        if (!parse_variable(c, PyTuple_GetItem(a->object, a->count), &a->variables[a->count]))
+            return false;
+    return true;
+}
+
 static bool parse_string(PyObject *object, argument *a) {
     Py_ssize_t length = 0;
     if (PyBytes_Check(object)) {
@@ -135,7 +158,15 @@ static bool parse_argument(call *c, char letter, PyObject *object, argument *a) 
     tnw_dtype dtype = TNW_NO_DTYPE;
     if (letter == 'O' && !is_tensor(object))
         return parse_number(object, a);
+    if ((letter == 't' || letter == 'v') && object == Py_None)
+        return true;
     switch (letter) {
+    case 'v':
+    case 'V':
+        return parse_variable(c, object, &a->variable);
+    case 'W':
+        return parse_variables(c, object, a);
+    case 't':
     case 'O':
     case 'T':
         a->kind = TENSOR;
@@ -188,6 +219,9 @@ static bool parse_arguments(call *c, const char *signature, PyObject *const *arg
         argument *a = &c->args[c->count++];
         a->kind = PLAIN;
         a->tensor = NULL;
+        a->tensors = NULL;
+        a->variable = NULL;
+        a->variables = NULL;
         if (!parse_argument(c, signature[i], args[i], a))
             return false;
     }
@@ -196,15 +230,16 @@ static bool parse_arguments(call *c, const char *signature, PyObject *const *arg
     return c->device && check_huge_integers(c);
 }
 
-static void fetch_handles(tnw_context *ctx, argument *a) {
+static void fetch_handles(Device *device, argument *a) {
+    tnw_context *ctx = device->ctx;
     if (a->kind == TENSOR)
         a->tensor = value_of(a->object);
     else if (a->kind == BOOLEAN)
-        a->tensor = tnw_full(ctx, TNW_BOOL, TNW_RANK_0, (double)a->integer);
+        a->tensor = own(device, tnw_full(ctx, TNW_BOOL, TNW_RANK_0, (double)a->integer));
     else if (a->kind == INTEGER)
-        a->tensor = tnw_integer(ctx, a->integer);
+        a->tensor = own(device, tnw_integer(ctx, a->integer));
     else if (a->kind == REAL || a->kind == HUGE_INTEGER)
-        a->tensor = tnw_scalar(ctx, a->real);
+        a->tensor = own(device, tnw_scalar(ctx, a->real));
     else if (a->kind == TENSORS)
         for (int i = 0; i < a->count; i++)
             a->tensors[i] = value_of(PyTuple_GetItem(a->object, i));
@@ -222,14 +257,15 @@ bool begin_call(call *c, const char *signature, PyObject *const *args, Py_ssize_
         return false;
     }
     for (int i = 0; i < c->count; i++)
-        fetch_handles(c->device->ctx, &c->args[i]);
+        fetch_handles(c->device, &c->args[i]);
     return true;
 }
 
 void end_call(call *c) {
     for (argument *a = c->args; a < c->args + c->count; a++) {
-        if (a->kind == TENSORS) {
+        if (a->kind == TENSORS || a->kind == VARIABLES) {
             PyMem_Free(a->tensors);
+            PyMem_Free(a->variables);
             Py_DECREF(a->object);
         } else if (a->kind != TENSOR && a->tensor) {
             release_handle(c->device, a->tensor);

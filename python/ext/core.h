@@ -42,6 +42,8 @@ typedef struct Device {
     unsigned long owner;       /* the thread that is using the context, or 0 */
     struct orphan *orphans;    /* what was dropped meanwhile */
     struct program *recording; /* its thread keeps the lock between calls */
+    int callbacks;             /* as it does while Python runs inside a call, and its scope */
+    PyObject *backward;        /* what runs the custom rules of the gradient in progress */
     PyObject *weak_references;
 } Device;
 
@@ -62,12 +64,15 @@ bool driver_is_lost(void);
 bool lock_device(Device *device);
 void unlock_device(Device *device);
 
-/* The device on which this thread is recording, or NULL. */
+/* The device on which this thread is recording or in a callback, or NULL. */
 Device *recording_device(void);
 
 /* From the one, called with the lock, to the other, called without, no other thread gets in. */
 bool reserve_device(Device *device, struct program *recording);
 void end_reservation(Device *device);
+
+/* Calls Python from inside a call that has the lock. Only this thread can use the device. */
+PyObject *call_back(Device *device, PyObject *function, PyObject *first, PyObject *second);
 
 /* Releases something now, or at the next unlock. It never waits, so destructors can call it. */
 void release_soon(Device *device, void (*release)(void *), void *resource);
@@ -79,6 +84,7 @@ typedef struct Tensor {
     PyObject base;
     tnw_tensor *handle;     /* of a Variable, this tells only the shape and dtype */
     tnw_variable *variable; /* NULL in a plain Tensor */
+    PyObject *lender;       /* what owns `variable`, if this does not */
     Device *device;
     PyObject *weak_references;
 } Tensor;
@@ -92,6 +98,19 @@ static inline bool is_tensor(PyObject *object) {
     return Py_TYPE(object) == tensor_type || Py_TYPE(object) == variable_type;
 }
 bool add_tensor_type(PyObject *module);
+
+/* Makes a result the caller's to release, even in a callback, where a scope owns it. */
+static inline tnw_tensor *own(const Device *device, tnw_tensor *result) {
+    return device->callbacks ? tnw_retain(result) : result;
+}
+
+/* `x` as the result of an op that does nothing. */
+static inline tnw_tensor *as_result(tnw_tensor *x) {
+    return tnw_scope_return(tnw_scope_begin(tnw_tensor_context(x)), x);
+}
+
+/* Turns a result into a Tensor that owns it, or into an exception. It needs the lock. */
+PyObject *wrap_tensor(Device *device, tnw_tensor *result);
 
 /* The value now. It needs the lock, and is valid until the unlock. */
 tnw_tensor *value_of(PyObject *tensor);
@@ -110,6 +129,9 @@ bool rebind(Tensor *self, Tensor *other);
 bool add_variable_type(PyObject *module);
 void release_variable(void *variable);
 
+/* A Variable that owns `variable`, or else keeps its `lender` alive. It needs the lock. */
+PyObject *wrap_variable(Device *device, tnw_variable *variable, PyObject *lender);
+
 /* ---- resource.c ---- */
 
 /* An opaque Python object that owns a program or the like, and keeps its device open. If it cannot
@@ -121,7 +143,7 @@ void *unwrap_resource(PyObject *object, void (*release)(void *), Device **device
 
 /* ---- call.c ---- */
 
-#define MAX_ARGUMENTS 5
+#define MAX_ARGUMENTS 8
 #define MAX_INTEGERS (3 * TNW_MAX_RANK)
 
 /* One converted argument. A signature has a letter for each:
@@ -129,13 +151,15 @@ void *unwrap_resource(PyObject *object, void (*release)(void *), Device **device
  *   T tensor      O tensor or number   L sequence of tensors   D device   Y dtype
  *   i int         l int64_t            n int64_t or None       b bool     d double
  *   s string      p address            I integers              A I or None
- *   N sequence of n
+ *   N sequence of n   t T or None      V Variable   v V or None   W sequence of V
  */
 typedef struct argument {
-    enum { PLAIN, TENSOR, TENSORS, BOOLEAN, INTEGER, HUGE_INTEGER, REAL } kind;
+    enum { PLAIN, TENSOR, TENSORS, VARIABLES, BOOLEAN, INTEGER, HUGE_INTEGER, REAL } kind;
     PyObject *object; /* a Tensor, or a tuple of them that the call owns */
     tnw_tensor *tensor;
     tnw_tensor **tensors;
+    tnw_variable *variable;
+    tnw_variable **variables;
     int64_t integer;
     double real;
     const void *pointer;
@@ -176,6 +200,8 @@ bool add_settings_functions(PyObject *module);
 bool add_kernel_functions(PyObject *module);
 bool add_tuning_functions(PyObject *module);
 bool add_profile_functions(PyObject *module);
+bool add_gradient_functions(PyObject *module);
+bool add_optimizer_functions(PyObject *module);
 
 /* Unlocks the device, and turns a status into None or an exception. */
 PyObject *unlock_and_check(Device *device, tnw_status status);

@@ -85,8 +85,49 @@ static PyObject *save_safetensors(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+typedef tnw_status (*transfer)(tnw_context *, const char *, const char *const *,
+                               tnw_variable *const *, int);
+
+static tnw_status save_variables(tnw_context *ctx, const char *path, const char *const *names,
+                                 tnw_variable *const *variables, int count) {
+    return tnw_checkpoint_save(ctx, path, names, variables, count, NULL);
+}
+
+static tnw_status load_variables(tnw_context *ctx, const char *path, const char *const *names,
+                                 tnw_variable *const *variables, int count) {
+    return tnw_checkpoint_load(ctx, path, names, variables, count, NULL);
+}
+
+static PyObject *checkpoint(transfer function, PyObject *args) {
+    PyObject *path, *keys, *variables, *result = NULL;
+    if (!PyArg_ParseTuple(args, "OO!O!", &path, &PyTuple_Type, &keys, &PyTuple_Type, &variables))
+        return NULL;
+    if (PyTuple_Size(keys) != PyTuple_Size(variables))
+        return raise_status(TNW_ERROR_VALUE, "each variable needs one name");
+    const char **names = borrow_strings(keys);
+    call c;
+    if (names && begin_call(&c, "sW", (PyObject *[]){path, variables}, 2)) {
+        tnw_status status;
+        WITHOUT_GIL(status = function(c.device->ctx, c.args[0].pointer, names, c.args[1].variables,
+                                      c.args[1].count));
+        result = finish_status(&c, status);
+    }
+    PyMem_Free(names);
+    return result;
+}
+
+static PyObject *checkpoint_save(PyObject *Py_UNUSED(module), PyObject *args) {
+    return checkpoint(save_variables, args);
+}
+
+static PyObject *checkpoint_load(PyObject *Py_UNUSED(module), PyObject *args) {
+    return checkpoint(load_variables, args);
+}
+
 bool add_file_functions(PyObject *module) {
     static PyMethodDef functions[] = {METHOD("load", load, METH_VARARGS),
+                                      METHOD("checkpoint_save", checkpoint_save, METH_VARARGS),
+                                      METHOD("checkpoint_load", checkpoint_load, METH_VARARGS),
                                       METHOD("save_npy", save_npy, METH_FASTCALL),
                                       METHOD("save_safetensors", save_safetensors, METH_VARARGS),
                                       {0}};

@@ -10,6 +10,29 @@
 #define DOUBLE(i) c.args[i].real
 #define POINTER(i) c.args[i].pointer
 #define LIST(i) c.args[i].pointer, c.args[i].count
+#define VARIABLE(i) c.args[i].variable
+#define PAIR(i) {c.args[i].integers[0], c.args[i].integers[1]}
+
+/* Python passes two integers for each pair. */
+#define CONV(i)                                                                                    \
+    &(tnw_conv_options){sizeof(tnw_conv_options),                                                  \
+                        PAIR(i),                                                                   \
+                        PAIR((i) + 1),                                                             \
+                        PAIR((i) + 2),                                                             \
+                        PAIR((i) + 3),                                                             \
+                        LONG((i) + 4)}
+#define POOL(i)                                                                                    \
+    LONG_AT(i, 0), LONG_AT(i, 1), &(tnw_pool_options) {                                            \
+        sizeof(tnw_pool_options), PAIR((i) + 1), PAIR((i) + 2), PAIR((i) + 3), INT((i) + 4),       \
+            INT((i) + 5), LONG((i) + 6)                                                            \
+    }
+#define LONG_AT(i, j) c.args[i].integers[j]
+#define REDUCTION(i) (tnw_reduction) c.args[i].integer
+#define ENTROPY(i)                                                                                 \
+    &(tnw_cross_entropy_options){sizeof(tnw_cross_entropy_options), REDUCTION(i), LONG((i) + 1),   \
+                                 DOUBLE((i) + 2), T((i) + 3)}
+#define ATTENTION(i)                                                                               \
+    &(tnw_attention_options){sizeof(tnw_attention_options), INT(i), INT((i) + 1), DOUBLE((i) + 2)}
 
 /* The name, the signature as in core.h, and the C arguments. */
 /* clang-format off */
@@ -56,7 +79,27 @@
     X(gather, "TTi", T(0), T(1), INT(2)) \
     X(scatter_add, "TTOi", T(0), T(1), T(2), INT(3)) \
     X(scatter, "TTOi", T(0), T(1), T(2), INT(3)) \
-    X(put, "TOOi", T(0), T(1), T(2), INT(3))
+    X(put, "TOOi", T(0), T(1), T(2), INT(3)) \
+    X(stop_gradient, "T", T(0)) \
+    X(conv1d, "TTtIIIIl", T(0), T(1), T(2), CONV(3)) \
+    X(conv2d, "TTtIIIIl", T(0), T(1), T(2), CONV(3)) \
+    X(conv_transpose2d, "TTtIIIIl", T(0), T(1), T(2), CONV(3)) \
+    X(max_pool2d, "TIIIIbbl", T(0), POOL(1)) \
+    X(avg_pool2d, "TIIIIbbl", T(0), POOL(1)) \
+    X(linear, "TTt", T(0), T(1), T(2)) \
+    X(embedding, "TT", T(0), T(1)) \
+    X(layer_norm, "Tittd", T(0), INT(1), T(2), T(3), DOUBLE(4)) \
+    X(rms_norm, "Titd", T(0), INT(1), T(2), DOUBLE(3)) \
+    X(batch_norm, "TTTttd", T(0), T(1), T(2), T(3), T(4), DOUBLE(5)) \
+    X(batch_norm_training, "Tvvttdd", T(0), VARIABLE(1), VARIABLE(2), T(3), T(4), DOUBLE(5), \
+      DOUBLE(6)) \
+    X(cross_entropy, "TTildt", T(0), T(1), ENTROPY(2)) \
+    X(mse_loss, "TTi", T(0), T(1), REDUCTION(2)) \
+    X(scaled_dot_product_attention, "TTTtbbd", T(0), T(1), T(2), T(3), ATTENTION(4)) \
+    X(random_uniform, "VI", VARIABLE(0), LIST(1)) \
+    X(random_normal, "VI", VARIABLE(0), LIST(1)) \
+    X(random_integers, "VIll", VARIABLE(0), LIST(1), LONG(2), LONG(3)) \
+    X(dropout, "VTd", VARIABLE(0), T(1), DOUBLE(2))
 /* clang-format on */
 
 #define DEFINE(name, signature, ...)                                                               \
@@ -71,7 +114,7 @@ FUNCTIONS(DEFINE)
 
 static PyObject *alias(PyObject *Py_UNUSED(module), PyObject *x) {
     call c;
-    return begin_call(&c, "T", &x, 1) ? finish_call(&c, tnw_retain(T(0))) : NULL;
+    return begin_call(&c, "T", &x, 1) ? finish_call(&c, as_result(T(0))) : NULL;
 }
 
 static PyObject *from_host(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
@@ -92,6 +135,16 @@ static PyObject *apply(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ss
     for (int i = 1; i < c.count; i++)
         operands[i - 1] = T(i);
     return finish_call(&c, tnw_apply(POINTER(0), operands, c.count - 1));
+}
+
+static PyObject *generator_new(PyObject *Py_UNUSED(module), PyObject *args) {
+    Device *device;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(args, "O!K", device_type, &device, &seed) || !lock_device(device))
+        return NULL;
+    PyObject *state = wrap_variable(device, tnw_generator_new(device->ctx, seed), NULL);
+    unlock_device(device);
+    return state;
 }
 
 static PyObject *op_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
@@ -116,6 +169,7 @@ bool add_tensor_functions(PyObject *module) {
     static PyMethodDef functions[] = {METHOD("alias", alias, METH_O),
                                       METHOD("from_host", from_host, METH_FASTCALL),
                                       METHOD("apply", apply, METH_FASTCALL),
+                                      METHOD("generator_new", generator_new, METH_VARARGS),
                                       METHOD("op_names", op_names, METH_NOARGS),
                                       METHOD("op_arity", op_arity, METH_VARARGS),
                                       FUNCTIONS(ROW){0}};

@@ -95,8 +95,21 @@ void unlock_device(Device *device) {
         PyMem_Free(orphan);
     }
     device->owner = 0;
-    if (!device->recording)
+    if (!device->recording && !device->callbacks)
         PyThread_release_lock(device->lock);
+}
+
+PyObject *call_back(Device *device, PyObject *function, PyObject *first, PyObject *second) {
+    Device *reserved = recording_device();
+    if (PyThread_tss_set(reserved_device, device) != 0)
+        return PyErr_NoMemory();
+    device->callbacks++;
+    device->owner = 0;
+    PyObject *result = PyObject_CallFunctionObjArgs(function, first, second, NULL);
+    device->owner = PyThread_get_thread_ident();
+    device->callbacks--;
+    (void)PyThread_tss_set(reserved_device, reserved);
+    return result;
 }
 
 void release_soon(Device *device, void (*release)(void *), void *resource) {

@@ -100,7 +100,7 @@ static PyObject *in_place_power(PyObject *a, PyObject *b, PyObject *Py_UNUSED(mo
 }
 
 static PyObject *negative(PyObject *x) { return unary(tnw_neg, x); }
-static PyObject *positive(PyObject *x) { return unary(tnw_retain, x); }
+static PyObject *positive(PyObject *x) { return unary(as_result, x); }
 static PyObject *absolute(PyObject *x) { return unary(tnw_abs, x); }
 static PyObject *invert(PyObject *x) { return unary(tnw_bitwise_not, x); }
 

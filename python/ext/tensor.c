@@ -6,8 +6,9 @@
 
 PyTypeObject *tensor_type;
 
-static PyObject *wrap(Device *device, tnw_tensor *result) {
+PyObject *wrap_tensor(Device *device, tnw_tensor *result) {
     Tensor *self = NULL;
+    own(device, result);
     if (tnw_tensor_status(result) != TNW_OK || PyErr_Occurred())
         raise_status(tnw_tensor_status(result), tnw_tensor_error(result));
     else
@@ -15,6 +16,7 @@ static PyObject *wrap(Device *device, tnw_tensor *result) {
     if (self) {
         self->handle = result;
         self->variable = NULL;
+        self->lender = NULL;
         self->device = (Device *)Py_NewRef((PyObject *)device);
         self->weak_references = NULL;
     } else {
@@ -24,7 +26,7 @@ static PyObject *wrap(Device *device, tnw_tensor *result) {
 }
 
 PyObject *unlock_and_wrap(Device *device, tnw_tensor *result) {
-    PyObject *self = wrap(device, result);
+    PyObject *self = wrap_tensor(device, result);
     unlock_device(device);
     return self;
 }
@@ -34,9 +36,9 @@ PyObject *unlock_and_wrap_all(Device *device, tnw_status status, tnw_tensor **re
         raise_status(status, tnw_last_error(device->ctx));
     PyObject *list = PyErr_Occurred() ? NULL : PyList_New(count);
     for (int i = 0; i < count; i++) {
-        PyObject *item = list ? wrap(device, results[i]) : NULL;
+        PyObject *item = list ? wrap_tensor(device, results[i]) : NULL;
         if (!list)
-            tnw_release(results[i]);
+            tnw_release(own(device, results[i]));
         else if (!item || PyList_SetItem(list, i, item) < 0)
             Py_CLEAR(list);
     }
@@ -48,7 +50,7 @@ tnw_tensor *value_of(PyObject *tensor) {
     Tensor *self = (Tensor *)tensor;
     if (!self->variable)
         return self->handle;
-    tnw_tensor *value = tnw_value(self->variable);
+    tnw_tensor *value = own(self->device, tnw_value(self->variable));
     release_handle(self->device, value); /* at the unlock */
     return value;
 }
@@ -59,7 +61,9 @@ static void dealloc(PyObject *object) {
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
     release_handle(self->device, self->handle);
-    if (self->variable)
+    if (self->lender)
+        Py_DECREF(self->lender);
+    else if (self->variable)
         release_soon(self->device, release_variable, self->variable);
     Py_DECREF(self->device);
     PyObject_Free(self);

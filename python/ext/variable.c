@@ -6,25 +6,28 @@ PyTypeObject *variable_type;
 void release_variable(void *variable) { tnw_variable_release(variable); }
 
 /* Holding the value itself would keep assignments from reusing its memory. */
-static tnw_tensor *outline(tnw_context *ctx, tnw_variable *variable) {
-    tnw_tensor *value = tnw_value(variable);
+static tnw_tensor *outline(Device *device, tnw_variable *variable) {
+    tnw_tensor *value = own(device, tnw_value(variable));
     if (tnw_tensor_status(value) != TNW_OK)
         return value;
     int64_t shape[TNW_MAX_RANK];
     for (int i = 0; i < tnw_rank(value); i++)
         shape[i] = tnw_dim(value, i);
-    tnw_tensor *zeros = tnw_zeros(ctx, tnw_tensor_dtype(value), shape, tnw_rank(value));
+    tnw_tensor *zeros = tnw_zeros(device->ctx, tnw_tensor_dtype(value), shape, tnw_rank(value));
     tnw_release(value);
-    return zeros;
+    return own(device, zeros);
 }
 
-static PyObject *create(PyTypeObject *type, Device *device, tnw_tensor *initial) {
-    Tensor *self = (Tensor *)PyType_GenericAlloc(type, 0);
-    if (!self)
+PyObject *wrap_variable(Device *device, tnw_variable *variable, PyObject *lender) {
+    Tensor *self = (Tensor *)PyType_GenericAlloc(variable_type, 0);
+    if (!self) {
+        tnw_variable_release(lender ? NULL : variable);
         return NULL;
+    }
     self->device = (Device *)Py_NewRef((PyObject *)device);
-    self->variable = tnw_variable_new(initial);
-    self->handle = outline(device->ctx, self->variable);
+    self->variable = variable;
+    self->lender = Py_XNewRef(lender);
+    self->handle = outline(device, variable);
     if (tnw_tensor_status(self->handle) == TNW_OK)
         return (PyObject *)self;
     raise_status(tnw_tensor_status(self->handle), tnw_tensor_error(self->handle));
@@ -32,7 +35,7 @@ static PyObject *create(PyTypeObject *type, Device *device, tnw_tensor *initial)
     return NULL;
 }
 
-static PyObject *new_variable(PyTypeObject *type, PyObject *args, PyObject *keywords) {
+static PyObject *new_variable(PyTypeObject *Py_UNUSED(type), PyObject *args, PyObject *keywords) {
     static char *names[] = {"", NULL};
     PyObject *initial;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "O:Variable", names, &initial))
@@ -43,7 +46,7 @@ static PyObject *new_variable(PyTypeObject *type, PyObject *args, PyObject *keyw
     call c;
     if (!begin_call(&c, "T", &initial, 1))
         return NULL;
-    PyObject *self = create(type, c.device, c.args[0].tensor);
+    PyObject *self = wrap_variable(c.device, tnw_variable_new(c.args[0].tensor), NULL);
     unlock_device(c.device);
     end_call(&c);
     return self;
@@ -51,7 +54,7 @@ static PyObject *new_variable(PyTypeObject *type, PyObject *args, PyObject *keyw
 
 static PyObject *get_value(PyObject *self, void *Py_UNUSED(closure)) {
     call c;
-    return begin_call(&c, "T", &self, 1) ? finish_call(&c, tnw_retain(c.args[0].tensor)) : NULL;
+    return begin_call(&c, "T", &self, 1) ? finish_call(&c, as_result(c.args[0].tensor)) : NULL;
 }
 
 static PyObject *assign(PyObject *self, PyObject *value) {

@@ -5,8 +5,9 @@ Ops are lazy: they run, fused, when a result is read or passed to `eval`.
 
 from math import e, inf, nan, pi
 
-from . import _core, nn, tuning
+from . import _core, nn, optim, random, tuning
 from . import _tensor as _tensor  # gives Tensor its methods
+from ._checkpoint import load_checkpoint, save_checkpoint
 from ._compile import compile
 from ._core import (
     Device,
@@ -38,6 +39,7 @@ from ._creation import (
     zeros,
     zeros_like,
 )
+from ._custom_vjp import custom_vjp
 from ._data_dependent import nonzero, unique_all, unique_counts, unique_inverse, unique_values
 from ._device import devices, eval, open_device, synchronize, wgsl
 from ._dtypes import astype, can_cast, dequantize, finfo, iinfo, isdtype, result_type
@@ -119,6 +121,7 @@ from ._elementwise import (
     where,
 )
 from ._gather import scatter_add, take, take_along_axis
+from ._grad import grad, stop_gradient, value_and_grad, vjp
 from ._host import asarray, from_dlpack
 from ._info import __array_namespace_info__
 from ._io import load, save
@@ -180,21 +183,22 @@ __all__ = [
     "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
     "bool", "broadcast_arrays", "broadcast_to", "can_cast", "ceil", "clear_pipeline_cache",
     "clear_pool", "clip", "compile", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
-    "cumulative_prod", "cumulative_sum", "dequantize", "devices", "diff", "divide", "e", "empty",
-    "empty_like", "equal", "erf", "eval", "exp", "expand_dims", "expm1", "eye", "finfo", "flip",
-    "float16", "float32", "floor", "floor_divide", "from_dlpack", "full", "full_like", "gelu",
-    "gelu_tanh", "greater", "greater_equal", "hypot", "iinfo", "inf", "int32", "isdtype",
-    "isfinite", "isinf", "isnan", "kernel", "less", "less_equal", "linspace", "load", "log",
-    "log1p", "log2", "log10", "logaddexp", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "matmul", "matmul_streamed", "matrix_transpose", "max", "maximum", "mean",
-    "meshgrid", "min", "minimum", "moveaxis", "multiply", "nan", "negative", "newaxis", "nextafter",
-    "nn", "nonzero", "not_equal", "ones", "ones_like", "open_device", "pad", "permute_dims", "pi",
-    "positive", "pow", "prod", "profile", "q4_0", "real", "reciprocal", "relu", "remainder",
-    "repeat", "reset_stats", "reshape", "result_type", "roll", "round", "rsqrt", "save",
-    "scatter_add", "searchsorted", "set_fusion", "set_memory_budget", "set_pipeline_cache_size",
-    "set_pool_bytes", "sigmoid", "sign", "signbit", "silu", "sin", "sinh", "softplus", "sort",
-    "sqrt", "square", "squeeze", "stack", "stats", "std", "subtract", "sum", "synchronize", "take",
+    "cumulative_prod", "cumulative_sum", "custom_vjp", "dequantize", "devices", "diff", "divide",
+    "e", "empty", "empty_like", "equal", "erf", "eval", "exp", "expand_dims", "expm1", "eye",
+    "finfo", "flip", "float16", "float32", "floor", "floor_divide", "from_dlpack", "full",
+    "full_like", "gelu", "gelu_tanh", "grad", "greater", "greater_equal", "hypot", "iinfo", "inf",
+    "int32", "isdtype", "isfinite", "isinf", "isnan", "kernel", "less", "less_equal", "linspace",
+    "load", "load_checkpoint", "log", "log1p", "log2", "log10", "logaddexp", "logical_and",
+    "logical_not", "logical_or", "logical_xor", "matmul", "matmul_streamed", "matrix_transpose",
+    "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis", "multiply", "nan",
+    "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal", "ones", "ones_like",
+    "open_device", "optim", "pad", "permute_dims", "pi", "positive", "pow", "prod", "profile",
+    "q4_0", "random", "real", "reciprocal", "relu", "remainder", "repeat", "reset_stats", "reshape",
+    "result_type", "roll", "round", "rsqrt", "save", "save_checkpoint", "scatter_add",
+    "searchsorted", "set_fusion", "set_memory_budget", "set_pipeline_cache_size", "set_pool_bytes",
+    "sigmoid", "sign", "signbit", "silu", "sin", "sinh", "softplus", "sort", "sqrt", "square",
+    "squeeze", "stack", "stats", "std", "stop_gradient", "subtract", "sum", "synchronize", "take",
     "take_along_axis", "tan", "tanh", "tensordot", "tile", "tril", "triu", "trunc", "tuning",
     "uint8", "uint32", "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack",
-    "var", "vecdot", "wgsl", "where", "zeros", "zeros_like",
+    "value_and_grad", "var", "vecdot", "vjp", "wgsl", "where", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -13,7 +13,11 @@ import numpy.typing as npt
 _Operand: TypeAlias = Tensor | bool | int | float | np.generic
 _Ints: TypeAlias = Sequence[int]
 _Axes: TypeAlias = Sequence[int] | None
+_Pair: TypeAlias = tuple[int, int]
+_Variables: TypeAlias = tuple[Variable, ...]
+_Maybe: TypeAlias = Tensor | None
 
+_Optimizer = NewType("_Optimizer", object)
 _Program = NewType("_Program", object)
 _Kernel = NewType("_Kernel", object)
 
@@ -209,6 +213,120 @@ def gather(x: Tensor, indices: Tensor, axis: int, /) -> Tensor: ...
 def scatter_add(x: Tensor, indices: Tensor, values: _Operand, axis: int, /) -> Tensor: ...
 def scatter(x: Tensor, indices: Tensor, values: _Operand, axis: int, /) -> Tensor: ...
 def put(x: Tensor, indices: _Operand, values: _Operand, axis: int, /) -> Tensor: ...
+
+# Gradients. `backward` gets the token of a custom gradient and its cotangent.
+def watch(x: Tensor, /) -> Tensor: ...
+def unwatch(device: Device, /) -> None: ...
+def stop_gradient(x: Tensor, /) -> Tensor: ...
+def custom_gradient(output: Tensor, inputs: Sequence[Tensor], token: int, /) -> Tensor: ...
+def vjp(
+    outputs: Sequence[Tensor],
+    cotangents: Sequence[Tensor],
+    inputs: Sequence[Tensor],
+    backward: Callable[[int, Tensor], list[_Maybe]],
+    /,
+) -> list[Tensor]: ...
+
+# Layers. The fields of C's options come one by one.
+def conv1d(
+    x: Tensor,
+    weight: Tensor,
+    bias: _Maybe,
+    stride: _Pair,
+    padding: _Pair,
+    dilation: _Pair,
+    output_padding: _Pair,
+    groups: int,
+    /,
+) -> Tensor: ...
+def conv2d(
+    x: Tensor,
+    weight: Tensor,
+    bias: _Maybe,
+    stride: _Pair,
+    padding: _Pair,
+    dilation: _Pair,
+    output_padding: _Pair,
+    groups: int,
+    /,
+) -> Tensor: ...
+def conv_transpose2d(
+    x: Tensor,
+    weight: Tensor,
+    bias: _Maybe,
+    stride: _Pair,
+    padding: _Pair,
+    dilation: _Pair,
+    output_padding: _Pair,
+    groups: int,
+    /,
+) -> Tensor: ...
+def max_pool2d(
+    x: Tensor,
+    window: _Pair,
+    stride: _Pair,
+    padding: _Pair,
+    dilation: _Pair,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor: int,
+    /,
+) -> Tensor: ...
+def avg_pool2d(
+    x: Tensor,
+    window: _Pair,
+    stride: _Pair,
+    padding: _Pair,
+    dilation: _Pair,
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor: int,
+    /,
+) -> Tensor: ...
+def linear(x: Tensor, weight: Tensor, bias: _Maybe, /) -> Tensor: ...
+def embedding(indices: Tensor, weight: Tensor, /) -> Tensor: ...
+def layer_norm(x: Tensor, axes: int, weight: _Maybe, bias: _Maybe, eps: float, /) -> Tensor: ...
+def rms_norm(x: Tensor, axes: int, weight: _Maybe, eps: float, /) -> Tensor: ...
+def batch_norm(
+    x: Tensor, mean: Tensor, variance: Tensor, weight: _Maybe, bias: _Maybe, eps: float, /
+) -> Tensor: ...
+def batch_norm_training(
+    x: Tensor,
+    mean: _Maybe,
+    variance: _Maybe,
+    weight: _Maybe,
+    bias: _Maybe,
+    momentum: float,
+    eps: float,
+    /,
+) -> Tensor: ...
+def cross_entropy(
+    x: Tensor, target: Tensor, reduction: int, ignored: int, smoothing: float, weight: _Maybe, /
+) -> Tensor: ...
+def mse_loss(x: Tensor, target: Tensor, reduction: int, /) -> Tensor: ...
+def scaled_dot_product_attention(
+    q: Tensor, k: Tensor, v: Tensor, mask: _Maybe, causal: bool, has_scale: bool, scale: float, /
+) -> Tensor: ...
+
+# Random tensors
+def generator_new(device: Device, seed: int, /) -> Variable: ...
+def random_uniform(generator: Variable, shape: _Ints, /) -> Tensor: ...
+def random_normal(generator: Variable, shape: _Ints, /) -> Tensor: ...
+def random_integers(generator: Variable, shape: _Ints, low: int, high: int, /) -> Tensor: ...
+def dropout(generator: Variable, x: Tensor, p: float, /) -> Tensor: ...
+
+# Optimisers and checkpoints
+def sgd_new(
+    params: _Variables, lr: float, momentum: float, decay: float, nesterov: bool, /
+) -> _Optimizer: ...
+def adamw_new(
+    params: _Variables, lr: float, beta1: float, beta2: float, eps: float, decay: float, /
+) -> _Optimizer: ...
+def optimizer_step(optimizer: _Optimizer, grads: Sequence[Tensor], /) -> None: ...
+def optimizer_set_learning_rate(optimizer: _Optimizer, lr: float, /) -> None: ...
+def optimizer_state(optimizer: _Optimizer, /) -> dict[str, Variable]: ...
+def checkpoint_save(path: bytes, names: tuple[str, ...], variables: _Variables, /) -> None: ...
+def checkpoint_load(path: bytes, names: tuple[str, ...], variables: _Variables, /) -> None: ...
 
 # Recorded programs. Between record_begin and record_stop, only this thread can use the device.
 def record_begin(device: Device, /) -> _Program: ...

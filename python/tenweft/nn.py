@@ -3,16 +3,32 @@
 from collections.abc import Sequence
 
 from . import _core
+from ._conv import avg_pool2d, conv1d, conv2d, conv_transpose2d, max_pool2d
 from ._core import DType, Tensor, apply
+from ._losses import cross_entropy, mse_loss
+from ._norms import batch_norm, layer_norm, rms_norm
+from .random import Generator, default_generator
 
 __all__ = [
+    "avg_pool2d",
+    "batch_norm",
+    "conv1d",
+    "conv2d",
+    "conv_transpose2d",
+    "cross_entropy",
+    "dropout",
     "embedding",
     "gelu",
+    "layer_norm",
     "leaky_relu",
     "linear",
     "log_softmax",
+    "max_pool2d",
+    "mse_loss",
     "pad",
     "relu",
+    "rms_norm",
+    "scaled_dot_product_attention",
     "sigmoid",
     "silu",
     "softmax",
@@ -78,13 +94,54 @@ def log_softmax(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tenso
 
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias. A quantised weight is read in place."""
-    product = _core.matmul(input, weight if weight.ndim == 1 else _core.transpose(weight, -2, -1))
-    return product if bias is None else product + bias
+    if weight.ndim != 1:
+        return _core.linear(input, weight, bias)
+    return input @ weight if bias is None else input @ weight + bias
 
 
 def embedding(input: Tensor, weight: Tensor) -> Tensor:
     """The rows of `weight` that `input` names."""
-    return _core.take(weight, input, 0)
+    return _core.embedding(input, weight)
+
+
+def dropout(
+    input: Tensor,
+    p: float = 0.5,
+    training: bool = True,
+    inplace: bool = False,
+    *,
+    generator: Generator | None = None,
+) -> Tensor:
+    """In training, zero each element with probability `p`, and scale the rest by 1 / (1 - p)."""
+    if not 0 <= p <= 1:
+        raise ValueError(f"dropout: p must be from 0 to 1, not {p}")
+    if not training or p == 0:
+        return input if inplace else _core.alias(input)
+    state = (generator or default_generator(input.device)).state
+    return _deliver(_core.dropout(state, input, p), input, inplace)
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """softmax(query @ key.mT * scale + mask) @ value. A bool mask is true where a key is seen."""
+    if dropout_p != 0:
+        raise ValueError(f"attention has no dropout: dropout_p must be 0, not {dropout_p}")
+    if not enable_gqa and query.ndim > 2:
+        heads = query.shape[-3]
+        if any(x.ndim > 2 and 1 < x.shape[-3] < heads for x in (key, value)):
+            raise ValueError(f"keys or values with fewer than {heads} heads need enable_gqa=True")
+    return _core.scaled_dot_product_attention(
+        query, key, value, attn_mask, is_causal, scale is not None, scale or 0
+    )
 
 
 def pad(
