@@ -11,7 +11,8 @@ from typing import Any, TypeVar, overload
 from . import _core
 from ._core import Device, Tensor, Variable
 from ._device import DeviceLike, resolve
-from ._tree import Tree, flatten, rebuild
+from ._tape import differentiating
+from ._tree import Tree, flatten, leaves, rebuild
 
 _Result = TypeVar("_Result")
 _NO_VARIABLES = iter(list[Variable]())
@@ -88,6 +89,9 @@ class _Compiled:
         numbers = [each.take(args, kwargs) for each in self.integers] if self.integers else []
         if outer := _core.recording_device():
             return self.trace(args, kwargs, self.indices(numbers, outer))
+        if differentiating():  # a replay's results have no history
+            device = self.choose_device([*leaves((args, kwargs)), *numbers])
+            return self.trace(args, kwargs, self.indices(numbers, device))
         tensors: list[Tensor] = []
         variables: list[Variable] = []
         trees = (

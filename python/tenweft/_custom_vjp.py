@@ -2,18 +2,16 @@
 
 import functools
 import inspect
-import itertools
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from . import _core
 from ._core import Tensor
-from ._grad import Rule, is_float, rules, tapes
+from ._grad import is_float
 from ._host import asarray
+from ._tape import differentiating, register
 from ._tree import leaves, leaves_like, with_leaves
-
-_tokens = itertools.count(1)
 
 
 def _pack(tensors: list[Tensor]) -> Tensor:
@@ -38,14 +36,6 @@ def _unpack(packed: Tensor, model: Any) -> Any:
     return with_leaves(model, items)
 
 
-def _register(rule: Rule) -> int:
-    token = next(_tokens)
-    rules[token] = rule
-    for tape in list(tapes.values()):
-        tape.append(rule)
-    return token
-
-
 def _attach(outputs: Any, primals: Any, backward: Callable[[Any], Any]) -> Any:
     inputs = leaves(primals)
     floats = [y for y in leaves(outputs) if is_float(y)]
@@ -60,7 +50,7 @@ def _attach(outputs: Any, primals: Any, backward: Callable[[Any], Any]) -> Any:
             if is_float(x)
         ]
 
-    packed = _core.custom_gradient(_pack(floats), list(filter(is_float, inputs)), _register(rule))
+    packed = _core.custom_gradient(_pack(floats), list(filter(is_float, inputs)), register(rule))
     return _unpack(packed, outputs)
 
 
@@ -85,7 +75,7 @@ class custom_vjp:  # noqa: N801 - JAX's name
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         # fwd may call this function: each order of differentiation needs the rule once.
         depth = getattr(self._thread, "depth", 0)
-        if depth >= len(tapes):
+        if depth >= len(differentiating()):
             return self._fun(*args, **kwargs)
         self._thread.depth = depth + 1
         try:

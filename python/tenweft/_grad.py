@@ -3,23 +3,18 @@
 import contextlib
 import functools
 import operator
-import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from . import _core
+from ._compile import compile
 from ._core import Device, Tensor
 from ._device import eval
 from ._host import asarray
+from ._tape import Rule, differentiating, run_rule
 from ._tree import leaves, leaves_like, map_leaves, with_leaves
-
-Rule: TypeAlias = Callable[[Tensor], list[Tensor | None]]
-
-# Each differentiation in progress has a list here, which keeps the custom rules it met alive.
-tapes: dict[int, list[Rule]] = {}
-rules: "weakref.WeakValueDictionary[int, Rule]" = weakref.WeakValueDictionary()
 
 
 def is_float(x: Any) -> bool:
@@ -41,13 +36,13 @@ def _watching(primals: Any, others: Any = None) -> Iterator[tuple[list[Tensor], 
     device = next((x.device for x in leaves((primals, others)) if isinstance(x, Tensor)), None)
     inputs: list[Tensor] = []
     tape: list[Rule] = []
+    differentiating().append(tape)
     try:
-        tapes[id(tape)] = tape
         for leaf in leaves(primals):
             inputs.append(_core.watch(_as_input(leaf, device)))  # noqa: PERF401 - undone one by one
         yield inputs, tape
     finally:
-        tapes.pop(id(tape), None)
+        differentiating().pop()
         for x in inputs:
             _core.unwatch(x.device)
 
@@ -69,7 +64,7 @@ def _lend(model: Any, inputs: list[Tensor]) -> Any:
 def _pull(outputs: list[Tensor], cotangents: list[Tensor], inputs: list[Tensor]) -> list[Tensor]:
     if not inputs:
         return []
-    return _core.vjp(outputs, cotangents, inputs, lambda token, g: rules[token](g))
+    return _core.vjp(outputs, cotangents, inputs, run_rule)
 
 
 def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
@@ -131,6 +126,15 @@ def grad(
     return gradient
 
 
+def _as_cotangent(output: Tensor, given: Any) -> Tensor:
+    if given is None:
+        return _core.zeros(output.device, _core.float32, output.shape)
+    cotangent = _core.cast(asarray(given, device=output.device), _core.float32)
+    if cotangent.shape != output.shape:
+        raise ValueError(f"a cotangent has shape {cotangent.shape}, and its output {output.shape}")
+    return cotangent
+
+
 class _Pullback:
     """Turns cotangents of a function's outputs into those of its arguments."""
 
@@ -138,14 +142,17 @@ class _Pullback:
         self._inputs = inputs
         self._outputs = map_leaves(lambda y: _core.alias(y) if is_float(y) else False, outputs)
         self._tape = tape
+        self._pull = functools.partial(_pull, list(filter(is_float, leaves(self._outputs))))
+        # Running a gradient may drop the history that it came from, so later calls replay it.
+        self._replay = compile(functools.partial(self._pull, inputs=leaves(inputs)))
 
     def __call__(self, cotangent: Any, /) -> Any:
         given = leaves_like(self._outputs, cotangent, "the cotangent")
         pairs = zip(leaves(self._outputs), given, strict=True)
-        used = [(y, g) for y, g in pairs if is_float(y) and g is not None]
-        cotangents = [asarray(g, device=y.device) for y, g in used]
-        grads = _pull([y for y, _ in used], cotangents, leaves(self._inputs))
-        return with_leaves(self._inputs, grads)
+        cotangents = [_as_cotangent(y, g) for y, g in pairs if is_float(y)]
+        if not cotangents:
+            return with_leaves(self._inputs, self._pull(cotangents, leaves(self._inputs)))
+        return with_leaves(self._inputs, self._replay(cotangents))
 
 
 def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
