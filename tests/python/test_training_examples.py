@@ -65,7 +65,8 @@ def test_conversion_refuses_other_files(tmp_path):
 
 
 @both
-def test_learns(example, data, tmp_path):
+def test_learns(example, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("TENWEFT_DEVICE", "cpu")  # a software GPU would take a minute
     done = call(example, data, tmp_path / "model.safetensors", 4)
     assert "step 1 of 2, loss" in done.stderr
     assert accuracies(done)[4] > 80
