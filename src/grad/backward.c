@@ -17,6 +17,7 @@ typedef struct walk {
     TWI_VECTOR(entry *) entries;
     uint64_t oldest;           /* of the inputs: nothing before it can depend on one */
     uint64_t oldest_unwatched; /* nothing before it can have lost such a dependence */
+    uint64_t past_epoch;       /* in which all the unwatched inputs were once watched, or 0 */
     twi_error error;
 } walk;
 
@@ -64,7 +65,11 @@ static tnw_status note_inputs(walk *w, tnw_tensor *const *inputs, int count) {
                             tnw_dtype_name(inputs[i]->dtype));
         if (inputs[i]->serial < w->oldest)
             w->oldest = inputs[i]->serial;
-        if (!twi_is_watched(inputs[i]) && inputs[i]->serial < w->oldest_unwatched)
+        if (twi_is_watched(inputs[i]))
+            continue;
+        bool agrees = w->oldest_unwatched == UINT64_MAX || w->past_epoch == inputs[i]->watch_epoch;
+        w->past_epoch = agrees ? inputs[i]->watch_epoch : 0;
+        if (inputs[i]->serial < w->oldest_unwatched)
             w->oldest_unwatched = inputs[i]->serial;
     }
     for (int i = 0; i < count; i++) {
@@ -92,7 +97,20 @@ static tnw_status collect(walk *w, tnw_tensor *const *outputs, int output_count)
         e->depends = e->is_input;
         for (int s = 0; s < count; s++)
             e->depends |= entry_of(w, from[s]) && entry_of(w, from[s])->depends;
-        if (!e->whole && !e->is_input && e->node->serial > w->oldest_unwatched)
+    }
+    return TNW_OK;
+}
+
+/* Fails if a node without history may have depended on an input. One that was made while the inputs
+ * were watched, as a later node of that epoch shows, did not unless it has the epoch itself. */
+static tnw_status check_history(walk *w) {
+    bool within_epoch = false;
+    for (size_t i = w->entries.count; i-- > 0;) {
+        const entry *e = w->entries.items[i];
+        bool marked = w->past_epoch && e->node->watch_epoch == w->past_epoch;
+        within_epoch |= marked;
+        if (!e->whole && !e->is_input && e->node->serial > w->oldest_unwatched &&
+            (marked || !within_epoch))
             return twi_fail(&w->error, TNW_ERROR_VALUE, "%s", dropped);
     }
     return TNW_OK;
@@ -161,6 +179,7 @@ static tnw_status differentiate(walk *w, tnw_tensor *const *outputs, tnw_tensor 
             twi_check_tensors("grad", (tnw_tensor *[]){outputs[0], inputs[0]}, 2, &ctx, &w->error));
     TWI_TRY(note_inputs(w, inputs, input_count));
     TWI_TRY(collect(w, outputs, output_count));
+    TWI_TRY(check_history(w));
     for (int i = 0; i < output_count; i++)
         TWI_TRY(add_gradient(w, outputs[i], cotangents[i]));
     for (size_t i = w->entries.count; i-- > 0;)
