@@ -8,7 +8,16 @@ import timeit
 
 import tenweft as tw
 
-STATEMENTS = ("x + y", "x * 2.0", "tw.add(x, y)", "tw.exp(x)", "tw.sum(x)", "x @ y", "x[1:]")
+STATEMENTS = (
+    "x + y",
+    "x * 2.0",
+    "tw.add(x, y)",
+    "tw.exp(x)",
+    "tw.sum(x)",
+    "x @ y",
+    "x[1:]",
+    "x[0]",
+)
 LENGTHS = (25_000, 50_000, 100_000)
 
 

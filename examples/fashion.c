@@ -219,7 +219,8 @@ int main(int argc, char **argv) {
     tnw_context *ctx = tnw_open(NULL);
     tnw_scope scope = tnw_scope_begin(ctx);
     model m = new_model(ctx);
-    bool ok = m.optimizer && run(&m, argv[1], argv[2], epochs, rows);
+    bool ok =
+        tnw_optimizer_status(m.optimizer) == TNW_OK && run(&m, argv[1], argv[2], epochs, rows);
     if (!ok)
         fprintf(stderr, "fashion: %s\n", tnw_last_error(ctx));
     release_model(&m);

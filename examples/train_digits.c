@@ -107,7 +107,7 @@ int main(int argc, char **argv) {
     tnw_context *ctx = tnw_open(NULL);
     tnw_scope scope = tnw_scope_begin(ctx);
     model m = new_model(ctx);
-    bool ok = m.optimizer && run(&m, argv[1]);
+    bool ok = tnw_optimizer_status(m.optimizer) == TNW_OK && run(&m, argv[1]);
     if (!ok)
         fprintf(stderr, "train_digits: %s\n", tnw_last_error(ctx));
     release_model(&m);

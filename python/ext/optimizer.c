@@ -4,8 +4,11 @@
 static void release_optimizer(void *optimizer) { tnw_optimizer_release(optimizer); }
 
 static PyObject *finish_new(call *c, tnw_optimizer *optimizer) {
-    if (!optimizer)
-        return finish_status(c, TNW_ERROR_VALUE);
+    tnw_status status = tnw_optimizer_status(optimizer);
+    if (status != TNW_OK) {
+        tnw_optimizer_release(optimizer);
+        return finish_status(c, status);
+    }
     unlock_device(c->device);
     PyObject *object = wrap_resource(c->device, release_optimizer, optimizer);
     end_call(c);

@@ -101,9 +101,8 @@ def value_and_grad(
                 fun, has_aux, [watched.get(*each) for each in enumerate(args)], kwargs
             )
             grads = with_leaves(primals, _pull([loss], [_seed(loss)], inputs))
-        return (loss, aux) if has_aux else loss, grads if isinstance(argnums, Sequence) else grads[
-            0
-        ]
+        value = (loss, aux) if has_aux else loss
+        return value, grads if isinstance(argnums, Sequence) else grads[0]
 
     return evaluate
 

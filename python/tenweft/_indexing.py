@@ -187,6 +187,8 @@ def getitem(t: Tensor, key: Any) -> Tensor:
         start, stop, step = key.start, key.stop, key.step
         if step is None and _is_plain_bound(start) and _is_plain_bound(stop):
             return _core.slice(t, 0, start, stop, 1)
+    if type(key) is int and t.ndim and -t.shape[0] <= key < t.shape[0]:
+        return _core.squeeze(_core.slice(t, 0, key, key + 1 or None, 1), 0)
     selection = _parse(t, key)
     if selection.masks:
         raise IndexError(_MASK)

@@ -1,13 +1,14 @@
 /* Launching a user's kernel. */
 #include "gpu/custom.h"
 
+#include "gpu/launch.h"
+
 #include <stdlib.h>
 
 typedef struct custom_launch {
     const twi_kernel *kernel;
     twi_pipeline *pipeline; /* the call keeps it alive */
-    twi_gpu_bindings *bindings;
-    uint64_t bound[TWI_MAX_CALL_TENSORS]; /* the serials of the storage in `bindings` */
+    twi_bound bound;
     uint32_t groups[3];
     double seconds;
 } custom_launch;
@@ -82,19 +83,13 @@ static tnw_status rebind(twi_gpu *gpu, custom_launch *launch, twi_storage *const
                          twi_error *error) {
     const twi_custom_call *call = call_of(launch->kernel);
     twi_window windows[TWI_MAX_CALL_TENSORS + 1];
-    bool same = launch->bindings != NULL;
+    if (twi_still_bound(gpu, &launch->bound, buffers, launch->kernel->buffer_count))
+        return TNW_OK;
     for (int b = 0; b < launch->kernel->buffer_count; b++) {
         const twi_gpu_storage *storage = (const twi_gpu_storage *)buffers[b];
         windows[b] = (twi_window){storage->buffer, 0, call->bytes[b]};
-        same &= launch->bound[b] == storage->serial;
-        launch->bound[b] = storage->serial;
     }
-    if (same)
-        return TNW_OK;
-    if (launch->bindings)
-        twi_driver_release_bindings(gpu->driver, launch->bindings);
-    launch->bindings = NULL;
-    return twi_custom_bind(gpu, call, launch->pipeline, windows, &launch->bindings, error);
+    return twi_custom_bind(gpu, call, launch->pipeline, windows, &launch->bound.bindings, error);
 }
 
 tnw_status twi_custom_run(twi_backend *backend, twi_launch *base, twi_storage *const *buffers,
@@ -103,8 +98,8 @@ tnw_status twi_custom_run(twi_backend *backend, twi_launch *base, twi_storage *c
     custom_launch *launch = (custom_launch *)base;
     const twi_custom_call *call = call_of(launch->kernel);
     TWI_TRY(rebind(gpu, launch, buffers, error));
-    TWI_TRY(twi_batch_dispatch(gpu, launch->pipeline, launch->bindings, call->params, call->words,
-                               launch->groups, error));
+    TWI_TRY(twi_batch_dispatch(gpu, launch->pipeline, launch->bound.bindings, call->params,
+                               call->words, launch->groups, error));
     for (int b = 0; b < launch->kernel->buffer_count; b++)
         ((twi_gpu_storage *)buffers[b])->last_batch = gpu->batch.number;
     gpu->batch.seconds += launch->seconds;
@@ -113,8 +108,7 @@ tnw_status twi_custom_run(twi_backend *backend, twi_launch *base, twi_storage *c
 
 void twi_custom_discard(twi_backend *backend, twi_launch *base) {
     custom_launch *launch = (custom_launch *)base;
-    if (launch->bindings)
-        twi_driver_release_bindings(twi_gpu_of(backend)->driver, launch->bindings);
+    twi_unbind(twi_gpu_of(backend), &launch->bound);
     free(launch);
 }
 

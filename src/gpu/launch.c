@@ -4,26 +4,36 @@
 #include <stdlib.h>
 #include <string.h>
 
+void twi_unbind(twi_gpu *gpu, twi_bound *bound) {
+    if (bound->bindings)
+        twi_driver_release_bindings(gpu->driver, bound->bindings);
+    bound->bindings = NULL;
+}
+
+bool twi_still_bound(twi_gpu *gpu, twi_bound *bound, twi_storage *const *buffers, int count) {
+    for (int b = 0; b < count; b++) {
+        uint64_t serial = ((const twi_gpu_storage *)buffers[b])->serial;
+        if (bound->serials[b] != serial)
+            twi_unbind(gpu, bound);
+        bound->serials[b] = serial;
+    }
+    return bound->bindings != NULL;
+}
+
 static tnw_status bind(twi_gpu *gpu, twi_launch *launch, twi_storage *const *buffers,
                        twi_error *error) {
     const twi_kernel *kernel = launch->kernel;
     twi_window windows[1 + TWI_MAX_BUFFERS] = {
         {gpu->batch.params_buffer, 0, (int64_t)launch->words * 4}};
-    bool same = launch->bindings != NULL;
+    if (twi_still_bound(gpu, &launch->bound, buffers, launch->kernel->buffer_count))
+        return TNW_OK;
     for (int b = 0; b < kernel->buffer_count; b++) {
         const twi_gpu_storage *storage = (const twi_gpu_storage *)buffers[b];
         windows[1 + b] =
             twi_gpu_window(storage, kernel->buffers[b].offset, kernel->buffers[b].bytes);
-        same &= launch->bound[b] == storage->serial;
-        launch->bound[b] = storage->serial;
     }
-    if (same)
-        return TNW_OK;
-    if (launch->bindings)
-        twi_driver_release_bindings(gpu->driver, launch->bindings);
-    launch->bindings = NULL;
     return twi_driver_create_bindings(gpu->driver, launch->pipeline->handle, windows,
-                                      1 + kernel->buffer_count, &launch->bindings, error);
+                                      1 + kernel->buffer_count, &launch->bound.bindings, error);
 }
 
 tnw_status twi_gpu_run(twi_backend *backend, twi_launch *launch, twi_storage *const *buffers,
@@ -38,7 +48,7 @@ tnw_status twi_gpu_run(twi_backend *backend, twi_launch *launch, twi_storage *co
         uint32_t groups[3] = {(uint32_t)twi_ceil_div(count, down), (uint32_t)down, 1};
         uint32_t head[3] = {(uint32_t)first, (uint32_t)(first + count), groups[0]};
         memcpy(launch->params, head, sizeof head);
-        TWI_TRY(twi_batch_dispatch(gpu, launch->pipeline, launch->bindings, launch->params,
+        TWI_TRY(twi_batch_dispatch(gpu, launch->pipeline, launch->bound.bindings, launch->params,
                                    launch->words, groups, error));
         for (int b = 0; b < launch->kernel->buffer_count; b++)
             ((twi_gpu_storage *)buffers[b])->last_batch = gpu->batch.number;
@@ -49,8 +59,7 @@ tnw_status twi_gpu_run(twi_backend *backend, twi_launch *launch, twi_storage *co
 
 void twi_gpu_discard(twi_backend *backend, twi_launch *launch) {
     twi_gpu *gpu = twi_gpu_of(backend);
-    if (launch->bindings)
-        twi_driver_release_bindings(gpu->driver, launch->bindings);
+    twi_unbind(gpu, &launch->bound);
     twi_pipeline_release(gpu, launch->pipeline);
     free(launch);
 }

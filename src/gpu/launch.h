@@ -4,12 +4,20 @@
 
 #include "gpu/gpu.h"
 
+/* A bind group, kept for as long as a launch runs on the same buffers. */
+typedef struct twi_bound {
+    twi_gpu_bindings *bindings;
+    uint64_t serials[TWI_MAX_BUFFERS];
+} twi_bound;
+
+/* Whether it serves these buffers. If not, it is released, and the caller makes the next. */
+bool twi_still_bound(twi_gpu *gpu, twi_bound *bound, twi_storage *const *buffers, int count);
+void twi_unbind(twi_gpu *gpu, twi_bound *bound);
+
 struct twi_launch {
     const twi_kernel *kernel; /* first in every kind of launch */
     twi_pipeline *pipeline;
-    /* Kept for as long as the launch runs on the same buffers. */
-    twi_gpu_bindings *bindings;
-    uint64_t bound[TWI_MAX_BUFFERS];
+    twi_bound bound;
     double seconds;
     uint32_t groups;
     size_t words;

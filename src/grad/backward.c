@@ -68,7 +68,7 @@ static tnw_status note_inputs(walk *w, tnw_tensor *const *inputs, int count) {
         if (twi_is_watched(inputs[i]))
             continue;
         bool agrees = w->oldest_unwatched == UINT64_MAX || w->past_epoch == inputs[i]->watch_epoch;
-        w->past_epoch = agrees ? inputs[i]->watch_epoch : 0;
+        w->past_epoch = agrees && inputs[i]->watched ? inputs[i]->watch_epoch : 0;
         if (inputs[i]->serial < w->oldest_unwatched)
             w->oldest_unwatched = inputs[i]->serial;
     }
@@ -102,15 +102,12 @@ static tnw_status collect(walk *w, tnw_tensor *const *outputs, int output_count)
 }
 
 /* Fails if a node without history may have depended on an input. One that was made while the inputs
- * were watched, as a later node of that epoch shows, did not unless it has the epoch itself. */
+ * were watched did not, unless it was watched itself. */
 static tnw_status check_history(walk *w) {
-    bool within_epoch = false;
-    for (size_t i = w->entries.count; i-- > 0;) {
+    for (size_t i = 0; i < w->entries.count; i++) {
         const entry *e = w->entries.items[i];
-        bool marked = w->past_epoch && e->node->watch_epoch == w->past_epoch;
-        within_epoch |= marked;
-        if (!e->whole && !e->is_input && e->node->serial > w->oldest_unwatched &&
-            (marked || !within_epoch))
+        bool apart = w->past_epoch && e->node->watch_epoch == w->past_epoch && !e->node->watched;
+        if (!e->whole && !e->is_input && e->node->serial > w->oldest_unwatched && !apart)
             return twi_fail(&w->error, TNW_ERROR_VALUE, "%s", dropped);
     }
     return TNW_OK;

@@ -99,6 +99,7 @@ static tnw_tensor *allocate(twi_graph *graph, size_t extra) {
     tnw_tensor *t = graph->destroy ? malloc(sizeof *t + extra) : NULL;
     if (t) {
         *t = (tnw_tensor){.graph = graph, .serial = graph->next_serial++};
+        t->watch_epoch = graph->watchers ? graph->watch_epoch : 0;
         graph->refs++;
     }
     return t;
@@ -132,8 +133,7 @@ static void attach_inputs(tnw_tensor *t, tnw_tensor *const *inputs, int count) {
     for (int i = 0; i < count; i++) {
         t->inputs[i] = twi_ref(inputs[i]);
         t->symbolic |= inputs[i]->symbolic;
-        if (twi_is_watched(inputs[i]))
-            t->watch_epoch = inputs[i]->watch_epoch;
+        t->watched |= twi_is_watched(inputs[i]);
     }
 }
 

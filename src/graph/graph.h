@@ -79,7 +79,8 @@ struct tnw_tensor {
     bool dropped;         /* it had inputs before it was evaluated */
     bool fills_gap;       /* a scatter to a part of its base that was never set */
     bool first_wins;      /* a minimum or maximum whose gradient is not shared among ties */
-    uint64_t watch_epoch; /* in which it was made downstream of a watched tensor, or 0 */
+    uint64_t watch_epoch; /* in which it was made, or 0 if nothing was being watched */
+    bool watched;         /* downstream of a tensor that was watched in that epoch */
     twi_shape shape;
     int64_t numel;
     twi_range range;
@@ -113,7 +114,7 @@ void twi_graph_release(twi_graph *graph);
 static inline bool twi_failed(const tnw_tensor *t) { return t->kind == TWI_NODE_ERROR; }
 
 static inline bool twi_is_watched(const tnw_tensor *t) {
-    return t->graph->watchers && t->watch_epoch == t->graph->watch_epoch;
+    return t->watched && t->graph->watchers && t->watch_epoch == t->graph->watch_epoch;
 }
 
 /* For qsort over pointers to nodes: the older first. */

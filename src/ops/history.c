@@ -54,7 +54,7 @@ tnw_tensor *tnw_watch(tnw_tensor *x) {
     TWI_REQUIRE("watch", x);
     tnw_tensor *t = same_value(&x, 1);
     if (!twi_failed(t))
-        t->watch_epoch = t->graph->watch_epoch;
+        t->watched = true;
     return t;
 }
 

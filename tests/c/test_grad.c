@@ -150,6 +150,17 @@ static void dropped_history_is_an_error_unless_watched(void) {
     EXPECT_VALUES(grad, 32);
 }
 
+static void a_constant_evaluated_while_watching_is_no_lost_history(void) {
+    tnw_tensor *given = upload_vector(test_context(), TNW_F32, VALUES(2));
+    tnw_tensor *x = tnw_watch(given);
+    tnw_tensor *outputs[] = {tnw_square(x), tnw_neg(given)};
+    tnw_tensor *grad;
+    tnw_eval(outputs, 2);
+    tnw_unwatch(test_context());
+    CHECK_INT(tnw_vjp(outputs, (tnw_tensor *[]){given, given}, 2, &x, 1, &grad), TNW_OK);
+    EXPECT_VALUES(grad, 8);
+}
+
 static void straight_through(void *user, tnw_tensor *g, tnw_tensor *const *inputs, int count,
                              tnw_tensor **grads) {
     (void)user, (void)count;
@@ -179,4 +190,5 @@ CHECK_MAIN(CASE(matmul_that_is_not_square), CASE(concat_routes_each_part),
            CASE(views_indexing_and_reductions), CASE(convolutions),
            CASE(convolution_stores_no_windows), CASE(a_pooled_maximum_passes_to_the_first),
            CASE(gradients_of_gradients), CASE(dropped_history_is_an_error_unless_watched),
+           CASE(a_constant_evaluated_while_watching_is_no_lost_history),
            CASE(a_custom_gradient_replaces_the_history))
