@@ -25,6 +25,8 @@ static layout layout_of(const twi_kernel *kernel) {
     l.results = twi_volume(space, l.outer_dims);
     l.length = twi_volume(space, l.inner_dims);
     l.capacity = (int64_t)twi_tile_capacity(kernel);
+    /* Rows much shorter than a vector, such as pooling windows, go better side by side. */
+    l.columns |= l.length <= 9 && l.results >= 64;
     if (l.columns) {
         /* Narrow blocks give threads work, and stay in the cache from one stage to the next. */
         l.block = twi_min(l.results, one_pass ? 128 : l.capacity);
