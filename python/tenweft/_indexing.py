@@ -181,14 +181,36 @@ def _is_plain_bound(bound: Any) -> bool:
     return bound is None or (type(bound) is int and -(2**62) < bound < 2**62)
 
 
+def _plain_view(t: Tensor, parts: tuple[Any, ...]) -> Tensor | None:
+    """The common keys without the general parser; None for any other, and for any fault."""
+    axis, room = 0, 8 - t.ndim
+    for at, part in enumerate(parts):
+        if part is None and room:
+            t, axis, room = _core.expand_dims(t, axis), axis + 1, room - 1
+        elif part is ...:
+            later = [each for each in parts[at + 1 :] if each is not None]
+            if t.ndim - len(later) < axis or any(each is ... for each in later):
+                return None
+            axis = t.ndim - len(later)
+        elif axis == t.ndim:
+            return None
+        elif type(part) is int and -t.shape[axis] <= part < t.shape[axis]:
+            t = _core.squeeze(_core.slice(t, axis, part, part + 1 or None, 1), axis)
+        elif type(part) is slice:
+            start, stop, step = part.start, part.stop, 1 if part.step is None else part.step
+            if not (_is_plain_bound(start) and _is_plain_bound(stop) and _is_plain_bound(step)):
+                return None
+            t, axis = _core.slice(t, axis, start, stop, step), axis + 1
+        else:
+            return None
+    return t
+
+
 def getitem(t: Tensor, key: Any) -> Tensor:
     """t[key]."""
-    if type(key) is slice and t.ndim:
-        start, stop, step = key.start, key.stop, key.step
-        if step is None and _is_plain_bound(start) and _is_plain_bound(stop):
-            return _core.slice(t, 0, start, stop, 1)
-    if type(key) is int and t.ndim and -t.shape[0] <= key < t.shape[0]:
-        return _core.squeeze(_core.slice(t, 0, key, key + 1 or None, 1), 0)
+    view = _plain_view(t, key if type(key) is tuple else (key,))
+    if view is not None and view is not t:
+        return view
     selection = _parse(t, key)
     if selection.masks:
         raise IndexError(_MASK)
