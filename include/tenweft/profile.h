@@ -15,6 +15,9 @@ TNW_API tnw_status tnw_profile_start(tnw_context *ctx);
  * and a matmul that the counters do not see. */
 TNW_API tnw_status tnw_profile_stop(tnw_context *ctx);
 
+/* The same without blocking. While other futures are pending, the peak is left for a later stop. */
+TNW_API tnw_future *tnw_profile_stop_async(tnw_context *ctx);
+
 /* All the calls of one kernel. */
 typedef struct tnw_profile_entry {
     const char *name; /* its family, ops, dtypes and sizes */

@@ -36,6 +36,14 @@ TNW_API tnw_tensor *tnw_from_host(tnw_context *ctx, tnw_dtype dtype, const int64
 TNW_API tnw_tensor *tnw_from_bytes(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape,
                                    int rank, const void *data, size_t bytes);
 
+/* The same from data that arrives in pieces, of any sizes. The first failure sticks, and the end
+ * gives it as an error tensor. The end always frees the upload, and fails if bytes are missing. */
+typedef struct tnw_upload tnw_upload;
+TNW_API tnw_upload *tnw_upload_begin(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape,
+                                     int rank);
+TNW_API tnw_status tnw_upload_write(tnw_upload *upload, const void *data, size_t bytes);
+TNW_API tnw_tensor *tnw_upload_end(tnw_upload *upload);
+
 TNW_API tnw_tensor *tnw_full(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape, int rank,
                              double value);
 TNW_API tnw_tensor *tnw_zeros(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape, int rank);

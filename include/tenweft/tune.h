@@ -31,7 +31,14 @@ TNW_API tnw_status tnw_tune(tnw_tensor *const *tensors, int count, tnw_tune_prog
 TNW_API tnw_status tnw_tune_standard(tnw_context *ctx, bool quick, tnw_tune_progress progress,
                                      void *user);
 
-/* Has evaluations tune each kernel that has no result yet. It starts as TENWEFT_TUNE=1 says. */
+/* The same without blocking. The context may be used meanwhile, but its work disturbs the times. */
+TNW_API tnw_future *tnw_tune_async(tnw_tensor *const *tensors, int count,
+                                   tnw_tune_progress progress, void *user);
+TNW_API tnw_future *tnw_tune_standard_async(tnw_context *ctx, bool quick,
+                                            tnw_tune_progress progress, void *user);
+
+/* Has evaluations tune each kernel that has no result yet. It starts as TENWEFT_TUNE=1 says. It
+ * blocks, and so stays off in a browser. */
 TNW_API void tnw_set_tune_on_first_use(tnw_context *ctx, bool on);
 
 /* The results. One is valid until the next call that evaluates, tunes, imports or clears; NULL if

@@ -5,9 +5,15 @@ static tnw_status absent(twi_error *error) {
     return twi_fail(error, TNW_ERROR_UNSUPPORTED, "this build has no WebGPU runtime");
 }
 
-tnw_status twi_tuner_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_error *error) {
+void twi_tuner_tune_async(twi_gpu *gpu, const twi_kernel *kernel, twi_done done) {
     (void)gpu, (void)kernel;
-    return absent(error);
+    twi_error error;
+    absent(&error);
+    done.call(done.user, &error);
+}
+
+void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_done done) {
+    twi_tuner_tune_async(gpu, kernel, done);
 }
 
 tnw_status twi_tuned_clear(twi_gpu *gpu, twi_error *error) {

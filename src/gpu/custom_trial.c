@@ -1,9 +1,10 @@
 /* Trying a user's kernel on scratch buffers: whether it binds, and which workgroup size is best. */
 #include "gpu/custom.h"
-#include "gpu/tuner.h"
+#include "gpu/tuning.h"
 
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 typedef struct scratch {
     twi_gpu *gpu;
@@ -95,28 +96,62 @@ static tnw_status name_choice(twi_gpu *gpu, const twi_custom_call *call, char *k
     return TNW_OK;
 }
 
+typedef struct sizing {
+    twi_choice choice; /* with no values if there is nothing to choose */
+    scratch scratch;
+    int sizes[TWI_WORKGROUP_SIZES];
+    char key[64];
+    twi_done done;
+} sizing;
+
+static tnw_status list_sizes(twi_gpu *gpu, const twi_custom_call *call, sizing *s,
+                             twi_error *error) {
+    int most = (int)twi_min(gpu->base.info.max_invocations, 1 << (TWI_WORKGROUP_SIZES - 1));
+    bool tuned = call->custom->shader.tuned && call->grid[0] && call->grid[1] && call->grid[2];
+    uint32_t groups[3];
+    s->scratch = (scratch){.gpu = gpu, .call = call, .most_bytes = INT64_MAX};
+    s->choice =
+        (twi_choice){s->key, s->sizes, 0, twi_custom_default_size(gpu), record, NULL, &s->scratch};
+    for (int size = 32; size <= most && tuned; size *= 2)
+        if (twi_custom_groups(gpu, call, size, groups))
+            s->sizes[s->choice.count++] = size;
+    if (!s->choice.count)
+        return TNW_OK;
+    s->choice.fallback = (int)twi_max(s->choice.fallback, s->sizes[0]);
+    return name_choice(gpu, call, s->key, sizeof s->key, error);
+}
+
 tnw_status twi_custom_choose_size(twi_gpu *gpu, const twi_custom_call *call, int *size,
                                   twi_error *error) {
-    int sizes[TWI_WORKGROUP_SIZES], count = 0;
-    int most = (int)twi_min(gpu->base.info.max_invocations, 1 << (TWI_WORKGROUP_SIZES - 1));
-    uint32_t groups[3];
-    *size = twi_custom_default_size(gpu);
-    for (int s = 32; s <= most && call->custom->shader.tuned; s *= 2)
-        if (twi_custom_groups(gpu, call, s, groups))
-            sizes[count++] = s;
-    if (!count || !(call->grid[0] && call->grid[1] && call->grid[2]))
-        return TNW_OK;
-    *size = (int)twi_max(*size, sizes[0]);
-    char key[64];
-    TWI_TRY(name_choice(gpu, call, key, sizeof key, error));
-    scratch s = {.gpu = gpu, .call = call, .most_bytes = INT64_MAX};
-    int winner = *size;
-    tnw_status status = twi_tuner_choose(
-        gpu, &(twi_choice){key, sizes, count, *size, record, NULL, &s}, &winner, error);
-    free_scratch(&s);
-    /* A stored winner may come from a smaller grid, or from wider limits. */
-    for (int i = 0; i < count; i++)
-        if (sizes[i] == winner)
-            *size = winner;
+    sizing s;
+    tnw_status status = list_sizes(gpu, call, &s, error);
+    *size = s.choice.fallback;
+    if (status == TNW_OK && s.choice.count)
+        status = twi_tuner_choose(gpu, &s.choice, size, error);
+    free_scratch(&s.scratch);
     return status;
+}
+
+static void end_sizing(void *user, const twi_error *error) {
+    sizing *s = user;
+    twi_done done = s->done;
+    free_scratch(&s->scratch);
+    free(s);
+    done.call(done.user, error);
+}
+
+void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_done done) {
+    sizing *s = malloc(sizeof *s);
+    twi_error error;
+    if (!s) {
+        twi_done_out_of_memory(done);
+        return;
+    }
+    s->done = done;
+    if (list_sizes(gpu, (const twi_custom_call *)kernel->call, s, &error) != TNW_OK)
+        end_sizing(s, &error);
+    else if (s->choice.count)
+        twi_tuner_race_choice(gpu, &s->choice, (twi_done){end_sizing, s});
+    else
+        end_sizing(s, NULL);
 }

@@ -158,78 +158,159 @@ static twi_race line_up(const standing *s, twi_variant *field) {
     return race;
 }
 
-static tnw_status remember(twi_gpu *gpu, twi_tuned *result, const twi_race *race, twi_work work,
-                           twi_error *error) {
-    result->report = (tnw_tuned){.seconds = race->seconds,
-                                 .start_seconds = race->start_seconds,
-                                 .flops_per_second = work.flops / race->seconds,
-                                 .bytes_per_second = work.bytes / race->seconds};
-    result->adopted = gpu->tuner->strategy_serial;
-    gpu->tuner->latest = twi_tuned_put(gpu, result);
-    if (!gpu->tuner->latest)
-        return twi_out_of_memory(error);
-    twi_tuned_save(gpu);
-    return TNW_OK;
-}
-
-static tnw_status race_kernel(twi_gpu *gpu, const standing *s, twi_error *error) {
-    twi_tuned result = {.start = s->strategy};
+/* A race under way, among a kernel's variants or a choice's values. */
+typedef struct contest {
+    twi_gpu *gpu;
+    twi_done done;
+    twi_race race;
+    twi_tuned result;
+    twi_work work;
+    const twi_choice *choice;
     twi_variant field[TWI_MAX_VARIANTS];
-    twi_race race = line_up(s, field);
-    name_class(s, result.shape_class);
-    TWI_TRY(twi_race_variants(gpu, s->kernel, result.shape_class, field, &race, error));
-    twi_variant_name(&field[race.winner], result.name, sizeof result.name);
-    if (race.winner != race.incumbent)
-        result.variant = field[race.winner];
-    return remember(gpu, &result, &race, twi_kernel_work(s->kernel), error);
+    int values[TWI_MAX_VARIANTS];
+} contest;
+
+/* Without memory it calls `done`, and gives NULL. */
+static contest *new_contest(twi_gpu *gpu, const char *shape_class, twi_done done) {
+    contest *c = calloc(1, sizeof *c);
+    if (!c) {
+        twi_done_out_of_memory(done);
+        return NULL;
+    }
+    c->gpu = gpu;
+    c->done = done;
+    snprintf(c->result.shape_class, sizeof c->result.shape_class, "%s", shape_class);
+    return c;
 }
 
-tnw_status twi_tuner_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_error *error) {
+static void name_winner(contest *c) {
+    twi_tuned *result = &c->result;
+    int winner = c->race.winner;
+    if (c->choice) {
+        result->value = c->values[winner];
+        snprintf(result->name, sizeof result->name, "%d", result->value);
+        return;
+    }
+    twi_variant_name(&c->field[winner], result->name, sizeof result->name);
+    if (winner != c->race.incumbent)
+        result->variant = c->field[winner];
+}
+
+static bool remember(contest *c) {
+    twi_tuner *tuner = c->gpu->tuner;
+    name_winner(c);
+    c->result.report = (tnw_tuned){.seconds = c->race.seconds,
+                                   .start_seconds = c->race.start_seconds,
+                                   .flops_per_second = c->work.flops / c->race.seconds,
+                                   .bytes_per_second = c->work.bytes / c->race.seconds};
+    c->result.adopted = tuner->strategy_serial;
+    tuner->latest = twi_tuned_put(c->gpu, &c->result);
+    if (tuner->latest)
+        twi_tuned_save(c->gpu);
+    return tuner->latest != NULL;
+}
+
+static void end_contest(void *user, const twi_error *error) {
+    contest *c = user;
+    twi_done done = c->done;
+    bool no_memory = !error && !remember(c);
+    free(c);
+    if (no_memory)
+        twi_done_out_of_memory(done);
+    else
+        done.call(done.user, error);
+}
+
+static void race_kernel(twi_gpu *gpu, const standing *s, const char *shape_class, twi_done done) {
+    contest *c = new_contest(gpu, shape_class, done);
+    if (!c)
+        return;
+    c->result.start = s->strategy;
+    c->work = twi_kernel_work(s->kernel);
+    c->race = line_up(s, c->field);
+    twi_race_variants(gpu, s->kernel, c->result.shape_class, c->field, &c->race,
+                      (twi_done){end_contest, c});
+}
+
+void twi_tuner_tune_async(twi_gpu *gpu, const twi_kernel *kernel, twi_done done) {
     twi_tuner *tuner = gpu->tuner;
-    if (tuner->trial_class || !can_race(kernel, &gpu->base.info))
-        return TNW_OK;
-    standing s = standing_of(gpu, kernel);
-    char shape_class[TWI_CLASS_SIZE];
-    name_class(&s, shape_class);
-    twi_tuned *known = twi_tuned_find(tuner, shape_class);
-    if (!known || (s.strategy != TWI_STRATEGY_BEST && s.strategy != known->start))
-        return race_kernel(gpu, &s, error);
-    known->adopted = tuner->strategy_serial;
-    tuner->latest = known;
-    return TNW_OK;
+    if (!tuner->trial_class && can_race(kernel, &gpu->base.info)) {
+        standing s = standing_of(gpu, kernel);
+        char shape_class[TWI_CLASS_SIZE];
+        name_class(&s, shape_class);
+        twi_tuned *known = twi_tuned_find(tuner, shape_class);
+        if (!known || (s.strategy != TWI_STRATEGY_BEST && s.strategy != known->start)) {
+            race_kernel(gpu, &s, shape_class, done);
+            return;
+        }
+        known->adopted = tuner->strategy_serial;
+        tuner->latest = known;
+    }
+    done.call(done.user, NULL);
 }
 
 /* ---- Choices among integers ---- */
 
-typedef struct options {
-    const twi_choice *choice;
-    int values[TWI_MAX_VARIANTS];
-} options;
-
 static tnw_status record_option(void *user, int candidate, twi_error *error) {
-    const options *o = user;
-    return o->choice->record(o->choice->user, o->values[candidate], error);
+    const contest *c = user;
+    return c->choice->record(c->choice->user, c->values[candidate], error);
 }
 
-static tnw_status verify_option(void *user, int candidate, twi_error *error) {
-    const options *o = user;
-    TWI_TRY(record_option(user, candidate, error));
-    if (o->choice->verify && !o->choice->verify(o->choice->user, o->values[candidate]))
-        return twi_fail(error, TNW_ERROR_VALUE, "tune: a trial gave a wrong result");
-    return TNW_OK;
+static void verify_option(void *user, int candidate, twi_done done) {
+    const contest *c = user;
+    const twi_choice *choice = c->choice;
+    twi_error error;
+    tnw_status status = record_option(user, candidate, &error);
+    if (status == TNW_OK && choice->verify && !choice->verify(choice->user, c->values[candidate]))
+        status = twi_fail(&error, TNW_ERROR_VALUE, "tune: a trial gave a wrong result");
+    done.call(done.user, status == TNW_OK ? NULL : &error);
 }
 
-static tnw_status race_options(twi_gpu *gpu, const twi_choice *choice, twi_tuned *result,
-                               twi_error *error) {
-    options o = {choice, {choice->fallback}};
-    twi_race race = {1, 0, record_option, verify_option, &o};
-    for (int i = 0; i < choice->count && race.count < TWI_MAX_VARIANTS; i++)
+void twi_tuner_race_choice(twi_gpu *gpu, const twi_choice *choice, twi_done done) {
+    char shape_class[TWI_CLASS_SIZE];
+    twi_choice_class(choice->key, &gpu->base.info, shape_class);
+    gpu->tuner->latest = twi_tuned_find(gpu->tuner, shape_class);
+    if (gpu->tuner->latest) {
+        done.call(done.user, NULL);
+        return;
+    }
+    contest *c = new_contest(gpu, shape_class, done);
+    if (!c)
+        return;
+    c->choice = choice;
+    c->values[0] = choice->fallback;
+    c->race = (twi_race){1, 0, record_option, verify_option, c};
+    for (int i = 0; i < choice->count && c->race.count < TWI_MAX_VARIANTS; i++)
         if (choice->values[i] != choice->fallback)
-            o.values[race.count++] = choice->values[i];
-    TWI_TRY(twi_run_race(gpu, &race, error));
-    result->value = o.values[race.winner];
-    snprintf(result->name, sizeof result->name, "%d", result->value);
-    return remember(gpu, result, &race, (twi_work){0}, error);
+            c->values[c->race.count++] = choice->values[i];
+    twi_run_race(gpu, &c->race, (twi_done){end_contest, c});
+}
+
+/* ---- Tuning on first use, which has to block ---- */
+
+typedef struct waiter {
+    bool done;
+    twi_error error;
+} waiter;
+
+static void wake(void *user, const twi_error *error) {
+    waiter *w = user;
+    w->done = true;
+    if (error)
+        w->error = *error;
+}
+
+static tnw_status wait_for(twi_gpu *gpu, const waiter *w, twi_error *error) {
+    while (!w->done)
+        gpu->base.ops->poll(&gpu->base, true);
+    *error = w->error;
+    return error->code;
+}
+
+tnw_status twi_tuner_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_error *error) {
+    waiter w = {0};
+    twi_tuner_tune_async(gpu, kernel, (twi_done){wake, &w});
+    return wait_for(gpu, &w, error);
 }
 
 tnw_status twi_tuner_choose(twi_gpu *gpu, const twi_choice *choice, int *value, twi_error *error) {
@@ -237,13 +318,16 @@ tnw_status twi_tuner_choose(twi_gpu *gpu, const twi_choice *choice, int *value, 
     *value = choice->fallback;
     if (!tuner)
         return TNW_OK;
-    twi_tuned result = {0};
-    twi_choice_class(choice->key, &gpu->base.info, result.shape_class);
-    tuner->latest = twi_tuned_find(tuner, result.shape_class);
-    if (!tuner->latest && tuner->active)
-        TWI_TRY(race_options(gpu, choice, &result, error));
-    for (int i = 0; tuner->latest && i < choice->count; i++)
-        if (choice->values[i] == tuner->latest->value)
+    if (tuner->active) {
+        waiter w = {0};
+        twi_tuner_race_choice(gpu, choice, (twi_done){wake, &w});
+        TWI_TRY(wait_for(gpu, &w, error));
+    }
+    char shape_class[TWI_CLASS_SIZE];
+    twi_choice_class(choice->key, &gpu->base.info, shape_class);
+    const twi_tuned *result = twi_tuned_find(tuner, shape_class);
+    for (int i = 0; result && i < choice->count; i++)
+        if (choice->values[i] == result->value)
             *value = choice->values[i];
     return TNW_OK;
 }

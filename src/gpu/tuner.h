@@ -26,4 +26,13 @@ typedef struct twi_choice {
  * Only a race calls back, so the callbacks can make their scratch memory on first need. */
 tnw_status twi_tuner_choose(twi_gpu *gpu, const twi_choice *choice, int *value, twi_error *error);
 
+/* Races the choice unless it has a result. Borrows it until `done`. */
+void twi_tuner_race_choice(twi_gpu *gpu, const twi_choice *choice, twi_done done);
+
+static inline void twi_done_out_of_memory(twi_done done) {
+    twi_error error;
+    twi_out_of_memory(&error);
+    done.call(done.user, &error);
+}
+
 #endif

@@ -13,6 +13,8 @@ typedef struct trial {
     twi_plan plan;
     int planned; /* the candidate that the plan runs, or -1 */
     void *want, *got;
+    const char *shape_class;
+    twi_done checked, done;
 } trial;
 
 static tnw_status make_scratch(trial *t, const twi_kernel *kernel, twi_error *error) {
@@ -49,9 +51,16 @@ static tnw_status plan_candidate(trial *t, int candidate, twi_error *error) {
 
 static tnw_status record(void *user, int candidate, twi_error *error) {
     trial *t = user;
-    if (t->planned != candidate)
-        TWI_TRY(plan_candidate(t, candidate, error));
-    return twi_plan_run(&t->plan, error);
+    /* Trials are no part of a profile, whose spans could not lie inside theirs. */
+    twi_observer observer = t->gpu->base.observer;
+    t->gpu->base.observer = (twi_observer){0};
+    t->gpu->tuner->trial_class = t->shape_class;
+    tnw_status status = t->planned == candidate ? TNW_OK : plan_candidate(t, candidate, error);
+    t->gpu->tuner->trial_class = NULL;
+    if (status == TNW_OK)
+        status = twi_plan_run(&t->plan, error);
+    t->gpu->base.observer = observer;
+    return status;
 }
 
 /* Up to the last element that is stored; variants may differ in the padding behind it. */
@@ -62,36 +71,56 @@ static int64_t stored_span(const twi_kernel *kernel) {
     return last + 1;
 }
 
-static tnw_status verify(void *user, int candidate, twi_error *error) {
+static void compare(void *user, const twi_error *error) {
     trial *t = user;
-    const twi_binding *output = &t->buffers[0];
-    /* The kernel may read its output, and must not pass on what another left there. */
-    TWI_TRY(twi_fill_random(t->gpu, t->scratch[0], output, 0, error));
-    TWI_TRY(record(t, candidate, error));
-    TWI_TRY(twi_tuner_wait(t->gpu, t->scratch[0], candidate ? t->got : t->want,
-                           (size_t)output->bytes, error));
-    if (candidate && !twi_results_agree(output->dtype, t->got, t->want, stored_span(&t->kernel)))
-        return twi_fail(error, TNW_ERROR_DEVICE, "tune: two variants of '%s' disagree",
-                        t->gpu->tuner->trial_class);
-    return TNW_OK;
+    twi_error mismatch;
+    if (!error && t->planned &&
+        !twi_results_agree(t->buffers[0].dtype, t->got, t->want, stored_span(&t->kernel))) {
+        twi_fail(&mismatch, TNW_ERROR_DEVICE, "tune: two variants of '%s' disagree",
+                 t->shape_class);
+        error = &mismatch;
+    }
+    t->checked.call(t->checked.user, error);
 }
 
-tnw_status twi_race_variants(twi_gpu *gpu, const twi_kernel *kernel, const char *shape_class,
-                             const twi_variant *variants, twi_race *race, twi_error *error) {
-    trial t = {gpu, variants, .planned = -1};
-    twi_race run = {race->count, race->incumbent, record, verify, &t};
-    gpu->tuner->trial_class = shape_class;
-    tnw_status status = make_scratch(&t, kernel, error);
-    if (status == TNW_OK)
-        status = twi_run_race(gpu, &run, error);
-    gpu->tuner->trial_class = NULL;
-    race->winner = run.winner;
-    race->seconds = run.seconds;
-    race->start_seconds = run.start_seconds;
-    twi_plan_free(&t.plan);
-    for (int b = 0; b < kernel->buffer_count; b++)
-        twi_storage_release(t.scratch[b]);
-    free(t.want);
-    free(t.got);
-    return status;
+static void verify(void *user, int candidate, twi_done done) {
+    trial *t = user;
+    twi_backend *backend = &t->gpu->base;
+    twi_error error;
+    t->checked = done;
+    /* The kernel may read its output, and must not pass on what another left there. */
+    if (twi_fill_random(t->gpu, t->scratch[0], &t->buffers[0], 0, &error) != TNW_OK ||
+        record(t, candidate, &error) != TNW_OK)
+        done.call(done.user, &error);
+    else
+        backend->ops->read(backend, t->scratch[0], candidate ? t->got : t->want,
+                           (size_t)t->buffers[0].bytes, (twi_done){compare, t});
+}
+
+static void end_trial(void *user, const twi_error *error) {
+    trial *t = user;
+    twi_done done = t->done;
+    twi_plan_free(&t->plan);
+    for (int b = 0; b < t->kernel.buffer_count; b++)
+        twi_storage_release(t->scratch[b]);
+    free(t->want);
+    free(t->got);
+    free(t);
+    done.call(done.user, error);
+}
+
+void twi_race_variants(twi_gpu *gpu, const twi_kernel *kernel, const char *shape_class,
+                       const twi_variant *variants, twi_race *race, twi_done done) {
+    trial *t = malloc(sizeof *t);
+    twi_error error;
+    if (!t) {
+        twi_done_out_of_memory(done);
+        return;
+    }
+    *t = (trial){gpu, variants, .planned = -1, .shape_class = shape_class, .done = done};
+    *race = (twi_race){race->count, race->incumbent, record, verify, t};
+    if (make_scratch(t, kernel, &error) == TNW_OK)
+        twi_run_race(gpu, race, (twi_done){end_trial, t});
+    else
+        end_trial(t, &error);
 }

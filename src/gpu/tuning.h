@@ -34,7 +34,7 @@ typedef struct twi_tuner {
     bool active;             /* kernels are tuned as they are met */
     bool keeps_whole;        /* plans are only for listing kernels, so none is split */
     const twi_tuned *latest; /* that was asked for */
-    /* While a kernel is on trial: its class, and the variant to give it. */
+    /* While a kernel on trial is being planned: its class, and the variant to give it. */
     const char *trial_class;
     twi_variant trial;
 } twi_tuner;
@@ -64,8 +64,15 @@ static inline tnw_status twi_strategy_from(const char *word, twi_strategy *out, 
 /* The variant that the strategy and the results give. */
 twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel);
 
-/* Makes sure that the kernel has a result, if it can be tuned, and leaves that in `latest`. */
+/* Makes sure that the kernel has a result, if it can be tuned, and leaves that in `latest`. The
+ * first borrows the kernel until `done`; the second blocks. */
+void twi_tuner_tune_async(twi_gpu *gpu, const twi_kernel *kernel, twi_done done);
 tnw_status twi_tuner_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_error *error);
+
+/* ---- custom_trial.c ---- */
+
+/* As twi_tuner_tune_async, for a custom kernel's workgroup size. */
+void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_done done);
 
 /* ---- tuner_class.c ---- */
 
@@ -81,23 +88,20 @@ typedef struct twi_race {
     int incumbent; /* wins unless another is clearly faster */
     tnw_status (*record)(void *user, int candidate, twi_error *error);
     /* Runs the candidate and checks it. Candidate 0 comes first. */
-    tnw_status (*verify)(void *user, int candidate, twi_error *error);
+    void (*verify)(void *user, int candidate, twi_done done);
     void *user;
     int winner;
     double seconds, start_seconds;
 } twi_race;
 
-tnw_status twi_run_race(twi_gpu *gpu, twi_race *race, twi_error *error);
-
-/* Waits for the device to finish; or with `from`, for a read of it. */
-tnw_status twi_tuner_wait(twi_gpu *gpu, twi_storage *from, void *out, size_t bytes,
-                          twi_error *error);
+/* Borrows the race until `done`. The device may be given other work meanwhile. */
+void twi_run_race(twi_gpu *gpu, twi_race *race, twi_done done);
 
 /* ---- tuner_trial.c ---- */
 
-/* Runs a race, of which the count and the incumbent are set, on scratch memory. */
-tnw_status twi_race_variants(twi_gpu *gpu, const twi_kernel *kernel, const char *shape_class,
-                             const twi_variant *variants, twi_race *race, twi_error *error);
+/* Runs a race, of which the count and the incumbent are set, on scratch memory. Borrows all. */
+void twi_race_variants(twi_gpu *gpu, const twi_kernel *kernel, const char *shape_class,
+                       const twi_variant *variants, twi_race *race, twi_done done);
 
 /* ---- tuner_data.c ---- */
 

@@ -3,6 +3,7 @@
 #include "graph/graph.h"
 #include "io/file.h"
 #include "io/formats.h"
+#include "runtime/runtime.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -60,13 +61,29 @@ static tnw_status write_contents(twi_output *output, void *user, twi_error *erro
     return TNW_OK;
 }
 
+static tnw_status check_header(const twi_text *header, twi_error *error) {
+    if (header->length > TWI_MAX_HEADER_BYTES)
+        return twi_past_limit(error, "bytes in a header", TWI_MAX_HEADER_BYTES);
+    return header->failed ? twi_out_of_memory(error) : TNW_OK;
+}
+
+/* Leaves the header with the context, or reports why there is none. */
+static const void *hand_out(contents *file, tnw_status status, size_t *bytes, twi_error *error) {
+    if (status != TNW_OK || twi_check_open(file->ctx, error) != TNW_OK) {
+        twi_text_free(&file->header);
+        twi_report(file->ctx, error);
+        return NULL;
+    }
+    twi_text_free(&file->ctx->text);
+    file->ctx->text = file->header;
+    if (bytes)
+        *bytes = file->header.length;
+    return file->header.chars;
+}
+
 static tnw_status write_file(const char *path, contents *file, twi_error *error) {
     if (!path)
         return twi_fail(error, TNW_ERROR_VALUE, "save: the path is NULL");
-    if (file->header.failed)
-        return twi_out_of_memory(error);
-    if (file->header.length > TWI_MAX_HEADER_BYTES)
-        return twi_past_limit(error, "bytes in a header", TWI_MAX_HEADER_BYTES);
     if (file->count)
         TWI_TRY(adopt(file->ctx, tnw_eval(file->tensors, file->count), error));
     if (twi_replace_file(path, write_contents, file, error) == TNW_OK)
@@ -89,6 +106,21 @@ static tnw_status check_tensor(const tnw_context *ctx, const tnw_tensor *t, twi_
 
 /* ---- .npy ---- */
 
+static tnw_status make_npy_header(contents *file, twi_error *error) {
+    TWI_TRY(check_tensor(file->ctx, file->tensors[0], error));
+    tnw_file_tensor entry = describe(file->tensors[0], "");
+    if (entry.dtype == TNW_BF16)
+        entry.dtype = TNW_F32;
+    twi_write_npy_header(&file->header, &entry);
+    return check_header(&file->header, error);
+}
+
+const void *tnw_npy_header(tnw_tensor *t, size_t *bytes) {
+    twi_error error;
+    contents file = {tnw_tensor_context(t), &t, 1, {0}};
+    return hand_out(&file, make_npy_header(&file, &error), bytes, &error);
+}
+
 tnw_status tnw_save_npy(tnw_tensor *t, const char *path) {
     twi_error error;
     tnw_context *ctx = tnw_tensor_context(t);
@@ -96,12 +128,9 @@ tnw_status tnw_save_npy(tnw_tensor *t, const char *path) {
     if (tnw_tensor_dtype(t) == TNW_BF16)
         t = tnw_cast(t, TNW_F32);
     contents file = {ctx, &t, 1, {0}};
-    tnw_status status = check_tensor(ctx, t, &error);
-    if (status == TNW_OK) {
-        tnw_file_tensor entry = describe(t, "");
-        twi_write_npy_header(&file.header, &entry);
+    tnw_status status = make_npy_header(&file, &error);
+    if (status == TNW_OK)
         status = write_file(path, &file, &error);
-    }
     twi_text_free(&file.header);
     tnw_scope_end(scope);
     return status == TNW_OK ? TNW_OK : twi_report(ctx, &error);
@@ -159,8 +188,8 @@ static tnw_status check_tensors(const contents *file, const char *const *names, 
     return TNW_OK;
 }
 
-static tnw_status save_safetensors(const char *path, contents *file, const char *const *names,
-                                   const tnw_save_options *given, twi_error *error) {
+static tnw_status make_safetensors_header(contents *file, const char *const *names,
+                                          const tnw_save_options *given, twi_error *error) {
     tnw_save_options options = TNW_SAVE_OPTIONS_INIT;
     if (!twi_read_options(&options, given))
         return twi_fail(error, TNW_ERROR_VALUE, "save: start from TNW_SAVE_OPTIONS_INIT");
@@ -181,7 +210,15 @@ static tnw_status save_safetensors(const char *path, contents *file, const char 
     }
     twi_write_safetensors_header(&file->header, entries, file->count, &options);
     free(entries);
-    return write_file(path, file, error);
+    return check_header(&file->header, error);
+}
+
+const void *tnw_safetensors_header(tnw_context *ctx, const char *const *names,
+                                   tnw_tensor *const *tensors, int count,
+                                   const tnw_save_options *options, size_t *bytes) {
+    twi_error error;
+    contents file = {ctx, tensors, count, {0}};
+    return hand_out(&file, make_safetensors_header(&file, names, options, &error), bytes, &error);
 }
 
 tnw_status tnw_save_safetensors(tnw_context *ctx, const char *path, const char *const *names,
@@ -189,7 +226,9 @@ tnw_status tnw_save_safetensors(tnw_context *ctx, const char *path, const char *
                                 const tnw_save_options *options) {
     twi_error error;
     contents file = {ctx, tensors, count, {0}};
-    tnw_status status = save_safetensors(path, &file, names, options, &error);
+    tnw_status status = make_safetensors_header(&file, names, options, &error);
+    if (status == TNW_OK)
+        status = write_file(path, &file, &error);
     twi_text_free(&file.header);
     return status == TNW_OK ? TNW_OK : twi_report(ctx, &error);
 }

@@ -2,17 +2,20 @@
 #include "runtime/profile.h"
 
 #include "base/clock.h"
+#include "gpu/timer.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 static bool is_running(const tnw_context *ctx) {
-    return ctx->profile && ctx->backend->observer.user == ctx->profile;
+    return ctx->profile && (ctx->profile->stopping || ctx->backend->observer.user == ctx->profile);
 }
 
 void twi_profile_free(tnw_context *ctx) {
     if (is_running(ctx))
         twi_profile_end(ctx->profile);
+    if (ctx->profile && !twi_profile_on_cpu(ctx->profile))
+        twi_timer_close(twi_gpu_of(ctx->backend)); /* No time may arrive after this. */
     twi_profile_destroy(ctx->profile);
     ctx->profile = NULL;
 }
@@ -83,19 +86,42 @@ static const void *refuse(tnw_context *ctx, const char *why) {
     return NULL;
 }
 
-tnw_status tnw_profile_stop(tnw_context *ctx) {
-    if (!ctx || !is_running(ctx)) {
-        refuse(ctx, "none is running");
-        return TNW_ERROR_VALUE;
-    }
-    twi_profile *profile = ctx->profile;
-    twi_profile_end(profile);
-    tnw_status status = tnw_synchronize(ctx);
-    profile->summary.wall_seconds = twi_now() - profile->started;
-    if (status == TNW_OK)
-        twi_measure_peaks(ctx, &profile->summary);
+static void end_stop(void *user, const twi_error *error) {
+    twi_profile *profile = user;
+    tnw_future *future = profile->stopping;
+    profile->stopping = NULL;
     work_out_figures(profile);
-    return status;
+    twi_future_complete(future, error);
+}
+
+static void on_finished(void *user, const twi_error *error) {
+    twi_profile *profile = user;
+    profile->summary.wall_seconds = twi_now() - profile->started;
+    if (error)
+        end_stop(profile, error);
+    else
+        twi_measure_peaks(profile->stopping->ctx, &profile->summary, (twi_done){end_stop, profile});
+}
+
+tnw_future *tnw_profile_stop_async(tnw_context *ctx) {
+    if (!ctx || !is_running(ctx) || ctx->profile->stopping) {
+        twi_error error;
+        twi_fail(&error, TNW_ERROR_VALUE, "profile: none is running");
+        return twi_future_failed(ctx, &error);
+    }
+    tnw_future *future = twi_future_new(ctx);
+    if (!future->complete) {
+        twi_profile_end(ctx->profile);
+        ctx->profile->stopping = future;
+        ctx->backend->ops->finish(ctx->backend, (twi_done){on_finished, ctx->profile});
+    }
+    return future;
+}
+
+tnw_status tnw_profile_stop(tnw_context *ctx) {
+    while (ctx && is_running(ctx) && ctx->pending_futures)
+        ctx->backend->ops->poll(ctx->backend, true);
+    return twi_future_join(tnw_profile_stop_async(ctx));
 }
 
 const tnw_profile_summary *tnw_profile_totals(tnw_context *ctx) {

@@ -31,6 +31,7 @@ enum { TWI_MOST_TRACED_CALLS = 1 << 18 };
 struct twi_profile {
     twi_backend *backend;
     double started;
+    tnw_future *stopping; /* while the times are awaited */
     twi_map by_key;
     TWI_VECTOR(twi_profile_row *) rows;
     TWI_VECTOR(twi_profile_call) calls;
@@ -54,7 +55,7 @@ void twi_profile_free(tnw_context *ctx);
 /* Starts to observe a back end. NULL when out of memory. */
 twi_profile *twi_profile_begin(twi_backend *backend);
 
-/* Stops observing, and waits for the device times. */
+/* Stops observing. The device times arrive before a later `finish` completes. */
 void twi_profile_end(twi_profile *profile);
 
 /* Of a profile that has ended, or NULL. */
@@ -67,7 +68,7 @@ void twi_name_kernel(twi_backend *backend, const twi_kernel *kernel, twi_text *t
 /* ---- profile_peak.c ---- */
 
 /* Measures the peaks that are NaN, if it can. Leaves the counters and the last error alone. */
-void twi_measure_peaks(tnw_context *ctx, tnw_profile_summary *summary);
+void twi_measure_peaks(tnw_context *ctx, tnw_profile_summary *summary, twi_done done);
 
 /* ---- profile_report.c and profile_trace.c ---- */
 

@@ -98,7 +98,7 @@ twi_profile *twi_profile_begin(twi_backend *backend) {
 void twi_profile_end(twi_profile *profile) {
     profile->backend->observer = (twi_observer){0};
     if (!twi_profile_on_cpu(profile))
-        twi_timer_close(twi_gpu_of(profile->backend));
+        twi_timer_flush(twi_gpu_of(profile->backend));
 }
 
 void twi_profile_destroy(twi_profile *profile) {

@@ -2,54 +2,107 @@
 #include "gpu/tuning.h"
 #include "runtime/runtime.h"
 
+#include <stdlib.h>
+
 /* NULL on the CPU. */
 static twi_tuner *tuner_of(const tnw_context *ctx) {
     bool on_gpu = ctx && ctx->opened && ctx->backend->info.kind != TNW_DEVICE_CPU;
     return on_gpu ? twi_gpu_of(ctx->backend)->tuner : NULL;
 }
 
-/* A custom kernel asks the tuner itself, as it is prepared. */
-static tnw_status tune_kernel(twi_backend *backend, const twi_kernel *kernel, twi_error *error) {
-    if (kernel->family != TWI_FAMILY_CUSTOM)
-        return twi_tuner_tune(twi_gpu_of(backend), kernel, error);
-    twi_launch *launch = NULL;
-    tnw_status status = backend->ops->prepare(backend, kernel, &launch, error);
-    if (launch)
-        backend->ops->discard(backend, launch);
-    return status;
-}
+/* Two plans are tuned: one with its kernels whole, then one as an evaluation would make it, for
+ * the second passes that the winners need. */
+typedef struct job {
+    tnw_future *future;
+    tnw_tune_progress progress;
+    void *user;
+    twi_plan plan;
+    bool whole;
+    size_t step;          /* the next */
+    bool walking, racing; /* a step that ends at once goes on in the loop, not by recursion */
+    twi_error error;
+    int count;
+    tnw_tensor *tensors[];
+} job;
 
-static tnw_status tune_steps(tnw_context *ctx, const twi_plan *plan, tnw_tune_progress progress,
-                             void *user, twi_error *error) {
-    twi_tuner *tuner = tuner_of(ctx);
-    const twi_interrupt *interrupt = &ctx->interrupt;
-    int total = (int)plan->steps.count;
-    for (int s = 0; s < total; s++) {
-        tuner->latest = NULL;
-        TWI_TRY(tune_kernel(ctx->backend, plan->steps.items[s].kernel, error));
-        if ((progress && tuner->latest && !progress(user, s + 1, total, &tuner->latest->report)) ||
-            (interrupt->should_stop && interrupt->should_stop(interrupt->user)))
-            return twi_fail(error, TNW_ERROR_INTERRUPTED, "tuning was interrupted");
-    }
-    return TNW_OK;
-}
-
-static tnw_status tune_tensors(tnw_context *ctx, tnw_tensor *const *tensors, int count,
-                               tnw_tune_progress progress, void *user, twi_error *error) {
-    twi_tuner *tuner = tuner_of(ctx);
-    twi_plan whole = twi_plan_for(ctx);
-    twi_plan split = twi_plan_for(ctx);
-    tuner->keeps_whole = true;
-    tnw_status status = twi_plan_build(&whole, tensors, (size_t)count, error);
+static void make_plan(job *j, bool whole) {
+    twi_tuner *tuner = tuner_of(j->future->ctx);
+    bool was_active = tuner->active;
+    twi_error error;
+    twi_plan_free(&j->plan);
+    j->plan = twi_plan_for(j->future->ctx);
+    j->step = 0;
+    tuner->keeps_whole = j->whole = whole;
+    tuner->active = false;
+    if (twi_plan_build(&j->plan, j->tensors, (size_t)j->count, &error) != TNW_OK)
+        j->error = error;
     tuner->keeps_whole = false;
-    if (status == TNW_OK)
-        status = tune_steps(ctx, &whole, progress, user, error);
-    twi_plan_free(&whole);
-    /* Planning as an evaluation would also tunes the second passes that the winners need. */
-    if (status == TNW_OK)
-        status = twi_plan_build(&split, tensors, (size_t)count, error);
-    twi_plan_free(&split);
-    return status;
+    tuner->active = was_active;
+}
+
+static void end_job(job *j) {
+    tnw_future *future = j->future;
+    twi_error error = j->error.code ? j->error : tuner_of(future->ctx)->unsaved;
+    twi_plan_free(&j->plan);
+    for (int i = 0; i < j->count; i++)
+        twi_unref(j->tensors[i]);
+    free(j);
+    twi_future_complete(future, error.code ? &error : NULL);
+}
+
+static bool is_stopped(const job *j) {
+    const tnw_context *ctx = j->future->ctx;
+    const twi_tuned *latest = tuner_of(ctx)->latest;
+    return (j->whole && j->progress && latest &&
+            !j->progress(j->user, (int)j->step, (int)j->plan.steps.count, &latest->report)) ||
+           (ctx->interrupt.should_stop && ctx->interrupt.should_stop(ctx->interrupt.user));
+}
+
+static void walk(job *j);
+
+static void on_tuned(void *user, const twi_error *error) {
+    job *j = user;
+    j->racing = false;
+    if (error)
+        j->error = *error;
+    else if (is_stopped(j))
+        twi_fail(&j->error, TNW_ERROR_INTERRUPTED, "tuning was interrupted");
+    if (!j->walking)
+        walk(j);
+}
+
+static void walk(job *j) {
+    twi_gpu *gpu = twi_gpu_of(j->future->ctx->backend);
+    j->walking = true;
+    while (!j->racing && !j->error.code && (j->whole || j->step < j->plan.steps.count)) {
+        if (j->step == j->plan.steps.count) {
+            make_plan(j, false);
+            continue;
+        }
+        const twi_kernel *kernel = j->plan.steps.items[j->step++].kernel;
+        gpu->tuner->latest = NULL;
+        j->racing = true;
+        (kernel->family == TWI_FAMILY_CUSTOM ? twi_custom_tune : twi_tuner_tune_async)(
+            gpu, kernel, (twi_done){on_tuned, j});
+    }
+    j->walking = false;
+    if (!j->racing)
+        end_job(j);
+}
+
+static void start_job(tnw_future *future, tnw_tensor *const *tensors, int count,
+                      tnw_tune_progress progress, void *user) {
+    job *j = malloc(sizeof *j + (size_t)count * sizeof(tnw_tensor *));
+    if (!j) {
+        twi_done_out_of_memory((twi_done){twi_future_complete, future});
+        return;
+    }
+    *j = (job){future, progress, user, .count = count};
+    for (int i = 0; i < count; i++)
+        j->tensors[i] = twi_ref(tensors[i]);
+    tuner_of(future->ctx)->unsaved.code = TNW_OK;
+    make_plan(j, true);
+    walk(j);
 }
 
 static tnw_status check_tunable(tnw_tensor *const *tensors, int count, tnw_context **ctx,
@@ -62,25 +115,29 @@ static tnw_status check_tunable(tnw_tensor *const *tensors, int count, tnw_conte
     return count ? twi_check_open(*ctx, error) : TNW_OK;
 }
 
-tnw_status tnw_tune(tnw_tensor *const *tensors, int count, tnw_tune_progress progress, void *user) {
+tnw_future *tnw_tune_async(tnw_tensor *const *tensors, int count, tnw_tune_progress progress,
+                           void *user) {
+    static tnw_future nothing_to_do = {.complete = true};
     tnw_context *ctx = NULL;
     twi_error error;
     if (check_tunable(tensors, count, &ctx, &error) != TNW_OK)
-        return twi_report(ctx, &error);
-    twi_tuner *tuner = count ? tuner_of(ctx) : NULL;
-    if (!tuner)
-        return TNW_OK;
-    bool was_active = tuner->active;
-    tuner->active = true;
-    tuner->unsaved.code = TNW_OK;
-    tnw_status status = tune_tensors(ctx, tensors, count, progress, user, &error);
-    tuner->active = was_active;
-    if (status != TNW_OK)
-        return twi_report(ctx, &error);
-    return tuner->unsaved.code ? twi_report(ctx, &tuner->unsaved) : TNW_OK;
+        return twi_future_failed(ctx, &error);
+    if (!count || !tuner_of(ctx))
+        return &nothing_to_do;
+    tnw_future *future = twi_future_new(ctx);
+    if (!future->complete)
+        start_job(future, tensors, count, progress, user);
+    return future;
+}
+
+tnw_status tnw_tune(tnw_tensor *const *tensors, int count, tnw_tune_progress progress, void *user) {
+    return twi_future_join(tnw_tune_async(tensors, count, progress, user));
 }
 
 void tnw_set_tune_on_first_use(tnw_context *ctx, bool on) {
+#ifdef __wasm__
+    on = false;
+#endif
     if (tuner_of(ctx))
         tuner_of(ctx)->active = on;
 }

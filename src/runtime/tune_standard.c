@@ -71,6 +71,8 @@ typedef struct relay {
     tnw_tune_progress progress;
     void *user;
     int done, total;
+    const shape *shapes;
+    tnw_future *future;
 } relay;
 
 static bool count_shapes(void *user, int done, int total, const tnw_tuned *result) {
@@ -78,19 +80,56 @@ static bool count_shapes(void *user, int done, int total, const tnw_tuned *resul
     return !r->progress || r->progress(r->user, r->done + (done == total), r->total, result);
 }
 
-tnw_status tnw_tune_standard(tnw_context *ctx, bool quick, tnw_tune_progress progress, void *user) {
-    twi_error error;
-    if (twi_check_open(ctx, &error) != TNW_OK)
-        return twi_report(ctx, &error);
+static void tune_next(relay *r);
+
+static void end_relay(relay *r, const twi_error *error) {
+    tnw_future *future = r->future;
+    free(r);
+    twi_future_complete(future, error);
+}
+
+static void on_shape(tnw_future *part, void *user) {
+    relay *r = user;
+    twi_error error = part->error;
+    tnw_future_release(part);
+    r->done++;
+    if (error.code || r->done == r->total)
+        end_relay(r, error.code ? &error : NULL);
+    else
+        tune_next(r);
+}
+
+static void tune_next(relay *r) {
+    tnw_scope scope = tnw_scope_begin(r->future->ctx);
+    tnw_tensor *t = build(r->future->ctx, &r->shapes[r->done]);
+    tnw_future *part = tnw_tune_async(&t, 1, count_shapes, r);
+    tnw_scope_end(scope);
+    if (part->complete)
+        on_shape(part, r);
+    else
+        tnw_future_then(part, on_shape, r);
+}
+
+tnw_future *tnw_tune_standard_async(tnw_context *ctx, bool quick, tnw_tune_progress progress,
+                                    void *user) {
+    tnw_future *future = twi_future_begin(ctx);
+    if (future->complete)
+        return future;
     tnw_device_kind kind = ctx->backend->info.kind;
-    size_t full = kind == TNW_DEVICE_SOFTWARE_GPU ? SMALL_SHAPES : TWI_COUNT(shapes);
-    relay r = {progress, user, 0, (int)(quick ? TWI_COUNT(quick_shapes) : full)};
-    tnw_status status = TNW_OK;
-    for (; kind != TNW_DEVICE_CPU && r.done < r.total && status == TNW_OK; r.done++) {
-        tnw_scope scope = tnw_scope_begin(ctx);
-        tnw_tensor *t = build(ctx, &(quick ? quick_shapes : shapes)[r.done]);
-        status = tnw_tune(&t, 1, count_shapes, &r);
-        tnw_scope_end(scope);
+    relay *r = kind == TNW_DEVICE_CPU ? NULL : malloc(sizeof *r);
+    if (!r) {
+        twi_error error;
+        twi_out_of_memory(&error);
+        twi_future_complete(future, kind == TNW_DEVICE_CPU ? NULL : &error);
+        return future;
     }
-    return status;
+    size_t full = kind == TNW_DEVICE_SOFTWARE_GPU ? SMALL_SHAPES : TWI_COUNT(shapes);
+    int total = (int)(quick ? TWI_COUNT(quick_shapes) : full);
+    *r = (relay){progress, user, 0, total, quick ? quick_shapes : shapes, future};
+    tune_next(r);
+    return future;
+}
+
+tnw_status tnw_tune_standard(tnw_context *ctx, bool quick, tnw_tune_progress progress, void *user) {
+    return twi_future_join(tnw_tune_standard_async(ctx, quick, progress, user));
 }

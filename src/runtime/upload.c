@@ -89,33 +89,87 @@ static tnw_status refuse_element(tnw_dtype dtype, const char *element, int64_t a
                     tnw_dtype_name(twi_dtype(dtype)->on_device));
 }
 
-/* `room` holds a converted piece, or is NULL if the data can go as it is. */
-static tnw_status write_pieces(tnw_tensor *t, tnw_dtype dtype, const char *data, char *room,
+struct tnw_upload {
+    tnw_tensor *tensor; /* an error tensor after a failure */
+    tnw_dtype dtype;    /* of the data */
+    int64_t written;    /* elements */
+    uint64_t missing;   /* bytes */
+    char *room;         /* for a converted piece; NULL if the data can go as it is */
+    char *partial;      /* the start of a piece whose rest is yet to come */
+    size_t partial_bytes;
+};
+
+static int64_t next_count(const tnw_upload *u) {
+    return twi_min(u->tensor->numel - u->written, PIECE_ELEMENTS);
+}
+
+static tnw_status write_piece(tnw_upload *u, const char *piece, twi_error *error) {
+    tnw_tensor *t = u->tensor;
+    int64_t first = u->written, count = next_count(u);
+    int64_t converted = u->room ? convert(u->dtype, piece, u->room, count) : count;
+    if (converted < count)
+        return refuse_element(u->dtype, piece + converted * 8, first + converted, error);
+    piece = u->room ? u->room : piece;
+    widen_range(&t->range, t->dtype, piece, count);
+    int64_t bytes = twi_is_quantized(t->dtype) ? twi_device_bytes(t->dtype, count)
+                                               : tnw_dtype_bytes(t->dtype, count);
+    u->written += count;
+    return write_padded(t, twi_device_bytes(t->dtype, first), piece, (size_t)bytes, error);
+}
+
+static tnw_status add_to_piece(tnw_upload *u, const char *data, size_t bytes, size_t whole,
                                twi_error *error) {
-    for (int64_t first = 0; first < t->numel; first += PIECE_ELEMENTS) {
-        int64_t count = twi_min(t->numel - first, PIECE_ELEMENTS);
-        const char *piece = data + tnw_dtype_bytes(dtype, first);
-        int64_t converted = room ? convert(dtype, piece, room, count) : count;
-        if (converted < count)
-            return refuse_element(dtype, piece + converted * 8, first + converted, error);
-        piece = room ? room : piece;
-        widen_range(&t->range, t->dtype, piece, count);
-        int64_t bytes = twi_is_quantized(dtype) ? twi_device_bytes(dtype, count)
-                                                : tnw_dtype_bytes(t->dtype, count);
-        TWI_TRY(write_padded(t, twi_device_bytes(t->dtype, first), piece, (size_t)bytes, error));
+    if (bytes == whole)
+        return write_piece(u, data, error);
+    if (!u->partial) /* No later piece is larger. */
+        u->partial = malloc(whole);
+    if (!u->partial)
+        return twi_out_of_memory(error);
+    memcpy(u->partial + u->partial_bytes, data, bytes);
+    u->partial_bytes += bytes;
+    if (u->partial_bytes < whole)
+        return TNW_OK;
+    u->partial_bytes = 0;
+    return write_piece(u, u->partial, error);
+}
+
+static tnw_status write_bytes(tnw_upload *u, const char *data, size_t bytes, twi_error *error) {
+    TWI_TRY(twi_check_open(twi_context_of(u->tensor), error));
+    if (bytes && !data)
+        return twi_fail(error, TNW_ERROR_VALUE, "the data is NULL");
+    if (bytes > u->missing)
+        return twi_fail(error, TNW_ERROR_VALUE, "upload: %llu bytes are left, not %zu",
+                        (unsigned long long)u->missing, bytes);
+    u->missing -= bytes;
+    while (bytes) {
+        size_t whole = (size_t)tnw_dtype_bytes(u->dtype, next_count(u));
+        size_t taken = bytes < whole - u->partial_bytes ? bytes : whole - u->partial_bytes;
+        TWI_TRY(add_to_piece(u, data, taken, whole, error));
+        data += taken;
+        bytes -= taken;
     }
     return TNW_OK;
 }
 
-static tnw_status upload(tnw_tensor *t, tnw_dtype dtype, const void *data, twi_error *error) {
+static tnw_status allocate(tnw_upload *u, twi_error *error) {
+    tnw_tensor *t = u->tensor;
     twi_backend *backend = twi_context_of(t)->backend;
+    u->missing = (uint64_t)tnw_dtype_bytes(u->dtype, t->numel);
     TWI_TRY(
         backend->ops->allocate(backend, twi_device_bytes(t->dtype, t->numel), &t->storage, error));
-    if (twi_is_plain(dtype) && dtype != TNW_BOOL)
-        return write_pieces(t, dtype, data, NULL, error);
-    char *room = malloc((size_t)twi_device_bytes(t->dtype, twi_min(t->numel, PIECE_ELEMENTS)));
-    tnw_status status = room ? write_pieces(t, dtype, data, room, error) : twi_out_of_memory(error);
-    free(room);
+    if (twi_is_plain(u->dtype) && u->dtype != TNW_BOOL)
+        return TNW_OK;
+    u->room = malloc((size_t)twi_device_bytes(t->dtype, next_count(u)));
+    return u->room ? TNW_OK : twi_out_of_memory(error);
+}
+
+static tnw_status upload(tnw_tensor *t, tnw_dtype dtype, const void *data, twi_error *error) {
+    tnw_upload u = {t, dtype};
+    tnw_status status = allocate(&u, error);
+    if (status == TNW_OK)
+        status = write_bytes(&u, data, (size_t)u.missing, error);
+    free(u.room);
+    free(u.partial);
     return status;
 }
 
@@ -157,6 +211,62 @@ tnw_tensor *tnw_from_host(tnw_context *ctx, tnw_dtype dtype, const int64_t *shap
 tnw_tensor *tnw_from_bytes(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape, int rank,
                            const void *data, size_t bytes) {
     return from_data(ctx, dtype, shape, rank, data, &bytes);
+}
+
+static void spoil(tnw_upload *u, tnw_context *ctx, const twi_error *error) {
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *failure = tnw_retain(twi_error_tensor(ctx, error));
+    tnw_scope_end(scope);
+    tnw_release(u->tensor);
+    u->tensor = failure;
+}
+
+tnw_upload *tnw_upload_begin(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape, int rank) {
+    tnw_upload *u = calloc(1, sizeof *u);
+    twi_shape checked;
+    twi_error error;
+    if (!u)
+        return NULL;
+    u->dtype = dtype;
+    if (twi_shape_read(&checked, shape, rank, &error) != TNW_OK ||
+        check_data(dtype, &checked, "", NULL, &error) != TNW_OK) {
+        spoil(u, ctx, &error);
+        return u;
+    }
+    tnw_scope scope = tnw_scope_begin(ctx);
+    u->tensor =
+        tnw_retain(twi_node(ctx, TWI_NODE_DATA, twi_dtype(dtype)->on_device, &checked, NULL, 0));
+    tnw_scope_end(scope);
+    if (!twi_is_settled(u->tensor) && allocate(u, &error) != TNW_OK)
+        spoil(u, ctx, &error);
+    return u;
+}
+
+tnw_status tnw_upload_write(tnw_upload *upload, const void *data, size_t bytes) {
+    twi_error error;
+    if (!upload)
+        return TNW_ERROR_MEMORY;
+    if (tnw_tensor_status(upload->tensor) == TNW_OK &&
+        write_bytes(upload, data, bytes, &error) != TNW_OK)
+        spoil(upload, twi_context_of(upload->tensor), &error);
+    return tnw_tensor_status(upload->tensor);
+}
+
+tnw_tensor *tnw_upload_end(tnw_upload *upload) {
+    twi_error error;
+    if (!upload)
+        return twi_refuse(NULL, TNW_ERROR_MEMORY, "out of host memory");
+    if (tnw_tensor_status(upload->tensor) == TNW_OK && upload->missing) {
+        twi_fail(&error, TNW_ERROR_VALUE, "upload: %llu bytes are missing",
+                 (unsigned long long)upload->missing);
+        spoil(upload, twi_context_of(upload->tensor), &error);
+    }
+    tnw_tensor *result = twi_result(upload->tensor);
+    tnw_release(upload->tensor);
+    free(upload->room);
+    free(upload->partial);
+    free(upload);
+    return result;
 }
 
 tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx) {
