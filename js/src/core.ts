@@ -1,0 +1,117 @@
+/** One instance of the C library: its exports, its memory, and the bridges to JavaScript. */
+import { Driver } from "./driver.js";
+import { CoreError } from "./driver_error.js";
+import { Heap } from "./core_heap.js";
+import { compile, wrapFunction } from "./core_wasm.js";
+
+export { CoreError };
+
+export interface CoreOptions {
+  /** By default, `tenweft.wasm` beside this file. */
+  wasm?: URL | BufferSource | undefined;
+  /** Shown to the library as adapter 0. Without it there is no adapter. It is never destroyed. */
+  device?: GPUDevice | undefined;
+}
+
+/** A C function. An `int64_t` is a bigint, and a pointer that comes back is never negative. */
+export type CFunction = (...args: (number | bigint | boolean)[]) => number;
+
+export type Exports = Record<`tnw_${string}`, CFunction> & {
+  memory: WebAssembly.Memory;
+  __indirect_function_table: WebAssembly.Table;
+  malloc: (bytes: number) => number;
+  free: (pointer: number) => void;
+};
+
+type FutureExports = Record<
+  `tnw_future_${"then" | "status" | "error" | "release"}`,
+  CFunction
+>;
+
+export class Core extends Heap {
+  readonly #driver: Driver;
+  readonly #freeSlots: number[] = [];
+  readonly #awaited = new Map<number, () => void>();
+  readonly #onFuture: number;
+  #ticket = 0;
+
+  constructor(
+    readonly exports: Exports,
+    driver: Driver,
+  ) {
+    super(exports);
+    this.#driver = driver;
+    this.#onFuture = this.callback((_future: number, ticket: number) => {
+      this.#awaited.get(ticket)?.();
+      this.#awaited.delete(ticket);
+    }, "vii");
+  }
+
+  /**
+   * A C function pointer, until `releaseCallback`. The signature has a letter for the result, then
+   * one for each argument: `v` void, `i` 32 bits, `j` 64 bits, `f` float, `d` double. `fn` must not
+   * throw, as C cannot unwind.
+   */
+  callback(fn: (...args: never[]) => unknown, signature: string): number {
+    const table = this.exports.__indirect_function_table;
+    const slot = this.#freeSlots.pop() ?? table.grow(1);
+    table.set(slot, wrapFunction(fn, signature));
+    return slot;
+  }
+
+  releaseCallback(pointer: number): void {
+    this.exports.__indirect_function_table.set(pointer, null);
+    this.#freeSlots.push(pointer);
+  }
+
+  /** Takes over a `tnw_future` and releases it. Rejects with a `CoreError`. */
+  async awaitFuture(future: number): Promise<void> {
+    const c = this.exports as Exports & FutureExports;
+    const ticket = (this.#ticket = (this.#ticket + 1) | 0);
+    await new Promise<void>((resolve) => {
+      this.#awaited.set(ticket, resolve);
+      if (c.tnw_future_then(future, this.#onFuture, ticket)) {
+        this.#awaited.delete(ticket);
+        throw new CoreError(1, "the future is NULL, or is awaited already");
+      }
+    });
+    const code = c.tnw_future_status(future);
+    const message = code ? this.readString(c.tnw_future_error(future)) : "";
+    c.tnw_future_release(future);
+    if (code) throw new CoreError(code, message);
+  }
+
+  /**
+   * Resolves once the compiles now pending are over, and the work behind them is on the device's
+   * queue. Rejects if one fails. Await it before calling a new custom kernel: bad WGSL harms the
+   * context only if it is run.
+   */
+  settled(): Promise<void> {
+    return this.#driver.settled();
+  }
+
+  /** A handle for one call of `tnw_from_buffer`, in this task. */
+  wrapBuffer(buffer: GPUBuffer): number {
+    return this.#driver.lend(buffer);
+  }
+
+  /** The buffer behind a handle from `tnw_to_buffer`. Await `settled` before using it. */
+  bufferOf(handle: number): GPUBuffer {
+    return this.#driver.bufferOf(handle);
+  }
+}
+
+export async function loadCore(options: CoreOptions = {}): Promise<Core> {
+  const module = await compile(
+    options.wasm ?? new URL("./tenweft.wasm", import.meta.url),
+  );
+  const driver = new Driver(options.device);
+  const instance = await WebAssembly.instantiate(module, {
+    gpu: driver.imports(),
+    host: { now: () => performance.now() / 1000 },
+  });
+  (instance.exports["_initialize"] as () => void)();
+  const core = new Core(instance.exports as Exports, driver);
+  driver.attach(core, instance.exports);
+  return core;
+}

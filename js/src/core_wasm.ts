@@ -1,0 +1,56 @@
+/** Making WebAssembly modules: the library's, and tiny ones that give a function a C type. */
+
+interface NodeGlobals {
+  process?: {
+    getBuiltinModule?: (name: string) => {
+      readFileSync: (url: URL) => BufferSource;
+    };
+  };
+}
+
+async function download(url: URL): Promise<BufferSource> {
+  // Node cannot fetch a file, and an import of node:fs would trouble bundlers.
+  const node = (globalThis as unknown as NodeGlobals).process;
+  if (url.protocol === "file:" && node?.getBuiltinModule)
+    return node.getBuiltinModule("node:fs").readFileSync(url);
+  const response = await fetch(url);
+  if (!response.ok)
+    throw new Error(`cannot load ${url.href}: ${String(response.status)}`);
+  return response.arrayBuffer();
+}
+
+export async function compile(
+  wasm: URL | BufferSource,
+): Promise<WebAssembly.Module> {
+  return WebAssembly.compile(wasm instanceof URL ? await download(wasm) : wasm);
+}
+
+const adapters = new Map<string, WebAssembly.Module>();
+
+/** A module that imports a function as "f"."f" and exports it as "f". */
+function adapterFor(signature: string): WebAssembly.Module {
+  if (!/^[vijfd][ijfd]*$/.test(signature))
+    throw new TypeError(`bad signature '${signature}'`);
+  const sized = (bytes: number[]) => [bytes.length, ...bytes];
+  const types = (letters: string) =>
+    sized(Array.from(letters, (letter) => 0x7f - "ijfd".indexOf(letter)));
+  const result = types(signature.charAt(0).replace("v", ""));
+  const name = sized([0x66]);
+  const bytes = [
+    [0, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
+    [1, ...sized([1, 0x60, ...types(signature.slice(1)), ...result])],
+    [2, ...sized([1, ...name, ...name, 0, 0])],
+    [7, ...sized([1, ...name, 0, 0])],
+  ];
+  return new WebAssembly.Module(new Uint8Array(bytes.flat()));
+}
+
+/** A table takes only WebAssembly's own functions. */
+export function wrapFunction(
+  f: (...args: never[]) => unknown,
+  signature: string,
+): unknown {
+  const module = adapters.get(signature) ?? adapterFor(signature);
+  adapters.set(signature, module);
+  return new WebAssembly.Instance(module, { f: { f } }).exports["f"];
+}
