@@ -16,9 +16,11 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
 
+string(COMPARE EQUAL "${CMAKE_SYSTEM_PROCESSOR}" wasm32 for_wasm)
+
 include(cmake/compiler.cmake)
 include(cmake/cpu.cmake)
-if(TENWEFT_WEBGPU)
+if(TENWEFT_WEBGPU AND NOT for_wasm)
     include(cmake/wgpu.cmake)
 endif()
 
@@ -35,9 +37,10 @@ add_custom_command(
     VERBATIM)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
-list(FILTER sources EXCLUDE REGEX "/driver_web\\.c$")
-if(TENWEFT_WEBGPU)
-    list(FILTER sources EXCLUDE REGEX "/src/gpu/absent[^/]*$")
+if(for_wasm)
+    list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver_native)[^/]*$")
+elseif(TENWEFT_WEBGPU)
+    list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver_web)[^/]*$")
     set(webgpu_library tenweft_wgpu)
 else()
     list(FILTER sources EXCLUDE REGEX "/src/gpu/[^/]*$")
@@ -50,7 +53,12 @@ target_compile_definitions(tenweft_objects PRIVATE
     TNW_BUILDING_SHARED TWI_WGPU_VERSION=${wgpu_version_code})
 target_link_libraries(tenweft_objects PRIVATE ${webgpu_library})
 set_target_properties(tenweft_objects PROPERTIES
-    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+    POSITION_INDEPENDENT_CODE ${relocatable} C_VISIBILITY_PRESET hidden)
+
+if(for_wasm)
+    include(cmake/wasm_module.cmake)
+    return()
+endif()
 
 foreach(kind static shared)
     string(TOUPPER ${kind} type)

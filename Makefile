@@ -4,7 +4,10 @@
 #   make demo            build and run the demo, then train a small network on digits
 #   make fashion         train a CNN on Fashion-MNIST, or resume; ARGS="EPOCHS ROWS" shortens it
 #   make python          the Python package, to use with PYTHONPATH=build/python
-#   make test            the C tests, plain and under sanitizers, then the Python tests
+#   make wasm            the library as WebAssembly, in js/dist/tenweft.wasm
+#   make js              the npm package, in js/
+#   make web             build the page and serve it on localhost
+#   make test            the C tests, plain and under sanitizers, then the Python and browser tests
 #   make test-aarch64    the C tests, cross-built for 64-bit Arm, under qemu-user
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C and Python in place
@@ -17,6 +20,7 @@ BUILD ?= build
 PYTHON ?= python3
 TARGETS ?= all
 WEBGPU ?= ON
+WASM_FLAGS := -DTENWEFT_WERROR=OFF
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 BIN := $(CURDIR)/.tools/venv/bin
@@ -35,7 +39,7 @@ define cmake
 endef
 
 .PHONY: all demo fashion python test test-c test-sanitize test-cpu-only test-python
-.PHONY: test-aarch64 lint format clean
+.PHONY: wasm js web test-js test-aarch64 lint format clean
 .NOTPARALLEL:
 
 all:
@@ -61,7 +65,20 @@ python:
 	@$(SETUP) headers test
 	$(call cmake,$(BUILD),tenweft_python,$(WITH_PYTHON))
 
-test: test-c test-sanitize test-cpu-only test-python
+wasm:
+	@$(PYTHON) scripts/setup.py build wasm
+	$(call cmake,$(BUILD)-wasm,tenweft_wasm,--toolchain cmake/wasm32.cmake $(WASM_FLAGS))
+	@mkdir -p js/dist
+	cp $(BUILD)-wasm/tenweft.wasm js/dist/
+
+js: wasm
+	@$(PYTHON) scripts/setup.py node
+	cd js && npm run build
+
+web: js
+	cd js && npm run serve
+
+test: test-c test-sanitize test-cpu-only test-python test-js
 
 test-c:
 	@$(SETUP) $(DRIVER) c++
@@ -91,10 +108,16 @@ test-python:
 	TENWEFT_DEVICE="$${TENWEFT_DEVICE:-gpu}" $(PYTEST) --ignore tests/python/test_install.py
 	TENWEFT_DEVICE=cpu $(PYTEST)
 
-lint:
+test-js: js
+	@$(PYTHON) scripts/setup.py chromium
+	cd js && npm test
+
+lint: WASM_FLAGS := -DTENWEFT_WERROR=ON
+lint: js
 	@$(SETUP) c++ headers test lint
 	$(call cmake,$(BUILD)-lint,all,-DTENWEFT_WERROR=ON $(WITH_PYTHON))
-	"$(BIN)/python" scripts/lint.py $(BUILD)-lint
+	"$(BIN)/python" scripts/lint.py $(BUILD)-lint --wasm $(BUILD)-wasm
+	cd js && npm run lint
 
 format:
 	@$(PYTHON) scripts/setup.py lint
@@ -102,3 +125,4 @@ format:
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cpu-only $(BUILD)-aarch64 $(BUILD)-lint
+	rm -rf $(BUILD)-wasm js/dist

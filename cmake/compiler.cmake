@@ -30,6 +30,13 @@ elseif(NOT WIN32)
     add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 endif()
 
+if(for_wasm) # Size comes first, but the SIMD kernels set their own level.
+    add_compile_options(-Oz -flto)
+    set(relocatable OFF)
+else()
+    set(relocatable ON)
+endif()
+
 if(TENWEFT_SANITIZE)
     add_compile_options(
         -fsanitize=${TENWEFT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -O1)

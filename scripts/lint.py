@@ -30,6 +30,10 @@ def run(tool: str, *args: str) -> bool:
     return result.returncode == 0
 
 
+def is_for_wasm(source: str) -> bool:
+    return Path(source).stem.startswith(("driver_web", "system_wasm"))
+
+
 def tidy(build: Path, sources: list[str]) -> bool:
     commands = json.loads((build / "compile_commands.json").read_text())
     compiled = {Path(command["file"]).resolve() for command in commands}
@@ -48,12 +52,13 @@ def includes(sources: list[str]) -> bool:
     return not messages
 
 
-def lint(build: Path, c_files: list[str], python_files: list[str]) -> list[str]:
+def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[str]) -> list[str]:
     """The names of the checks that fail."""
     passed = {
         "clang-format": run("clang-format", "--dry-run", "--Werror", *c_files),
         "includes": includes(c_files),
         "clang-tidy": tidy(build, c_files),
+        "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files))),
         "ruff format": run("ruff", "format", "--check", *python_files),
         "ruff check": run("ruff", "check", *python_files),
         "mypy": run("mypy", *(path for path in python_files if not path.startswith("tests/"))),
@@ -66,6 +71,7 @@ def main() -> None:
     mode = parser.add_mutually_exclusive_group(required=True)
     mode.add_argument("build", nargs="?", type=Path, help="a configured build folder")
     mode.add_argument("--format", action="store_true", help="reformat in place")
+    parser.add_argument("--wasm", type=Path, default="build-wasm", help="the same, for WASM")
     args = parser.parse_args()
     c_files, python_files = find(".c", ".h", ".cpp"), find(".py", ".pyi")
     if args.format:
@@ -75,7 +81,7 @@ def main() -> None:
             run("ruff", "format", *python_files),
         ]
         sys.exit(0 if all(done) else 1)
-    if failed := lint(args.build.resolve(), c_files, python_files):
+    if failed := lint(args.build.resolve(), args.wasm.resolve(), c_files, python_files):
         sys.exit(f"lint: failed: {', '.join(failed)}")
     print(f"lint: {len(c_files)} C and {len(python_files)} Python files are clean")
 

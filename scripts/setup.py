@@ -6,6 +6,9 @@ driver              a software Vulkan driver, if the machine has no Vulkan devic
 c++                 a C++ compiler, if the machine has none
 headers             Python's C headers, if this Python lacks them
 aarch64             a cross compiler for 64-bit Arm and its emulator, if the machine lacks them
+wasm                Clang, its linker and a C library for WebAssembly, if the machine lacks them
+node                Node.js and npm if the machine lacks them, and the packages of js/
+chromium            Chromium, if the machine lacks it
 """
 
 from __future__ import annotations
@@ -93,6 +96,31 @@ def ensure_aarch64() -> None:
         system_packages.install(packages, "a cross compiler for 64-bit Arm, and an emulator")
 
 
+def ensure_wasm() -> None:
+    has_tools = all(map(shutil.which, ("clang-19", "wasm-ld-19")))
+    has_runtime = any(Path("/usr/lib/llvm-19").glob("lib/clang/*/lib/wasi/*wasm32.a"))
+    if not (has_tools and has_runtime and Path("/usr/lib/wasm32-wasi/libc.a").exists()):
+        packages = ["clang-19", "lld-19", "wasi-libc", "libclang-rt-19-dev-wasm32"]
+        system_packages.install(packages, "a C compiler and library for WebAssembly")
+
+
+def ensure_node() -> None:
+    if not shutil.which("npm"):
+        system_packages.install(["nodejs", "npm"], "Node.js and its package manager")
+    package = SCRIPTS.parent / "js"
+    stamp = package / "node_modules" / "lock.pins"
+    pins = (package / "package-lock.json").read_text()
+    if not stamp.exists() or stamp.read_text() != pins:
+        print("setup: installing js/package-lock.json into js/node_modules/", flush=True)
+        subprocess.run(["npm", "ci", "--no-audit", "--no-fund"], cwd=package, check=True)
+        stamp.write_text(pins)
+
+
+def ensure_chromium() -> None:
+    if not shutil.which("chromium"):
+        system_packages.install(["chromium"], "a browser, to test the package and the page")
+
+
 STEPS: dict[str, Callable[[], None]] = {
     "build": lambda: ensure("build", VENV, install_packages),
     "test": lambda: ensure("test", VENV, install_packages),
@@ -102,6 +130,9 @@ STEPS: dict[str, Callable[[], None]] = {
     "c++": ensure_cxx,
     "headers": ensure_headers,
     "aarch64": ensure_aarch64,
+    "wasm": ensure_wasm,
+    "node": ensure_node,
+    "chromium": ensure_chromium,
 }
 
 

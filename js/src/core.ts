@@ -101,6 +101,8 @@ export class Core extends Heap {
   }
 }
 
+const badFile = () => 8;
+
 export async function loadCore(options: CoreOptions = {}): Promise<Core> {
   const module = await compile(
     options.wasm ?? new URL("./tenweft.wasm", import.meta.url),
@@ -109,6 +111,8 @@ export async function loadCore(options: CoreOptions = {}): Promise<Core> {
   const instance = await WebAssembly.instantiate(module, {
     gpu: driver.imports(),
     host: { now: () => performance.now() / 1000 },
+    // The C library's formatting refers to these, but never has a file open.
+    wasi_snapshot_preview1: { fd_close: badFile, fd_seek: badFile, fd_write: badFile },
   });
   (instance.exports["_initialize"] as () => void)();
   const core = new Core(instance.exports as Exports, driver);

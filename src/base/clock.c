@@ -12,6 +12,14 @@ double twi_now(void) {
 
 void twi_sleep(double seconds) { Sleep((DWORD)(seconds * 1e3)); }
 
+#elif defined(__wasm__)
+__attribute__((import_module("host"), import_name("now"))) double twi_js_now(void);
+
+double twi_now(void) { return twi_js_now(); }
+
+/* JavaScript's thread cannot sleep. */
+void twi_sleep(double seconds) { (void)seconds; }
+
 #else
 #include <time.h>
 

@@ -1,6 +1,6 @@
 #include "base/system.h"
 
-#ifndef _WIN32
+#if !defined(_WIN32) && !defined(__wasm__)
 
 #include "base/text.h"
 

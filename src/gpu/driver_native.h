@@ -50,9 +50,6 @@ WGPUComputePassEncoder twi_begin_pass(twi_driver *driver);
 tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver **out,
                             twi_error *failure);
 
-/* Lets go of the caller's buffers that no tensor uses any more. */
-void twi_release_wrapped(twi_driver *driver);
-
 /* Errors of the calls between these two end up in `error`, rather than aborting the process. */
 void twi_catch_errors(twi_driver *driver);
 tnw_status twi_caught_errors(twi_driver *driver, twi_error *error);

@@ -1,5 +1,6 @@
 /* The native driver: finding adapters, and opening one. */
 #include "gpu/driver_native.h"
+#include "gpu/wrapped.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -202,7 +203,7 @@ tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver *
 void twi_driver_destroy(twi_driver *driver) {
     if (!driver)
         return;
-    twi_release_wrapped(driver);
+    twi_wrapped_sweep(&driver->wrapped);
     if (driver->pass)
         wgpuComputePassEncoderRelease(driver->pass);
     if (driver->encoder)

@@ -1,15 +1,7 @@
 /* The native driver: the caller's device and buffers. */
 #include "gpu/driver_native.h"
 #include "gpu/interop.h"
-
-#include <stdlib.h>
-
-/* The driver's list holds a reference, so no tensor is ever the only owner, which is what lets the
- * planner overwrite an input. */
-struct twi_wrapped {
-    twi_gpu_storage storage;
-    struct twi_wrapped *next;
-};
+#include "gpu/wrapped.h"
 
 tnw_status twi_gpu_adopt(WGPUAdapter adapter, WGPUDevice device, twi_backend **backend,
                          twi_error *error) {
@@ -27,61 +19,24 @@ tnw_status twi_gpu_adopt(WGPUAdapter adapter, WGPUDevice device, twi_backend **b
     return error->code;
 }
 
-static void free_wrapped(twi_storage *storage) {
-    wgpuBufferRelease((WGPUBuffer)((twi_gpu_storage *)storage)->buffer);
-    free(storage);
+static twi_gpu_buffer *retain(twi_gpu_buffer *buffer) {
+    wgpuBufferAddRef((WGPUBuffer)buffer);
+    return buffer;
 }
 
-void twi_release_wrapped(twi_driver *driver) {
-    for (struct twi_wrapped **link = &driver->wrapped; *link;) {
-        struct twi_wrapped *wrapped = *link;
-        if (wrapped->storage.base.storage.refs > 1) {
-            link = &wrapped->next;
-        } else {
-            *link = wrapped->next;
-            twi_storage_release(&wrapped->storage.base.storage);
-        }
-    }
-}
-
-static tnw_status check_buffer(WGPUBuffer buffer, int64_t bytes, twi_error *error) {
-    WGPUBufferUsage needed = WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc;
-    if ((wgpuBufferGetUsage(buffer) & needed) != needed)
-        return twi_fail(error, TNW_ERROR_VALUE,
-                        "from_buffer: the buffer needs the usages Storage and CopySrc");
-    if (wgpuBufferGetSize(buffer) < (uint64_t)bytes)
-        return twi_fail(error, TNW_ERROR_VALUE,
-                        "from_buffer: the buffer has %llu bytes, but needs %lld with padding",
-                        (unsigned long long)wgpuBufferGetSize(buffer), (long long)bytes);
-    return TNW_OK;
-}
+static void release(twi_gpu_buffer *buffer) { wgpuBufferRelease((WGPUBuffer)buffer); }
 
 tnw_status twi_gpu_wrap(twi_gpu *gpu, WGPUBuffer buffer, int64_t bytes, twi_storage **storage,
                         twi_error *error) {
-    twi_release_wrapped(gpu->driver);
-    TWI_TRY(check_buffer(buffer, bytes, error));
-    struct twi_wrapped *wrapped = calloc(1, sizeof *wrapped);
-    if (!wrapped)
-        return twi_out_of_memory(error);
-    wgpuBufferAddRef(buffer);
-    wrapped->storage.base.storage =
-        (twi_storage){.refs = 2, .capacity = bytes, .recycle = free_wrapped};
-    wrapped->storage.base.pool = &gpu->tensors; /* only as the way to its back end */
-    wrapped->storage.buffer = (twi_gpu_buffer *)buffer;
-    wrapped->storage.serial = ++gpu->storage_count;
-    wrapped->next = gpu->driver->wrapped;
-    gpu->driver->wrapped = wrapped;
-    *storage = &wrapped->storage.base.storage;
-    return TNW_OK;
+    twi_offer offer = {(twi_gpu_buffer *)buffer, wgpuBufferGetSize(buffer),
+                       wgpuBufferGetUsage(buffer), retain, release};
+    return twi_wrapped_add(gpu, &gpu->driver->wrapped, &offer, bytes, storage, error);
 }
 
 tnw_status twi_gpu_export(twi_gpu *gpu, twi_storage *storage, WGPUBuffer *buffer,
                           twi_error *error) {
-    twi_release_wrapped(gpu->driver);
-    if (((twi_gpu_storage *)storage)->more)
-        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
-                        "to_buffer: the tensor is larger than one buffer");
-    TWI_TRY(twi_batch_submit(gpu, error));
-    *buffer = (WGPUBuffer)((twi_gpu_storage *)storage)->buffer;
+    twi_gpu_buffer *found;
+    TWI_TRY(twi_wrapped_export(gpu, &gpu->driver->wrapped, storage, &found, error));
+    *buffer = (WGPUBuffer)found;
     return TNW_OK;
 }

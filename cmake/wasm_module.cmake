@@ -1,0 +1,23 @@
+# The WebAssembly module: the public API over the web driver, with no import from WASI.
+
+# These block, or need files or a native device.
+set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll)
+
+file(GLOB headers CONFIGURE_DEPENDS include/tenweft/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
+set(exports malloc free)
+foreach(header ${headers})
+    file(READ ${header} text)
+    string(REGEX MATCHALL "\nTNW_API [^(]+" declarations "${text}")
+    list(TRANSFORM declarations REPLACE ".*[ *\n]" "")
+    list(APPEND exports ${declarations})
+endforeach()
+list(REMOVE_ITEM exports ${left_out})
+list(TRANSFORM exports PREPEND LINKER:--export=)
+
+add_executable(tenweft_wasm $<TARGET_OBJECTS:tenweft_objects> ${simd_objects})
+set_target_properties(tenweft_wasm PROPERTIES OUTPUT_NAME tenweft SUFFIX .wasm)
+# With the stack first, an overflow traps. Below 2 GiB, JavaScript sees no address as negative.
+target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O2 ${exports}
+    LINKER:--gc-sections,--strip-all,--compress-relocations,--export-table,--growable-table
+    LINKER:--stack-first,-z,stack-size=1048576,--max-memory=2147483648)
