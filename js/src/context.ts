@@ -1,0 +1,171 @@
+// A device, with its settings and counters, and the way into its core.
+import { CoreError, type Core } from "./core.js";
+import type { Limits } from "./init.js";
+import { int64 } from "./marshal.js";
+
+const STATS = [
+  "dispatches", "submits", "compiles", "cacheHits", "cacheMisses", "tuningTrials", "allocations", "poolReuses",
+  "bytesUploaded", "bytesDownloaded", "bytesLive", "bytesPeak", "cachedPipelines", "pooledBuffers", "tunedEntries",
+] as const;
+export type Stats = Record<(typeof STATS)[number], number>;
+
+const KINDS = ["discrete", "integrated", "other", "software", "cpu"] as const;
+
+export interface DeviceInfo {
+  name: string;
+  driver: string;
+  api: string;
+  kind: (typeof KINDS)[number];
+  /** Those in force. */
+  limits: Limits;
+  features: { f16: boolean; subgroups: boolean; timestamps: boolean };
+}
+
+export interface Settings {
+  /** Off, every op is a kernel of its own. */
+  fusion?: boolean;
+  pipelineCacheSize?: number;
+  /** The most bytes of idle buffers to keep for reuse. */
+  poolBytes?: number;
+  /** The most bytes for tensors; 0 sets no limit. */
+  memoryBudget?: number;
+}
+
+/** Strings and arrays are copied into the core for the length of the call. */
+export type Argument = number | bigint | boolean | string | ArrayBufferView;
+
+let opened = 0;
+
+export class Context implements Disposable {
+  readonly id = ++opened;
+  readonly backend: "gpu" | "cpu";
+  readonly info: DeviceInfo;
+  /** Set while the core calls back inside a scope of its own, which then owns the results of calls. */
+  inCoreScope = false;
+  #handle: number;
+
+  /** Made by `init`. */
+  constructor(
+    readonly core: Core,
+    handle: number,
+    readonly device?: GPUDevice,
+    /** Why there is no GPU, if "auto" fell back on the CPU. */
+    readonly fallback?: string,
+    // Set if the device is ours to destroy. In Node, a device dies with its GPU object.
+    private readonly owner?: GPU,
+  ) {
+    this.#handle = handle;
+    this.backend = device ? "gpu" : "cpu";
+    this.info = readInfo(core, this.call("context_device", handle));
+  }
+
+  /** Its address in the core, for bindings. */
+  get handle(): number {
+    if (!this.#handle) throw new Error("the context is closed");
+    return this.#handle;
+  }
+
+  /** Calls the C function tnw_`name`. */
+  call(name: string, ...args: Argument[]): number {
+    const { core } = this;
+    const copies: number[] = [];
+    const pass = (arg: Argument) => {
+      if (typeof arg === "string") copies.push(core.allocString(arg));
+      else if (typeof arg === "object") copies.push(core.allocBytes(new Uint8Array(arg.buffer, arg.byteOffset, arg.byteLength)));
+      else return arg;
+      return copies[copies.length - 1];
+    };
+    try {
+      return core.exports[`tnw_${name}`](...args.map(pass));
+    } finally {
+      for (const copy of copies) core.free(copy);
+    }
+  }
+
+  /** The same for one that gives a status, which it throws. */
+  check(name: string, ...args: Argument[]): void {
+    const code = this.call(name, ...args);
+    if (code) throw this.lastError(code);
+  }
+
+  lastError(code: number): CoreError {
+    return new CoreError(code, this.text(this.call("last_error", this.handle)));
+  }
+
+  text(pointer: number): string {
+    return this.core.readString(pointer);
+  }
+
+  /** Resolves when all work evaluated so far has finished. */
+  async synchronize(): Promise<void> {
+    await this.core.awaitFuture(this.call("synchronize_async", this.handle));
+  }
+
+  stats(): Stats {
+    const at = this.call("context_stats", this.handle);
+    const entries = STATS.map((name, i) => [name, Number(this.core.view.getBigUint64(at + 8 * i, true))]);
+    return Object.fromEntries(entries);
+  }
+
+  resetStats(): void {
+    this.call("reset_stats", this.handle);
+  }
+
+  /** Changes the settings that are given. */
+  configure({ fusion, pipelineCacheSize, poolBytes, memoryBudget }: Settings): void {
+    if (fusion !== undefined) this.call("set_fusion", this.handle, fusion);
+    if (pipelineCacheSize !== undefined) this.call("set_pipeline_cache_size", this.handle, pipelineCacheSize);
+    if (poolBytes !== undefined) this.call("set_pool_bytes", this.handle, int64(poolBytes));
+    if (memoryBudget !== undefined) this.call("set_memory_budget", this.handle, int64(memoryBudget));
+  }
+
+  clearPool(): void {
+    this.call("clear_pool", this.handle);
+  }
+
+  clearPipelineCache(): void {
+    this.call("clear_pipeline_cache", this.handle);
+  }
+
+  /** Destroys the device too, unless it is the caller's. Await reads first. */
+  close(): void {
+    if (!this.#handle) return;
+    this.call("close", this.#handle);
+    this.#handle = 0;
+    if (this.owner) this.device?.destroy();
+    if (active === this) active = undefined;
+  }
+
+  [Symbol.dispose](): void {
+    this.close();
+  }
+}
+
+function readInfo(core: Core, at: number): DeviceInfo {
+  const u32 = (offset: number) => core.view.getUint32(at + offset, true);
+  const u64 = (offset: number) => Number(core.view.getBigUint64(at + offset, true));
+  const [name, driver, api] = [0, 4, 8].map((offset) => core.readString(u32(offset)));
+  const [f16, subgroups, timestamps] = [56, 57, 58].map((offset) => core.u8[at + offset] !== 0);
+  const limits = {
+    maxBufferBytes: u64(24), maxBindingBytes: u64(32), maxWorkgroups: u32(40),
+    maxInvocations: u32(44), maxWorkgroupBytes: u32(48), maxStorageBuffers: u32(52),
+  };
+  return { name, driver, api, kind: KINDS[u32(12)], limits, features: { f16, subgroups, timestamps } };
+}
+
+let active: Context | undefined;
+
+/** The context on which new tensors are made. */
+export function current(): Context {
+  if (!active) throw new Error("no context is open: await init() first");
+  return active;
+}
+
+/** Makes `context` the current one. */
+export function use(context: Context): Context {
+  return (active = context);
+}
+
+export const synchronize = (context = current()) => context.synchronize();
+export const stats = (context = current()) => context.stats();
+export const configure = (settings: Settings, context = current()) => context.configure(settings);

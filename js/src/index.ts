@@ -1,0 +1,24 @@
+// tenweft: tensor programs on any GPU, through WebGPU.
+import "./methods.js";
+
+export { fromBuffer, toBuffer } from "./buffer.js";
+export { configure, Context, current, stats, synchronize, use } from "./context.js";
+export type { DeviceInfo, Settings, Stats } from "./context.js";
+export { CoreError } from "./core.js";
+export * from "./create.js";
+export { customGradient, type Backward } from "./custom_gradient.js";
+export type { DType, Elements, TypedArray } from "./dtype.js";
+export * from "./evaluate.js";
+export { grad, valueAndGrad, vjp, type Tensors } from "./grad.js";
+export * from "./init.js";
+export * from "./kernel.js";
+export * as nn from "./nn.js";
+export * from "./ops.js";
+export * as optim from "./optim.js";
+export * from "./program.js";
+export * from "./q4.js";
+export * as random from "./random.js";
+export { keep, scope } from "./resource.js";
+export { Tensor, Value, type Operand } from "./tensor.js";
+export type { Tree } from "./tree.js";
+export * from "./variable.js";

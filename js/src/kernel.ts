@@ -1,0 +1,61 @@
+// Custom WGSL, which takes its place in the lazy graph beside the ops.
+import { current, type Context } from "./context.js";
+import { CoreError } from "./core.js";
+import { int64s, pointers } from "./marshal.js";
+import { Resource } from "./resource.js";
+import { adoptAll, withHandles, type Tensor, type Value } from "./tensor.js";
+
+export interface KernelOptions {
+  /** Lists such as "x: f32, ids: i32". */
+  outputs: string;
+  inputs?: string;
+  scalars?: string;
+  /** With an entry point, the source is a whole shader; else, statements for each point `i` of the grid. */
+  entry?: string;
+  /** It writes every element of its outputs, so those that it starts from give only a shape. */
+  writesAll?: boolean;
+  /** For a whole shader: the library declares WORKGROUP_SIZE, and the grid's x counts invocations. */
+  tuneWorkgroup?: boolean;
+  context?: Context;
+}
+
+export interface KernelArguments {
+  /** What the outputs hold at the start. These do not change. */
+  outputs: readonly Value[];
+  inputs?: readonly Value[];
+  scalars?: readonly number[];
+  /** x, y, z. Left out, a point for each element of the first output. */
+  grid?: readonly number[];
+}
+
+export class Kernel extends Resource {
+  /** What the outputs hold afterwards. It is lazy, like an op. */
+  run({ outputs, inputs = [], scalars = [], grid = [outputs[0].size] }: KernelArguments): Tensor[] {
+    const n = outputs.length;
+    return withHandles([...outputs, ...inputs], (context, handles) => {
+      const tensors = [pointers(handles.slice(0, n)), n, pointers(handles.slice(n)), inputs.length];
+      const numbers = [Float64Array.from(scalars), scalars.length, int64s(grid), grid.length];
+      return adoptAll(context, n, (out) => context.call("kernel_run", this.handle, ...tensors, ...numbers, out));
+    }, this.context);
+  }
+}
+
+/** Compiles WGSL. It rejects on the CPU, and with the line and column of a mistake. */
+export async function kernel(source: string, options: KernelOptions): Promise<Kernel> {
+  const { outputs, inputs = "", scalars = "", entry, context = current() } = options;
+  const flags = (options.writesAll ? 1 : 0) | (options.tuneWorkgroup ? 2 : 0);
+  const args = [context.handle, outputs, inputs, scalars, source];
+  const handle = entry ? context.call("kernel_from_wgsl", ...args, entry, flags) : context.call("kernel_from_body", ...args, flags);
+  const made = new Kernel(context, handle, "kernel_release");
+  try {
+    // The core's own account of a failure comes first: its lines are those of the caller's source.
+    await context.core.settled().finally(() => {
+      const code = context.call("kernel_status", handle);
+      if (code) throw new CoreError(code, context.text(context.call("kernel_error", handle)));
+    });
+    return made;
+  } catch (error) {
+    made.dispose();
+    throw error;
+  }
+}

@@ -1,0 +1,75 @@
+// Ownership of the core's objects: disposal, scopes, and finalisers as a net.
+import type { Context } from "./context.js";
+import { leaves } from "./tree.js";
+
+// The symbol that compilers of `using` fall back on, where the engine has none.
+(Symbol as { dispose: symbol }).dispose ??= Symbol.for("Symbol.dispose");
+
+const finalisers = new FinalizationRegistry<() => void>((release) => release());
+const scopes: Set<Resource>[] = [];
+
+/** An object of the C API. `release` names the function that frees it; "" if it is borrowed. */
+export class Resource implements Disposable {
+  #handle: number;
+  readonly #release: () => void;
+
+  constructor(readonly context: Context, handle: number, release: string) {
+    this.#handle = handle;
+    this.#release = releaser(context, release, handle);
+    finalisers.register(this, this.#release, this);
+  }
+
+  /** Its address in the core, for bindings. */
+  get handle(): number {
+    if (!this.#handle) throw new Error("used after it was disposed, or after its scope ended");
+    return this.#handle;
+  }
+
+  /** Frees it now. A second call does nothing. */
+  dispose(): void {
+    if (!this.#handle) return;
+    this.#handle = 0;
+    finalisers.unregister(this);
+    this.#release();
+  }
+
+  [Symbol.dispose](): void {
+    this.dispose();
+  }
+}
+
+// Apart from the constructor, so that the closure cannot hold the resource alive.
+const releaser = (context: Context, name: string, handle: number) => () => {
+  if (name) context.call(name, handle);
+};
+
+/** Gives `resource` to the innermost scope, if there is one. */
+export function track(resource: Resource): void {
+  scopes.at(-1)?.add(resource);
+}
+
+/** Takes a tensor out of its scope: it lives until it is disposed or collected. */
+export function keep<T extends Resource>(resource: T): T {
+  for (const owned of scopes) owned.delete(resource);
+  return resource;
+}
+
+/**
+ * Runs `body`, and frees the tensors that it made, except those that it returns, alone or in arrays
+ * and objects. A scope cannot span an await.
+ */
+export function scope<T>(body: () => T): T {
+  const owned = new Set<Resource>();
+  scopes.push(owned);
+  try {
+    const result = body();
+    if (result instanceof Promise) throw new TypeError("a scope cannot span an await: return the tensor, then read it");
+    for (const leaf of leaves<unknown>(result)) {
+      if (owned.delete(leaf as Resource)) scopes.at(-2)?.add(leaf as Resource);
+    }
+    return result;
+  } finally {
+    scopes.pop();
+    for (const resource of owned) resource.dispose();
+  }
+}

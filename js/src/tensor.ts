@@ -1,0 +1,141 @@
+// Tensors, and the path that every op takes into the core.
+import { current, type Argument, type Context } from "./context.js";
+import { CoreError } from "./core.js";
+import { ARRAYS, dtypeName, type DType, type Elements } from "./dtype.js";
+import { Resource, track } from "./resource.js";
+
+/** What tensors and variables share: a shape, a dtype, reading, and the ops as methods. */
+export abstract class Value extends Resource {
+  /** A handle of the tensor that it is now, to be given to `relinquish`. For bindings. */
+  abstract acquire(): number;
+
+  #inspect<T>(look: (handle: number) => T): T {
+    return withHandles([this], (_, [handle]) => look(handle));
+  }
+
+  get dtype(): DType {
+    return dtypeName(this.#inspect((handle) => this.context.call("tensor_dtype", handle)));
+  }
+
+  get shape(): number[] {
+    const { context } = this;
+    return this.#inspect((handle) =>
+      Array.from({ length: context.call("rank", handle) }, (_, axis) => Number(context.call("dim", handle, axis))));
+  }
+
+  /** The number of elements. */
+  get size(): number {
+    return Number(this.#inspect((handle) => this.context.call("numel", handle)));
+  }
+
+  /** Evaluates it, and gives the elements as they are stored. */
+  async bytes(): Promise<Uint8Array<ArrayBuffer>> {
+    const { context } = this;
+    const size = this.#inspect((handle) => context.call("nbytes", handle)) >>> 0;
+    const out = context.core.malloc(size);
+    try {
+      await context.core.awaitFuture(this.#inspect((handle) => context.call("read_async", handle, out, size)));
+      return context.core.u8.slice(out, out + size);
+    } finally {
+      context.core.free(out);
+    }
+  }
+
+  /** Evaluates it, and gives the elements in row-major order. It may be disposed meanwhile. */
+  async read(): Promise<Elements> {
+    const array = ARRAYS[this.dtype];
+    if (array) return new array((await this.bytes()).buffer);
+    const wide = this.dtype === "q4_0" ? this.dequantize() : this.cast("f32");
+    const elements = wide.read();
+    wide.dispose();
+    return elements;
+  }
+
+  /** Reads its only element. */
+  async item(): Promise<number> {
+    if (this.size !== 1) throw new RangeError(`item needs one element, but the shape is [${this.shape}]`);
+    return (await this.read())[0];
+  }
+}
+
+/** An immutable value. Ops only describe work, which runs, fused, when a result is read or evaluated. */
+export class Tensor extends Value {
+  /** Takes over a reference. Made by `tensor` and the ops. */
+  constructor(context: Context, handle: number) {
+    super(context, handle, "release");
+    track(this);
+  }
+
+  override acquire(): number {
+    return this.context.inCoreScope ? this.handle : this.context.call("retain", this.handle);
+  }
+}
+
+/** A number adopts the dtype of the tensor that it meets. */
+export type Operand = Value | number;
+
+function relinquish(context: Context, handle: number): void {
+  if (!context.inCoreScope) context.call("release", handle);
+}
+
+/** Wraps the result of a C call, or throws it if it is an error. */
+export function adopt(context: Context, handle: number): Tensor {
+  const code = context.call("tensor_status", handle);
+  if (!code) return new Tensor(context, context.inCoreScope ? context.call("retain", handle) : handle);
+  const message = context.text(context.call("tensor_error", handle));
+  relinquish(context, handle);
+  throw new CoreError(code, message);
+}
+
+/** The same for a call that fills an array of `count` results, and gives a status. */
+export function adoptAll(context: Context, count: number, call: (out: number) => number): Tensor[] {
+  const { core } = context;
+  const out = core.allocBytes(new Uint8Array(4 * count));
+  try {
+    const code = call(out);
+    const handles = Array.from({ length: count }, (_, i) => core.view.getUint32(out + 4 * i, true));
+    if (!code) return handles.map((handle) => adopt(context, handle));
+    const error = context.lastError(code);
+    for (const handle of handles) relinquish(context, handle);
+    throw error;
+  } finally {
+    core.free(out);
+  }
+}
+
+/** The one context of the operands. A handle means nothing in another's core. */
+export function contextOf(operands: readonly (Operand | undefined)[], context?: Context): Context {
+  for (const operand of operands) {
+    if (!(operand instanceof Value)) continue;
+    context ??= operand.context;
+    if (context !== operand.context) throw new TypeError("the operands belong to different contexts");
+  }
+  return context ?? current();
+}
+
+function handleOf(context: Context, operand?: Operand): number {
+  if (operand instanceof Value) return operand.acquire();
+  if (operand === undefined) return 0;
+  if (typeof operand !== "number") throw new TypeError("expected a tensor, a variable or a number");
+  if (!Number.isSafeInteger(operand) || Object.is(operand, -0)) return context.call("scalar", context.handle, operand);
+  return context.call("integer", context.handle, BigInt(operand));
+}
+
+/** Lends `body` a tensor's handle for each operand; NULL for one that is left out. */
+export function withHandles<T>(
+  operands: readonly (Operand | undefined)[], body: (context: Context, handles: number[]) => T, within?: Context,
+): T {
+  const context = contextOf(operands, within);
+  const handles: number[] = [];
+  try {
+    for (const operand of operands) handles.push(handleOf(context, operand));
+    return body(context, handles);
+  } finally {
+    for (const handle of handles) relinquish(context, handle);
+  }
+}
+
+/** Calls a C function that takes tensors, then other arguments, and gives a tensor. */
+export function op(name: string, operands: readonly (Operand | undefined)[], ...rest: Argument[]): Tensor {
+  return withHandles(operands, (context, handles) => adopt(context, context.call(name, ...handles, ...rest)));
+}
