@@ -1,0 +1,137 @@
+// Tensors in files: .npy and safetensors, read and written, and GGUF, read.
+import { current, type Context } from "./context.js";
+import { readHeader, withFile, type Entry, type FileInfo } from "./files_header.js";
+import { saveSafetensors } from "./files_save.js";
+import { openSource, type FileSource, type Source } from "./files_source.js";
+import { int64s } from "./marshal.js";
+import type { Optimizer } from "./optim.js";
+import { adopt, type Tensor } from "./tensor.js";
+import { named, type Tree } from "./tree.js";
+import type { Variable } from "./variable.js";
+
+export type { FileInfo, FileTensor, MetadataItem } from "./files_header.js";
+export { saveNpy, saveSafetensors } from "./files_save.js";
+export type { FileSource } from "./files_source.js";
+
+export interface LoadOptions {
+  context?: Context;
+  /** The tensors to load; left out, all. */
+  names?: readonly string[];
+  /** Hears how many of the file's bytes have been read. Throw to stop. */
+  onProgress?: (done: number, total: number) => void;
+}
+
+/** The caller owns the tensors: no scope does. */
+export interface LoadedFile extends FileInfo {
+  tensors: Record<string, Tensor>;
+}
+
+// The browser holds written bytes until the device has taken them.
+const BYTES_IN_FLIGHT = 64 << 20;
+
+class Loader {
+  #waitedAt = 0;
+
+  constructor(readonly context: Context, readonly source: Source, readonly options: LoadOptions) {}
+
+  async #advance(end: number, use?: (piece: Uint8Array) => void): Promise<void> {
+    const { context, source } = this;
+    for await (const piece of source.until(end)) {
+      use?.(piece);
+      this.options.onProgress?.(source.position, source.size);
+      if (source.position - this.#waitedAt < BYTES_IN_FLIGHT) continue;
+      this.#waitedAt = source.position;
+      await context.synchronize();
+    }
+  }
+
+  async stream({ name, code, shape, offset, bytes }: Entry): Promise<Tensor> {
+    const { context } = this;
+    if (bytes && offset < this.source.position) throw new RangeError(`the tensor "${name}" overlaps another`);
+    if (bytes) await this.#advance(offset);
+    const upload = context.call("upload_begin", context.handle, code, int64s(shape), shape.length);
+    try {
+      await this.#advance(bytes && offset + bytes, (piece) => context.check("upload_write", upload, piece, piece.length));
+    } catch (error) {
+      context.call("release", context.call("upload_end", upload));
+      throw error;
+    }
+    return adopt(context, context.call("upload_end", upload));
+  }
+
+  /** For the rare .npy file whose elements the core has to put in order. */
+  async whole(): Promise<Tensor> {
+    const { context, source } = this;
+    const bytes = await source.peek(source.size);
+    this.options.onProgress?.(source.size, source.size);
+    return withFile(context, bytes, source.size, (file) =>
+      adopt(context, context.call("file_load", context.handle, file, 0)));
+  }
+}
+
+/** In the order of the file, and checked before any is downloaded. */
+function choose(entries: Entry[], names?: readonly string[]): Entry[] {
+  const byName = new Map(entries.map((entry) => [entry.name, entry]));
+  const chosen = [...new Set(names ?? byName.keys())].map((name) => {
+    const entry = byName.get(name);
+    if (!entry) throw new RangeError(`there is no tensor named "${name}"`);
+    if (!entry.code) throw new TypeError(`the tensor "${name}" has the type ${entry.type}, which is not supported`);
+    return entry;
+  });
+  return chosen.sort((a, b) => a.offset - b.offset);
+}
+
+/** Streams a file to the device in pieces. Its format is found by its content. */
+export async function loadFile(from: FileSource, options: LoadOptions = {}): Promise<LoadedFile> {
+  const { context = current() } = options;
+  const source = await openSource(from);
+  const loader = new Loader(context, source, options);
+  const tensors = new Map<string, Tensor>();
+  try {
+    const info = await readHeader(context, source);
+    for (const entry of choose(info.entries, options.names)) {
+      tensors.set(entry.name, await (entry.reordered ? loader.whole() : loader.stream(entry)));
+    }
+    await context.synchronize(); // Running out of device memory shows only now.
+    return { ...info, tensors: Object.fromEntries(tensors) };
+  } catch (error) {
+    for (const tensor of tensors.values()) tensor.dispose();
+    throw error;
+  } finally {
+    source.close();
+  }
+}
+
+/** Reads only the header. */
+export const inspectFile = (from: FileSource, context?: Context): Promise<FileInfo> =>
+  loadFile(from, { context, names: [] });
+
+/** The one tensor of a .npy file. */
+export async function loadNpy(from: FileSource, options: Omit<LoadOptions, "names"> = {}): Promise<Tensor> {
+  return (await loadFile(from, { ...options, names: [""] })).tensors[""];
+}
+
+const stateOf = (variables: Tree<Variable>, optimizer?: Optimizer) =>
+  new Map([...named(variables), ...Object.entries(optimizer?.state() ?? {})]);
+
+/** A safetensors file of the variables and the optimiser's state, as the C API writes it. */
+export const saveCheckpoint = async (variables: Tree<Variable>, optimizer?: Optimizer) =>
+  saveSafetensors(Object.fromEntries(stateOf(variables, optimizer)));
+
+/** Each variable must be in the file, with its shape and dtype. After a failure none has changed. */
+export async function loadCheckpoint(from: FileSource, variables: Tree<Variable>, optimizer?: Optimizer): Promise<void> {
+  const state = stateOf(variables, optimizer);
+  const { tensors } = await loadFile(from, { context: [...state.values()][0]?.context, names: [...state.keys()] });
+  const describe = (value: Tensor | Variable) => `${value.dtype} [${value.shape.join(", ")}]`;
+  try {
+    for (const [name, variable] of state) {
+      const [found, wanted] = [describe(tensors[name]), describe(variable)];
+      if (found !== wanted) throw new RangeError(`checkpoint: "${name}" is ${found} in the file, not ${wanted}`);
+    }
+    const lr = optimizer && (await tensors["optimizer.learning_rate"].read())[0];
+    for (const [name, variable] of state) variable.assign(tensors[name]);
+    if (optimizer) optimizer.lr = lr!;
+  } finally {
+    for (const tensor of Object.values(tensors)) tensor.dispose();
+  }
+}

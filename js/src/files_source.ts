@@ -1,0 +1,71 @@
+// A file's bytes, read once from the front.
+
+/** A string is a URL. */
+export type FileSource = string | URL | Response | Blob | ArrayBuffer | ArrayBufferView;
+
+const PIECE = 4 << 20;
+
+export class Source {
+  readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  #held: Uint8Array;
+  position = 0;
+
+  constructor(readonly size: number, data: Uint8Array | ReadableStream<Uint8Array>) {
+    this.#held = data instanceof Uint8Array ? data : new Uint8Array();
+    this.#reader = data instanceof Uint8Array ? undefined : data.getReader();
+  }
+
+  /** The next `count` bytes, without passing them. */
+  async peek(count: number): Promise<Uint8Array> {
+    const chunks = [this.#held];
+    let length = this.#held.length;
+    while (length < count) {
+      const chunk = (await this.#reader?.read())?.value;
+      if (!chunk) throw new RangeError(`the file ended after ${this.position + length} of ${this.size} bytes`);
+      chunks.push(chunk);
+      length += chunk.length;
+    }
+    if (chunks.length > 1) this.#held = join(chunks);
+    return this.#held.subarray(0, count);
+  }
+
+  /** The bytes up to the offset `end`, in pieces. */
+  async *until(end: number): AsyncGenerator<Uint8Array> {
+    while (this.position < end) {
+      const piece = await this.peek(Math.min(end - this.position, PIECE));
+      this.#held = this.#held.subarray(piece.length);
+      this.position += piece.length;
+      yield piece;
+    }
+  }
+
+  close(): void {
+    this.#reader?.cancel().catch(() => undefined); // A broken stream has thrown already.
+  }
+}
+
+export function join(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {
+  const whole = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
+  let at = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, at);
+    at += chunk.length;
+  }
+  return whole;
+}
+
+export async function openSource(from: FileSource): Promise<Source> {
+  if (typeof from === "string" || from instanceof URL) from = await fetch(from);
+  if (from instanceof Response) {
+    if (!from.ok) throw new Error(`cannot fetch ${from.url}: status ${from.status}`);
+    // The parsers need the size, which a compressed response does not tell.
+    const size = from.headers.has("content-encoding") ? 0 : Number(from.headers.get("content-length"));
+    if (size && from.body) return new Source(size, from.body);
+    from = await from.blob();
+  }
+  if (from instanceof Blob) return new Source(from.size, from.stream());
+  const bytes = ArrayBuffer.isView(from)
+    ? new Uint8Array(from.buffer, from.byteOffset, from.byteLength)
+    : new Uint8Array(from);
+  return new Source(bytes.length, bytes);
+}

@@ -1,0 +1,88 @@
+// Tuning: timing the variants of each kernel on this device, and remembering the fastest.
+import { current, type Context } from "./context.js";
+import { pointers } from "./marshal.js";
+import { withHandles, type Tensor } from "./tensor.js";
+import { leaves, type Tree } from "./tree.js";
+
+export interface Tuned {
+  family: string;
+  /** The kernels that share the result. */
+  shapeClass: string;
+  variant: string;
+  seconds: number;
+  /** Of the variant that is used without tuning. */
+  startSeconds: number;
+  flopsPerSecond: number;
+  bytesPerSecond: number;
+}
+
+/** Hears of each kernel that has a result. It may throw to stop, and must not use the context. */
+export type TuneProgress = (done: number, total: number, result: Tuned) => void;
+
+export type Strategy = "naive" | "coalesced" | "tiled" | "workgroup" | "unrolled" | "best";
+
+function readTuned(context: Context, at: number): Tuned {
+  const { view } = context.core;
+  const [family, shapeClass, variant] = [0, 4, 8].map((i) => context.text(view.getUint32(at + i, true)));
+  const [seconds, startSeconds, flopsPerSecond, bytesPerSecond] = [16, 24, 32, 40].map((i) => view.getFloat64(at + i, true));
+  return { family, shapeClass, variant, seconds, startSeconds, flopsPerSecond, bytesPerSecond };
+}
+
+async function run(context: Context, onProgress: TuneProgress | undefined, start: (callback: number) => number) {
+  const thrown: unknown[] = []; // C cannot unwind.
+  const callback = context.core.callback((_user: number, done: number, total: number, result: number) => {
+    try {
+      onProgress?.(done, total, readTuned(context, result));
+    } catch (error) {
+      thrown.push(error);
+    }
+    return Number(!thrown.length);
+  }, "iiiii");
+  try {
+    await context.core.awaitFuture(start(callback));
+  } catch (error) {
+    throw thrown.length ? thrown[0] : error;
+  } finally {
+    context.core.releaseCallback(callback);
+  }
+}
+
+/** Tunes the kernels that would evaluate the tensors. Nothing is evaluated or changed. */
+export async function tune(tensors: Tree<Tensor>, onProgress?: TuneProgress): Promise<void> {
+  const list = leaves(tensors);
+  if (!list.length) return;
+  await run(list[0].context, onProgress, (callback) =>
+    withHandles(list, (context, handles) => context.call("tune_async", pointers(handles), handles.length, callback, 0)));
+}
+
+/** Tunes a standard set of shapes; with `quick`, a few small ones. */
+export async function tuneStandard(options: { quick?: boolean; onProgress?: TuneProgress; context?: Context } = {}): Promise<void> {
+  const { quick = false, onProgress, context = current() } = options;
+  await run(context, onProgress, (callback) => context.call("tune_standard_async", context.handle, Number(quick), callback, 0));
+}
+
+export function tuningResults(context = current()): Tuned[] {
+  const length = context.call("tuned_count", context.handle);
+  return Array.from({ length }, (_, i) => readTuned(context, context.call("tuned_at", context.handle, i)));
+}
+
+/** The results last only as long as the context: store this text, and import it next time. */
+export function exportTuning(context = current()): string {
+  const text = context.call("tuned_export", context.handle);
+  if (!text) throw new Error(context.text(context.call("last_error", context.handle)));
+  return context.text(text);
+}
+
+/** Results of another adapter or library version are passed over. Damaged text is an error. */
+export function importTuning(text: string, context = current()): void {
+  context.check("tuned_import", context.handle, text);
+}
+
+export function clearTuning(context = current()): void {
+  context.check("tuned_clear", context.handle);
+}
+
+/** Forces how matmul and elementwise kernels are laid out. "best" forces nothing. */
+export function setStrategy(name: Strategy, context = current()): void {
+  context.check("set_strategy", context.handle, name);
+}

@@ -1,0 +1,113 @@
+// Files, tuning and profiling, in Chromium.
+import assert from "node:assert/strict";
+import { after, before, test } from "node:test";
+
+import { openPage } from "./harness.mjs";
+
+let session;
+before(async () => {
+  session = await openPage();
+  await session.page.evaluate(async () => {
+    globalThis.tw = await import("/dist/index.js");
+    await globalThis.tw.init({ device: "gpu" });
+  });
+});
+after(() => session?.close());
+
+/** Runs `body(tw, data)` in the page. */
+const inPage = (body, data) => session.page.evaluate(`(${body})(tw, ${JSON.stringify(data)})`);
+
+test("safetensors stream back from ragged chunks, with a long header", async () => {
+  const got = await inPage(async (tw) => {
+    const tensors = { flags: tw.tensor([true, false, true]), layer: { w: tw.arange(1_300_000) } };
+    const bytes = await tw.saveSafetensors(tensors, { note: "é".repeat(50_000) });
+    let at = 0;
+    const pull = (stream) => (at < bytes.length ? stream.enqueue(bytes.slice(at, (at += 30_011))) : stream.close());
+    const response = new Response(new ReadableStream({ pull }), { headers: { "content-length": bytes.length } });
+    const shares = [];
+    const file = await tw.loadFile(response, { onProgress: (done, total) => shares.push(done / total) });
+    const w = await file.tensors["layer.w"].read();
+    const flags = [...(await file.tensors.flags.read())];
+    return [flags, w.length, w.every((x, i) => x === i), file.metadata.note.length, shares.length > 2, shares.at(-1)];
+  });
+  assert.deepEqual(got, [[1, 0, 1], 1_300_000, true, 50_000, true, 1]);
+});
+
+test(".npy loads from a URL, in either order", async () => {
+  const got = await inPage(async (tw) => {
+    const bytes = await tw.saveNpy(tw.tensor([[1, 2], [3, 4]], { dtype: "bf16" }));
+    const rows = await tw.loadNpy(URL.createObjectURL(new Blob([bytes])));
+    bytes.set(new TextEncoder().encode("True "), String.fromCharCode(...bytes).indexOf("False"));
+    return [rows.shape, [...(await rows.read())], [...(await (await tw.loadNpy(bytes)).read())]];
+  });
+  assert.deepEqual(got, [[2, 2], [1, 2, 3, 4], [1, 3, 2, 4]]);
+});
+
+test("GGUF gives typed metadata and Q4_0 blocks", async () => {
+  const u32 = (n) => [n, 0, 0, 0];
+  const u64 = (n) => [...u32(n), ...u32(0)];
+  const text = (s) => [...u64(s.length), ...Buffer.from(s)];
+  const head = [
+    [...Buffer.from("GGUF"), u32(3), u64(1), u64(2)],
+    [text("layers"), u32(4), u32(7)],
+    [text("tokens"), u32(9), u32(8), u64(2), text("a"), text("b\0c")],
+    [text("w"), u32(1), u64(32), u32(2), u64(0)],
+  ].flat(2);
+  const block = [0, 0x40, ...Array(16).fill(0xa9)]; // a scale of 2
+  const got = await inPage(async (tw, bytes) => {
+    const { format, metadata, tensors } = await tw.loadFile(Uint8Array.from(bytes));
+    return [format, metadata, [...(await tensors.w.read())]];
+  }, [...head, ...Array(-head.length & 31).fill(0), ...block]);
+  assert.deepEqual(got, ["gguf", { layers: 7, tokens: ["a", "b\0c"] }, [...Array(16).fill(2), ...Array(16).fill(4)]]);
+});
+
+test("a missing or short file rejects", async () => {
+  await assert.rejects(inPage((tw) => tw.loadFile("/absent.npy")), /status 404/);
+  const short = inPage(async (tw) => {
+    const bytes = await tw.saveNpy(tw.arange(100_000));
+    await tw.loadFile(new Response(bytes.slice(0, -4), { headers: { "content-length": bytes.length } }));
+  });
+  await assert.rejects(short, /the file ended after/);
+});
+
+test("a checkpoint restores variables and the optimiser, or nothing", async () => {
+  const got = await inPage(async (tw) => {
+    const model = { a: tw.variable(tw.tensor([1, 2])), b: tw.variable(tw.tensor([3])) };
+    const optimizer = new tw.optim.AdamW(model, { lr: 0.5 });
+    const bytes = await tw.saveCheckpoint(model, optimizer);
+    model.a.assign(9);
+    optimizer.lr = 1;
+    const refusal = await tw.loadCheckpoint(bytes, { a: model.a, b: model.a }).catch((error) => error.message);
+    const kept = [...(await model.a.read())];
+    await tw.loadCheckpoint(bytes, model, optimizer);
+    return [refusal, kept, [...(await model.a.read())], optimizer.lr];
+  });
+  assert.deepEqual(got, ['checkpoint: "b" is f32 [1] in the file, not f32 [2]', [9, 9], [1, 2], 0.5]);
+});
+
+test("tuning's results can be exported and imported", async () => {
+  const got = await inPage(async (tw) => {
+    const heard = [];
+    const t = tw.tensor([1, 2]).neg();
+    await tw.tune(t, (done, total, result) => heard.push([done, total, result.family]));
+    const text = tw.exportTuning();
+    tw.clearTuning();
+    const cleared = tw.tuningResults().length;
+    tw.importTuning(text);
+    return [heard, cleared, tw.tuningResults().map((result) => result.family), [...(await t.read())]];
+  });
+  assert.deepEqual(got, [[[1, 1, "map"]], 0, ["map"], [-1, -2]]);
+});
+
+test("a progress callback that throws stops tuning", async () => {
+  const stopped = inPage((tw) => tw.tuneStandard({ quick: true, onProgress() { throw new Error("enough"); } }));
+  await assert.rejects(stopped, /enough/);
+});
+
+test("a profile counts the kernels of its body, and not those that measure the peak", async () => {
+  const got = await inPage(async (tw) => {
+    const { calls, entries, report, peakGflopPerSecond } = await tw.profile(() => tw.tensor([1, 2]).exp().read());
+    return [calls, entries.map((entry) => entry.calls), report.includes(entries[0].name), peakGflopPerSecond > 0];
+  });
+  assert.deepEqual(got, [1, [1], true, true]);
+});
