@@ -1,0 +1,20 @@
+// Opens the device and starts the panels.
+import * as tw from "tenweft";
+
+import { showAdapter } from "./adapter.js";
+import { startBenchmarks } from "./benchmarks.js";
+import { find, messageOf, setText } from "./dom.js";
+import { startInspector } from "./inspector.js";
+import { startTraining } from "./training.js";
+
+try {
+  const context = await tw.init();
+  const slow = context.info.kind === "software" || context.backend === "cpu";
+  showAdapter(context);
+  startTraining(slow);
+  startBenchmarks(context, slow);
+  startInspector(context);
+  find("#inspect").click();
+} catch (error) {
+  setText("#status", `Could not start: ${messageOf(error)}`);
+}
