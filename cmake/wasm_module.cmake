@@ -1,7 +1,9 @@
 # The WebAssembly module: the public API over the web driver, with no import from WASI.
 
 # These block, or need files or a native device.
-set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll)
+set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll tnw_file_open tnw_load
+    tnw_save_npy tnw_save_safetensors tnw_checkpoint_save tnw_checkpoint_load tnw_matmul_streamed
+    tnw_profile_stop tnw_tune tnw_tune_standard)
 
 file(GLOB headers CONFIGURE_DEPENDS include/tenweft/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
@@ -18,6 +20,13 @@ list(TRANSFORM exports PREPEND LINKER:--export=)
 add_executable(tenweft_wasm $<TARGET_OBJECTS:tenweft_objects> ${simd_objects})
 set_target_properties(tenweft_wasm PROPERTIES OUTPUT_NAME tenweft SUFFIX .wasm)
 # With the stack first, an overflow traps. Below 2 GiB, JavaScript sees no address as negative.
-target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O2 ${exports}
-    LINKER:--gc-sections,--strip-all,--compress-relocations,--export-table,--growable-table
+target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto --no-wasm-opt ${exports}
+    LINKER:--gc-sections,--strip-all,--export-table,--growable-table
     LINKER:--stack-first,-z,stack-size=1048576,--max-memory=2147483648)
+
+# Clang would run wasm-opt itself, but not for size.
+find_program(TENWEFT_WASM_OPT wasm-opt REQUIRED)
+add_custom_command(TARGET tenweft_wasm POST_BUILD VERBATIM
+    COMMAND ${TENWEFT_WASM_OPT} -Oz --one-caller-inline-max-function-size=0 --zero-filled-memory
+            --enable-simd --enable-bulk-memory --enable-sign-ext --enable-nontrapping-float-to-int
+            --strip-producers tenweft.wasm -o tenweft.wasm)

@@ -97,10 +97,10 @@ def ensure_aarch64() -> None:
 
 
 def ensure_wasm() -> None:
-    has_tools = all(map(shutil.which, ("clang-19", "wasm-ld-19")))
+    has_tools = all(map(shutil.which, ("clang-19", "wasm-ld-19", "wasm-opt")))
     has_runtime = any(Path("/usr/lib/llvm-19").glob("lib/clang/*/lib/wasi/*wasm32.a"))
     if not (has_tools and has_runtime and Path("/usr/lib/wasm32-wasi/libc.a").exists()):
-        packages = ["clang-19", "lld-19", "wasi-libc", "libclang-rt-19-dev-wasm32"]
+        packages = ["clang-19", "lld-19", "wasi-libc", "libclang-rt-19-dev-wasm32", "binaryen"]
         system_packages.install(packages, "a C compiler and library for WebAssembly")
 
 
