@@ -11,8 +11,8 @@ export type Tensors<P> = Mapped<P, Value, Tensor>;
 let depth = 0;
 
 /** Runs `body` on stand-ins for the inputs, whose history outlasts any evaluation on the way. */
-function watching<T>(inputs: Tree<Value>, body: (watched: Tensor[]) => T): T {
-  const values = leaves(inputs);
+function watching<T>(inputs: unknown, body: (watched: Tensor[]) => T): T {
+  const values = leaves(inputs as Tree<Value>);
   const context = contextOf(values);
   const watched: Tensor[] = [];
   depth++;
@@ -29,8 +29,8 @@ function watching<T>(inputs: Tree<Value>, body: (watched: Tensor[]) => T): T {
 
 /** Turns `f`, which gives one element, into a function that also gives the gradient by its first argument. */
 export function valueAndGrad<P extends Tree<Tensor>, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) {
-  return (inputs: Mapped<P, Tensor, Value>, ...rest: Rest): [Tensor, P] =>
-    watching(inputs as Tree<Value>, (watched) => {
+  return (inputs: P | Mapped<P, Tensor, Value>, ...rest: Rest): [Tensor, P] =>
+    watching(inputs, (watched) => {
       const loss = f(refill(inputs, watched) as P, ...rest);
       const grads = withHandles([loss, ...watched], (context, [output, ...handles]) =>
         adoptAll(context, handles.length, (out) => context.call("grad", output, pointers(handles), handles.length, out)));

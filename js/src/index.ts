@@ -22,3 +22,6 @@ export { keep, scope } from "./resource.js";
 export { Tensor, Value, type Operand } from "./tensor.js";
 export type { Tree } from "./tree.js";
 export * from "./variable.js";
+export * from "./files.js";
+export * from "./profile.js";
+export * from "./tuning.js";

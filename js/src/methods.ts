@@ -2,7 +2,7 @@
 import * as ops from "./ops.js";
 import { Value, type Tensor } from "./tensor.js";
 
-type Method<F> = F extends (first: never, ...rest: infer Rest) => Tensor ? (...rest: Rest) => Tensor : never;
+type Method<F> = F extends (first: never, ...rest: infer Rest) => void ? (...rest: Rest) => Tensor : never;
 type Methods = { [Name in Exclude<keyof typeof ops, "concat">]: Method<(typeof ops)[Name]> };
 
 declare module "./tensor.js" {

@@ -3,8 +3,8 @@ import { dtypeCode, type DType } from "./dtype.js";
 import { int64s, integer, pointers } from "./marshal.js";
 import { adopt, op, withHandles, type Operand, type Tensor, type Value } from "./tensor.js";
 
-const unary = (name: string) => (x: Operand) => op(name, [x]);
-const binary = (name: string) => (a: Operand, b: Operand) => op(name, [a, b]);
+const unary = (name: string) => (x: Operand): Tensor => op(name, [x]);
+const binary = (name: string) => (a: Operand, b: Operand): Tensor => op(name, [a, b]);
 
 export const add = binary("add");
 export const sub = binary("sub");
@@ -78,10 +78,10 @@ export const signbit = unary("signbit");
 export const logicalNot = unary("logical_not");
 export const bitwiseNot = unary("bitwise_not");
 
-export const leakyRelu = (x: Operand, slope = 0.01) => op("leaky_relu", [x], slope);
-export const where = (condition: Operand, a: Operand, b: Operand) => op("where", [condition, a, b]);
-export const clip = (x: Operand, low: Operand, high: Operand) => op("clip", [x, low, high]);
-export const cast = (x: Operand, dtype: DType) => op("cast", [x], dtypeCode(dtype));
+export const leakyRelu = (x: Operand, slope = 0.01): Tensor => op("leaky_relu", [x], slope);
+export const where = (condition: Operand, a: Operand, b: Operand): Tensor => op("where", [condition, a, b]);
+export const clip = (x: Operand, low: Operand, high: Operand): Tensor => op("clip", [x, low, high]);
+export const cast = (x: Operand, dtype: DType): Tensor => op("cast", [x], dtypeCode(dtype));
 export const dequantize = unary("dequantize");
 export const stopGradient = unary("stop_gradient");
 export const matmul = binary("matmul");
@@ -98,12 +98,12 @@ export interface SpreadOptions extends ReduceOptions {
 
 const list = (values: readonly number[]) => [int64s(values), values.length];
 const axisList = (axes?: Axes) => (axes === undefined ? [0, -1] : list([axes].flat()));
-const reduction = (name: string) => (x: Value, axes?: Axes, options: ReduceOptions = {}) =>
+const reduction = (name: string) => (x: Value, axes?: Axes, options: ReduceOptions = {}): Tensor =>
   op(name, [x], ...axisList(axes), !!options.keepDims);
-const spread = (name: string) => (x: Value, axes?: Axes, options: SpreadOptions = {}) =>
+const spread = (name: string) => (x: Value, axes?: Axes, options: SpreadOptions = {}): Tensor =>
   op(name, [x], ...axisList(axes), !!options.keepDims, options.correction ?? 0);
-const along = (name: string) => (x: Value, axis = -1) => op(name, [x], integer(axis));
-const ordering = (name: string) => (x: Value, axis = -1, options: { descending?: boolean } = {}) =>
+const along = (name: string) => (x: Value, axis = -1): Tensor => op(name, [x], integer(axis));
+const ordering = (name: string) => (x: Value, axis = -1, options: { descending?: boolean } = {}): Tensor =>
   op(name, [x], integer(axis), !!options.descending);
 
 export const sum = reduction("sum");
@@ -124,14 +124,14 @@ export const logSoftmax = along("log_softmax");
 export const sort = ordering("sort");
 export const argsort = ordering("argsort");
 
-export const reshape = (x: Value, shape: readonly number[]) => op("reshape", [x], ...list(shape));
-export const broadcastTo = (x: Operand, shape: readonly number[]) => op("broadcast_to", [x], ...list(shape));
-export const permute = (x: Value, axes: readonly number[]) => op("permute", [x], ...list(axes));
+export const reshape = (x: Value, shape: readonly number[]): Tensor => op("reshape", [x], ...list(shape));
+export const broadcastTo = (x: Operand, shape: readonly number[]): Tensor => op("broadcast_to", [x], ...list(shape));
+export const permute = (x: Value, axes: readonly number[]): Tensor => op("permute", [x], ...list(axes));
 export const expandDims = along("expand_dims");
 export const squeeze = along("squeeze");
 
 /** Swaps two axes: the last two, unless others are named. */
-export const transpose = (x: Value, a = -2, b = -1) => op("transpose", [x], integer(a), integer(b));
+export const transpose = (x: Value, a = -2, b = -1): Tensor => op("transpose", [x], integer(a), integer(b));
 
 /** Python's start:stop:step, where null leaves a bound out. */
 export type Range = readonly [start?: number | null, stop?: number | null, step?: number];
@@ -139,7 +139,7 @@ export type Range = readonly [start?: number | null, stop?: number | null, step?
 const NO_BOUND = -(2n ** 63n);
 const bounds = ([start, stop, step = 1]: Range) => [start ?? NO_BOUND, stop ?? NO_BOUND, step];
 
-export const slice = (x: Value, axis: number, ...range: Range) =>
+export const slice = (x: Value, axis: number, ...range: Range): Tensor =>
   op("slice", [x], integer(axis), ...int64s(bounds(range)));
 
 /** `x`, with the part that a range for each leading axis picks replaced by `values`. */
@@ -150,7 +150,7 @@ export function setSlice(x: Value, ranges: readonly Range[], values: Operand): T
 }
 
 /** `widths` has a before and an after for each axis. */
-export const pad = (x: Value, widths: readonly (readonly [number, number])[], value = 0) =>
+export const pad = (x: Value, widths: readonly (readonly [number, number])[], value = 0): Tensor =>
   op("pad", [x], ...list(widths.flat()), value);
 
 export function concat(tensors: readonly Value[], axis = 0): Tensor {
@@ -158,8 +158,8 @@ export function concat(tensors: readonly Value[], axis = 0): Tensor {
     adopt(context, context.call("concat", pointers(handles), handles.length, integer(axis))));
 }
 
-const picking = (name: string) => (x: Value, indices: Operand, axis = 0) => op(name, [x, indices], integer(axis));
-const placing = (name: string) => (x: Value, indices: Operand, values: Operand, axis = 0) =>
+const picking = (name: string) => (x: Value, indices: Operand, axis = 0): Tensor => op(name, [x, indices], integer(axis));
+const placing = (name: string) => (x: Value, indices: Operand, values: Operand, axis = 0): Tensor =>
   op(name, [x, indices, values], integer(axis));
 
 export const take = picking("take");
