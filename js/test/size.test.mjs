@@ -1,0 +1,16 @@
+// What a visitor downloads.
+import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { test } from "node:test";
+import { gzipSync } from "node:zlib";
+
+const gzipped = (name) => gzipSync(readFileSync(new URL(`../dist/${name}`, import.meta.url)), { level: 9 }).length;
+const bytes = gzipped("tenweft.wasm") + gzipped("index.js");
+
+test("WASM and JavaScript gzip to at most 150 KB", { todo: "not yet met" }, () => {
+  assert.ok(bytes <= 150_000, `${bytes} bytes`);
+});
+
+test("until then, they do not grow past 175 KB", () => {
+  assert.ok(bytes <= 175_000, `${bytes} bytes`);
+});
