@@ -28,7 +28,7 @@ function watching<T>(inputs: unknown, body: (watched: Tensor[]) => T): T {
 }
 
 /** Turns `f`, which gives one element, into a function that also gives the gradient by its first argument. */
-export function valueAndGrad<P extends Tree<Tensor>, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) {
+export function valueAndGrad<P extends object, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) {
   return (inputs: P | Mapped<P, Tensor, Value>, ...rest: Rest): [Tensor, P] =>
     watching(inputs, (watched) => {
       const loss = f(refill(inputs, watched) as P, ...rest);
@@ -39,13 +39,13 @@ export function valueAndGrad<P extends Tree<Tensor>, Rest extends unknown[]>(f: 
 }
 
 /** The same, for the gradient alone. */
-export function grad<P extends Tree<Tensor>, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) {
+export function grad<P extends object, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) {
   const both = valueAndGrad(f);
   return (...args: Parameters<typeof both>): P => scope(() => both(...args)[1]);
 }
 
 /** Gives f(inputs), and the gradient of its sum weighted by `cotangents`, which has its structure. */
-export function vjp<P extends Tree<Value>, R extends Tree<Tensor>>(
+export function vjp<P extends object, R extends Tree<Tensor>>(
   f: (inputs: Tensors<P>) => R, inputs: P, cotangents: Tree<Value>,
 ): [R, Tensors<P>] {
   return watching(inputs, (watched) => {

@@ -1,0 +1,31 @@
+// Runs the checks in Chromium, on WebGPU and on the CPU back end.
+import { after, test } from "node:test";
+import { anywhere, gpuOnly } from "./checks/api.mjs";
+import { large, small } from "./checks/pitfalls.mjs";
+import { openPage } from "./harness.mjs";
+
+const { page, close } = await openPage();
+after(close);
+
+async function runInPage([name, options]) {
+  const tw = await import("/dist/index.js");
+  const groups = { ...(await import("/test/checks/api.mjs")), ...(await import("/test/checks/pitfalls.mjs")) };
+  const context = await tw.init(options);
+  try {
+    await Object.assign({}, ...Object.values(groups))[name](options);
+  } finally {
+    context.close();
+  }
+}
+
+const RUNS = [
+  ["cpu", { device: "cpu" }, { ...anywhere, ...small, ...large }],
+  ["gpu", { device: "gpu" }, { ...anywhere, ...gpuOnly, ...small, ...large }],
+  ...["portable", "mobile", "desktop"].map((preset) => [preset, { device: "gpu", preset }, small]),
+];
+
+for (const [label, options, checks] of RUNS) {
+  for (const name of Object.keys(checks)) {
+    test(`${label}: ${name}`, { timeout: 120_000 }, () => page.evaluate(runInPage, [name, options]));
+  }
+}

@@ -1,0 +1,147 @@
+// The API, feature by feature.
+import * as tw from "../../dist/index.js";
+import { block, fails, holds, same, series } from "./expect.mjs";
+
+const { nn, tensor } = tw;
+
+export const anywhere = {
+  async "dtypes go in and come out"() {
+    same((await tensor(Int16Array.of(-3)).read()).constructor.name, "Int32Array");
+    await holds(tensor([2 ** 24 + 1], { dtype: "i32" }), [2 ** 24 + 1], 0);
+    same(tensor([true]).dtype, "bool");
+    same(tensor([1], { dtype: "f16" }).mul(0.5).dtype, "f16");
+    await fails(() => tensor([[1], [2, 3]]), /differ/);
+    await fails(() => tensor(new Float32Array(3), { shape: [2, 2] }), /16/);
+  },
+  async "every op is bound to a function of the core"() {
+    const x = tensor([1], { dtype: "i32" });
+    const { core } = tw.current();
+    const methods = Object.getOwnPropertyNames(tw.Value.prototype);
+    for (let i = 0, name; (name = core.readString(core.exports.tnw_op_name(i))); i++) {
+      const method = methods.find((m) => m.toLowerCase() === name.replaceAll("_", ""));
+      same(tw[method](x, x, x).shape, [1]);
+    }
+  },
+  async "reductions, views and indexing"() {
+    const x = tw.arange(6).reshape([2, 3]);
+    const at = tensor(Int32Array.of(2, 0));
+    same(x.sum(1, { keepDims: true }).shape, [2, 1]);
+    await holds(x.variance(1, { correction: 1 }), [1, 1]);
+    await holds(x.slice(1, null, null, -2), [2, 0, 5, 3]);
+    await holds(x.setSlice([[1], [0, 2]], 9), [0, 1, 2, 9, 9, 5]);
+    await holds(x.take(at, 1), [2, 0, 5, 3]);
+    await holds(tw.zeros([3]).scatterAdd(at, 4), [4, 0, 4]);
+    await holds(at.pad([[1, 0]], 7).sort(0, { descending: true }), [7, 2, 0]);
+  },
+  async "layers take their options"() {
+    const image = tw.arange(16).reshape([1, 1, 4, 4]);
+    await holds(nn.conv2d(image, tw.ones([1, 1, 2, 2]), { stride: [2, 3], bias: tensor([1]) }), [11, 43]);
+    await holds(nn.avgPool2d(image, 3, { ceilMode: true, divisor: 1 }), [45, 21, 39, 15]);
+    await holds(nn.crossEntropy(tw.zeros([2, 2]), tensor(Int32Array.of(0, 1)), { reduction: "sum", weight: tensor([1, 2]) }), [3 * Math.LN2]);
+    const v = tensor([[[1], [3]]]);
+    await holds(nn.scaledDotProductAttention(v, v, v, { causal: true, scale: 0 }), [1, 2]);
+    const runningMean = tw.variable(tw.zeros([1]));
+    await holds(nn.batchNormTraining(tensor([[1], [3]]), { runningMean, runningVariance: tw.variable(tw.ones([1])) }), [-1, 1]);
+    await holds(runningMean, [0.2]);
+    same([...new Set(await nn.dropout(tw.ones([99])).read())].sort(), [0, 2]);
+  },
+  async "gradients nest, and take custom rules"() {
+    await holds(tw.grad(tw.grad((x) => x.pow(3)))(tensor(2)), [12]);
+    await holds(tw.vjp((x) => x.square(), tensor([1, 2]), tensor([1, 10]))[1], [2, 40]);
+    const withRule = (rule) => tw.grad((x) => tw.customGradient(x, [x], rule).mul(5))(tensor(2));
+    await holds(withRule((g, [x]) => [g.mul(x)]), [10]);
+    await fails(() => withRule(() => same("a faulty rule", "")), /faulty rule/);
+  },
+  async "a compiled step trains, at a rate that can change"() {
+    const params = { weight: tw.variable(tw.zeros([2, 3])) };
+    const optimizer = new tw.optim.AdamW(params, { lr: 0.2 });
+    const lossAndGrads = tw.valueAndGrad(({ weight }, x, labels) => nn.crossEntropy(nn.linear(x, weight), labels));
+    let recordings = 0;
+    const train = tw.compile((x, labels) => {
+      recordings++;
+      const [loss, grads] = lossAndGrads(params, x, labels);
+      optimizer.step(grads);
+      return loss;
+    }, { integers: { 1: [0, 2] } });
+    const step = (labels = [1, 0]) => train(tensor([[1, 0, 0], [0, 1, 0]]), tensor(Int32Array.from(labels))).item();
+    for (let i = 0; i < 20; i++) await step();
+    optimizer.lr = 0;
+    const loss = await step();
+    same([loss < 0.1, await step(), recordings], [true, loss, 1]);
+    await holds(optimizer.state()["optimizer.step"], [22]);
+    await fails(() => step([2, 0]), /2/);
+  },
+  async "SGD has momentum, and rows can be assigned"() {
+    const x = tw.variable(tw.zeros([2]));
+    const optimizer = new tw.optim.SGD([x], { lr: 1, momentum: 0.5 });
+    for (let i = 0; i < 2; i++) optimizer.step([tw.ones([2])]);
+    x.assignRows(1, tensor([7]));
+    await holds(x, [-2.5, 7]);
+  },
+  async "scopes free all but what is returned or kept"() {
+    let lost, kept;
+    const { result } = tw.scope(() => ({ result: (lost = tensor([1])).add((kept = tw.keep(tensor([2])))) }));
+    await holds(result.add(kept), [5]);
+    await fails(() => lost.read(), /disposed/);
+    kept[Symbol.dispose]();
+    await fails(() => kept.neg(), /disposed/);
+    await fails(() => tw.scope(async () => {}), /await/);
+  },
+  async "contexts do not mix"() {
+    const x = tensor([1]);
+    await tw.init({ device: "cpu" });
+    await fails(() => x.add(tensor([1])), /different contexts/);
+  },
+  async "the Q4_0 helpers give both sizes when they refuse"() {
+    await fails(() => tw.dequantizeQ4_0(new Uint8Array(17), 32), /18.*17/);
+    await fails(() => tw.matvecQ4_0(block(0, () => 0), series(31, () => 1), 1, 32), /32.*31/);
+  },
+};
+
+const mapping = (body) => tw.kernel(body, { outputs: "y: f32", inputs: "x: f32" });
+const onThree = (kernel) => kernel.run({ outputs: [tw.zeros([1])], inputs: [tensor([3])] })[0];
+
+export const gpuOnly = {
+  async "kernels are told apart, and outlive the cache"() {
+    tw.configure({ pipelineCacheSize: 1 });
+    const [a, b] = [await mapping("y[i] = x[i] + 2.0;"), await mapping("y[i] = x[i] * 2.0;")];
+    await holds(onThree(a), [5]);
+    await holds(onThree(b), [6]);
+  },
+  async "bad WGSL is placed, and harms nothing"() {
+    await fails(() => mapping("y[i] = x[i];\ny[i] = ;"), /line 2, column \d+/);
+    await fails(() => mapping("y[i] = absent[i];"), /line 1, column \d+/);
+    await holds(tensor([1]).add(1), [2]);
+  },
+  async "buffers go out and in without the host"() {
+    const x = tw.arange(4).mul(2);
+    const y = tw.fromBuffer(await tw.toBuffer(x), [4]).add(1);
+    same(tw.stats().bytesDownloaded, 0);
+    await holds(y, [1, 3, 5, 7]);
+    x.dispose();
+  },
+  async "fusion can be turned off"() {
+    const kernels = () => tw.wgsl(tensor([1, 2]).exp().neg()).split("@compute").length - 1;
+    same(kernels(), 1);
+    tw.configure({ fusion: false });
+    same(kernels(), 2);
+  },
+  async "the caller's device outlives its context, and its loss rejects reads"() {
+    const device = await (await navigator.gpu.requestAdapter()).requestDevice();
+    (await tw.init({ device })).close();
+    await tw.init({ device });
+    await holds(tensor([1]).add(1), [2]);
+    device.destroy();
+    await fails(() => tensor([1]).add(1).read(), /lost|destroy/i);
+    await tw.init({ device: "gpu" });
+    await holds(tensor([1]).add(1), [2]);
+  },
+  async "without a GPU, init falls back or gives the cause"() {
+    const refusing = { features: new Set(), limits: {}, requestDevice: () => Promise.reject(new Error("busy")) };
+    const offering = (adapter) => ({ requestAdapter: async () => adapter });
+    await fails(() => tw.init({ device: "gpu", gpu: null }), /no navigator.gpu/);
+    await fails(() => tw.init({ device: "gpu", gpu: offering(refusing) }), /no device: busy/);
+    const context = await tw.init({ gpu: offering(null) });
+    same([context.backend, /no adapter/.test(context.fallback)], ["cpu", true]);
+  },
+};

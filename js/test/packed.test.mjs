@@ -1,0 +1,95 @@
+// The package as a user gets it: packed, and installed in a fresh project.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import path from "node:path";
+import { after, test } from "node:test";
+import { gzipSync } from "node:zlib";
+import { build, createServer } from "vite";
+import { findSoftwareVulkan, openPage, PACKAGE } from "./harness.mjs";
+
+const project = mkdtempSync(path.join(tmpdir(), "tenweft-"));
+const write = (name, text) => writeFileSync(path.join(project, name), text);
+const run = (program, args, options) => execFileSync(program, args, { cwd: project, encoding: "utf8", stdio: "pipe", ...options });
+
+// The tarball, and the package's one dependency from this checkout, so that no registry is needed.
+const pack = (folder) => run("npm", ["pack", "--silent", "--ignore-scripts", folder]).trim();
+write("package.json", '{ "type": "module" }');
+run("npm", ["install", "--offline", "--no-audit", pack(PACKAGE), pack(path.join(PACKAGE, "node_modules/@webgpu/types"))]);
+
+const { page, url, close } = await openPage(project);
+after(async () => {
+  await close();
+  rmSync(project, { recursive: true });
+});
+
+const INSTALLED = "/node_modules/tenweft/dist/index.js";
+const ANSWER = "gpu 15,23";
+const program = (from, report, options = "") => `
+  import * as tw from "${from}";
+  tw.init(${options}).then(async (context) => {
+    const y = tw.tensor([[1, 2], [3, 4]]).matmul(tw.tensor([-6, 10])).add(1);
+    return context.backend + " " + await y.read();
+  }).catch(String).then(${report});`;
+const SHOW = "(text) => { document.title = text; }";
+
+async function titleAt(address) {
+  await page.goto(address);
+  await page.waitForFunction(() => document.title);
+  return page.title();
+}
+
+write("index.html", '<script type="module" src="./main.js"></script>');
+write("main.js", program("tenweft", SHOW));
+
+test("from a plain script tag", async () => {
+  write("plain.html", `<script type="module">${program(INSTALLED, SHOW)}</script>`);
+  assert.equal(await titleAt(`${url}/plain.html`), ANSWER);
+});
+
+test("in a Web Worker", async () => {
+  write("worker.js", program(INSTALLED, "(text) => postMessage(text)"));
+  write("worker.html", '<script>new Worker("worker.js", { type: "module" }).onmessage = (e) => { document.title = e.data; };</script>');
+  assert.equal(await titleAt(`${url}/worker.html`), ANSWER);
+});
+
+test("built by Vite", async () => {
+  await build({ root: project, base: "./", logLevel: "error" });
+  assert.equal(await titleAt(`${url}/dist/`), ANSWER);
+});
+
+test("served by Vite, set up as the guide says", async (t) => {
+  const settings = { optimizeDeps: { exclude: ["tenweft"] }, server: { host: "127.0.0.1", port: 0 } };
+  const server = await createServer({ root: project, logLevel: "error", ...settings });
+  t.after(() => server.close());
+  await server.listen();
+  assert.equal(await titleAt(server.resolvedUrls.local[0]), ANSWER);
+});
+
+test("in Node, with the webgpu package", () => {
+  const report = "(text) => { console.log(text); process.exit(); }";
+  write("node.js", `import { create } from "${import.meta.resolve("webgpu")}";${program("tenweft", report, "{ gpu: create([]) }")}`);
+  const driver = findSoftwareVulkan();
+  const env = { ...process.env, ...(driver && { VK_ICD_FILENAMES: driver }) };
+  assert.equal(run(process.execPath, ["node.js"], { env, timeout: 60_000 }).trim(), ANSWER);
+});
+
+test("its types check a user's program", () => {
+  mkdirSync(path.join(project, "typed"));
+  write("typed/main.ts", `
+    import * as tw from "tenweft";
+    const params = { w: tw.variable(tw.ones([2])) };
+    const grads = tw.grad((p: { w: tw.Tensor }) => p.w.square().sum())(params);
+    export const device: GPUDevice | undefined = grads.w.context.device;
+    // @ts-expect-error a shape is a list
+    grads.w.reshape("wide");`);
+  const flags = ["--noEmit", "--strict", "--skipLibCheck", "--target", "esnext", "--module", "nodenext"];
+  run(process.execPath, [path.join(PACKAGE, "node_modules/typescript/bin/tsc"), ...flags, "typed/main.ts"]);
+});
+
+test("WASM and JavaScript gzip to at most 150 KB", () => {
+  const gzipped = (name) => gzipSync(readFileSync(path.join(project, "node_modules/tenweft/dist", name)), { level: 9 }).length;
+  const size = gzipped("index.js") + gzipped("tenweft.wasm");
+  assert.ok(size <= 150_000, `${size} bytes`);
+});
