@@ -1,4 +1,5 @@
 // tenweft: tensor programs on any GPU, through WebGPU.
+/// <reference types="@webgpu/types" preserve="true" />
 import "./methods.js";
 
 export { fromBuffer, toBuffer } from "./buffer.js";
