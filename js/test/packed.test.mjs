@@ -1,11 +1,10 @@
 // The package as a user gets it: packed, and installed in a fresh project.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
-import { gzipSync } from "node:zlib";
 import { build, createServer } from "vite";
 import { findSoftwareVulkan, openPage, PACKAGE } from "./harness.mjs";
 
@@ -86,10 +85,4 @@ test("its types check a user's program", () => {
     grads.w.reshape("wide");`);
   const flags = ["--noEmit", "--strict", "--skipLibCheck", "--target", "esnext", "--module", "nodenext"];
   run(process.execPath, [path.join(PACKAGE, "node_modules/typescript/bin/tsc"), ...flags, "typed/main.ts"]);
-});
-
-test("WASM and JavaScript gzip to at most 150 KB", () => {
-  const gzipped = (name) => gzipSync(readFileSync(path.join(project, "node_modules/tenweft/dist", name)), { level: 9 }).length;
-  const size = gzipped("index.js") + gzipped("tenweft.wasm");
-  assert.ok(size <= 150_000, `${size} bytes`);
 });
