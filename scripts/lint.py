@@ -15,6 +15,8 @@ import check_includes
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(sys.executable).parent
 FOLDERS = ("include", "src", "tests", "cmake", "scripts", *check_includes.PUBLIC_API_USERS)
+# Debian's wasi-libc goes by a name for the target that clang-tidy deprecates.
+OLD_TARGET = "--extra-arg=-Wno-deprecated"
 
 
 def find(*suffixes: str) -> list[str]:
@@ -34,12 +36,12 @@ def is_for_wasm(source: str) -> bool:
     return Path(source).stem.startswith(("driver_web", "system_wasm"))
 
 
-def tidy(build: Path, sources: list[str]) -> bool:
+def tidy(build: Path, sources: list[str], *options: str) -> bool:
     commands = json.loads((build / "compile_commands.json").read_text())
     compiled = {Path(command["file"]).resolve() for command in commands}
 
     def check(source: str) -> bool:
-        return run("clang-tidy", "--quiet", "-p", str(build), source)
+        return run("clang-tidy", "--quiet", "-p", str(build), *options, source)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(check, [s for s in sources if ROOT / s in compiled])))
@@ -58,7 +60,7 @@ def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[s
         "clang-format": run("clang-format", "--dry-run", "--Werror", *c_files),
         "includes": includes(c_files),
         "clang-tidy": tidy(build, c_files),
-        "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files))),
+        "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files)), OLD_TARGET),
         "ruff format": run("ruff", "format", "--check", *python_files),
         "ruff check": run("ruff", "check", *python_files),
         "mypy": run("mypy", *(path for path in python_files if not path.startswith("tests/"))),

@@ -23,10 +23,7 @@ export type Exports = Record<`tnw_${string}`, CFunction> & {
   free: (pointer: number) => void;
 };
 
-type FutureExports = Record<
-  `tnw_future_${"then" | "status" | "error" | "release"}`,
-  CFunction
->;
+type FutureExports = Record<`tnw_future_${"then" | "status" | "error" | "release"}`, CFunction>;
 
 export class Core extends Heap {
   readonly #driver: Driver;
@@ -104,9 +101,7 @@ export class Core extends Heap {
 const badFile = () => 8;
 
 export async function loadCore(options: CoreOptions = {}): Promise<Core> {
-  const module = await compile(
-    options.wasm ?? new URL("./tenweft.wasm", import.meta.url),
-  );
+  const module = await compile(options.wasm ?? new URL("./tenweft.wasm", import.meta.url));
   const driver = new Driver(options.device);
   const instance = await WebAssembly.instantiate(module, {
     gpu: driver.imports(),

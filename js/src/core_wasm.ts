@@ -14,14 +14,11 @@ async function download(url: URL): Promise<BufferSource> {
   if (url.protocol === "file:" && node?.getBuiltinModule)
     return node.getBuiltinModule("node:fs").readFileSync(url);
   const response = await fetch(url);
-  if (!response.ok)
-    throw new Error(`cannot load ${url.href}: ${String(response.status)}`);
+  if (!response.ok) throw new Error(`cannot load ${url.href}: ${String(response.status)}`);
   return response.arrayBuffer();
 }
 
-export async function compile(
-  wasm: URL | BufferSource,
-): Promise<WebAssembly.Module> {
+export async function compile(wasm: URL | BufferSource): Promise<WebAssembly.Module> {
   return WebAssembly.compile(wasm instanceof URL ? await download(wasm) : wasm);
 }
 
@@ -29,8 +26,7 @@ const adapters = new Map<string, WebAssembly.Module>();
 
 /** A module that imports a function as "f"."f" and exports it as "f". */
 function adapterFor(signature: string): WebAssembly.Module {
-  if (!/^[vijfd][ijfd]*$/.test(signature))
-    throw new TypeError(`bad signature '${signature}'`);
+  if (!/^[vijfd][ijfd]*$/.test(signature)) throw new TypeError(`bad signature '${signature}'`);
   const sized = (bytes: number[]) => [bytes.length, ...bytes];
   const types = (letters: string) =>
     sized(Array.from(letters, (letter) => 0x7f - "ijfd".indexOf(letter)));
@@ -46,10 +42,7 @@ function adapterFor(signature: string): WebAssembly.Module {
 }
 
 /** A table takes only WebAssembly's own functions. */
-export function wrapFunction(
-  f: (...args: never[]) => unknown,
-  signature: string,
-): unknown {
+export function wrapFunction(f: (...args: never[]) => unknown, signature: string): unknown {
   const module = adapters.get(signature) ?? adapterFor(signature);
   adapters.set(signature, module);
   return new WebAssembly.Instance(module, { f: { f } }).exports["f"];

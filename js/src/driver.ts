@@ -146,7 +146,14 @@ export class Driver {
     };
   }
 
-  #createPipeline(driver: number, source: number, entry: number, kinds: number, count: number, trusted: number): number {
+  #createPipeline(
+    driver: number,
+    source: number,
+    entry: number,
+    kinds: number,
+    count: number,
+    trusted: number,
+  ): number {
     const queue = this.#queue(driver);
     const pipeline = new Pipeline(queue.device, {
       code: this.#heap.readString(source),
@@ -184,12 +191,15 @@ export class Driver {
       },
       dispatch: (driver, pipeline, bindings, offset, x, y, z) => {
         const { batch, stamps } = this.#queue(driver);
-        batch.dispatch({
-          pipeline: this.#objects.get(pipeline) as Pipeline,
-          bindings: this.#objects.get(bindings) as Bindings,
-          offset,
-          groups: [x, y, z],
-        }, stamps);
+        batch.dispatch(
+          {
+            pipeline: this.#objects.get(pipeline) as Pipeline,
+            bindings: this.#objects.get(bindings) as Bindings,
+            offset,
+            groups: [x, y, z],
+          },
+          stamps,
+        );
       },
       copy: (driver, from, fromOffset, to, toOffset, bytes) => {
         const [source, target] = [this.bufferOf(from), this.bufferOf(to)];
@@ -210,7 +220,14 @@ export class Driver {
     };
   }
 
-  #download(driver: number, staging: number, out: number, bytes: number, call: number, user: number): void {
+  #download(
+    driver: number,
+    staging: number,
+    out: number,
+    bytes: number,
+    call: number,
+    user: number,
+  ): void {
     const padded = Math.ceil(bytes / 4) * 4;
     this.#queue(driver).download(this.bufferOf(staging), padded, (data) => {
       if (data) this.#heap.u8.set(new Uint8Array(data, 0, bytes), out);

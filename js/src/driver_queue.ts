@@ -58,19 +58,16 @@ export class Queue {
     } finally {
       const scopes = [MEMORY, DEVICE, DEVICE].map((code) => this.#pop(code));
       // In order, so that the cause is reported and not an error that follows from it.
-      this.#checked = Promise.all([this.#checked, ...scopes]).then(
-        ([, ...errors]) => {
-          for (const error of errors) if (error) this.fail(error);
-        },
-      );
+      this.#checked = Promise.all([this.#checked, ...scopes]).then(([, ...errors]) => {
+        for (const error of errors) if (error) this.fail(error);
+      });
     }
   }
 
   async #pop(code: number): Promise<CoreError | null> {
     const error = await this.device.popErrorScope().catch(lost);
     if (!error || error instanceof CoreError) return error;
-    const what =
-      code === MEMORY ? "out of device memory" : "the device refused work";
+    const what = code === MEMORY ? "out of device memory" : "the device refused work";
     return new CoreError(code, `${what}: ${error.message}`);
   }
 
@@ -139,10 +136,12 @@ export class Queue {
 
   /** By a mapping, as `onSubmittedWorkDone` also resolves on a lost device. */
   whenIdle(receive: Receiver): void {
-    const probe =
-      this.#probes.pop() ??
-      this.device.createBuffer({ size: 4, usage: USAGE.staging });
-    this.write(probe, 0, new Uint8Array(4));
+    const probe = this.#probes.pop() ?? this.device.createBuffer({ size: 4, usage: USAGE.staging });
+    // A command, not a write: a write to an idle buffer may skip the queue.
+    this.batch.add((encoder) => {
+      encoder.clearBuffer(probe);
+    });
+    this.submit();
     this.download(probe, 4, (data) => {
       this.#probes.push(probe);
       receive(data);
@@ -151,9 +150,9 @@ export class Queue {
 
   async #map(waiter: Waiter): Promise<void> {
     const checked = this.#checked;
-    const error = await this.guard(() =>
-      waiter.staging.mapAsync(MAP_READ, 0, waiter.bytes),
-    ).catch(lost);
+    const error = await this.guard(() => waiter.staging.mapAsync(MAP_READ, 0, waiter.bytes)).catch(
+      lost,
+    );
     await checked;
     waiter.ready = true;
     if (error && this.#waiters.includes(waiter)) this.fail(error);
@@ -161,7 +160,7 @@ export class Queue {
   }
 
   #deliver(): void {
-    for (let first; (first = this.#waiters[0]); ) {
+    for (let first; (first = this.#waiters[0]);) {
       if (this.#onFailure && !first.ready) return;
       this.#waiters.shift();
       const data = this.#onFailure && this.#take(first);

@@ -47,7 +47,26 @@ test("a blocking read fails, and spares the read before it and the context", asy
   });
   assert.equal(status, 8);
   assert.match(message, /cannot block/);
-  assert.deepEqual([earlier, later], [[2, 4], [2, 4]]);
+  assert.deepEqual(
+    [earlier, later],
+    [
+      [2, 4],
+      [2, 4],
+    ],
+  );
+});
+
+test("synchronising waits for work behind a pending compile", async () => {
+  const order = await inPage(async () => {
+    const f = await start();
+    const events = [];
+    const create = f.device.createComputePipelineAsync.bind(f.device);
+    f.device.createComputePipelineAsync = (d) => create(d).finally(() => events.push("compiled"));
+    f.c.tnw_eval(f.pointers(f.c.tnw_exp(f.ones(8))), 1);
+    await f.synchronize();
+    return [...events, "idle"];
+  });
+  assert.deepEqual(order, ["compiled", "idle"]);
 });
 
 test("closing rejects what is pending", async () => {
@@ -133,7 +152,13 @@ test("buffers go in and out", async () => {
     f.c.tnw_to_buffer(f.c.tnw_mul(x, x), place);
     await f.core.settled();
     const encoder = f.device.createCommandEncoder();
-    encoder.copyBufferToBuffer(f.core.bufferOf(f.core.view.getUint32(place, true)), 0, target, 0, 16);
+    encoder.copyBufferToBuffer(
+      f.core.bufferOf(f.core.view.getUint32(place, true)),
+      0,
+      target,
+      0,
+      16,
+    );
     f.device.queue.submit([encoder.finish()]);
     await target.mapAsync(GPUMapMode.READ);
     return [...new Float32Array(target.getMappedRange())];
@@ -189,7 +214,8 @@ for (const family of ["map", "rows", "columns", "blocks", "tiles"])
         return create({ code: `@compute @workgroup_size(1) fn ${entry}() {}` });
       };
       await outcome(f.core.awaitFuture(f.c.tnw_tune_async(f.pointers(f.large(name)), 1, 0, 0)));
-      const errors = ({ messages }) => messages.filter((m) => m.type === "error").map((m) => m.message);
+      const errors = ({ messages }) =>
+        messages.filter((m) => m.type === "error").map((m) => m.message);
       return (await Promise.all(reports)).map(errors);
     }, family);
     t.diagnostic(`${complaints.length} shaders`);

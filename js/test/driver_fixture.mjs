@@ -14,7 +14,11 @@ export async function start(preset = "auto") {
   });
   const core = await loadCore({ device, wasm: new URL("/dist/tenweft.wasm", location.href) });
   const options = core.allocBytes(new Uint8Array(OPTIONS_BYTES));
-  const fields = [[0, PRESET_AT + 4], [4, core.allocString("gpu")], [PRESET_AT, core.allocString(preset)]];
+  const fields = [
+    [0, PRESET_AT + 4],
+    [4, core.allocString("gpu")],
+    [PRESET_AT, core.allocString(preset)],
+  ];
   for (const [at, value] of fields) core.view.setUint32(options + at, value, true);
   return new Fixture(device, core, core.exports.tnw_open(options));
 }
@@ -43,7 +47,12 @@ class Fixture {
   }
 
   tensor(values, sizes = [values.length]) {
-    return this.c.tnw_from_host(this.ctx, F32, ...this.shape(sizes), this.copy(Float32Array.from(values)));
+    return this.c.tnw_from_host(
+      this.ctx,
+      F32,
+      ...this.shape(sizes),
+      this.copy(Float32Array.from(values)),
+    );
   }
 
   /** Stored, so that the planner cannot fold it as a constant. */
@@ -52,7 +61,12 @@ class Fixture {
   }
 
   fromBuffer(buffer, count) {
-    return this.c.tnw_from_buffer(this.ctx, F32, ...this.shape([count]), this.core.wrapBuffer(buffer));
+    return this.c.tnw_from_buffer(
+      this.ctx,
+      F32,
+      ...this.shape([count]),
+      this.core.wrapBuffer(buffer),
+    );
   }
 
   async read(t) {
@@ -73,13 +87,26 @@ class Fixture {
 
   run(kernel, count) {
     const result = this.pointers(0);
-    this.c.tnw_kernel_run(kernel, this.pointers(this.ones(count)), 1, 0, 0, 0, 0, ...this.shape([count]), result);
+    this.c.tnw_kernel_run(
+      kernel,
+      this.pointers(this.ones(count)),
+      1,
+      0,
+      0,
+      0,
+      0,
+      ...this.shape([count]),
+      result,
+    );
     return this.core.view.getUint32(result, true);
   }
 
   /** Every weight is 1: a scale of 1, and nibbles of 9. */
   q4Ones(rows, columns) {
-    const bytes = Uint8Array.from({ length: ((rows * columns) / 32) * 18 }, (_, i) => [0, 0x3c][i % 18] ?? 0x99);
+    const bytes = Uint8Array.from(
+      { length: ((rows * columns) / 32) * 18 },
+      (_, i) => [0, 0x3c][i % 18] ?? 0x99,
+    );
     return this.c.tnw_from_host(this.ctx, 32, ...this.shape([rows, columns]), this.copy(bytes));
   }
 
@@ -117,4 +144,8 @@ class Fixture {
   }
 }
 
-export const outcome = (promise) => promise.then(() => "resolved", (error) => `${error.code}: ${error.message}`);
+export const outcome = (promise) =>
+  promise.then(
+    () => "resolved",
+    (error) => `${error.code}: ${error.message}`,
+  );

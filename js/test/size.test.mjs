@@ -4,7 +4,8 @@ import { readFileSync } from "node:fs";
 import { test } from "node:test";
 import { gzipSync } from "node:zlib";
 
-const gzipped = (name) => gzipSync(readFileSync(new URL(`../dist/${name}`, import.meta.url)), { level: 9 }).length;
+const gzipped = (name) =>
+  gzipSync(readFileSync(new URL(`../dist/${name}`, import.meta.url)), { level: 9 }).length;
 const bytes = gzipped("tenweft.wasm") + gzipped("index.js");
 
 test("WASM and JavaScript gzip to at most 150 KB", { todo: "not yet met" }, () => {

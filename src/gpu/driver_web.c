@@ -27,20 +27,20 @@ tnw_status twi_driver_create(twi_driver **out, twi_error *failure) {
     twi_js_facts facts = {0};
     driver->failure = failure;
     driver->adapter_count = twi_js_describe(adapter->name, adapter->driver, &facts);
-    adapter->info = (tnw_device_info){
-        .name = adapter->name,
-        .driver = adapter->driver,
-        .api = "WebGPU",
-        .kind = facts.software != 0 ? TNW_DEVICE_SOFTWARE_GPU : TNW_DEVICE_OTHER_GPU,
-        .max_buffer_bytes = (uint64_t)facts.buffer_bytes,
-        .max_binding_bytes = (uint64_t)facts.binding_bytes,
-        .max_workgroups = (uint32_t)facts.workgroups,
-        .max_invocations = (uint32_t)facts.invocations,
-        .max_workgroup_bytes = (uint32_t)facts.workgroup_bytes,
-        .max_storage_buffers = (uint32_t)facts.storage_buffers,
-        .has_f16 = facts.f16 != 0,
-        .has_subgroups = facts.subgroups != 0,
-        .has_timestamps = facts.timestamps != 0};
+    adapter->info = (tnw_device_info){.name = adapter->name,
+                                      .driver = adapter->driver,
+                                      .api = "WebGPU",
+                                      .kind = facts.software != 0 ? TNW_DEVICE_SOFTWARE_GPU
+                                                                  : TNW_DEVICE_OTHER_GPU,
+                                      .max_buffer_bytes = (uint64_t)facts.buffer_bytes,
+                                      .max_binding_bytes = (uint64_t)facts.binding_bytes,
+                                      .max_workgroups = (uint32_t)facts.workgroups,
+                                      .max_invocations = (uint32_t)facts.invocations,
+                                      .max_workgroup_bytes = (uint32_t)facts.workgroup_bytes,
+                                      .max_storage_buffers = (uint32_t)facts.storage_buffers,
+                                      .has_f16 = facts.f16 != 0,
+                                      .has_subgroups = facts.subgroups != 0,
+                                      .has_timestamps = facts.timestamps != 0};
     return TNW_OK;
 }
 
