@@ -8,10 +8,7 @@ const gzipped = (name) =>
   gzipSync(readFileSync(new URL(`../dist/${name}`, import.meta.url)), { level: 9 }).length;
 const bytes = gzipped("tenweft.wasm") + gzipped("index.js");
 
-test("WASM and JavaScript gzip to at most 150 KB", { todo: "not yet met" }, () => {
-  assert.ok(bytes <= 150_000, `${bytes} bytes`);
-});
-
-test("until then, they do not grow past 175 KB", () => {
+// A guard against growth. The aim is 150 KB; docs/performance.md has the size.
+test("WASM and JavaScript do not grow past 175 KB gzipped", () => {
   assert.ok(bytes <= 175_000, `${bytes} bytes`);
 });
