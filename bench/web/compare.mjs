@@ -9,10 +9,13 @@ import { listWorks } from "./works.mjs";
 const LIBRARIES = { tenweft: "tenweft", tfjs: "TF.js", onnx: "ONNX Runtime Web", jax: "jax-js" };
 const TIMEOUT_MS = 90_000;
 
+const { quick } = parseArgs({ options: { quick: { type: "boolean" } } }).values;
+
 /** Each measurement gets a process, so that none inherits another's memory or crash. */
 function measure(library, work) {
   const child = fork(new URL("measure.mjs", import.meta.url), [library, JSON.stringify(work)], {
     stdio: ["ignore", 2, 2, "ipc"],
+    execArgv: quick ? ["--liftoff-only"] : [], // optimising ONNX Runtime's WASM swamps a small CPU
     timeout: TIMEOUT_MS,
     killSignal: "SIGKILL",
   });
@@ -35,7 +38,6 @@ function ratio([ours, ...peers]) {
   return ours.error || times.length === 0 ? "none" : (Math.min(...times) / ours.ms).toFixed(2);
 }
 
-const { quick } = parseArgs({ options: { quick: { type: "boolean" } } }).values;
 const header = ["Work", ...Object.values(LIBRARIES), "Ratio to the fastest peer", "Target"];
 const adapters = new Set();
 printRow(header);

@@ -13,7 +13,8 @@ const BATCH_MS = 20;
 async function timeBatch(job, device, calls) {
   const start = performance.now();
   for (let i = 0; i < calls; i++) await job.run();
-  await (job.finish?.() ?? device.queue.onSubmittedWorkDone());
+  await job.finish?.();
+  await device.queue.onSubmittedWorkDone();
   return (performance.now() - start) / calls;
 }
 

@@ -45,7 +45,7 @@ async function buildPage() {
 async function respond(request, response) {
   const name = request.url.split("?")[0].slice(1) || "index.html";
   const body = FILES.has(name) && (await readFile(local(`dist/${name}`)).catch(() => null));
-  if (body) response.writeHead(200, { "Content-Type": TYPES[extname(name)] }).end(body);
+  if (body) response.writeHead(200, { "Content-Type": TYPES[extname(name)], "Content-Length": body.length }).end(body);
   else response.writeHead(404).end("Not found");
 }
 

@@ -9,7 +9,7 @@ import { Pad } from "./pad.js";
 import { read } from "./read.js";
 
 async function newClassifier(): Promise<Classifier> {
-  const table = await tw.loadNpy(fetch("digits.npy"));
+  const table = await tw.loadNpy("digits.npy");
   try {
     return new Classifier(table);
   } finally {
@@ -51,7 +51,7 @@ export function startTraining(slow: boolean): void {
     const fresh = await newClassifier();
     classifier?.dispose();
     classifier = fresh;
-    await train(fresh, slow ? 40 : 200);
+    await train(fresh, slow ? 30 : 200);
     await guess(fresh, pad.pixels());
   });
 }
