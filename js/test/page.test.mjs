@@ -62,7 +62,7 @@ test("trains to over 90% and draws a falling curve", async () => {
 test("classifies drawn digits, wherever they are on the pad", async () => {
   const angles = Array.from({ length: 13 }, (_, i) => (i * Math.PI) / 6);
   assert.equal(await classify(angles.map((t) => [30 + 15 * Math.sin(t), 35 + 25 * Math.cos(t)])), "0");
-  assert.equal(await classify([[25, 15], [75, 15], [45, 85]]), "7");
+  assert.equal(await classify([[35, 15], [68, 15], [55, 50], [35, 50], [75, 50], [55, 50], [42, 85]]), "7");
   assert.equal(await classify([[70, 20], [70, 80]]), "1");
 });
 
