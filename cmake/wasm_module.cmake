@@ -20,11 +20,12 @@ list(TRANSFORM exports PREPEND LINKER:--export=)
 add_executable(tenweft_wasm $<TARGET_OBJECTS:tenweft_objects> ${simd_objects})
 set_target_properties(tenweft_wasm PROPERTIES OUTPUT_NAME tenweft SUFFIX .wasm)
 # With the stack first, an overflow traps. Below 2 GiB, JavaScript sees no address as negative.
-target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto --no-wasm-opt ${exports}
+target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O0 ${exports}
     LINKER:--gc-sections,--strip-all,--export-table,--growable-table
     LINKER:--stack-first,-z,stack-size=1048576,--max-memory=2147483648)
 
-# Clang would run wasm-opt itself, but not for size.
+# Clang would run wasm-opt itself, but not for size. -O0 above stops that, and leaves LTO as it is;
+# with --no-wasm-opt, Clang 19 does not link at all.
 find_program(TENWEFT_WASM_OPT wasm-opt REQUIRED)
 add_custom_command(TARGET tenweft_wasm POST_BUILD VERBATIM
     COMMAND ${TENWEFT_WASM_OPT} -Oz --one-caller-inline-max-function-size=0 --zero-filled-memory
