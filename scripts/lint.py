@@ -21,7 +21,8 @@ OLD_TARGET = "--extra-arg=-Wno-deprecated"
 
 def find(*suffixes: str) -> list[str]:
     paths = (path for folder in FOLDERS for path in (ROOT / folder).rglob("*"))
-    return sorted(path.relative_to(ROOT).as_posix() for path in paths if path.suffix in suffixes)
+    ours = (path for path in paths if path.suffix in suffixes and "node_modules" not in path.parts)
+    return sorted(path.relative_to(ROOT).as_posix() for path in ours)
 
 
 def run(tool: str, *args: str) -> bool:
