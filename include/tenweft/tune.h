@@ -23,7 +23,8 @@ typedef struct tnw_tuned {
 typedef bool (*tnw_tune_progress)(void *user, int done, int total, const tnw_tuned *result);
 
 /* Tunes the kernels that would evaluate the tensors, except those tuned already. Trials run on
- * scratch memory, so nothing is evaluated or changed. `progress` may be NULL. */
+ * scratch memory, so no tensor is evaluated or changed; a custom kernel's inputs are worked out
+ * there. `progress` may be NULL. */
 TNW_API tnw_status tnw_tune(tnw_tensor *const *tensors, int count, tnw_tune_progress progress,
                             void *user);
 

@@ -2,6 +2,7 @@
 #include "gpu/custom.h"
 
 #include "gpu/launch.h"
+#include "gpu/tuning.h"
 
 #include <stdlib.h>
 
@@ -11,6 +12,7 @@ typedef struct custom_launch {
     twi_bound bound;
     uint32_t groups[3];
     double seconds;
+    bool offered_to_tuner;
 } custom_launch;
 
 static const twi_custom_call *call_of(const twi_kernel *kernel) {
@@ -40,7 +42,7 @@ bool twi_custom_groups(const twi_gpu *gpu, const twi_custom_call *call, int size
 
 tnw_status twi_custom_bind(twi_gpu *gpu, const twi_custom_call *call, twi_pipeline *pipeline,
                            twi_window *windows, twi_gpu_bindings **bindings, twi_error *error) {
-    int count = call->base.output_count + call->base.read_count;
+    int count = twi_tensor_count(call);
     windows[count] = (twi_window){gpu->batch.params_buffer, 0, (int64_t)call->words * 4};
     return twi_driver_create_bindings(gpu->driver, pipeline->handle, windows, count + 1, bindings,
                                       error);
@@ -48,7 +50,7 @@ tnw_status twi_custom_bind(twi_gpu *gpu, const twi_custom_call *call, twi_pipeli
 
 static tnw_status lay_out(twi_gpu *gpu, const twi_custom_call *call, int *size, uint32_t groups[3],
                           twi_error *error) {
-    TWI_TRY(twi_custom_choose_size(gpu, call, size, error));
+    TWI_TRY(twi_custom_choose_size(gpu, call, NULL, size, error));
     if (twi_custom_groups(gpu, call, *size, groups))
         return TNW_OK;
     return twi_fail(error, TNW_ERROR_UNSUPPORTED,
@@ -92,11 +94,31 @@ static tnw_status rebind(twi_gpu *gpu, custom_launch *launch, twi_storage *const
     return twi_custom_bind(gpu, call, launch->pipeline, windows, &launch->bound.bindings, error);
 }
 
+/* This waits for a run, as only then do the inputs exist. If it fails, the launch stays untuned. */
+static void tune_on_first_use(twi_gpu *gpu, custom_launch *launch, twi_storage *const *buffers) {
+    const twi_custom_call *call = call_of(launch->kernel);
+    twi_pipeline *pipeline;
+    twi_error ignored;
+    int size;
+    launch->offered_to_tuner = true;
+    if (twi_custom_choose_size(gpu, call, buffers, &size, &ignored) != TNW_OK ||
+        twi_custom_pipeline(gpu, call->custom, size, &pipeline, &ignored) != TNW_OK ||
+        twi_custom_check(gpu, call, pipeline, &ignored) != TNW_OK)
+        return;
+    twi_unbind(gpu, &launch->bound);
+    launch->bound = (twi_bound){0};
+    launch->pipeline = pipeline;
+    twi_custom_groups(gpu, call, size, launch->groups);
+}
+
 tnw_status twi_custom_run(twi_backend *backend, twi_launch *base, twi_storage *const *buffers,
                           twi_error *error) {
     twi_gpu *gpu = twi_gpu_of(backend);
     custom_launch *launch = (custom_launch *)base;
     const twi_custom_call *call = call_of(launch->kernel);
+    /* The spans of trials cannot lie inside those of a profile. */
+    if (gpu->tuner && gpu->tuner->active && !launch->offered_to_tuner && !backend->observer.run)
+        tune_on_first_use(gpu, launch, buffers);
     TWI_TRY(rebind(gpu, launch, buffers, error));
     TWI_TRY(twi_batch_dispatch(gpu, launch->pipeline, launch->bound.bindings, call->params,
                                call->words, launch->groups, error));

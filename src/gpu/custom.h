@@ -23,6 +23,10 @@ typedef struct twi_custom_call {
     size_t words; /* a multiple of 4, and not 0 */
 } twi_custom_call;
 
+static inline int twi_tensor_count(const twi_custom_call *call) {
+    return call->base.output_count + call->base.read_count;
+}
+
 /* ---- custom_pipeline.c ---- */
 
 /* Compiles the shader at the default size, so that its errors show at once. */
@@ -35,13 +39,17 @@ int twi_custom_default_size(const twi_gpu *gpu);
 tnw_status twi_custom_pipeline(twi_gpu *gpu, twi_custom *custom, int size, twi_pipeline **pipeline,
                                twi_error *error);
 
-/* ---- custom_trial.c ---- */
+/* ---- custom_check.c ---- */
 
 /* Checks the binding sizes against the shader's types. */
 tnw_status twi_custom_check(twi_gpu *gpu, const twi_custom_call *call, twi_pipeline *pipeline,
                             twi_error *error);
-tnw_status twi_custom_choose_size(twi_gpu *gpu, const twi_custom_call *call, int *size,
-                                  twi_error *error);
+
+/* ---- custom_tune.c ---- */
+
+/* Given the call's buffers, it may tune on first use, and block; they may be NULL. */
+tnw_status twi_custom_choose_size(twi_gpu *gpu, const twi_custom_call *call,
+                                  twi_storage *const *buffers, int *size, twi_error *error);
 
 /* ---- custom.c ---- */
 

@@ -34,8 +34,7 @@ struct twi_driver {
     uint32_t next_stamp;
     WGPUSubmissionIndex recent[TWI_SUBMITS_IN_FLIGHT];
     uint64_t submit_count;
-    struct twi_wrapped *wrapped; /* storage over the caller's buffers */
-    twi_waiter *waiters;         /* oldest first */
+    twi_waiter *waiters; /* oldest first */
 };
 
 static inline int twi_view_length(WGPUStringView view) { return view.data ? (int)view.length : 0; }

@@ -1,6 +1,5 @@
 /* The native driver: finding adapters, and opening one. */
 #include "gpu/driver_native.h"
-#include "gpu/wrapped.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -203,7 +202,6 @@ tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver *
 void twi_driver_destroy(twi_driver *driver) {
     if (!driver)
         return;
-    twi_wrapped_sweep(&driver->wrapped);
     if (driver->pass)
         wgpuComputePassEncoderRelease(driver->pass);
     if (driver->encoder)

@@ -30,13 +30,13 @@ tnw_status twi_gpu_wrap(twi_gpu *gpu, WGPUBuffer buffer, int64_t bytes, twi_stor
                         twi_error *error) {
     twi_offer offer = {(twi_gpu_buffer *)buffer, wgpuBufferGetSize(buffer),
                        wgpuBufferGetUsage(buffer), retain, release};
-    return twi_wrapped_add(gpu, &gpu->driver->wrapped, &offer, bytes, storage, error);
+    return twi_wrap(gpu, &offer, bytes, storage, error);
 }
 
 tnw_status twi_gpu_export(twi_gpu *gpu, twi_storage *storage, WGPUBuffer *buffer,
                           twi_error *error) {
     twi_gpu_buffer *found;
-    TWI_TRY(twi_wrapped_export(gpu, &gpu->driver->wrapped, storage, &found, error));
+    TWI_TRY(twi_wrapped_export(gpu, storage, &found, error));
     *buffer = (WGPUBuffer)found;
     return TNW_OK;
 }

@@ -3,7 +3,6 @@
 #include "gpu/driver_web.h"
 
 #include "gpu/custom.h"
-#include "gpu/wrapped.h"
 
 #include <stdlib.h>
 
@@ -59,7 +58,6 @@ void twi_driver_open(twi_driver *driver, const tnw_device_info *wanted, twi_done
 void twi_driver_destroy(twi_driver *driver) {
     if (!driver)
         return;
-    twi_wrapped_sweep(&driver->wrapped);
     twi_js_close(driver);
     free(driver);
 }

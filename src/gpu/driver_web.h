@@ -9,7 +9,6 @@ struct twi_driver {
     twi_error *failure;
     twi_adapter adapter;
     int adapter_count;
-    struct twi_wrapped *wrapped;
 };
 
 typedef struct twi_js_facts {

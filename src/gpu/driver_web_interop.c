@@ -16,13 +16,13 @@ tnw_status twi_gpu_wrap(twi_gpu *gpu, struct WGPUBufferImpl *buffer, int64_t byt
                         twi_storage **storage, twi_error *error) {
     twi_offer offer = {(twi_gpu_buffer *)buffer, (uint64_t)twi_js_buffer_size(buffer),
                        twi_js_buffer_usage(buffer), retain, release};
-    return twi_wrapped_add(gpu, &gpu->driver->wrapped, &offer, bytes, storage, error);
+    return twi_wrap(gpu, &offer, bytes, storage, error);
 }
 
 tnw_status twi_gpu_export(twi_gpu *gpu, twi_storage *storage, struct WGPUBufferImpl **buffer,
                           twi_error *error) {
     twi_gpu_buffer *found;
-    TWI_TRY(twi_wrapped_export(gpu, &gpu->driver->wrapped, storage, &found, error));
+    TWI_TRY(twi_wrapped_export(gpu, storage, &found, error));
     *buffer = (struct WGPUBufferImpl *)found;
     return TNW_OK;
 }

@@ -258,22 +258,23 @@ static tnw_status record_option(void *user, int candidate, twi_error *error) {
 
 static void verify_option(void *user, int candidate, twi_done done) {
     const contest *c = user;
-    const twi_choice *choice = c->choice;
-    twi_error error;
-    tnw_status status = record_option(user, candidate, &error);
-    if (status == TNW_OK && choice->verify && !choice->verify(choice->user, c->values[candidate]))
-        status = twi_fail(&error, TNW_ERROR_VALUE, "tune: a trial gave a wrong result");
-    done.call(done.user, status == TNW_OK ? NULL : &error);
+    c->choice->verify(c->choice->user, c->values[candidate], done);
 }
 
-void twi_tuner_race_choice(twi_gpu *gpu, const twi_choice *choice, twi_done done) {
+bool twi_tuner_recall(twi_gpu *gpu, const twi_choice *choice) {
     char shape_class[TWI_CLASS_SIZE];
     twi_choice_class(choice->key, &gpu->base.info, shape_class);
     gpu->tuner->latest = twi_tuned_find(gpu->tuner, shape_class);
-    if (gpu->tuner->latest) {
+    return gpu->tuner->latest != NULL;
+}
+
+void twi_tuner_race_choice(twi_gpu *gpu, const twi_choice *choice, twi_done done) {
+    if (twi_tuner_recall(gpu, choice)) {
         done.call(done.user, NULL);
         return;
     }
+    char shape_class[TWI_CLASS_SIZE];
+    twi_choice_class(choice->key, &gpu->base.info, shape_class);
     contest *c = new_contest(gpu, shape_class, done);
     if (!c)
         return;
@@ -318,7 +319,7 @@ tnw_status twi_tuner_choose(twi_gpu *gpu, const twi_choice *choice, int *value, 
     *value = choice->fallback;
     if (!tuner)
         return TNW_OK;
-    if (tuner->active) {
+    if (tuner->active && choice->record) {
         waiter w = {0};
         twi_tuner_race_choice(gpu, choice, (twi_done){wake, &w});
         TWI_TRY(wait_for(gpu, &w, error));

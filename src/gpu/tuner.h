@@ -15,16 +15,19 @@ typedef struct twi_choice {
     int count;
     int fallback; /* the value without tuning */
     /* Records the dispatches of one run with this value, on scratch memory. A failure other than
-     * a lost device drops the value. */
+     * a lost device drops the value. NULL if no race is possible. */
     tnw_status (*record)(void *user, int value, twi_error *error);
-    /* May be NULL. Called after a value's first run, the fallback's first; false drops it. */
-    bool (*verify)(void *user, int value);
+    /* Runs the value and checks its result; an error drops it. The fallback comes first. */
+    void (*verify)(void *user, int value, twi_done done);
     void *user;
 } twi_choice;
 
 /* Gives the stored winner; else, while tuning is active, the winner of a race; else the fallback.
  * Only a race calls back, so the callbacks can make their scratch memory on first need. */
 tnw_status twi_tuner_choose(twi_gpu *gpu, const twi_choice *choice, int *value, twi_error *error);
+
+/* Whether the choice has a result, which then becomes the latest. */
+bool twi_tuner_recall(twi_gpu *gpu, const twi_choice *choice);
 
 /* Races the choice unless it has a result. Borrows it until `done`. */
 void twi_tuner_race_choice(twi_gpu *gpu, const twi_choice *choice, twi_done done);

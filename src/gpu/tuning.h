@@ -69,10 +69,15 @@ twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel);
 void twi_tuner_tune_async(twi_gpu *gpu, const twi_kernel *kernel, twi_done done);
 tnw_status twi_tuner_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_error *error);
 
-/* ---- custom_trial.c ---- */
+/* ---- custom_tune.c ---- */
 
-/* As twi_tuner_tune_async, for a custom kernel's workgroup size. */
-void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_done done);
+/* Whether a custom kernel has workgroup sizes to choose from, and no result to leave in `latest`.
+ */
+bool twi_custom_needs_race(twi_gpu *gpu, const twi_kernel *kernel);
+
+/* Races them on copies of the buffers, which it borrows until `done`. */
+void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_storage *const *buffers,
+                     twi_done done);
 
 /* ---- tuner_class.c ---- */
 

@@ -4,30 +4,15 @@
 
 enum { USAGE_COPY_SRC = 0x04, USAGE_STORAGE = 0x80 };
 
-/* The driver's list holds a reference, so no tensor is ever the only owner, which is what lets the
- * planner overwrite an input. */
-struct twi_wrapped {
+typedef struct twi_wrapped {
     twi_gpu_storage storage;
     void (*release)(twi_gpu_buffer *buffer);
-    twi_wrapped *next;
-};
+} twi_wrapped;
 
 static void free_wrapped(twi_storage *storage) {
     twi_wrapped *wrapped = (twi_wrapped *)storage;
     wrapped->release(wrapped->storage.buffer);
     free(wrapped);
-}
-
-void twi_wrapped_sweep(twi_wrapped **list) {
-    while (*list) {
-        twi_wrapped *wrapped = *list;
-        if (wrapped->storage.base.storage.refs > 1) {
-            list = &wrapped->next;
-        } else {
-            *list = wrapped->next;
-            twi_storage_release(&wrapped->storage.base.storage);
-        }
-    }
 }
 
 static tnw_status check_offer(const twi_offer *offer, int64_t bytes, twi_error *error) {
@@ -41,28 +26,24 @@ static tnw_status check_offer(const twi_offer *offer, int64_t bytes, twi_error *
     return TNW_OK;
 }
 
-tnw_status twi_wrapped_add(twi_gpu *gpu, twi_wrapped **list, const twi_offer *offer, int64_t bytes,
-                           twi_storage **storage, twi_error *error) {
-    twi_wrapped_sweep(list);
+tnw_status twi_wrap(twi_gpu *gpu, const twi_offer *offer, int64_t bytes, twi_storage **storage,
+                    twi_error *error) {
     TWI_TRY(check_offer(offer, bytes, error));
     twi_wrapped *wrapped = calloc(1, sizeof *wrapped);
     if (!wrapped)
         return twi_out_of_memory(error);
     wrapped->storage.base.storage =
-        (twi_storage){.refs = 2, .capacity = bytes, .recycle = free_wrapped};
+        (twi_storage){.refs = 1, .capacity = bytes, .recycle = free_wrapped, .foreign = true};
     wrapped->storage.base.pool = &gpu->tensors; /* only as the way to its back end */
     wrapped->storage.buffer = offer->retain(offer->buffer);
     wrapped->storage.serial = ++gpu->storage_count;
     wrapped->release = offer->release;
-    wrapped->next = *list;
-    *list = wrapped;
     *storage = &wrapped->storage.base.storage;
     return TNW_OK;
 }
 
-tnw_status twi_wrapped_export(twi_gpu *gpu, twi_wrapped **list, twi_storage *storage,
-                              twi_gpu_buffer **buffer, twi_error *error) {
-    twi_wrapped_sweep(list);
+tnw_status twi_wrapped_export(twi_gpu *gpu, twi_storage *storage, twi_gpu_buffer **buffer,
+                              twi_error *error) {
     if (((twi_gpu_storage *)storage)->more)
         return twi_fail(error, TNW_ERROR_UNSUPPORTED,
                         "to_buffer: the tensor is larger than one buffer");

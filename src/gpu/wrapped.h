@@ -4,8 +4,6 @@
 
 #include "gpu/gpu.h"
 
-typedef struct twi_wrapped twi_wrapped;
-
 /* What a driver found out about a buffer that the caller offers. */
 typedef struct twi_offer {
     twi_gpu_buffer *buffer;
@@ -14,14 +12,11 @@ typedef struct twi_offer {
     void (*release)(twi_gpu_buffer *buffer);
 } twi_offer;
 
-tnw_status twi_wrapped_add(twi_gpu *gpu, twi_wrapped **list, const twi_offer *offer, int64_t bytes,
-                           twi_storage **storage, twi_error *error);
-
-/* Lets go of the buffers that no tensor uses. */
-void twi_wrapped_sweep(twi_wrapped **list);
+tnw_status twi_wrap(twi_gpu *gpu, const twi_offer *offer, int64_t bytes, twi_storage **storage,
+                    twi_error *error);
 
 /* Submits pending work, and gives the storage's only buffer. */
-tnw_status twi_wrapped_export(twi_gpu *gpu, twi_wrapped **list, twi_storage *storage,
-                              twi_gpu_buffer **buffer, twi_error *error);
+tnw_status twi_wrapped_export(twi_gpu *gpu, twi_storage *storage, twi_gpu_buffer **buffer,
+                              twi_error *error);
 
 #endif

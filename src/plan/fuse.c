@@ -280,8 +280,8 @@ static tnw_status visit_input(fuser *f, tnw_tensor *node, twi_error *error) {
         if (!TWI_PUSH(f->plan->stand_ins, ((twi_result_slot){node, slot})))
             return twi_out_of_memory(error);
     } else {
-        input->expendable =
-            !f->plan->recorded && !visit_of(node)->reachable && node->storage->refs == 1;
+        input->expendable = !f->plan->recorded && !visit_of(node)->reachable &&
+                            twi_storage_is_private(node->storage);
         input->storage = twi_storage_retain(node->storage);
     }
     serve_uses(f, node, true, slot);

@@ -74,7 +74,7 @@ static tnw_status ready_variable(run *r, const twi_variable_use *use) {
     TWI_TRY(add_guard(r, r->guarded, variable->value->guard));
     tnw_tensor *value = variable->value;
     if (!r->program->plan.slots.items[use->before.slot].overwritten ||
-        (value->refs == 1 && value->storage->refs == 1))
+        (value->refs == 1 && twi_storage_is_private(value->storage)))
         return TNW_OK;
     tnw_scope scope = twi_enter(value);
     tnw_tensor *copy = tnw_concat((tnw_tensor *[]){tnw_reshape(value, TNW_SHAPE(-1))}, 1, 0);

@@ -17,6 +17,7 @@ typedef struct job {
     tnw_tune_progress progress;
     void *user;
     twi_plan plan;
+    twi_plan lead_up; /* works out the inputs of the custom kernel on trial */
     bool whole;
     size_t step;          /* the next */
     bool walking, racing; /* a step that ends at once goes on in the loop, not by recursion */
@@ -58,11 +59,54 @@ static bool is_stopped(const job *j) {
            (ctx->interrupt.should_stop && ctx->interrupt.should_stop(ctx->interrupt.user));
 }
 
+/* Runs the steps before a call, for its buffers. Like a recorded plan, this one overwrites no input
+ * and is never committed. `*kernel` becomes NULL if the call has been evaluated meanwhile. */
+static tnw_status run_up_to(job *j, const twi_kernel **kernel, twi_storage **buffers,
+                            twi_error *error) {
+    twi_plan *plan = &j->lead_up;
+    const twi_call *call = (*kernel)->call;
+    *kernel = NULL;
+    *plan = twi_plan_for(j->future->ctx);
+    plan->recorded = true;
+    TWI_TRY(twi_plan_build(plan, j->tensors, (size_t)j->count, error));
+    for (size_t i = 0; i < plan->slots.count; i++)
+        plan->slots.items[i].per_run = false;
+    TWI_TRY(twi_plan_prepare(plan, error));
+    for (size_t s = 0; s < plan->steps.count && !*kernel; s++) {
+        const twi_step *step = &plan->steps.items[s];
+        for (int b = 0; b < step->kernel->buffer_count; b++)
+            buffers[b] = plan->slots.items[step->kernel->buffers[b].slot].storage;
+        if (step->kernel->call == call)
+            *kernel = step->kernel;
+        else
+            TWI_TRY(plan->backend->ops->run(plan->backend, step->launch, buffers, error));
+    }
+    return TNW_OK;
+}
+
+static void tune_custom(job *j, twi_gpu *gpu, const twi_kernel *kernel, twi_done done) {
+    twi_storage *buffers[TWI_MAX_BUFFERS];
+    twi_error error;
+    if (!twi_custom_needs_race(gpu, kernel)) {
+        done.call(done.user, NULL);
+        return;
+    }
+    bool was_active = gpu->tuner->active;
+    gpu->tuner->active = false;
+    tnw_status status = run_up_to(j, &kernel, buffers, &error);
+    gpu->tuner->active = was_active;
+    if (kernel)
+        twi_custom_tune(gpu, kernel, buffers, done);
+    else
+        done.call(done.user, status == TNW_OK ? NULL : &error);
+}
+
 static void walk(job *j);
 
 static void on_tuned(void *user, const twi_error *error) {
     job *j = user;
     j->racing = false;
+    twi_plan_free(&j->lead_up);
     if (error)
         j->error = *error;
     else if (is_stopped(j))
@@ -82,8 +126,10 @@ static void walk(job *j) {
         const twi_kernel *kernel = j->plan.steps.items[j->step++].kernel;
         gpu->tuner->latest = NULL;
         j->racing = true;
-        (kernel->family == TWI_FAMILY_CUSTOM ? twi_custom_tune : twi_tuner_tune_async)(
-            gpu, kernel, (twi_done){on_tuned, j});
+        if (kernel->family == TWI_FAMILY_CUSTOM)
+            tune_custom(j, gpu, kernel, (twi_done){on_tuned, j});
+        else
+            twi_tuner_tune_async(gpu, kernel, (twi_done){on_tuned, j});
     }
     j->walking = false;
     if (!j->racing)

@@ -210,6 +210,41 @@ static void tuning_leaves_tensors_alone(void) {
     CHECK_INT(tnw_tuned_clear(ctx), TNW_OK);
 }
 
+/* Only the untuned size is right, and it is by far the slowest. On zeros, all sizes agree. */
+static void expect_wrong_sizes_lose(bool on_first_use) {
+    tnw_context *ctx = test_open(test_options());
+    tnw_kernel *k =
+        kept(tnw_kernel_from_wgsl(ctx, "a: f32, y: f32", "x: f32", NULL,
+                                  "@group(0) @binding(0) var<storage, read_write> a: array<f32>;\n"
+                                  "@group(0) @binding(1) var<storage, read_write> y: array<f32>;\n"
+                                  "@group(0) @binding(2) var<storage, read> x: array<f32>;\n"
+                                  "@compute @workgroup_size(WORKGROUP_SIZE) fn main(\n"
+                                  "    @builtin(global_invocation_id) id: vec3u) {\n"
+                                  "    if id.x > 0 { return; }\n"
+                                  "    a[0] += 1;\n"
+                                  "    if WORKGROUP_SIZE != 128 || x[0] != -3 { return; }\n"
+                                  "    for (var n = 0; n < 20000; n++) { y[0] += x[0]; } }",
+                                  NULL, TNW_KERNEL_TUNE_WORKGROUP));
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *x = tnw_neg(three(ctx)), *results[2];
+    tnw_kernel_run(k, (tnw_tensor *[]){three(ctx), three(ctx)}, 2, &x, 1, NULL, 0, TNW_SHAPE(1),
+                   results);
+    /* Nothing else holds the starting tensors now, so an evaluation updates them in place. */
+    tnw_tensor *both = tnw_scope_return(scope, tnw_concat(results, 2, 0));
+    CHECK_INT(tnw_tuned_clear(ctx), TNW_OK);
+    tnw_set_tune_on_first_use(ctx, on_first_use);
+    if (!on_first_use)
+        CHECK_INT(tnw_tune(&both, 1, NULL, NULL), TNW_OK);
+    EXPECT_VALUES(both, 4, 3 - 60000);
+    CHECK_CONTAINS(tnw_tuned_export(ctx), "shader=");
+    CHECK_INT(tnw_tuned_clear(ctx), TNW_OK);
+}
+
+static void tuning_rejects_a_size_that_is_wrong_on_the_real_inputs(void) {
+    expect_wrong_sizes_lose(false);
+    expect_wrong_sizes_lose(true);
+}
+
 static void the_cpu_says_that_it_cannot(void) {
     tnw_options options = TNW_OPTIONS_INIT;
     options.device = "cpu";
@@ -223,4 +258,6 @@ CHECK_MAIN(CASE(mixes_with_ops_and_has_many_arguments), CASE(one_tensor_can_be_e
            CASE(eviction_and_release_break_nothing), CASE(bad_wgsl_has_a_line_and_column),
            CASE(bad_arguments_are_refused), CASE(a_tensor_smaller_than_its_type_is_refused),
            CASE(limits_are_checked), CASE(updates_a_variable_in_place),
-           CASE(tuning_leaves_tensors_alone), CASE(the_cpu_says_that_it_cannot))
+           CASE(tuning_leaves_tensors_alone),
+           CASE(tuning_rejects_a_size_that_is_wrong_on_the_real_inputs),
+           CASE(the_cpu_says_that_it_cannot))

@@ -3,6 +3,7 @@
 
 #include "gpu/driver_native.h"
 #include "gpu/gpu.h"
+#include "gpu/wrapped.h"
 #include "runtime/runtime.h"
 
 #include <tenweft/webgpu.h>
@@ -55,6 +56,39 @@ static void a_wrapped_buffer_is_never_written(void) {
     EXPECT_VALUES(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), buffer), 1, 2, 3, 4);
 }
 
+static int references;
+
+static twi_gpu_buffer *count_up(twi_gpu_buffer *buffer) {
+    references++;
+    return buffer;
+}
+
+static void count_down(twi_gpu_buffer *buffer) {
+    (void)buffer;
+    references--;
+}
+
+static void a_wrapped_buffer_goes_with_its_last_holder(void) {
+    twi_offer offer = {NULL, 16, SHAREABLE, count_up, count_down};
+    twi_storage *storage;
+    twi_error error;
+    REQUIRE(twi_wrap(twi_gpu_of(guest()->backend), &offer, 16, &storage, &error) == TNW_OK);
+    CHECK_INT(references, 1);
+    twi_storage_release(storage);
+    CHECK_INT(references, 0);
+}
+
+static void one_element_shows_a_bad_index_behind_a_buffer(void) {
+    tnw_context *ctx = guest();
+    tnw_tensor *x = tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), one_to_four(SHAREABLE));
+    tnw_tensor *picked = tnw_take(x, tnw_cast(x, TNW_I32), 0);
+    WGPUBuffer result;
+    double first;
+    REQUIRE(tnw_to_buffer(picked, &result) == TNW_OK);
+    EXPECT_VALUES(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), result), 2, 3, 4, 4);
+    CHECK_INT(tnw_item(tnw_slice(picked, 0, 0, 1, 1), &first), TNW_ERROR_INDEX);
+}
+
 static void unfit_buffers_are_refused(void) {
     tnw_context *ctx = guest();
     WGPUBuffer buffer = one_to_four(SHAREABLE);
@@ -79,4 +113,5 @@ static void there_must_be_a_device(void) {
 
 CHECK_MAIN(CASE(an_exported_buffer_is_ready_for_other_work),
            CASE(a_wrapped_buffer_is_never_written), CASE(unfit_buffers_are_refused),
-           CASE(there_must_be_a_device))
+           CASE(a_wrapped_buffer_goes_with_its_last_holder),
+           CASE(one_element_shows_a_bad_index_behind_a_buffer), CASE(there_must_be_a_device))

@@ -203,9 +203,9 @@ static tnw_status pause_for(void *user, int value, twi_error *error) {
     return TNW_OK;
 }
 
-static bool is_not_1(void *user, int value) {
+static void is_not_1(void *user, int value, twi_done done) {
     (void)user;
-    return value != 1;
+    done.call(done.user, value == 1 ? &(twi_error){TNW_ERROR_VALUE, "wrong"} : NULL);
 }
 
 static int chosen(tnw_context *ctx) {
