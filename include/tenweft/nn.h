@@ -57,9 +57,11 @@ typedef struct tnw_attention_options {
     size_t size;
     bool causal; /* query i sees keys 0 to i */
     bool has_scale;
-    double scale; /* without one, 1 / sqrt(depth) */
+    double scale;            /* without one, 1 / sqrt(depth) */
+    double dropout_p;        /* tnw_dropout's p, on the weights after the softmax */
+    tnw_variable *generator; /* needed unless that is 0 */
 } tnw_attention_options;
-#define TNW_ATTENTION_OPTIONS_INIT {sizeof(tnw_attention_options), false, false, 0}
+#define TNW_ATTENTION_OPTIONS_INIT {sizeof(tnw_attention_options), false, false, 0, 0, NULL}
 
 /* Each is [..., heads, positions, depth]; consecutive query heads share a key and value head if
  * those are fewer. The mask broadcasts to [..., heads, queries, keys]: a bool one is true where a

@@ -122,10 +122,16 @@ export interface AttentionOptions {
   mask?: Value;
   causal?: boolean;
   scale?: number;
+  /** The probability of dropping each weight after the softmax. */
+  dropoutP?: number;
+  generator?: Generator;
 }
 
 /** Each is [..., heads, positions, depth]. */
 export function scaledDotProductAttention(query: Value, key: Value, value: Value, options: AttentionOptions = {}) {
-  const fields = struct("bbd", !!options.causal, options.scale !== undefined, options.scale ?? 0);
-  return op("scaled_dot_product_attention", [query, key, value, options.mask], fields);
+  const { causal = false, scale, dropoutP = 0 } = options;
+  const state = dropoutP ? (options.generator ?? defaultGenerator(query.context)).state : undefined;
+  const fields = struct("bbddi", causal, scale !== undefined, scale ?? 0, dropoutP, state?.handle ?? 0);
+  return withHandles([query, key, value, options.mask], (context, handles) =>
+    adopt(context, context.call("scaled_dot_product_attention", ...handles, fields)), state?.context);
 }

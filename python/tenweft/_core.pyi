@@ -305,7 +305,16 @@ def cross_entropy(
 ) -> Tensor: ...
 def mse_loss(x: Tensor, target: Tensor, reduction: int, /) -> Tensor: ...
 def scaled_dot_product_attention(
-    q: Tensor, k: Tensor, v: Tensor, mask: _Maybe, causal: bool, has_scale: bool, scale: float, /
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: _Maybe,
+    causal: bool,
+    has_scale: bool,
+    scale: float,
+    dropout_p: float,
+    generator: Variable | None,
+    /,
 ) -> Tensor: ...
 
 # Random tensors

@@ -131,16 +131,19 @@ def scaled_dot_product_attention(
     *,
     scale: float | None = None,
     enable_gqa: bool = False,
+    generator: Generator | None = None,
 ) -> Tensor:
-    """softmax(query @ key.mT * scale + mask) @ value. A bool mask is true where a key is seen."""
-    if dropout_p != 0:
-        raise ValueError(f"attention has no dropout: dropout_p must be 0, not {dropout_p}")
+    """dropout(softmax(query @ key.mT * scale + mask)) @ value.
+
+    A bool mask is true where a key is seen. Outside training, pass a `dropout_p` of 0.
+    """
     if not enable_gqa and query.ndim > 2:
         heads = query.shape[-3]
         if any(x.ndim > 2 and 1 < x.shape[-3] < heads for x in (key, value)):
             raise ValueError(f"keys or values with fewer than {heads} heads need enable_gqa=True")
+    state = (generator or default_generator(query.device)).state if dropout_p else None
     return _core.scaled_dot_product_attention(
-        query, key, value, attn_mask, is_causal, scale is not None, scale or 0
+        query, key, value, attn_mask, is_causal, scale is not None, scale or 0, dropout_p, state
     )
 
 

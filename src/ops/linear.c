@@ -3,6 +3,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <tenweft/random.h>
 
 tnw_tensor *tnw_linear(tnw_tensor *x, tnw_tensor *weight, tnw_tensor *bias) {
     TWI_REQUIRE("linear", x, weight, bias ? bias : x);
@@ -102,6 +103,27 @@ static const char *attention_fault(const tnw_tensor *query, const tnw_tensor *ke
     return NULL;
 }
 
+static const char *dropout_fault(const tnw_attention_options *o) {
+    if (!(o->dropout_p >= 0 && o->dropout_p <= 1))
+        return "dropout_p must be from 0 to 1";
+    return o->dropout_p > 0 && !o->generator ? "dropout needs a generator" : NULL;
+}
+
+/* Attention in ordinary ops, in f32. The options have their scale. */
+static tnw_tensor *composite_attention(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
+                                       tnw_tensor *mask, const tnw_attention_options *o) {
+    tnw_tensor *scores = grouped_product(tnw_cast(query, TNW_F32), tnw_transpose(key, -1, -2));
+    scores = tnw_mul(scores, twi_number(query, o->scale));
+    if (mask)
+        scores = masked(scores, mask);
+    if (o->causal)
+        scores = masked(scores, causal_mask(query, key));
+    tnw_tensor *weights = attention_weights(scores);
+    if (o->dropout_p > 0)
+        weights = tnw_dropout(o->generator, weights, o->dropout_p);
+    return grouped_product(weights, value);
+}
+
 tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
                                              tnw_tensor *mask,
                                              const tnw_attention_options *options) {
@@ -110,18 +132,14 @@ tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key,
     const char *fault = twi_read_options(&o, options)
                             ? attention_fault(query, key, value)
                             : "start the options from TNW_ATTENTION_OPTIONS_INIT";
+    fault = fault ? fault : dropout_fault(&o);
     if (fault)
         return twi_refuse(twi_context_of(query), TNW_ERROR_VALUE,
                           "attention: query %s, key %s, value %s: %s", TWI_SHOW(&query->shape),
                           TWI_SHOW(&key->shape), TWI_SHOW(&value->shape), fault);
     tnw_scope scope = twi_enter(query);
-    double scale = o.has_scale ? o.scale : 1 / sqrt((double)twi_max(tnw_dim(query, -1), 1));
-    tnw_tensor *scores = grouped_product(tnw_cast(query, TNW_F32), tnw_transpose(key, -1, -2));
-    scores = tnw_mul(scores, twi_number(query, scale));
-    if (mask)
-        scores = masked(scores, mask);
-    if (o.causal)
-        scores = masked(scores, causal_mask(query, key));
-    tnw_tensor *y = grouped_product(attention_weights(scores), value);
+    if (!o.has_scale)
+        o.scale = 1 / sqrt((double)twi_max(tnw_dim(query, -1), 1));
+    tnw_tensor *y = composite_attention(query, key, value, mask, &o);
     return tnw_scope_return(scope, tnw_cast(y, twi_float_dtype(query)));
 }

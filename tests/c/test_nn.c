@@ -141,6 +141,18 @@ static void attention(void) {
     EXPECT_ERROR(attend(q, k, v, LABELS(1, 0, 1)), TNW_ERROR_TYPE, "bool or float");
 }
 
+static void attention_drops_weights(void) {
+    tnw_tensor *x = ONES(2, 4);
+    tnw_attention_options o = TNW_ATTENTION_OPTIONS_INIT;
+    o.dropout_p = 1;
+    EXPECT_ERROR(tnw_scaled_dot_product_attention(x, x, x, NULL, &o), TNW_ERROR_VALUE, "generator");
+    o.generator = tnw_generator_new(test_context(), 1);
+    EXPECT_NEAR(tnw_scaled_dot_product_attention(x, x, ONES(2, 1), NULL, &o), 0, 0);
+    o.dropout_p = -0.5;
+    EXPECT_ERROR(tnw_scaled_dot_product_attention(x, x, x, NULL, &o), TNW_ERROR_VALUE, "0 to 1");
+    tnw_variable_release(o.generator);
+}
+
 static void grouped_queries_do_not_repeat_the_keys(void) {
     tnw_context *ctx = test_open(test_options());
     tnw_tensor *k = resident(ctx, TNW_SHAPE(2, 512, 128));
@@ -153,4 +165,4 @@ CHECK_MAIN(CASE(linear_and_embedding), CASE(norms_survive_a_large_mean_and_halve
            CASE(layer_norm_is_one_kernel), CASE(batch_norm_moves_its_running_statistics),
            CASE(batch_norm_backward_stores_only_its_result), CASE(norms_refuse_bad_arguments),
            CASE(losses), CASE(losses_refuse_bad_arguments), CASE(attention),
-           CASE(grouped_queries_do_not_repeat_the_keys))
+           CASE(attention_drops_weights), CASE(grouped_queries_do_not_repeat_the_keys))

@@ -228,6 +228,18 @@ def test_causal_attention():
     )
 
 
+def test_attention_drops_weights_as_dropout_does():
+    kept = np.asarray(nn.dropout(tw.ones((2, 2, 3, 5)), 0.4, generator=tw.random.Generator(7)))
+    assert 0 < np.count_nonzero(kept) < kept.size
+    assert_matches(
+        lambda *x: nn.scaled_dot_product_attention(
+            *x, dropout_p=0.4, generator=tw.random.Generator(7)
+        ),
+        lambda q, k, v: jax.nn.softmax(q @ k.mT / 2) * kept @ v,
+        reals((2, 2, 3, 4), KEYS, KEYS),
+    )
+
+
 def test_grouped_attention_with_a_bool_mask():
     assert_matches(
         lambda *x: nn.scaled_dot_product_attention(*x, tw.asarray(SEEN), enable_gqa=True),

@@ -40,6 +40,7 @@ export const anywhere = {
     await holds(nn.crossEntropy(tw.zeros([2, 2]), tensor(Int32Array.of(0, 1)), { reduction: "sum", weight: tensor([1, 2]) }), [3 * Math.LN2]);
     const v = tensor([[[1], [3]]]);
     await holds(nn.scaledDotProductAttention(v, v, v, { causal: true, scale: 0 }), [1, 2]);
+    await holds(nn.scaledDotProductAttention(v, v, v, { dropoutP: 1 }), [0, 0]);
     const runningMean = tw.variable(tw.zeros([1]));
     await holds(nn.batchNormTraining(tensor([[1], [3]]), { runningMean, runningVariance: tw.variable(tw.ones([1])) }), [-1, 1]);
     await holds(runningMean, [0.2]);
