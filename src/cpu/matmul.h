@@ -44,6 +44,8 @@ struct twi_simd_matmul {
     int lanes, panel_cols;
     int block_cols, block_depth; /* a packed block of B this large stays in the L2 cache */
     void (*multiply)(const twi_product *product);
+    /* c = a b, where `b` is not packed, but has rows this far apart, of 4 columns or more. */
+    void (*multiply_small)(const twi_product *product, int64_t b_pitch);
     /* Line i becomes row i of `out`, or column i. */
     void (*copy)(float *out, int64_t pitch, const twi_lines *lines);
     void (*transpose)(float *out, int64_t pitch, const twi_lines *lines);

@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum {
+    SMALL_SIDE = 16,
     STRIP_ROWS = 8 * TWI_PANEL_ROWS,
     MAX_TILE_SUMS = 1 << 17 /* that wait for an epilogue */
 };
@@ -223,6 +224,32 @@ static void run_tile(const gemm *g, const tile *t) {
     }
 }
 
+/* Packing costs more than it saves on such matrices, each of which is one tile. */
+static bool is_small(const gemm *g) {
+    const twi_space *space = &g->kernel->space;
+    return g->stores_directly && g->reads_a_in_place && g->m.b.dtype == TNW_F32 && g->m.cols >= 4 &&
+           twi_max(twi_max(g->m.rows, g->m.cols), g->m.depth) <= SMALL_SIDE &&
+           g->m.b.access->stride[twi_last_dim(space, TWI_ROLE_COL)] == 1 &&
+           twi_role_mask(space, TWI_ROLE_INNER) == 1u << twi_last_dim(space, TWI_ROLE_INNER);
+}
+
+static void run_small_task(void *user, int64_t task, int worker) {
+    const gemm *g = user;
+    const twi_space *space = &g->kernel->space;
+    const twi_access *a = g->m.a.access, *b = g->m.b.access, *c = &g->kernel->accesses[0];
+    int64_t b_pitch = b->stride[twi_last_dim(space, TWI_ROLE_INNER)];
+    int64_t end = twi_min(g->m.batches, (task + 1) * g->tiles_per_task);
+    twi_product p = {
+        .a_pitch = row_stride(space, a), row_stride(space, c), g->m.rows, g->m.cols, g->m.depth};
+    (void)worker;
+    for (int64_t batch = task * g->tiles_per_task; batch < end; batch++) {
+        p.a = (const float *)g->job->data[g->m.a.buffer] + twi_batch_start(space, a, batch);
+        p.b = (const float *)g->job->data[g->m.b.buffer] + twi_batch_start(space, b, batch);
+        p.c = (float *)g->job->data[0] + twi_batch_start(space, c, batch);
+        g->simd->multiply_small(&p, b_pitch);
+    }
+}
+
 static void run_task(void *user, int64_t task, int worker) {
     const gemm *g = user;
     int64_t end = twi_min(tile_count(g), (task + 1) * g->tiles_per_task);
@@ -242,8 +269,11 @@ void twi_gemm_run(const twi_job *job) {
     g.job = job;
     double seconds = seconds_for(&g);
     int64_t most_tasks = (int64_t)(seconds / SHORTEST_TASK) + 1;
-    share_tiles(&g, twi_min(twi_threads_count(job->threads), most_tasks));
-    int64_t tiles = tile_count(&g);
+    bool small = is_small(&g);
+    if (!small)
+        share_tiles(&g, twi_min(twi_threads_count(job->threads), most_tasks));
+    int64_t tiles = small ? g.m.batches : tile_count(&g);
     g.tiles_per_task = twi_max(1, tiles / most_tasks);
-    twi_threads_run(job->threads, run_task, &g, twi_ceil_div(tiles, g.tiles_per_task), seconds);
+    twi_threads_run(job->threads, small ? run_small_task : run_task, &g,
+                    twi_ceil_div(tiles, g.tiles_per_task), seconds);
 }

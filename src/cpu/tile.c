@@ -1,5 +1,7 @@
 #include "cpu/tile.h"
 
+#include "cpu/matmul.h"
+
 #include <string.h>
 
 int64_t twi_offset_at(const twi_space *space, const twi_access *access, unsigned dims,
@@ -86,6 +88,7 @@ static void start_walk(walk *w, const twi_region *region) {
     const twi_tile *tile = region->tile;
     w->region = region;
     w->line.count = 0;
+    w->line.stride[1] = 0;
     w->done = w->count = w->next_line = 0;
     w->base = region->access->offset + region->shift;
     w->line_length = tile->fast.count;
@@ -151,16 +154,66 @@ uint32_t *twi_region_in_place(const twi_region *region) {
 
 enum { SHORT_RUN = 8 }; /* not worth a call */
 
+/* Takes the run together with its repeats along the next dimension, and gives their number. */
+static int64_t take_repeats(walk *w) {
+    odometer *o = &w->line;
+    if (w->region->index || o->count < 2 || w->count != o->extent[0])
+        return 1;
+    int64_t more = twi_min(w->left / w->count, o->extent[1] - o->at[1]) - 1;
+    o->at[1] += more;
+    o->offset += more * o->stride[1];
+    w->done += more * w->count;
+    w->left -= more * w->count;
+    return more + 1;
+}
+
+typedef struct copy_axis {
+    int64_t count, to, from; /* the last two are strides */
+} copy_axis;
+
+static void copy_words(uint32_t *to, const uint32_t *from, copy_axis a, copy_axis b) {
+    copy_axis inner = a.count < b.count ? b : a, outer = a.count < b.count ? a : b;
+    for (int64_t j = 0; j < outer.count; j++)
+        for (int64_t i = 0; i < inner.count; i++)
+            to[j * outer.to + i * inner.to] = from[j * outer.from + i * inner.from];
+}
+
+/* If the tile's lines are neighbours in the buffer, loads it in squares of whole vectors. */
+static bool load_transposed(const twi_region *region, uint32_t *values) {
+    enum { MOST_COLUMNS = 64 };
+    const twi_space *space = &region->job->kernel->space;
+    const twi_access *access = region->access;
+    twi_span slow = region->tile->slow, fast = region->tile->fast;
+    int last = space->count - 1;
+    if (slow.count < SHORT_RUN || fast.count > MOST_COLUMNS || region->index || last < 1 ||
+        fast.dims != 1u << last || !(slow.dims >> (last - 1) & 1) ||
+        access->stride[last - 1] != 1 || twi_abs(access->stride[last]) < slow.count ||
+        slow.first % space->extent[last - 1] + slow.count > space->extent[last - 1])
+        return false;
+    int64_t starts[MOST_COLUMNS];
+    int64_t base =
+        access->offset + region->shift + twi_offset_at(space, access, slow.dims, slow.first);
+    for (int64_t i = 0; i < fast.count; i++)
+        starts[i] = base + (fast.first + i) * access->stride[last];
+    twi_lines lines = {(const float *)region->job->data[region->buffer], starts, fast.count,
+                       slow.count};
+    region->job->simd->matmul->transpose((float *)values, fast.count, &lines);
+    return true;
+}
+
 void twi_region_load(const twi_region *region, uint32_t *values) {
     const twi_simd_data *simd = region->job->simd->data;
     const uint32_t *buffer = (const uint32_t *)region->job->data[region->buffer];
     tnw_dtype dtype = dtype_of(region);
     walk w;
+    if (dtype == TNW_F32 && load_transposed(region, values))
+        return;
     for (start_walk(&w, region); next_run(&w);) {
         uint32_t *out = values + w.done;
         if (is_word(dtype) && (w.count < SHORT_RUN || (w.stride != 0 && w.stride != 1))) {
-            for (int64_t i = 0; i < w.count; i++)
-                out[i] = buffer[w.at + i * w.stride];
+            int64_t repeats = take_repeats(&w);
+            copy_words(out, buffer + w.at, (copy_axis){w.count, 1, w.stride},
+                       (copy_axis){repeats, w.count, w.line.stride[1]});
         } else if (w.stride == 1) {
             simd->widen(out, buffer, dtype, w.at, (size_t)w.count);
         } else if (w.stride == 0) {
@@ -176,8 +229,12 @@ void twi_region_load(const twi_region *region, uint32_t *values) {
 void twi_region_number(const twi_region *region, uint32_t *element_numbers) {
     walk w;
     for (start_walk(&w, region); next_run(&w);)
-        for (int64_t i = 0; i < w.count; i++)
-            element_numbers[w.done + i] = (uint32_t)(w.at + i * w.stride);
+        if (w.stride == 0 && w.count >= SHORT_RUN)
+            region->job->simd->data->fill(element_numbers + w.done, (uint32_t)w.at,
+                                          (size_t)w.count);
+        else
+            for (int64_t i = 0; i < w.count; i++)
+                element_numbers[w.done + i] = (uint32_t)(w.at + i * w.stride);
 }
 
 static uint32_t float_sum(uint32_t a, uint32_t b) {
@@ -201,8 +258,9 @@ void twi_region_store(const twi_region *region, const uint32_t *values) {
                 *sum = dtype == TNW_F32 ? float_sum(*sum, in[i]) : *sum + in[i];
             }
         } else if (is_word(dtype) && (w.count < SHORT_RUN || w.stride != 1)) {
-            for (int64_t i = 0; i < w.count; i++)
-                buffer[w.at + i * w.stride] = in[i];
+            int64_t repeats = take_repeats(&w);
+            copy_words(buffer + w.at, in, (copy_axis){w.count, w.stride, 1},
+                       (copy_axis){repeats, w.line.stride[1], w.count});
         } else if (w.stride == 1) {
             simd->narrow(buffer, dtype, w.at, in, (size_t)w.count);
         } else {

@@ -111,6 +111,14 @@ static void batches_broadcast(void) {
                   small_ints(TNW_SHAPE(1, 2, 1, 2, 2, 3, 4, 5)));
 }
 
+static void batches_of_small_matrices(void) {
+    static const int64_t sizes[][3] = {
+        {8, 8, 8}, {16, 16, 16}, {5, 9, 4}, {7, 16, 6}, {13, 11, 15}};
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        check_product(small_ints(TNW_SHAPE(3, 40, sizes[i][0], sizes[i][1])),
+                      small_ints(TNW_SHAPE(40, sizes[i][1], sizes[i][2])));
+}
+
 static void attention_shaped_batches(void) {
     tnw_context *ctx = test_context();
     tnw_tensor *scores = tnw_ones(ctx, TNW_F32, TNW_SHAPE(1, 8, 512, 512));
@@ -217,8 +225,8 @@ CHECK_MAIN(CASE(a_column_times_one), CASE(awkward_small_and_skinny_sizes),
            CASE(transposed_operands), CASE(large_outputs), CASE(every_panel_shape),
            CASE(sizes_across_cache_blocks), CASE(epilogues_across_cache_blocks),
            CASE(long_inner_sizes), CASE(vectors_gain_and_lose_an_axis), CASE(batches_broadcast),
-           CASE(attention_shaped_batches), CASE(empty_operands), CASE(sliced_operands),
-           CASE(rows_that_skip_or_run_backwards), CASE(an_infinity_stays_in_its_row),
-           CASE(real_values_keep_f32_accuracy), CASE(half_types_accumulate_in_f32),
-           CASE(integers_multiply_exactly), CASE(epilogues_see_the_whole_sum),
-           CASE(products_of_products))
+           CASE(batches_of_small_matrices), CASE(attention_shaped_batches), CASE(empty_operands),
+           CASE(sliced_operands), CASE(rows_that_skip_or_run_backwards),
+           CASE(an_infinity_stays_in_its_row), CASE(real_values_keep_f32_accuracy),
+           CASE(half_types_accumulate_in_f32), CASE(integers_multiply_exactly),
+           CASE(epilogues_see_the_whole_sum), CASE(products_of_products))

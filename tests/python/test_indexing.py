@@ -79,3 +79,11 @@ def test_a_bad_value_changes_nothing():
         with pytest.raises(ValueError):
             t[:] = value
     assert t.tolist() == [0, 0, 0]
+
+
+@pytest.mark.parametrize("shape", [(300, 41), (3, 277, 24), (2, 256, 16)])
+def test_large_transposes(shape):
+    x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    for rows in (slice(None), slice(None, None, -1)):
+        got = tw.asarray(x)[..., rows, :].mT + 1
+        np.testing.assert_array_equal(np.asarray(got), x[..., rows, :].swapaxes(-1, -2) + 1)

@@ -95,11 +95,47 @@ static void multiply(const twi_product *whole) {
     }
 }
 
+enum { SMALL_ROWS = 4 };
+
+/* Defines a function that works out `width` columns, for SMALL_ROWS rows at a time. Rows past the
+ * last repeat it. */
+#define DEFINE_STRIPE(width)                                                                       \
+    static void stripe_##width(const twi_product *p, int64_t b_pitch, int64_t col) {               \
+        typedef float part __attribute__((vector_size((width) * sizeof(float))));                  \
+        for (int64_t first = 0; first < p->rows; first += SMALL_ROWS) {                            \
+            part sums[SMALL_ROWS] = {{0}}, line;                                                   \
+            int64_t row[SMALL_ROWS];                                                               \
+            UNROLLED for (int r = 0; r < SMALL_ROWS; r++) {                                        \
+                row[r] = twi_min(first + r, p->rows - 1);                                          \
+            }                                                                                      \
+            for (int64_t k = 0; k < p->depth; k++) {                                               \
+                memcpy(&line, p->b + k * b_pitch + col, sizeof line);                              \
+                UNROLLED for (int r = 0; r < SMALL_ROWS; r++) {                                    \
+                    sums[r] += p->a[row[r] * p->a_pitch + k] * line;                               \
+                }                                                                                  \
+            }                                                                                      \
+            UNROLLED for (int r = 0; r < SMALL_ROWS; r++) {                                        \
+                memcpy(p->c + row[r] * p->c_pitch + col, &sums[r], sizeof line);                   \
+            }                                                                                      \
+        }                                                                                          \
+    }
+
+DEFINE_STRIPE(4)
+DEFINE_STRIPE(8)
+
+/* The last stripe overlaps the one before. */
+static void multiply_small(const twi_product *p, int64_t b_pitch) {
+    int64_t width = LANES >= 8 && p->cols >= 8 ? 8 : 4;
+    for (int64_t col = 0; col < p->cols; col += width)
+        (width == 8 ? stripe_8 : stripe_4)(p, b_pitch, twi_min(col, p->cols - width));
+}
+
 const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
                                           .panel_cols = PANEL_COLS,
                                           .block_cols = BLOCK_COLS,
                                           .block_depth = BLOCK_DEPTH,
                                           .multiply = multiply,
+                                          .multiply_small = multiply_small,
                                           .copy = TWI_SIMD(copy_lines),
                                           .transpose = TWI_SIMD(transpose_lines),
                                           .block_dots = TWI_SIMD(block_dots)};
