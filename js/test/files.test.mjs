@@ -99,6 +99,16 @@ test("tuning's results can be exported and imported", async () => {
   assert.deepEqual(got, [[[1, 1, "map"]], 0, ["map"], [-1, -2]]);
 });
 
+test("a custom kernel is tuned on copies of its tensors", async () => {
+  const got = await inPage(async (tw) => {
+    const kernel = await tw.kernel("y[i] += x[i];", { outputs: "y: f32", inputs: "x: f32" });
+    const [y] = kernel.run({ outputs: [tw.tensor([5, 6])], inputs: [tw.tensor([1, 2]).neg()] });
+    await tw.tune(y);
+    return [tw.exportTuning().includes("shader="), [...(await y.read())]];
+  });
+  assert.deepEqual(got, [true, [4, 4]]);
+});
+
 test("a progress callback that throws stops tuning", async () => {
   const stopped = inPage((tw) => tw.tuneStandard({ quick: true, onProgress() { throw new Error("enough"); } }));
   await assert.rejects(stopped, /enough/);
