@@ -25,9 +25,7 @@ export async function toBuffer(tensor: Tensor): Promise<GPUBuffer> {
   const out = core.malloc(4);
   try {
     context.check("to_buffer", tensor.handle, out);
-    const buffer = core.bufferOf(core.view.getUint32(out, true));
-    await core.settled();
-    return buffer;
+    return await core.bufferOf(core.view.getUint32(out, true));
   } finally {
     core.free(out);
   }

@@ -42,6 +42,8 @@ export class Context implements Disposable {
   readonly info: DeviceInfo;
   /** Set while the core calls back inside a scope of its own, which then owns the results of calls. */
   inCoreScope = false;
+  /** Set by `setTuneOnFirstUse`. It is shown what is about to be evaluated, and never rejects. */
+  tuneFirst: ((handles: number[]) => Promise<void> | undefined) | undefined;
   #handle: number;
 
   /** Made by `init`. */

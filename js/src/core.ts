@@ -1,5 +1,6 @@
 /** One instance of the C library: its exports, its memory, and the bridges to JavaScript. */
 import { Driver } from "./driver.js";
+import type { Verdict } from "./driver_buffer.js";
 import { CoreError } from "./driver_error.js";
 import { Heap } from "./core_heap.js";
 import { compile, wrapFunction } from "./core_wasm.js";
@@ -61,12 +62,12 @@ export class Core extends Heap {
     this.#freeSlots.push(pointer);
   }
 
-  /** Takes over a `tnw_future` and releases it. Rejects with a `CoreError`. */
-  async awaitFuture(future: number): Promise<void> {
+  /** Takes over a `tnw_future` and releases it. Rejects with a `CoreError`. `onEnd` hears at once. */
+  async awaitFuture(future: number, onEnd?: () => void): Promise<void> {
     const c = this.exports as Exports & FutureExports;
     const ticket = (this.#ticket = (this.#ticket + 1) | 0);
     await new Promise<void>((resolve) => {
-      this.#awaited.set(ticket, resolve);
+      this.#awaited.set(ticket, () => resolve(onEnd?.()));
       if (c.tnw_future_then(future, this.#onFuture, ticket)) {
         this.#awaited.delete(ticket);
         throw new CoreError(1, "the future is NULL, or is awaited already");
@@ -78,11 +79,17 @@ export class Core extends Heap {
     if (code) throw new CoreError(code, message);
   }
 
-  /**
-   * Resolves once the compiles now pending are over, and the work behind them is on the device's
-   * queue. Rejects if one fails. Await it before calling a new custom kernel: bad WGSL harms the
-   * context only if it is run.
-   */
+  /** Goes up whenever work is dropped. */
+  get failures(): number {
+    return this.#driver.failures;
+  }
+
+  /** The pipeline that was made last. */
+  get latestPipeline(): Verdict | undefined {
+    return this.#driver.pipeline;
+  }
+
+  /** Resolves once the pending compiles are over, and the work so far is on the device's queue. */
   settled(): Promise<void> {
     return this.#driver.settled();
   }
@@ -92,8 +99,8 @@ export class Core extends Heap {
     return this.#driver.lend(buffer);
   }
 
-  /** The buffer behind a handle from `tnw_to_buffer`. Await `settled` before using it. */
-  bufferOf(handle: number): GPUBuffer {
+  /** The buffer behind a handle from `tnw_to_buffer`. It rejects if the work for it failed. */
+  bufferOf(handle: number): Promise<GPUBuffer> {
     return this.#driver.bufferOf(handle);
   }
 }

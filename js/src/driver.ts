@@ -1,9 +1,10 @@
 /** The imports of src/gpu/driver_web.h. C knows a WebGPU object by a number. */
 import type { Heap } from "./core_heap.js";
 import type { Bindings } from "./driver_batch.js";
-import type { CoreError } from "./driver_error.js";
+import { faultOf, type Contents } from "./driver_buffer.js";
+import { CoreError } from "./driver_error.js";
 import { Pipeline } from "./driver_pipeline.js";
-import { Queue, USAGE, lost } from "./driver_queue.js";
+import { MAP_READ, Queue, USAGE, lost } from "./driver_queue.js";
 
 /** In the order of `twi_usage`. */
 const USAGES = [USAGE.storage, USAGE.uniform, USAGE.staging];
@@ -11,7 +12,8 @@ const WINDOW_BYTES = 24;
 const NAME_BYTES = 256;
 
 interface Callbacks {
-  twi_web_failure(driver: number, code: number): number;
+  twi_web_failure(driver: number, code: number, lasting: boolean): number;
+  twi_web_forget_buffers(driver: number): void;
   twi_web_forget_pipelines(driver: number): void;
   twi_web_complete(driver: number, call: number, user: number, ok: boolean): void;
 }
@@ -28,7 +30,9 @@ export class Driver {
   readonly #objects = new Map<number, unknown>();
   /** By the address of the `twi_driver`. */
   readonly #queues = new Map<number, Queue>();
-  readonly #compiling = new Set<Pipeline>();
+  readonly #compiling = new Set<Promise<unknown>>();
+  /** The latest to be made. */
+  pipeline: Pipeline | undefined;
   #lastHandle = 0;
   #heap!: Heap;
   #c!: Callbacks;
@@ -43,20 +47,63 @@ export class Driver {
   }
 
   async settled(): Promise<void> {
-    const pipelines = [...this.#compiling];
-    const backlogs = [...this.#queues.values()].flatMap((q) => q.backlog ?? []);
-    await Promise.all([...pipelines.map((p) => p.compiled), ...backlogs]);
-    for (const { error } of pipelines) if (error) throw error;
+    const queued = [...this.#queues.values()].flatMap((q) => [q.backlog, ...q.allocating]);
+    await Promise.all([...this.#compiling, ...queued]);
+  }
+
+  get failures(): number {
+    let count = 0;
+    for (const queue of this.#queues.values()) count += queue.failures;
+    return count;
   }
 
   lend(buffer: GPUBuffer): number {
-    const handle = this.#add(buffer);
+    const handle = this.#add({ allocation: { buffer } } satisfies Contents);
     queueMicrotask(() => this.#objects.delete(handle));
     return handle;
   }
 
-  bufferOf(handle: number): GPUBuffer {
-    return this.#objects.get(handle) as GPUBuffer;
+  async bufferOf(handle: number): Promise<GPUBuffer> {
+    const contents = this.#contents(handle);
+    await this.settled();
+    const error = faultOf(contents);
+    if (error) throw error;
+    return contents.allocation.buffer;
+  }
+
+  #contents(handle: number): Contents {
+    return this.#objects.get(handle) as Contents;
+  }
+
+  #buffer(handle: number): GPUBuffer {
+    return this.#contents(handle).allocation.buffer;
+  }
+
+  #allocate(driver: number, size: number, usage: number): Contents {
+    return this.#queue(driver).allocate(size, usage, () => this.#c.twi_web_forget_buffers(driver));
+  }
+
+  /** Gives the buffer clean contents, and asks for its memory again if that was refused. */
+  #renew(driver: number, handle: number): boolean {
+    const { allocation } = this.#contents(handle);
+    const { buffer, error } = allocation;
+    this.#objects.set(handle, error ? this.#allocate(driver, buffer.size, buffer.usage) : { allocation });
+    return Boolean(error);
+  }
+
+  /** A staging buffer serves one transfer after another. */
+  #target(driver: number, handle: number): Contents {
+    if (this.#buffer(handle).usage & MAP_READ) this.#renew(driver, handle);
+    return this.#contents(handle);
+  }
+
+  #report(driver: number, error: CoreError, lasting: boolean): void {
+    this.#heap.writeString(error.message, this.#c.twi_web_failure(driver, error.code, lasting), 1024);
+  }
+
+  #complete(driver: number, call: number, user: number, data?: ArrayBuffer | CoreError): void {
+    if (data instanceof CoreError) this.#report(driver, data, false);
+    this.#c.twi_web_complete(driver, call, user, Boolean(data));
   }
 
   #add(object: unknown): number {
@@ -118,29 +165,23 @@ export class Driver {
   }
 
   #open(driver: number, device: GPUDevice): void {
-    const queue = new Queue(device, (error: CoreError) => {
-      const message = this.#c.twi_web_failure(driver, error.code);
-      this.#heap.writeString(error.message, message, 1024);
-    });
+    const queue = new Queue(device, (error) => this.#report(driver, error, true));
     this.#queues.set(driver, queue);
     watchForLoss(device, new WeakRef(queue));
   }
 
   #objectImports(): Record<string, Import> {
     return {
-      create_buffer: (driver, kind, size) => {
-        const queue = this.#queue(driver);
-        const usage = USAGES[kind] ?? 0;
-        return this.#add(queue.guard(() => queue.device.createBuffer({ size, usage })));
-      },
+      create_buffer: (driver, kind, size) => this.#add(this.#allocate(driver, size, USAGES[kind] ?? 0)),
+      renew_buffer: this.#renew.bind(this),
       destroy_buffer: (driver, handle) => {
-        this.#queue(driver).discard(this.bufferOf(handle));
+        this.#queue(driver).discard(this.#buffer(handle));
         this.#objects.delete(handle);
       },
       create_pipeline: this.#createPipeline.bind(this),
       create_bindings: this.#createBindings.bind(this),
-      buffer_size: (handle) => this.bufferOf(handle).size,
-      buffer_usage: (handle) => this.bufferOf(handle).usage,
+      buffer_size: (handle) => this.#buffer(handle).size,
+      buffer_usage: (handle) => this.#buffer(handle).usage,
       retain: (handle) => this.#add(this.#objects.get(handle)),
       release: (handle) => this.#objects.delete(handle),
     };
@@ -161,40 +202,40 @@ export class Driver {
       kinds: [...this.#heap.u8.subarray(kinds, kinds + count)],
       trusted: Boolean(trusted),
     });
-    this.#compiling.add(pipeline);
-    void pipeline.compiled.then(() => {
-      this.#compiling.delete(pipeline);
+    const compiled = pipeline.pending!.then(() => {
+      this.#compiling.delete(compiled);
       if (pipeline.error && this.#queues.get(driver) === queue)
         this.#c.twi_web_forget_pipelines(driver);
     });
-    return this.#add(pipeline);
+    this.#compiling.add(compiled);
+    return this.#add((this.pipeline = pipeline));
   }
 
-  #createBindings(pipeline: number, windows: number, count: number): number {
+  #createBindings(first: number, count: number): number {
     const { view } = this.#heap;
-    const entries = Array.from({ length: count }, (_, binding) => {
-      const at = windows + binding * WINDOW_BYTES;
-      const buffer = this.bufferOf(view.getInt32(at, true));
+    const windows = Array.from({ length: count }, (_, binding) => {
+      const at = first + binding * WINDOW_BYTES;
       const offset = Number(view.getBigInt64(at + 8, true));
       const size = Number(view.getBigInt64(at + 16, true));
-      return { binding, resource: { buffer, offset, size } };
+      return { handle: view.getInt32(at, true), offset, size };
     });
-    const { layout } = this.#objects.get(pipeline) as Pipeline;
-    return this.#add({ descriptor: { layout, entries } } satisfies Bindings);
+    return this.#add({ windows } satisfies Bindings);
   }
 
   #workImports(): Record<string, Import> {
     return {
       write: (driver, buffer, offset, data, bytes) => {
         const source = this.#heap.u8.subarray(data, data + bytes);
-        this.#queue(driver).write(this.bufferOf(buffer), offset, source);
+        this.#queue(driver).write(this.#contents(buffer), offset, source);
       },
-      dispatch: (driver, pipeline, bindings, offset, x, y, z) => {
+      dispatch: (driver, pipeline, handle, offset, x, y, z) => {
+        const bindings = this.#objects.get(handle) as Bindings;
         const { batch, stamps } = this.#queue(driver);
         batch.dispatch(
           {
             pipeline: this.#objects.get(pipeline) as Pipeline,
-            bindings: this.#objects.get(bindings) as Bindings,
+            bindings,
+            contents: bindings.windows.map((window) => this.#contents(window.handle)),
             offset,
             groups: [x, y, z],
           },
@@ -202,9 +243,9 @@ export class Driver {
         );
       },
       copy: (driver, from, fromOffset, to, toOffset, bytes) => {
-        const [source, target] = [this.bufferOf(from), this.bufferOf(to)];
-        this.#queue(driver).batch.add((encoder) => {
-          encoder.copyBufferToBuffer(source, fromOffset, target, toOffset, bytes);
+        const [source, target] = [this.#contents(from), this.#target(driver, to)];
+        this.#queue(driver).batch.transfer([source], target, (encoder) => {
+          encoder.copyBufferToBuffer(source.allocation.buffer, fromOffset, target.allocation.buffer, toOffset, bytes);
         });
       },
       submit: (driver) => {
@@ -212,9 +253,7 @@ export class Driver {
       },
       download: this.#download.bind(this),
       when_idle: (driver, call, user) => {
-        this.#queue(driver).whenIdle((data) => {
-          this.#c.twi_web_complete(driver, call, user, Boolean(data));
-        });
+        this.#queue(driver).whenIdle((data) => this.#complete(driver, call, user, data));
       },
       abandon: (driver) => this.#queues.get(driver)?.abandon(),
     };
@@ -229,9 +268,9 @@ export class Driver {
     user: number,
   ): void {
     const padded = Math.ceil(bytes / 4) * 4;
-    this.#queue(driver).download(this.bufferOf(staging), padded, (data) => {
-      if (data) this.#heap.u8.set(new Uint8Array(data, 0, bytes), out);
-      this.#c.twi_web_complete(driver, call, user, Boolean(data));
+    this.#queue(driver).download(this.#contents(staging), padded, (data) => {
+      if (data && !(data instanceof CoreError)) this.#heap.u8.set(new Uint8Array(data, 0, bytes), out);
+      this.#complete(driver, call, user, data);
     });
   }
 
@@ -261,10 +300,10 @@ export class Driver {
       },
       resolve: (driver, handle, count, staging) => {
         const { querySet, resolved } = queries(handle);
-        const target = this.bufferOf(staging);
-        this.#queue(driver).batch.add((encoder) => {
+        const target = this.#target(driver, staging);
+        this.#queue(driver).batch.transfer([], target, (encoder) => {
           encoder.resolveQuerySet(querySet, 0, count, resolved, 0);
-          encoder.copyBufferToBuffer(resolved, 0, target, 0, count * 8);
+          encoder.copyBufferToBuffer(resolved, 0, target.allocation.buffer, 0, count * 8);
         });
       },
     };

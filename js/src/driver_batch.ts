@@ -1,8 +1,13 @@
-/** The commands of one submit. They are encoded only once their pipelines have compiled. */
-import type { Pipeline } from "./driver_pipeline.js";
+/**
+ * The commands of one submit. One bad command would spoil them all, so they are encoded only once
+ * the device has answered for their pipelines, memory and bindings. Those that cannot run are dropped.
+ */
+import { expect, faultOf, type Contents, type Verdict } from "./driver_buffer.js";
+import { CoreError, VALUE } from "./driver_error.js";
+import { WRITE, type Pipeline } from "./driver_pipeline.js";
 
-export interface Bindings {
-  descriptor: GPUBindGroupDescriptor;
+export interface Bindings extends Verdict {
+  windows: { handle: number; offset: number; size: number }[];
   /** Made at its first use, inside that submit's error scopes. */
   group?: GPUBindGroup;
 }
@@ -10,6 +15,7 @@ export interface Bindings {
 export interface Dispatch {
   pipeline: Pipeline;
   bindings: Bindings;
+  contents: Contents[];
   offset: number;
   groups: [number, number, number];
 }
@@ -22,7 +28,10 @@ export interface Stamps {
 type Command = (encoder: GPUCommandEncoder) => void;
 
 export class Batch {
-  readonly pipelines = new Set<Pipeline>();
+  /** The answers that it waits for. */
+  readonly waits = new Set<Promise<unknown>>();
+  /** Why a command was dropped, if one was. */
+  dropped: CoreError | undefined;
   /** Released while these commands may still use them. */
   readonly garbage: { destroy(): unknown }[] = [];
   readonly #commands: Command[] = [];
@@ -43,8 +52,27 @@ export class Batch {
     this.#pass = undefined;
   }
 
+  #await({ pending }: Verdict): void {
+    if (pending) this.waits.add(pending);
+  }
+
+  /** Runs `command`, which writes `target`, unless that or a source is at fault. */
+  transfer(sources: Contents[], target: Contents, command: Command): void {
+    const all = [...sources, target];
+    for (const { allocation } of all) this.#await(allocation);
+    this.add((encoder) => {
+      target.error = all.map(faultOf).find(Boolean);
+      if (!target.error) command(encoder);
+    });
+  }
+
   dispatch(dispatch: Dispatch, stamps: Stamps | undefined): void {
-    this.pipelines.add(dispatch.pipeline);
+    const { pipeline, bindings, contents } = dispatch;
+    const unproven = pipeline.enough?.some((size, i) => size > (bindings.windows[i]?.size ?? 0));
+    if (unproven && !bindings.pending) void expect(bindings, this.#rehearse(dispatch));
+    this.#await(pipeline);
+    this.#await(bindings);
+    for (const { allocation } of contents) this.#await(allocation);
     this.#pass ??= this.#beginPass(stamps);
     this.#pass.push(dispatch);
   }
@@ -60,17 +88,50 @@ export class Batch {
       };
     this.add((encoder) => {
       const pass = encoder.beginComputePass(descriptor);
-      for (const dispatch of dispatches) this.#encode(pass, dispatch);
+      for (const dispatch of dispatches) if (this.#admit(dispatch)) this.#encode(pass, dispatch);
       pass.end();
     });
     return dispatches;
   }
 
+  /** Encodes a user's kernel without submitting it, to learn whether its bindings are big enough. */
+  async #rehearse(dispatch: Dispatch): Promise<CoreError | undefined> {
+    const { pipeline, bindings, contents } = dispatch;
+    const needs = [pipeline, ...contents.map((c) => c.allocation)];
+    await Promise.all(needs.map((need) => need.pending));
+    if (needs.some((need) => need.error)) return;
+    this.device.pushErrorScope("validation");
+    const encoder = this.device.createCommandEncoder();
+    const pass = encoder.beginComputePass();
+    this.#encode(pass, dispatch);
+    pass.end();
+    encoder.finish();
+    const error = await this.device.popErrorScope().catch(() => null);
+    const what = "kernel: a tensor, or the list of scalars, is smaller than its type in the shader";
+    if (error) return new CoreError(VALUE, `${what}: ${error.message}`);
+    pipeline.enough = bindings.windows.map(({ size }, i) => Math.min(size, pipeline.enough![i]));
+  }
+
+  /** A dispatch that cannot run passes the reason on to what it would have written. */
+  #admit({ pipeline, bindings, contents }: Dispatch): boolean {
+    let error = pipeline.error ?? bindings.error;
+    for (const each of contents) error ??= faultOf(each);
+    if (!error) return true;
+    for (const [i, each] of contents.entries()) if (pipeline.kinds[i] === WRITE) each.error = error;
+    this.dropped = error;
+    return false;
+  }
+
   #encode(pass: GPUComputePassEncoder, dispatch: Dispatch): void {
-    const { pipeline, bindings, offset, groups } = dispatch;
-    if (!pipeline.handle) throw pipeline.error ?? new Error("not compiled");
-    bindings.group ??= this.device.createBindGroup(bindings.descriptor);
-    pass.setPipeline(pipeline.handle);
+    const { pipeline, bindings, contents, offset, groups } = dispatch;
+    bindings.group ??= this.device.createBindGroup({
+      layout: pipeline.layout,
+      entries: bindings.windows.map(({ offset, size }, binding) => ({
+        binding,
+        resource: { buffer: contents[binding].allocation.buffer, offset, size },
+      })),
+    });
+    pass.setPipeline(pipeline.handle!);
     pass.setBindGroup(0, bindings.group, pipeline.hasParams ? [offset] : []);
     pass.dispatchWorkgroups(...groups);
   }

@@ -1,9 +1,11 @@
 /** Compiling a shader without blocking, and saying where it is wrong. */
+import { expect, type Verdict } from "./driver_buffer.js";
 import { CoreError, DEVICE, VALUE, messageOf } from "./driver_error.js";
 
 /** In the order of `twi_binding_kind`. */
 const BINDING_TYPES = ["uniform", "read-only-storage", "storage"] as const;
 const PARAMS = 0;
+export const WRITE = 2;
 const COMPUTE_STAGE = 4;
 
 export interface Shader {
@@ -14,15 +16,20 @@ export interface Shader {
   trusted: boolean;
 }
 
-export class Pipeline {
+export class Pipeline implements Verdict {
   readonly layout: GPUBindGroupLayout;
+  readonly kinds: number[];
   readonly hasParams: boolean;
-  /** Never rejects; afterwards one of `handle` and `error` is set. */
-  readonly compiled: Promise<void>;
+  /** Afterwards one of `handle` and `error` is set. */
+  pending: Promise<unknown> | undefined;
   handle?: GPUComputePipeline;
   error?: CoreError;
+  /** Sizes that are known to be enough for the bindings. A generated kernel needs no check. */
+  enough: number[] | undefined;
 
   constructor(device: GPUDevice, shader: Shader) {
+    this.kinds = shader.kinds;
+    if (!shader.trusted) this.enough = shader.kinds.map(() => Infinity);
     device.pushErrorScope("validation");
     this.hasParams = shader.kinds.includes(PARAMS);
     this.layout = createLayout(device, shader.kinds);
@@ -33,14 +40,11 @@ export class Pipeline {
     });
     // Whatever the scope catches also fails the pipeline.
     const first = device.popErrorScope().catch(() => null);
-    this.compiled = pending.then(
-      (handle) => {
-        this.handle = handle;
-      },
-      async (cause: unknown) => {
-        this.error = await explain(module, shader, (await first) ?? cause);
-      },
+    const answer = pending.then(
+      (handle) => void (this.handle = handle),
+      async (cause: unknown) => explain(module, shader, (await first) ?? cause),
     );
+    void expect(this, answer);
   }
 }
 

@@ -1,8 +1,10 @@
 /**
- * One context's ordered line to the device. WebGPU reports errors late, when more work may rest on
- * the failed call, so the first error fails the context and no result passes an unchecked call.
+ * One context's ordered line to the device. Work is held until what it needs is known to be good,
+ * so a refused allocation or kernel fails only the results that rest on it. Any other error comes
+ * too late to be traced: it fails the context, and no result passes an unchecked call.
  */
 import { Batch, type Stamps } from "./driver_batch.js";
+import { expect, faultOf, type Allocation, type Contents, type Verdict } from "./driver_buffer.js";
 import { CoreError, DEVICE, MEMORY, messageOf } from "./driver_error.js";
 
 export const USAGE = {
@@ -11,27 +13,42 @@ export const USAGE = {
   staging: 0x01 | 0x08, // MAP_READ, COPY_DST
   resolve: 0x200 | 0x04, // QUERY_RESOLVE, COPY_SRC
 };
-const MAP_READ = 1;
+export const MAP_READ = 1;
 
-/** Takes the mapped bytes, or nothing if the context has failed. */
-type Receiver = (data?: ArrayBuffer) => void;
+/** Submits go out in rounds of this many, and at most two rounds are in flight. */
+const ROUND = 64;
+
+const ignore = () => undefined;
+
+/** Takes the mapped bytes, or why there are none, or nothing if the context has failed. */
+type Receiver = (data?: ArrayBuffer | CoreError) => void;
 
 interface Waiter {
   staging: GPUBuffer;
   bytes: number;
   receive: Receiver;
   ready: boolean;
+  error?: CoreError | undefined;
 }
 
 export class Queue {
   batch: Batch;
   stamps: Stamps | undefined;
-  /** Set while steps wait for a compile. */
+  /** Set while steps wait for an answer from the device. */
   backlog: Promise<void> | undefined;
   #checked: Promise<unknown> = Promise.resolve();
   #onFailure: ((error: CoreError) => void) | undefined;
   readonly #waiters: Waiter[] = [];
   readonly #probes: GPUBuffer[] = [];
+  /** The allocations that the device has yet to answer for. */
+  readonly allocating = new Set<Promise<unknown>>();
+  /** A failure that no promise has told of yet. */
+  #untold: CoreError | undefined;
+  /** How many submits have had work dropped. */
+  failures = 0;
+  #submits = 0;
+  /** Pending until the latest whole round has run. */
+  #round: Verdict | undefined;
 
   constructor(
     readonly device: GPUDevice,
@@ -64,20 +81,35 @@ export class Queue {
     }
   }
 
-  async #pop(code: number): Promise<CoreError | null> {
+  async #pop(code: number): Promise<CoreError | undefined> {
     const error = await this.device.popErrorScope().catch(lost);
-    if (!error || error instanceof CoreError) return error;
+    if (!error || error instanceof CoreError) return error ?? undefined;
     const what = code === MEMORY ? "out of device memory" : "the device refused work";
     return new CoreError(code, `${what}: ${error.message}`);
   }
 
-  /** Runs `step` after the earlier ones and after `compiles`: at once if it can. */
-  enqueue(step: () => void, compiles: Promise<void>[] = []): void {
-    if (!this.backlog && !compiles.length) {
+  allocate(size: number, usage: number, onRefusal: () => void): Contents {
+    this.device.pushErrorScope("validation");
+    this.device.pushErrorScope("out-of-memory");
+    const allocation: Allocation = { buffer: this.device.createBuffer({ size, usage }) };
+    const errors = Promise.all([this.#pop(MEMORY), this.#pop(DEVICE)]);
+    const answered = expect(allocation, errors.then(([memory, other]) => memory ?? other)).then(() => {
+      this.allocating.delete(answered);
+      if (!allocation.error) return;
+      this.#untold = allocation.error;
+      if (this.#onFailure) onRefusal();
+    });
+    this.allocating.add(answered);
+    return { allocation };
+  }
+
+  /** Runs `step` after the earlier ones and after `waits`: at once if it can. */
+  enqueue(step: () => void, waits: Promise<unknown>[] = []): void {
+    if (!this.backlog && !waits.length) {
       this.#attempt(step);
       return;
     }
-    const backlog = Promise.all([this.backlog, ...compiles]).then(() => {
+    const backlog = Promise.all([this.backlog, ...waits]).then(() => {
       if (this.backlog === backlog) this.backlog = undefined;
       this.#attempt(step);
     });
@@ -97,27 +129,37 @@ export class Queue {
     }
   }
 
-  write(buffer: GPUBuffer, offset: number, data: Uint8Array<ArrayBuffer>): void {
+  write({ allocation }: Contents, offset: number, data: Uint8Array<ArrayBuffer>): void {
     const kept = this.backlog ? data.slice() : data;
     this.enqueue(() => {
-      this.device.queue.writeBuffer(buffer, offset, kept);
+      // To wait for the answer would mean a copy of the data. A refusal is told by the reads.
+      const doubtful = allocation.pending ?? allocation.error;
+      if (doubtful) this.device.pushErrorScope("validation");
+      this.device.queue.writeBuffer(allocation.buffer, offset, kept);
+      if (doubtful) void this.#pop(DEVICE);
     });
   }
 
   submit(): void {
     const batch = this.batch;
     this.batch = new Batch(this.device);
-    const pending = [...batch.pipelines].filter((p) => !p.handle);
-    this.enqueue(
-      () => {
-        try {
-          if (!batch.empty) this.guard(batch.submit.bind(batch));
-        } finally {
-          for (const object of batch.garbage) object.destroy();
-        }
-      },
-      pending.map((p) => p.compiled),
-    );
+    if (!batch.empty && ++this.#submits % ROUND === 0) this.#endRound(batch);
+    this.enqueue(() => {
+      try {
+        if (!batch.empty) this.guard(batch.submit.bind(batch));
+        this.#untold ??= batch.dropped;
+        if (batch.dropped) this.failures++;
+      } finally {
+        for (const object of batch.garbage) object.destroy();
+      }
+    }, [...batch.waits]);
+  }
+
+  /** Holds `next` back until the round before the one that ends here is done. */
+  #endRound(next: Batch): void {
+    if (this.#round?.pending) next.waits.add(this.#round.pending);
+    const done = new Promise((resolve) => this.enqueue(() => resolve(this.device.queue.onSubmittedWorkDone())));
+    void expect((this.#round = {}), done.then(ignore, ignore));
   }
 
   /** Frees device memory once no recorded work needs it, without waiting for the collector. */
@@ -126,11 +168,14 @@ export class Queue {
     else this.batch.garbage.push(object);
   }
 
-  download(staging: GPUBuffer, bytes: number, receive: Receiver): void {
-    const waiter = { staging, bytes, receive, ready: false };
+  download(staging: Contents, bytes: number, receive: Receiver): void {
+    const waiter: Waiter = { staging: staging.allocation.buffer, bytes, receive, ready: false };
     this.#waiters.push(waiter);
     this.enqueue(() => {
-      if (this.#waiters.includes(waiter)) void this.#map(waiter);
+      if (!this.#waiters.includes(waiter)) return;
+      waiter.error = faultOf(staging);
+      if (waiter.error) this.#untold = undefined;
+      void this.#map(waiter);
     });
   }
 
@@ -142,17 +187,18 @@ export class Queue {
       encoder.clearBuffer(probe);
     });
     this.submit();
-    this.download(probe, 4, (data) => {
+    let untold: CoreError | undefined;
+    this.enqueue(() => ([untold, this.#untold] = [this.#untold, undefined]), [...this.allocating]);
+    this.download({ allocation: { buffer: probe } }, 4, (data) => {
       this.#probes.push(probe);
-      receive(data);
+      receive(data && (untold ?? data));
     });
   }
 
   async #map(waiter: Waiter): Promise<void> {
     const checked = this.#checked;
-    const error = await this.guard(() => waiter.staging.mapAsync(MAP_READ, 0, waiter.bytes)).catch(
-      lost,
-    );
+    const map = () => waiter.staging.mapAsync(MAP_READ, 0, waiter.bytes);
+    const error = !waiter.error && (await this.guard(map).catch(lost));
     await checked;
     waiter.ready = true;
     if (error && this.#waiters.includes(waiter)) this.fail(error);
@@ -163,7 +209,7 @@ export class Queue {
     for (let first; (first = this.#waiters[0]);) {
       if (this.#onFailure && !first.ready) return;
       this.#waiters.shift();
-      const data = this.#onFailure && this.#take(first);
+      const data = this.#onFailure && (first.error ?? this.#take(first));
       first.receive(data);
     }
   }

@@ -5,7 +5,10 @@ import { withHandles, type Value } from "./tensor.js";
 
 /** Plans the tensors together and queues their work, without waiting for it. */
 export function evaluate(...tensors: Value[]): void {
-  withHandles(tensors, (context, handles) => context.check("eval", pointers(handles), handles.length));
+  withHandles(tensors, (context, handles) => {
+    void context.tuneFirst?.(handles);
+    context.check("eval", pointers(handles), handles.length);
+  });
 }
 
 /** The WGSL of the kernels that evaluating the tensors would run. */

@@ -21,6 +21,7 @@ export * from "./q4.js";
 export * as random from "./random.js";
 export { keep, scope } from "./resource.js";
 export { Tensor, Value, type Operand } from "./tensor.js";
+export * from "./transfer.js";
 export type { Tree } from "./tree.js";
 export * from "./variable.js";
 export * from "./files.js";

@@ -40,22 +40,33 @@ export class Kernel extends Resource {
   }
 }
 
+const compiling = new Map<string, Promise<Kernel>>();
+
 /** Compiles WGSL. It rejects on the CPU, and with the line and column of a mistake. */
 export async function kernel(source: string, options: KernelOptions): Promise<Kernel> {
-  const { outputs, inputs = "", scalars = "", entry, context = current() } = options;
+  const { context = current() } = options;
+  // The core's cache hides a second compile of the same text, so that waits for the first's outcome.
+  const made = Promise.allSettled([compiling.get(source)]).then(() => compile(source, options, context));
+  compiling.set(source, made);
+  try {
+    return await made;
+  } finally {
+    if (compiling.get(source) === made) compiling.delete(source);
+  }
+}
+
+async function compile(source: string, options: KernelOptions, context: Context): Promise<Kernel> {
+  const { outputs, inputs = "", scalars = "", entry } = options;
   const flags = (options.writesAll ? 1 : 0) | (options.tuneWorkgroup ? 2 : 0);
   const args = [context.handle, outputs, inputs, scalars, source];
+  const earlier = context.core.latestPipeline;
   const handle = entry ? context.call("kernel_from_wgsl", ...args, entry, flags) : context.call("kernel_from_body", ...args, flags);
   const made = new Kernel(context, handle, "kernel_release");
-  try {
-    // The core's own account of a failure comes first: its lines are those of the caller's source.
-    await context.core.settled().finally(() => {
-      const code = context.call("kernel_status", handle);
-      if (code) throw new CoreError(code, context.text(context.call("kernel_error", handle)));
-    });
-    return made;
-  } catch (error) {
-    made.dispose();
-    throw error;
-  }
+  const pipeline = context.core.latestPipeline === earlier ? undefined : context.core.latestPipeline;
+  await pipeline?.pending;
+  const code = context.call("kernel_status", handle);
+  const error = code ? new CoreError(code, context.text(context.call("kernel_error", handle))) : pipeline?.error;
+  if (!error) return made;
+  made.dispose();
+  throw error;
 }

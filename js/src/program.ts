@@ -30,9 +30,15 @@ let recording = false;
 class Program extends Resource {
   #structure: unknown;
   #count = 0;
+  readonly #failures = this.context.core.failures;
 
   constructor(context: Context) {
     super(context, context.call("record_begin", context.handle), "program_release");
+  }
+
+  /** Its scratch memory lasts from run to run, and with it the mark of any work that was dropped. */
+  get suspect(): boolean {
+    return this.#failures !== this.context.core.failures;
   }
 
   #input({ shape, dtype }: Value, range?: IntegerRange): Tensor {
@@ -80,8 +86,11 @@ export function compile<R extends Tree<Tensor> | void>(f: (...args: Tensor[]) =>
   function find(context: Context, args: Value[]): Program {
     const key = [context.id, ...args.map((arg) => `${arg.dtype} ${arg.shape}`)].join(";");
     let program = programs.get(key);
-    if (!program) (program = new Program(context)).record(f, args, options);
     programs.delete(key); // a Map keeps its order, so the least recently used comes first
+    if (!program || program.suspect) {
+      program?.dispose();
+      (program = new Program(context)).record(f, args, options);
+    }
     for (const [oldKey, old] of programs) {
       if (programs.size < (options.maxPrograms ?? 64)) break;
       old.dispose();

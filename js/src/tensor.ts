@@ -2,7 +2,7 @@
 import { current, type Argument, type Context } from "./context.js";
 import { CoreError } from "./core.js";
 import { ARRAYS, dtypeName, type DType, type Elements } from "./dtype.js";
-import { Resource, track } from "./resource.js";
+import { keep, Resource, track } from "./resource.js";
 
 /** What tensors and variables share: a shape, a dtype, reading, and the ops as methods. */
 export abstract class Value extends Resource {
@@ -30,6 +30,14 @@ export abstract class Value extends Resource {
 
   /** Evaluates it, and gives the elements as they are stored. */
   async bytes(): Promise<Uint8Array<ArrayBuffer>> {
+    const { context } = this;
+    const tuning = context.tuneFirst && this.#inspect((handle) => context.tuneFirst?.([handle]));
+    if (!tuning) return this.#download();
+    const held: Value = keep(new Tensor(context, this.acquire()));
+    return tuning.then(() => held.#download()).finally(() => held.dispose());
+  }
+
+  async #download(): Promise<Uint8Array<ArrayBuffer>> {
     const { context } = this;
     const size = this.#inspect((handle) => context.call("nbytes", handle)) >>> 0;
     const out = context.core.malloc(size);

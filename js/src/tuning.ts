@@ -61,6 +61,23 @@ export async function tuneStandard(options: { quick?: boolean; onProgress?: Tune
   await run(context, onProgress, (callback) => context.call("tune_standard_async", context.handle, Number(quick), callback, 0));
 }
 
+/**
+ * Has each kernel tuned when it is first met. A read waits for that; `evaluate` cannot, so there it
+ * happens in the background. What is met during a tuning is left for its next use.
+ */
+export function setTuneOnFirstUse(on: boolean, context = current()): void {
+  let busy = false;
+  const tuneFirst = (handles: number[]) => {
+    if (busy) return;
+    busy = true;
+    const future = context.call("tune_async", pointers(handles), handles.length, 0, 0);
+    // A kernel that cannot be tuned still runs, and the evaluation tells of any other failure.
+    const tuning = context.core.awaitFuture(future, () => (busy = false)).catch(() => undefined);
+    return busy ? tuning : undefined;
+  };
+  context.tuneFirst = on ? tuneFirst : undefined;
+}
+
 export function tuningResults(context = current()): Tuned[] {
   const length = context.call("tuned_count", context.handle);
   return Array.from({ length }, (_, i) => readTuned(context, context.call("tuned_at", context.handle, i)));

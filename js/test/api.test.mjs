@@ -1,6 +1,7 @@
 // Runs the checks in Chromium, on WebGPU and on the CPU back end.
 import { after, test } from "node:test";
 import { anywhere, gpuOnly } from "./checks/api.mjs";
+import { failures } from "./checks/failures.mjs";
 import { large, small } from "./checks/pitfalls.mjs";
 import { openPage } from "./harness.mjs";
 
@@ -9,7 +10,8 @@ after(close);
 
 async function runInPage([name, options]) {
   const tw = await import("/dist/index.js");
-  const groups = { ...(await import("/test/checks/api.mjs")), ...(await import("/test/checks/pitfalls.mjs")) };
+  const files = await Promise.all(["api", "failures", "pitfalls"].map((file) => import(`/test/checks/${file}.mjs`)));
+  const groups = Object.assign({}, ...files);
   const context = await tw.init(options);
   try {
     await Object.assign({}, ...Object.values(groups))[name](options);
@@ -20,7 +22,7 @@ async function runInPage([name, options]) {
 
 const RUNS = [
   ["cpu", { device: "cpu" }, { ...anywhere, ...small, ...large }],
-  ["gpu", { device: "gpu" }, { ...anywhere, ...gpuOnly, ...small, ...large }],
+  ["gpu", { device: "gpu" }, { ...anywhere, ...gpuOnly, ...failures, ...small, ...large }],
   ...["portable", "mobile", "desktop"].map((preset) => [preset, { device: "gpu", preset }, small]),
 ];
 

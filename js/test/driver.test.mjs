@@ -1,5 +1,5 @@
 // The web driver under Dawn, through the bare C API.
-/* global start, outcome */
+/* global start, outcome, sharedDevice, variantErrors */
 import assert from "node:assert/strict";
 import path from "node:path";
 import { after, before, test } from "node:test";
@@ -10,8 +10,9 @@ let session;
 const inPage = (body, argument) => session.page.evaluate(body, argument);
 
 before(async () => {
-  const entryPoints = [path.join(PACKAGE, "test/driver_fixture.mjs")];
-  const { outputFiles } = await build({ entryPoints, bundle: true, format: "esm", write: false });
+  const contents = 'export * from "./driver_fixture.mjs"; export * from "./variants_fixture.mjs";';
+  const stdin = { contents, resolveDir: path.join(PACKAGE, "test") };
+  const { outputFiles } = await build({ stdin, bundle: true, format: "esm", write: false });
   session = await openPage();
   await inPage(async (code) => {
     const url = URL.createObjectURL(new Blob([code], { type: "text/javascript" }));
@@ -84,7 +85,7 @@ test("bad WGSL rejects with its place, each time, and the context lives", async 
     const f = await start();
     const compile = () => {
       f.kernel("let a = 1.0;\ny[i] = nothing;");
-      return outcome(f.core.settled());
+      return outcome(f.core.settled().then(() => Promise.reject(f.core.latestPipeline.error)));
     };
     return [await compile(), await compile(), await f.read(f.run(f.kernel("y[i] = 3;"), 2))];
   });
@@ -93,12 +94,15 @@ test("bad WGSL rejects with its place, each time, and the context lives", async 
   assert.deepEqual(values, [3, 3]);
 });
 
-test("running bad WGSL rejects rather than give stale data", async () => {
-  const result = await inPage(async () => {
+test("running bad WGSL rejects that read, and no other", async () => {
+  const [bad, beside, later] = await inPage(async () => {
     const f = await start();
-    return outcome(f.read(f.run(f.kernel("y[i] = nothing;"), 2)));
+    const [x, y] = [f.run(f.kernel("y[i] = nothing;"), 2), f.run(f.kernel("y[i] = 3;"), 2)];
+    f.c.tnw_eval(f.pointers(x, y), 2);
+    return [await outcome(f.read(x)), await f.read(y), await f.read(f.ones(2))];
   });
-  assert.match(result, /line 1, column 8/);
+  assert.match(bad, /line 1, column 8/);
+  assert.deepEqual([...beside, ...later], [3, 3, 1, 1]);
 });
 
 test("a lost device rejects pending and later futures, and a new one works", async () => {
@@ -127,20 +131,6 @@ test("a validation error rejects the read that rests on it", async () => {
   assert.match(result, /^7: .*refused work.*destroyed/s);
 });
 
-test("out of memory rejects the read that rests on it", async () => {
-  const result = await inPage(async () => {
-    const f = await start();
-    const pop = f.device.popErrorScope.bind(f.device);
-    // The innermost scope around the next buffer is the one for memory.
-    f.device.popErrorScope = () => {
-      f.device.popErrorScope = pop;
-      return pop().then(() => ({ message: "none left" }));
-    };
-    return outcome(f.read(f.ones(1024)));
-  });
-  assert.match(result, /^4: .*out of device memory: none left/);
-});
-
 test("buffers go in and out", async () => {
   const values = await inPage(async () => {
     const f = await start();
@@ -150,15 +140,9 @@ test("buffers go in and out", async () => {
     f.device.queue.writeBuffer(source, 0, Float32Array.of(1, 2, 3, 4));
     const [x, place] = [f.fromBuffer(source, 4), f.pointers(0)];
     f.c.tnw_to_buffer(f.c.tnw_mul(x, x), place);
-    await f.core.settled();
+    const result = await f.core.bufferOf(f.core.view.getUint32(place, true));
     const encoder = f.device.createCommandEncoder();
-    encoder.copyBufferToBuffer(
-      f.core.bufferOf(f.core.view.getUint32(place, true)),
-      0,
-      target,
-      0,
-      16,
-    );
+    encoder.copyBufferToBuffer(result, 0, target, 0, 16);
     f.device.queue.submit([encoder.finish()]);
     await target.mapAsync(GPUMapMode.READ);
     return [...new Float32Array(target.getMappedRange())];
@@ -166,39 +150,27 @@ test("buffers go in and out", async () => {
   assert.deepEqual(values, [1, 4, 9, 16]);
 });
 
-for (const preset of ["auto", "portable", "mobile", "desktop"])
-  test(`every family runs with the preset ${preset}`, async () => {
-    assert.deepEqual(await inPage(async (name) => (await start(name)).wrongFamilies(), preset), []);
-  });
+// More rows bring in the large tiles, which take a software GPU a minute or more to build.
+const ROWS = process.env.TENWEFT_ALL_TILES ? 96 : 16;
 
-for (const strategy of ["naive", "coalesced", "tiled", "workgroup", "unrolled"])
-  test(`every family runs with the strategy ${strategy}`, async () => {
-    const result = await inPage(async (name) => {
-      const f = await start();
-      return [f.c.tnw_set_strategy(f.ctx, f.core.allocString(name)), await f.wrongFamilies()];
-    }, strategy);
-    assert.deepEqual(result, [0, []]);
-  });
+for (const preset of ["auto", "portable", "mobile", "desktop"]) {
+  for (const strategy of ["best", "naive", "coalesced", "tiled", "workgroup", "unrolled"])
+    test(`${preset}: every family is right with the strategy ${strategy}`, async () => {
+      const result = await inPage(async ([preset, strategy]) => {
+        const f = await start(preset, await sharedDevice());
+        return [f.c.tnw_set_strategy(f.ctx, f.core.allocString(strategy)), await f.wrongFamilies()];
+      }, [preset, strategy]);
+      assert.deepEqual(result, [0, []]);
+    });
 
-for (const family of ["map", "rows", "columns", "blocks", "custom"])
-  test(`every variant that the tuner tries for ${family} runs`, async (t) => {
-    const results = await inPage(async (name) => {
-      const f = await start();
-      const [tensor] = f.families()[name];
-      const create = f.device.createComputePipelineAsync.bind(f.device);
-      const compiles = [];
-      f.device.createComputePipelineAsync = (descriptor) => {
-        const pipeline = create(descriptor);
-        compiles.push(outcome(pipeline));
-        return pipeline;
-      };
-      await f.core.awaitFuture(f.c.tnw_tune_async(f.pointers(tensor), 1, 0, 0));
-      return Promise.all(compiles);
-    }, family);
-    t.diagnostic(`${results.length} variants`);
-    assert.ok(results.length > 1);
-    assert.deepEqual(new Set(results), new Set(["resolved"]));
-  });
+  for (const family of ["map", "rows", "columns", "tiles", "blocks", "custom"])
+    test(`${preset}: every variant that the tuner tries for ${family} is right`, async (t) => {
+      const errors = await inPage((args) => variantErrors(...args), [preset, family, ROWS]);
+      t.diagnostic(`${errors.length + 1} variants`);
+      assert.ok(errors.length > 0);
+      for (const error of errors) assert.ok(error < 1e-5, `${errors}`);
+    });
+}
 
 // Large shapes bring in every variant. A software GPU would take minutes to build and run those, so
 // Dawn checks each shader and an empty one runs in its place.

@@ -2,16 +2,21 @@
 import { loadCore } from "../src/core.ts";
 
 const F32 = 1;
+const WRITES_ALL = 1;
 const OPTIONS_BYTES = 64;
 const PRESET_AT = 52;
 
-export async function start(preset = "auto") {
+export async function requestDevice(features = ["timestamp-query"]) {
   const adapter = await navigator.gpu.requestAdapter();
   const { maxComputeInvocationsPerWorkgroup, maxComputeWorkgroupStorageSize } = adapter.limits;
-  const device = await adapter.requestDevice({
-    requiredFeatures: adapter.features.has("timestamp-query") ? ["timestamp-query"] : [],
+  return adapter.requestDevice({
+    requiredFeatures: features.filter((name) => adapter.features.has(name)),
     requiredLimits: { maxComputeInvocationsPerWorkgroup, maxComputeWorkgroupStorageSize },
   });
+}
+
+export async function start(preset = "auto", device = undefined) {
+  device ??= await requestDevice();
   const core = await loadCore({ device, wasm: new URL("/dist/tenweft.wasm", location.href) });
   const options = core.allocBytes(new Uint8Array(OPTIONS_BYTES));
   const fields = [
@@ -82,7 +87,7 @@ class Fixture {
 
   kernel(body) {
     const [outputs, text] = ["y: f32", body].map((s) => this.core.allocString(s));
-    return this.c.tnw_kernel_from_body(this.ctx, outputs, 0, 0, text, 0);
+    return this.c.tnw_kernel_from_body(this.ctx, outputs, 0, 0, text, WRITES_ALL);
   }
 
   run(kernel, count) {
@@ -111,14 +116,14 @@ class Fixture {
   }
 
   /** A tensor for each scheme of kernel, and the value of all its elements. */
-  families() {
+  families(rows = 16) {
     const { c } = this;
     const sum = (axis) => c.tnw_sum(this.ones(96, 96), ...this.shape([axis]), false);
     return {
       map: [c.tnw_add(this.ones(4096), this.ones(4096)), 2],
       rows: [sum(1), 96],
       columns: [sum(0), 96],
-      tiles: [c.tnw_matmul(this.ones(64, 48), this.ones(48, 64)), 48],
+      tiles: [c.tnw_matmul(this.ones(rows, 48), this.ones(48, 64)), 48],
       blocks: [c.tnw_matmul(this.q4Ones(64, 256), this.ones(256)), 256],
       merge: [c.tnw_sort(this.ones(40), 0, false), 1],
       custom: [this.run(this.kernel("y[i] = 7;"), 64), 7],

@@ -52,7 +52,7 @@ export function findSoftwareVulkan() {
 }
 
 export function launch() {
-  const args = ["--enable-unsafe-webgpu", "--disable-quic", "--disable-background-networking"];
+  const args = ["--enable-unsafe-webgpu", "--disable-quic", "--disable-background-networking", "--js-flags=--expose-gc"];
   return chromium.launch({ executablePath: findChromium(), args });
 }
 

@@ -64,6 +64,9 @@ test("classifies drawn digits, wherever they are on the pad", async () => {
   assert.equal(await classify(angles.map((t) => [30 + 15 * Math.sin(t), 35 + 25 * Math.cos(t)])), "0");
   assert.equal(await classify([[35, 15], [68, 15], [55, 50], [35, 50], [75, 50], [55, 50], [42, 85]]), "7");
   assert.equal(await classify([[70, 20], [70, 80]]), "1");
+  assert.equal(await classify([[25, 20], [75, 20], [42, 85]]), "7");
+  assert.equal(await classify([[20, 30], [40, 27], [55, 26], [50, 50], [44, 75]]), "7");
+  assert.equal(await classify([[30, 28], [45, 15], [65, 22], [64, 42], [30, 82], [72, 80]]), "2");
 });
 
 test("runs the benchmarks", async () => {
@@ -103,6 +106,17 @@ test("keeps typed markup as text", async () => {
 test("fits a phone", async () => {
   await page.setViewportSize({ width: 360, height: 740 });
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+});
+
+test("works on the CPU without WebGPU, and says why", async () => {
+  await page.addInitScript(() => delete Navigator.prototype.gpu);
+  await page.reload();
+  await page.waitForSelector("#status:has-text('On the CPU: no navigator.gpu')");
+  assert.equal(await press("#training"), "");
+  assert.ok(parseFloat(await page.textContent("#accuracy")) > 90);
+  assert.equal(await press("#benchmarks"), "");
+  assert.equal(await inspect("2 + 3"), "");
+  assert.match(await page.textContent("#result"), /\n5$/);
 });
 
 test("throws nothing uncaught", () => assert.deepEqual(uncaught, []));

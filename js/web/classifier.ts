@@ -1,6 +1,8 @@
 // A network with one hidden layer, and the digits that it learns from.
 import * as tw from "tenweft";
 
+import { sketchRows } from "./sketches.js";
+
 const PIXELS = 64;
 const HIDDEN = 128;
 const CLASSES = 10;
@@ -39,7 +41,8 @@ export class Classifier {
     const random = new tw.random.Generator(0);
     [this.#heldOut, this.#known] = tw.scope(() => {
       const shuffled = table.take(random.uniform([table.shape[0]]).argsort());
-      return [split(shuffled.slice(0, 0, HELD_OUT)), split(shuffled.slice(0, HELD_OUT))];
+      const known = tw.concat([shuffled.slice(0, HELD_OUT).cast("f32"), tw.tensor(sketchRows())]);
+      return [split(shuffled.slice(0, 0, HELD_OUT)), split(known)];
     });
     tw.evaluate(this.#known.images, this.#known.labels);
     this.#parameters = [[HIDDEN, PIXELS], [HIDDEN], [CLASSES, HIDDEN], [CLASSES]].map((shape) =>

@@ -35,7 +35,7 @@ async function train(classifier: Classifier, steps: number): Promise<void> {
 async function guess(classifier: Classifier | undefined, pixels: Float32Array | undefined): Promise<void> {
   if (!classifier || !pixels) {
     setText("#guess", "?");
-    setText("#confidence", classifier ? "Draw a digit. Cross your 7s: it may miss plain ones." : "Train first, then draw.");
+    setText("#confidence", classifier ? "Draw a digit." : "Train first, then draw.");
     return;
   }
   const probabilities = await read(() => classifier.probabilities(pixels));

@@ -32,6 +32,10 @@ tnw_status twi_driver_create_buffer(twi_driver *driver, twi_usage usage, int64_t
                                     twi_gpu_buffer **buffer, twi_error *error);
 void twi_driver_release_buffer(twi_driver *driver, twi_gpu_buffer *buffer);
 
+/* Only where errors come late: the buffer is to hold something new, so the failures of its past no
+ * longer count. True if its memory was replaced, and its bindings are stale. */
+bool twi_driver_renew_buffer(twi_driver *driver, twi_gpu_buffer *buffer);
+
 typedef enum twi_binding_kind {
     TWI_BIND_PARAMS, /* a uniform, at an offset given with each dispatch */
     TWI_BIND_READ,

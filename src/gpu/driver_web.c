@@ -62,9 +62,14 @@ void twi_driver_destroy(twi_driver *driver) {
     free(driver);
 }
 
-char *twi_web_failure(twi_driver *driver, tnw_status code) {
-    driver->failure->code = code;
-    return driver->failure->message;
+char *twi_web_failure(twi_driver *driver, tnw_status code, bool lasting) {
+    twi_error *error = lasting ? driver->failure : &driver->passing;
+    error->code = code;
+    return error->message;
+}
+
+static twi_gpu *gpu_of(const twi_driver *driver) {
+    return (void *)((char *)driver->failure - offsetof(twi_gpu, base.failure));
 }
 
 /* ---- Objects ---- */
@@ -75,6 +80,13 @@ tnw_status twi_driver_create_buffer(twi_driver *driver, twi_usage usage, int64_t
     *buffer = twi_js_create_buffer(driver, usage, (double)bytes);
     return TNW_OK;
 }
+
+bool twi_driver_renew_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
+    return twi_js_renew_buffer(driver, buffer);
+}
+
+/* Makes room, after an allocation was refused, for the caller's next try. */
+void twi_web_forget_buffers(twi_driver *driver) { twi_pool_trim(&gpu_of(driver)->tensors, 0); }
 
 void twi_driver_release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
     twi_js_destroy_buffer(driver, buffer);
@@ -89,10 +101,7 @@ tnw_status twi_driver_create_pipeline(twi_driver *driver, const twi_shader *shad
 }
 
 /* A pipeline is cached before it is known to be bad, and the same text must fail again. */
-void twi_web_forget_pipelines(twi_driver *driver) {
-    twi_backend *backend = (void *)((char *)driver->failure - offsetof(twi_backend, failure));
-    twi_cache_trim(twi_gpu_of(backend), 0);
-}
+void twi_web_forget_pipelines(twi_driver *driver) { twi_cache_trim(gpu_of(driver), 0); }
 
 void twi_driver_release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline) {
     (void)driver;
@@ -102,8 +111,9 @@ void twi_driver_release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline)
 tnw_status twi_driver_create_bindings(twi_driver *driver, twi_gpu_pipeline *pipeline,
                                       const twi_window *windows, int count,
                                       twi_gpu_bindings **bindings, twi_error *error) {
+    (void)pipeline;
     TWI_TRY(health(driver, error));
-    *bindings = twi_js_create_bindings(pipeline, windows, count);
+    *bindings = twi_js_create_bindings(windows, count);
     return TNW_OK;
 }
 
@@ -125,7 +135,7 @@ void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu
     twi_js_dispatch(driver, pipeline, bindings, params_offset, groups[0], groups[1], groups[2]);
 }
 
-/* No verdict can come in time, so a binding that is too small fails the submit that has it. */
+/* No verdict can come in time, so JavaScript rehearses the dispatch itself. */
 tnw_status twi_driver_rehearse(twi_driver *driver, twi_gpu_pipeline *pipeline,
                                twi_gpu_bindings *bindings, twi_error *error) {
     (void)pipeline, (void)bindings;
@@ -183,12 +193,13 @@ void twi_driver_when_idle(twi_driver *driver, twi_done done) {
 }
 
 void twi_web_complete(twi_driver *driver, twi_js_call call, void *user, bool ok) {
-    twi_error error;
+    twi_error error = driver->passing;
+    driver->passing.code = TNW_OK;
     if (!ok && health(driver, &error) == TNW_OK)
         twi_fail(&error, TNW_ERROR_UNSUPPORTED,
                  "JavaScript cannot block for the GPU: use the asynchronous form of the call, and "
                  "await it before closing the context");
-    call(user, ok ? NULL : &error);
+    call(user, error.code ? &error : NULL);
 }
 
 /* Results come from the event loop, which cannot turn while C waits. */

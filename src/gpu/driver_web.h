@@ -7,6 +7,7 @@
 
 struct twi_driver {
     twi_error *failure;
+    twi_error passing; /* of the wait that is about to complete, and of nothing else */
     twi_adapter adapter;
     int adapter_count;
 };
@@ -26,11 +27,12 @@ TWI_JS(void, close, twi_driver *driver);
 
 TWI_JS(void *, create_buffer, twi_driver *driver, twi_usage usage, double bytes);
 TWI_JS(void, destroy_buffer, twi_driver *driver, twi_gpu_buffer *buffer);
+TWI_JS(bool, renew_buffer, twi_driver *driver, twi_gpu_buffer *buffer);
 TWI_JS(double, buffer_size, void *buffer);
 TWI_JS(unsigned, buffer_usage, void *buffer);
 TWI_JS(void *, create_pipeline, twi_driver *driver, const char *source, const char *entry,
        const uint8_t *kinds, int count, bool trusted);
-TWI_JS(void *, create_bindings, twi_gpu_pipeline *pipeline, const twi_window *windows, int count);
+TWI_JS(void *, create_bindings, const twi_window *windows, int count);
 TWI_JS(void *, retain, void *handle); /* gives a second handle to the same object */
 TWI_JS(void, release, void *handle);
 
@@ -60,8 +62,10 @@ TWI_JS(void, abandon, twi_driver *driver);
 
 #define TWI_FOR_JS(result, name, ...) __attribute__((export_name(#name))) result name(__VA_ARGS__)
 
-/* Fails the context, and gives the place for the message. */
-TWI_FOR_JS(char *, twi_web_failure, twi_driver *driver, tnw_status code);
+/* Fails the context if `lasting`, else the next wait to complete. Gives the place for the message.
+ */
+TWI_FOR_JS(char *, twi_web_failure, twi_driver *driver, tnw_status code, bool lasting);
+TWI_FOR_JS(void, twi_web_forget_buffers, twi_driver *driver);
 TWI_FOR_JS(void, twi_web_forget_pipelines, twi_driver *driver);
 TWI_FOR_JS(void, twi_web_complete, twi_driver *driver, twi_js_call call, void *user, bool ok);
 

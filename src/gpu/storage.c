@@ -57,10 +57,23 @@ void twi_gpu_init_pools(twi_gpu *gpu) {
     gpu->staging = (twi_pool){&gpu->base, create, destroy, false, (int64_t)64 << 20};
 }
 
+static void renew(twi_gpu *gpu, twi_gpu_storage *storage) {
+#ifdef __wasm__
+    for (int64_t i = -1; i < storage->more_count; i++)
+        if (twi_driver_renew_buffer(gpu->driver, i < 0 ? storage->buffer : storage->more[i]))
+            storage->serial = ++gpu->storage_count;
+#else
+    (void)gpu, (void)storage;
+#endif
+}
+
 tnw_status twi_gpu_allocate(twi_backend *backend, int64_t bytes, twi_storage **storage,
                             twi_error *error) {
     if (bytes > twi_most_slot_bytes(&backend->info))
         return twi_fail(error, TNW_ERROR_MEMORY, "out of memory for a tensor of %lld bytes",
                         (long long)bytes);
-    return twi_pool_take(&twi_gpu_of(backend)->tensors, bytes, storage, error);
+    twi_gpu *gpu = twi_gpu_of(backend);
+    TWI_TRY(twi_pool_take(&gpu->tensors, bytes, storage, error));
+    renew(gpu, (twi_gpu_storage *)*storage);
+    return TNW_OK;
 }

@@ -93,6 +93,35 @@ export const anywhere = {
     await tw.init({ device: "cpu" });
     await fails(() => x.add(tensor([1])), /different contexts/);
   },
+  async "a tensor moves to another context"() {
+    const x = tensor([[1, 2], [3, 4]], { dtype: "f16" }).transpose();
+    const other = await tw.init({ device: "cpu" });
+    const moved = await tw.toDevice(x, other);
+    same([moved.context === other, moved.dtype, moved.shape], [true, "f16", [2, 2]]);
+    await holds(moved, [1, 3, 2, 4]);
+    await holds((await tw.toDevice(moved, x.context)).add(x), [2, 6, 4, 8]);
+    (await tw.toDevice(x, x.context)).dispose();
+    await holds(x, [1, 3, 2, 4]);
+  },
+  async "a streamed product fits a budget that no operand does"() {
+    const [m, n, k] = [70, 67, 75];
+    tw.setStrategy("naive"); // It compiles fastest.
+    const [a, b] = [series(m * k, (i) => i % 7), series(k * n, (i) => i % 5)];
+    const dot = (i) => series(k, (j) => a[Math.floor(i / n) * k + j] * b[j * n + (i % n)]).reduce((x, y) => x + y);
+    tw.configure({ memoryBudget: 18000 });
+    same(await tw.matmulStreamed(a, b, m, n, k), series(m * n, dot));
+    same(tw.stats().bytesLive, 0);
+    same(await tw.matmulStreamed(series(0), series(0), 1, 2, 0), [0, 0]);
+    await fails(() => tw.matmulStreamed(a, b, m, n + 1, k), /75 × 68.*5025/);
+    await fails(() => tw.matmulStreamed(a, b, -m, -n, -k), /bad sizes/);
+  },
+  async "finalisers free what is forgotten"() {
+    for (let i = 0; i < 10; i++) tensor(series(1000, () => i));
+    const live = () => tw.stats().bytesLive;
+    same(live() >= 40000, true);
+    for (let tries = 0; live() && tries < 100; tries++) await globalThis.gc({ type: "major", execution: "async" });
+    same(live(), 0);
+  },
   async "the Q4_0 helpers give both sizes when they refuse"() {
     await fails(() => tw.dequantizeQ4_0(new Uint8Array(17), 32), /18.*17/);
     await fails(() => tw.matvecQ4_0(block(0, () => 0), series(31, () => 1), 1, 32), /32.*31/);
@@ -120,6 +149,37 @@ export const gpuOnly = {
     same(tw.stats().bytesDownloaded, 0);
     await holds(y, [1, 3, 5, 7]);
     x.dispose();
+  },
+  async "kernels are tuned on first use"() {
+    const families = () => tw.tuningResults().map(({ family }) => family).sort();
+    const x = tensor(series(256, (i) => i));
+    tw.setTuneOnFirstUse(true);
+    const y = x.add(1);
+    const read = y.read();
+    y.dispose();
+    same([await read, families()], [series(256, (i) => i + 1), "map"]);
+    const total = x.sum();
+    tw.evaluate(total);
+    await holds(total, [32640]);
+    while (families().length < 2) await tw.synchronize();
+    tw.setTuneOnFirstUse(false);
+    await holds(x.exp().max().isInf(), [1]);
+    same(families(), ["map", "reduce"]);
+  },
+  async "submits wait while the device is far behind"() {
+    const { queue } = tw.current().device;
+    const x = tw.variable(tensor([0]));
+    const step = () => (x.assign(x.add(1)), x.item());
+    for (let i = 0; i < 4; i++) await step();
+    let submits = 0, catchUp;
+    const [submit, caughtUp] = [queue.submit.bind(queue), new Promise((resolve) => (catchUp = resolve))];
+    queue.submit = (commands) => (submits++, submit(commands));
+    queue.onSubmittedWorkDone = () => caughtUp;
+    const reads = Array.from({ length: 200 }, step);
+    await reads[50];
+    same(submits <= 128, true);
+    catchUp();
+    same(await Promise.all(reads), series(200, (i) => i + 5));
   },
   async "fusion can be turned off"() {
     const kernels = () => tw.wgsl(tensor([1, 2]).exp().neg()).split("@compute").length - 1;
