@@ -8,7 +8,8 @@ import { openPage } from "./harness.mjs";
 async function printedBy(code) {
   const lines = [];
   console.log = (...values) => lines.push(values.join(" "));
-  // With a clock this fast, the tuner and the profiler measure as little as they can.
+  // With a clock this fast, and bindings this small, the tuner and the profiler measure little.
+  Object.defineProperty(globalThis.GPUSupportedLimits.prototype, "maxStorageBufferBindingSize", { value: 65536 });
   let now = 0;
   performance.now = () => (now += 200);
   const resolved = code.replace('"tenweft"', `"${location.origin}/dist/index.js"`);
