@@ -14,6 +14,11 @@ include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" TENWEFT_X86_64)
 
 file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.c)
+if(for_wasm)
+    list(FILTER simd_sources EXCLUDE REGEX "/matmul_dots.c$")
+else()
+    list(FILTER simd_sources EXCLUDE REGEX "/wasm_dots.c$")
+endif()
 
 function(tenweft_add_instruction_set isa vector_bytes)
     set(target tenweft_simd_${isa})
@@ -31,7 +36,10 @@ function(tenweft_add_instruction_set isa vector_bytes)
     set(instruction_sets ${instruction_sets} ${isa} PARENT_SCOPE)
 endfunction()
 
-tenweft_add_instruction_set(baseline 16)
+if(for_wasm) # Only the loops that ask for it are unrolled.
+    set(baseline_flags -fno-unroll-loops -fno-vectorize)
+endif()
+tenweft_add_instruction_set(baseline 16 ${baseline_flags})
 if(TENWEFT_X86_64)
     set(avx2_flags -mavx2 -mfma -mf16c)
     if(MINGW) # There GCC does not align the stack for the vectors that it spills.

@@ -3,7 +3,7 @@ import { Driver } from "./driver.js";
 import type { Verdict } from "./driver_buffer.js";
 import { CoreError } from "./driver_error.js";
 import { Heap } from "./core_heap.js";
-import { compile, wrapFunction } from "./core_wasm.js";
+import { compile, hostImports, wrapFunction } from "./core_wasm.js";
 
 export { CoreError };
 
@@ -105,19 +105,15 @@ export class Core extends Heap {
   }
 }
 
-const badFile = () => 8;
-
 export async function loadCore(options: CoreOptions = {}): Promise<Core> {
   const module = await compile(options.wasm ?? new URL("./tenweft.wasm", import.meta.url));
   const driver = new Driver(options.device);
   const instance = await WebAssembly.instantiate(module, {
     gpu: driver.imports(),
-    host: { now: () => performance.now() / 1000 },
-    // The C library's formatting refers to these, but never has a file open.
-    wasi_snapshot_preview1: { fd_close: badFile, fd_seek: badFile, fd_write: badFile },
+    host: hostImports(() => core.u8),
   });
   (instance.exports["_initialize"] as () => void)();
-  const core = new Core(instance.exports as Exports, driver);
+  const core: Core = new Core(instance.exports as Exports, driver);
   driver.attach(core, instance.exports);
   return core;
 }

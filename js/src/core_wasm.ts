@@ -22,6 +22,19 @@ export async function compile(wasm: URL | BufferSource): Promise<WebAssembly.Mod
   return WebAssembly.compile(wasm instanceof URL ? await download(wasm) : wasm);
 }
 
+/** What src/base takes from JavaScript in place of a C library. */
+export function hostImports(memory: () => Uint8Array): WebAssembly.ModuleImports {
+  return {
+    now: () => performance.now() / 1000,
+    log: Math.log,
+    log2: Math.log2,
+    format(out: number, room: number, value: number, fixed: number, precision: number) {
+      const text = fixed ? value.toFixed(precision) : String(Number(value.toPrecision(precision || 1)));
+      return new TextEncoder().encodeInto(text, memory().subarray(out, out + room)).written;
+    },
+  };
+}
+
 const adapters = new Map<string, WebAssembly.Module>();
 
 /** A module that imports a function as "f"."f" and exports it as "f". */

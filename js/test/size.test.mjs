@@ -8,7 +8,6 @@ const gzipped = (name) =>
   gzipSync(readFileSync(new URL(`../dist/${name}`, import.meta.url)), { level: 9 }).length;
 const bytes = gzipped("tenweft.wasm") + gzipped("index.js");
 
-// A guard against growth. The aim is 150 KB; docs/performance.md has the size.
-test("WASM and JavaScript do not grow past 175 KB gzipped", () => {
-  assert.ok(bytes <= 175_000, `${bytes} bytes`);
+test("WASM and JavaScript are at most 150 KB gzipped", () => {
+  assert.ok(bytes <= 150_000, `${bytes} bytes`);
 });
