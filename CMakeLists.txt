@@ -57,6 +57,7 @@ set_target_properties(tenweft_objects PROPERTIES
 
 if(for_wasm)
     include(cmake/wasm_module.cmake)
+    include(cmake/llm.cmake)
     return()
 endif()
 
@@ -86,10 +87,13 @@ function(tenweft_add_program target output)
         OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 endfunction()
 
+include(cmake/llm.cmake)
+
 if(TENWEFT_BUILD_PROGRAMS)
     file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
     if(cli_sources)
         tenweft_add_program(tenweft_cli tenweft ${cli_sources})
+        target_link_libraries(tenweft_cli PRIVATE tenweft_llm)
     endif()
 
     file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
