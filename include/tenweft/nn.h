@@ -52,16 +52,25 @@ TNW_API tnw_tensor *tnw_cross_entropy(tnw_tensor *logits, tnw_tensor *target,
 
 TNW_API tnw_tensor *tnw_mse_loss(tnw_tensor *x, tnw_tensor *target, tnw_reduction reduction);
 
+/* Turns pair j of the last axis by the angle position * frequencies[j]. The positions broadcast to
+ * the other axes. Pair j is elements j and j + pairs, or 2j and 2j + 1 if interleaved; elements
+ * past the pairs pass through. */
+TNW_API tnw_tensor *tnw_rotary_embedding(tnw_tensor *x, tnw_tensor *positions,
+                                         tnw_tensor *frequencies, bool interleaved);
+
 /* Start from TNW_ATTENTION_OPTIONS_INIT. */
 typedef struct tnw_attention_options {
     size_t size;
-    bool causal; /* query i sees keys 0 to i */
+    bool causal; /* query i sees keys 0 to i + causal_offset */
     bool has_scale;
     double scale;            /* without one, 1 / sqrt(depth) */
     double dropout_p;        /* tnw_dropout's p, on the weights after the softmax */
     tnw_variable *generator; /* needed unless that is 0 */
+    /* NULL for 0, or one integer: with a cache, the position of the first query. Keys and values
+     * past the last one seen may hold anything. */
+    tnw_tensor *causal_offset;
 } tnw_attention_options;
-#define TNW_ATTENTION_OPTIONS_INIT {sizeof(tnw_attention_options), false, false, 0, 0, NULL}
+#define TNW_ATTENTION_OPTIONS_INIT {sizeof(tnw_attention_options), false, false, 0, 0, NULL, NULL}
 
 /* Each is [..., heads, positions, depth]; consecutive query heads share a key and value head if
  * those are fewer. The mask broadcasts to [..., heads, queries, keys]: a bool one is true where a
