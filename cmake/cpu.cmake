@@ -14,11 +14,6 @@ include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" TENWEFT_X86_64)
 
 file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.c)
-if(for_wasm)
-    list(FILTER simd_sources EXCLUDE REGEX "/matmul_dots.c$")
-else()
-    list(FILTER simd_sources EXCLUDE REGEX "/wasm_dots.c$")
-endif()
 
 function(tenweft_add_instruction_set isa vector_bytes)
     set(target tenweft_simd_${isa})

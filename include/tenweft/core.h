@@ -61,7 +61,16 @@ typedef enum tnw_dtype {
     TNW_I8 = 21,  /* i32 */
 
     /* GGUF block formats. Ops read them as f32, straight from the blocks. */
-    TNW_Q4_0 = 32
+    TNW_Q4_0 = 32, /* these five have blocks of 32 elements */
+    TNW_Q4_1 = 33,
+    TNW_Q5_0 = 34,
+    TNW_Q5_1 = 35,
+    TNW_Q8_0 = 36,
+    TNW_Q2_K = 37, /* and these, of 256 */
+    TNW_Q3_K = 38,
+    TNW_Q4_K = 39,
+    TNW_Q5_K = 40,
+    TNW_Q6_K = 41
 } tnw_dtype;
 
 #define TNW_MAX_RANK 8

@@ -1,5 +1,4 @@
-/* Settings of an open context: fusion, and the memory that it keeps. None changes a result beyond
- * rounding. */
+/* Settings of an open context: fusion, speed against precision, and the memory that it keeps. */
 #ifndef TENWEFT_SETTINGS_H
 #define TENWEFT_SETTINGS_H
 
@@ -7,6 +6,12 @@
 
 /* Off, every op is a kernel of its own; views stay free. TENWEFT_FUSION=0 starts with it off. */
 TNW_API void tnw_set_fusion(tnw_context *ctx, bool on);
+
+/* The fast mode for block-quantised weights, off at first. On, a product with such weights may
+ * round each 32 activations to int8, in steps of their largest size over 127, and sum in integers.
+ * This is the one setting that changes results beyond rounding. A program keeps the mode of its
+ * recording. */
+TNW_API void tnw_set_int8_activations(tnw_context *ctx, bool on);
 
 /* The most compiled pipelines to keep (512 at first); 0 turns the cache off. The least recently
  * used go first, but one that a program or a kernel holds lives on. */

@@ -30,8 +30,7 @@ static void sum_piece(const gemv *g, workspace *w, int64_t batch, const twi_sums
     const twi_operand *a = &g->m.a, *b = &g->m.b;
     int64_t a_start = twi_batch_start(a->space, a->access, batch);
     int64_t b_start = twi_batch_start(b->space, b->access, batch);
-    int64_t group = twi_dtype(b->dtype)->group_elements;
-    int64_t step = HELD_VALUES / sums->rows / group * group;
+    int64_t step = HELD_VALUES / sums->rows / TWI_DOT_BLOCK * TWI_DOT_BLOCK;
     int64_t end = twi_piece_start(job->kernel, g->m.depth, sums->piece + 1);
     for (int64_t k = twi_piece_start(job->kernel, g->m.depth, sums->piece); k < end; k += step) {
         int64_t depth = twi_min(step, end - k);

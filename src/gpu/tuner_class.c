@@ -55,6 +55,8 @@ static void add_operands(label *to, const twi_kernel *kernel) {
     }
     if (twi_role_size(&kernel->space, TWI_ROLE_INNER) % 32)
         add(to, " ragged");
+    if (kernel->int8_activations && twi_kernel_is_block_gemv(kernel))
+        add(to, " int8");
 }
 
 /* The loads and the ops that `root` is made from; of the loads, the largest is described. */

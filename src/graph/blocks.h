@@ -1,12 +1,71 @@
-/* Moves GGUF blocks between the file's layout and the device's.
+/* GGUF's block formats, as the device holds them.
  *
- * On the device, blocks stand in groups. A group holds each field of its blocks together (all the
- * scales, then all the codes), so that kernels fetch codes in aligned 16-byte loads, and an
- * element's address still follows from its index alone. */
+ * The files scatter each format's bits in a way of their own. An upload sorts them into one layout,
+ * so that kernels fetch them in aligned loads and an element's address follows from its index.
+ *
+ * A *run* is 32 elements in two halves of 16, and a *group* is 32 runs. An element's value is
+ * scale * (code - zero) + bias, with the scale and bias of its half. A group holds, in this order:
+ *
+ *   factors     for formats with blocks of 256: 4 bytes to a block, an f16 d and an f16 m
+ *   scales      2 or 4 bytes to a run: see twi_scaling
+ *   low plane   the low bits of each run's codes
+ *   high plane  their high bits, if there are any
+ *
+ * A plane of b bits has 4 b bytes to a run. Element e is in byte e % (4 b), from bit e / (4 b) * b.
+ */
 #ifndef TWI_GRAPH_BLOCKS_H
 #define TWI_GRAPH_BLOCKS_H
 
 #include "graph/dtype.h"
+
+enum { TWI_RUN = 32, TWI_GROUP_RUNS = 32 };
+
+/* What a run's entry among the scales holds. Those from TWI_SCALING_BYTE on use the factors. */
+typedef enum twi_scaling {
+    TWI_SCALING_F16,      /* the scale */
+    TWI_SCALING_F16_BIAS, /* the scale, then the bias */
+    TWI_SCALING_BYTE,     /* bytes s and t: the scale is d s, and the bias -m t */
+    TWI_SCALING_HALVES,   /* a byte s for each half: the scale is d (s - scale_zero) */
+    TWI_SCALING_NIBBLES   /* a byte s + 16 t for each half: the scale is d s, and the bias -m t */
+} twi_scaling;
+
+/* A format has a zero or a bias, never both. */
+typedef struct twi_block_format {
+    uint8_t low_bits, high_bits, zero;
+    uint8_t scaling, scale_zero;
+} twi_block_format;
+
+/* X(dtype, name, GGUF's number, a file block's elements and bytes, then a twi_block_format). */
+#define TWI_BLOCK_FORMATS(X)                                                                       \
+    X(TNW_Q4_0, q4_0, 2, 32, 18, 4, 0, 8, TWI_SCALING_F16, 0)                                      \
+    X(TNW_Q4_1, q4_1, 3, 32, 20, 4, 0, 0, TWI_SCALING_F16_BIAS, 0)                                 \
+    X(TNW_Q5_0, q5_0, 6, 32, 22, 4, 1, 16, TWI_SCALING_F16, 0)                                     \
+    X(TNW_Q5_1, q5_1, 7, 32, 24, 4, 1, 0, TWI_SCALING_F16_BIAS, 0)                                 \
+    X(TNW_Q8_0, q8_0, 8, 32, 34, 8, 0, 128, TWI_SCALING_F16, 0)                                    \
+    X(TNW_Q2_K, q2_k, 10, 256, 84, 2, 0, 0, TWI_SCALING_NIBBLES, 0)                                \
+    X(TNW_Q3_K, q3_k, 11, 256, 110, 2, 1, 4, TWI_SCALING_HALVES, 32)                               \
+    X(TNW_Q4_K, q4_k, 12, 256, 144, 4, 0, 0, TWI_SCALING_BYTE, 0)                                  \
+    X(TNW_Q5_K, q5_k, 13, 256, 176, 4, 1, 0, TWI_SCALING_BYTE, 0)                                  \
+    X(TNW_Q6_K, q6_k, 14, 256, 210, 4, 2, 32, TWI_SCALING_HALVES, 128)
+
+const twi_block_format *twi_block_format_of(tnw_dtype dtype);
+
+/* Macros, as the dtype table needs constants. */
+#define TWI_SCALES_AT(scaling) ((scaling) >= TWI_SCALING_BYTE ? 16 : 0)
+#define TWI_SCALE_BYTES(scaling) ((scaling) == TWI_SCALING_F16_BIAS ? 4 : 2)
+#define TWI_GROUP_BYTES(bits, scaling)                                                             \
+    (TWI_SCALES_AT(scaling) + TWI_GROUP_RUNS * (TWI_SCALE_BYTES(scaling) + 4 * (bits)))
+
+/* Where the parts of a group start, and where it ends, in bytes. */
+typedef struct twi_group_layout {
+    int scales, low, high, end;
+} twi_group_layout;
+
+static inline twi_group_layout twi_layout_of(twi_block_format f) {
+    return (twi_group_layout){TWI_SCALES_AT(f.scaling), TWI_GROUP_BYTES(0, f.scaling),
+                              TWI_GROUP_BYTES(f.low_bits, f.scaling),
+                              TWI_GROUP_BYTES(f.low_bits + f.high_bits, f.scaling)};
+}
 
 /* Both take `count` elements from the start of a group. Packing fills the last group with zeros. */
 void twi_pack_blocks(tnw_dtype dtype, const void *blocks, void *groups, int64_t count);

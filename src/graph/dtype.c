@@ -1,9 +1,21 @@
 #include "graph/dtype.h"
 
 #include "base/memory.h"
+#include "graph/blocks.h"
 
 #include <math.h>
 #include <string.h>
+
+#define BLOCK_ROW(dtype, name, number, elements, bytes, low, high, zero, scaling, scale_zero)      \
+    [dtype] = {#name,                                                                              \
+               dtype,                                                                              \
+               dtype,                                                                              \
+               TNW_F32,                                                                            \
+               elements,                                                                           \
+               bytes,                                                                              \
+               TWI_GROUP_RUNS * TWI_RUN,                                                           \
+               TWI_GROUP_BYTES((low) + (high), scaling),                                           \
+               number},
 
 static const twi_dtype_info dtypes[] = {
     [TNW_F32] = {"f32", TNW_F32, TNW_F32, TNW_F32, 1, 4, 4, 16, 0},
@@ -19,8 +31,7 @@ static const twi_dtype_info dtypes[] = {
     [TNW_I16] = {"i16", TNW_I16, TNW_I32, TNW_I32, 1, 2, 4, 16, 25},
     [TNW_U16] = {"u16", TNW_U16, TNW_I32, TNW_I32, 1, 2, 4, 16, -1},
     [TNW_I8] = {"i8", TNW_I8, TNW_I32, TNW_I32, 1, 1, 4, 16, 24},
-    [TNW_Q4_0] = {"q4_0", TNW_Q4_0, TNW_Q4_0, TNW_F32, 32, 18, 256, 144, 2},
-};
+    TWI_BLOCK_FORMATS(BLOCK_ROW)};
 
 const twi_dtype_info *twi_dtype(tnw_dtype dtype) {
     return (size_t)dtype < TWI_COUNT(dtypes) && dtypes[dtype].name ? &dtypes[dtype] : NULL;

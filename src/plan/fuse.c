@@ -333,12 +333,11 @@ static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
 }
 
 static tnw_status describe_groups(fuser *f, twi_error *error) {
-
     for (const twi_group *group = f->groups; group; group = group->next) {
-
         twi_step step = {twi_group_kernel(group, &f->plan->arena), NULL, group->seeds};
         if (!step.kernel || !TWI_PUSH(f->plan->steps, step))
             return twi_out_of_memory(error);
+        step.kernel->int8_activations = f->plan->int8_activations;
     }
     return TNW_OK;
 }

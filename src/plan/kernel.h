@@ -102,10 +102,11 @@ typedef struct twi_kernel {
     twi_space space;
     int instr_count, access_count, buffer_count;
     twi_instr *instrs;
-    twi_access *accesses; /* the first is the store's */
-    twi_binding *buffers; /* the first is the output; loads may name it too */
-    bool adds;            /* the store adds to what is there */
-    bool owns_output;     /* no other kernel writes the output, so its padding may be written */
+    twi_access *accesses;  /* the first is the store's */
+    twi_binding *buffers;  /* the first is the output; loads may name it too */
+    bool adds;             /* the store adds to what is there */
+    bool int8_activations; /* a product with block-quantised weights may round its other operand */
+    bool owns_output;      /* no other kernel writes the output, so its padding may be written */
     /* The inner range is cut into this many pieces. The result of each is stored apart, at
      * `split_stride` elements from the one before. */
     int64_t splits, split_stride;

@@ -45,7 +45,8 @@ typedef struct twi_plan {
     TWI_VECTOR(twi_call *) calls;          /* references */
     TWI_VECTOR(tnw_tensor *) passed;       /* those worked out on the way */
     twi_interrupt interrupt;
-    bool unfused;        /* every op is a kernel of its own */
+    bool unfused; /* every op is a kernel of its own */
+    bool int8_activations;
     bool recorded;       /* to be run many times, and never committed */
     bool consumes_input; /* an expendable input is overwritten */
 } twi_plan;

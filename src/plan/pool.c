@@ -1,13 +1,13 @@
 #include "plan/pool.h"
 
-/* 16 classes to each doubling, so that at most a sixteenth of a buffer is wasted. */
+/* 32 classes to each doubling, so that at most 3% of a buffer is wasted. */
 static int size_class(int64_t bytes, int64_t *rounded) {
     int shift = 8;
-    while (bytes > (int64_t)32 << shift)
+    while (bytes > (int64_t)64 << shift)
         shift++;
     int64_t units = twi_ceil_div(bytes, (int64_t)1 << shift);
     *rounded = units << shift;
-    return (shift - 8) * 16 + (int)units;
+    return (shift - 8) * 32 + (int)units;
 }
 
 static twi_pooled **idle_list(twi_pool *pool, int64_t bytes) {

@@ -16,7 +16,7 @@ typedef struct twi_pooled {
     struct twi_pooled *next_alike;    /* among the idle of its size class */
 } twi_pooled;
 
-enum { TWI_SIZE_CLASSES = 64 * 16 };
+enum { TWI_SIZE_CLASSES = 64 * 32 };
 
 /* Zero but for the first five fields is an empty pool. Buffers of different usage need a pool each.
  */

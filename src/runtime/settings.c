@@ -89,6 +89,11 @@ void tnw_set_fusion(tnw_context *ctx, bool on) {
         ctx->unfused = !on;
 }
 
+void tnw_set_int8_activations(tnw_context *ctx, bool on) {
+    if (ctx && ctx->opened)
+        ctx->int8_activations = on;
+}
+
 static twi_gpu *gpu_of(tnw_context *ctx) {
     return ctx && ctx->opened && ctx->backend->info.kind != TNW_DEVICE_CPU
                ? twi_gpu_of(ctx->backend)

@@ -2,9 +2,9 @@
  * Buffers are bound as 32-bit words, so that no dtype needs an optional feature. */
 #include "wgsl/writer.h"
 
-extern const char twi_skeleton_blocks_read[], twi_skeleton_q4_0[];
+#include "graph/blocks.h"
 
-static const char *const block_decoders[] = {[TNW_Q4_0 - TNW_Q4_0] = twi_skeleton_q4_0};
+extern const char twi_skeleton_blocks_read[];
 
 static int element_bits(tnw_dtype dtype) { return 8 * twi_dtype(dtype)->block_bytes; }
 
@@ -97,12 +97,31 @@ static void write_writer(twi_writer *w, layout l) {
 }
 
 static void write_block_buffer(twi_writer *w, int b, bool first) {
-    twi_phrase number = twi_say("%d", b);
-    const char *const holes[] = {"B", number.chars, NULL};
+    static const char *const scalings[] = {"f16", "f16", "byte", "halves", "nibbles"};
+    twi_block_format f = *twi_block_format_of(w->spec->buffer_dtype[b]);
+    twi_group_layout at = twi_layout_of(f);
     if (first)
-        twi_line(w, "struct Block { low: U, high: U, scale: vec2f, bias: vec2f }");
+        twi_line(w, "struct Packed { low: U, rest: U, scales: u32, factors: u32 }");
     twi_line(w, "@group(0) @binding(%d) var<storage, read> b%d: array<U>;", b + 1, b);
-    twi_fill(w->out, block_decoders[w->spec->buffer_dtype[b] - TNW_Q4_0], holes);
+    const char *const names[] = {"B",           "LOW_BITS", "HIGH_BITS", "ZERO", "SCALE_ZERO",
+                                 "SCALE_BYTES", "SCALES",   "LOW",       "HIGH", "END"};
+    const int values[] = {b,
+                          f.low_bits,
+                          f.high_bits,
+                          f.zero,
+                          f.scale_zero,
+                          TWI_SCALE_BYTES(f.scaling),
+                          at.scales / 4,
+                          at.low / 4,
+                          at.high / 4,
+                          at.end / 4};
+    twi_phrase texts[TWI_COUNT(names)], scaling = twi_say("scaling_%s", scalings[f.scaling]);
+    const char *holes[2 * TWI_COUNT(names) + 3] = {"SCALING", scaling.chars};
+    for (size_t i = 0; i < TWI_COUNT(names); i++) {
+        texts[i] = twi_say("%d", values[i]);
+        holes[2 * i + 2] = names[i];
+        holes[2 * i + 3] = texts[i].chars;
+    }
     twi_fill(w->out, twi_skeleton_blocks_read, holes);
 }
 

@@ -49,7 +49,8 @@ static twi_reach store_reach(const twi_kernel *kernel, int lane) {
 
 static void describe_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     const twi_space *space = &kernel->space;
-    int a = kernel->instrs[kernel->instrs[twi_kernel_anchor(kernel)].args[side]].access;
+    const twi_instr *load = &kernel->instrs[kernel->instrs[twi_kernel_anchor(kernel)].args[side]];
+    int a = load->access;
     const twi_access *access = &kernel->accesses[a];
     twi_role role = side ? TWI_ROLE_COL : TWI_ROLE_ROW;
     int own = twi_last_dim(space, role);
@@ -63,7 +64,8 @@ static void describe_operand(twi_spec *spec, const twi_kernel *kernel, int side)
                     twi_role_mask(space, space->role[lane]) == 1u << lane;
     bool vector =
         unbroken && reach_along(kernel, access, lane) == TWI_REACH_VECTOR &&
-        (!along_k || spec->variant.transposes || spec->variant.scheme == TWI_SCHEME_BLOCKS);
+        (!along_k || spec->variant.transposes || spec->variant.scheme == TWI_SCHEME_BLOCKS ||
+         (twi_is_quantized(load->dtype) && spec->variant.scheme == TWI_SCHEME_TILES));
     vector &= !spec->variant.scalars && (side || spec->variant.scheme != TWI_SCHEME_DIRECT);
     spec->accesses[a].along_k = along_k;
     spec->accesses[a].reach = vector ? TWI_REACH_VECTOR : TWI_REACH_EACH;
@@ -120,8 +122,9 @@ void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *
     spec->cross_dim =
         (int8_t)(kernel->family == TWI_FAMILY_MAP ? cross_dim(kernel, spec->lane_dim) : -1);
     spec->adds = kernel->adds;
-    spec->whole_steps =
-        variant->tile_k && twi_role_size(space, TWI_ROLE_INNER) % variant->tile_k == 0;
+    spec->int8_activations = kernel->int8_activations && variant->scheme == TWI_SCHEME_BLOCKS;
+    spec->whole_steps = variant->scheme == TWI_SCHEME_TILES &&
+                        twi_role_size(space, TWI_ROLE_INNER) % variant->tile_k == 0;
     memcpy(spec->role, space->role, (size_t)space->count);
     for (int b = 0; b < kernel->buffer_count && b < TWI_MAX_BUFFERS; b++)
         spec->buffer_dtype[b] = (uint8_t)kernel->buffers[b].dtype;

@@ -29,6 +29,7 @@ typedef struct twi_spec {
     uint8_t lane_dim;
     int8_t cross_dim; /* map: an input runs along this dimension instead; or -1 */
     bool adds;
+    bool int8_activations;
     bool whole_steps; /* tiles: no step reaches past the end of k */
     uint8_t role[TWI_MAX_DIMS];
     uint8_t buffer_dtype[TWI_MAX_BUFFERS];

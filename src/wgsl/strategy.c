@@ -57,7 +57,7 @@ static int matmul_candidates(twi_strategy strategy, const twi_kernel *kernel, tw
             out[i] = tiles(kernel, 32 << i / 2, 32 << (i + 1) / 2, 1);
         return 5;
     case TWI_STRATEGY_UNROLLED:
-        out[0] = tiles(kernel, 32, 64, 16);
+        out[0] = tiles(kernel, 64, 32, 16);
         return 1;
     default:
         return 0;

@@ -25,7 +25,7 @@ twi_scheme twi_scheme_of(const twi_kernel *kernel) {
     return twi_kernel_is_block_gemv(kernel) ? TWI_SCHEME_BLOCKS : TWI_SCHEME_TILES;
 }
 
-static int64_t workgroup_bytes(const twi_variant *v) {
+static int64_t workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     switch (v->scheme) {
     case TWI_SCHEME_DIRECT:
     case TWI_SCHEME_MERGE:
@@ -35,7 +35,7 @@ static int64_t workgroup_bytes(const twi_variant *v) {
         return (int64_t)16 * v->buffers *
                (twi_tile_vectors(v->tile_m, v->tile_k) + twi_tile_vectors(v->tile_n, v->tile_k));
     case TWI_SCHEME_BLOCKS:
-        return (int64_t)4 * v->thread_n * v->threads;
+        return (int64_t)16 * twi_staged_vectors(v, kernel->int8_activations);
     default:
         return (int64_t)16 * v->threads;
     }
@@ -50,7 +50,7 @@ bool twi_variant_fits(const twi_variant *v, const twi_kernel *kernel,
                       const tnw_device_info *device) {
     twi_scheme scheme = v->scheme == TWI_SCHEME_DIRECT ? TWI_SCHEME_TILES : v->scheme;
     return scheme == twi_scheme_of(kernel) && v->threads <= device->max_invocations &&
-           workgroup_bytes(v) <= device->max_workgroup_bytes && v->lanes <= v->threads &&
+           workgroup_bytes(v, kernel) <= device->max_workgroup_bytes && v->lanes <= v->threads &&
            (!v->resident || inner_steps(kernel, v->scheme) <= (int64_t)v->lanes * v->unroll);
 }
 
@@ -197,15 +197,32 @@ static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info
     return best;
 }
 
-static twi_variant blocks(const twi_kernel *kernel, int threads, int lanes, int thread_n) {
-    int64_t count = twi_role_size(&kernel->space, TWI_ROLE_INNER) / 32;
-    lanes = (int)clamp(twi_next_power_of_two(count), 8, twi_min(lanes, threads));
+/* ---- Products of blocks ---- */
+
+static twi_variant blocks(const twi_kernel *kernel, const tnw_device_info *device, int threads,
+                          int lanes, int thread_n) {
+    int64_t runs = twi_role_size(&kernel->space, TWI_ROLE_INNER) / 32;
+    uint16_t staged = kernel->int8_activations ? 256 : 128;
+    while (staged * (kernel->int8_activations ? 48u : 128u) > device->max_workgroup_bytes)
+        staged /= 2;
+    lanes = (int)clamp(twi_next_power_of_two(runs), 8, twi_min(twi_min(lanes, threads), staged));
     return (twi_variant){TWI_SCHEME_BLOCKS,
                          (uint16_t)threads,
                          1,
                          (uint16_t)lanes,
+                         .tile_k = staged,
                          .thread_n = (uint16_t)thread_n,
-                         .splits = (uint16_t)twi_fewest_splits(kernel, (int64_t)32 * lanes)};
+                         .buffers = 2,
+                         .splits = (uint16_t)twi_fewest_splits(kernel, (int64_t)8 * lanes)};
+}
+
+/* Few results get more lanes each, so that there are threads enough to fill a device. */
+static twi_variant default_blocks(const twi_kernel *kernel, const tnw_device_info *device) {
+    int64_t results = twi_volume(&kernel->space, ~twi_role_mask(&kernel->space, TWI_ROLE_INNER));
+    int lanes = 32;
+    while (lanes < 256 && results / 4 * lanes < (int64_t)512 * ASSUMED_CORES)
+        lanes *= 2;
+    return blocks(kernel, device, most_threads(device, 256, 16), lanes, 4);
 }
 
 twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
@@ -217,7 +234,7 @@ twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info 
     case TWI_SCHEME_TILES:
         return default_tiles(kernel, device);
     case TWI_SCHEME_BLOCKS:
-        return blocks(kernel, most_threads(device, 128, 32), 128, 8);
+        return default_blocks(kernel, device);
     default:
         return default_reduction(kernel, device);
     }
@@ -270,8 +287,8 @@ int twi_list_variants(const twi_kernel *kernel, const tnw_device_info *device, t
                 offer(&list, (twi_variant){TWI_SCHEME_MAP, (uint16_t)threads, (uint16_t)size,
                                            .splits = 1});
             } else if (scheme == TWI_SCHEME_BLOCKS) {
-                for (int lanes = 32; lanes <= threads && threads <= 256; lanes *= 2)
-                    offer(&list, blocks(kernel, threads, lanes, 4 * size));
+                for (int lanes = 32; lanes <= threads && threads <= 512 && size <= 2; lanes *= 2)
+                    offer(&list, blocks(kernel, device, threads, lanes, 4 * size));
             } else {
                 offer(&list, reduction(kernel, threads, 2 * size, 8 * ASSUMED_CORES));
                 offer(&list, reduction(kernel, threads, 2 * size, 32 * ASSUMED_CORES));

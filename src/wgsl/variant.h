@@ -70,6 +70,11 @@ void twi_variant_name(const twi_variant *v, char *out, size_t size);
 /* The vectors in one operand's tile in workgroup memory, with its padding. */
 static inline int twi_tile_vectors(int size, int tile_k) { return tile_k * (size / 4 + 1); }
 
+/* The same for a product of blocks: the staged runs, whose memory then holds the threads' sums. */
+static inline int twi_staged_vectors(const twi_variant *v, bool int8) {
+    return (int)twi_max((int64_t)v->tile_k * (int8 ? 3 : 8), v->threads * v->thread_n / 4);
+}
+
 /* The points of a role, counted in vectors of 4 along its fastest dimension. */
 int64_t twi_role_quads(const twi_space *space, twi_role role);
 

@@ -1,61 +1,70 @@
-/* Decoders of block formats, in the layout of graph/blocks.h. */
+/* Decodes block formats, in the layout of graph/blocks.h. */
 #ifndef TWI_CPU_SIMD_DEQUANTIZE_H
 #define TWI_CPU_SIMD_DEQUANTIZE_H
 
 #include "cpu/simd/convert.h"
-#include "graph/dtype.h"
+#include "graph/blocks.h"
 
-/* Every format is decoded in runs of this many elements. */
-enum { RUN_ELEMENTS = 32, RUN_BYTES = RUN_ELEMENTS * sizeof(float) };
+enum { RUN_BYTES = TWI_RUN * sizeof(float) };
 
-/* Decodes the run with that number in a group. */
-typedef void (*run_decoder)(char *out, const uint8_t *group, size_t run);
-
-VECTOR_INLINE vf splat_f16(const uint8_t *from) {
-    uint16_t raw;
-    memcpy(&raw, from, sizeof raw);
-    return unpack_f16(raw + (lane_halves){0});
+static inline float f16_at(const uint8_t *from) {
+    return twi_f16_to_float((uint16_t)(from[0] | from[1] << 8));
 }
 
-static inline void decode_q4_0(char *out, const uint8_t *group, size_t run) {
-    vf scale = splat_f16(group + 2 * run);
-    for (size_t i = 0; i < 16; i += LANES) {
-        vi codes = (vi)load_lane_bytes(group + 16 + 16 * run + i);
-        store_f(out + i * sizeof(float), to_float((codes & 15) - 8) * scale);
-        store_f(out + (i + 16) * sizeof(float), to_float((codes >> 4) - 8) * scale);
+static inline void half_scale(twi_block_format f, const uint8_t *group, size_t run, size_t half,
+                              float *scale, float *bias) {
+    const uint8_t *s = group + TWI_SCALES_AT(f.scaling) + run * TWI_SCALE_BYTES(f.scaling);
+    const uint8_t *factors = f.scaling >= TWI_SCALING_BYTE ? group + run / 8 * 4 : s;
+    *scale = f16_at(factors);
+    *bias = f.zero ? 0 : f16_at(factors + 2);
+    if (f.scaling == TWI_SCALING_HALVES) {
+        *scale *= (float)(s[half] - f.scale_zero);
+    } else if (f.scaling >= TWI_SCALING_BYTE) {
+        *scale *= (float)(f.scaling == TWI_SCALING_BYTE ? s[0] : s[half] & 15);
+        *bias *= -(float)(f.scaling == TWI_SCALING_BYTE ? s[1] : s[half] >> 4);
     }
 }
 
-VECTOR_INLINE void decode_runs(char *out, const uint8_t *buffer, tnw_dtype dtype, int64_t first,
-                               size_t count, run_decoder decode) {
-    const twi_dtype_info *info = twi_dtype(dtype);
-    const uint8_t *group = buffer + first / info->group_elements * info->group_bytes;
-    size_t runs = (size_t)info->group_elements / RUN_ELEMENTS;
-    size_t run = (size_t)(first % info->group_elements) / RUN_ELEMENTS;
-    size_t skip = (size_t)first % RUN_ELEMENTS * sizeof(float);
-    for (size_t left = count * sizeof(float); left; skip = 0) {
-        char spare[RUN_BYTES];
-        size_t take = left < RUN_BYTES - skip ? left : RUN_BYTES - skip;
-        decode(take == RUN_BYTES ? out : spare, group, run);
-        if (take != RUN_BYTES)
-            memcpy(out, spare + skip, take);
-        out += take;
-        left -= take;
-        if (++run == runs) {
-            run = 0;
-            group += info->group_bytes;
+static inline int plane_bits(const uint8_t *plane, size_t bits, size_t run, size_t e) {
+    return bits ? plane[run * 4 * bits + e % (4 * bits)] >> (e / (4 * bits) * bits) &
+                      ((1 << bits) - 1)
+                : 0;
+}
+
+static inline void decode_run(char *out, twi_block_format f, const uint8_t *group, size_t run) {
+    twi_group_layout at = twi_layout_of(f);
+    for (size_t half = 0; half < 2; half++) {
+        float scale, bias;
+        half_scale(f, group, run, half, &scale, &bias);
+        for (size_t e = half * 16; e < half * 16 + 16; e++) {
+            int code = plane_bits(group + at.low, f.low_bits, run, e) |
+                       plane_bits(group + at.high, f.high_bits, run, e) << f.low_bits;
+            float value = f.zero ? scale * (float)(code - f.zero) : scale * (float)code + bias;
+            memcpy(out + e * sizeof value, &value, sizeof value);
         }
     }
 }
 
-static inline void dequantize(void *out, const void *buffer, tnw_dtype dtype, int64_t first,
+static inline void dequantize(void *to, const void *buffer, tnw_dtype dtype, int64_t first,
                               size_t count) {
-    switch (dtype) {
-    case TNW_Q4_0:
-        decode_runs(out, buffer, dtype, first, count, decode_q4_0);
-        break;
-    default:
-        __builtin_trap(); /* a format without a decoder must not pass for data */
+    const twi_dtype_info *info = twi_dtype(dtype);
+    const uint8_t *group =
+        (const uint8_t *)buffer + first / info->group_elements * info->group_bytes;
+    size_t run = (size_t)(first % info->group_elements) / TWI_RUN;
+    size_t skip = (size_t)first % TWI_RUN * sizeof(float);
+    char *out = to;
+    for (size_t left = count * sizeof(float); left; skip = 0) {
+        char spare[RUN_BYTES];
+        size_t take = left < RUN_BYTES - skip ? left : RUN_BYTES - skip;
+        decode_run(take == RUN_BYTES ? out : spare, *twi_block_format_of(dtype), group, run);
+        if (take != RUN_BYTES)
+            memcpy(out, spare + skip, take);
+        out += take;
+        left -= take;
+        if (++run == TWI_GROUP_RUNS) {
+            run = 0;
+            group += info->group_bytes;
+        }
     }
 }
 

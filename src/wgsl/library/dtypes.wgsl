@@ -47,18 +47,3 @@ fn cast_f_to_U(x: F) -> U {
   let inside = U(clamp(x, F(0.0), F(4294967040.0)));
   return select(select(inside, U(0xffffffffu), x >= F(4294967296.0)), U(), isnan_f(x));
 }
-// The f16 in the low half of a word.
-fn unpack_scale(word: u32) -> f32 {
-  return unpack_f16(U(word & 0xffffu)).x;
-}
-// Four byte codes less `zero`. A code is set into the mantissa of a power of two, which is then
-// taken away: exact, and several times faster than converting an integer.
-fn unpack_codes(word: u32, zero: f32) -> F {
-  let bytes = vec2u(word, word >> 16u).xxyy & U(0xffu, 0xff00u, 0xffu, 0xff00u);
-  let raised = bitcast<F>(bytes | U(0x4b000000u, 0x47000000u, 0x4b000000u, 0x47000000u));
-  return raised - (F(0x1p23f, 0x1p15f, 0x1p23f, 0x1p15f) + zero);
-}
-fn dot_codes(sum: f32, word: u32, zero: f32, x: F) -> f32 {
-  let c = unpack_codes(word, zero);
-  return fma(c.w, x.w, fma(c.z, x.z, fma(c.y, x.y, fma(c.x, x.x, sum))));
-}
