@@ -43,8 +43,8 @@ void twi_list_offsets(int64_t *offsets, const twi_operand *operand, twi_role rol
 }
 
 int64_t twi_piece_start(const twi_kernel *kernel, int64_t depth, int64_t piece) {
-    int64_t blocks = twi_ceil_div(depth, TWI_DOT_BLOCK);
-    return twi_min(depth, blocks * piece / kernel->splits * TWI_DOT_BLOCK);
+    int64_t spans = twi_ceil_div(depth, TWI_ROUNDED_SPAN);
+    return twi_min(depth, spans * piece / kernel->splits * TWI_ROUNDED_SPAN);
 }
 
 /* A deep product is cut where its results alone would give few threads a share. */

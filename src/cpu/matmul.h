@@ -8,7 +8,12 @@ enum {
     TWI_PANEL_ROWS = 6,       /* of the sums that stay in registers */
     TWI_MAX_BLOCK_COLS = 512, /* of a packed block of B */
     TWI_MAX_BLOCK_DEPTH = 512,
-    TWI_DOT_BLOCK = 32 /* the elements that a decoder gives at once */
+    TWI_DOT_BLOCK = 32, /* the elements that share a scale, or a step when rounded */
+    TWI_MAX_DOT_DEPTH = 4096,
+    /* A rounded row takes these bytes for each block, and is laid out in whole spans of elements.
+     */
+    TWI_ROUNDED_RUN_BYTES = 80,
+    TWI_ROUNDED_SPAN = 128
 };
 
 /* c = a b, or c += a b. `b` is packed: panel after panel, each `depth` lines of `panel_cols`
@@ -28,10 +33,12 @@ typedef struct twi_lines {
     int64_t count, length;
 } twi_lines;
 
-/* sums[r * sums_pitch + c] += the dot product of row r of `x`, whose rows are packed, and the
- * `depth` weights from element first + starts[c]. Both are multiples of TWI_DOT_BLOCK. */
+/* sums[r * sums_pitch + c] += the dot product of row r of `x` and the `depth` weights from element
+ * first + starts[c]. Both are multiples of TWI_DOT_BLOCK; `depth` is at most TWI_MAX_DOT_DEPTH. */
 typedef struct twi_block_dots {
-    const float *x;
+    const void *x;  /* f32, or as round_row leaves it */
+    size_t x_pitch; /* in bytes */
+    bool rounded, vnni;
     const void *weights;
     tnw_dtype dtype;
     const int64_t *starts;
@@ -49,6 +56,8 @@ struct twi_simd_matmul {
     /* Line i becomes row i of `out`, or column i. */
     void (*copy)(float *out, int64_t pitch, const twi_lines *lines);
     void (*transpose)(float *out, int64_t pitch, const twi_lines *lines);
+    /* Rounds each block of x to int8, for products with `weights`. `out` is aligned. */
+    void (*round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights);
     void (*block_dots)(const twi_block_dots *dots);
 };
 

@@ -10,7 +10,7 @@ enum {
     HELD_VALUES = 6144 /* of the rows, which stay in the L1 cache while columns pass */
 };
 
-static const double WEIGHTS_PER_SECOND = 2e10;
+static const double WEIGHTS_PER_SECOND = 2e10, ROUNDED_PER_SECOND = 2e9;
 
 typedef struct gemv {
     const twi_job *job;
@@ -22,24 +22,58 @@ typedef struct gemv {
 typedef struct workspace {
     _Alignas(TWI_CPU_ALIGNMENT) float x[HELD_VALUES];
     float sums[TWI_GEMV_ROWS * MAX_TASK_COLS + TWI_LANE_PAD];
-    int64_t rows[TWI_GEMV_ROWS], cols[MAX_TASK_COLS];
+    int64_t cols[MAX_TASK_COLS];
 } workspace;
+
+/* Of the first `depth` elements of a rounded row. */
+static size_t rounded_bytes(int64_t depth) {
+    return (size_t)twi_round_up(depth, TWI_ROUNDED_SPAN) / TWI_DOT_BLOCK * TWI_ROUNDED_RUN_BYTES;
+}
+
+/* Rows count over the batches too. */
+static void widen_row(const gemv *g, float *out, int64_t row, int64_t first, int64_t depth) {
+    const twi_operand *a = &g->m.a;
+    unsigned dims = twi_role_mask(a->space, TWI_ROLE_OUTER) | twi_role_mask(a->space, TWI_ROLE_ROW);
+    first += a->access->offset + twi_offset_at(a->space, a->access, dims, row);
+    g->job->simd->data->widen(out, g->job->data[a->buffer], a->dtype, first, (size_t)depth);
+}
+
+static void round_row(void *user, int64_t row, int worker) {
+    const gemv *g = user;
+    workspace *w = twi_worker_memory(g->job, worker);
+    char *out = g->job->shared + (size_t)row * rounded_bytes(g->m.depth);
+    for (int64_t k = 0; k < g->m.depth; k += HELD_VALUES) {
+        int64_t depth = twi_min(HELD_VALUES, g->m.depth - k);
+        widen_row(g, w->x, row, k, depth);
+        g->job->simd->matmul->round_row(out + rounded_bytes(k), w->x, depth, g->m.b.dtype);
+    }
+}
 
 static void sum_piece(const gemv *g, workspace *w, int64_t batch, const twi_sums *sums) {
     const twi_job *job = g->job;
-    const twi_operand *a = &g->m.a, *b = &g->m.b;
-    int64_t a_start = twi_batch_start(a->space, a->access, batch);
-    int64_t b_start = twi_batch_start(b->space, b->access, batch);
-    int64_t step = HELD_VALUES / sums->rows / TWI_DOT_BLOCK * TWI_DOT_BLOCK;
+    const twi_operand *b = &g->m.b;
+    twi_block_dots d = {.x = w->x,
+                        .rounded = job->kernel->int8_activations,
+                        job->simd->vnni,
+                        job->data[b->buffer],
+                        b->dtype,
+                        w->cols,
+                        .rows = sums->rows,
+                        sums->cols,
+                        .sums = w->sums,
+                        sums->pitch};
+    int64_t held = d.rounded ? 2 * HELD_VALUES : HELD_VALUES;
+    int64_t step = twi_min(held / d.rows / TWI_ROUNDED_SPAN * TWI_ROUNDED_SPAN, TWI_MAX_DOT_DEPTH);
     int64_t end = twi_piece_start(job->kernel, g->m.depth, sums->piece + 1);
     for (int64_t k = twi_piece_start(job->kernel, g->m.depth, sums->piece); k < end; k += step) {
-        int64_t depth = twi_min(step, end - k);
-        for (int64_t r = 0; r < sums->rows; r++)
-            job->simd->data->widen(w->x + r * depth, job->data[a->buffer], a->dtype,
-                                   a_start + w->rows[r] + k, (size_t)depth);
-        job->simd->matmul->block_dots(&(twi_block_dots){w->x, job->data[b->buffer], b->dtype,
-                                                        w->cols, b_start + k, sums->rows,
-                                                        sums->cols, depth, w->sums, sums->pitch});
+        d.first = twi_batch_start(b->space, b->access, batch) + k;
+        d.depth = twi_min(step, end - k);
+        d.x_pitch = d.rounded ? rounded_bytes(g->m.depth) : (size_t)d.depth * sizeof(float);
+        if (d.rounded)
+            d.x = job->shared + (size_t)sums->first_row * d.x_pitch + rounded_bytes(k);
+        for (int64_t r = 0; r < d.rows && !d.rounded; r++)
+            widen_row(g, w->x + r * d.depth, sums->first_row + r, k, d.depth);
+        job->simd->matmul->block_dots(&d);
     }
 }
 
@@ -54,7 +88,6 @@ static void run_task(void *user, int64_t task, int worker) {
                      .values = w->sums,
                      .pitch = g->task_cols};
     sums.cols = twi_min(g->task_cols, g->m.cols - sums.first_col);
-    twi_list_offsets(w->rows, &g->m.a, TWI_ROLE_ROW, 0, sums.rows);
     twi_list_offsets(w->cols, &g->m.b, TWI_ROLE_COL, sums.first_col, sums.cols);
     memset(w->sums, 0, (size_t)(sums.rows * sums.pitch) * sizeof(float));
     sum_piece(g, w, batch, &sums);
@@ -62,7 +95,10 @@ static void run_task(void *user, int64_t task, int worker) {
 }
 
 twi_needs twi_block_gemv_needs(const twi_kernel *kernel) {
-    return (twi_needs){0, sizeof(workspace) + twi_epilogue_bytes(kernel)};
+    twi_matmul m = twi_matmul_of(kernel);
+    size_t rows = kernel->int8_activations ? (size_t)(m.batches * m.rows) : 0;
+    return (twi_needs){rows * rounded_bytes(m.depth),
+                       sizeof(workspace) + twi_epilogue_bytes(kernel)};
 }
 
 void twi_block_gemv_run(const twi_job *job) {
@@ -72,6 +108,10 @@ void twi_block_gemv_run(const twi_job *job) {
     g.task_cols =
         twi_min(MAX_TASK_COLS, twi_round_up(twi_ceil_div(g.m.cols, parts), MIN_TASK_COLS));
     g.col_tasks = twi_ceil_div(g.m.cols, g.task_cols);
+    int64_t rows = g.m.batches * g.m.rows;
+    if (job->kernel->int8_activations)
+        twi_threads_run(job->threads, round_row, &g, rows,
+                        (double)(rows * g.m.depth) / ROUNDED_PER_SECOND);
     double weights = (double)g.m.batches * (double)g.m.cols * (double)g.m.depth;
     twi_threads_run(job->threads, run_task, &g, matrices * g.col_tasks,
                     weights * (double)(g.m.rows + 2) / 3 / WEIGHTS_PER_SECOND);

@@ -16,6 +16,9 @@ INSTRUCTION_SET(baseline);
 INSTRUCTION_SET(avx2);
 INSTRUCTION_SET(avx512);
 
+static const twi_simd avx512_with_vnni = {"avx512", &twi_simd_ops_avx512, &twi_simd_data_avx512,
+                                          &twi_simd_matmul_avx512, .vnni = true};
+
 /* Each set includes those before it. */
 static const twi_simd *const sets[] = {&baseline, &avx2, &avx512};
 
@@ -40,13 +43,20 @@ static int usable_sets(void) {
     unsigned wide = bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL;
     return has_all(b, wide) && has_all(saved, SAVES_ZMM) ? 3 : 2;
 }
+
+static const twi_simd *best_form_of(const twi_simd *set) {
+    unsigned a, b, c, d;
+    bool vnni = set == &avx512 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && c & bit_AVX512VNNI;
+    return vnni ? &avx512_with_vnni : set;
+}
 #else
 static const twi_simd *const sets[] = {&baseline};
 
 static int usable_sets(void) { return 1; }
+static const twi_simd *best_form_of(const twi_simd *set) { return set; }
 #endif
 
 const twi_simd *twi_simd_available(int index) {
     int count = usable_sets();
-    return index >= 0 && index < count ? sets[count - 1 - index] : NULL;
+    return index >= 0 && index < count ? best_form_of(sets[count - 1 - index]) : NULL;
 }

@@ -62,6 +62,7 @@ typedef struct twi_simd {
     const twi_simd_ops *ops;
     const twi_simd_data *data;
     const twi_simd_matmul *matmul;
+    bool vnni; /* the processor has AVX-512's dot product of bytes */
 } twi_simd;
 
 /* In simd/, TWI_SIMD(ops) names this copy's table: twi_simd_ops_avx2, say. */

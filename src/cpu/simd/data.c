@@ -1,7 +1,7 @@
 /* Moves values between buffers and tiles, and between dtypes. */
 #include "cpu/simd.h"
+#include "cpu/simd/blocks.h"
 #include "cpu/simd/convert.h"
-#include "cpu/simd/dequantize.h"
 #include "cpu/simd/fold.h"
 #include "cpu/simd/threefry.h"
 
@@ -97,7 +97,7 @@ static void cast(void *out, const void *in, twi_lane_type from, tnw_dtype to, si
 static void widen(void *out, const void *buffer, tnw_dtype dtype, int64_t first, size_t count) {
     const char *bytes = buffer;
     if (twi_is_quantized(dtype))
-        dequantize(out, buffer, dtype, first, count);
+        TWI_SIMD(dequantize)(out, buffer, dtype, first, count);
     else if (dtype == TNW_F16)
         convert_all(out, VALUE_BYTES, bytes + 2 * first, 2, count, widen_f16);
     else if (dtype == TNW_BF16)

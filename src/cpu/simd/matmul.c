@@ -138,4 +138,5 @@ const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
                                           .multiply_small = multiply_small,
                                           .copy = TWI_SIMD(copy_lines),
                                           .transpose = TWI_SIMD(transpose_lines),
+                                          .round_row = TWI_SIMD(round_row),
                                           .block_dots = TWI_SIMD(block_dots)};

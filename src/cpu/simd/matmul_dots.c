@@ -1,14 +1,242 @@
-/* Dot products of f32 rows with packed blocks. The rows share each decoded run. */
-#include "cpu/simd/dequantize.h"
-#include "cpu/simd/matmul_loops.h"
+/* Dot products of a few rows, of f32 or rounded to int8, with block-quantised columns. The rows
+ * share each unpacked window. */
+#include "cpu/simd/blocks.h"
+#include "cpu/simd/byte_dots.h"
+
+enum { MOST_ROWS = 4, CACHE_LINE = 64, PREFETCH_BYTES = 4096 };
+
+/* VECTOR_RUNS runs of a row. Each run has four lanes. */
+typedef struct rounded {
+    vi codes[2];
+    vf step;
+    /* For each half, or the first for both: what a bias multiplies, or what a zero takes away. */
+    union {
+        vf total;
+        vi offset;
+    } sums[2];
+} rounded;
+
+_Static_assert(sizeof(rounded) == VECTOR_RUNS * TWI_ROUNDED_RUN_BYTES, "the driver allots these");
+
+/* Neighbouring columns that lie in a window, from its run `at`. */
+typedef struct pass {
+    const window *w;
+    size_t at, runs, cols;
+    const char *x;
+    size_t x_pitch;
+    float *sums;
+    int64_t sums_pitch;
+    uintptr_t ahead; /* weights to prefetch, as the work goes on */
+    size_t run_bytes;
+} pass;
+
+/* What a loop is specialised for. */
+typedef struct shape {
+    bool rounded;
+    byte_product product;
+    scale_form form;
+    int rows;
+} shape;
+
+static byte_product product_for(twi_block_format f, bool vnni) {
+    if (X86_BITS == 512 && vnni)
+        return VNNI_CODES;
+    return X86_BITS > 128 && f.low_bits < 8 ? SMALL_CODES : SIGNED_CODES;
+}
+
+/* ---- Rounding ---- */
+
+/* Gives the step. Bits compare as sizes do, and NaN is the largest, so it reaches the result. */
+VECTOR_INLINE float round_run(char *low, const float *x) {
+    vi largest = splat_i(0x04000000); /* keeps 127 / size finite */
+    for (int e = 0; e < TWI_RUN; e += LANES) {
+        vi size = magnitude_bits(load_f(x + e));
+        largest = select_i(size > largest, size, largest);
+    }
+    UNROLLED for (int distance = 1; distance < LANES; distance *= 2) {
+        vi other = (vi)swap_lanes((vu)largest, distance);
+        largest = select_i(other > largest, other, largest);
+    }
+    vf inverse = 127.0f / (vf)largest;
+    for (int e = 0; e < TWI_RUN; e += LANES) {
+        vu codes = (vu)(load_f(x + e) * inverse + ROUNDER);
+        store_lane_bytes(low + e / HALF_RUN * sizeof(vi) + e % HALF_RUN, codes);
+    }
+    return ((vf)largest)[0] * (1.0f / 127.0f);
+}
+
+void TWI_SIMD(round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights) {
+    const twi_block_format f = *twi_block_format_of(weights);
+    const scale_form form = form_of(f);
+    for (rounded *to = out; depth > 0; to++) {
+        *to = (rounded){0};
+        for (int run = 0; run < VECTOR_RUNS && depth > 0; run++, depth -= TWI_RUN, x += TWI_RUN) {
+            float step = round_run((char *)to->codes + run * HALF_RUN, x);
+            memcpy((float *)&to->step + 4 * run, (float[]){step, step, step, step},
+                   4 * sizeof step);
+        }
+        vi totals[2];
+        for (int half = 0; half < 2; half++)
+            totals[half] = dot_signed(splat_i(0x01010101), to->codes[half]);
+        if (!form.halves)
+            totals[0] += totals[1];
+        for (int half = 0; half < 2; half++)
+            if (form.biased)
+                to->sums[half].total = to_float(totals[half]) * to->step;
+            else
+                to->sums[half].offset = totals[half] * -f.zero;
+    }
+}
+
+/* ---- Products ---- */
+
+/* Each of VECTOR_RUNS values fills four lanes. */
+VECTOR_INLINE vf spread_runs(const float *values) {
+#if X86_BITS == 512
+    return _mm512_permutexvar_ps((__m512i)(lane_numbers() / 4),
+                                 _mm512_castps128_ps512(_mm_loadu_ps(values)));
+#elif X86_BITS == 256
+    double pair;
+    memcpy(&pair, values, sizeof pair);
+    return _mm256_permutevar_ps((vf)_mm256_set1_pd(pair), (__m256i)(lane_numbers() / 4));
+#else
+    return splat_f(*values);
+#endif
+}
+
+/* Lanes outside `inside` belong to the next column, whose scales need not be finite. */
+VECTOR_INLINE void add_rounded(vf *sums, shape s, const window *w, size_t run, const char *row,
+                               size_t pitch, vi inside) {
+    vi codes[2] = {load_i(w->codes[0] + run * HALF_RUN), load_i(w->codes[1] + run * HALF_RUN)};
+    UNROLLED for (int half = 0; half <= s.form.halves; half++) {
+        vf scale = (vf)((vi)spread_runs(w->scale[half] + run) & inside);
+        vf bias = s.form.biased ? (vf)((vi)spread_runs(w->bias[half] + run) & inside) : ZEROS;
+        UNROLLED for (int r = 0; r < s.rows; r++) {
+            const rounded *x = (const rounded *)(row + r * pitch);
+            vi dot = s.form.biased || s.product == SIGNED_CODES ? (vi){0} : x->sums[half].offset;
+            dot = s.form.halves ? add_dot(s.product, dot, codes[half], x->codes[half])
+                                : add_two_dots(s.product, dot, codes, x->codes);
+            if (s.form.biased || s.form.halves) {
+                vf term = to_float(dot) * x->step * scale;
+                sums[r] += s.form.biased ? term + bias * x->sums[half].total : term;
+            } else {
+                sums[r] += to_float(dot) * x->step * scale;
+            }
+        }
+    }
+}
+
+/* Scaling a sum costs less than scaling its weights, but could lose much to a bias. */
+VECTOR_INLINE void add_floats(vf *sums, shape s, const window *w, size_t run, const char *row,
+                              size_t pitch) {
+    const int length = s.form.halves ? HALF_RUN : TWI_RUN;
+    UNROLLED for (int first = 0; first < TWI_RUN; first += length) {
+        vf parts[MOST_ROWS];
+        UNROLLED for (int e = first; e < first + length; e += LANES) {
+            vf weights = s.form.biased ? weights_at(w, s.form, e / HALF_RUN, run, e % HALF_RUN)
+                                       : codes_at(w, e / HALF_RUN, run, e % HALF_RUN);
+            UNROLLED for (int r = 0; r < s.rows; r++) {
+                vf term = weights * load_f(row + r * pitch + e * sizeof(float));
+                parts[r] = e == first ? term : parts[r] + term;
+            }
+        }
+        UNROLLED for (int r = 0; r < s.rows; r++) {
+            sums[r] += s.form.biased ? parts[r] : parts[r] * w->scale[first / HALF_RUN][run];
+        }
+    }
+}
+
+VECTOR_INLINE float total_of(vf sum) {
+    typedef float four __attribute__((vector_size(16)));
+    four parts[LANES / 4];
+    memcpy(parts, &sum, sizeof sum);
+    UNROLLED for (int i = 1; i < LANES / 4; i++) { parts[0] += parts[i]; }
+    parts[0] += (four){parts[0][2], parts[0][3], parts[0][2], parts[0][3]};
+    return parts[0][0] + parts[0][1];
+}
+
+VECTOR_INLINE void run_pass(const pass *given, shape s) {
+    pass p = *given;
+    const size_t step = s.rounded ? VECTOR_RUNS : 1, rest = p.runs % step;
+    for (size_t col = 0; col < p.cols; col++, p.at += p.runs) {
+        vf sums[MOST_ROWS] = {{0}};
+        const char *x = p.x;
+        size_t run = p.at;
+        for (; run < p.at + p.runs - rest; run += step, p.ahead += step * p.run_bytes) {
+            UNROLLED for (size_t i = 0; i < step * TWI_RUN; i += CACHE_LINE) {
+                __builtin_prefetch((const void *)(p.ahead + i));
+            }
+            if (s.rounded)
+                add_rounded(sums, s, p.w, run, x, p.x_pitch, splat_i(-1));
+            else
+                add_floats(sums, s, p.w, run, x, p.x_pitch);
+            x += s.rounded ? sizeof(rounded) : TWI_RUN * sizeof(float);
+        }
+        if (rest)
+            add_rounded(sums, s, p.w, run, x, p.x_pitch, lane_numbers() < 4 * (int)rest);
+        UNROLLED for (int r = 0; r < s.rows; r++) {
+            p.sums[r * p.sums_pitch + (int64_t)col] += total_of(sums[r]);
+        }
+    }
+}
+
+/* ---- Choosing a loop ---- */
+
+/* Takes some of the rows, and gives their number. */
+VECTOR_INLINE int run_rows(const pass *p, shape s) {
+    if (SPECIALISED && s.rows >= MOST_ROWS)
+        return run_pass(p, (shape){s.rounded, s.product, s.form, MOST_ROWS}), MOST_ROWS;
+    if (SPECIALISED && s.rows >= 2)
+        return run_pass(p, (shape){s.rounded, s.product, s.form, 2}), 2;
+    return run_pass(p, (shape){s.rounded, s.product, s.form, 1}), 1;
+}
+
+VECTOR_INLINE int run_form(const pass *p, bool rounds, byte_product product, scale_form form,
+                           int rows) {
+    if (form.halves)
+        return form.biased ? run_rows(p, (shape){rounds, product, {true, true}, rows})
+                           : run_rows(p, (shape){rounds, product, {true, false}, rows});
+    return form.biased ? run_rows(p, (shape){rounds, product, {false, true}, rows})
+                       : run_rows(p, (shape){rounds, product, {false, false}, rows});
+}
+
+static int run_shape(const pass *p, twi_block_format f, const twi_block_dots *d, int rows) {
+    byte_product product = product_for(f, d->vnni);
+    if (!d->rounded)
+        return run_form(p, false, SIGNED_CODES, form_of(f), rows);
+    if (X86_BITS == 512 && product == VNNI_CODES)
+        return run_form(p, true, VNNI_CODES, form_of(f), rows);
+    if (X86_BITS > 128 && product == SMALL_CODES)
+        return run_form(p, true, SMALL_CODES, form_of(f), rows);
+    /* That leaves x86 only Q8_0. */
+    return run_form(p, true, SIGNED_CODES, X86_BITS > 128 ? (scale_form){0} : form_of(f), rows);
+}
 
 void TWI_SIMD(block_dots)(const twi_block_dots *d) {
-    for (int64_t col = 0; col < d->cols; col++)
-        for (int64_t k = 0; k < d->depth; k += TWI_RUN) {
-            float weights[TWI_RUN];
-            dequantize(weights, d->weights, d->dtype, d->first + d->starts[col] + k, TWI_RUN);
-            for (int64_t r = 0; r < d->rows; r++)
-                for (int e = 0; e < TWI_RUN; e++)
-                    d->sums[r * d->sums_pitch + col] += weights[e] * d->x[r * d->depth + k + e];
+    const twi_block_format f = *twi_block_format_of(d->dtype);
+    const uint8_t zero = d->rounded && product_for(f, d->vnni) != SIGNED_CODES ? 0 : f.zero;
+    const size_t group_bytes = (size_t)twi_layout_of(f).end;
+    window w;
+    pass p = {&w, .runs = (size_t)d->depth / TWI_RUN, .x_pitch = d->x_pitch,
+              .sums_pitch = d->sums_pitch, .run_bytes = group_bytes / TWI_GROUP_RUNS};
+    for (int64_t col = 0, end; col < d->cols; col = end) {
+        uint64_t first = (uint64_t)(d->first + d->starts[col]) / TWI_RUN;
+        size_t count = p.runs;
+        p.at = first % UNIT_RUNS;
+        for (end = col + 1; end < d->cols && d->starts[end] == d->starts[end - 1] + d->depth &&
+                            p.at + count + p.runs <= WINDOW_RUNS;
+             end++)
+            count += p.runs;
+        p.cols = (size_t)(end - col);
+        TWI_SIMD(unpack)(&w, d->weights, d->dtype, first, count, zero);
+        bool jumps = end < d->cols && d->starts[end] != d->starts[end - 1] + d->depth;
+        uint64_t next = jumps ? (uint64_t)(d->first + d->starts[end]) / TWI_RUN : first + count;
+        p.ahead = (uintptr_t)d->weights + (uintptr_t)(next * group_bytes / TWI_GROUP_RUNS) +
+                  (jumps ? 0 : PREFETCH_BYTES);
+        for (int row = 0; row < d->rows;) {
+            p.x = (const char *)d->x + (size_t)row * d->x_pitch;
+            p.sums = d->sums + row * d->sums_pitch + col;
+            row += run_shape(&p, f, d, (int)d->rows - row);
         }
+    }
 }
