@@ -4,8 +4,10 @@
 
 /* The size of the character that this byte starts; 0 if it starts none. */
 static size_t announced_size(uint8_t first) {
-    if (first < 0x80) return 1;
-    if (first < 0xC2 || first > 0xF4) return 0;
+    if (first < 0x80)
+        return 1;
+    if (first < 0xC2 || first > 0xF4)
+        return 0;
     return first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
 }
 
@@ -13,9 +15,11 @@ static size_t announced_size(uint8_t first) {
  * U+10FFFF. The second byte settles all three. */
 static bool is_valid_so_far(const uint8_t *bytes, size_t count) {
     for (size_t i = 1; i < count; i++) {
-        if ((bytes[i] & 0xC0) != 0x80) return false;
+        if ((bytes[i] & 0xC0) != 0x80)
+            return false;
     }
-    if (count < 2) return true;
+    if (count < 2)
+        return true;
     uint8_t lowest = bytes[0] == 0xE0 ? 0xA0 : bytes[0] == 0xF0 ? 0x90 : 0x80;
     uint8_t highest = bytes[0] == 0xED ? 0x9F : bytes[0] == 0xF4 ? 0x8F : 0xBF;
     return bytes[1] >= lowest && bytes[1] <= highest;
@@ -29,14 +33,16 @@ size_t llm_utf8_decode(const char *text, size_t length, uint32_t *code) {
         return 1;
     }
     *code = size == 1 ? bytes[0] : bytes[0] & (0x7Fu >> size);
-    for (size_t i = 1; i < size; i++) *code = *code << 6 | (bytes[i] & 0x3Fu);
+    for (size_t i = 1; i < size; i++)
+        *code = *code << 6 | (bytes[i] & 0x3Fu);
     return size;
 }
 
 size_t llm_utf8_unfinished(const char *text, size_t length) {
     for (size_t held = 1; held <= 3 && held <= length; held++) {
         const uint8_t *bytes = (const uint8_t *)text + length - held;
-        if (announced_size(bytes[0]) > held && is_valid_so_far(bytes, held)) return held;
+        if (announced_size(bytes[0]) > held && is_valid_so_far(bytes, held))
+            return held;
     }
     return 0;
 }

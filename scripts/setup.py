@@ -9,6 +9,7 @@ aarch64             a cross compiler for 64-bit Arm and its emulator, if the mac
 wasm                Clang, its linker and a C library for WebAssembly, if the machine lacks them
 node                Node.js and npm if the machine lacks them, and the packages of js/
 chromium            Chromium, if the machine lacks it
+models              PyTorch, transformers and llama.cpp, in an environment of their own
 """
 
 from __future__ import annotations
@@ -29,7 +30,14 @@ import system_packages
 SCRIPTS = Path(__file__).resolve().parent
 TOOLS = SCRIPTS.parent / ".tools"
 VENV = TOOLS / "venv"
+MODELS = TOOLS / "models"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
+def create_venv(home: Path) -> None:
+    if not importlib.util.find_spec("ensurepip"):
+        system_packages.install(["python3-venv"], "Python's venv and pip modules")
+    subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
 
 
 def make_venv() -> None:
@@ -37,18 +45,13 @@ def make_venv() -> None:
     stamp = VENV / "location"
     if PYTHON.exists() and stamp.exists() and stamp.read_text() == str(VENV):
         return
-    if not importlib.util.find_spec("ensurepip"):
-        system_packages.install(["python3-venv"], "Python's venv and pip modules")
-    subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], check=True)
+    create_venv(VENV)
     stamp.write_text(str(VENV))
 
 
-def pip(*args: str | Path) -> None:
-    subprocess.run([PYTHON, "-m", "pip", "-q", "--disable-pip-version-check", *args], check=True)
-
-
-def install_packages(requirements: Path) -> None:
-    pip("install", "--no-compile", "-r", requirements)
+def install_packages(requirements: Path, python: Path = PYTHON) -> None:
+    pip: list[str | Path] = [python, "-m", "pip", "-q", "--disable-pip-version-check"]
+    subprocess.run([*pip, "install", "--no-compile", "-r", requirements], check=True)
 
 
 def install_wgpu(_requirements: Path) -> None:
@@ -64,6 +67,7 @@ def ensure(group: str, home: Path, install: Callable[[Path], None]) -> None:
     if stamp.exists() and stamp.read_text() == pins:
         return
     print(f"setup: installing {requirements.relative_to(SCRIPTS.parent)} into .tools/", flush=True)
+    stamp.unlink(missing_ok=True)  # An install that fails half way holds neither set of pins.
     install(requirements)
     stamp.write_text(pins)
 
@@ -121,6 +125,28 @@ def ensure_chromium() -> None:
         system_packages.install(["chromium"], "a browser, to test the package and the page")
 
 
+def create_conda_environment(requirements: Path) -> None:
+    shutil.rmtree(MODELS, ignore_errors=True)
+    create = ["micromamba", "create", "-q", "-y", "--override-channels", "-c", "conda-forge"]
+    subprocess.run([*create, "-p", MODELS, "-f", requirements], check=True)
+
+
+def ensure_models() -> None:
+    """With micromamba, conda-forge gives llama.cpp and PyTorch; without, PATH and pip do."""
+    python = MODELS / "bin" / "python"
+    path = os.pathsep.join([str(MODELS / "bin"), *os.get_exec_path()])
+    if shutil.which("micromamba"):
+        ensure("models-conda", MODELS, create_conda_environment)
+    elif not all(shutil.which(name, path=path) for name in ("llama-quantize", "llama-perplexity")):
+        sys.exit(
+            "setup: the checks of a real model need llama.cpp. Put llama-quantize and "
+            "llama-perplexity on PATH, or micromamba, with which set-up installs them."
+        )
+    elif not python.exists():
+        create_venv(MODELS)
+    ensure("models", MODELS, lambda requirements: install_packages(requirements, python))
+
+
 STEPS: dict[str, Callable[[], None]] = {
     "build": lambda: ensure("build", VENV, install_packages),
     "test": lambda: ensure("test", VENV, install_packages),
@@ -133,6 +159,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "wasm": ensure_wasm,
     "node": ensure_node,
     "chromium": ensure_chromium,
+    "models": ensure_models,
 }
 
 
