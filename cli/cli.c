@@ -3,9 +3,12 @@
 #include "escape.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 int cli_fail(int code, const char *format, ...) {
     char message[4096];
@@ -77,6 +80,36 @@ int cli_parse(char **args, int count, const cli_option *options, int least, int 
     else
         cli_fail(CLI_USAGE, "unexpected argument '%s'", args[most]);
     return -1;
+}
+
+bool cli_integer(const char *name, const char *text, int64_t least, int64_t most, int64_t *out) {
+    if (!text)
+        return true;
+    char *end;
+    errno = 0;
+    *out = strtoll(text, &end, 10);
+    if (end != text && !*end && !errno && *out >= least && *out <= most)
+        return true;
+    cli_fail(CLI_USAGE, "%s takes an integer from %lld to %lld, not '%s'", name, (long long)least,
+             (long long)most, text);
+    return false;
+}
+
+bool cli_number(const char *name, const char *text, double least, double most, double *out) {
+    if (!text)
+        return true;
+    char *end;
+    *out = strtod(text, &end);
+    if (end != text && !*end && *out >= least && *out <= most)
+        return true;
+    cli_fail(CLI_USAGE, "%s takes a number from %g to %g, not '%s'", name, least, most, text);
+    return false;
+}
+
+double cli_seconds(void) {
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 tnw_context *cli_open(const char *device) {

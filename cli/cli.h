@@ -30,6 +30,14 @@ typedef struct cli_option {
  * reports the fault and returns -1, also if they are not between `least` and `most`. */
 int cli_parse(char **args, int count, const cli_option *options, int least, int most);
 
+/* These read an option's value, and leave `*out` as it is if `text` is NULL. They report a value
+ * that is no such number from `least` to `most`, and return false. */
+bool cli_integer(const char *name, const char *text, int64_t least, int64_t most, int64_t *out);
+bool cli_number(const char *name, const char *text, double least, double most, double *out);
+
+/* A clock, for differences. */
+double cli_seconds(void);
+
 /* Prints one escaped line to stderr, and returns `code`. */
 int cli_fail(int code, const char *format, ...) CLI_PRINTF(2, 3);
 
@@ -40,6 +48,7 @@ tnw_context *cli_open(const char *device);
 int cli_bench(char **args, int count);
 int cli_devices(char **args, int count);
 int cli_eval(char **args, int count);
+int cli_generate(char **args, int count);
 int cli_inspect(char **args, int count);
 int cli_tune(char **args, int count);
 

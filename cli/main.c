@@ -22,6 +22,17 @@ static const command commands[] = {
      "    --wgsl         print the kernels instead of the result\n"
      "    --profile      also report each kernel's time and rate\n"
      "    --trace FILE   write a trace that Perfetto opens\n"},
+    {"generate", cli_generate, "MODEL.gguf --prompt TEXT [-n N] [--chat] [--device D]",
+     "    Writes text with a Llama or Qwen2 model.\n"
+     "    -n N             at most N tokens; default: until the text or the context ends\n"
+     "    --chat           answer the prompt as a user's message\n"
+     "    --system TEXT    the chat's system message\n"
+     "    --temperature T  sample, more widely as T grows; 0 takes the likeliest token\n"
+     "    --top-k K        sample among the K likeliest tokens\n"
+     "    --top-p P        sample among the likeliest tokens that have the share P\n"
+     "    --seed S         repeat an earlier sample\n"
+     "    --context N      room for N tokens; default: 4096, or the model's limit if less\n"
+     "    --fast           round activations to 8 bits in products with quantised weights\n"},
     {"bench", cli_bench, "[--json] [--device D] [--filter TEXT] [--quick] [--strategies]",
      "    Times the main kernels on random data, and checks their results.\n"
      "    --filter TEXT  only rows whose name holds TEXT; commas separate choices\n"

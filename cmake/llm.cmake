@@ -2,10 +2,6 @@
 # only compiled, which shows that it needs nothing of a native system.
 
 file(GLOB llm_sources CONFIGURE_DEPENDS llm/*.c)
-if(NOT llm_sources)
-    add_library(tenweft_llm INTERFACE)
-    return()
-endif()
 if(for_wasm)
     add_library(tenweft_llm OBJECT ${llm_sources})
     target_include_directories(tenweft_llm PRIVATE include)
@@ -23,7 +19,8 @@ if(TENWEFT_BUILD_TESTS)
     foreach(source ${llm_tools})
         cmake_path(GET source STEM name)
         string(REGEX REPLACE "^llm_" "" name ${name})
-        tenweft_add_program(llm_${name} llm/llm_${name} ${source} cli/cli.c cli/escape.c)
+        tenweft_add_program(llm_${name} llm/llm_${name} ${source}
+            cli/cli.c cli/escape.c cli/model_file.c)
         target_include_directories(llm_${name} PRIVATE cli)
         target_link_libraries(llm_${name} PRIVATE tenweft_llm)
     endforeach()

@@ -133,8 +133,11 @@ static tnw_status execute(run *r) {
     TWI_TRY(bind_inputs(r));
     if (program->guard.dtype)
         TWI_TRY(make_result(r, &program->guard, &values[program->variables.count]));
-    for (size_t i = 0; i < outputs; i++)
+    for (size_t i = 0; i < outputs; i++) {
         TWI_TRY(make_result(r, &program->outputs.items[i], &r->results[i]));
+        /* So an argmax can index the next run with no check on the device. */
+        r->results[i]->range = program->outputs.items[i].range;
+    }
     for (size_t i = 0; i < program->variables.count; i++)
         if (program->variables.items[i].assigned)
             TWI_TRY(make_result(r, &program->variables.items[i].after, &values[i]));

@@ -1,0 +1,45 @@
+/* One text's passage through a model: its KV cache, and its position. Calls only queue work. */
+#ifndef LLM_SEQUENCE_H
+#define LLM_SEQUENCE_H
+
+#include "forward.h"
+
+enum { LLM_DEFAULT_CONTEXT = 4096, LLM_DEFAULT_CHUNK = 512 };
+
+typedef struct llm_sequence_options {
+    int64_t context; /* 0 is the default, or what the model was trained for if that is less */
+    int64_t chunk;   /* the most positions in one pass of a prefill; 0 is the default */
+    bool greedy;     /* give the likeliest token, found on the device, in place of the logits */
+} llm_sequence_options;
+
+typedef struct llm_sequence {
+    const llm_model *model;
+    llm_sequence_options options; /* with the defaults filled in */
+    int64_t position;             /* of the next token; lower it to go back */
+    llm_cache *caches;
+    tnw_tensor *frequencies;
+    tnw_program *step;
+} llm_sequence;
+
+/* The context that `options.context` stands for; 0 if the model was not trained for so many. */
+int64_t llm_context_size(const llm_config *config, int64_t asked, llm_failure *failure);
+
+/* Allocates the cache, and records the step. The model must be loaded. NULL on failure. */
+llm_sequence *llm_sequence_open(const llm_model *model, llm_sequence_options options,
+                                llm_failure *failure);
+void llm_sequence_close(llm_sequence *sequence);
+
+/* These give what the model predicts to follow: f32 logits [positions, vocabulary], or if greedy
+ * i32 tokens [positions]. Release the result. NULL on failure. */
+
+/* Runs many tokens, and predicts for the last `wanted`: from 1 to a chunk of them. */
+tnw_tensor *llm_prefill(llm_sequence *sequence, const int32_t *tokens, int64_t count,
+                        int64_t wanted, llm_failure *failure);
+
+/* Runs one token, i32 [1], which may be a prediction that has not been read yet. */
+tnw_tensor *llm_step(llm_sequence *sequence, tnw_tensor *token, llm_failure *failure);
+
+/* The same for a token on the host. */
+tnw_tensor *llm_step_with(llm_sequence *sequence, int32_t token, llm_failure *failure);
+
+#endif

@@ -1,0 +1,294 @@
+/* Shows the inside of a language model to tests and benchmarks. It is not installed. */
+#include "cli.h"
+#include "generator.h"
+#include "model_file.h"
+#include "prompt.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char usage[] =
+    "llm_probe logits MODEL TOKENS.npy OUT.npy [--prefill N] [--chunk N] [--last]\n"
+    "    The logits after each token: the first N (default: all) by prefill, and the rest by\n"
+    "    single steps. With --last, the prefill gives only those of its last token.\n"
+    "llm_probe losses MODEL TOKENS.npy OUT.npy\n"
+    "    For texts [texts, tokens]: -log p of each token but the first, [texts, tokens - 1].\n"
+    "llm_probe bench MODEL [--prompt-tokens N] [--tokens N] [--context N] [--sample] [--profile]\n"
+    "    Warm median speeds, as JSON. --profile lists the kernels on stderr.\n"
+    "llm_probe sample LOGITS.npy [--tokens N] [--temperature T] [--top-k K] [--top-p P] [--seed S]\n"
+    "    Draws tokens from one row of logits.\n"
+    "llm_probe prompt MODEL TEXT [--chat] [--system TEXT]\n"
+    "    The tokens that generate starts from.\n"
+    "All take --device D and --fast.\n";
+
+enum { ROUNDS = 5 };
+
+typedef struct probe {
+    char **args;
+    const char *device;
+    bool fast, last, sample, profile;
+    int64_t prefill, prompt_tokens, tokens;
+    llm_sequence_options options;
+    llm_sampling sampling;
+    llm_prompt prompt;
+
+    tnw_context *ctx;
+    tnw_file *file;
+    llm_model *model;
+    llm_sequence *sequence;
+    int32_t *ids;
+    llm_failure failure;
+} probe;
+
+static bool check(probe *p, tnw_status status) { return llm_check(&p->failure, p->ctx, status); }
+
+static bool open_sequence(probe *p) {
+    p->file = tnw_file_open(p->args[0]);
+    return (p->model = llm_model_open(p->ctx, p->file, &p->failure)) &&
+           model_file_load(p->model, p->args[0], NULL, &p->failure) &&
+           (p->sequence = llm_sequence_open(p->model, p->options, &p->failure));
+}
+
+/* ---- Logits and losses ---- */
+
+static tnw_tensor *read_ids(probe *p) {
+    tnw_tensor *ids = tnw_cast(tnw_load(p->ctx, p->args[1], NULL), TNW_I32);
+    p->ids = malloc(tnw_nbytes(ids) + 1);
+    if (!check(p, tnw_read(ids, p->ids, tnw_nbytes(ids))))
+        return NULL;
+    return tnw_numel(ids) || llm_fail(&p->failure, "there are no tokens") ? ids : NULL;
+}
+
+/* Adds rows to `*all`, which starts as NULL, and releases them. They are NULL after a failure. */
+static bool append(tnw_tensor **all, tnw_tensor *rows) {
+    if (rows)
+        *all = *all ? tnw_concat((tnw_tensor *[]){*all, rows}, 2, 0) : tnw_cast(rows, TNW_F32);
+    tnw_release(rows);
+    return rows != NULL;
+}
+
+static bool prefill_logits(probe *p, int64_t count, tnw_tensor **logits) {
+    int64_t most = p->last ? count : p->sequence->options.chunk;
+    for (int64_t at = 0, size; at < count; at += size) {
+        size = count - at < most ? count - at : most;
+        int64_t wanted = p->last ? 1 : size;
+        if (!append(logits, llm_prefill(p->sequence, p->ids + at, size, wanted, &p->failure)))
+            return false;
+    }
+    return true;
+}
+
+static bool write_logits(probe *p) {
+    tnw_tensor *ids = read_ids(p), *logits = NULL;
+    if (!ids || !open_sequence(p))
+        return false;
+    int64_t count = tnw_numel(ids), at = p->prefill < count ? p->prefill : count;
+    bool ok = prefill_logits(p, at, &logits);
+    for (; ok && at < count; at++)
+        ok = append(&logits, llm_step_with(p->sequence, p->ids[at], &p->failure));
+    return ok && check(p, tnw_save_npy(logits, p->args[2]));
+}
+
+/* Release the result. */
+static tnw_tensor *losses_of(probe *p, const int32_t *ids, int64_t count) {
+    p->sequence->position = 0;
+    tnw_tensor *logits = llm_prefill(p->sequence, ids, count, count, &p->failure);
+    if (!logits)
+        return NULL;
+    tnw_scope scope = tnw_scope_begin(p->ctx);
+    tnw_cross_entropy_options options = TNW_CROSS_ENTROPY_OPTIONS_INIT;
+    options.reduction = TNW_REDUCTION_NONE;
+    tnw_tensor *next = tnw_from_host(p->ctx, TNW_I32, TNW_SHAPE(count), ids + 1);
+    tnw_tensor *losses = tnw_retain(tnw_expand_dims(tnw_cross_entropy(logits, next, &options), 0));
+    tnw_scope_end(scope);
+    tnw_release(logits);
+    tnw_eval(&losses, 1); /* so that the logits can go; a failure comes again at the save */
+    return losses;
+}
+
+static bool write_losses(probe *p) {
+    tnw_tensor *ids = read_ids(p), *losses = NULL;
+    if (!ids)
+        return false;
+    int64_t length = tnw_rank(ids) ? tnw_dim(ids, -1) : 1;
+    p->options.context = p->options.chunk = length;
+    bool ok = open_sequence(p);
+    for (int64_t at = 0; ok && at < tnw_numel(ids); at += length)
+        ok = append(&losses, losses_of(p, p->ids + at, length - 1));
+    return ok && check(p, tnw_save_npy(losses, p->args[2]));
+}
+
+/* ---- Speed ---- */
+
+/* The prompt's pass, or the steps after it. */
+typedef struct phase {
+    double seconds;
+    tnw_stats stats;
+} phase;
+
+static bool next_token(probe *p, llm_generator *generator) {
+    int32_t token;
+    tnw_future *ready = llm_generator_request(generator, &p->failure);
+    tnw_future_wait(ready);
+    return ready && llm_generator_take(generator, &token, &p->failure);
+}
+
+/* Steps go on from the end of the prompt, one token at a time. */
+static bool run_phase(probe *p, bool steps, phase *result) {
+    p->sequence->position = steps ? p->prompt_tokens : 0;
+    llm_generator *generator = llm_generator_new(p->sequence, p->ids, steps ? 1 : p->prompt_tokens,
+                                                 steps ? p->tokens : 1, p->sampling, &p->failure);
+    bool ok = generator != NULL;
+    tnw_reset_stats(p->ctx);
+    double start = cli_seconds();
+    while (ok && !llm_generator_done(generator))
+        ok = next_token(p, generator);
+    *result = (phase){cli_seconds() - start, *tnw_context_stats(p->ctx)};
+    llm_generator_free(generator);
+    return ok;
+}
+
+static int by_time(const void *a, const void *b) {
+    double x = ((const phase *)a)->seconds, y = ((const phase *)b)->seconds;
+    return (x > y) - (x < y);
+}
+
+static bool measure(probe *p, bool steps, phase *median) {
+    phase rounds[1 + ROUNDS];
+    for (int i = 0; i <= ROUNDS; i++)
+        if (!run_phase(p, steps, &rounds[i]))
+            return false;
+    qsort(rounds + 1, ROUNDS, sizeof *rounds, by_time);
+    *median = rounds[1 + ROUNDS / 2];
+    median->stats.compiles = rounds[0].stats.compiles;
+    if (!p->profile)
+        return true;
+    bool ok = check(p, tnw_profile_start(p->ctx)) && run_phase(p, steps, rounds) &&
+              check(p, tnw_profile_stop(p->ctx));
+    if (ok)
+        fprintf(stderr, "%s\n%s\n", steps ? "decoding" : "prefill", tnw_profile_report(p->ctx));
+    return ok;
+}
+
+static void print_phase(const char *name, const phase *f, int64_t tokens, int64_t passes) {
+    printf(" \"%s\": {\"tokens\": %lld, \"tokens_per_second\": %.2f, \"dispatches\": %.2f, "
+           "\"submits\": %.2f, \"cold_compiles\": %llu, \"peak_bytes\": %llu},\n",
+           name, (long long)tokens, (double)tokens / f->seconds,
+           (double)f->stats.dispatches / (double)passes, (double)f->stats.submits / (double)passes,
+           (unsigned long long)f->stats.compiles, (unsigned long long)f->stats.bytes_peak);
+}
+
+static bool bench(probe *p) {
+    p->options.greedy = !p->sample;
+    if (!open_sequence(p))
+        return false;
+    if (p->prompt_tokens + p->tokens > p->sequence->options.context)
+        return llm_fail(&p->failure, "the prompt and the steps do not fit the context");
+    if (!(p->ids = malloc((size_t)p->prompt_tokens * sizeof *p->ids)))
+        return llm_fail(&p->failure, "out of host memory");
+    for (int64_t i = 0; i < p->prompt_tokens; i++)
+        p->ids[i] = (int32_t)((i + 1) * 7919 % p->model->config.vocabulary);
+    phase prefill, decode;
+    if (!measure(p, false, &prefill) || !measure(p, true, &decode))
+        return false;
+    printf("{\"device\": \"%s\", \"fast\": %s,\n", tnw_context_device(p->ctx)->name,
+           p->fast ? "true" : "false");
+    print_phase("prefill", &prefill, p->prompt_tokens, 1);
+    print_phase("decode", &decode, p->tokens, p->tokens);
+    printf(" \"layers\": %lld, \"context\": %lld, \"weight_bytes\": %llu}\n",
+           (long long)p->model->config.layers, (long long)p->sequence->options.context,
+           (unsigned long long)p->model->bytes);
+    return true;
+}
+
+/* ---- The host's parts ---- */
+
+static bool print_draws(probe *p) {
+    tnw_tensor *row = tnw_cast(tnw_load(p->ctx, p->args[0], NULL), TNW_F32);
+    float *logits = malloc(tnw_nbytes(row) + 1);
+    llm_sampler *sampler = llm_sampler_new(p->sampling, (int32_t)tnw_numel(row));
+    bool ok = sampler ? check(p, tnw_read(row, logits, tnw_nbytes(row)))
+                      : llm_fail(&p->failure, "out of host memory");
+    for (int64_t i = 0; ok && i < p->tokens; i++)
+        printf("%d\n", llm_sample(sampler, logits));
+    llm_sampler_free(sampler);
+    free(logits);
+    return ok;
+}
+
+static bool print_prompt(probe *p) {
+    llm_tokens tokens = {0};
+    p->file = tnw_file_open(p->args[0]);
+    p->prompt.text = p->args[1];
+    llm_tokenizer *tokenizer =
+        llm_tokenizer_open(p->file, p->failure.message, sizeof p->failure.message);
+    bool ok = tokenizer && llm_prompt_encode(&p->prompt, tokenizer, p->file, &tokens, &p->failure);
+    for (size_t i = 0; ok && i < tokens.count; i++)
+        printf("%d\n", tokens.ids[i]);
+    llm_tokens_free(&tokens);
+    llm_tokenizer_close(tokenizer);
+    return ok;
+}
+
+/* ---- The command line ---- */
+
+static bool read_options(probe *p, int count, int arguments) {
+    const char *prefill = NULL, *chunk = NULL, *context = NULL, *prompt_tokens = NULL;
+    const char *tokens = NULL, *temperature = NULL, *top_k = NULL, *top_p = NULL, *seed = NULL;
+    const cli_option options[] = {
+        {"--device", NULL, &p->device},        {"--fast", &p->fast},
+        {"--prefill", NULL, &prefill},         {"--chunk", NULL, &chunk},
+        {"--context", NULL, &context},         {"--last", &p->last},
+        {"--tokens", NULL, &tokens},           {"--prompt-tokens", NULL, &prompt_tokens},
+        {"--sample", &p->sample},              {"--profile", &p->profile},
+        {"--temperature", NULL, &temperature}, {"--top-k", NULL, &top_k},
+        {"--top-p", NULL, &top_p},             {"--seed", NULL, &seed},
+        {"--chat", &p->prompt.chat},           {"--system", NULL, &p->prompt.system}, {0}};
+    int64_t seed_value = 0;
+    bool ok = cli_parse(p->args, count, options, arguments, arguments) >= 0 &&
+              cli_integer("--prefill", prefill, 0, INT32_MAX, &p->prefill) &&
+              cli_integer("--chunk", chunk, 1, INT32_MAX, &p->options.chunk) &&
+              cli_integer("--context", context, 1, INT32_MAX, &p->options.context) &&
+              cli_integer("--prompt-tokens", prompt_tokens, 1, INT32_MAX, &p->prompt_tokens) &&
+              cli_integer("--tokens", tokens, 1, INT32_MAX, &p->tokens) &&
+              cli_number("--temperature", temperature, 1e-9, 1000, &p->sampling.temperature) &&
+              cli_integer("--top-k", top_k, 0, INT32_MAX, &p->sampling.top_k) &&
+              cli_number("--top-p", top_p, 0, 1, &p->sampling.top_p) &&
+              cli_integer("--seed", seed, 0, INT64_MAX, &seed_value);
+    p->sampling.seed = (uint64_t)seed_value;
+    return ok;
+}
+
+static int run(probe *p, bool (*work)(probe *p)) {
+    if (!(p->ctx = cli_open(p->device)))
+        return CLI_NO_DEVICE;
+    tnw_set_int8_activations(p->ctx, p->fast);
+    tnw_scope scope = tnw_scope_begin(p->ctx);
+    bool ok = work(p);
+    tnw_scope_end(scope);
+    free(p->ids);
+    llm_sequence_close(p->sequence);
+    llm_model_close(p->model);
+    tnw_file_close(p->file);
+    tnw_close(p->ctx);
+    return ok ? CLI_OK : cli_fail(CLI_FAILED, "%s", p->failure.message);
+}
+
+int main(int argc, char **argv) {
+    static const struct {
+        const char *name;
+        int arguments;
+        bool (*work)(probe *p);
+    } commands[] = {{"logits", 3, write_logits}, {"losses", 3, write_losses}, {"bench", 1, bench},
+                    {"sample", 1, print_draws},  {"prompt", 2, print_prompt}};
+    probe p = {.prefill = INT32_MAX, .prompt_tokens = 512, .tokens = 128, .sampling = {1, 0, 1}};
+    for (size_t i = 0; argc > 1 && i < CLI_COUNT(commands); i++)
+        if (strcmp(argv[1], commands[i].name) == 0) {
+            p.args = argv + 2;
+            return read_options(&p, argc - 2, commands[i].arguments) ? run(&p, commands[i].work)
+                                                                     : CLI_USAGE;
+        }
+    fputs(usage, stderr);
+    return CLI_USAGE;
+}
