@@ -94,7 +94,8 @@ static bool read_prompt(job *j) {
         !llm_prompt_encode(&j->request.prompt, j->tokenizer, j->file, &j->prompt, failure))
         return false;
     if (llm_tokenizer_count(j->tokenizer) > config.vocabulary)
-        return llm_fail(failure, "the tokenizer has %d tokens, but token_embd.weight only %lld rows",
+        return llm_fail(failure,
+                        "the tokenizer has %d tokens, but token_embd.weight only %lld rows",
                         llm_tokenizer_count(j->tokenizer), (long long)config.vocabulary);
     return (int64_t)j->prompt.count <= context ||
            llm_fail(failure,

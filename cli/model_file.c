@@ -17,7 +17,8 @@ static bool feed_all(llm_model *model, FILE *stream, char *piece, void (*on_prog
     int shown = -1;
     while ((wanted = llm_model_wanted(model, &offset)) != 0) {
         size_t bytes = wanted < PIECE_BYTES ? (size_t)wanted : PIECE_BYTES;
-        if (fseeko(stream, (int64_t)offset, SEEK_SET) != 0 || fread(piece, 1, bytes, stream) != bytes)
+        if (fseeko(stream, (int64_t)offset, SEEK_SET) != 0 ||
+            fread(piece, 1, bytes, stream) != bytes)
             return llm_fail(failure, "cannot read the model: %s",
                             feof(stream) ? "the file has become shorter" : strerror(errno));
         if (!llm_model_feed(model, piece, bytes, failure))

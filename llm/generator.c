@@ -106,7 +106,8 @@ tnw_future *llm_generator_request(llm_generator *generator, llm_failure *failure
 
 bool llm_generator_take(llm_generator *generator, int32_t *token, llm_failure *failure) {
     llm_generator *g = generator;
-    const char *error = *g->ahead_failure.message ? g->ahead_failure.message : tnw_future_error(g->current.future);
+    const char *error =
+        *g->ahead_failure.message ? g->ahead_failure.message : tnw_future_error(g->current.future);
     if (!error) {
         const void *data = g->current.data;
         *token = g->token = g->sampler ? llm_sample(g->sampler, data) : *(const int32_t *)data;

@@ -10,7 +10,7 @@ typedef struct chat_format {
 } chat_format;
 
 static const chat_format formats[] = {
-    {"<|im_start|>", NULL, "<|im_end|>", "\n", "\n"},                     /* ChatML */
+    {"<|im_start|>", NULL, "<|im_end|>", "\n", "\n"},                       /* ChatML */
     {"<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>", "\n\n", ""}, /* Llama 3 */
 };
 

@@ -114,7 +114,8 @@ int32_t llm_sample(llm_sampler *sampler, const float *logits) {
     candidate *candidates = sampler->candidates;
     int32_t all = sampler->vocabulary, k = s->top_k > 0 && s->top_k < all ? (int32_t)s->top_k : all;
     double total = 0;
-    int32_t count = weigh(candidates, keep_top_k(logits, all, k, candidates), s->temperature, &total);
+    int32_t count =
+        weigh(candidates, keep_top_k(logits, all, k, candidates), s->temperature, &total);
     if (!count)
         return -1;
     int32_t at = s->top_p < 1 ? keep_top_p(candidates, &count, s->top_p, &total) : 0;

@@ -16,7 +16,8 @@ static const char usage[] =
     "    For texts [texts, tokens]: -log p of each token but the first, [texts, tokens - 1].\n"
     "llm_probe bench MODEL [--prompt-tokens N] [--tokens N] [--context N] [--sample] [--profile]\n"
     "    Warm median speeds, as JSON. --profile lists the kernels on stderr.\n"
-    "llm_probe sample LOGITS.npy [--tokens N] [--temperature T] [--top-k K] [--top-p P] [--seed S]\n"
+    "llm_probe sample LOGITS.npy [--tokens N] [--temperature T] [--top-k K] [--top-p P] [--seed "
+    "S]\n"
     "    Draws tokens from one row of logits.\n"
     "llm_probe prompt MODEL TEXT [--chat] [--system TEXT]\n"
     "    The tokens that generate starts from.\n"
@@ -236,15 +237,23 @@ static bool print_prompt(probe *p) {
 static bool read_options(probe *p, int count, int arguments) {
     const char *prefill = NULL, *chunk = NULL, *context = NULL, *prompt_tokens = NULL;
     const char *tokens = NULL, *temperature = NULL, *top_k = NULL, *top_p = NULL, *seed = NULL;
-    const cli_option options[] = {
-        {"--device", NULL, &p->device},        {"--fast", &p->fast},
-        {"--prefill", NULL, &prefill},         {"--chunk", NULL, &chunk},
-        {"--context", NULL, &context},         {"--last", &p->last},
-        {"--tokens", NULL, &tokens},           {"--prompt-tokens", NULL, &prompt_tokens},
-        {"--sample", &p->sample},              {"--profile", &p->profile},
-        {"--temperature", NULL, &temperature}, {"--top-k", NULL, &top_k},
-        {"--top-p", NULL, &top_p},             {"--seed", NULL, &seed},
-        {"--chat", &p->prompt.chat},           {"--system", NULL, &p->prompt.system}, {0}};
+    const cli_option options[] = {{"--device", NULL, &p->device},
+                                  {"--fast", &p->fast},
+                                  {"--prefill", NULL, &prefill},
+                                  {"--chunk", NULL, &chunk},
+                                  {"--context", NULL, &context},
+                                  {"--last", &p->last},
+                                  {"--tokens", NULL, &tokens},
+                                  {"--prompt-tokens", NULL, &prompt_tokens},
+                                  {"--sample", &p->sample},
+                                  {"--profile", &p->profile},
+                                  {"--temperature", NULL, &temperature},
+                                  {"--top-k", NULL, &top_k},
+                                  {"--top-p", NULL, &top_p},
+                                  {"--seed", NULL, &seed},
+                                  {"--chat", &p->prompt.chat},
+                                  {"--system", NULL, &p->prompt.system},
+                                  {0}};
     int64_t seed_value = 0;
     bool ok = cli_parse(p->args, count, options, arguments, arguments) >= 0 &&
               cli_integer("--prefill", prefill, 0, INT32_MAX, &p->prefill) &&
@@ -280,8 +289,11 @@ int main(int argc, char **argv) {
         const char *name;
         int arguments;
         bool (*work)(probe *p);
-    } commands[] = {{"logits", 3, write_logits}, {"losses", 3, write_losses}, {"bench", 1, bench},
-                    {"sample", 1, print_draws},  {"prompt", 2, print_prompt}};
+    } commands[] = {{"logits", 3, write_logits},
+                    {"losses", 3, write_losses},
+                    {"bench", 1, bench},
+                    {"sample", 1, print_draws},
+                    {"prompt", 2, print_prompt}};
     probe p = {.prefill = INT32_MAX, .prompt_tokens = 512, .tokens = 128, .sampling = {1, 0, 1}};
     for (size_t i = 0; argc > 1 && i < CLI_COUNT(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0) {
