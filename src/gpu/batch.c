@@ -10,8 +10,16 @@ enum { PARAMS_ALIGNMENT = 256 };
 /* Small evaluations that follow a submit this closely wait for more to join them. */
 static const double GATHERING_SECONDS = 300e-6;
 
-/* A submit that runs long can lose the device, and a slow GPU takes 100 times the guess. */
-static const double MOST_SECONDS = 2e-3;
+/* A device that has run dry gets this many dispatches at once, and works while more are recorded.
+ */
+enum { HEAD_START = 48 };
+
+/* A submit that runs long can lose the device. An integrated GPU may take 100 times the guess. */
+static bool is_long(const twi_gpu *gpu) {
+    return gpu->batch.seconds > (gpu->base.info.kind == TNW_DEVICE_DISCRETE_GPU ? 10e-3 : 2e-3);
+}
+
+static bool is_idle(const twi_gpu *gpu) { return twi_now() > gpu->batch.busy_until; }
 
 tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error) {
     twi_batch *batch = &gpu->batch;
@@ -26,8 +34,10 @@ tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error) {
         batch->params_bytes = 0;
         batch->commands = 0;
         batch->staged_bytes = 0;
-        batch->busy_until = fmax(batch->busy_until + batch->seconds,
-                                 twi_now() + fmax(batch->seconds, GATHERING_SECONDS));
+        /* Half the guess, so that the next submit comes before even a faster device runs dry. */
+        double surely = batch->seconds / 2;
+        batch->busy_until =
+            fmax(batch->busy_until + surely, twi_now() + fmax(surely, GATHERING_SECONDS));
         batch->seconds = 0;
     }
     if (failure->code)
@@ -40,7 +50,8 @@ tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bind
                               twi_error *error) {
     twi_batch *batch = &gpu->batch;
     size_t bytes = (size_t)twi_round_up(twi_max((int64_t)words * 4, 1), PARAMS_ALIGNMENT);
-    if (batch->params_bytes + bytes > sizeof batch->params || batch->seconds > MOST_SECONDS)
+    if (batch->params_bytes + bytes > sizeof batch->params || is_long(gpu) ||
+        (batch->commands % HEAD_START == 0 && batch->commands && is_idle(gpu)))
         TWI_TRY(twi_batch_submit(gpu, error));
     memcpy(batch->params + batch->params_bytes / 4, params, words * 4);
     twi_driver_dispatch(gpu->driver, pipeline->handle, bindings, (uint32_t)batch->params_bytes,
@@ -54,6 +65,5 @@ tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bind
 tnw_status twi_gpu_start(twi_backend *backend, twi_error *error) {
     twi_gpu *gpu = twi_gpu_of(backend);
     /* While the device has other work, nothing is gained by handing it more. */
-    bool worth_it = gpu->batch.seconds > MOST_SECONDS || twi_now() > gpu->batch.busy_until;
-    return worth_it ? twi_batch_submit(gpu, error) : TNW_OK;
+    return is_long(gpu) || is_idle(gpu) ? twi_batch_submit(gpu, error) : TNW_OK;
 }

@@ -1,6 +1,9 @@
 /* The native driver: resources and commands, through webgpu.h. */
 #include "gpu/driver_native.h"
 
+#include "base/clock.h"
+#include "base/copy.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -242,8 +245,9 @@ static void complete(twi_driver *driver, twi_waiter *waiter) {
     if (waiter->staging && !waiter->failed) {
         size_t mapped = (size_t)twi_round_up((int64_t)waiter->bytes, 4);
         if (!error)
-            memcpy(waiter->out, wgpuBufferGetConstMappedRange(waiter->staging, 0, mapped),
-                   waiter->bytes);
+            twi_copy_uncached(waiter->out,
+                              wgpuBufferGetConstMappedRange(waiter->staging, 0, mapped),
+                              waiter->bytes);
         wgpuBufferUnmap(waiter->staging);
     }
     free(waiter);
@@ -252,6 +256,10 @@ static void complete(twi_driver *driver, twi_waiter *waiter) {
 
 void twi_driver_poll(twi_driver *driver, bool wait) {
     twi_waiter *first = driver->waiters;
+    /* Waking from a sleep takes longer than a small read does. */
+    if (wait && first)
+        for (double until = twi_now() + 150e-6; !first->ready && twi_now() < until;)
+            wgpuDevicePoll(driver->device, false, NULL);
     if (first && !first->ready)
         wgpuDevicePoll(driver->device, wait, wait && first->submission ? &first->submission : NULL);
     while ((first = driver->waiters) != NULL && first->ready) {
