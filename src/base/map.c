@@ -3,22 +3,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15u;
-    return hash ^ (hash >> 32);
-}
-
 uint64_t twi_hash(const void *bytes, size_t length) {
     const unsigned char *at = bytes;
     uint64_t hash = length;
-    uint64_t word;
+    int64_t word;
     for (; length >= sizeof word; length -= sizeof word, at += sizeof word) {
         memcpy(&word, at, sizeof word);
-        hash = mix(hash, word);
+        hash = twi_mix(hash, word);
     }
     word = 0;
     memcpy(&word, at, length);
-    return mix(mix(hash, word), 0);
+    return twi_mix(twi_mix(hash, word), 0);
 }
 
 /* The key's slot, or the empty one where it belongs. */

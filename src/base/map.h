@@ -20,6 +20,12 @@ typedef struct twi_map {
 
 uint64_t twi_hash(const void *bytes, size_t length);
 
+/* A hash with one more word in it. */
+static inline uint64_t twi_mix(uint64_t hash, int64_t word) {
+    hash = (hash ^ (uint64_t)word) * 0x9E3779B97F4A7C15u;
+    return hash ^ (hash >> 32);
+}
+
 void *twi_map_get(const twi_map *map, const void *key, size_t length);
 
 /* Adds or replaces. False when out of memory. */

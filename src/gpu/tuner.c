@@ -90,25 +90,8 @@ static twi_variant nearest_listed(const standing *s, const twi_variant *wanted) 
     return nearest;
 }
 
-static bool same_space(const twi_space *a, const twi_space *b) {
-    return a->count == b->count && !memcmp(a->role, b->role, (size_t)a->count) &&
-           !memcmp(a->extent, b->extent, (size_t)a->count * sizeof *a->extent);
-}
-
-static twi_variant winner_for(const standing *s, twi_tuned *result) {
-    if (!result->variant.threads)
-        return untuned(s);
-    if (!same_space(&result->suited_space, &s->kernel->space)) {
-        result->suited = nearest_listed(s, &result->variant);
-        result->suited_space = s->kernel->space;
-    }
-    return result->suited;
-}
-
-twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel) {
+static twi_variant choose_variant(twi_gpu *gpu, const twi_kernel *kernel) {
     const twi_tuner *tuner = gpu->tuner;
-    if (!tuner || twi_is_opaque(kernel))
-        return twi_default_variant(kernel, &gpu->base.info);
     standing s = standing_of(gpu, kernel);
     if (!tuner->results.count && !tuner->trial_class)
         return s.start;
@@ -116,11 +99,44 @@ twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel) {
     name_class(&s, shape_class);
     if (tuner->trial_class && !strcmp(shape_class, tuner->trial_class))
         return tuner->trial;
-    twi_tuned *result = twi_tuned_find(tuner, shape_class);
+    const twi_tuned *result = twi_tuned_find(tuner, shape_class);
     bool forced = s.strategy != TWI_STRATEGY_BEST && s.strategy != TWI_STRATEGY_WORKGROUP;
     if (!result || (forced && result->adopted != tuner->strategy_serial))
         return s.start;
-    return winner_for(&s, result);
+    return result->variant.threads ? nearest_listed(&s, &result->variant) : untuned(&s);
+}
+
+/* Of all that the choice can depend on. */
+static uint64_t memo_key(const twi_tuner *tuner, const twi_kernel *kernel) {
+    uint64_t key = twi_mix(twi_mix(1, (int64_t)tuner->changes), (int64_t)tuner->strategy_serial);
+    key = twi_mix(key,
+                  kernel->family << 8 | kernel->buffers[0].dtype << 1 | kernel->int8_activations);
+    for (int d = 0; d < kernel->space.count; d++) {
+        key = twi_mix(key, kernel->space.extent[d] * 4 + kernel->space.role[d]);
+        for (int a = 0; a < kernel->access_count; a++)
+            key = twi_mix(key, kernel->accesses[a].stride[d]);
+    }
+    for (int a = 0; a < kernel->access_count; a++)
+        key = twi_mix(twi_mix(key, kernel->accesses[a].offset % 32), kernel->accesses[a].index);
+    for (int i = 0; i < kernel->instr_count; i++) {
+        int64_t head; /* the kind, the op, the dtype and the arguments */
+        memcpy(&head, &kernel->instrs[i], sizeof head);
+        key = twi_mix(twi_mix(key, head), kernel->instrs[i].access);
+    }
+    return key;
+}
+
+twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel) {
+    twi_tuner *tuner = gpu->tuner;
+    if (!tuner || twi_is_opaque(kernel))
+        return twi_default_variant(kernel, &gpu->base.info);
+    if (tuner->trial_class)
+        return choose_variant(gpu, kernel);
+    uint64_t key = memo_key(tuner, kernel);
+    twi_memo *memo = &tuner->memos[key % TWI_COUNT(tuner->memos)];
+    if (memo->key != key)
+        *memo = (twi_memo){key, choose_variant(gpu, kernel)};
+    return memo->variant;
 }
 
 /* Random indices would collide in an indexed store, and leave no one right result. */
@@ -243,6 +259,7 @@ void twi_tuner_tune_async(twi_gpu *gpu, const twi_kernel *kernel, twi_done done)
             race_kernel(gpu, &s, shape_class, done);
             return;
         }
+        tuner->changes += known->adopted != tuner->strategy_serial;
         known->adopted = tuner->strategy_serial;
         tuner->latest = known;
     }

@@ -18,6 +18,7 @@ static twi_tuned *add_result(twi_tuner *tuner, const twi_tuned *result) {
 
 twi_tuned *twi_tuned_put(twi_gpu *gpu, const twi_tuned *result) {
     twi_tuned *kept = twi_tuned_find(gpu->tuner, result->shape_class);
+    gpu->tuner->changes++;
     if (kept)
         *kept = *result;
     else
@@ -43,6 +44,7 @@ void twi_tuned_forget(twi_gpu *gpu) {
     memset(&tuner->results, 0, sizeof tuner->results);
     tuner->by_class = (twi_map){0};
     tuner->latest = NULL;
+    tuner->changes++;
     gpu->base.stats.tuned_entries = 0;
 }
 

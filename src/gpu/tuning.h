@@ -18,10 +18,12 @@ typedef struct twi_tuned {
     int value;           /* of a twi_choice */
     bool imported;       /* so not for the file */
     uint64_t adopted;    /* the `strategy_serial` under which it was last asked for */
-    /* The winner as it suits the latest sizes, since listing variants is slow. */
-    twi_space suited_space;
-    twi_variant suited;
 } twi_tuned;
+
+typedef struct twi_memo {
+    uint64_t key;
+    twi_variant variant;
+} twi_memo;
 
 typedef struct twi_tuner {
     TWI_VECTOR(twi_tuned *) results;
@@ -37,6 +39,9 @@ typedef struct twi_tuner {
     /* While a kernel on trial is being planned: its class, and the variant to give it. */
     const char *trial_class;
     twi_variant trial;
+    /* Recent answers, as choosing a variant can take longer than running it. */
+    twi_memo memos[256];
+    uint64_t changes; /* to the results, each of which outdates the memos */
 } twi_tuner;
 
 static inline const char *twi_strategy_word(twi_strategy strategy) {
