@@ -1,31 +1,35 @@
 // Prints a Markdown table of tenweft's speed beside its peers', under Node and Dawn.
 //
-//     make js && cd bench/web && npm ci && node compare.mjs [--quick]
+//     make js && cd bench/web && npm ci && node compare.mjs [--quick] [--timeout SECONDS]
 import { fork } from "node:child_process";
 import { parseArgs } from "node:util";
 
 import { listWorks } from "./works.mjs";
 
 const LIBRARIES = { tenweft: "tenweft", tfjs: "TF.js", onnx: "ONNX Runtime Web", jax: "jax-js" };
-const TIMEOUT_MS = 90_000;
 
-const { quick } = parseArgs({ options: { quick: { type: "boolean" } } }).values;
+const options = { quick: { type: "boolean" }, timeout: { type: "string", default: "120" } };
+const { quick, timeout } = parseArgs({ options }).values;
+const works = listWorks(quick);
 
-/** Each measurement gets a process, so that none inherits another's memory or crash. */
-function measure(library, work) {
-  const child = fork(new URL("measure.mjs", import.meta.url), [library, JSON.stringify(work)], {
+/** Each library gets a process, so that none inherits another's memory or crash. */
+function measure(library) {
+  const child = fork(new URL("measure.mjs", import.meta.url), [library, JSON.stringify(works)], {
     stdio: ["ignore", 2, 2, "ipc"],
     execArgv: quick ? ["--liftoff-only"] : [], // optimising ONNX Runtime's WASM swamps a small CPU
-    timeout: TIMEOUT_MS,
+    timeout: 1000 * Number(timeout),
     killSignal: "SIGKILL",
   });
   return new Promise((resolve) => {
-    let outcome;
-    child.on("message", (message) => {
-      outcome = message;
-      child.kill("SIGKILL"); // a normal exit waits while V8 optimises ONNX Runtime's WASM
+    const outcomes = [];
+    child.on("message", (outcome) => {
+      console.error(`${library}, ${works[outcomes.length].name}: ${outcome.error ?? `${outcome.ms} ms`}`);
+      // A normal exit waits while V8 optimises ONNX Runtime's WASM.
+      if (outcomes.push(outcome) === works.length) child.kill("SIGKILL");
     });
-    child.on("close", (code, signal) => resolve(outcome ?? { error: `ended with ${signal ?? code}` }));
+    child.on("close", (code, signal) => {
+      resolve(works.map((_, i) => outcomes[i] ?? { error: `ended with ${signal ?? code}` }));
+    });
   });
 }
 
@@ -38,21 +42,17 @@ function ratio([ours, ...peers]) {
   return ours.error || times.length === 0 ? "none" : (Math.min(...times) / ours.ms).toFixed(2);
 }
 
+const columns = [];
+for (const library of Object.keys(LIBRARIES)) columns.push(await measure(library));
+
 const header = ["Work", ...Object.values(LIBRARIES), "Ratio to the fastest peer", "Target"];
-const adapters = new Set();
 printRow(header);
 printRow(header.map((_, column) => (column ? "---:" : "---")));
-for (const work of listWorks(quick)) {
-  const outcomes = [];
-  for (const library of Object.keys(LIBRARIES)) {
-    const outcome = await measure(library, work);
-    outcomes.push(outcome);
-    if (outcome.error) {
-      console.error(`${library} failed at ${work.name}: ${outcome.error}`);
-      process.exitCode = 1;
-    } else adapters.add(outcome.adapter);
-  }
-  const times = outcomes.map(({ error, ms }) => (error ? "failed" : `${ms.toFixed(3)} ms`));
+for (const [row, work] of works.entries()) {
+  const outcomes = columns.map((column) => column[row]);
+  const times = outcomes.map(({ error, ms }) => (error ? `failed: ${error}` : `${ms.toFixed(3)} ms`));
   printRow([work.name, ...times, ratio(outcomes), quick ? "none" : work.target]);
 }
+const adapters = new Set(columns.flat().flatMap(({ adapter }) => adapter ?? []));
 console.log(`\nWarm medians on ${[...adapters].join(" and ")}, Node ${process.version}.`);
+process.exitCode = Number(columns.flat().some(({ error }) => error));

@@ -1,4 +1,4 @@
-// Times one library on one piece of work, and sends the outcome to compare.mjs.
+// Times one library on each piece of work, and sends the outcomes to compare.mjs.
 //
 // A module in libraries/ exports `prepare(work, inputs)`, which uploads the inputs and gives
 // `run()`, to submit the work once, and `read()`, to fetch the latest result. One that holds work
@@ -6,9 +6,8 @@
 import { installDawn } from "./dawn.mjs";
 import { check, makeInputs } from "./works.mjs";
 
-const WARM_UPS = 3;
-const SAMPLES = 9;
-const BATCH_MS = 20;
+const SAMPLES = 7;
+const BATCH_MS = 60;
 
 async function timeBatch(job, device, calls) {
   const start = performance.now();
@@ -18,19 +17,17 @@ async function timeBatch(job, device, calls) {
   return (performance.now() - start) / calls;
 }
 
-/** Calls are batched so that the one wait at the end does not count for much. */
+/** Batches grow until the one wait at the end counts for little, which also warms the device. */
 async function warmMedian(job, device) {
-  let once = 0;
-  for (let i = 0; i < WARM_UPS; i++) once = await timeBatch(job, device, 1);
-  const calls = Math.min(Math.ceil(BATCH_MS / once), 20);
+  let calls = 1;
+  await timeBatch(job, device, calls);
+  while ((await timeBatch(job, device, calls)) * calls < BATCH_MS) calls *= 2;
   const times = [];
   for (let i = 0; i < SAMPLES; i++) times.push(await timeBatch(job, device, calls));
   return times.sort((x, y) => x - y)[SAMPLES >> 1];
 }
 
-async function measure(library, work) {
-  const opened = installDawn();
-  const { prepare } = await import(`./libraries/${library}.mjs`);
+async function measure(prepare, opened, work) {
   const inputs = makeInputs(work);
   const job = await prepare(work, inputs);
   await job.run();
@@ -41,7 +38,9 @@ async function measure(library, work) {
   return { ms, adapter: opened.adapter };
 }
 
-const outcome = await measure(process.argv[2], JSON.parse(process.argv[3])).catch((error) => ({
-  error: String(error?.message ?? error),
-}));
-process.send(outcome);
+const opened = installDawn();
+const { prepare } = await import(`./libraries/${process.argv[2]}.mjs`);
+for (const work of JSON.parse(process.argv[3])) {
+  const outcome = await measure(prepare, opened, work).catch((error) => ({ error: String(error?.message ?? error) }));
+  await new Promise((resolve) => process.send(outcome, resolve));
+}
