@@ -67,7 +67,7 @@ PEERS = {
     "cpu_row_sums": Peer(lambda x: x.sum(axis=1), one_array, 1),
     "cpu_column_sums": Peer(lambda x: x.sum(axis=0), one_array, 1),
     "cpu_softmax": Peer(softmax, one_array, 2.5),
-    "gemv_q4_0": Peer(np.matmul, lambda rows, columns: [(rows, columns), (columns,)], 3),
+    "gemv_q4_0": Peer(np.matmul, lambda rows, columns, _vectors: [(rows, columns), (columns,)], 3),
 }
 
 

@@ -79,8 +79,12 @@ def softmax_rows(*shape: int) -> Work:
     return Work(lambda x: x.softmax(dim=1), [(uniform(*shape),)])
 
 
-def gemv_f16(rows: int, columns: int) -> Work:
-    x = uniform(1, columns).half()
+def linear_f32(rows: int, columns: int, vectors: int) -> Work:
+    return Work(torch.nn.functional.linear, [(uniform(vectors, columns), uniform(rows, columns))])
+
+
+def gemv_f16(rows: int, columns: int, vectors: int) -> Work:
+    x = uniform(vectors, columns).half()
     sets = [(x, uniform(rows, columns).half()) for _ in range(WEIGHT_SETS)]
     return Work(torch.nn.functional.linear, list(sets), F16_TOLERANCE)
 
@@ -127,6 +131,11 @@ PEERS = {
     "upload": Peer(upload, 4.0, "rate"),
     "download": Peer(download, 4.0, "rate"),
     "gemv_q4_0": Peer(gemv_f16, 1.4),
+    "fast_q4_0": Peer(gemv_f16, 1.7),
+    "fast_q8_0": Peer(gemv_f16, 1.2),
+    "fast_q4_k": Peer(gemv_f16, 1.4),
+    "fast_q6_k": Peer(gemv_f16, 1.0),
+    "linear_q4_0": Peer(linear_f32, 0.65),
 }
 
 

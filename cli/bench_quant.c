@@ -1,5 +1,5 @@
-/* Benchmark rows for GEMV from block-quantised weights. The sizes are the weights' rows and
- * columns, and the amount is their bytes. */
+/* Benchmark rows for products with block-quantised weights. The sizes are the weights' rows and
+ * columns, and then the rows of activations. */
 #include "bench.h"
 #include "cli.h"
 
@@ -7,63 +7,120 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ROWS, COLUMNS };
+enum { ROWS, COLUMNS, VECTORS };
 
 /* Together the sets are several times the largest L2 cache, as a model's layers are. */
 enum { WEIGHT_SETS = 8 };
 
-/* A Q4_0 block: a little-endian f16 scale, then 16 bytes of low and high nibbles. */
-enum { BLOCK_VALUES = 32, BLOCK_BYTES = 18, SCALE_EXPONENT = -7 };
+enum { RUN = 32, FACTOR_EXPONENT = -7 };
 
-static void fill_block(uint8_t *block, uint64_t index) {
-    uint64_t nibbles[2] = {bench_random(3 * index), bench_random(3 * index + 1)};
-    uint64_t scale = (bench_random(3 * index + 2) & 0x83ff) | (SCALE_EXPONENT + 15) << 10;
-    block[0] = (uint8_t)scale;
-    block[1] = (uint8_t)(scale >> 8);
-    memcpy(block + 2, nibbles, sizeof nibbles);
+/* Any bytes make a block, so long as its f16 factors are finite. */
+typedef struct format {
+    tnw_dtype dtype;
+    int elements, factors_at, factor_count;
+} format;
+
+static const format q4_0 = {TNW_Q4_0, 32, 0, 1}, q8_0 = {TNW_Q8_0, 32, 0, 1};
+static const format q4_k = {TNW_Q4_K, 256, 0, 2}, q6_k = {TNW_Q6_K, 256, 208, 1};
+
+static void fill_blocks(uint8_t *blocks, size_t bytes, const format *f) {
+    for (size_t i = 0; i < bytes; i += sizeof(uint64_t)) {
+        uint64_t bits = bench_random(i);
+        memcpy(blocks + i, &bits, bytes - i < sizeof bits ? bytes - i : sizeof bits);
+    }
+    for (size_t at = 0; at < bytes; at += (size_t)tnw_dtype_bytes(f->dtype, f->elements))
+        for (int i = 0; i < f->factor_count; i++) {
+            uint8_t *top = blocks + at + f->factors_at + 2 * i + 1;
+            *top = (uint8_t)((*top & 0x83) | (FACTOR_EXPONENT + 15) << 2);
+        }
 }
 
-static double block_dot(const uint8_t *block, const float *x) {
-    double scale = ldexp(1024 + (block[0] | (block[1] & 3) << 8), SCALE_EXPONENT - 10), sum = 0;
-    for (int i = 0; i < BLOCK_VALUES / 2; i++)
-        sum += ((block[2 + i] & 15) - 8) * (double)x[i] +
-               ((block[2 + i] >> 4) - 8) * (double)x[i + BLOCK_VALUES / 2];
-    return block[1] & 0x80 ? -scale * sum : scale * sum;
+/* Rounds a run as the fast mode does, and moves `x` off the ties, which a device may break either
+ * way. */
+static void round_run(float *x, float *rounded) {
+    float step = 0;
+    for (int i = 0; i < RUN; i++)
+        step = fmaxf(step, fabsf(x[i]) / 127);
+    for (int i = 0; i < RUN; i++) {
+        rounded[i] = roundf(x[i] / step) * step;
+        x[i] += (rounded[i] - x[i]) / 16;
+    }
 }
 
-/* Each set starts one block further into the same host bytes. */
-static bool prepare_gemv(bench_job *job) {
-    size_t count = (size_t)(job->sizes[ROWS] * job->sizes[COLUMNS] / BLOCK_VALUES);
-    uint8_t *blocks = malloc((count + WEIGHT_SETS) * BLOCK_BYTES);
-    job->data = blocks;
-    job->amount = (double)(count * BLOCK_BYTES);
-    if (!blocks || !bench_add_input(job, TNW_SHAPE(job->sizes[COLUMNS])))
+/* The job's data is the activations as the product should see them, then as they are given. */
+static bool add_activations(bench_job *job, bool int8) {
+    size_t count = (size_t)(job->sizes[VECTORS] * job->sizes[COLUMNS]);
+    float *seen = job->data = malloc(2 * count * sizeof *seen);
+    if (!seen || !bench_add_input(job, TNW_SHAPE(job->sizes[VECTORS], job->sizes[COLUMNS])))
         return false;
-    for (size_t i = 0; i < count + WEIGHT_SETS; i++)
-        fill_block(blocks + i * BLOCK_BYTES, i);
-    for (size_t set = 0; set < WEIGHT_SETS; set++)
-        job->inputs[job->input_count++] =
-            tnw_from_host(job->ctx, TNW_Q4_0, job->sizes, 2, blocks + set * BLOCK_BYTES);
+    memcpy(seen, bench_host(job, 0), count * sizeof *seen);
+    if (int8) {
+        float *given = memcpy(seen + count, seen, count * sizeof *seen);
+        for (size_t i = 0; i < count; i += RUN)
+            round_run(given + i, seen + i);
+        job->inputs[0] = tnw_from_host(job->ctx, TNW_F32, tnw_shape(job->inputs[0]), 2, given);
+    }
+    tnw_set_int8_activations(job->ctx, int8);
     return true;
 }
 
-static tnw_tensor *build_gemv(const bench_job *job, int64_t turn) {
-    return tnw_matmul(job->inputs[1 + turn % WEIGHT_SETS], job->inputs[0]);
+/* Each set starts one block further into the same host bytes. */
+static bool prepare(bench_job *job, const format *f, bool int8) {
+    const int64_t *s = job->sizes;
+    size_t bytes = (size_t)tnw_dtype_bytes(f->dtype, s[ROWS] * s[COLUMNS]);
+    size_t block = (size_t)tnw_dtype_bytes(f->dtype, f->elements);
+    uint8_t *blocks = malloc(bytes + WEIGHT_SETS * block);
+    bool ok = blocks && add_activations(job, int8);
+    if (ok)
+        fill_blocks(blocks, bytes + WEIGHT_SETS * block, f);
+    for (size_t set = 0; set < WEIGHT_SETS && ok; set++)
+        job->inputs[job->input_count++] =
+            tnw_from_host(job->ctx, f->dtype, s, 2, blocks + set * block);
+    job->amount = s[VECTORS] == 1 ? (double)bytes : 2 * (double)(s[ROWS] * s[COLUMNS] * s[VECTORS]);
+    free(blocks);
+    return ok;
 }
 
-static double expect_gemv(const bench_job *job, int64_t index) {
-    int64_t count = job->sizes[COLUMNS] / BLOCK_VALUES;
-    const uint8_t *row = (const uint8_t *)job->data + index * count * BLOCK_BYTES;
+static bool prepare_q4_0(bench_job *job) { return prepare(job, &q4_0, false); }
+static bool prepare_fast_q4_0(bench_job *job) { return prepare(job, &q4_0, true); }
+static bool prepare_fast_q8_0(bench_job *job) { return prepare(job, &q8_0, true); }
+static bool prepare_fast_q4_k(bench_job *job) { return prepare(job, &q4_k, true); }
+static bool prepare_fast_q6_k(bench_job *job) { return prepare(job, &q6_k, true); }
+
+static tnw_tensor *build(const bench_job *job, int64_t turn) {
+    return tnw_linear(job->inputs[0], job->inputs[1 + turn % WEIGHT_SETS], NULL);
+}
+
+/* The sum is taken here; the decoding is the library's, which the tests hold to the formats. */
+static double expect(const bench_job *job, int64_t index) {
+    int64_t row = index % job->sizes[ROWS], length = job->sizes[COLUMNS];
+    const float *x = (const float *)job->data + index / job->sizes[ROWS] * length;
+    float *weights = malloc((size_t)length * sizeof *weights);
+    tnw_scope scope = tnw_scope_begin(job->ctx);
+    tnw_tensor *decoded = tnw_slice(tnw_dequantize(job->inputs[1]), 0, row, row + 1, 1);
+    bool ok = weights && tnw_read(decoded, weights, (size_t)length * sizeof *weights) == TNW_OK;
     double sum = 0;
-    for (int64_t i = 0; i < count; i++)
-        sum += block_dot(row + i * BLOCK_BYTES, bench_host(job, 0) + i * BLOCK_VALUES);
-    return sum;
+    for (int64_t i = 0; i < length && ok; i++)
+        sum += (double)weights[i] * (double)x[i];
+    tnw_scope_end(scope);
+    free(weights);
+    return ok ? sum : (double)NAN;
 }
 
-static const bench_work gemv = {BENCH_BYTES, false, prepare_gemv, build_gemv, expect_gemv};
+static const bench_work gemv = {BENCH_BYTES, false, prepare_q4_0, build, expect};
+static const bench_work fast_q4_0 = {BENCH_BYTES, false, prepare_fast_q4_0, build, expect};
+static const bench_work fast_q8_0 = {BENCH_BYTES, false, prepare_fast_q8_0, build, expect};
+static const bench_work fast_q4_k = {BENCH_BYTES, false, prepare_fast_q4_k, build, expect};
+static const bench_work fast_q6_k = {BENCH_BYTES, false, prepare_fast_q6_k, build, expect};
+static const bench_work matmul = {BENCH_FLOPS, false, prepare_q4_0, build, expect};
 
 static const bench_row rows[] = {
-    {"gemv_q4_0", &gemv, {14336, 4096}, {896, 256}},
+    {"gemv_q4_0", &gemv, {14336, 4096, 1}, {896, 256, 1}},
+    {"fast_q4_0", &fast_q4_0, {14336, 4096, 1}, {896, 256, 1}},
+    {"fast_q8_0", &fast_q8_0, {14336, 4096, 1}, {896, 256, 1}},
+    {"fast_q4_k", &fast_q4_k, {14336, 4096, 1}, {896, 256, 1}},
+    {"fast_q6_k", &fast_q6_k, {14336, 4096, 1}, {896, 256, 1}},
+    {"linear_q4_0", &matmul, {8192, 2048, 512}, {256, 256, 32}},
 };
 
 const bench_table bench_quant_table = {rows, CLI_COUNT(rows)};

@@ -29,13 +29,13 @@ static void write_fetches(twi_writer *w, int weights, const char *step) {
     twi_line(w, "if (%s + lane < end) {", step);
     for (int col = 0; col < v->thread_n; col++)
         twi_line(
-            w, "next%d = fetch%d(%s, %s);", col, weights,
+            w, "w%d = fetch%d(%s, %s);", col, weights,
             TWI_SAY(v->lanes < 32 ? "(from%d + %s) / 32u" : "from%d / 32u + (%s) / 32u", col, step),
             run_of(v, col, step).chars);
     twi_line(w, "}");
 }
 
-/* With two buffers, weights are asked for a step ahead, and the first before the vector. */
+/* The first weights are on their way while the vector is staged. */
 static void write_sweep(twi_writer *w, int weights) {
     const twi_variant *v = &w->spec->variant;
     if (v->buffers == 2)
@@ -47,13 +47,11 @@ static void write_sweep(twi_writer *w, int weights) {
     twi_line(w, "for (var at = chunk; at + lane < stop; at += ROW_LANES) {");
     if (v->buffers == 1)
         write_fetches(w, weights, "at");
-    for (int col = 0; col < v->thread_n; col++)
-        twi_line(w, "let w%d = next%d;", col, col);
-    if (v->buffers == 2)
-        write_fetches(w, weights, "at + ROW_LANES");
     twi_line(w, "let x = activations(at - chunk + lane);");
     for (int col = 0; col < v->thread_n; col++)
         twi_line(w, "sum%d += run_dot(w%d, %s, x);", col, col, run_of(v, col, "at").chars);
+    if (v->buffers == 2)
+        write_fetches(w, weights, "at + ROW_LANES");
     twi_line(w, "}");
     twi_line(w, "workgroupBarrier();");
     twi_line(w, "}");
@@ -71,7 +69,7 @@ void twi_write_blocks(twi_writer *w) {
             w,
             "let from%d = (b_batch(batch) + b_line((first_quad + quad) * 4u + %du)) / 32u + lane;",
             col, col);
-        twi_line(w, "var sum%d = 0.0; var next%d: Packed;", col, col);
+        twi_line(w, "var sum%d = 0.0; var w%d: Packed;", col, col);
     }
     write_sweep(w, weights);
     for (int q = 0; q < v->thread_n / 4; q++)

@@ -205,7 +205,8 @@ static twi_variant blocks(const twi_kernel *kernel, const tnw_device_info *devic
     uint16_t staged = kernel->int8_activations ? 256 : 128;
     while (staged * (kernel->int8_activations ? 48u : 128u) > device->max_workgroup_bytes)
         staged /= 2;
-    lanes = (int)clamp(twi_next_power_of_two(runs), 8, twi_min(twi_min(lanes, threads), staged));
+    lanes = (int)clamp(twi_next_power_of_two(runs), 8,
+                       twi_min(twi_min(lanes, threads), twi_min(staged, 128)));
     return (twi_variant){TWI_SCHEME_BLOCKS,
                          (uint16_t)threads,
                          1,
