@@ -22,23 +22,6 @@ static digits take_rows(tnw_tensor *table, int64_t start, int64_t stop) {
                     tnw_squeeze(tnw_slice(rows, 1, PIXELS, PIXELS + 1, 1), 1)};
 }
 
-/* A Q4_0 block is an f16 scale, then 32 nibbles that stand for -8 to 7 times the scale. The centred
- * pixels nearly fit as they are, so the scale is 1 and only the darkest level is lost. */
-static tnw_tensor *pack_q4_0(tnw_tensor *images) {
-    static float values[REFERENCES * PIXELS / 32][32];
-    static uint8_t blocks[REFERENCES * PIXELS / 32][18];
-    tnw_context *ctx = tnw_tensor_context(images);
-    if (tnw_read(tnw_minimum(images, tnw_scalar(ctx, 7)), values, sizeof values) != TNW_OK)
-        return NULL;
-    for (size_t b = 0; b < sizeof blocks / sizeof *blocks; b++) {
-        blocks[b][1] = 0x3c; /* 1.0 is 00 3c */
-        for (int i = 0; i < 16; i++)
-            blocks[b][2 + i] =
-                (uint8_t)((int)(values[b][i] + 8) | (int)(values[b][i + 16] + 8) << 4);
-    }
-    return tnw_from_host(ctx, TNW_Q4_0, TNW_SHAPE(REFERENCES, PIXELS), blocks);
-}
-
 /* The r nearest to q has the greatest q.r - r.r / 2. These calls only describe the work: it runs,
  * fused into a few kernels, when tnw_item asks for the count. */
 static tnw_status count_right(tnw_context *ctx, digits known, digits queries, double *right) {
@@ -85,8 +68,8 @@ static bool run(tnw_context *ctx, const char *path) {
            tnw_context_device(ctx)->name);
     if (!report(ctx, known, queries))
         return false;
-    known.images = pack_q4_0(known.images);
-    return known.images && report(ctx, known, queries);
+    known.images = tnw_quantize(known.images, TNW_Q4_0);
+    return report(ctx, known, queries);
 }
 
 int main(int argc, char **argv) {

@@ -66,6 +66,15 @@ TNW_API tnw_tensor *tnw_cast(tnw_tensor *x, tnw_dtype dtype);
 /* The f32 values of a tensor in a block format. */
 TNW_API tnw_tensor *tnw_dequantize(tnw_tensor *x);
 
+/* Evaluates `x`, waits for it, and rounds it on the host to TNW_Q4_0 or TNW_Q8_0. Its last axis
+ * must be a multiple of 32. No gradient passes through. */
+TNW_API tnw_tensor *tnw_quantize(tnw_tensor *x, tnw_dtype dtype);
+
+/* The same from host floats to GGUF's bytes, tnw_dtype_bytes(dtype, count) of them; `blocks` may be
+ * `values`. Gives TNW_ERROR_TYPE for another dtype, and TNW_ERROR_VALUE for a bad count or NULL. */
+TNW_API tnw_status tnw_quantize_blocks(tnw_dtype dtype, const float *values, int64_t count,
+                                       void *blocks);
+
 /* Evaluates `x`, waits for it, and copies it to another context, through the host. */
 TNW_API tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx);
 

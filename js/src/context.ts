@@ -24,6 +24,8 @@ export interface DeviceInfo {
 export interface Settings {
   /** Off, every op is a kernel of its own. */
   fusion?: boolean;
+  /** On, products with block-quantised weights may round their activations to int8. Off at first. */
+  int8Activations?: boolean;
   pipelineCacheSize?: number;
   /** The most bytes of idle buffers to keep for reuse. */
   poolBytes?: number;
@@ -114,8 +116,9 @@ export class Context implements Disposable {
   }
 
   /** Changes the settings that are given. */
-  configure({ fusion, pipelineCacheSize, poolBytes, memoryBudget }: Settings): void {
+  configure({ fusion, int8Activations, pipelineCacheSize, poolBytes, memoryBudget }: Settings): void {
     if (fusion !== undefined) this.call("set_fusion", this.handle, fusion);
+    if (int8Activations !== undefined) this.call("set_int8_activations", this.handle, int8Activations);
     if (pipelineCacheSize !== undefined) this.call("set_pipeline_cache_size", this.handle, pipelineCacheSize);
     if (poolBytes !== undefined) this.call("set_pool_bytes", this.handle, int64(poolBytes));
     if (memoryBudget !== undefined) this.call("set_memory_budget", this.handle, int64(memoryBudget));

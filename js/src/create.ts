@@ -49,7 +49,7 @@ export function tensor(data: TypedArray | Nested, options: CreateOptions & { sha
   });
 }
 
-/** Copies elements as they are stored: the bits of f16, or the blocks of q4_0. */
+/** Copies elements as they are stored: the bits of f16, or GGUF's blocks. */
 export function fromBytes(bytes: ArrayBufferView, dtype: DType, shape: Shape, context = current()): Tensor {
   return upload(context, dtypeCode(dtype), shape, bytes);
 }

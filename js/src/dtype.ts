@@ -1,6 +1,9 @@
 // Dtypes, and the typed arrays that hold them.
 
-const CODES = { f32: 1, f16: 2, bf16: 3, i32: 4, u32: 5, u8: 6, bool: 7, q4_0: 32 };
+const CODES = {
+  f32: 1, f16: 2, bf16: 3, i32: 4, u32: 5, u8: 6, bool: 7,
+  q4_0: 32, q4_1: 33, q5_0: 34, q5_1: 35, q8_0: 36, q2_k: 37, q3_k: 38, q4_k: 39, q5_k: 40, q6_k: 41,
+};
 export type DType = keyof typeof CODES;
 
 const HOST_CODES: Record<string, number> = {

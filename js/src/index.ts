@@ -18,6 +18,7 @@ export * from "./ops.js";
 export * as optim from "./optim.js";
 export * from "./program.js";
 export * from "./q4.js";
+export * from "./quantize.js";
 export * as random from "./random.js";
 export { keep, scope } from "./resource.js";
 export { Tensor, Value, type Operand } from "./tensor.js";

@@ -53,7 +53,7 @@ export abstract class Value extends Resource {
   async read(): Promise<Elements> {
     const array = ARRAYS[this.dtype];
     if (array) return new array((await this.bytes()).buffer);
-    const wide = this.dtype === "q4_0" ? this.dequantize() : this.cast("f32");
+    const wide = this.cast("f32");
     const elements = wide.read();
     wide.dispose();
     return elements;

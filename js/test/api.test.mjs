@@ -1,6 +1,7 @@
 // Runs the checks in Chromium, on WebGPU and on the CPU back end.
 import { after, test } from "node:test";
 import { anywhere, gpuOnly } from "./checks/api.mjs";
+import { blocks } from "./checks/blocks.mjs";
 import { failures } from "./checks/failures.mjs";
 import { large, small } from "./checks/pitfalls.mjs";
 import { openPage } from "./harness.mjs";
@@ -10,7 +11,7 @@ after(close);
 
 async function runInPage([name, options]) {
   const tw = await import("/dist/index.js");
-  const files = await Promise.all(["api", "failures", "pitfalls"].map((file) => import(`/test/checks/${file}.mjs`)));
+  const files = await Promise.all(["api", "blocks", "failures", "pitfalls"].map((file) => import(`/test/checks/${file}.mjs`)));
   const groups = Object.assign({}, ...files);
   const context = await tw.init(options);
   try {
@@ -21,8 +22,8 @@ async function runInPage([name, options]) {
 }
 
 const RUNS = [
-  ["cpu", { device: "cpu" }, { ...anywhere, ...small, ...large }],
-  ["gpu", { device: "gpu" }, { ...anywhere, ...gpuOnly, ...failures, ...small, ...large }],
+  ["cpu", { device: "cpu" }, { ...anywhere, ...blocks, ...small, ...large }],
+  ["gpu", { device: "gpu" }, { ...anywhere, ...gpuOnly, ...blocks, ...failures, ...small, ...large }],
   ...["portable", "mobile", "desktop"].map((preset) => [preset, { device: "gpu", preset }, small]),
 ];
 

@@ -43,21 +43,24 @@ test(".npy loads from a URL, in either order", async () => {
   assert.deepEqual(got, [[2, 2], [1, 2, 3, 4], [1, 3, 2, 4]]);
 });
 
-test("GGUF gives typed metadata and Q4_0 blocks", async () => {
+test("GGUF gives typed metadata and blocks, and names a format that it lacks", async () => {
   const u32 = (n) => [n, 0, 0, 0];
   const u64 = (n) => [...u32(n), ...u32(0)];
   const text = (s) => [...u64(s.length), ...Buffer.from(s)];
   const head = [
-    [...Buffer.from("GGUF"), u32(3), u64(1), u64(2)],
+    [...Buffer.from("GGUF"), u32(3), u64(2), u64(2)],
     [text("layers"), u32(4), u32(7)],
     [text("tokens"), u32(9), u32(8), u64(2), text("a"), text("b\0c")],
     [text("w"), u32(1), u64(32), u32(2), u64(0)],
+    [text("odd"), u32(1), u64(32), u32(20), u64(32)],
   ].flat(2);
   const block = [0, 0x40, ...Array(16).fill(0xa9)]; // a scale of 2
   const got = await inPage(async (tw, bytes) => {
-    const { format, metadata, tensors } = await tw.loadFile(Uint8Array.from(bytes));
-    return [format, metadata, [...(await tensors.w.read())]];
-  }, [...head, ...Array(-head.length & 31).fill(0), ...block]);
+    const refusal = await tw.loadFile(Uint8Array.from(bytes)).catch((error) => error.message);
+    const { format, metadata, tensors } = await tw.loadFile(Uint8Array.from(bytes), { names: ["w"] });
+    return [refusal, format, metadata, [...(await tensors.w.read())]];
+  }, [...head, ...Array(-head.length & 31).fill(0), ...block, ...Array(32).fill(0)]);
+  assert.match(got.shift(), /"odd" has the type iq4_nl/);
   assert.deepEqual(got, ["gguf", { layers: 7, tokens: ["a", "b\0c"] }, [...Array(16).fill(2), ...Array(16).fill(4)]]);
 });
 

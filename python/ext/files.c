@@ -11,16 +11,31 @@ static PyObject *load_one(Device *device, const tnw_file *file, const char *name
     return unlock_and_wrap(device, result);
 }
 
+static bool load_into(PyObject *tensors, Device *device, const tnw_file *file, const char *name) {
+    PyObject *key = PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "surrogateescape");
+    PyObject *tensor = key ? load_one(device, file, name) : NULL;
+    bool ok = tensor && PyDict_SetItem(tensors, key, tensor) == 0;
+    Py_XDECREF(key);
+    Py_XDECREF(tensor);
+    return ok;
+}
+
 static PyObject *load_all(Device *device, const tnw_file *file) {
     PyObject *tensors = PyDict_New();
-    for (int i = 0; tensors && i < tnw_file_tensor_count(file); i++) {
-        const char *name = tnw_file_tensor_at(file, i)->name;
-        PyObject *key = PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "surrogateescape");
-        PyObject *tensor = key ? load_one(device, file, name) : NULL;
-        if (!tensor || PyDict_SetItem(tensors, key, tensor) < 0)
+    for (int i = 0; tensors && i < tnw_file_tensor_count(file); i++)
+        if (!load_into(tensors, device, file, tnw_file_tensor_at(file, i)->name))
             Py_CLEAR(tensors);
-        Py_XDECREF(key);
-        Py_XDECREF(tensor);
+    return tensors;
+}
+
+/* `names` is a tuple of bytes. */
+static PyObject *load_named(Device *device, const tnw_file *file, PyObject *names) {
+    PyObject *tensors = PyDict_New();
+    for (Py_ssize_t i = 0; tensors && i < PyTuple_Size(names); i++) {
+        const char *name;
+        if (!PyArg_Parse(PyTuple_GetItem(names, i), "y", &name) ||
+            !load_into(tensors, device, file, name))
+            Py_CLEAR(tensors);
     }
     return tensors;
 }
@@ -28,13 +43,16 @@ static PyObject *load_all(Device *device, const tnw_file *file) {
 static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
     Device *device;
     const char *path;
-    if (!PyArg_ParseTuple(args, "O!y", device_type, &device, &path))
+    PyObject *names = NULL;
+    if (!PyArg_ParseTuple(args, "O!y|O!", device_type, &device, &path, &PyTuple_Type, &names))
         return NULL;
     tnw_file *file;
     WITHOUT_GIL(file = tnw_file_open(path));
     PyObject *result;
     if (tnw_file_status(file) != TNW_OK)
         result = raise_status(tnw_file_status(file), tnw_file_error(file));
+    else if (names)
+        result = load_named(device, file, names);
     else if (!strcmp(tnw_file_format(file), "npy"))
         result = load_one(device, file, NULL);
     else

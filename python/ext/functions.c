@@ -131,6 +131,24 @@ static PyObject *from_host(PyObject *Py_UNUSED(module), PyObject *const *args, P
     return finish_call(&c, result);
 }
 
+static PyObject *from_bytes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    call c;
+    if (!begin_call(&c, "DYIpl", args, count))
+        return NULL;
+    tnw_tensor *result;
+    WITHOUT_GIL(result = tnw_from_bytes(CTX, DTYPE(1), LIST(2), POINTER(3), (size_t)LONG(4)));
+    return finish_call(&c, result);
+}
+
+static PyObject *quantize(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    call c;
+    if (!begin_call(&c, "TY", args, count))
+        return NULL;
+    tnw_tensor *result;
+    WITHOUT_GIL(result = tnw_quantize(T(0), DTYPE(1)));
+    return finish_call(&c, result);
+}
+
 static PyObject *apply(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     const char *signature = count <= 2 ? "sO" : count == 3 ? "sOO" : "sOOO";
     call c;
@@ -173,7 +191,9 @@ static PyObject *op_arity(PyObject *Py_UNUSED(module), PyObject *args) {
 bool add_tensor_functions(PyObject *module) {
     static PyMethodDef functions[] = {METHOD("alias", alias, METH_O),
                                       METHOD("from_host", from_host, METH_FASTCALL),
-                                      METHOD("apply", apply, METH_FASTCALL),
+                                      METHOD("from_bytes", from_bytes, METH_FASTCALL),
+METHOD("quantize", quantize, METH_FASTCALL),
+METHOD("apply", apply, METH_FASTCALL),
                                       METHOD("generator_new", generator_new, METH_VARARGS),
                                       METHOD("op_names", op_names, METH_NOARGS),
                                       METHOD("op_arity", op_arity, METH_VARARGS),

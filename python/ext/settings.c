@@ -13,6 +13,7 @@
 /* clang-format off */
 #define FUNCTIONS(X) \
     X(set_fusion, "Db", ALWAYS, CTX, VALUE(bool)) \
+    X(set_int8_activations, "Db", ALWAYS, CTX, VALUE(bool)) \
     X(set_pipeline_cache_size, "Dl", ALWAYS, CTX, VALUE(size_t)) \
     X(set_pool_bytes, "Dl", ALWAYS, CTX, VALUE(uint64_t)) \
     X(set_memory_budget, "Dl", ALWAYS, CTX, VALUE(uint64_t)) \

@@ -18,7 +18,16 @@ from ._core import (
     float16,
     float32,
     int32,
+    q2_k,
+    q3_k,
     q4_0,
+    q4_1,
+    q4_k,
+    q5_0,
+    q5_1,
+    q5_k,
+    q6_k,
+    q8_0,
     uint8,
     uint32,
 )
@@ -42,7 +51,7 @@ from ._creation import (
 from ._custom_vjp import custom_vjp
 from ._data_dependent import nonzero, unique_all, unique_counts, unique_inverse, unique_values
 from ._device import devices, eval, open_device, synchronize, wgsl
-from ._dtypes import astype, can_cast, dequantize, finfo, iinfo, isdtype, result_type
+from ._dtypes import astype, can_cast, dequantize, finfo, iinfo, isdtype, quantize, result_type
 from ._elementwise import (
     abs,
     acos,
@@ -122,7 +131,7 @@ from ._elementwise import (
 )
 from ._gather import scatter_add, take, take_along_axis
 from ._grad import grad, stop_gradient, value_and_grad, vjp
-from ._host import asarray, from_dlpack
+from ._host import asarray, from_bytes, from_dlpack, to_bytes
 from ._info import __array_namespace_info__
 from ._io import load, save
 from ._kernel import Kernel, kernel
@@ -151,6 +160,7 @@ from ._settings import (
     clear_pool,
     reset_stats,
     set_fusion,
+    set_int8_activations,
     set_memory_budget,
     set_pipeline_cache_size,
     set_pool_bytes,
@@ -185,20 +195,22 @@ __all__ = [
     "clear_pool", "clip", "compile", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
     "cumulative_prod", "cumulative_sum", "custom_vjp", "dequantize", "devices", "diff", "divide",
     "e", "empty", "empty_like", "equal", "erf", "eval", "exp", "expand_dims", "expm1", "eye",
-    "finfo", "flip", "float16", "float32", "floor", "floor_divide", "from_dlpack", "full",
-    "full_like", "gelu", "gelu_tanh", "grad", "greater", "greater_equal", "hypot", "iinfo", "inf",
-    "int32", "isdtype", "isfinite", "isinf", "isnan", "kernel", "less", "less_equal", "linspace",
-    "load", "load_checkpoint", "log", "log1p", "log2", "log10", "logaddexp", "logical_and",
-    "logical_not", "logical_or", "logical_xor", "matmul", "matmul_streamed", "matrix_transpose",
-    "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis", "multiply", "nan",
-    "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal", "ones", "ones_like",
-    "open_device", "optim", "pad", "permute_dims", "pi", "positive", "pow", "prod", "profile",
-    "q4_0", "random", "real", "reciprocal", "relu", "remainder", "repeat", "reset_stats", "reshape",
-    "result_type", "roll", "round", "rsqrt", "save", "save_checkpoint", "scatter_add",
-    "searchsorted", "set_fusion", "set_memory_budget", "set_pipeline_cache_size", "set_pool_bytes",
-    "sigmoid", "sign", "signbit", "silu", "sin", "sinh", "softplus", "sort", "sqrt", "square",
-    "squeeze", "stack", "stats", "std", "stop_gradient", "subtract", "sum", "synchronize", "take",
-    "take_along_axis", "tan", "tanh", "tensordot", "tile", "tril", "triu", "trunc", "tuning",
-    "uint8", "uint32", "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack",
-    "value_and_grad", "var", "vecdot", "vjp", "wgsl", "where", "zeros", "zeros_like",
+    "finfo", "flip", "float16", "float32", "floor", "floor_divide", "from_bytes", "from_dlpack",
+    "full", "full_like", "gelu", "gelu_tanh", "grad", "greater", "greater_equal", "hypot", "iinfo",
+    "inf", "int32", "isdtype", "isfinite", "isinf", "isnan", "kernel", "less", "less_equal",
+    "linspace", "load", "load_checkpoint", "log", "log1p", "log2", "log10", "logaddexp",
+    "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "matmul_streamed",
+    "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis",
+    "multiply", "nan", "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal", "ones",
+    "ones_like", "open_device", "optim", "pad", "permute_dims", "pi", "positive", "pow", "prod",
+    "profile", "q2_k", "q3_k", "q4_0", "q4_1", "q4_k", "q5_0", "q5_1", "q5_k", "q6_k", "q8_0",
+    "quantize", "random", "real", "reciprocal", "relu", "remainder", "repeat", "reset_stats",
+    "reshape", "result_type", "roll", "round", "rsqrt", "save", "save_checkpoint", "scatter_add",
+    "searchsorted", "set_fusion", "set_int8_activations", "set_memory_budget",
+    "set_pipeline_cache_size", "set_pool_bytes", "sigmoid", "sign", "signbit", "silu", "sin",
+    "sinh", "softplus", "sort", "sqrt", "square", "squeeze", "stack", "stats", "std",
+    "stop_gradient", "subtract", "sum", "synchronize", "take", "take_along_axis", "tan", "tanh",
+    "tensordot", "tile", "to_bytes", "tril", "triu", "trunc", "tuning", "uint8", "uint32",
+    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",
+    "var", "vecdot", "vjp", "wgsl", "where", "zeros", "zeros_like",
 ]  # fmt: skip

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from . import _core
-from ._core import DType, Tensor, bfloat16, bool_, float16, float32, int32, q4_0, uint8, uint32
-from ._device import DeviceLike
-from ._host import move
+from ._core import DType, Tensor, bfloat16, bool_, float16, float32, int32, uint8, uint32
+from ._device import DeviceLike, wait_for
+from ._host import BLOCK_FORMATS, move
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ _WIDER: dict[DType, tuple[DType, ...]] = {
     uint8: _KINDS["numeric"],
     float16: (float32,),
     bfloat16: (float32,),
-    q4_0: (float32,),
+    **dict.fromkeys(BLOCK_FORMATS, (float32,)),
 }
 
 
@@ -80,6 +80,17 @@ def astype(x: Tensor, dtype: DType, /, *, copy: bool = True, device: DeviceLike 
     if x.dtype == dtype:
         return _core.alias(x) if copy else x
     return _core.cast(x, dtype)
+
+
+def quantize(x: Tensor, dtype: DType | str, /) -> Tensor:
+    """Evaluate `x`, and round it to q4_0 or q8_0, in blocks of 32 along its last axis."""
+    if isinstance(dtype, str):
+        by_name = {each.name: each for each in BLOCK_FORMATS}
+        if dtype.lower() not in by_name:
+            raise TypeError(f"quantize: cannot make {dtype!r}, only q4_0 and q8_0")
+        dtype = by_name[dtype.lower()]
+    wait_for(x)
+    return _core.quantize(x, dtype)
 
 
 def dequantize(x: Tensor, /) -> Tensor:

@@ -1,5 +1,6 @@
 """Moving data between the host and tensors."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,11 @@ import numpy.typing as npt
 from . import _core
 from ._core import Device, DType, Tensor
 from ._device import DeviceLike, resolve, wait_for
+
+BLOCK_FORMATS = (
+    _core.q4_0, _core.q4_1, _core.q5_0, _core.q5_1, _core.q8_0,
+    _core.q2_k, _core.q3_k, _core.q4_k, _core.q5_k, _core.q6_k,
+)  # fmt: skip
 
 # NumPy has no bfloat16 and no block formats; float32 holds their values exactly.
 _NUMPY_DTYPES: dict[DType, np.dtype[Any]] = {
@@ -18,13 +24,13 @@ _NUMPY_DTYPES: dict[DType, np.dtype[Any]] = {
     _core.uint32: np.dtype(np.uint32),
     _core.uint8: np.dtype(np.uint8),
     _core.bool_: np.dtype(np.bool_),
-    _core.q4_0: np.dtype(np.float32),
+    **dict.fromkeys(BLOCK_FORMATS, np.dtype(np.float32)),
 }
 
 
 def to_numpy(x: Tensor) -> npt.NDArray[Any]:
     """Evaluate `x` and copy it into a new, writable array."""
-    if x.dtype is _core.q4_0:
+    if x.dtype in BLOCK_FORMATS:
         x = _core.dequantize(x)
     elif x.dtype is _core.bfloat16:
         # The first cast rounds what is still held in float32.
@@ -106,3 +112,24 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
     if copy is False:
         raise BufferError("from_dlpack: copy=False, but the data has to be copied to the device")
     return asarray(np.from_dlpack(x), device=device)
+
+
+def from_bytes(
+    data: bytes | bytearray | memoryview | npt.NDArray[Any],
+    dtype: DType,
+    shape: Sequence[int],
+    /,
+    *,
+    device: DeviceLike = None,
+) -> Tensor:
+    """Make a tensor from its elements as they are stored: GGUF's blocks, or bfloat16's bits."""
+    packed = np.require(memoryview(data), requirements=["C", "A"])  # type: ignore[arg-type]
+    if packed.dtype.hasobject:
+        raise TypeError("from_bytes: the data holds Python objects")
+    address = packed.__array_interface__["data"][0]
+    return _core.from_bytes(resolve(device), dtype, shape, address, packed.nbytes)
+
+
+def to_bytes(x: Tensor, /) -> bytes:
+    """Evaluate `x`, and give its elements as they are stored, as `from_bytes` takes them."""
+    return bytes(_core.read(x))

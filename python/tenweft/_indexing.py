@@ -12,7 +12,7 @@ from ._axes import inverse
 from ._core import Tensor, apply
 from ._creation import full
 from ._dtypes import isdtype
-from ._host import asarray
+from ._host import BLOCK_FORMATS, asarray
 
 _VALID = "an index must be an integer, a slice, ..., None or an integer array"
 _MASK = (
@@ -256,7 +256,7 @@ def _put_picked(box: Tensor, selection: _Selection, value: Tensor) -> Tensor:
 
 def setitem(t: Tensor, key: Any, value: Any) -> Tensor:
     """The value that t has after t[key] = value."""
-    if t.dtype == _core.q4_0:
+    if t.dtype in BLOCK_FORMATS:
         raise TypeError("a tensor in a block format cannot be assigned to: dequantize it first")
     selection = _parse(t, key)
     value = _as_value(value, t)

@@ -3,7 +3,7 @@
 import os
 import secrets
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -16,10 +16,13 @@ from ._host import asarray, move, to_numpy
 _ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
 
 
-def _load_npz(path: Path, device: Device) -> dict[str, Tensor]:
+def _load_npz(path: Path, device: Device, names: list[str] | None) -> dict[str, Tensor]:
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            return {name: asarray(archive[name], device=device) for name in archive.files}
+            chosen = archive.files if names is None else names
+            if missing := [name for name in chosen if name not in archive]:
+                raise ValueError(f"{path}: there is no tensor named {missing[0]!r}")
+            return {name: asarray(archive[name], device=device) for name in chosen}
     except zipfile.BadZipFile as error:
         raise ValueError(f"{path}: {error}") from error
 
@@ -38,14 +41,23 @@ def _save_npz(path: Path, tensors: Mapping[str, Tensor]) -> None:
 
 
 def load(
-    path: str | os.PathLike[str], /, *, device: DeviceLike = None
+    path: str | os.PathLike[str], /, *, names: Iterable[str] | None = None, device: DeviceLike = None
 ) -> Tensor | dict[str, Tensor]:
-    """Load a tensor from .npy, or a dict of them from .npz, safetensors or GGUF."""
+    """Load a tensor from .npy, or a dict of them from .npz, safetensors or GGUF.
+
+    `names` picks the tensors to load, so that one of an unsupported type need not stop the rest.
+    """
+    if isinstance(names, str):
+        raise TypeError(f"load: names is a list of names, such as [{names!r}]")
+    chosen = None if names is None else list(names)
     with open(path, "rb") as file:
         is_zip = file.read(4) in _ZIP_SIGNATURES
     if is_zip:
-        return _load_npz(Path(path), resolve(device))
-    return _core.load(resolve(device), os.fsencode(path))
+        return _load_npz(Path(path), resolve(device), chosen)
+    if chosen is None:
+        return _core.load(resolve(device), os.fsencode(path))
+    encoded = tuple(str.encode(name, errors="surrogateescape") for name in chosen)
+    return _core.load(resolve(device), os.fsencode(path), encoded)
 
 
 def save(path: str | os.PathLike[str], x: Tensor | Mapping[str, Tensor], /) -> None:

@@ -1,4 +1,4 @@
-"""A device's counters and settings. No setting changes a result beyond rounding."""
+"""A device's counters and settings. Only the int8 mode changes a result beyond rounding."""
 
 from . import _core
 from ._device import DeviceLike, resolve
@@ -23,6 +23,14 @@ def reset_stats(device: DeviceLike = None) -> None:
 def set_fusion(on: bool, /, device: DeviceLike = None) -> None:
     """With fusion off, every op is a kernel of its own."""
     _core.set_fusion(resolve(device), on)
+
+
+def set_int8_activations(on: bool, /, device: DeviceLike = None) -> None:
+    """Let products with block-quantised weights round their activations to int8, for speed.
+
+    It is off at first. It counts when a product is evaluated, or a compiled function is recorded.
+    """
+    _core.set_int8_activations(resolve(device), on)
 
 
 def set_pipeline_cache_size(count: int, /, device: DeviceLike = None) -> None:

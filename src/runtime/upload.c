@@ -289,3 +289,34 @@ tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx) {
     free(data);
     return copy;
 }
+
+static tnw_tensor *quantize_floats(tnw_context *ctx, tnw_tensor *x, tnw_dtype dtype) {
+    size_t bytes = tnw_nbytes(x);
+    float *data = malloc(bytes ? bytes : 1);
+    tnw_tensor *result;
+    if (!data) {
+        result = twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+    } else if (tnw_read(x, data, bytes) != TNW_OK) {
+        result = twi_error_tensor(ctx, &ctx->graph.last_error);
+    } else {
+        tnw_quantize_blocks(dtype, data, x->numel, data);
+        result = tnw_from_host(ctx, dtype, x->shape.size, x->shape.rank, data);
+    }
+    free(data);
+    return result;
+}
+
+tnw_tensor *tnw_quantize(tnw_tensor *x, tnw_dtype dtype) {
+    TWI_REQUIRE("quantize", x);
+    tnw_context *ctx = twi_context_of(x);
+    twi_error error;
+    if (tnw_quantize_blocks(dtype, NULL, 0, NULL) != TNW_OK)
+        return twi_refuse(ctx, TNW_ERROR_TYPE, "quantize: cannot make %s, only q4_0 and q8_0",
+                          tnw_dtype_name(dtype));
+    if (check_data(dtype, &x->shape, "", NULL, &error) != TNW_OK)
+        return twi_refuse(ctx, error.code, "quantize: %s", error.message);
+    tnw_scope scope = tnw_scope_begin(ctx);
+    /* A half tensor that is not stored yet is rounded first, as a read would round it. */
+    tnw_tensor *values = tnw_cast(twi_is_half(x->dtype) ? tnw_cast(x, x->dtype) : x, TNW_F32);
+    return tnw_scope_return(scope, quantize_floats(ctx, values, dtype));
+}

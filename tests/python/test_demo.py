@@ -2,20 +2,23 @@
 
 import re
 
+import gguf
 import numpy as np
 import pytest
 
 from command import COMMAND, ROOT, run
 
+GGML = gguf.GGMLQuantizationType
 DEMO = COMMAND.parent / "examples" / "demo"
 TRAIN = COMMAND.parent / "examples" / "train_digits"
 DIGITS = ROOT / "examples" / "data" / "digits.npy"
 
 
-def count_right(darkest):
+def count_right(kind):
     table = np.load(DIGITS).astype(np.int32)
     known, queries = table[:1000], table[1000:]
-    images = np.minimum(known[:, :64], darkest)
+    centred = known[:, :64].astype(np.float32) - 8
+    images = gguf.dequantize(gguf.quantize(centred, kind), kind) + 8
     nearest = [np.square(images - query[:64]).sum(axis=1).argmin() for query in queries]
     return int((known[nearest, 64] == queries[:, 64]).sum())
 
@@ -23,7 +26,7 @@ def count_right(darkest):
 def test_accuracy():
     output = run(DIGITS, program=DEMO).stdout
     right = {kind: int(n) for kind, n in re.findall(r"(\w+) +(\d+) of 797 right", output)}
-    assert right == {"f32": count_right(16), "q4_0": count_right(15)}
+    assert right == {"f32": count_right(GGML.F32), "q4_0": count_right(GGML.Q4_0)}
     assert min(right.values()) > 0.95 * 797
 
 

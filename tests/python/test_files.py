@@ -8,6 +8,7 @@ import pytest
 import safetensors.numpy
 
 from command import run
+from gguf_files import write_gguf
 
 NARROWED = {"f8": "f4", "i8": "i4", "u8": "u4", "i1": "i4", "i2": "i4", "u2": "i4"}
 CODES = ["f2", "f4", "i4", "u1", "u4", "b1", *NARROWED]
@@ -37,20 +38,6 @@ def load(tmp_path):
 def assert_loaded(got, stored):
     code = stored.dtype.str[1:]
     np.testing.assert_array_equal(got, stored.astype(NARROWED.get(code, code)), strict=True)
-
-
-def write_gguf(path, tensors, alignment=None, describe=lambda writer: None):
-    writer = gguf.GGUFWriter(path, "test")
-    if alignment:
-        writer.add_custom_alignment(alignment)
-    describe(writer)
-    for name, (data, raw_type) in tensors.items():
-        writer.add_tensor(name, data, raw_dtype=raw_type)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return path
 
 
 @pytest.mark.parametrize("code", CODES)
