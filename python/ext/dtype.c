@@ -13,7 +13,12 @@ static const struct {
     {TNW_F32, "float32", "float32"},    {TNW_F16, "float16", "float16"},
     {TNW_BF16, "bfloat16", "bfloat16"}, {TNW_I32, "int32", "int32"},
     {TNW_U32, "uint32", "uint32"},      {TNW_U8, "uint8", "uint8"},
-    {TNW_BOOL, "bool", "bool_"},        {TNW_Q4_0, "q4_0", "q4_0"}, {TNW_Q4_1, "q4_1", "q4_1"}, {TNW_Q5_0, "q5_0", "q5_0"}, {TNW_Q5_1, "q5_1", "q5_1"}, {TNW_Q8_0, "q8_0", "q8_0"}, {TNW_Q2_K, "q2_k", "q2_k"}, {TNW_Q3_K, "q3_k", "q3_k"}, {TNW_Q4_K, "q4_k", "q4_k"}, {TNW_Q5_K, "q5_k", "q5_k"}, {TNW_Q6_K, "q6_k", "q6_k"},
+    {TNW_BOOL, "bool", "bool_"},        {TNW_Q4_0, "q4_0", "q4_0"},
+    {TNW_Q4_1, "q4_1", "q4_1"},         {TNW_Q5_0, "q5_0", "q5_0"},
+    {TNW_Q5_1, "q5_1", "q5_1"},         {TNW_Q8_0, "q8_0", "q8_0"},
+    {TNW_Q2_K, "q2_k", "q2_k"},         {TNW_Q3_K, "q3_k", "q3_k"},
+    {TNW_Q4_K, "q4_k", "q4_k"},         {TNW_Q5_K, "q5_k", "q5_k"},
+    {TNW_Q6_K, "q6_k", "q6_k"},
 };
 
 static PyTypeObject *dtype_type;

@@ -41,7 +41,11 @@ def _save_npz(path: Path, tensors: Mapping[str, Tensor]) -> None:
 
 
 def load(
-    path: str | os.PathLike[str], /, *, names: Iterable[str] | None = None, device: DeviceLike = None
+    path: str | os.PathLike[str],
+    /,
+    *,
+    names: Iterable[str] | None = None,
+    device: DeviceLike = None,
 ) -> Tensor | dict[str, Tensor]:
     """Load a tensor from .npy, or a dict of them from .npz, safetensors or GGUF.
 

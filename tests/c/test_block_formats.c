@@ -164,7 +164,7 @@ static void quantizing_rounds_to_the_nearest_step(void) {
 
 static void quantizing_takes_any_float(void) {
     static const float extremes[] = {0, 1e-44f, 1e-38f, 3e38f, INFINITY, NAN};
-    static const uint8_t starts[][3] = {{0, 0x80, 0x88}, {0, 0x80, 0}, {0, 0x80, 0},
+    static const uint8_t starts[][3] = {{0, 0x80, 0x88}, {0, 0x80, 0},    {0, 0x80, 0},
                                         {0, 0xfc, 0x80}, {0, 0xfc, 0x80}, {0, 0x7e, 0}};
     for (size_t i = 0; i < COUNT(extremes); i++) {
         check_note("%g", (double)extremes[i]);

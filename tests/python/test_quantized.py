@@ -291,7 +291,9 @@ def test_a_file_of_mixed_formats(tmp_path):
 @pytest.mark.parametrize("file", ["x.npz", "x.safetensors"])
 def test_load_by_names(tmp_path, file):
     tw.save(tmp_path / file, {"a": tw.ones(1), "b": tw.zeros(2)})
-    assert {k: v.tolist() for k, v in tw.load(tmp_path / file, names=["b"]).items()} == {"b": [0, 0]}
+    assert {k: v.tolist() for k, v in tw.load(tmp_path / file, names=["b"]).items()} == {
+        "b": [0, 0]
+    }
     with pytest.raises(ValueError, match="no tensor named 'c'"):
         tw.load(tmp_path / file, names=["c"])
     with pytest.raises(TypeError, match="list of names"):

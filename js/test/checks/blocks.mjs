@@ -8,6 +8,7 @@ const FORMATS = {
   q2_k: [256, 84, 80, 82], q3_k: [256, 110, 108], q4_k: [256, 144, 0, 2], q5_k: [256, 176, 0, 2], q6_k: [256, 210, 208],
 };
 const [COLUMNS, DEPTH] = [13, 1280];
+const ROUNDING = 2 ** -21 * Math.sqrt(DEPTH); // of a running sum in f32
 
 let state = 1;
 const randomByte = () => (state = (Math.imul(state, 1664525) + 1013904223) | 0) >>> 24;
@@ -37,7 +38,7 @@ async function checkProduct(w, weights, rows, int8Activations) {
   got.forEach((value, i) => {
     const terms = Array.from({ length: DEPTH }, (_, k) => used[Math.floor(i / COLUMNS) * DEPTH + k] * weights[(i % COLUMNS) * DEPTH + k]);
     const want = terms.reduce((sum, term) => sum + term);
-    if (!(Math.abs(value - want) <= 1e-5 * Math.hypot(...terms))) throw new Error(`${rows} rows: ${value}, expected ${want}`);
+    if (!(Math.abs(value - want) <= ROUNDING * Math.hypot(...terms))) throw new Error(`${rows} rows: ${value}, expected ${want}`);
   });
 }
 
