@@ -58,12 +58,12 @@ static int64_t splits(const twi_kernel *kernel) {
 }
 
 static twi_needs needs(const twi_kernel *kernel, const twi_simd *simd) {
-    return twi_kernel_is_block_gemv(kernel) ? twi_block_gemv_needs(kernel)
-                                            : twi_gemm_needs(kernel, simd);
+    return twi_block_gemv_takes(kernel, simd) ? twi_block_gemv_needs(kernel)
+                                              : twi_gemm_needs(kernel, simd);
 }
 
 static void run(const twi_job *job) {
-    if (twi_kernel_is_block_gemv(job->kernel))
+    if (twi_block_gemv_takes(job->kernel, job->simd))
         twi_block_gemv_run(job);
     else
         twi_gemm_run(job);

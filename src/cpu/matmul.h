@@ -10,6 +10,7 @@ enum {
     TWI_MAX_BLOCK_DEPTH = 512,
     TWI_DOT_BLOCK = 32, /* the elements that share a scale, or a step when rounded */
     TWI_MAX_DOT_DEPTH = 4096,
+    TWI_BLOCK_PANEL_COLS = 32,
     /* A rounded row takes these bytes for each block, and is laid out in whole spans of elements.
      */
     TWI_ROUNDED_RUN_BYTES = 80,
@@ -57,8 +58,11 @@ struct twi_simd_matmul {
     void (*copy)(float *out, int64_t pitch, const twi_lines *lines);
     void (*transpose)(float *out, int64_t pitch, const twi_lines *lines);
     /* Rounds each block of x to int8, for products with `weights`. `out` is aligned. */
-    void (*round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights);
+    void (*round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights, bool for_panels);
     void (*block_dots)(const twi_block_dots *dots);
+    /* The same for many rounded rows, of any depth; NULL if this set has none. Each row of the sums
+     * has room for a multiple of TWI_BLOCK_PANEL_COLS. */
+    void (*block_panels)(const twi_block_dots *dots);
 };
 
 /* ---- The kernel as matrices ---- */
@@ -116,6 +120,7 @@ void twi_pack(const twi_job *job, const twi_packing *packing);
 twi_needs twi_gemm_needs(const twi_kernel *kernel, const twi_simd *simd);
 void twi_gemm_run(const twi_job *job);
 
+bool twi_block_gemv_takes(const twi_kernel *kernel, const twi_simd *simd);
 twi_needs twi_block_gemv_needs(const twi_kernel *kernel);
 void twi_block_gemv_run(const twi_job *job);
 

@@ -1,11 +1,13 @@
-/* A few rows times block-quantised weights, which are read once and never unpacked to memory. */
+/* Products straight from block-quantised weights: of a few rows, or of any number that may be
+ * rounded to int8. Rows are rounded once, and then tasks share out the results. */
 #include "cpu/matmul.h"
 
 #include <string.h>
 
 enum {
     MAX_TASK_COLS = 256,
-    MIN_TASK_COLS = 16,
+    MAX_TASK_SUMS = 16 * 1024,
+    MAX_TASK_ROWS = 256,
     TASKS_PER_THREAD = 4,
     HELD_VALUES = 6144 /* of the rows, which stay in the L1 cache while columns pass */
 };
@@ -15,15 +17,17 @@ static const double WEIGHTS_PER_SECOND = 2e10, ROUNDED_PER_SECOND = 2e9;
 typedef struct gemv {
     const twi_job *job;
     twi_matmul m;
-    int64_t task_cols, col_tasks;
+    int64_t task_rows, task_cols, row_tasks, col_tasks;
 } gemv;
 
 /* The epilogue's memory follows. */
 typedef struct workspace {
     _Alignas(TWI_CPU_ALIGNMENT) float x[HELD_VALUES];
-    float sums[TWI_GEMV_ROWS * MAX_TASK_COLS + TWI_LANE_PAD];
+    float sums[MAX_TASK_SUMS + TWI_LANE_PAD];
     int64_t cols[MAX_TASK_COLS];
 } workspace;
+
+static bool uses_panels(const gemv *g) { return g->m.rows > TWI_GEMV_ROWS; }
 
 /* Of the first `depth` elements of a rounded row. */
 static size_t rounded_bytes(int64_t depth) {
@@ -45,7 +49,8 @@ static void round_row(void *user, int64_t row, int worker) {
     for (int64_t k = 0; k < g->m.depth; k += HELD_VALUES) {
         int64_t depth = twi_min(HELD_VALUES, g->m.depth - k);
         widen_row(g, w->x, row, k, depth);
-        g->job->simd->matmul->round_row(out + rounded_bytes(k), w->x, depth, g->m.b.dtype);
+        g->job->simd->matmul->round_row(out + rounded_bytes(k), w->x, depth, g->m.b.dtype,
+                                        uses_panels(g));
     }
 }
 
@@ -64,6 +69,8 @@ static void sum_piece(const gemv *g, workspace *w, int64_t batch, const twi_sums
                         sums->pitch};
     int64_t held = d.rounded ? 2 * HELD_VALUES : HELD_VALUES;
     int64_t step = twi_min(held / d.rows / TWI_ROUNDED_SPAN * TWI_ROUNDED_SPAN, TWI_MAX_DOT_DEPTH);
+    if (uses_panels(g))
+        step = g->m.depth;
     int64_t end = twi_piece_start(job->kernel, g->m.depth, sums->piece + 1);
     for (int64_t k = twi_piece_start(job->kernel, g->m.depth, sums->piece); k < end; k += step) {
         d.first = twi_batch_start(b->space, b->access, batch) + k;
@@ -73,17 +80,18 @@ static void sum_piece(const gemv *g, workspace *w, int64_t batch, const twi_sums
             d.x = job->shared + (size_t)sums->first_row * d.x_pitch + rounded_bytes(k);
         for (int64_t r = 0; r < d.rows && !d.rounded; r++)
             widen_row(g, w->x + r * d.depth, sums->first_row + r, k, d.depth);
-        job->simd->matmul->block_dots(&d);
+        (uses_panels(g) ? job->simd->matmul->block_panels : job->simd->matmul->block_dots)(&d);
     }
 }
 
 static void run_task(void *user, int64_t task, int worker) {
     const gemv *g = user;
     workspace *w = twi_worker_memory(g->job, worker);
-    int64_t matrix = task / g->col_tasks, batch = matrix / g->job->kernel->splits;
+    int64_t matrix = task / g->col_tasks / g->row_tasks, batch = matrix / g->job->kernel->splits;
+    int64_t row = task / g->col_tasks % g->row_tasks * g->task_rows;
     twi_sums sums = {.piece = matrix % g->job->kernel->splits,
-                     .first_row = batch * g->m.rows,
-                     .rows = g->m.rows,
+                     .first_row = batch * g->m.rows + row,
+                     .rows = twi_min(g->task_rows, g->m.rows - row),
                      .first_col = task % g->col_tasks * g->task_cols,
                      .values = w->sums,
                      .pitch = g->task_cols};
@@ -92,6 +100,12 @@ static void run_task(void *user, int64_t task, int worker) {
     memset(w->sums, 0, (size_t)(sums.rows * sums.pitch) * sizeof(float));
     sum_piece(g, w, batch, &sums);
     twi_run_epilogue(g->job, w + 1, &sums);
+}
+
+bool twi_block_gemv_takes(const twi_kernel *kernel, const twi_simd *simd) {
+    return kernel->int8_activations && simd->matmul->block_panels
+               ? twi_kernel_multiplies_blocks(kernel)
+               : twi_kernel_is_block_gemv(kernel);
 }
 
 twi_needs twi_block_gemv_needs(const twi_kernel *kernel) {
@@ -103,16 +117,19 @@ twi_needs twi_block_gemv_needs(const twi_kernel *kernel) {
 
 void twi_block_gemv_run(const twi_job *job) {
     gemv g = {job, twi_matmul_of(job->kernel)};
-    int64_t matrices = g.m.batches * job->kernel->splits;
-    int64_t parts = twi_ceil_div(TASKS_PER_THREAD * twi_threads_count(job->threads), matrices);
-    g.task_cols =
-        twi_min(MAX_TASK_COLS, twi_round_up(twi_ceil_div(g.m.cols, parts), MIN_TASK_COLS));
+    g.task_rows = twi_min(g.m.rows, MAX_TASK_ROWS);
+    g.row_tasks = twi_ceil_div(g.m.rows, g.task_rows);
+    int64_t bands = g.m.batches * job->kernel->splits * g.row_tasks;
+    int64_t parts = twi_ceil_div(TASKS_PER_THREAD * twi_threads_count(job->threads), bands);
+    int64_t unit = uses_panels(&g) ? TWI_BLOCK_PANEL_COLS : TWI_LANE_PAD;
+    int64_t most_cols = twi_min(MAX_TASK_COLS, MAX_TASK_SUMS / g.task_rows / unit * unit);
+    g.task_cols = twi_min(most_cols, twi_round_up(twi_ceil_div(g.m.cols, parts), unit));
     g.col_tasks = twi_ceil_div(g.m.cols, g.task_cols);
     int64_t rows = g.m.batches * g.m.rows;
     if (job->kernel->int8_activations)
         twi_threads_run(job->threads, round_row, &g, rows,
                         (double)(rows * g.m.depth) / ROUNDED_PER_SECOND);
     double weights = (double)g.m.batches * (double)g.m.cols * (double)g.m.depth;
-    twi_threads_run(job->threads, run_task, &g, matrices * g.col_tasks,
+    twi_threads_run(job->threads, run_task, &g, bands * g.col_tasks,
                     weights * (double)(g.m.rows + 2) / 3 / WEIGHTS_PER_SECOND);
 }

@@ -132,7 +132,7 @@ static bool is_multiple(const twi_space *space, const twi_access *access, int64_
     return aligned;
 }
 
-bool twi_kernel_is_block_gemv(const twi_kernel *kernel) {
+bool twi_kernel_multiplies_blocks(const twi_kernel *kernel) {
     const twi_space *space = &kernel->space;
     if (kernel->family != TWI_FAMILY_MATMUL)
         return false;
@@ -140,9 +140,13 @@ bool twi_kernel_is_block_gemv(const twi_kernel *kernel) {
     const twi_instr *vector = &kernel->instrs[matmul->args[0]];
     const twi_instr *weights = &kernel->instrs[matmul->args[1]];
     int k = space->count - 1;
-    return twi_is_quantized(weights->dtype) &&
-           twi_role_size(space, TWI_ROLE_ROW) <= TWI_GEMV_ROWS &&
-           twi_role_mask(space, TWI_ROLE_INNER) == 1u << k && space->extent[k] % 32 == 0 &&
+    return twi_is_quantized(weights->dtype) && twi_role_mask(space, TWI_ROLE_INNER) == 1u << k &&
+           space->extent[k] % 32 == 0 &&
            is_multiple(space, &kernel->accesses[weights->access], 32) &&
            is_multiple(space, &kernel->accesses[vector->access], 4);
+}
+
+bool twi_kernel_is_block_gemv(const twi_kernel *kernel) {
+    return twi_kernel_multiplies_blocks(kernel) &&
+           twi_role_size(&kernel->space, TWI_ROLE_ROW) <= TWI_GEMV_ROWS;
 }

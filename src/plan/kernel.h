@@ -175,10 +175,13 @@ typedef struct twi_work {
 } twi_work;
 twi_work twi_kernel_work(const twi_kernel *kernel);
 
+/* Whether this is a matmul by whole blocks of quantised weights along its one inner dimension. */
+bool twi_kernel_multiplies_blocks(const twi_kernel *kernel);
+
 /* A matmul by block-quantised weights with at most this many rows runs as matrix times vector. */
 enum { TWI_GEMV_ROWS = 8 };
 
-/* Whether this is such a matmul, with whole blocks along its one inner dimension. */
+/* Whether this is such a matmul, and multiplies whole blocks. */
 bool twi_kernel_is_block_gemv(const twi_kernel *kernel);
 
 #endif

@@ -1,4 +1,4 @@
-/* Dot products of bytes. Each lane of a result is the sum of four products from its own 16 bytes.
+/* Dot products of bytes. Each lane of a result is the sum of its own four products.
  */
 #ifndef TWI_CPU_SIMD_BYTE_DOTS_H
 #define TWI_CPU_SIMD_BYTE_DOTS_H
@@ -62,14 +62,15 @@ VECTOR_INLINE vi dot_signed(vi codes, vi x) {
     return (vi)vdotq_s32(vdupq_n_s32(0), (int8x16_t)codes, (int8x16_t)x);
 #elif defined(__aarch64__)
     int16x8_t low = vmull_s8(vget_low_s8((int8x16_t)codes), vget_low_s8((int8x16_t)x));
-    return (vi)vpaddlq_s16(vmlal_high_s8(low, (int8x16_t)codes, (int8x16_t)x));
+    return (vi)vpaddlq_s16(vpaddq_s16(low, vmull_high_s8((int8x16_t)codes, (int8x16_t)x)));
 #else
     return dot_shorts((vs)((vus)codes << 8) >> 8, (vs)((vus)x << 8) >> 8) +
            dot_shorts((vs)codes >> 8, (vs)x >> 8);
 #endif
 }
 
-VECTOR_INLINE vi add_dot(byte_product product, vi sums, vi codes, vi x) {
+/* With SMALL_CODES, `sums` are of 16 bits, two to a lane, until widen_dot. */
+VECTOR_INLINE vi add_narrow_dot(byte_product product, vi sums, vi codes, vi x) {
 #if X86_BITS == 512
     /* As assembly, because the rest of this copy must run without VNNI. */
     if (product == VNNI_CODES) {
@@ -79,18 +80,14 @@ VECTOR_INLINE vi add_dot(byte_product product, vi sums, vi codes, vi x) {
 #endif
 #if X86_BITS > 128
     if (product == SMALL_CODES)
-        return sums + add_pairs(dot_pairs(codes, x));
+        return (vi)((vs)sums + dot_pairs(codes, x));
 #endif
     (void)product;
     return sums + dot_signed(codes, x);
 }
 
-VECTOR_INLINE vi add_two_dots(byte_product product, vi sums, const vi *codes, const vi *x) {
-#if X86_BITS > 128
-    if (product == SMALL_CODES)
-        return sums + add_pairs(dot_pairs(codes[0], x[0]) + dot_pairs(codes[1], x[1]));
-#endif
-    return add_dot(product, add_dot(product, sums, codes[0], x[0]), codes[1], x[1]);
+VECTOR_INLINE vi widen_dot(byte_product product, vi sums) {
+    return product == SMALL_CODES ? dot_shorts((vs)sums, (vs){0} + 1) : sums;
 }
 
 #endif

@@ -1,5 +1,5 @@
 /* The register micro-kernels of the product. */
-#include "cpu/simd/matmul_loops.h"
+#include "cpu/simd/blocks.h"
 
 /* A panel's sums take three quarters of the vector registers. */
 #if LANES == 16 || defined(__aarch64__)
@@ -139,4 +139,8 @@ const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
                                           .copy = TWI_SIMD(copy_lines),
                                           .transpose = TWI_SIMD(transpose_lines),
                                           .round_row = TWI_SIMD(round_row),
-                                          .block_dots = TWI_SIMD(block_dots)};
+                                          .block_dots = TWI_SIMD(block_dots),
+#if SPECIALISED
+                                          .block_panels = TWI_SIMD(block_panels)
+#endif
+};

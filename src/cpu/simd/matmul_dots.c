@@ -1,22 +1,8 @@
 /* Dot products of a few rows, of f32 or rounded to int8, with block-quantised columns. The rows
  * share each unpacked window. */
-#include "cpu/simd/blocks.h"
-#include "cpu/simd/byte_dots.h"
+#include "cpu/simd/rounded.h"
 
 enum { MOST_ROWS = 4, CACHE_LINE = 64, PREFETCH_BYTES = 4096 };
-
-/* VECTOR_RUNS runs of a row. Each run has four lanes. */
-typedef struct rounded {
-    vi codes[2];
-    vf step;
-    /* For each half, or the first for both: what a bias multiplies, or what a zero takes away. */
-    union {
-        vf total;
-        vi offset;
-    } sums[2];
-} rounded;
-
-_Static_assert(sizeof(rounded) == VECTOR_RUNS * TWI_ROUNDED_RUN_BYTES, "the driver allots these");
 
 /* Neighbouring columns that lie in a window, from its run `at`. */
 typedef struct pass {
@@ -37,56 +23,6 @@ typedef struct shape {
     scale_form form;
     int rows;
 } shape;
-
-static byte_product product_for(twi_block_format f, bool vnni) {
-    if (X86_BITS == 512 && vnni)
-        return VNNI_CODES;
-    return X86_BITS > 128 && f.low_bits < 8 ? SMALL_CODES : SIGNED_CODES;
-}
-
-/* ---- Rounding ---- */
-
-/* Gives the step. Bits compare as sizes do, and NaN is the largest, so it reaches the result. */
-VECTOR_INLINE float round_run(char *low, const float *x) {
-    vi largest = splat_i(0x04000000); /* keeps 127 / size finite */
-    for (int e = 0; e < TWI_RUN; e += LANES) {
-        vi size = magnitude_bits(load_f(x + e));
-        largest = select_i(size > largest, size, largest);
-    }
-    UNROLLED for (int distance = 1; distance < LANES; distance *= 2) {
-        vi other = (vi)swap_lanes((vu)largest, distance);
-        largest = select_i(other > largest, other, largest);
-    }
-    vf inverse = 127.0f / (vf)largest;
-    for (int e = 0; e < TWI_RUN; e += LANES) {
-        vu codes = (vu)(load_f(x + e) * inverse + ROUNDER);
-        store_lane_bytes(low + e / HALF_RUN * sizeof(vi) + e % HALF_RUN, codes);
-    }
-    return ((vf)largest)[0] * (1.0f / 127.0f);
-}
-
-void TWI_SIMD(round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights) {
-    const twi_block_format f = *twi_block_format_of(weights);
-    const scale_form form = form_of(f);
-    for (rounded *to = out; depth > 0; to++) {
-        *to = (rounded){0};
-        for (int run = 0; run < VECTOR_RUNS && depth > 0; run++, depth -= TWI_RUN, x += TWI_RUN) {
-            float step = round_run((char *)to->codes + run * HALF_RUN, x);
-            memcpy((float *)&to->step + 4 * run, (float[]){step, step, step, step},
-                   4 * sizeof step);
-        }
-        vi totals[2];
-        for (int half = 0; half < 2; half++)
-            totals[half] = dot_signed(splat_i(0x01010101), to->codes[half]);
-        if (!form.halves)
-            totals[0] += totals[1];
-        for (int half = 0; half < 2; half++)
-            if (form.biased)
-                to->sums[half].total = to_float(totals[half]) * to->step;
-            else
-                to->sums[half].offset = totals[half] * -f.zero;
-    }
-}
 
 /* ---- Products ---- */
 
@@ -113,15 +49,14 @@ VECTOR_INLINE void add_rounded(vf *sums, shape s, const window *w, size_t run, c
         vf bias = s.form.biased ? (vf)((vi)spread_runs(w->bias[half] + run) & inside) : ZEROS;
         UNROLLED for (int r = 0; r < s.rows; r++) {
             const rounded *x = (const rounded *)(row + r * pitch);
-            vi dot = s.form.biased || s.product == SIGNED_CODES ? (vi){0} : x->sums[half].offset;
-            dot = s.form.halves ? add_dot(s.product, dot, codes[half], x->codes[half])
-                                : add_two_dots(s.product, dot, codes, x->codes);
-            if (s.form.biased || s.form.halves) {
-                vf term = to_float(dot) * x->step * scale;
-                sums[r] += s.form.biased ? term + bias * x->sums[half].total : term;
-            } else {
-                sums[r] += to_float(dot) * x->step * scale;
-            }
+            vi dot = add_narrow_dot(s.product, (vi){0}, codes[half], x->codes[half]);
+            if (!s.form.halves)
+                dot = add_narrow_dot(s.product, dot, codes[1], x->codes[1]);
+            dot = widen_dot(s.product, dot);
+            if (!s.form.biased && s.product != SIGNED_CODES)
+                dot += x->sums[half].offset;
+            vf term = to_float(dot) * x->step * scale;
+            sums[r] += s.form.biased ? term + bias * x->sums[half].total : term;
         }
     }
 }
@@ -214,7 +149,7 @@ static int run_shape(const pass *p, twi_block_format f, const twi_block_dots *d,
 
 void TWI_SIMD(block_dots)(const twi_block_dots *d) {
     const twi_block_format f = *twi_block_format_of(d->dtype);
-    const uint8_t zero = d->rounded && product_for(f, d->vnni) != SIGNED_CODES ? 0 : f.zero;
+    const uint8_t zero = d->rounded ? zero_for(f, product_for(f, d->vnni)) : f.zero;
     const size_t group_bytes = (size_t)twi_layout_of(f).end;
     window w;
     pass p = {&w, .runs = (size_t)d->depth / TWI_RUN, .x_pitch = d->x_pitch,

@@ -28,7 +28,9 @@ VECTOR_INLINE void put_values(float *to, const float *from, int64_t count, bool 
 
 void TWI_SIMD(copy_lines)(float *out, int64_t pitch, const twi_lines *lines);
 void TWI_SIMD(transpose_lines)(float *out, int64_t pitch, const twi_lines *lines);
-void TWI_SIMD(round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights);
+void TWI_SIMD(round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights,
+                         bool for_panels);
+void TWI_SIMD(block_panels)(const twi_block_dots *dots);
 void TWI_SIMD(block_dots)(const twi_block_dots *dots);
 
 #endif
