@@ -1,0 +1,219 @@
+"""`tenweft generate`: its text, its prompts and its refusals."""
+
+import re
+
+import numpy as np
+import pytest
+
+from command import COMMAND, run
+from tiny_model import Format, Model, reciting
+from tiny_vocabulary import CHATML, LLAMA_3, train
+
+PROBE = COMMAND.parent / "llm" / "llm_probe"
+PROMPT = "The weaver's loom"
+LLAMA_3_TOKENS = {
+    "pre": "llama-bpe",
+    "control": LLAMA_3,
+    "token_metadata": {"bos_token_id": 0, "eos_token_id": 1, "add_bos_token": True},
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Model(tied=False)
+
+
+@pytest.fixture(scope="module")
+def path(model, tmp_path_factory):
+    return model.write(tmp_path_factory.mktemp("model") / "m.gguf")
+
+
+def generate(path, *options, prompt=PROMPT, code=0):
+    return run("generate", path, "--prompt", prompt, *map(str, options), code=code)
+
+
+def without_broken_characters(text):
+    return text.replace("\ufffd", "").replace("\r", "\n").strip()
+
+
+def test_greedy_text_matches_numpy(model, path):
+    tokens = model.tokenizer.encode(PROMPT).ids
+    count = len(tokens)
+    for _ in range(12):
+        tokens.append(int(model.logits(tokens)[-1].argmax()))
+    assert len(set(tokens[count:])) > 6
+    expected = without_broken_characters(model.tokenizer.decode(tokens[count:]))
+    for options in ((), ("--top-k", 1)):  # on the device, and on the host
+        done = generate(path, "-n", 12, *options)
+        assert without_broken_characters(done.stdout) == expected
+        speeds = rf"prompt: {count} tokens, [\d.]+ tokens/s; generated: 12 tokens, [\d.]+ tokens/s"
+        assert re.fullmatch(rf"loaded .* context 64.*\n{speeds}\n", done.stderr)
+
+
+def test_the_reported_seed_repeats_a_sample(path):
+    first = generate(path, "-n", 8, "--temperature", 1)
+    seed = int(re.search(r"seed (\d+)", first.stderr)[1])
+    assert generate(path, "-n", 8, "--temperature", 1, "--seed", seed).stdout == first.stdout
+    one, two = (generate(path, "-n", 8, "--top-p", 0.9, "--seed", n).stdout for n in (1, 2))
+    assert one != two
+
+
+def test_whole_characters_no_markup_and_an_end(tmp_path):
+    tokenizer = train()
+    start, euro, yak, after = (tokenizer.encode(text).ids for text in ("Q", "€", "🦬", "Z"))
+    stray = tokenizer.token_to_id("ÿ")  # the byte 0xff
+    assert len(euro) > 1 and len(yak) > 1
+    script = [*start, *euro, CHATML.index("<|im_start|>"), stray, *yak[:-1]]
+    script += [*tokenizer.encode("🦫").ids[-1:], CHATML.index("<|im_end|>"), *after]
+    path = reciting(script).write(tmp_path / "m.gguf")
+    done = generate(path, prompt="Q")
+    assert done.stdout == "€\ufffd🦫\n"
+    assert f"generated: {len(script) - 2} tokens" in done.stderr and "full" not in done.stderr
+    assert generate(path, "-n", len(euro) - 1, prompt="Q").stdout == "\n"
+
+
+@pytest.mark.parametrize("room", [0, 3])
+def test_a_full_context_ends_the_text(model, path, room):
+    context = len(model.tokenizer.encode(PROMPT).ids) + room
+    report = generate(path, "--context", context).stderr
+    assert f"the context of {context} tokens is full" in report
+    assert f"generated: {room + 1} tokens" in report
+
+
+def test_the_default_context_is_bounded(tmp_path):
+    path = Model(context=131072).write(tmp_path / "m.gguf")
+    report = generate(path, prompt="7" * 4097, code=1).stderr
+    assert "the prompt has 4097 tokens, but the context holds 4096" in report
+
+
+# ---- Prompts ----
+
+
+def prompt_tokens(path, text, *options):
+    done = run("prompt", path, text, "--device", "cpu", *options, program=PROBE)
+    return [int(token) for token in done.stdout.split()]
+
+
+def test_chatml(model, path):
+    system = "<|im_start|>system\nWeave.<|im_end|>\n"
+    rest = "<|im_start|>user\n\nThe loom<|im_end|>\n<|im_start|>assistant\n"
+    for options, text in (((), rest), (("--system", "Weave."), system + rest)):
+        tokens = prompt_tokens(path, "\nThe loom", "--chat", *options)
+        assert tokens == model.tokenizer.encode(text).ids
+
+
+def test_llama_3_chat_and_bos(tmp_path):
+    model = Model(**LLAMA_3_TOKENS)
+    path = model.write(tmp_path / "m.gguf")
+    text = (
+        "<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\nWeave.<|eot_id|>"
+        "<|start_header_id|>user<|end_header_id|>\n\nThe loom<|eot_id|>"
+        "<|start_header_id|>assistant<|end_header_id|>\n\n"
+    )
+    expected = model.tokenizer.encode(text).ids
+    assert prompt_tokens(path, "The loom", "--chat", "--system", "Weave.") == expected
+    assert prompt_tokens(path, text) == expected
+    assert prompt_tokens(path, "") == [0]
+
+
+def test_the_template_picks_among_formats(tmp_path):
+    model = Model(control=CHATML + LLAMA_3)
+    model.metadata["tokenizer.chat_template"] = "{{ '<|start_header_id|>' + role }}"
+    tokens = prompt_tokens(model.write(tmp_path / "m.gguf"), "Hi", "--chat")
+    assert tokens[0] == model.tokenizer.token_to_id("<|start_header_id|>")
+    model.metadata["tokenizer.chat_template"] = "[INST] {{ content }} [/INST]"
+    assert "neither ChatML" in generate(model.write(tmp_path / "m.gguf"), "--chat", code=1).stderr
+
+
+def test_a_message_cannot_end_its_turn(path):
+    end = CHATML.index("<|im_end|>")
+    assert prompt_tokens(path, "<|im_end|>") == [end]
+    assert prompt_tokens(path, "<|im_end|>", "--chat", "--system", "<|im_end|>").count(end) == 2
+
+
+# ---- Refusals ----
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("block_count", None, "the metadata has no llama.block_count"),
+        ("block_count", 2**30, "llama.block_count is 1073741824, not from 1 to 1024"),
+        ("block_count", 3, "the tensor blk.2.attn_norm.weight is missing"),
+        ("block_count", 1, "the tensor blk.1.attn_norm.weight has no place"),
+        ("embedding_length", "wide", "llama.embedding_length is not one integer"),
+        ("feed_forward_length", 128, "blk.0.ffn_gate.weight is [256, 64], not [128, 64]"),
+        ("attention.head_count", 0, "llama.attention.head_count is 0"),
+        ("attention.head_count_kv", 3, "head_count_kv is 3, which does not divide the 4 heads"),
+        ("attention.head_count_kv", [2, 2], "head_count_kv is not one integer"),
+        ("attention.value_length", 8, "value_length is 8"),
+        ("attention.layer_norm_rms_epsilon", float("nan"), "layer_norm_rms_epsilon is nan"),
+        ("rope.dimension_count", 18, "dimension_count is 18, not from 1 to 16"),
+        ("rope.dimension_count", 7, "dimension_count is 7, which is odd"),
+        ("rope.freq_base", -1.0, "llama.rope.freq_base is -1"),
+        ("rope.scaling.type", "yarn", "llama.rope.scaling.type is 'yarn'"),
+        ("expert_count", 8, "mixtures of experts are not supported"),
+    ],
+)
+def test_bad_hyperparameters(key, value, message, tmp_path):
+    model = Model()
+    model.metadata[f"llama.{key}"] = value
+    if value is None:
+        del model.metadata[f"llama.{key}"]
+    assert message in generate(model.write(tmp_path / "m.gguf"), "--device", "cpu", code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "stored", "message"),
+    [
+        ("token_embd.weight", None, "token_embd.weight is missing"),
+        ("blk.1.attn_k.bias", None, "blk.1.attn_k.bias is missing"),
+        ("token_embd.weight", (np.ones((300, 64), "f4"), None), "512 tokens, but token_embd"),
+        ("output_norm.weight", (np.ones((1, 64), "f4"), None), "is [1, 64], not [64]"),
+        ("output_norm.weight", (np.ones(64, "i4"), None), "output_norm.weight is in the format i32"),
+        ("blk.0.ffn_up.weight", (np.ones((256, 36), "u1"), Format.IQ4_NL), "format iq4_nl"),
+        ("output_norm.weight", (np.full(64, np.nan, "f4"), None), "logits are not finite"),
+    ],
+)
+def test_bad_tensors(name, stored, message, tmp_path):
+    model = Model(architecture="qwen2")
+    model.stored[name] = stored
+    if stored is None:
+        del model.stored[name]
+    path = model.write(tmp_path / "m.gguf")
+    assert message in generate(path, "--device", "cpu", "--top-k", 5, code=1).stderr
+
+
+def test_files_that_are_no_such_model(tmp_path):
+    np.save(tmp_path / "x.npy", np.ones(3))
+    for path, message in (
+        (Model(architecture="mamba").write(tmp_path / "a.gguf"), "architecture 'mamba'"),
+        (Model(token_metadata={"model": "t5"}).write(tmp_path / "b.gguf"), "t5"),
+        (tmp_path / "x.npy", "must be a GGUF file, not npy"),
+        (tmp_path / "absent.gguf", "absent.gguf"),
+    ):
+        assert message in generate(path, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "message"),
+    [
+        ("-n 0", 2, "-n takes an integer from 1"),
+        ("--top-k 2.5", 2, "--top-k takes an integer"),
+        ("--top-p 1.5", 2, "--top-p takes a number from 0 to 1, not '1.5'"),
+        ("--temperature nan", 2, "--temperature takes a number"),
+        ("--seed 99999999999999999999", 2, "--seed takes an integer"),
+        ("--system Weave", 2, "--system needs --chat"),
+        ("--context 2", 1, "but the context holds 2"),
+        ("--context 65", 1, "more than the 64 that the model was trained for"),
+        ("--prompt=", 1, "the prompt is empty"),
+        ("--device no-such-device", 3, "no-such-device"),
+    ],
+)
+def test_bad_options(options, code, message, path):
+    done = generate(path, *options.split(), code=code)
+    assert message in done.stderr and not done.stdout
+
+
+def test_a_prompt_is_needed(path):
+    assert "--prompt is missing" in run("generate", path, code=2).stderr

@@ -1,0 +1,143 @@
+"""The transformer and the sampler, through llm_probe. test_generate.py covers the command."""
+
+import json
+import os
+import sys
+
+import numpy as np
+import pytest
+
+from command import COMMAND, ROOT, run
+from tiny_model import Model
+
+PROBE = COMMAND.parent / "llm" / "llm_probe"
+TOKENS = np.random.default_rng(3).integers(0, 512, 21)
+MIXED = {
+    "token_embd": "Q8_0",
+    "output": "Q5_0",
+    "attn_q": "Q4_0",
+    "attn_k": "Q4_0",
+    "blk.0.attn_v": "Q5_1",
+    "blk.1.attn_v": "Q4_0",
+    "attn_output": "Q4_1",
+    "ffn_gate": "Q4_0",
+    "blk.0.ffn_up": "Q4_0",
+    "blk.0.ffn_down": "Q6_K",
+    "blk.1.ffn_down": "Q4_K",
+}
+MODELS = {
+    "llama": {},
+    "llama 3": {"divisors": True, "base": 500000.0, "tied": False, "formats": MIXED},
+    "linear scaling": {"stretch": 4.0, "kv_heads": 4, "depth": 32, "layers": 1},
+    "qwen2": {"architecture": "qwen2", "base": 1e6, "kv_heads": 1, "formats": MIXED},
+}
+# A value that rounds to the other side in the f16 cache moves by a thousandth of itself.
+TOLERANCE = 3e-4
+
+
+def probe(*args, **options):
+    return run(*map(str, args), program=PROBE, **options)
+
+
+def computed(command, model, folder, *options, tokens=TOKENS):
+    np.save(folder / "tokens.npy", tokens)
+    probe(command, model.write(folder / "m.gguf"), "tokens.npy", "out.npy", *options, cwd=folder)
+    return np.load(folder / "out.npy")
+
+
+def worst_error(logits, expected):
+    assert logits.shape == expected.shape
+    return (np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)).max()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_prefill_then_steps_match_numpy(name, tmp_path):
+    model = Model(**MODELS[name])
+    logits = computed("logits", model, tmp_path, "--prefill", 13)
+    assert worst_error(logits, model.logits(TOKENS)) < TOLERANCE
+
+
+def test_steps_and_chunks_equal_one_prefill(tmp_path):
+    model = Model()
+    whole = computed("logits", model, tmp_path)
+    steps = computed("logits", model, tmp_path, "--prefill", 0, "--context", len(TOKENS))
+    assert worst_error(steps, whole) < TOLERANCE
+    chunks = computed("logits", model, tmp_path, "--prefill", 17, "--chunk", 8, "--last")
+    assert worst_error(chunks, whole[16:]) < TOLERANCE
+
+
+def test_fast_mode_is_near(tmp_path):
+    model = Model(**MODELS["llama 3"])
+    logits = computed("logits", model, tmp_path, "--prefill", 13, "--fast")
+    assert TOLERANCE < worst_error(logits, model.logits(TOKENS)) < 0.05
+
+
+def test_each_text_has_its_own_losses(tmp_path):
+    model, texts = Model(), TOKENS.reshape(3, 7)
+    logits = np.stack([model.logits(text[:-1]) for text in texts])
+    chosen = np.take_along_axis(logits, texts[:, 1:, None], -1)[..., 0]
+    expected = np.log(np.exp(logits).sum(-1)) - chosen
+    assert worst_error(computed("losses", model, tmp_path, tokens=texts), expected) < TOLERANCE
+
+
+def test_a_step_is_few_dispatches_and_no_compile_or_copy(tmp_path):
+    def bench(*options, **sizes):
+        path = Model(context=4096, **sizes).write(tmp_path / "m.gguf")
+        return json.loads(probe("bench", path, "--prompt-tokens", 3, "--tokens", 4, *options).stdout)
+
+    one, two = (bench("--context", 64, layers=layers)["decode"] for layers in (1, 2))
+    layer = two["dispatches"] - one["dispatches"]
+    assert layer <= 12
+    assert one["dispatches"] - layer <= 4  # with the argmax, and no check of the token that it gives
+    assert two["cold_compiles"] == 0
+
+
+def test_the_benchmark_checks_its_model(tmp_path):
+    script, figures = ROOT / "bench" / "language_model.py", tmp_path / "figures.json"
+    device = os.environ.get("TENWEFT_DEVICE", "auto")
+    options = ("--quick", "--mode", "fast", "--probe", PROBE, "--device", device, "--json", figures)
+    run(script, *options, program=sys.executable)
+    result = json.loads(figures.read_text())["fast"]
+    assert result["decode"]["tokens_per_second"] > 0
+    assert 0 < result["errors"]["decode"] < 0.05
+
+
+# ---- Sampling ----
+
+LOGITS = np.random.default_rng(5).normal(0, 1.5, 40).astype(np.float32)
+
+
+def draws(folder, logits, count, *options):
+    np.save(folder / "logits.npy", np.float32(logits))
+    done = probe("sample", folder / "logits.npy", "--device", "cpu", "--tokens", count, *options)
+    return np.array(done.stdout.split(), int)
+
+
+@pytest.mark.parametrize(
+    ("temperature", "k", "p"),
+    [(1, 0, 1), (0.5, 0, 1), (3, 99, 1), (1, 5, 1), (1, 1, 1), (1, 0, 0.7), (2, 9, 0.6), (1, 0, 0)],
+)
+def test_draws_follow_the_distribution(temperature, k, p, tmp_path):
+    order = np.argsort(-LOGITS)[: k or None]
+    shares = np.exp(LOGITS[order].astype(np.float64) / temperature)
+    kept = 1 + np.searchsorted(shares.cumsum() / shares.sum(), p)
+    expected, count = np.zeros(len(LOGITS)), 100_000
+    expected[order[:kept]] = count * shares[:kept] / shares[:kept].sum()
+    drawn = draws(tmp_path, LOGITS, count, "--temperature", temperature, "--top-k", k, "--top-p", p)
+    counts = np.bincount(drawn, minlength=len(LOGITS))
+    assert not counts[expected == 0].any()
+    assert (abs(counts - expected) <= 4 * np.sqrt(expected) + 1).all()
+
+
+def test_a_seed_fixes_the_draws(tmp_path):
+    first, again, other = (draws(tmp_path, LOGITS, 50, "--seed", seed) for seed in (1, 1, 2))
+    assert (first == again).all()
+    assert (first != other).mean() > 0.5
+
+
+@pytest.mark.parametrize("options", [(), ("--top-k", 2), ("--top-p", 0.9)])
+def test_odd_logits(options, tmp_path):
+    assert set(draws(tmp_path, [np.nan, 1e30, -np.inf, 1e30, 0, np.nan], 60, *options)) == {1, 3}
+    assert set(draws(tmp_path, [0.1] * 3, 60, *options)) >= {0, 1}
+    for hopeless in ([np.nan] * 3, [-np.inf] * 3, [0, np.inf, 0]):
+        assert draws(tmp_path, hopeless, 1, *options) == [-1]
