@@ -15,7 +15,7 @@ from command import COMMAND, ROOT, run
 
 def test_help_and_version():
     assert re.fullmatch(r"tenweft \d+\.\d+\.\d+\n", run("--version").stdout)
-    for name in ("devices", "inspect", "eval", "bench"):
+    for name in ("devices", "inspect", "eval", "generate", "bench"):
         assert f"tenweft {name}" in run("--help").stdout
     assert "--quick" in run("bench", "--help").stdout
 

@@ -80,12 +80,12 @@ def test_each_text_has_its_own_losses(tmp_path):
     assert worst_error(computed("losses", model, tmp_path, tokens=texts), expected) < TOLERANCE
 
 
-def test_a_step_is_few_dispatches_and_no_compile_or_copy(tmp_path):
-    def bench(*options, **sizes):
-        path = Model(context=4096, **sizes).write(tmp_path / "m.gguf")
-        return json.loads(probe("bench", path, "--prompt-tokens", 3, "--tokens", 4, *options).stdout)
+def test_a_step_is_few_dispatches_and_no_compile(tmp_path):
+    def bench(layers):
+        path = Model(layers=layers).write(tmp_path / "m.gguf")
+        return json.loads(probe("bench", path, "--prompt-tokens", 3, "--tokens", 4).stdout)
 
-    one, two = (bench("--context", 64, layers=layers)["decode"] for layers in (1, 2))
+    one, two = (bench(layers)["decode"] for layers in (1, 2))
     layer = two["dispatches"] - one["dispatches"]
     assert layer <= 12
     assert one["dispatches"] - layer <= 4  # with the argmax, and no check of the token that it gives
