@@ -37,12 +37,13 @@ class Sizes:
     hidden: int
     heads: int
     kv_heads: int
+    context: int
     prompt_tokens: int
     tokens: int
 
 
-LLAMA_1B = Sizes(128256, 16, 2048, 8192, 32, 8, prompt_tokens=512, tokens=128)
-QUICK = Sizes(512, 2, 128, 256, 4, 2, prompt_tokens=16, tokens=4)
+LLAMA_1B = Sizes(128256, 16, 2048, 8192, 32, 8, context=131072, prompt_tokens=512, tokens=128)
+QUICK = Sizes(512, 2, 128, 256, 4, 2, context=64, prompt_tokens=16, tokens=4)
 CHECKED_PREFILL, CHECKED_STEPS = 40, 4
 
 
@@ -50,7 +51,7 @@ def metadata(sizes: Sizes) -> dict[str, int | float | str]:
     return {
         "general.architecture": "llama",
         "llama.block_count": sizes.layers,
-        "llama.context_length": 131072,
+        "llama.context_length": sizes.context,
         "llama.embedding_length": sizes.width,
         "llama.feed_forward_length": sizes.hidden,
         "llama.attention.head_count": sizes.heads,

@@ -1,10 +1,19 @@
 # Language models: a private user of the public API, linked into the command. For WebAssembly it is
-# only compiled, which shows that it needs nothing of a native system.
+# only compiled, with the names of calls that block or use a stream made errors.
 
 file(GLOB llm_sources CONFIGURE_DEPENDS llm/*.c)
 if(for_wasm)
     add_library(tenweft_llm OBJECT ${llm_sources})
     target_include_directories(tenweft_llm PRIVATE include)
+    file(CONFIGURE OUTPUT llm_forbidden.h CONTENT [[
+#include <stdio.h>
+#include <tenweft/tenweft.h>
+#pragma GCC poison FILE fopen fprintf fputs puts putchar perror
+#pragma GCC poison tnw_open tnw_file_open tnw_load tnw_read tnw_item tnw_to_device
+#pragma GCC poison tnw_future_wait tnw_future_poll tnw_synchronize
+#define printf(...) _Pragma("GCC error \"printf\"")
+]])
+    target_compile_options(tenweft_llm PRIVATE -include ${PROJECT_BINARY_DIR}/llm_forbidden.h)
     add_dependencies(tenweft_wasm tenweft_llm)
     return()
 endif()

@@ -170,7 +170,11 @@ def test_bad_hyperparameters(key, value, message, tmp_path):
         ("blk.1.attn_k.bias", None, "blk.1.attn_k.bias is missing"),
         ("token_embd.weight", (np.ones((300, 64), "f4"), None), "512 tokens, but token_embd"),
         ("output_norm.weight", (np.ones((1, 64), "f4"), None), "is [1, 64], not [64]"),
-        ("output_norm.weight", (np.ones(64, "i4"), None), "output_norm.weight is in the format i32"),
+        (
+            "output_norm.weight",
+            (np.ones(64, "i4"), None),
+            "output_norm.weight is in the format i32",
+        ),
         ("blk.0.ffn_up.weight", (np.ones((256, 36), "u1"), Format.IQ4_NL), "format iq4_nl"),
         ("output_norm.weight", (np.full(64, np.nan, "f4"), None), "logits are not finite"),
     ],

@@ -88,7 +88,9 @@ def test_a_step_is_few_dispatches_and_no_compile(tmp_path):
     one, two = (bench(layers)["decode"] for layers in (1, 2))
     layer = two["dispatches"] - one["dispatches"]
     assert layer <= 12
-    assert one["dispatches"] - layer <= 4  # with the argmax, and no check of the token that it gives
+    assert (
+        one["dispatches"] - layer <= 4
+    )  # with the argmax, and no check of the token that it gives
     assert two["cold_compiles"] == 0
 
 
