@@ -26,7 +26,7 @@ GGUF_U32, GGUF_F32, GGUF_STRING = 4, 6, 8
 TENSOR_F32, TENSOR_Q4_0 = 0, 2
 BLOCK, BLOCK_BYTES = 32, 18
 # Of a row of logits, in the 2-norm. The f16 cache rounds in f32 mode too.
-TOLERANCES = {"f32": 2e-3, "fast": 0.1}
+TOLERANCES = {"f32": 2e-3, "fast": 0.06}
 
 
 @dataclass(frozen=True)

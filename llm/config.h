@@ -8,7 +8,7 @@ enum { LLM_MOST_DEPTH = 1024 };
 
 typedef struct llm_architecture {
     const char *name;
-    bool interleaved;      /* how the rotary embedding pairs a head's elements */
+    bool interleaved;      /* in the file, a head's rotary pairs are neighbours */
     bool needs_qkv_biases; /* otherwise any product may have a bias */
 } llm_architecture;
 

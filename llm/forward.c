@@ -42,8 +42,7 @@ static tnw_tensor *split_heads(const pass *p, tnw_tensor *x) {
 }
 
 static tnw_tensor *rotate(const pass *p, tnw_tensor *x) {
-    return tnw_rotary_embedding(x, p->positions, p->frequencies,
-                                p->config->architecture->interleaved);
+    return tnw_rotary_embedding(x, p->positions, p->frequencies, false);
 }
 
 /* The whole cache, with the new rows in it. */

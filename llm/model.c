@@ -19,6 +19,7 @@ typedef struct finder {
 typedef struct part {
     const char *name;
     int64_t rows;
+    bool interleaved;
 } part;
 
 static void show_shape(char text[static 48], const int64_t *shape, int rank) {
@@ -60,16 +61,16 @@ static const tnw_file_tensor *find(finder *f, const char *stem, const char *kind
     return f->failed ? NULL : t;
 }
 
-static void queue(finder *f, tnw_tensor **target, const tnw_file_tensor *t) {
+static void queue(finder *f, tnw_tensor **target, const tnw_file_tensor *t, bool interleaved) {
     if (t) {
-        llm_loader_add(f->model->loader, target, t);
+        llm_loader_add(f->model->loader, target, t, interleaved);
         f->model->bytes += t->bytes;
     }
 }
 
 static void add_weight(finder *f, tnw_tensor **target, const char *stem, bool required,
                        const int64_t *shape, int rank) {
-    queue(f, target, find(f, stem, "weight", required, shape, rank));
+    queue(f, target, find(f, stem, "weight", required, shape, rank), false);
 }
 
 static tnw_dtype dtype_of(const tnw_file_tensor *t) { return t ? t->dtype : TNW_NO_DTYPE; }
@@ -91,8 +92,8 @@ static void add_projections(finder *f, llm_projections *p, int64_t columns, bool
             matrix++;
             row = 0;
         }
-        queue(f, &p->matrices[matrix].weight, last_weight = weight);
-        queue(f, &p->matrices[matrix].bias, last_bias = bias);
+        queue(f, &p->matrices[matrix].weight, last_weight = weight, parts[i].interleaved);
+        queue(f, &p->matrices[matrix].bias, last_bias = bias, parts[i].interleaved);
         p->parts[i].matrix = matrix;
         p->parts[i].start = row;
         p->parts[i].stop = row += rows;
@@ -103,9 +104,11 @@ static void add_projections(finder *f, llm_projections *p, int64_t columns, bool
 static void add_layer(finder *f, llm_layer *layer) {
     const llm_config *c = &f->model->config;
     int64_t queries = c->heads * c->depth, keys = c->kv_heads * c->depth;
+    bool interleaved = c->architecture->interleaved;
+    const part qkv[] = {
+        {"attn_q", queries, interleaved}, {"attn_k", keys, interleaved}, {"attn_v", keys}, {0}};
     add_weight(f, &layer->attention_norm, "attn_norm", true, TNW_SHAPE(c->width));
-    add_projections(f, &layer->query_key_value, c->width, c->architecture->needs_qkv_biases,
-                    (part[]){{"attn_q", queries}, {"attn_k", keys}, {"attn_v", keys}, {0}});
+    add_projections(f, &layer->query_key_value, c->width, c->architecture->needs_qkv_biases, qkv);
     add_projections(f, &layer->attention_output, queries, false,
                     (part[]){{"attn_output", c->width}, {0}});
     add_weight(f, &layer->feed_forward_norm, "ffn_norm", true, TNW_SHAPE(c->width));
@@ -145,7 +148,8 @@ llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, llm_failure *f
     if (model) {
         *model = (llm_model){ctx, config};
         model->layers = calloc((size_t)config.layers, sizeof *model->layers);
-        model->loader = llm_loader_new(ctx, OUTER_TENSORS + (int)config.layers * LAYER_TENSORS);
+        model->loader =
+            llm_loader_new(ctx, &model->config, OUTER_TENSORS + (int)config.layers * LAYER_TENSORS);
     }
     if (!model || !model->layers || !model->loader)
         llm_fail(failure, "out of host memory");

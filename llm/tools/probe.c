@@ -21,7 +21,7 @@ static const char usage[] =
     "    Draws tokens from one row of logits.\n"
     "llm_probe prompt MODEL TEXT [--chat] [--system TEXT]\n"
     "    The tokens that generate starts from.\n"
-    "All take --device D and --fast.\n";
+    "All take --device D, --fast, and --piece N, the most bytes to load at a time.\n";
 
 enum { ROUNDS = 5 };
 
@@ -29,7 +29,7 @@ typedef struct probe {
     char **args;
     const char *device;
     bool fast, last, sample, profile;
-    int64_t prefill, prompt_tokens, tokens;
+    int64_t piece, prefill, prompt_tokens, tokens;
     llm_sequence_options options;
     llm_sampling sampling;
     llm_prompt prompt;
@@ -47,7 +47,7 @@ static bool check(probe *p, tnw_status status) { return llm_check(&p->failure, p
 static bool open_sequence(probe *p) {
     p->file = tnw_file_open(p->args[0]);
     return (p->model = llm_model_open(p->ctx, p->file, &p->failure)) &&
-           model_file_load(p->model, p->args[0], NULL, &p->failure) &&
+           model_file_load(p->model, p->args[0], (size_t)p->piece, NULL, &p->failure) &&
            (p->sequence = llm_sequence_open(p->model, p->options, &p->failure));
 }
 
@@ -237,7 +237,9 @@ static bool print_prompt(probe *p) {
 static bool read_options(probe *p, int count, int arguments) {
     const char *prefill = NULL, *chunk = NULL, *context = NULL, *prompt_tokens = NULL;
     const char *tokens = NULL, *temperature = NULL, *top_k = NULL, *top_p = NULL, *seed = NULL;
-    const cli_option options[] = {{"--device", NULL, &p->device},
+    const char *piece = NULL;
+    const cli_option options[] = {{"--piece", NULL, &piece},
+                                  {"--device", NULL, &p->device},
                                   {"--fast", &p->fast},
                                   {"--prefill", NULL, &prefill},
                                   {"--chunk", NULL, &chunk},
@@ -256,6 +258,7 @@ static bool read_options(probe *p, int count, int arguments) {
                                   {0}};
     int64_t seed_value = 0;
     bool ok = cli_parse(p->args, count, options, arguments, arguments) >= 0 &&
+              cli_integer("--piece", piece, 1, INT32_MAX, &p->piece) &&
               cli_integer("--prefill", prefill, 0, INT32_MAX, &p->prefill) &&
               cli_integer("--chunk", chunk, 1, INT32_MAX, &p->options.chunk) &&
               cli_integer("--context", context, 1, INT32_MAX, &p->options.context) &&
@@ -294,7 +297,11 @@ int main(int argc, char **argv) {
                     {"bench", 1, bench},
                     {"sample", 1, print_draws},
                     {"prompt", 2, print_prompt}};
-    probe p = {.prefill = INT32_MAX, .prompt_tokens = 512, .tokens = 128, .sampling = {1, 0, 1}};
+    probe p = {.piece = MODEL_FILE_PIECE_BYTES,
+               .prefill = INT32_MAX,
+               .prompt_tokens = 512,
+               .tokens = 128,
+               .sampling = {1, 0, 1}};
     for (size_t i = 0; argc > 1 && i < CLI_COUNT(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0) {
             p.args = argv + 2;

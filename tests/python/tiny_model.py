@@ -24,10 +24,10 @@ def encode(rng, values, kind):
     return blocks.reshape(len(values), -1)
 
 
-def interleave(rows, heads):
-    """Llama's rows of queries and keys, as GGUF has them: a head's two halves alternate."""
-    halves = rows.reshape(heads, 2, -1, *rows.shape[1:])
-    return halves.swapaxes(1, 2).reshape(rows.shape)
+def interleave(rows, depth, turned):
+    """Llama's rows of queries and keys, as GGUF has them: the two halves that turn alternate."""
+    order = [*np.arange(turned).reshape(2, -1).T.flat, *range(turned, depth)]
+    return rows.reshape(-1, depth, *rows.shape[1:])[:, order].reshape(rows.shape)
 
 
 @dataclass
@@ -41,6 +41,7 @@ class Model:
     heads: int = 4
     kv_heads: int = 2
     depth: int = 16
+    turned: int = 16  # of the depth
     context: int = 64
     base: float = 10000.0
     stretch: float | None = None
@@ -61,7 +62,7 @@ class Model:
             self.add_matrix(name, self.vocabulary, self.width)
         self.set("output_norm.weight", self.rng.uniform(0.5, 1.5, self.width))
         if self.divisors:
-            self.set("rope_freqs.weight", np.geomspace(1, 8, self.depth // 2))
+            self.set("rope_freqs.weight", np.geomspace(1, 8, self.turned // 2))
         for layer in range(self.layers):
             self.add_layer(f"blk.{layer}.")
 
@@ -78,6 +79,8 @@ class Model:
         }
         if self.depth * self.heads != self.width:
             values["attention.key_length"] = self.depth
+        if self.turned != self.depth:
+            values["rope.dimension_count"] = self.turned
         if self.stretch:
             values |= {"rope.scaling.type": "linear", "rope.scaling.factor": self.stretch}
         return {f"{self.architecture}.{key}": value for key, value in values.items()}
@@ -102,9 +105,8 @@ class Model:
     def set(self, name, values, kind=Format.F32):
         data = encode(self.rng, values, kind)
         self.weights[name] = gguf.dequantize(data, kind).astype(np.float64)
-        heads = {"attn_q": self.heads, "attn_k": self.kv_heads}.get(name.split(".")[-2])
-        if heads and self.architecture == "llama":
-            data = interleave(data, heads)
+        if name.split(".")[-2] in ("attn_q", "attn_k") and self.architecture == "llama":
+            data = interleave(data, self.depth, self.turned)
         self.stored[name] = data, kind
 
     def write(self, path):
@@ -128,12 +130,12 @@ class Model:
         return x / np.sqrt((x * x).mean(-1, keepdims=True) + 1e-3) * self.weights[f"{name}.weight"]
 
     def rotate(self, x):
-        frequencies = self.base ** (-np.arange(0, self.depth, 2) / self.depth)
+        frequencies = self.base ** (-np.arange(0, self.turned, 2) / self.turned)
         frequencies /= self.weights.get("rope_freqs.weight", 1) * (self.stretch or 1)
-        real, imaginary = np.split(x, 2, axis=-1)
+        real, imaginary, rest = np.split(x, [self.turned // 2, self.turned], axis=-1)
         turns = np.exp(1j * np.arange(len(x))[:, None, None] * frequencies)
         turned = (real + 1j * imaginary) * turns
-        return np.concatenate([turned.real, turned.imag], axis=-1)
+        return np.concatenate([turned.real, turned.imag, rest], axis=-1)
 
     def attend(self, prefix, x):
         q, k, v = (
