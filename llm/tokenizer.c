@@ -3,22 +3,50 @@
 
 #include "tokenizer_tables.h"
 
-static uint32_t hash_bytes(const char *bytes, size_t length) {
-    uint32_t hash = 2166136261u; /* FNV-1a */
+enum { LONGEST_IN_KEY = 7 };
+
+/* Short bytes are their own key, so most look-ups read nothing but their slot. A key that is only a
+ * hash has its top bit set. None is 0. */
+static uint64_t key_of(const char *bytes, size_t length) {
+    uint64_t key = 1, factor = length <= LONGEST_IN_KEY ? 256 : 0x100000001B3u;
     for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (uint8_t)bytes[i]) * 16777619u;
-    return hash ^ hash >> 16;
+        key = key * factor + (uint8_t)bytes[i];
+    return length <= LONGEST_IN_KEY ? key : key | (uint64_t)1 << 63;
 }
 
-int32_t *llm_plain_slot(const llm_tokenizer *tokenizer, const char *bytes, size_t length) {
-    for (size_t i = hash_bytes(bytes, length);; i++) {
-        int32_t *slot = &tokenizer->plain_slots[i & tokenizer->plain_mask];
-        if (*slot == LLM_NO_TOKEN)
-            return slot;
-        const llm_token *token = &tokenizer->tokens[*slot];
-        if (token->length == length && !memcmp(tokenizer->bytes + token->offset, bytes, length))
+static bool has_bytes(const llm_tokenizer *tokenizer, int32_t id, const char *bytes,
+                      size_t length) {
+    const llm_token *token = &tokenizer->tokens[id];
+    return token->length == length && !memcmp(tokenizer->bytes + token->offset, bytes, length);
+}
+
+/* The slot of the plain token with these bytes, or the empty one where it belongs. */
+static llm_plain_slot *slot_of(const llm_tokenizer *tokenizer, uint64_t key, const char *bytes,
+                               size_t length) {
+    for (size_t i = llm_hash(key);; i++) {
+        llm_plain_slot *slot = &tokenizer->plain_slots[i & tokenizer->plain_mask];
+        if (!slot->key || (slot->key == key && (length <= LONGEST_IN_KEY ||
+                                                has_bytes(tokenizer, slot->id, bytes, length))))
             return slot;
     }
+}
+
+void llm_add_plain(llm_tokenizer *tokenizer, int32_t id) {
+    size_t length;
+    const char *bytes = llm_tokenizer_bytes(tokenizer, id, &length);
+    uint64_t key = key_of(bytes, length);
+    llm_plain_slot *slot = slot_of(tokenizer, key, bytes, length);
+    if (!slot->key)
+        *slot = (llm_plain_slot){key, id};
+}
+
+void llm_prefetch_plain(const llm_tokenizer *tokenizer, const char *bytes, size_t length) {
+    LLM_PREFETCH(&tokenizer->plain_slots[llm_hash(key_of(bytes, length)) & tokenizer->plain_mask]);
+}
+
+int32_t llm_find_plain(const llm_tokenizer *tokenizer, const char *bytes, size_t length) {
+    const llm_plain_slot *slot = slot_of(tokenizer, key_of(bytes, length), bytes, length);
+    return slot->key ? slot->id : LLM_NO_TOKEN;
 }
 
 int32_t llm_match_special(const llm_tokenizer *tokenizer, const char *text, size_t length,
@@ -40,7 +68,7 @@ int32_t llm_tokenizer_find(const llm_tokenizer *tokenizer, const char *text) {
     int32_t id = llm_match_special(tokenizer, text, length, true);
     if (id != LLM_NO_TOKEN && tokenizer->tokens[id].length == length)
         return id;
-    return *llm_plain_slot(tokenizer, text, length);
+    return llm_find_plain(tokenizer, text, length);
 }
 
 static const llm_token *token_at(const llm_tokenizer *tokenizer, int32_t id) {

@@ -109,7 +109,7 @@ static bool make_room(encoder *e, size_t length) {
 
 static bool encode_word(encoder *e, const char *word, size_t length) {
     if (e->tokenizer->pretokenizer->takes_whole_words) {
-        int32_t whole = *llm_plain_slot(e->tokenizer, word, length);
+        int32_t whole = llm_find_plain(e->tokenizer, word, length);
         if (whole != LLM_NO_TOKEN)
             return llm_tokens_append(e->tokens, whole);
     }

@@ -8,13 +8,12 @@
 #define KEY(name) "tokenizer.ggml." name
 
 /* Far past any real vocabulary. They keep sizes in 32 bits, and the search for specials linear. */
-enum { MOST_ITEMS = 1 << 24, MOST_BYTES = 1 << 28, LONGEST_SPECIAL = 1024 };
-enum { LONGEST_QUOTE = 60 };
+enum { MOST_ITEMS = 1 << 24, MOST_BYTES = 1 << 28, LONGEST_TOKEN = 1024 };
+enum { LONGEST_QUOTE = 60, MERGES_IN_BATCH = 12 };
 
 typedef struct loader {
     const tnw_file *file;
     llm_tokenizer *tokenizer;
-    size_t longest_token;
     char *error;
     size_t error_room;
 } loader;
@@ -107,13 +106,13 @@ static int byte_of(uint32_t code) {
     return code == 0x143 ? 0xAD : -1;
 }
 
-/* Appends the bytes that a text spells. False if it spells none, or if they pass `room`. */
-static bool append_spelt(const char *text, size_t length, char *bytes, size_t room, size_t *used) {
-    for (size_t i = 0; i < length;) {
-        uint32_t code;
-        i += llm_utf8_decode(text + i, length - i, &code);
+/* Appends the bytes that a text spells. False if it spells none, or more than a token has. */
+static bool append_spelt(const char *text, const char *end, char *bytes, size_t *used) {
+    while (text < end) {
+        uint32_t code = (uint8_t)*text;
+        text += code < 0x80 ? 1 : llm_utf8_decode(text, (size_t)(end - text), &code);
         int byte = byte_of(code);
-        if (byte < 0 || *used == room)
+        if (byte < 0 || *used == LONGEST_TOKEN)
             return false;
         bytes[(*used)++] = (char)byte;
     }
@@ -139,12 +138,12 @@ static bool allocate_tokens(loader *l, const tnw_metadata *texts) {
     size_t total = 0;
     for (int32_t id = 0; id < t->count; id++) {
         size_t length;
-        tnw_metadata_string(texts, id, &length);
+        const char *text = tnw_metadata_string(texts, id, &length);
+        if (length > LONGEST_TOKEN)
+            return fail_quoting(l, "the token", text, length, "is too long");
         if (length > MOST_BYTES - total)
             return fail(l, KEY("tokens"), " is too long");
         total += length;
-        if (length > l->longest_token)
-            l->longest_token = length;
     }
     t->tokens = calloc((size_t)t->count, sizeof *t->tokens);
     t->bytes = malloc(total + 1);
@@ -167,7 +166,7 @@ static bool load_tokens(loader *l) {
         size_t length, used = 0;
         const char *text = tnw_metadata_string(texts, id, &length);
         char *bytes = t->bytes + offset;
-        if (token->kind == LLM_TOKEN_PLAIN && !append_spelt(text, length, bytes, length, &used))
+        if (token->kind == LLM_TOKEN_PLAIN && !append_spelt(text, text + length, bytes, &used))
             token->kind = LLM_TOKEN_UNREACHABLE;
         if (token->kind != LLM_TOKEN_PLAIN) {
             memcpy(bytes, text, length);
@@ -185,22 +184,16 @@ static bool index_plain_tokens(loader *l) {
     llm_tokenizer *t = l->tokenizer;
     size_t slots = llm_hash_slots((size_t)t->count);
     t->plain_mask = slots - 1;
-    t->plain_slots = malloc(slots * sizeof *t->plain_slots);
+    t->plain_slots = calloc(slots, sizeof *t->plain_slots);
     if (!t->plain_slots)
         return out_of_memory(l);
-    for (size_t i = 0; i < slots; i++)
-        t->plain_slots[i] = LLM_NO_TOKEN;
     for (int32_t id = 0; id < t->count; id++) {
-        const llm_token *token = &t->tokens[id];
-        if (token->kind != LLM_TOKEN_PLAIN)
-            continue;
-        int32_t *slot = llm_plain_slot(t, t->bytes + token->offset, token->length);
-        if (*slot == LLM_NO_TOKEN)
-            *slot = id;
+        if (t->tokens[id].kind == LLM_TOKEN_PLAIN)
+            llm_add_plain(t, id);
     }
     for (int value = 0; value < 256; value++) {
         char byte = (char)value;
-        t->byte_tokens[value] = *llm_plain_slot(t, &byte, 1);
+        t->byte_tokens[value] = llm_find_plain(t, &byte, 1);
     }
     return true;
 }
@@ -213,12 +206,8 @@ static bool index_special_tokens(loader *l) {
     llm_tokenizer *t = l->tokenizer;
     size_t edges = 0;
     for (const llm_token *token = t->tokens; token < t->tokens + t->count; token++) {
-        if (!is_special(token))
-            continue;
-        if (token->length > LONGEST_SPECIAL)
-            return fail_quoting(l, "the special token", t->bytes + token->offset, token->length,
-                                "is too long");
-        edges += token->length + 1;
+        if (is_special(token))
+            edges += token->length + 1;
     }
     if (!llm_pair_map_init(&t->trie, edges))
         return out_of_memory(l);
@@ -243,28 +232,68 @@ static bool is_special_text(const llm_tokenizer *t, const char *text, size_t len
     return id != LLM_NO_TOKEN && t->tokens[id].length == length;
 }
 
-/* `text` is two tokens with a space between them, and `bytes` has room for any token. */
-static bool add_merge(loader *l, int32_t rank, const char *text, size_t length, char *bytes) {
-    llm_tokenizer *t = l->tokenizer;
-    const char *space = memchr(text, ' ', length);
-    size_t before = space ? (size_t)(space - text) : 0, used = 0;
-    bool is_spelt = space && append_spelt(text, before, bytes, l->longest_token, &used);
-    size_t split = used;
-    if (!is_spelt || !append_spelt(space + 1, length - before - 1, bytes, l->longest_token, &used))
-        return fail_quoting(l, "the merge", text, length, "does not join two tokens into a third");
-
-    const size_t starts[] = {0, split, 0}, lengths[] = {split, used - split, used};
+typedef struct merge {
+    const char *text; /* two tokens with a space between them */
+    size_t text_length;
+    size_t starts[3], lengths[3]; /* in `bytes`: the left token, the right one, and both */
     int32_t ids[3];
+    char bytes[LONGEST_TOKEN];
+} merge;
+
+static bool refuse_merge(loader *l, const merge *m) {
+    return fail_quoting(l, "the merge", m->text, m->text_length,
+                        "does not join two tokens into a third");
+}
+
+static bool spell_merge(loader *l, const tnw_metadata *merges, int32_t rank, merge *m) {
+    m->text = tnw_metadata_string(merges, rank, &m->text_length);
+    const char *space = memchr(m->text, ' ', m->text_length), *end = m->text + m->text_length;
+    size_t used = 0;
+    if (!space || !append_spelt(m->text, space, m->bytes, &used))
+        return refuse_merge(l, m);
+    m->lengths[0] = m->starts[1] = used;
+    if (!append_spelt(space + 1, end, m->bytes, &used))
+        return refuse_merge(l, m);
+    m->starts[0] = m->starts[2] = 0;
+    m->lengths[1] = used - m->starts[1];
+    m->lengths[2] = used;
+    for (int i = 0; i < 3; i++)
+        llm_prefetch_plain(l->tokenizer, m->bytes + m->starts[i], m->lengths[i]);
+    return true;
+}
+
+/* A trained token may have been made special since. Plain text must not merge into it, so such a
+ * merge is left without a result. */
+static bool resolve_merge(loader *l, merge *m) {
     for (int i = 0; i < 3; i++) {
-        ids[i] = *llm_plain_slot(t, bytes + starts[i], lengths[i]);
-        if (ids[i] != LLM_NO_TOKEN)
-            continue;
-        /* A trained token may have been made special since. Plain text must not merge into it. */
-        return is_special_text(t, bytes + starts[i], lengths[i]) ||
-               fail_quoting(l, "the merge", text, length, "does not join two tokens into a third");
+        const char *part = m->bytes + m->starts[i];
+        m->ids[i] = llm_find_plain(l->tokenizer, part, m->lengths[i]);
+        if (m->ids[i] == LLM_NO_TOKEN) {
+            m->ids[2] = LLM_NO_TOKEN;
+            return is_special_text(l->tokenizer, part, m->lengths[i]) || refuse_merge(l, m);
+        }
     }
-    llm_pair_map_add(&t->ranks, ids[0], ids[1], rank);
-    t->merged[rank] = ids[2];
+    llm_pair_map_prefetch(&l->tokenizer->ranks, m->ids[0], m->ids[1]);
+    return true;
+}
+
+/* Nearly every look-up misses the cache. In a batch, each step fetches what the next will read. */
+static bool load_batch(loader *l, const tnw_metadata *merges, int32_t first, int32_t count) {
+    merge batch[MERGES_IN_BATCH];
+    for (int32_t i = 0; i < count; i++) {
+        if (!spell_merge(l, merges, first + i, &batch[i]))
+            return false;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        if (!resolve_merge(l, &batch[i]))
+            return false;
+    }
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t *ids = batch[i].ids;
+        l->tokenizer->merged[first + i] = ids[2];
+        if (ids[2] != LLM_NO_TOKEN)
+            llm_pair_map_add(&l->tokenizer->ranks, ids[0], ids[1], first + i);
+    }
     return true;
 }
 
@@ -273,17 +302,15 @@ static bool load_merges(loader *l) {
     const tnw_metadata *merges = read_strings(l, KEY("merges"));
     if (!merges)
         return false;
-    size_t count = (size_t)merges->count;
-    char *bytes = malloc(l->longest_token + 1);
-    t->merged = calloc(count + 1, sizeof *t->merged);
-    bool ok = (bytes && t->merged && llm_pair_map_init(&t->ranks, count)) || out_of_memory(l);
-    for (int32_t rank = 0; ok && rank < merges->count; rank++) {
-        size_t length;
-        const char *text = tnw_metadata_string(merges, rank, &length);
-        ok = add_merge(l, rank, text, length, bytes);
+    t->merged = calloc((size_t)merges->count + 1, sizeof *t->merged);
+    if (!t->merged || !llm_pair_map_init(&t->ranks, (size_t)merges->count))
+        return out_of_memory(l);
+    for (int32_t first = 0; first < merges->count; first += MERGES_IN_BATCH) {
+        int32_t left = (int32_t)merges->count - first;
+        if (!load_batch(l, merges, first, left < MERGES_IN_BATCH ? left : MERGES_IN_BATCH))
+            return false;
     }
-    free(bytes);
-    return ok;
+    return true;
 }
 
 /* ---- The start and the end of a text ---- */
@@ -327,7 +354,7 @@ static bool load_endings(loader *l) {
 }
 
 llm_tokenizer *llm_tokenizer_open(const tnw_file *file, char *error, size_t error_size) {
-    loader l = {file, calloc(1, sizeof(llm_tokenizer)), 0, error, error_size};
+    loader l = {file, calloc(1, sizeof(llm_tokenizer)), error, error_size};
     if (!l.tokenizer)
         out_of_memory(&l);
     else if (tnw_file_status(file) != TNW_OK)

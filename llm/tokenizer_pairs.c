@@ -9,7 +9,7 @@ struct llm_pair_slot {
 
 size_t llm_hash_slots(size_t capacity) {
     size_t slots = 2;
-    while (slots / 2 < capacity)
+    while (slots / 3 * 2 < capacity)
         slots *= 2;
     return slots;
 }
@@ -20,10 +20,17 @@ bool llm_pair_map_init(llm_pair_map *map, size_t capacity) {
     return map->slots != NULL;
 }
 
+static size_t hash_pair(int32_t left, int32_t right) {
+    return llm_hash((uint64_t)left << 32 | (uint64_t)right);
+}
+
+void llm_pair_map_prefetch(const llm_pair_map *map, int32_t left, int32_t right) {
+    LLM_PREFETCH(&map->slots[hash_pair(left, right) & map->mask]);
+}
+
 /* The pair's slot, or the empty one where it belongs. */
 static struct llm_pair_slot *slot_of(const llm_pair_map *map, int32_t left, int32_t right) {
-    uint64_t hash = (uint64_t)left * 0x9E3779B97F4A7C15u + (uint64_t)right * 0xC2B2AE3D27D4EB4Fu;
-    for (size_t i = (size_t)(hash >> 32);; i++) {
+    for (size_t i = hash_pair(left, right);; i++) {
         struct llm_pair_slot *slot = &map->slots[i & map->mask];
         if (!slot->value_plus_one || (slot->left == left && slot->right == right))
             return slot;

@@ -8,15 +8,26 @@
 
 #define LLM_NO_PAIR (-1)
 
+#ifdef __GNUC__
+#define LLM_PREFETCH(address) __builtin_prefetch(address)
+#else
+#define LLM_PREFETCH(address) ((void)(address))
+#endif
+
 typedef struct llm_pair_map {
     struct llm_pair_slot *slots; /* to free */
     size_t mask;
 } llm_pair_map;
 
-/* A power of two that leaves a hash table of `capacity` entries half empty. */
+static inline size_t llm_hash(uint64_t key) {
+    return (size_t)((key ^ key >> 40) * 0x9E3779B97F4A7C15u >> 32);
+}
+
+/* A power of two that leaves a hash table of `capacity` entries a third empty. */
 size_t llm_hash_slots(size_t capacity);
 
 bool llm_pair_map_init(llm_pair_map *map, size_t capacity); /* false if out of memory */
+void llm_pair_map_prefetch(const llm_pair_map *map, int32_t left, int32_t right);
 int32_t llm_pair_map_find(const llm_pair_map *map, int32_t left, int32_t right);
 
 /* Returns the pair's value, which is `value` only if it had none. */

@@ -20,6 +20,11 @@ typedef struct llm_token {
     bool ends_generation;
 } llm_token;
 
+typedef struct llm_plain_slot {
+    uint64_t key; /* 0 in an empty slot */
+    int32_t id;
+} llm_plain_slot;
+
 /* The trie of control and user-defined tokens maps a node and a byte to the next node, and a node
  * and LLM_TRIE_END to the token that ends there. */
 enum { LLM_TRIE_ROOT = 0, LLM_TRIE_END = 256 };
@@ -31,7 +36,7 @@ struct llm_tokenizer {
 
     llm_token *tokens;
     char *bytes;
-    int32_t *plain_slots; /* a hash table of the plain tokens, by their bytes */
+    llm_plain_slot *plain_slots; /* a hash table of the plain tokens, by their bytes */
     size_t plain_mask;
     int32_t byte_tokens[256];
 
@@ -40,8 +45,9 @@ struct llm_tokenizer {
     llm_pair_map trie;
 };
 
-/* The slot that holds the plain token with these bytes, or else LLM_NO_TOKEN. */
-int32_t *llm_plain_slot(const llm_tokenizer *tokenizer, const char *bytes, size_t length);
+void llm_add_plain(llm_tokenizer *tokenizer, int32_t id);
+void llm_prefetch_plain(const llm_tokenizer *tokenizer, const char *bytes, size_t length);
+int32_t llm_find_plain(const llm_tokenizer *tokenizer, const char *bytes, size_t length);
 
 /* The longest user-defined token, or control token if asked, that the text starts with. */
 int32_t llm_match_special(const llm_tokenizer *tokenizer, const char *text, size_t length,
