@@ -15,10 +15,12 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.nn.functional import scaled_dot_product_attention
 
 SAMPLE_SECONDS = 0.015
 SAMPLES = 9
@@ -89,6 +91,19 @@ def gemv_f16(rows: int, columns: int, vectors: int) -> Work:
     return Work(torch.nn.functional.linear, list(sets), F16_TOLERANCE)
 
 
+def attention_prefill(heads: int, queries: int, keys: int, depth: int) -> Work:
+    """PyTorch's fused f32 kernel does not group queries, so each head gets keys of its own."""
+    inputs = tuple(uniform(1, heads, rows, depth) for rows in (queries, keys, keys))
+    return Work(partial(scaled_dot_product_attention, is_causal=True), [inputs])
+
+
+def attention_decode(heads: int, queries: int, keys: int, depth: int) -> Work:
+    """All in f16, as PyTorch takes one dtype."""
+    cache = (uniform(1, heads // 4, keys, depth).half() for _ in range(2))
+    inputs = (uniform(1, heads, queries, depth).half(), *cache)
+    return Work(partial(scaled_dot_product_attention, enable_gqa=True), [inputs], F16_TOLERANCE)
+
+
 def read_scalar(n: int) -> Work:
     return Work(lambda x: x.item(), [(uniform(n),)])
 
@@ -127,6 +142,8 @@ PEERS = {
     "sum_rows": Peer(sum_rows, 0.85),
     "sum_columns": Peer(sum_columns, 0.85),
     "softmax_rows": Peer(softmax_rows, 0.85),
+    "attention_prefill": Peer(attention_prefill, 200e-6, "seconds"),
+    "attention_decode": Peer(attention_decode, 20e-6, "seconds"),
     "read_scalar": Peer(read_scalar, 100e-6, "seconds"),
     "upload": Peer(upload, 4.0, "rate"),
     "download": Peer(download, 4.0, "rate"),

@@ -9,7 +9,7 @@
 #include <string.h>
 
 static const bench_table *const tables[] = {&bench_matmul_table, &bench_memory_table,
-                                            &bench_quant_table};
+                                            &bench_quant_table, &bench_attention_table};
 
 static const struct {
     const char *name;

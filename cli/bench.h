@@ -51,7 +51,8 @@ typedef struct bench_table {
     size_t count;
 } bench_table;
 
-extern const bench_table bench_matmul_table, bench_memory_table, bench_quant_table;
+extern const bench_table bench_matmul_table, bench_memory_table, bench_quant_table,
+    bench_attention_table;
 
 /* ---- Inputs (bench_data.c) ---- */
 

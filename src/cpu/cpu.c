@@ -35,7 +35,9 @@ struct twi_launch {
 static const twi_cpu_family *const families[] = {[TWI_FAMILY_MAP] = &twi_cpu_map,
                                                  [TWI_FAMILY_REDUCE] = &twi_cpu_reduce,
                                                  [TWI_FAMILY_MATMUL] = &twi_cpu_matmul,
-                                                 [TWI_FAMILY_MERGE] = &twi_cpu_merge};
+                                                 [TWI_FAMILY_MERGE] = &twi_cpu_merge,
+                                                 [TWI_FAMILY_ATTENTION] = &twi_cpu_attention,
+                                                 [TWI_FAMILY_JOIN] = &twi_cpu_join};
 
 static char *aligned(char *address, size_t alignment) {
     return address + (alignment - (uintptr_t)address % alignment) % alignment;
@@ -89,7 +91,7 @@ static void read_data(twi_backend *backend, twi_storage *storage, void *out, siz
 
 static int64_t splits(twi_backend *backend, const twi_kernel *kernel) {
     (void)backend;
-    return !twi_is_opaque(kernel) && families[kernel->family]->splits
+    return kernel->family != TWI_FAMILY_CUSTOM && families[kernel->family]->splits
                ? families[kernel->family]->splits(kernel)
                : 1;
 }

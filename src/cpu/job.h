@@ -36,7 +36,8 @@ typedef struct twi_cpu_family {
     void (*run)(const twi_job *job);
 } twi_cpu_family;
 
-extern const twi_cpu_family twi_cpu_map, twi_cpu_reduce, twi_cpu_matmul, twi_cpu_merge;
+extern const twi_cpu_family twi_cpu_map, twi_cpu_reduce, twi_cpu_matmul, twi_cpu_merge,
+    twi_cpu_attention, twi_cpu_join;
 
 /* The part of an access's element number that the dimensions in `dims` give at their point number
  * `point`, counted row-major. */

@@ -150,12 +150,35 @@ static tnw_status pass_back_custom(walk *w, const entry *e) {
     return TNW_OK;
 }
 
+/* Differentiates the same attention in ordinary ops. Those start from new views of the inputs, so
+ * that the inner walk tells the inputs apart and goes no further. */
+static tnw_status pass_back_attention(walk *w, const entry *e) {
+    enum { MOST_INPUTS = 5 };
+    tnw_tensor *node = e->node, *inputs[MOST_INPUTS], *floats[MOST_INPUTS], *grads[MOST_INPUTS];
+    int count = 0;
+    for (int i = 0; i < node->input_count; i++) {
+        tnw_tensor *x = inputs[i] = node->inputs[i];
+        twi_view dense = twi_dense_view(&x->shape);
+        if (carries_gradient(x))
+            inputs[i] = floats[count++] = tnw_cast(twi_viewed(x, &x->shape, &dense), TNW_F32);
+    }
+    tnw_context *ctx;
+    TWI_TRY(twi_check_tensors("grad", floats, count, &ctx, &w->error));
+    tnw_tensor *y = twi_unfused_attention(node, inputs);
+    tnw_vjp(&y, &e->gradient, 1, floats, count, grads); /* a failure gives error tensors */
+    for (int i = 0; i < count; i++)
+        TWI_TRY(add_gradient(w, node->inputs[i], grads[i]));
+    return TNW_OK;
+}
+
 static tnw_status pass_back(walk *w, const entry *e) {
     tnw_tensor *node = e->node;
     if (e->whole && node->dropped)
         return twi_fail(&w->error, TNW_ERROR_VALUE, "%s", dropped);
     if (node->kind == TWI_NODE_CAST && node->rule.custom)
         return pass_back_custom(w, e);
+    if (node->kind == TWI_NODE_ATTENTION)
+        return pass_back_attention(w, e);
     for (int i = 0; i < node->input_count; i++)
         if (wanted(w, node->inputs[i]))
             TWI_TRY(add_gradient(w, node->inputs[i], twi_input_gradient(node, i, e->gradient)));

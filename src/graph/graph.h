@@ -9,6 +9,7 @@
 #include "graph/shape.h"
 #include "graph/storage.h"
 
+#include <tenweft/context.h>
 #include <tenweft/grad.h>
 #include <tenweft/tensor.h>
 
@@ -16,6 +17,8 @@ typedef struct twi_graph {
     size_t refs;                              /* the open context, its nodes and its futures */
     void (*destroy)(struct twi_graph *graph); /* NULL in the static out-of-memory context */
     const twi_error *failure;                 /* its code is set once no more work can be done */
+    const tnw_device_info *device;            /* valid while there is no failure */
+    bool unfused;                             /* every op is to be a kernel of its own */
     uint64_t next_serial;
     TWI_VECTOR(tnw_tensor *) scoped;
     size_t scope_depth;
@@ -41,9 +44,15 @@ typedef enum twi_node_kind {
     TWI_NODE_REDUCE,  /* (x): `op` over equal runs of consecutive elements */
     TWI_NODE_MATMUL,  /* (a, b), whose elements run as [batch, m, k] and [batch, k, n] */
     TWI_NODE_MERGE, /* (pairs): [rows, n, 2] of key and position, with sorted runs joined in twos */
+    /* (query, key, value, mask?, causal offset?), as f32 [batch, queries, heads, value depth] */
+    TWI_NODE_ATTENTION,
     TWI_NODE_CALL,  /* a custom kernel; see call.h. Its shape has rank 0 */
     TWI_NODE_OUTPUT /* (call): its output number `output` */
 } twi_node_kind;
+
+/* Fused attention takes depths up to the first, and a GPU thread goes through no more keys than the
+ * second. */
+enum { TWI_ATTENTION_DEPTH = 256, TWI_ATTENTION_PIECE_KEYS = 8192 };
 
 /* What is known of an integer tensor's values without reading it. */
 typedef struct twi_range {
@@ -93,6 +102,10 @@ struct tnw_tensor {
         struct {
             int64_t m, n, k;
         } matmul;
+        struct {
+            double scale;
+            bool causal;
+        } attention;
         int64_t run_length;
         twi_call *call;
         twi_rule_of_gradient rule;

@@ -112,6 +112,88 @@ static tnw_tensor *composite_attention(tnw_tensor *query, tnw_tensor *key, tnw_t
     return grouped_product(weights, value);
 }
 
+tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inputs) {
+    tnw_tensor *last = inputs[node->input_count - 1];
+    tnw_attention_options o = {.causal = node->attention.causal,
+                               .scale = node->attention.scale,
+                               .causal_offset = last->dtype == TNW_I32 ? last : NULL};
+    tnw_tensor *mask = node->input_count - (o.causal_offset != NULL) > 3 ? inputs[3] : NULL;
+    const int64_t *size = node->shape.size;
+    tnw_tensor *y = composite_attention(inputs[0], inputs[1], inputs[2], mask, &o);
+    return tnw_transpose(tnw_reshape(y, TNW_SHAPE(size[0], size[2], size[1], size[3])), 1, 2);
+}
+
+/* ---- The fused kernel ---- */
+
+static bool suits_device(const twi_graph *graph) {
+    const tnw_device_info *device = graph->device;
+    return !graph->failure->code && !graph->unfused &&
+           (device->kind == TNW_DEVICE_CPU ||
+            (device->max_invocations >= 128 && device->max_workgroup_bytes >= 16384 &&
+             device->max_storage_buffers >= 6));
+}
+
+static bool fits_binding(const twi_graph *graph, tnw_dtype dtype, int64_t count) {
+    return count > 0 && count <= INT32_MAX &&
+           (uint64_t)twi_device_bytes(dtype, count) <= graph->device->max_binding_bytes / 256 * 256;
+}
+
+/* Whether the axes before the heads are those of the queries, or all of size 1. */
+static bool shares_batch(const tnw_tensor *query, const tnw_tensor *x) {
+    bool same = true, single = true;
+    for (int back = 4; back <= query->shape.rank; back++) {
+        int64_t size = back <= x->shape.rank ? tnw_dim(x, -back) : 1;
+        same &= size == tnw_dim(query, -back);
+        single &= size == 1;
+    }
+    return x->shape.rank <= query->shape.rank && (same || single);
+}
+
+static bool suits_depth(const tnw_tensor *x) {
+    return tnw_dim(x, -1) % 4 == 0 && tnw_dim(x, -1) <= TWI_ATTENTION_DEPTH;
+}
+
+/* A watched input is about to be differentiated, which needs the scores anyway. */
+static bool can_fuse(tnw_tensor *const *inputs, tnw_tensor *mask) {
+    const tnw_tensor *query = inputs[0], *key = inputs[1], *value = inputs[2];
+    const twi_graph *graph = query->graph;
+    twi_shape scores = query->shape;
+    scores.size[scores.rank - 1] = tnw_dim(key, -2);
+    twi_view view;
+    bool can = suits_device(graph) && suits_depth(key) && suits_depth(value) &&
+               heads_of(key) == heads_of(value) && heads_of(key) <= heads_of(query) &&
+               (!mask || twi_broadcast_view(&mask->shape, &scores, &view));
+    for (int i = 0; i < 3 + (mask != NULL) && can; i++) {
+        const tnw_tensor *x = inputs[i];
+        can = twi_is_plain(x->dtype) &&
+              (twi_is_float(x->dtype) || (i == 3 && x->dtype == TNW_BOOL)) && !twi_is_watched(x) &&
+              shares_batch(query, x) && fits_binding(graph, x->dtype, x->numel);
+    }
+    if (!can)
+        return false;
+    int64_t pieces = twi_ceil_div(tnw_dim(key, -2), TWI_ATTENTION_PIECE_KEYS);
+    int64_t row = tnw_dim(value, -1) + (pieces > 1 ? 4 : 0);
+    return fits_binding(graph, TNW_F32, query->numel / tnw_dim(query, -1) * row * pieces);
+}
+
+/* The result lies in memory with its heads side by side, as the next layer wants them. */
+static tnw_tensor *fused_attention(tnw_tensor *const *inputs, int count,
+                                   const tnw_attention_options *o) {
+    const tnw_tensor *query = inputs[0];
+    int64_t heads = heads_of(query), queries = tnw_dim(query, -2), depth = tnw_dim(inputs[2], -1);
+    twi_shape shape = {
+        4, {query->numel / (heads * queries * tnw_dim(query, -1)), queries, heads, depth}};
+    tnw_tensor *y =
+        twi_node(twi_context_of(query), TWI_NODE_ATTENTION, TNW_F32, &shape, inputs, count);
+    if (twi_failed(y))
+        return y;
+    y->attention.scale = o->scale;
+    y->attention.causal = o->causal;
+    shape = query->shape;
+    shape.size[shape.rank - 1] = depth;
+    return tnw_reshape(tnw_transpose(y, 1, 2), shape.size, shape.rank);
+}
+
 tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
                                              tnw_tensor *mask,
                                              const tnw_attention_options *options) {
@@ -131,6 +213,10 @@ tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key,
         o.causal_offset = twi_reshaped(tnw_cast(o.causal_offset, TNW_I32), &(twi_shape){0});
     if (!o.has_scale)
         o.scale = 1 / sqrt((double)twi_max(tnw_dim(query, -1), 1));
-    tnw_tensor *y = composite_attention(query, key, value, mask, &o);
+    tnw_tensor *inputs[] = {query, key, value, mask ? mask : o.causal_offset, o.causal_offset};
+    tnw_tensor *y =
+        o.dropout_p == 0 && can_fuse(inputs, mask)
+            ? fused_attention(inputs, 3 + (mask != NULL) + (o.causal_offset != NULL), &o)
+            : composite_attention(query, key, value, mask, &o);
     return tnw_scope_return(scope, tnw_cast(y, twi_float_dtype(query)));
 }

@@ -93,6 +93,11 @@ tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view);
 /* Folds runs of consecutive elements of `x`, as many as `shape` has elements. */
 tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi_shape *shape);
 
+/* ---- attention.c ---- */
+
+/* What an attention node computes, in ordinary ops, from other inputs of the same shapes. */
+tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inputs);
+
 /* ---- matmul.c ---- */
 
 /* The elements of `a` and `b` run as [batch, m, k] and [batch, k, n], whatever their shapes. */

@@ -232,6 +232,12 @@ static void open_kernel(fuser *f, tnw_tensor *node, uint32_t slot) {
         open_opaque(f, node, slot, 1);
         return;
     }
+    if (node->kind == TWI_NODE_ATTENTION) {
+        twi_group *group = open_opaque(f, node, slot, 0);
+        if (group)
+            twi_wish_attention(&f->wishes, group);
+        return;
+    }
     if (node->kind == TWI_NODE_OUTPUT) {
         uint32_t *slots = output_slots(f, node->inputs[0]);
         if (slots)
@@ -351,6 +357,7 @@ static bool is_past_a_binding(const twi_plan *plan, const tnw_tensor *node) {
 tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error) {
     int buffers = (int)twi_min(plan->backend->info.max_storage_buffers, TWI_MAX_FUSED_BUFFERS);
     fuser f = {plan, {.uses_of = uses_of, .max_inputs = buffers - 1}, {0}, NULL};
+    f.wishes.binding_bytes = twi_binding_limit(plan);
     tnw_status status = collect(&f, roots, count) ? TNW_OK : twi_out_of_memory(error);
     for (size_t i = 0; i < f.nodes.count && status == TNW_OK; i++) {
         const tnw_tensor *node = f.nodes.items[i];

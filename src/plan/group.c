@@ -1,6 +1,7 @@
 #include "plan/group.h"
 
 #include "plan/access.h"
+#include "plan/attention.h"
 
 #include <string.h>
 
@@ -27,7 +28,8 @@ static bool counts_as_input(const twi_value *value) {
 
 static twi_value *find_wish(const twi_group *group, const tnw_tensor *node,
                             const twi_access *access, twi_need need) {
-    for (twi_value *v = group->values; v; v = v->next)
+    /* Opaque kernels take their inputs by position, so those are never shared. */
+    for (twi_value *v = group->opaque ? NULL : group->values; v; v = v->next)
         if (v->pending && v->node == node && v->need == need &&
             twi_access_equal(&v->access, access))
             return v;
@@ -48,7 +50,7 @@ twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node,
     static const twi_access only_element = {.index = TWI_NO_INDEX};
     if (node->numel == 1)
         access = &only_element;
-    twi_value *value = need == TWI_NEED_WHOLE ? NULL : find_wish(group, node, access, need);
+    twi_value *value = find_wish(group, node, access, need);
     if (value)
         return value;
     value = twi_arena_alloc(&wishes->arena, sizeof *value);
@@ -61,6 +63,16 @@ twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node,
     group->values = value;
     note_wish(wishes, value, node);
     return value;
+}
+
+void twi_wish_attention(twi_wishes *wishes, twi_group *group) {
+    const tnw_tensor *node = group->opaque;
+    group->space = twi_attention_space(node);
+    group->store = twi_attention_access(node, -1);
+    for (int i = 0; i < node->input_count; i++) {
+        twi_access access = twi_attention_access(node, i);
+        twi_wish(wishes, group, node->inputs[i], &access, TWI_NEED_ROWS);
+    }
 }
 
 void twi_load(twi_value *value, uint32_t slot) {
@@ -173,10 +185,27 @@ static bool has_room(const twi_wishes *wishes, const twi_value *value, int copie
            value->group->input_count + more_inputs * copies <= wishes->max_inputs;
 }
 
+/* Attention's dimensions are fixed, and it binds whole slots of plain dtypes. */
+static bool can_read_rows(const twi_wishes *wishes, const twi_value *value) {
+    const tnw_tensor *node = value->node;
+    twi_access access = value->access;
+    twi_cut cut;
+    if (!twi_is_transparent(node))
+        return false;
+    const tnw_tensor *input = node->inputs[0];
+    return twi_is_plain(input->dtype) && input->numel <= INT32_MAX &&
+           twi_device_bytes(input->dtype, input->numel) <= wishes->binding_bytes &&
+           (node->kind == TWI_NODE_CAST ||
+            (twi_compose(&value->group->space, &access, &node->shape, &node->view, &cut) &&
+             twi_attention_can_read(&value->access, &access)));
+}
+
 bool twi_can_take_in(const twi_wishes *wishes, twi_value *value, int rivals) {
     const tnw_tensor *node = value->node;
     if (value->need == TWI_NEED_WHOLE)
         return false;
+    if (value->need == TWI_NEED_ROWS)
+        return can_read_rows(wishes, value);
     if (twi_is_transparent(node))
         return node->kind == TWI_NODE_CAST || can_compose(value, &node->shape, &node->view);
     if (value->need != TWI_NEED_VALUE || !has_room(wishes, value, rivals + 1))
@@ -372,6 +401,21 @@ static void draft_group(const twi_group *group, twi_draft *draft) {
             draft_value(v, draft, renamed);
 }
 
+static twi_kernel *attention_kernel(const twi_group *group, twi_kernel *kernel, twi_arena *arena) {
+    kernel->family = TWI_FAMILY_ATTENTION;
+    kernel->space = group->space;
+    kernel->scale = (float)group->opaque->attention.scale;
+    kernel->causal = group->opaque->attention.causal;
+    kernel->access_count = kernel->buffer_count;
+    kernel->accesses = twi_arena_alloc(arena, (size_t)kernel->access_count * sizeof(twi_access));
+    if (!kernel->accesses)
+        return NULL;
+    kernel->accesses[0] = group->store;
+    for (const twi_value *v = group->values; v; v = v->next)
+        kernel->accesses[1 + v->number] = v->access;
+    return kernel;
+}
+
 static twi_kernel *opaque_kernel(const twi_group *group, twi_arena *arena) {
     const tnw_tensor *node = group->opaque;
     twi_call *call = node->kind == TWI_NODE_CALL ? node->call : NULL;
@@ -388,6 +432,8 @@ static twi_kernel *opaque_kernel(const twi_group *group, twi_arena *arena) {
         buffers[outputs + v->number] = (twi_binding){v->instr.bits, v->instr.dtype, 0, 0};
     *kernel = (twi_kernel){call ? TWI_FAMILY_CUSTOM : TWI_FAMILY_MERGE, .buffer_count = count,
                            .buffers = buffers, .splits = 1, .call = call};
+    if (node->kind == TWI_NODE_ATTENTION)
+        return attention_kernel(group, kernel, arena);
     if (!call) {
         kernel->space = (twi_space){2, {node->shape.size[0], node->shape.size[1]}};
         kernel->run_length = node->run_length;

@@ -11,6 +11,7 @@
 typedef enum twi_need {
     TWI_NEED_VALUE, /* worked out in any way */
     TWI_NEED_LOAD,  /* a matmul's operand: a load, through any view */
+    TWI_NEED_ROWS,  /* an input of attention: a load, through the views that it can follow */
     TWI_NEED_WHOLE  /* an opaque kernel's input: the node itself, stored */
 } twi_need;
 
@@ -48,6 +49,7 @@ typedef struct twi_wishes {
     twi_arena arena;
     twi_value **(*uses_of)(tnw_tensor *node);
     int max_inputs;
+    int64_t binding_bytes;
     bool may_cut; /* a tensor is past a binding, so kernels leave room to be rewritten */
     bool failed;
 } twi_wishes;
@@ -66,6 +68,9 @@ bool twi_is_transparent(const tnw_tensor *node);
 /* The value of `node` at `access` in the group; an equal wish is shared. */
 twi_value *twi_wish(twi_wishes *wishes, twi_group *group, tnw_tensor *node,
                     const twi_access *access, twi_need need);
+
+/* Makes an opaque group the kernel of its attention node. */
+void twi_wish_attention(twi_wishes *wishes, twi_group *group);
 
 /* Whether the value could take its node in, if `rivals` more values of its group do so too.
  * May cut the group's dimensions finer, which changes no result. */

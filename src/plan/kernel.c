@@ -1,6 +1,8 @@
 /* Questions about a kernel description. */
 #include "plan/kernel.h"
 
+#include "plan/attention.h"
+
 unsigned twi_role_mask(const twi_space *space, twi_role role) {
     unsigned mask = 0;
     for (int d = 0; d < space->count; d++)
@@ -102,6 +104,8 @@ static twi_work opaque_work(const twi_kernel *kernel) {
 }
 
 twi_work twi_kernel_work(const twi_kernel *kernel) {
+    if (kernel->family == TWI_FAMILY_ATTENTION)
+        return twi_attention_work(kernel);
     if (twi_is_opaque(kernel))
         return opaque_work(kernel);
     const twi_space *space = &kernel->space;

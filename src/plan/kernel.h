@@ -27,8 +27,10 @@ typedef enum twi_family {
     TWI_FAMILY_REDUCE, /* one or more REDUCE instructions over the inner dimensions */
     TWI_FAMILY_MATMUL, /* one MATMUL instruction, and an epilogue */
     /* The rest are opaque: they have no program, and take whole, packed tensors. */
-    TWI_FAMILY_MERGE, /* a pass of a merge sort, over the space [rows, n] */
-    TWI_FAMILY_CUSTOM /* `call`; its buffers are the outputs, then the inputs that it reads */
+    TWI_FAMILY_MERGE,     /* a pass of a merge sort, over the space [rows, n] */
+    TWI_FAMILY_ATTENTION, /* see attention.h; it does take views */
+    TWI_FAMILY_JOIN,      /* of the pieces of a split attention */
+    TWI_FAMILY_CUSTOM     /* `call`; its buffers are the outputs, then the inputs that it reads */
 } twi_family;
 
 /* Dimensions are listed by role in this order, and within a role from slowest to fastest. */
@@ -111,6 +113,8 @@ typedef struct twi_kernel {
      * `split_stride` elements from the one before. */
     int64_t splits, split_stride;
     int64_t run_length; /* merge: of the runs that are sorted already */
+    float scale;        /* attention: of the scores */
+    bool causal;
     twi_call *call;
 } twi_kernel;
 

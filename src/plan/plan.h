@@ -82,6 +82,9 @@ void twi_share_slots(twi_plan *plan);
  * kernel; NULL stands for one that there was no memory for. */
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
 
+/* attention.c: the same for an attention kernel, whose tensors each fit a binding. */
+tnw_status twi_add_attention_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
+
 /* memory.c: gives slots storage, reusing that of dead ones. */
 tnw_status twi_place_slots(twi_plan *plan, twi_error *error);
 

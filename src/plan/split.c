@@ -60,6 +60,8 @@ static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error)
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
     if (!kernel)
         return twi_out_of_memory(error);
+    if (kernel->family == TWI_FAMILY_ATTENTION)
+        return twi_add_attention_steps(plan, kernel, error);
     if (!twi_kernel_fits(plan, kernel))
         return twi_add_cut_steps(plan, kernel, error);
     int64_t pieces = can_split(kernel) ? plan->backend->ops->splits(plan->backend, kernel) : 1;

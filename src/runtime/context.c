@@ -41,6 +41,7 @@ static const twi_error *finish_opening(tnw_context *ctx, const twi_error *error)
     if (error || twi_apply_environment(ctx, &ctx->not_open) != TNW_OK)
         return &ctx->not_open;
     ctx->opened = true;
+    ctx->graph.device = &ctx->backend->info;
     ctx->graph.failure = &ctx->backend->failure;
     return NULL;
 }

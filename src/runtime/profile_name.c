@@ -55,6 +55,8 @@ void twi_name_kernel(twi_backend *backend, const twi_kernel *kernel, twi_text *t
                                            [TWI_FAMILY_REDUCE] = "reduce",
                                            [TWI_FAMILY_MATMUL] = "matmul",
                                            [TWI_FAMILY_MERGE] = "merge",
+                                           [TWI_FAMILY_ATTENTION] = "attention",
+                                           [TWI_FAMILY_JOIN] = "attention_join",
                                            [TWI_FAMILY_CUSTOM] = "custom"};
     twi_text_add(text, families[kernel->family]);
     if (kernel->family == TWI_FAMILY_CUSTOM) {

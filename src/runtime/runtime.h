@@ -14,7 +14,7 @@ struct tnw_context {
     size_t pending_futures;
     twi_interrupt interrupt;
     const char *preset; /* static, or NULL */
-    bool unfused, int8_activations;
+    bool int8_activations;
     tnw_program *recording;
     twi_storage unbound; /* what a recording's stand-ins have for storage */
     struct twi_profile *profile;
@@ -36,7 +36,7 @@ tnw_context *twi_context_on(twi_backend *backend, const twi_error *error);
 static inline twi_plan twi_plan_for(const tnw_context *ctx) {
     return (twi_plan){.backend = ctx->backend,
                       .interrupt = ctx->interrupt,
-                      .unfused = ctx->unfused,
+                      .unfused = ctx->graph.unfused,
                       .int8_activations = ctx->int8_activations};
 }
 

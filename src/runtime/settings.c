@@ -78,7 +78,7 @@ tnw_status twi_apply_environment(tnw_context *ctx, twi_error *error) {
     if (fusion && *fusion && strcmp(fusion, "0") && strcmp(fusion, "1"))
         return twi_fail(error, TNW_ERROR_VALUE, "open: TENWEFT_FUSION must be 0 or 1, not '%s'",
                         fusion);
-    ctx->unfused = fusion && *fusion == '0';
+    ctx->graph.unfused = fusion && *fusion == '0';
     if (p && p->pool_bytes)
         ctx->backend->pool->most_idle_bytes = (int64_t)p->pool_bytes;
     return TNW_OK;
@@ -86,7 +86,7 @@ tnw_status twi_apply_environment(tnw_context *ctx, twi_error *error) {
 
 void tnw_set_fusion(tnw_context *ctx, bool on) {
     if (ctx && ctx->opened)
-        ctx->unfused = !on;
+        ctx->graph.unfused = !on;
 }
 
 void tnw_set_int8_activations(tnw_context *ctx, bool on) {

@@ -1,5 +1,5 @@
 /* The uniform buffer: one walk names its words for the text, or fills them for a launch. */
-#include "wgsl/spec.h"
+#include "wgsl/writer.h"
 
 #include <string.h>
 
@@ -40,6 +40,13 @@ static void walk(const twi_spec *spec, const twi_kernel *kernel, sink *to) {
     for (int i = 0; i < spec->instr_count; i++)
         if (spec->instrs[i].kind == TWI_INSTR_CONST)
             put(to, kernel ? kernel->instrs[i].bits : 0, "k", i, "", -1);
+    if (spec->variant.scheme == TWI_SCHEME_ATTENTION) {
+        uint32_t scale = 0;
+        if (kernel)
+            memcpy(&scale, &kernel->scale, sizeof scale);
+        put(to, scale, "k", 0, "", -1);
+        put(to, kernel && kernel->causal ? 0 : INT32_MAX, "k", 1, "", -1); /* the causal offset */
+    }
 }
 
 void twi_declare_params(const twi_spec *spec, twi_text *out) {
@@ -106,7 +113,8 @@ static twi_grid grid_of(const twi_spec *spec, const twi_kernel *kernel, const tw
 
 size_t twi_pack_params(const twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant,
                        uint32_t *words) {
-    twi_grid grid = grid_of(spec, kernel, variant);
+    twi_grid grid = variant->scheme == TWI_SCHEME_ATTENTION ? twi_attention_grid(kernel, variant)
+                                                            : grid_of(spec, kernel, variant);
     memcpy(words, &grid, sizeof grid);
     sink to = {.words = words, .count = sizeof grid / sizeof *words};
     walk(spec, kernel, &to);

@@ -18,6 +18,8 @@ int64_t twi_role_quads(const twi_space *space, twi_role role) {
 twi_scheme twi_scheme_of(const twi_kernel *kernel) {
     if (kernel->family == TWI_FAMILY_MERGE)
         return TWI_SCHEME_MERGE;
+    if (kernel->family == TWI_FAMILY_ATTENTION || kernel->family == TWI_FAMILY_JOIN)
+        return TWI_SCHEME_ATTENTION;
     if (kernel->family == TWI_FAMILY_MAP)
         return TWI_SCHEME_MAP;
     if (kernel->family == TWI_FAMILY_REDUCE)
@@ -232,6 +234,8 @@ twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info 
     case TWI_SCHEME_MAP:
         return (twi_variant){(uint16_t)twi_scheme_of(kernel), most_threads(device, 256, 0), 1,
                              .splits = 1};
+    case TWI_SCHEME_ATTENTION:
+        return twi_attention_variant(kernel, device);
     case TWI_SCHEME_TILES:
         return default_tiles(kernel, device);
     case TWI_SCHEME_BLOCKS:

@@ -13,7 +13,8 @@ typedef enum twi_scheme {
     TWI_SCHEME_TILES,   /* a matmul through workgroup memory */
     TWI_SCHEME_BLOCKS,  /* vectors times block-quantised weights */
     TWI_SCHEME_MERGE,
-    TWI_SCHEME_DIRECT /* a matmul without tiles, only ever by a forced strategy */
+    TWI_SCHEME_ATTENTION, /* and its join */
+    TWI_SCHEME_DIRECT     /* a matmul without tiles, only ever by a forced strategy */
 } twi_scheme;
 
 typedef struct twi_variant {
@@ -45,6 +46,9 @@ bool twi_variant_fits(const twi_variant *variant, const twi_kernel *kernel,
 
 /* The fewest pieces that keep a loop in steps of `step` short enough for every driver. */
 int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step);
+
+/* attention.c: the one variant of an attention kernel, or of a join. */
+twi_variant twi_attention_variant(const twi_kernel *kernel, const tnw_device_info *device);
 
 /* ---- strategy.c ---- */
 

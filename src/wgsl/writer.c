@@ -100,7 +100,7 @@ void twi_generate(const twi_spec *spec, twi_text *out) {
         [TWI_SCHEME_MAP] = twi_write_map,           [TWI_SCHEME_ROWS] = twi_write_reduction,
         [TWI_SCHEME_COLUMNS] = twi_write_reduction, [TWI_SCHEME_TILES] = twi_write_tiles,
         [TWI_SCHEME_BLOCKS] = twi_write_blocks,     [TWI_SCHEME_MERGE] = write_merge,
-        [TWI_SCHEME_DIRECT] = twi_write_direct};
+        [TWI_SCHEME_DIRECT] = twi_write_direct,     [TWI_SCHEME_ATTENTION] = twi_write_attention};
     twi_writer w = {.spec = spec, .out = out};
     twi_text_add(out, "alias F = vec4f; alias I = vec4i; alias U = vec4u; alias B = vec4<bool>;\n");
     twi_declare_params(spec, out);

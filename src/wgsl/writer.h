@@ -76,6 +76,8 @@ void twi_write_reduction(twi_writer *w);
 void twi_write_tiles(twi_writer *w);
 void twi_write_blocks(twi_writer *w);
 void twi_write_direct(twi_writer *w);
+void twi_write_attention(twi_writer *w);
+twi_grid twi_attention_grid(const twi_kernel *kernel, const twi_variant *v);
 
 /* product.c: for both matmul schemes, the operands' address functions and finish(). */
 void twi_write_product_parts(twi_writer *w);

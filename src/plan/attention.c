@@ -1,0 +1,98 @@
+#include "plan/attention.h"
+
+#include "plan/oversize.h"
+
+static int64_t size_from_end(const tnw_tensor *x, int back) {
+    return back <= x->shape.rank ? x->shape.size[x->shape.rank - back] : 1;
+}
+
+twi_space twi_attention_space(const tnw_tensor *node) {
+    const tnw_tensor *key = node->inputs[1];
+    const int64_t *size = node->shape.size;
+    int64_t key_heads = size_from_end(key, 3);
+    return (twi_space){TWI_ATTENTION_DIMS,
+                       {size[0], key_heads, size[2] / key_heads, size[1], size[3],
+                        size_from_end(key, 2), size_from_end(key, 1)},
+                       {[TWI_DIM_KEY] = TWI_ROLE_INNER, [TWI_DIM_DEPTH] = TWI_ROLE_INNER}};
+}
+
+twi_access twi_attention_access(const tnw_tensor *node, int i) {
+    /* The dimensions that each runs along, from the fastest. */
+    static const uint8_t layouts[][4] = {
+        {TWI_DIM_VALUE_DEPTH, TWI_DIM_SHARER, TWI_DIM_KEY_HEAD, TWI_DIM_QUERY},
+        {TWI_DIM_DEPTH, TWI_DIM_QUERY, TWI_DIM_SHARER, TWI_DIM_KEY_HEAD},
+        {TWI_DIM_DEPTH, TWI_DIM_KEY, TWI_DIM_KEY_HEAD},
+        {TWI_DIM_VALUE_DEPTH, TWI_DIM_KEY, TWI_DIM_KEY_HEAD},
+        {TWI_DIM_KEY, TWI_DIM_QUERY, TWI_DIM_SHARER, TWI_DIM_KEY_HEAD}};
+    const tnw_tensor *x = i < 0 ? node : node->inputs[i];
+    const uint8_t *layout = layouts[twi_min(i + 1, TWI_MASK)];
+    twi_space space = twi_attention_space(node);
+    twi_access access = {.index = TWI_NO_INDEX};
+    int64_t stride = 1;
+    for (int at = 0; at < 4 && layout[at] != TWI_DIM_BATCH; at++) {
+        if (i + 1 >= TWI_MASK && size_from_end(x, at < 2 ? at + 1 : 3) == 1)
+            continue;
+        access.stride[layout[at]] = stride;
+        stride *= space.extent[layout[at]];
+    }
+    access.stride[TWI_DIM_BATCH] = stride < x->numel ? stride : 0;
+    return access;
+}
+
+bool twi_attention_can_read(const twi_access *dense, const twi_access *access) {
+    int depth = dense->stride[TWI_DIM_DEPTH] ? TWI_DIM_DEPTH : TWI_DIM_VALUE_DEPTH;
+    bool aligned = access->stride[depth] == 1 && access->offset % 4 == 0;
+    for (int d = 0; d < TWI_ATTENTION_DIMS; d++)
+        aligned &= d == depth || access->stride[d] % 4 == 0;
+    return aligned || !dense->stride[depth];
+}
+
+/* An offset is not known before the run, so it counts as the one at which all keys are seen. */
+twi_work twi_attention_work(const twi_kernel *kernel) {
+    const int64_t *n = kernel->space.extent;
+    double seen = (double)n[TWI_DIM_KEY];
+    if (kernel->causal && !twi_has_offset(kernel))
+        seen = (double)twi_min(n[TWI_DIM_KEY], n[TWI_DIM_QUERY]);
+    double diagonal = kernel->causal ? (double)twi_min(n[TWI_DIM_KEY], n[TWI_DIM_QUERY]) : 0;
+    double scores = seen * (double)n[TWI_DIM_QUERY] - diagonal * (diagonal - 1) / 2;
+    twi_work work = {2 * scores * (double)(n[TWI_DIM_DEPTH] + n[TWI_DIM_VALUE_DEPTH]) *
+                         (double)(n[TWI_DIM_BATCH] * n[TWI_DIM_KEY_HEAD] * n[TWI_DIM_SHARER]),
+                     0};
+    for (int b = 0; b < kernel->buffer_count; b++)
+        work.bytes += (double)twi_volume(&kernel->space,
+                                         twi_stride_mask(&kernel->space, &kernel->accesses[b])) *
+                      twi_dtype(kernel->buffers[b].dtype)->block_bytes;
+    return work;
+}
+
+static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
+    return kernel && TWI_PUSH(plan->steps, ((twi_step){.kernel = kernel}))
+               ? TNW_OK
+               : twi_out_of_memory(error);
+}
+
+tnw_status twi_add_attention_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
+    int64_t depth = kernel->space.extent[TWI_DIM_VALUE_DEPTH];
+    int64_t rows = twi_role_size(&kernel->space, TWI_ROLE_OUTER) / depth;
+    int64_t stride = rows * (depth + 4);
+    int64_t pieces = twi_min(plan->backend->ops->splits(plan->backend, kernel),
+                             twi_min(twi_binding_limit(plan) / 4, INT32_MAX) / stride);
+    if (pieces <= 1)
+        return add_step(plan, kernel, error);
+    twi_kernel *join = twi_arena_alloc(&plan->arena, sizeof *join);
+    twi_binding *buffers = twi_arena_alloc(&plan->arena, 2 * sizeof *buffers);
+    if (!join || !buffers)
+        return twi_out_of_memory(error);
+    buffers[0] = kernel->buffers[0];
+    buffers[1] = (twi_binding){.dtype = TNW_F32, .bytes = 4 * stride * pieces};
+    TWI_TRY(twi_plan_add_slot(plan, buffers[1].bytes, &buffers[1].slot, error));
+    *join = (twi_kernel){
+        TWI_FAMILY_JOIN,   {3, {rows, depth, pieces}, {[TWI_JOIN_PIECE] = TWI_ROLE_INNER}},
+        .buffer_count = 2, .buffers = buffers,
+        .splits = 1,       .split_stride = stride};
+    kernel->buffers[0] = buffers[1];
+    kernel->splits = pieces;
+    kernel->split_stride = stride;
+    TWI_TRY(add_step(plan, kernel, error));
+    return add_step(plan, join, error);
+}

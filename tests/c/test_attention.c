@@ -1,0 +1,325 @@
+/* Fused attention against its definition in float64, and what it must not store or compile. */
+#include "support.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { NO_MASK = -1 };
+typedef enum causality { ALL_KEYS, CAUSAL, OFFSET } causality;
+
+typedef struct problem {
+    int64_t batch, heads, key_heads, queries, keys, depth, value_depth;
+    tnw_dtype dtype; /* of the keys and the values */
+    int mask_dtype;
+    causality causal;
+    int64_t offset;
+    const double *query, *key, *value;
+    const double *mask; /* [batch, 1, queries, keys], as a float mask */
+} problem;
+
+/* Multiples of 1/64, which every float dtype holds. */
+static double *random_values(int64_t count) {
+    double *values = random_ints(count, -128, 128);
+    for (int64_t i = 0; i < count; i++)
+        values[i] /= 64;
+    return values;
+}
+
+static int64_t keys_seen(const problem *p, int64_t query) {
+    int64_t seen = p->causal ? query + p->offset + 1 : p->keys;
+    return seen < 0 ? 0 : seen > p->keys ? p->keys : seen;
+}
+
+/* The rows that no query sees are NaN. */
+static double *random_cache(const problem *p, int64_t depth) {
+    int64_t count = p->batch * p->key_heads * p->keys * depth;
+    double *values = random_values(count);
+    for (int64_t i = 0; i < count; i++)
+        if (i / depth % p->keys >= keys_seen(p, p->queries - 1))
+            values[i] = NAN;
+    return values;
+}
+
+/* The second query sees no key. */
+static double *random_mask(const problem *p) {
+    int64_t count = p->batch * p->queries * p->keys;
+    double *mask = random_values(count);
+    for (int64_t i = 0; i < count; i++)
+        mask[i] = mask[i] < -1 || i / p->keys == 1 ? -INFINITY
+                  : p->mask_dtype == TNW_BOOL      ? 0
+                                                   : mask[i];
+    return mask;
+}
+
+static problem filled(problem p) {
+    p.query = random_values(p.batch * p.heads * p.queries * p.depth);
+    p.key = random_cache(&p, p.depth);
+    p.value = random_cache(&p, p.value_depth);
+    p.mask = p.mask_dtype == NO_MASK ? NULL : random_mask(&p);
+    return p;
+}
+
+static int64_t result_count(const problem *p) {
+    return p->batch * p->heads * p->queries * p->value_depth;
+}
+
+static double *reference(const problem *p) {
+    double *out = check_alloc((size_t)result_count(p), sizeof *out);
+    for (int64_t row = 0; row < p->batch * p->heads * p->queries; row++) {
+        int64_t query = row % p->queries, head = row / p->queries;
+        int64_t first = head / (p->heads / p->key_heads) * p->keys;
+        double sum = 0, *total = out + row * p->value_depth;
+        for (int64_t j = 0; j < keys_seen(p, query); j++) {
+            double score = 0;
+            for (int64_t d = 0; d < p->depth; d++)
+                score += p->query[row * p->depth + d] * p->key[(first + j) * p->depth + d];
+            double bias =
+                p->mask ? p->mask[(head / p->heads * p->queries + query) * p->keys + j] : 0;
+            double weight = exp(score / sqrt((double)p->depth) + bias);
+            sum += weight;
+            for (int64_t d = 0; d < p->value_depth; d++)
+                total[d] += weight * p->value[(first + j) * p->value_depth + d];
+        }
+        for (int64_t d = 0; d < p->value_depth && sum > 0; d++)
+            total[d] /= sum;
+    }
+    return out;
+}
+
+typedef struct operands {
+    tnw_tensor *query, *key, *value, *mask;
+} operands;
+
+static operands uploaded(tnw_context *ctx, const problem *p) {
+    operands x = {
+        upload(ctx, TNW_F32, TNW_SHAPE(p->batch, p->heads, p->queries, p->depth), p->query),
+        upload(ctx, p->dtype, TNW_SHAPE(p->batch, p->key_heads, p->keys, p->depth), p->key),
+        upload(ctx, p->dtype, TNW_SHAPE(p->batch, p->key_heads, p->keys, p->value_depth),
+               p->value)};
+    if (!p->mask)
+        return x;
+    bool is_bool = p->mask_dtype == TNW_BOOL;
+    x.mask = upload(ctx, is_bool ? TNW_F32 : (tnw_dtype)p->mask_dtype,
+                    TNW_SHAPE(p->batch, 1, p->queries, p->keys), p->mask);
+    if (is_bool)
+        x.mask = tnw_equal(x.mask, tnw_zeros(ctx, TNW_F32, TNW_SHAPE(1)));
+    CHECK_INT(tnw_eval(&x.mask, 1), TNW_OK);
+    return x;
+}
+
+static tnw_tensor *attend(const problem *p, operands x) {
+    tnw_attention_options o = TNW_ATTENTION_OPTIONS_INIT;
+    o.causal = p->causal != ALL_KEYS;
+    if (p->causal == OFFSET)
+        o.causal_offset =
+            upload_vector(tnw_tensor_context(x.query), TNW_I32, VALUES((double)p->offset));
+    return tnw_scaled_dot_product_attention(x.query, x.key, x.value, x.mask, &o);
+}
+
+static void expect_reference(tnw_tensor *y, const problem *p) {
+    EXPECT_CLOSE(y, reference(p), result_count(p), 0, 1e-5);
+}
+
+/* Evaluates the result with its heads side by side, and counts the kernels. */
+static uint64_t dispatches_of(tnw_tensor *y) {
+    tnw_context *ctx = tnw_tensor_context(y);
+    tnw_tensor *merged =
+        tnw_reshape(tnw_transpose(y, 1, 2), TNW_SHAPE(-1, tnw_dim(y, 1) * tnw_dim(y, 3)));
+    tnw_reset_stats(ctx);
+    CHECK_INT(tnw_eval(&merged, 1), TNW_OK);
+    return tnw_context_stats(ctx)->dispatches;
+}
+
+static const problem ragged[] = {
+    {2, 6, 2, 37, 75, 64, 64, TNW_F16, NO_MASK, OFFSET, 30},
+    {1, 2, 2, 70, 45, 36, 20, TNW_F32, TNW_BOOL, CAUSAL},
+    {1, 2, 1, 19, 333, 128, 80, TNW_BF16, TNW_F16, ALL_KEYS},
+    {1, 3, 1, 9, 40, 256, 256, TNW_F16, NO_MASK, OFFSET, -3},
+    {1, 9, 3, 1, 1100, 64, 64, TNW_F16, NO_MASK, OFFSET, 1061},
+    {2, 7, 1, 2, 301, 32, 100, TNW_F32, TNW_F32, OFFSET, 70},
+    {1, 1, 1, 3, 1, 4, 4, TNW_BF16, TNW_BOOL, OFFSET, INT32_MAX},
+    {1, 9, 3, 1, 1100, 64, 64, TNW_F16, NO_MASK, OFFSET, INT32_MIN},
+};
+
+static void check_ragged(tnw_context *ctx, size_t count, bool fused) {
+    for (size_t i = 0; i < count; i++) {
+        check_note("problem %d", (int)i);
+        problem p = filled(ragged[i]);
+        tnw_tensor *y = attend(&p, uploaded(ctx, &p));
+        CHECK_INT(dispatches_of(y) <= 2, fused);
+        expect_reference(y, &p);
+    }
+}
+
+static void ragged_shapes(void) { check_ragged(test_context(), COUNT(ragged), true); }
+
+static void gpu_ragged_shapes_on_a_phone(void) {
+    tnw_options options = test_options();
+    options.preset = "mobile";
+    check_ragged(test_open(options), 5, true);
+}
+
+static void ordinary_ops_serve_without_fusion(void) {
+    tnw_context *ctx = test_open(test_options());
+    tnw_set_fusion(ctx, false);
+    check_ragged(ctx, 1, false);
+}
+
+static void gpu_ordinary_ops_serve_past_a_binding(void) {
+    tnw_options options = test_options();
+    options.max_binding_bytes = 65536;
+    check_ragged(test_open(options), 1, false);
+}
+
+/* More keys than one thread could loop over on lavapipe. */
+static void very_many_keys(void) {
+    problem p = filled((problem){1, 1, 1, 17, 300000, 4, 4, TNW_F16, NO_MASK, ALL_KEYS});
+    expect_reference(attend(&p, uploaded(test_context(), &p)), &p);
+}
+
+/* The same values, stored as [batch, positions, heads, depth] behind `padding` others. */
+static tnw_tensor *position_major(tnw_tensor *x, int64_t padding) {
+    tnw_tensor *stored =
+        tnw_pad(tnw_transpose(x, 1, 2), TNW_SHAPE(0, 0, 0, 0, 0, 0, padding, 0), NAN);
+    CHECK_INT(tnw_eval(&stored, 1), TNW_OK);
+    return tnw_transpose(tnw_slice(stored, 3, padding, TNW_NONE, 1), 1, 2);
+}
+
+static void aligned_views_are_read_in_place(void) {
+    problem p = filled(ragged[0]);
+    for (int64_t padding = 3; padding <= 4; padding++) {
+        operands x = uploaded(test_context(), &p);
+        x = (operands){position_major(x.query, padding), position_major(x.key, padding),
+                       position_major(x.value, padding)};
+        tnw_tensor *y = attend(&p, x);
+        CHECK_INT(dispatches_of(y), padding == 4 ? 1 : 4);
+        expect_reference(y, &p);
+    }
+}
+
+static void scores_are_never_stored(void) {
+    tnw_context *ctx = test_open(test_options());
+    problem p = filled((problem){1, 2, 1, 1000, 1000, 8, 8, TNW_F32, NO_MASK, CAUSAL});
+    expect_reference(attend(&p, uploaded(ctx, &p)), &p);
+    CHECK(tnw_context_stats(ctx)->bytes_peak < sizeof(float) * 1000 * 1000 / 2);
+}
+
+/* One tensor as query, key and value gets the gradients of all three. A watched one takes ordinary
+ * ops from the start. */
+static void gradients_are_those_of_ordinary_ops(void) {
+    tnw_context *ctx = test_context();
+    problem p = filled((problem){1, 2, 2, 6, 6, 8, 8, TNW_F32, TNW_F32, OFFSET, 1});
+    operands x = uploaded(ctx, &p);
+    tnw_tensor *grads[2][2];
+    for (int watched = 0; watched < 2; watched++) {
+        tnw_tensor *a = watched ? tnw_watch(x.query) : x.query;
+        tnw_tensor *y = attend(&p, (operands){a, a, a, x.mask});
+        CHECK_INT(tnw_vjp(&y, &x.value, 1, (tnw_tensor *[]){a, x.mask}, 2, grads[watched]), TNW_OK);
+    }
+    tnw_unwatch(ctx);
+    for (int i = 0; i < 2; i++) {
+        const double *want = DOWNLOAD(grads[1][i]);
+        REQUIRE(want);
+        CHECK(DOWNLOAD(tnw_max(grads[1][i], TNW_ALL_AXES, false))[0] > 0.01);
+        EXPECT_CLOSE(grads[0][i], want, tnw_numel(grads[1][i]), 1e-5, 1e-6);
+    }
+}
+
+static tnw_variable *new_cache(tnw_context *ctx, const problem *p) {
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *rows = tnw_full(ctx, TNW_F16, TNW_SHAPE(p->key_heads, p->keys, p->depth), NAN);
+    tnw_variable *cache = tnw_variable_new(rows);
+    CHECK_INT(tnw_eval(&rows, 1), TNW_OK);
+    tnw_scope_end(scope);
+    return cache;
+}
+
+/* Each step copies one more key and value into the caches, and attends. */
+static tnw_program *record_step(tnw_context *ctx, const problem *p, tnw_variable *const *caches) {
+    operands x = uploaded(ctx, p);
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_program *step = tnw_record_begin(ctx);
+    tnw_attention_options o = TNW_ATTENTION_OPTIONS_INIT;
+    o.causal = true;
+    o.causal_offset = tnw_record_index(step, TNW_SHAPE(1), 0, p->keys - 1);
+    for (int i = 0; i < 2; i++)
+        tnw_assign_rows(caches[i], 1, o.causal_offset,
+                        tnw_take(tnw_squeeze(i ? x.value : x.key, 0), o.causal_offset, 1));
+    tnw_tensor *y = tnw_scaled_dot_product_attention(x.query, tnw_value(caches[0]),
+                                                     tnw_value(caches[1]), NULL, &o);
+    CHECK_INT(tnw_record_end(step, &y, 1), TNW_OK);
+    tnw_scope_end(scope);
+    return step;
+}
+
+static void decoding_neither_compiles_nor_allocates(void) {
+    tnw_context *ctx = test_open(test_options());
+    problem p = filled((problem){1, 9, 3, 1, 400, 64, 64, TNW_F16, NO_MASK, OFFSET, 399});
+    tnw_variable *caches[] = {new_cache(ctx, &p), new_cache(ctx, &p)};
+    tnw_program *step = record_step(ctx, &p, caches);
+    const tnw_stats *stats = NULL;
+    for (p.offset = 0; p.offset < 140; p.offset++) {
+        check_note("position %d", (int)p.offset);
+        tnw_scope scope = tnw_scope_begin(ctx);
+        tnw_tensor *position = upload_vector(ctx, TNW_I32, VALUES((double)p.offset)), *y;
+        CHECK_INT(tnw_run(step, &position, 1, &y, 1), TNW_OK);
+        expect_reference(y, &p);
+        tnw_scope_end(scope);
+        if (p.offset == 1)
+            tnw_reset_stats(ctx);
+    }
+    stats = tnw_context_stats(ctx);
+    CHECK_INT(stats->compiles + stats->allocations, 0);
+    CHECK_INT(stats->dispatches, 138 * 4);
+    CHECK(stats->bytes_peak < stats->bytes_live + 16384);
+    tnw_program_release(step);
+    tnw_variable_release(caches[0]);
+    tnw_variable_release(caches[1]);
+}
+
+static void gpu_lengths_need_no_compiles(void) {
+    tnw_context *ctx = test_context();
+    for (int i = 0; i < 4; i++) {
+        problem p = ragged[0];
+        p.queries += 13 * i;
+        p.keys += 17 * i;
+        p = filled(p);
+        tnw_reset_stats(ctx);
+        dispatches_of(attend(&p, uploaded(ctx, &p)));
+        CHECK(i == 0 || tnw_context_stats(ctx)->compiles == 0);
+    }
+}
+
+static void cpu_threads_do_not_change_the_result(void) {
+    for (size_t i = 0; i < 5; i += 4) {
+        problem p = filled(ragged[i]);
+        tnw_options options = test_options();
+        options.threads = 1;
+        const double *want = DOWNLOAD(attend(&p, uploaded(test_open(options), &p)));
+        REQUIRE(want);
+        options.threads = 3;
+        EXPECT_CLOSE(attend(&p, uploaded(test_open(options), &p)), want, result_count(&p), 0, 0);
+    }
+}
+
+static void a_bad_offset_is_refused(void) {
+    tnw_context *ctx = test_context();
+    tnw_tensor *x = tnw_ones(ctx, TNW_F32, TNW_SHAPE(2, 4));
+    tnw_tensor *offsets[] = {tnw_ones(ctx, TNW_I32, TNW_SHAPE(1)),
+                             tnw_ones(ctx, TNW_I32, TNW_SHAPE(2)),
+                             tnw_ones(ctx, TNW_F32, TNW_SHAPE(1))};
+    for (int i = 0; i < 3; i++) {
+        tnw_attention_options o = TNW_ATTENTION_OPTIONS_INIT;
+        o.causal = i > 0;
+        o.causal_offset = offsets[i];
+        EXPECT_ERROR(tnw_scaled_dot_product_attention(x, x, x, NULL, &o), TNW_ERROR_VALUE,
+                     "causal_offset");
+    }
+}
+
+CHECK_MAIN(CASE(ragged_shapes), CASE(gpu_ragged_shapes_on_a_phone),
+           CASE(ordinary_ops_serve_without_fusion), CASE(gpu_ordinary_ops_serve_past_a_binding),
+           CASE(very_many_keys), CASE(aligned_views_are_read_in_place),
+           CASE(scores_are_never_stored), CASE(gradients_are_those_of_ordinary_ops),
+           CASE(decoding_neither_compiles_nor_allocates), CASE(gpu_lengths_need_no_compiles),
+           CASE(cpu_threads_do_not_change_the_result), CASE(a_bad_offset_is_refused))
