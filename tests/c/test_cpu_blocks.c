@@ -95,9 +95,9 @@ static tnw_context *own_context(void) { return test_open(test_options()); }
 
 static void columns_start_anywhere_in_a_group(void) {
     /* Rows, columns and runs: ragged in each way, past a window, and deep enough to be split. */
-    static const int64_t sizes[][3] = {{1, 150, 1}, {7, 37, 3},   {1, 37, 18},
-                                       {8, 5, 57},  {2, 3, 131},  {1, 2, 301},
-                                       {9, 35, 19}, {14, 3, 157}, {259, 3, 2}};
+    static const int64_t sizes[][3] = {{1, 150, 1}, {7, 37, 3},  {1, 37, 18}, {8, 5, 57},
+                                       {2, 3, 131}, {1, 2, 301}, {9, 35, 19}, {14, 3, 157},
+                                       {259, 3, 2}, {2, 70, 17}, {1, 40, 9}};
     tnw_context *ctx = own_context();
     for (size_t f = 0; f < COUNT(formats); f++)
         for (size_t i = 0; i < COUNT(sizes); i++) {
@@ -113,8 +113,8 @@ static void columns_start_anywhere_in_a_group(void) {
 static void the_largest_products_do_not_saturate(void) {
     static const int fills[] = {0x00, 0x7f, 0x80, 0xff};
     tnw_context *ctx = own_context();
-    for (int64_t rows = 2; rows <= 10; rows += 8) {
-        activations x = new_activations(rows, 256);
+    for (int64_t rows = 2; rows <= 10; rows += 4) {
+        activations x = new_activations(rows, 512);
         for (int64_t i = 0; i < rows * x.depth; i++)
             x.values[i] = x.rounded[i] = i / x.depth % 2 ? -127 : 127;
         for (size_t f = 0; f < COUNT(formats); f++)
@@ -125,20 +125,19 @@ static void the_largest_products_do_not_saturate(void) {
     }
 }
 
-/* Three runs leave part of a vector, which the next column's scales fill. */
+/* An odd number of runs leaves part of a vector, which the next column's scales fill. */
 static void a_nan_stays_in_its_row_and_column(void) {
-    enum { COLS = 5, DEPTH = 3 * TWI_RUN };
+    enum { COLS = 5, RUNS = 19, DEPTH = RUNS * TWI_RUN };
     tnw_context *ctx = own_context();
-    for (int64_t rows = 3; rows <= 11; rows += 8) {
+    for (int64_t rows = 2; rows <= 10; rows += 4) {
         uint8_t *blocks = new_blocks(formats[0], COLS * DEPTH, RANDOM);
-        blocks[3 * 3 * formats[0].bytes + 1] = 0x7e;
+        blocks[3 * RUNS * formats[0].bytes + 1] = 0x7e;
         activations x = new_activations(rows, DEPTH);
-        x.values[DEPTH + 5] = NAN;
-        x.values[2 * DEPTH + 70] = INFINITY;
+        x.values[DEPTH + 70] = rows == 6 ? INFINITY : NAN;
         tnw_tensor *weights = tnw_from_host(ctx, TNW_Q4_0, TNW_SHAPE(COLS, DEPTH), blocks);
         const double *got = DOWNLOAD(product(weights, x, true));
         for (int64_t i = 0; got && i < rows * COLS; i++)
-            CHECK_INT(!isfinite(got[i]), i / COLS == 1 || i / COLS == 2 || i % COLS == 3);
+            CHECK_INT(!isfinite(got[i]), i / COLS == 1 || i % COLS == 3);
     }
 }
 

@@ -1,5 +1,4 @@
-/* Block formats, unpacked a few runs at a time into one form that stays in the L1 cache. Only the
- * unpacking knows a format's bits. */
+/* Block formats, unpacked a few runs at a time into one form that stays in the L1 cache. */
 #ifndef TWI_CPU_SIMD_BLOCKS_H
 #define TWI_CPU_SIMD_BLOCKS_H
 
@@ -19,7 +18,9 @@ enum {
     VECTOR_RUNS = TWI_VECTOR_BYTES / HALF_RUN, /* a vector of codes holds one half of each */
     UNIT_RUNS = 8,                             /* which are unpacked together */
     WINDOW_RUNS = TWI_MAX_DOT_DEPTH / TWI_RUN + UNIT_RUNS,
-    PADDED_RUNS = WINDOW_RUNS + TWI_LANE_PAD
+    PADDED_RUNS = WINDOW_RUNS + TWI_LANE_PAD,
+    CACHE_LINE = 64,
+    PREFETCH_BYTES = 4096
 };
 
 typedef uint8_t vb __attribute__((vector_size(TWI_VECTOR_BYTES)));

@@ -2,7 +2,7 @@
  * share each unpacked window. */
 #include "cpu/simd/rounded.h"
 
-enum { MOST_ROWS = 4, CACHE_LINE = 64, PREFETCH_BYTES = 4096 };
+enum { MOST_ROWS = 4, MOST_STREAMED_ROWS = 2 };
 
 /* Neighbouring columns that lie in a window, from its run `at`. */
 typedef struct pass {
@@ -81,15 +81,6 @@ VECTOR_INLINE void add_floats(vf *sums, shape s, const window *w, size_t run, co
     }
 }
 
-VECTOR_INLINE float total_of(vf sum) {
-    typedef float four __attribute__((vector_size(16)));
-    four parts[LANES / 4];
-    memcpy(parts, &sum, sizeof sum);
-    UNROLLED for (int i = 1; i < LANES / 4; i++) { parts[0] += parts[i]; }
-    parts[0] += (four){parts[0][2], parts[0][3], parts[0][2], parts[0][3]};
-    return parts[0][0] + parts[0][1];
-}
-
 VECTOR_INLINE void run_pass(const pass *given, shape s) {
     pass p = *given;
     const size_t step = s.rounded ? VECTOR_RUNS : 1, rest = p.runs % step;
@@ -148,6 +139,12 @@ static int run_shape(const pass *p, twi_block_format f, const twi_block_dots *d,
 }
 
 void TWI_SIMD(block_dots)(const twi_block_dots *d) {
+#if SPECIALISED
+    if (d->rounded && d->rows <= MOST_STREAMED_ROWS && d->depth >= LANES * TWI_RUN) {
+        TWI_SIMD(block_stream)(d);
+        return;
+    }
+#endif
     const twi_block_format f = *twi_block_format_of(d->dtype);
     const uint8_t zero = d->rounded ? zero_for(f, product_for(f, d->vnni)) : f.zero;
     const size_t group_bytes = (size_t)twi_layout_of(f).end;

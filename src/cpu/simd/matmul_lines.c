@@ -9,25 +9,7 @@ void TWI_SIMD(copy_lines)(float *out, int64_t pitch, const twi_lines *lines) {
     }
 }
 
-#define FOUR_LANES(f, i) f(i), f(i + 1), f(i + 2), f(i + 3)
-#if LANES == 4
-#define EACH_LANE(f) FOUR_LANES(f, 0)
-#elif LANES == 8
-#define EACH_LANE(f) FOUR_LANES(f, 0), FOUR_LANES(f, 4)
-#else
-#define EACH_LANE(f) FOUR_LANES(f, 0), FOUR_LANES(f, 4), FOUR_LANES(f, 8), FOUR_LANES(f, 12)
-#endif
-
-/* Lane i of the result is lane f(i) of a followed by b. */
-#ifdef __clang__
-#define SHUFFLE(a, b, f) __builtin_shufflevector(a, b, EACH_LANE(f))
-#else
-#define SHUFFLE(a, b, f) __builtin_shuffle(a, b, (vi){EACH_LANE(f)})
-#endif
-
-/* Zips work within each four lanes, and trades move whole fours: both are single instructions. */
-#define ZIP_LOW(i) ((i) / 4 * 4 + (i) % 4 / 2 + (i) % 2 * LANES)
-#define ZIP_HIGH(i) (ZIP_LOW(i) + 2)
+/* Trades move whole fours of lanes, in a single instruction. */
 #define TRADE_LOW(i, n) ((i) + (i) / (n) % 2 * (LANES - (n)))
 #define TRADE_4_LOW(i) TRADE_LOW(i, 4)
 #define TRADE_4_HIGH(i) (TRADE_LOW(i, 4) + 4)
