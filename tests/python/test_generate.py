@@ -51,11 +51,13 @@ def test_greedy_text_matches_numpy(model, path):
 
 
 def test_the_reported_seed_repeats_a_sample(path):
-    first = generate(path, "-n", 8, "--temperature", 1)
+    def sample(*options):
+        return generate(path, "-n", 8, "--device", "cpu", *options)
+
+    first = sample("--temperature", 1)
     seed = int(re.search(r"seed (\d+)", first.stderr)[1])
-    assert generate(path, "-n", 8, "--temperature", 1, "--seed", seed).stdout == first.stdout
-    one, two = (generate(path, "-n", 8, "--top-p", 0.9, "--seed", n).stdout for n in (1, 2))
-    assert one != two
+    assert sample("--temperature", 1, "--seed", seed).stdout == first.stdout
+    assert sample("--top-p", 0.9, "--seed", 1).stdout != sample("--top-p", 0.9, "--seed", 2).stdout
 
 
 def test_whole_characters_no_markup_and_an_end(tmp_path):
@@ -69,7 +71,7 @@ def test_whole_characters_no_markup_and_an_end(tmp_path):
     done = generate(path, prompt="Q")
     assert done.stdout == "€\ufffd🦫\n"
     assert f"generated: {len(script) - 2} tokens" in done.stderr and "full" not in done.stderr
-    assert generate(path, "-n", len(euro) - 1, prompt="Q").stdout == "\n"
+    assert generate(path, "-n", len(euro) - 1, "--device", "cpu", prompt="Q").stdout == "\n"
 
 
 @pytest.mark.parametrize("room", [0, 3])

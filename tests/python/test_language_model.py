@@ -83,7 +83,8 @@ def test_each_text_has_its_own_losses(tmp_path):
     logits = np.stack([model.logits(text[:-1]) for text in texts])
     chosen = np.take_along_axis(logits, texts[:, 1:, None], -1)[..., 0]
     expected = np.log(np.exp(logits).sum(-1)) - chosen
-    assert worst_error(computed("losses", model, tmp_path, tokens=texts), expected) < TOLERANCE
+    losses = computed("losses", model, tmp_path, "--device", "cpu", tokens=texts)
+    assert worst_error(losses, expected) < TOLERANCE
 
 
 def test_a_step_is_few_dispatches_and_no_compile(tmp_path):
@@ -93,8 +94,9 @@ def test_a_step_is_few_dispatches_and_no_compile(tmp_path):
 
     one, two = (bench(layers)["decode"] for layers in (1, 2))
     layer = two["dispatches"] - one["dispatches"]
+    assert layer <= 12
     # The last norm, the output and the argmax, with no check of the token that this gives.
-    assert one["dispatches"] - layer <= 4
+    assert one["dispatches"] - layer <= 3
     assert two["cold_compiles"] == 0
 
 
