@@ -1,4 +1,4 @@
-// WebAssembly has its own loop for products with packed blocks.
+// WebAssembly has its own loops for products with packed blocks.
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import * as tw from "../dist/index.js";
@@ -23,3 +23,18 @@ for (const blocks of [1, 8, 11]) {
     }
   });
 }
+
+// With 127 in each block the step is 1, so rounding takes away the quarters and nothing else.
+test("the fast mode rounds activations, and sums the extremes of Q8_0 exactly", async (t) => {
+  tw.configure({ int8Activations: true });
+  t.after(() => tw.configure({ int8Activations: false }));
+  const [cols, depth] = [5, 96];
+  const code = (col, k) => [-128, 127][col] ?? (Math.imul(col * depth + k, 0x9e3779b1) >> 24);
+  const byte = (_, i) => [0, 0x3c][i % 34] ?? code(Math.floor(i / 102), (Math.floor(i / 34) % 3) * 32 + (i % 34) - 2);
+  const packed = tw.fromBytes(Uint8Array.from({ length: cols * 102 }, byte), "q8_0", [cols, depth]).permute([1, 0]);
+  const whole = Array.from({ length: depth }, (_, k) => (k % 32 < 8 ? -127 : 126 - 2 * k));
+  const x = Float32Array.from(whole, (value) => (value === -127 ? value : value + 0.25));
+  const wanted = Float32Array.from({ length: cols }, (_, col) => whole.reduce((sum, v, k) => sum + v * code(col, k), 0));
+  const got = tw.tensor(x, { shape: [1, depth] }).matmul(packed);
+  assert.deepEqual(await got.read(), wanted);
+});

@@ -12,7 +12,7 @@ enum {
     HELD_VALUES = 6144 /* of the rows, which stay in the L1 cache while columns pass */
 };
 
-static const double WEIGHTS_PER_SECOND = 2e10, ROUNDED_PER_SECOND = 2e9;
+static const double WEIGHTS_PER_SECOND = 1.5e10, ROUNDED_PER_SECOND = 2e9;
 
 typedef struct gemv {
     const twi_job *job;

@@ -20,7 +20,7 @@ enum {
     WINDOW_RUNS = TWI_MAX_DOT_DEPTH / TWI_RUN + UNIT_RUNS,
     PADDED_RUNS = WINDOW_RUNS + TWI_LANE_PAD,
     CACHE_LINE = 64,
-    PREFETCH_BYTES = 4096
+    PREFETCHED_RUNS = 192
 };
 
 typedef uint8_t vb __attribute__((vector_size(TWI_VECTOR_BYTES)));

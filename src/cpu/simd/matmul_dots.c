@@ -162,9 +162,9 @@ void TWI_SIMD(block_dots)(const twi_block_dots *d) {
         p.cols = (size_t)(end - col);
         TWI_SIMD(unpack)(&w, d->weights, d->dtype, first, count, zero);
         bool jumps = end < d->cols && d->starts[end] != d->starts[end - 1] + d->depth;
-        uint64_t next = jumps ? (uint64_t)(d->first + d->starts[end]) / TWI_RUN : first + count;
-        p.ahead = (uintptr_t)d->weights + (uintptr_t)(next * group_bytes / TWI_GROUP_RUNS) +
-                  (jumps ? 0 : PREFETCH_BYTES);
+        uint64_t next = jumps ? (uint64_t)(d->first + d->starts[end]) / TWI_RUN
+                              : first + count + PREFETCHED_RUNS;
+        p.ahead = (uintptr_t)d->weights + (uintptr_t)(next * group_bytes / TWI_GROUP_RUNS);
         for (int row = 0; row < d->rows;) {
             p.x = (const char *)d->x + (size_t)row * d->x_pitch;
             p.sums = d->sums + row * d->sums_pitch + col;

@@ -78,6 +78,7 @@ typedef struct stretch {
     uint64_t first;
     size_t runs, cols;
     float *sums;
+    uint64_t lead; /* how many runs ahead to prefetch */
 } stretch;
 
 VECTOR_INLINE void run_stretch(stretch s, twi_block_format f, byte_product product) {
@@ -85,7 +86,7 @@ VECTOR_INLINE void run_stretch(stretch s, twi_block_format f, byte_product produ
     const size_t step_bytes = group_bytes * LANES / TWI_GROUP_RUNS;
     const uint8_t *group = s.weights + s.first / TWI_GROUP_RUNS * group_bytes;
     size_t run = s.first % TWI_GROUP_RUNS - skipped;
-    uintptr_t ahead = (uintptr_t)group + PREFETCH_BYTES;
+    uintptr_t ahead = (uintptr_t)group + (uintptr_t)(s.lead * group_bytes / TWI_GROUP_RUNS);
     /* A first step that starts early gives the end of another column. */
     bool drops = skipped;
     size_t at = drops ? s.runs - skipped : 0;
@@ -136,6 +137,9 @@ void TWI_SIMD(block_stream)(const twi_block_dots *d) {
                 end++;
             s.first = (uint64_t)(d->first + d->starts[col]) / TWI_RUN;
             s.cols = (size_t)(end - col);
+            bool jumps = s.cols == 1 && end < d->cols;
+            s.lead =
+                jumps ? (uint64_t)(d->starts[end] - d->starts[col]) / TWI_RUN : PREFETCHED_RUNS;
             s.sums = d->sums + row * d->sums_pitch + col;
             run_format(&s, d);
         }
