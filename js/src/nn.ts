@@ -117,10 +117,16 @@ export function crossEntropy(logits: Value, target: Value, options: CrossEntropy
 export const mseLoss = (x: Value, target: Value, options: { reduction?: Reduction } = {}) =>
   op("mse_loss", [x, target], reductionCode(options.reduction));
 
+/** Turns pair j of the last axis by position * frequencies[j]. A pair is j and j + pairs, or 2j and 2j + 1 if interleaved. */
+export const rotaryEmbedding = (x: Value, positions: Value | number, frequencies: Value, { interleaved = false } = {}) =>
+  op("rotary_embedding", [x, positions, frequencies], interleaved);
+
 export interface AttentionOptions {
   /** A bool mask is true where a key is seen; a float one is added. */
   mask?: Value;
   causal?: boolean;
+  /** One integer. With `causal`, query i sees keys 0 to i + causalOffset. */
+  causalOffset?: Value | number;
   scale?: number;
   /** The probability of dropping each weight after the softmax. */
   dropoutP?: number;
@@ -131,7 +137,8 @@ export interface AttentionOptions {
 export function scaledDotProductAttention(query: Value, key: Value, value: Value, options: AttentionOptions = {}) {
   const { causal = false, scale, dropoutP = 0 } = options;
   const state = dropoutP ? (options.generator ?? defaultGenerator(query.context)).state : undefined;
-  const fields = struct("bbddi", causal, scale !== undefined, scale ?? 0, dropoutP, state?.handle ?? 0);
-  return withHandles([query, key, value, options.mask], (context, handles) =>
-    adopt(context, context.call("scaled_dot_product_attention", ...handles, fields)), state?.context);
+  return withHandles([options.causalOffset, query, key, value, options.mask], (context, [offset, ...handles]) => {
+    const fields = struct("bbddii", causal, scale !== undefined, scale ?? 0, dropoutP, state?.handle ?? 0, offset);
+    return adopt(context, context.call("scaled_dot_product_attention", ...handles, fields));
+  }, state?.context);
 }

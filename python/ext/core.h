@@ -143,7 +143,7 @@ void *unwrap_resource(PyObject *object, void (*release)(void *), Device **device
 
 /* ---- call.c ---- */
 
-#define MAX_ARGUMENTS 9
+#define MAX_ARGUMENTS 10
 #define MAX_INTEGERS (3 * TNW_MAX_RANK)
 
 /* One converted argument. A signature has a letter for each:

@@ -37,7 +37,8 @@
                              INT((i) + 1),                                                         \
                              DOUBLE((i) + 2),                                                      \
                              DOUBLE((i) + 3),                                                      \
-                             VARIABLE((i) + 4)}
+                             VARIABLE((i) + 4),                                                    \
+                             T((i) + 5)}
 
 /* The name, the signature as in core.h, and the C arguments. */
 /* clang-format off */
@@ -100,7 +101,8 @@
       DOUBLE(6)) \
     X(cross_entropy, "TTildt", T(0), T(1), ENTROPY(2)) \
     X(mse_loss, "TTi", T(0), T(1), REDUCTION(2)) \
-    X(scaled_dot_product_attention, "TTTtbbddv", T(0), T(1), T(2), T(3), ATTENTION(4)) \
+    X(scaled_dot_product_attention, "TTTtbbddvt", T(0), T(1), T(2), T(3), ATTENTION(4)) \
+    X(rotary_embedding, "TTTb", T(0), T(1), T(2), INT(3)) \
     X(random_uniform, "VI", VARIABLE(0), LIST(1)) \
     X(random_normal, "VI", VARIABLE(0), LIST(1)) \
     X(random_integers, "VIll", VARIABLE(0), LIST(1), LONG(2), LONG(3)) \

@@ -327,7 +327,11 @@ def scaled_dot_product_attention(
     scale: float,
     dropout_p: float,
     generator: Variable | None,
+    causal_offset: _Maybe,
     /,
+) -> Tensor: ...
+def rotary_embedding(
+    x: Tensor, positions: Tensor, frequencies: Tensor, interleaved: bool, /
 ) -> Tensor: ...
 
 # Random tensors

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from . import _core
 from ._conv import avg_pool2d, conv1d, conv2d, conv_transpose2d, max_pool2d
 from ._core import DType, Tensor, apply
+from ._host import asarray
 from ._losses import cross_entropy, mse_loss
 from ._norms import batch_norm, layer_norm, rms_norm
 from .random import Generator, default_generator
@@ -28,6 +29,7 @@ __all__ = [
     "pad",
     "relu",
     "rms_norm",
+    "rotary_embedding",
     "scaled_dot_product_attention",
     "sigmoid",
     "silu",
@@ -121,6 +123,18 @@ def dropout(
     return _deliver(_core.dropout(state, input, p), input, inplace)
 
 
+def rotary_embedding(
+    input: Tensor, positions: Tensor | int, frequencies: Tensor, *, interleaved: bool = False
+) -> Tensor:
+    """Turn pair j of the last axis by the angle position * frequencies[j].
+
+    The positions broadcast to the other axes. Pair j is elements j and j + len(frequencies), or
+    2j and 2j + 1 if interleaved. Elements past the pairs pass through.
+    """
+    positions = asarray(positions, device=input.device)
+    return _core.rotary_embedding(input, positions, frequencies, interleaved)
+
+
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -132,19 +146,21 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
     generator: Generator | None = None,
+    causal_offset: Tensor | int | None = None,
 ) -> Tensor:
     """dropout(softmax(query @ key.mT * scale + mask)) @ value.
 
     A bool mask is true where a key is seen. Outside training, pass a `dropout_p` of 0.
+    With `is_causal`, query i sees keys 0 to i + causal_offset.
     """
     if not enable_gqa and query.ndim > 2:
         heads = query.shape[-3]
         if any(x.ndim > 2 and 1 < x.shape[-3] < heads for x in (key, value)):
             raise ValueError(f"keys or values with fewer than {heads} heads need enable_gqa=True")
     state = (generator or default_generator(query.device)).state if dropout_p else None
-    return _core.scaled_dot_product_attention(
-        query, key, value, attn_mask, is_causal, scale is not None, scale or 0, dropout_p, state
-    )
+    offset = None if causal_offset is None else asarray(causal_offset, device=query.device)
+    options = is_causal, scale is not None, scale or 0, dropout_p, state, offset
+    return _core.scaled_dot_product_attention(query, key, value, attn_mask, *options)
 
 
 def pad(

@@ -7,10 +7,10 @@
 #include <math.h>
 #include <string.h>
 
-enum { TILE_ROWS = 16 * TWI_PANEL_ROWS, BLOCK_KEYS = 64, TASKS_WANTED = 12 };
+enum { TILE_ROWS = 16 * TWI_PANEL_ROWS, FEW_ROWS = 12, BLOCK_KEYS = 64, TASKS_WANTED = 12 };
 
 typedef struct row_state {
-    float peak, sum;
+    float peak, sum;      /* first, as a piece stores them */
     int64_t seen;         /* the keys */
     int64_t out, mask_at; /* its first elements */
 } row_state;
@@ -80,35 +80,41 @@ static void start_rows(tile *t) {
     memset(t->totals, 0, (size_t)(t->count * t->value_depth) * sizeof(float));
 }
 
-/* The scores are the queries times the keys, transposed; the totals gain the scores times the
- * values. */
-static void multiply(tile *t, int b, int64_t key, int64_t keys) {
+/* Lays lines of keys or values out as the product's panels. */
+static void pack(tile *t, const twi_product *product, int b, int64_t first) {
     const twi_simd_matmul *loops = t->job->simd->matmul;
-    bool values = b == TWI_VALUES;
-    int64_t length = values ? t->value_depth : t->depth;
-    int64_t first = start_of(t, b, 0) + key * t->job->kernel->accesses[b].stride[TWI_DIM_KEY];
-    twi_product product = values
-                              ? (twi_product){t->scores, t->packed, t->totals, BLOCK_KEYS, length,
-                                              t->count,  length,    keys,      true}
-                              : (twi_product){t->queries, t->packed, t->scores, length, BLOCK_KEYS,
-                                              t->count,   keys,      length,    false};
+    int64_t keys = b == TWI_KEYS ? product->cols : product->depth;
+    int64_t length = b == TWI_KEYS ? product->depth : product->cols;
     int64_t starts[BLOCK_KEYS];
     for (int64_t i = 0; i < keys; i++)
         starts[i] = i * length;
     widen_runs(t->job, t->staged, b, first, keys, length);
-    for (int64_t col = 0; col < product.cols; col += loops->panel_cols) {
-        int64_t cols = twi_min(loops->panel_cols, product.cols - col);
-        float *panel = t->packed + col * product.depth;
+    for (int64_t col = 0; col < product->cols; col += loops->panel_cols) {
+        int64_t cols = twi_min(loops->panel_cols, product->cols - col);
+        float *panel = t->packed + col * product->depth;
         if (cols % loops->lanes)
-            memset(panel, 0, (size_t)(loops->panel_cols * product.depth) * sizeof(float));
-        if (values)
-            loops->copy(panel, loops->panel_cols,
-                        &(twi_lines){t->staged + col, starts, keys, cols});
-        else
+            memset(panel, 0, (size_t)(loops->panel_cols * product->depth) * sizeof(float));
+        if (b == TWI_KEYS)
             loops->transpose(panel, loops->panel_cols,
                              &(twi_lines){t->staged, starts + col, cols, length});
+        else
+            loops->copy(panel, loops->panel_cols,
+                        &(twi_lines){t->staged + col, starts, keys, cols});
     }
-    loops->multiply(&product);
+}
+
+/* With the keys or the values from `key` on. Packing them pays only for many rows. */
+static void multiply(tile *t, const twi_product *product, int b, int64_t key) {
+    const twi_job *job = t->job;
+    const twi_simd_matmul *loops = job->simd->matmul;
+    int64_t pitch = job->kernel->accesses[b].stride[TWI_DIM_KEY];
+    int64_t first = start_of(t, b, 0) + key * pitch;
+    if (t->count <= FEW_ROWS && job->kernel->buffers[b].dtype == TNW_F16 &&
+        loops->multiply_halves &&
+        loops->multiply_halves(product, (const uint16_t *)job->data[b] + first, pitch))
+        return;
+    pack(t, product, b, first);
+    loops->multiply(product);
 }
 
 static void mask_row(tile *t, int64_t r, int64_t key, int64_t keys) {
@@ -154,6 +160,18 @@ static void weigh(tile *t) {
     }
 }
 
+static void take_block(tile *t, int64_t key, int64_t keys) {
+    twi_product scores = {t->queries, t->packed, t->scores, t->depth, BLOCK_KEYS,
+                          t->count,   keys,      t->depth,  false};
+    twi_product totals = {t->scores, t->packed,      t->totals, BLOCK_KEYS, t->value_depth,
+                          t->count,  t->value_depth, keys,      true};
+    multiply(t, &scores, TWI_KEYS, key);
+    for (int64_t r = 0; r < t->count; r++)
+        mask_row(t, r, key, keys);
+    weigh(t);
+    multiply(t, &totals, TWI_VALUES, key);
+}
+
 static void store_mean(float *out, const float *total, int64_t count, float sum) {
     float factor = 1 / sum;
     for (int64_t i = 0; i < count; i++)
@@ -191,14 +209,8 @@ static void run_task(void *user, int64_t task, int worker) {
     int64_t seen = t->rows[t->count - 1].seen;
     int64_t span = twi_round_up(twi_ceil_div(seen, pieces), BLOCK_KEYS);
     int64_t end = twi_min((task % pieces + 1) * span, seen);
-    for (int64_t key = task % pieces * span; key < end; key += BLOCK_KEYS) {
-        int64_t keys = twi_min(BLOCK_KEYS, end - key);
-        multiply(t, TWI_KEYS, key, keys);
-        for (int64_t r = 0; r < t->count; r++)
-            mask_row(t, r, key, keys);
-        weigh(t);
-        multiply(t, TWI_VALUES, key, keys);
-    }
+    for (int64_t key = task % pieces * span; key < end; key += BLOCK_KEYS)
+        take_block(t, key, twi_min(BLOCK_KEYS, end - key));
     store_rows(t, task % pieces);
 }
 

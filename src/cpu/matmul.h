@@ -54,6 +54,10 @@ struct twi_simd_matmul {
     void (*multiply)(const twi_product *product);
     /* c = a b, where `b` is not packed, but has rows this far apart, of 4 columns or more. */
     void (*multiply_small)(const twi_product *product, int64_t b_pitch);
+    /* For a few rows and lines of f16, `pitch` apart. If the product adds, the lines are B's rows;
+     * else they are its columns, and C has room for a multiple of 4. False if the lines' length
+     * does not suit; NULL if this set has none. */
+    bool (*multiply_halves)(const twi_product *product, const uint16_t *lines, int64_t pitch);
     /* Line i becomes row i of `out`, or column i. */
     void (*copy)(float *out, int64_t pitch, const twi_lines *lines);
     void (*transpose)(float *out, int64_t pitch, const twi_lines *lines);

@@ -137,6 +137,8 @@ static const problem ragged[] = {
     {1, 3, 1, 9, 40, 256, 256, TNW_F16, NO_MASK, OFFSET, -3},
     {1, 9, 3, 1, 1100, 64, 64, TNW_F16, NO_MASK, OFFSET, 1061},
     {2, 7, 1, 2, 301, 32, 100, TNW_F32, TNW_F32, OFFSET, 70},
+    {1, 5, 1, 1, 70, 64, 128, TNW_F16, TNW_BOOL, ALL_KEYS},
+    {1, 4, 1, 1, 70, 64, 128, TNW_F16, TNW_BOOL, ALL_KEYS},
     {1, 1, 1, 3, 1, 4, 4, TNW_BF16, TNW_BOOL, OFFSET, INT32_MAX},
     {1, 9, 3, 1, 1100, 64, 64, TNW_F16, NO_MASK, OFFSET, INT32_MIN},
 };
@@ -173,7 +175,7 @@ static void gpu_ordinary_ops_serve_past_a_binding(void) {
 
 /* More keys than one thread could loop over on lavapipe. */
 static void very_many_keys(void) {
-    problem p = filled((problem){1, 1, 1, 17, 300000, 4, 4, TNW_F16, NO_MASK, ALL_KEYS});
+    problem p = filled((problem){1, 1, 1, 17, 270000, 4, 4, TNW_F16, NO_MASK, ALL_KEYS});
     expect_reference(attend(&p, uploaded(test_context(), &p)), &p);
 }
 
@@ -257,7 +259,6 @@ static void decoding_neither_compiles_nor_allocates(void) {
     problem p = filled((problem){1, 9, 3, 1, 400, 64, 64, TNW_F16, NO_MASK, OFFSET, 399});
     tnw_variable *caches[] = {new_cache(ctx, &p), new_cache(ctx, &p)};
     tnw_program *step = record_step(ctx, &p, caches);
-    const tnw_stats *stats = NULL;
     for (p.offset = 0; p.offset < 140; p.offset++) {
         check_note("position %d", (int)p.offset);
         tnw_scope scope = tnw_scope_begin(ctx);
@@ -268,7 +269,7 @@ static void decoding_neither_compiles_nor_allocates(void) {
         if (p.offset == 1)
             tnw_reset_stats(ctx);
     }
-    stats = tnw_context_stats(ctx);
+    const tnw_stats *stats = tnw_context_stats(ctx);
     CHECK_INT(stats->compiles + stats->allocations, 0);
     CHECK_INT(stats->dispatches, 138 * 4);
     CHECK(stats->bytes_peak < stats->bytes_live + 16384);

@@ -228,6 +228,45 @@ def test_causal_attention():
     )
 
 
+@pytest.mark.parametrize(("queries", "offset"), [(1, 290), (21, 40)])
+def test_attention_over_a_half_cache(queries, offset):
+    q, k, v = reals((2, 6, queries, 32), (2, 2, 300, 32), (2, 2, 300, 32))
+    k, v = (x.astype(np.float16) for x in (k, v))
+    seen = np.arange(300) <= np.arange(queries)[:, None] + offset
+    want = attention(*(x.astype(np.float32) for x in (q, k, v)), mask=seen)
+    k[:, :, offset + queries :] = v[:, :, offset + queries :] = np.nan
+    got = nn.scaled_dot_product_attention(
+        *map(tw.asarray, (q, k, v)), is_causal=True, enable_gqa=True, causal_offset=offset
+    )
+    assert_close(got, want)
+
+
+def test_gradients_of_attention_with_an_offset():
+    assert_matches(
+        lambda *x: nn.scaled_dot_product_attention(*x, is_causal=True, causal_offset=1),
+        lambda *x: attention(*x, mask=np.tri(3, 5, 1, dtype=bool)),
+        reals((2, 2, 3, 4), KEYS, KEYS),
+    )
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+@pytest.mark.parametrize("pairs", [2, 4])
+def test_rotary_embedding_multiplies_complex_numbers(pairs, interleaved):
+    positions = np.array([0, 3, 11], np.int32)
+    first = np.arange(pairs) * (2 if interleaved else 1)
+    second = first + (1 if interleaved else pairs)
+
+    def rotate(x, frequencies):
+        z = (x[..., first] + 1j * x[..., second]) * jnp.exp(1j * positions[:, None] * frequencies)
+        return x.at[..., first].set(z.real).at[..., second].set(z.imag)
+
+    assert_matches(
+        lambda x, f: nn.rotary_embedding(x, tw.asarray(positions), f, interleaved=interleaved),
+        rotate,
+        reals((2, 3, 8), (pairs,)),
+    )
+
+
 def test_attention_drops_weights_as_dropout_does():
     kept = np.asarray(nn.dropout(tw.ones((2, 2, 3, 5)), 0.4, generator=tw.random.Generator(7)))
     assert 0 < np.count_nonzero(kept) < kept.size

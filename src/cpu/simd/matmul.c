@@ -141,6 +141,7 @@ const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
                                           .round_row = TWI_SIMD(round_row),
                                           .block_dots = TWI_SIMD(block_dots),
 #if SPECIALISED
+                                          .multiply_halves = TWI_SIMD(multiply_halves),
                                           .block_panels = TWI_SIMD(block_panels)
 #endif
 };

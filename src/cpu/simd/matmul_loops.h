@@ -60,6 +60,7 @@ void TWI_SIMD(transpose_lines)(float *out, int64_t pitch, const twi_lines *lines
 void TWI_SIMD(round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights,
                          bool for_panels);
 void TWI_SIMD(block_stream)(const twi_block_dots *dots);
+bool TWI_SIMD(multiply_halves)(const twi_product *whole, const uint16_t *b, int64_t pitch);
 void TWI_SIMD(block_panels)(const twi_block_dots *dots);
 void TWI_SIMD(block_dots)(const twi_block_dots *dots);
 

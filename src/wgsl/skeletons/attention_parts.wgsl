@@ -1,6 +1,6 @@
 var<private> c0: u32;
 var<private> c1: u32;
-var<private> piece: u32;
+var<private> piece_start: u32;
 // Loads past this key repeat it, so that what is not seen is not read.
 var<private> last_key: u32;
 // The thread's rows, and how many keys each sees.
@@ -19,13 +19,14 @@ fn masked4(scores: M, key: u32, step: u32) -> M {
 fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
   if (row >= P.rows || quad >= VALUE_QUADS) { return; }
   let at = at0(row, 0u);
-  let start = piece * P.split_stride;
-  write4(start + at + quad * 4u, bitcast<U>(select(total, weighted_mean(total, sum), P.inner == 1u)));
+  let stored = select(total, weighted_mean(total, sum), P.inner == 1u);
+  write4(piece_start + at + quad * 4u, bitcast<U>(stored));
   if (P.inner > 1u && quad == 0u) {
-    write4(start + P.results + at / VALUE_QUADS, bitcast<U>(F(peak, sum, 0.0, 0.0)));
+    write4(piece_start + P.results + at / VALUE_QUADS, bitcast<U>(F(peak, sum, 0.0, 0.0)));
   }
 }
 var<workgroup> queries: array<F, TILE_ROWS * PITCH>;
 fn query_block(at: u32) -> M {
-  return transpose(M(queries[at], queries[at + PITCH], queries[at + 2u * PITCH], queries[at + 3u * PITCH]));
+  return transpose(M(queries[at], queries[at + PITCH], queries[at + 2u * PITCH],
+    queries[at + 3u * PITCH]));
 }

@@ -2,7 +2,9 @@
   let heads = P.n0 * P.n1;
   c0 = group % heads / P.n1;
   c1 = group % P.n1;
-  piece = group / P.groups_per_piece;
+  // What is read from a private variable does not count as uniform, as the barriers need.
+  let piece = group / P.groups_per_piece;
+  piece_start = piece * P.split_stride;
   let first_row = ((piece + 1u) * P.groups_per_piece - 1u - group) / heads * TILE_ROWS;
   let lead = clamp(causal_offset(), -i32(P.n3), i32(P.n5)) + 1;
   let last_query = (min(first_row + TILE_ROWS, P.rows) - 1u) / P.n2;

@@ -66,5 +66,6 @@ var<workgroup> exchange: array<F, 4u * THREADS>;
 var<workgroup> peaks: array<F, THREADS / ACROSS>;
 var<workgroup> sums: array<F, THREADS / ACROSS>;
 fn value_block(key: u32, quad: u32) -> M {
-  return transpose(M(load3(key, quad), load3(key + 1u, quad), load3(key + 2u, quad), load3(key + 3u, quad)));
+  return transpose(M(load3(key, quad), load3(key + 1u, quad), load3(key + 2u, quad),
+    load3(key + 3u, quad)));
 }

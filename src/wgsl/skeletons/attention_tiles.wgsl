@@ -14,7 +14,8 @@
     var scores = M();
     for (var d = 0u; d < QUADS; d += UNROLL) {
       #U
-        scores = add_product(scores, query_block(y * 4u * PITCH + d + $Iu), slab_block(x * PITCH + d + $Iu, ACROSS * PITCH));
+        scores = add_product(scores, query_block(y * 4u * PITCH + d + $Iu),
+          slab_block(x * PITCH + d + $Iu, ACROSS * PITCH));
       #
     }
     scores = masked4(scores, key + x, ACROSS);
@@ -48,7 +49,8 @@
         {
           let k = j + $Iu / COLUMNS * 4u;
           const c = $Iu % COLUMNS;
-          totals[c] = add_product(totals[c], weight_block(y * (TILE_KEYS + 1u) + k), transpose(slab_block(k * PITCH + min(x + c * ACROSS, VALUE_QUADS - 1u), PITCH)));
+          totals[c] = add_product(totals[c], weight_block(y * (TILE_KEYS + 1u) + k),
+          transpose(slab_block(k * PITCH + min(x + c * ACROSS, VALUE_QUADS - 1u), PITCH)));
         }
       #
     }
