@@ -10,6 +10,11 @@ list(APPEND left_out tnw_list_devices tnw_device_list_error tnw_device_list_coun
     tnw_device_list_at tnw_device_list_free tnw_dtype_name tnw_dtype_bytes tnw_dtype_from_name
     tnw_promote_types tnw_scope_begin tnw_scope_end tnw_scope_return tnw_tensor_context tnw_shape
     tnw_op_arity tnw_apply tnw_ones tnw_file_find_tensor tnw_file_find_metadata)
+# It makes the elementwise ops from twi_web_op.
+file(STRINGS src/graph/op_table.h ops REGEX "^OP\\(")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/graph/op_table.h)
+list(TRANSFORM ops REPLACE "^OP\\([A-Z0-9_]+, *([a-z0-9_]+),.*" "tnw_\\1")
+list(APPEND left_out ${ops})
 
 file(GLOB headers CONFIGURE_DEPENDS include/tenweft/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
@@ -31,11 +36,12 @@ set_source_files_properties(${libc_sources} PROPERTIES COMPILE_OPTIONS "-fno-lto
 add_executable(tenweft_wasm $<TARGET_OBJECTS:tenweft_objects> ${simd_objects})
 set_target_properties(tenweft_wasm PROPERTIES OUTPUT_NAME tenweft SUFFIX .wasm)
 # With the stack first, an overflow traps. Below 2 GiB, JavaScript sees no address as negative.
+# Data ends below 1 MiB, so its addresses take three bytes. Inlining at this stage only adds size.
 # Strength reduction makes loops longer and no faster, as the engine compiles them again.
 target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O0 ${exports}
     LINKER:--gc-sections,--strip-all,--export-table,--growable-table
-    LINKER:-mllvm,-disable-lsr
-    LINKER:--stack-first,-z,stack-size=1048576,--max-memory=2147483648)
+    LINKER:-mllvm,-disable-lsr,-mllvm,-inline-threshold=-20000
+    LINKER:--stack-first,-z,stack-size=917504,--max-memory=2147483648)
 
 # Clang would run wasm-opt itself, but not for size. -O0 above stops that, and leaves LTO as it is;
 # with --no-wasm-opt, Clang 19 does not link at all.

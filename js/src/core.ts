@@ -20,6 +20,7 @@ export type CFunction = (...args: (number | bigint | boolean)[]) => number;
 export type Exports = Record<`tnw_${string}`, CFunction> & {
   memory: WebAssembly.Memory;
   __indirect_function_table: WebAssembly.Table;
+  twi_web_op: CFunction;
   malloc: (bytes: number) => number;
   free: (pointer: number) => void;
 };
@@ -105,6 +106,14 @@ export class Core extends Heap {
   }
 }
 
+/** The elementwise ops share one export, which keeps the module small. */
+function addOps(core: Core): void {
+  const c = core.exports;
+  for (let op = 0, name; (name = core.readString(c.tnw_op_name(op))); op++) {
+    c[`tnw_${name}`] = c.twi_web_op.bind(null, op);
+  }
+}
+
 export async function loadCore(options: CoreOptions = {}): Promise<Core> {
   const module = await compile(options.wasm ?? new URL("./tenweft.wasm", import.meta.url));
   const driver = new Driver(options.device);
@@ -113,7 +122,8 @@ export async function loadCore(options: CoreOptions = {}): Promise<Core> {
     host: hostImports(() => core.u8),
   });
   (instance.exports["_initialize"] as () => void)();
-  const core: Core = new Core(instance.exports as Exports, driver);
+  const core: Core = new Core({ ...instance.exports } as Exports, driver);
+  addOps(core);
   driver.attach(core, instance.exports);
   return core;
 }

@@ -26,6 +26,13 @@ static inline tnw_status twi_out_of_memory(twi_error *error) {
     return TNW_ERROR_MEMORY;
 }
 
+/* In `if`, this keeps what a browser never reaches out of its download. */
+#ifdef __wasm__
+#define TWI_NATIVE 0
+#else
+#define TWI_NATIVE 1
+#endif
+
 /* Returns from the calling function if `call` fails. */
 #define TWI_TRY(call)                                                                              \
     do {                                                                                           \

@@ -11,8 +11,42 @@
 __attribute__((import_module("host"), import_name("log"))) double twi_host_log(double x);
 __attribute__((import_module("host"), import_name("log2"))) double twi_host_log2(double x);
 
+/* Halves go away from zero. */
+double round(double x) {
+    double whole = __builtin_trunc(x);
+    return __builtin_fabs(x - whole) >= 0.5 ? whole + __builtin_copysign(1, x) : whole;
+}
+
 double log(double x) { return twi_host_log(x); }
 double log2(double x) { return twi_host_log2(x); }
+
+/* ---- Text, a byte at a time ---- */
+
+size_t strlen(const char *text) { return (size_t)(strchr(text, 0) - text); }
+
+char *strchr(const char *text, int wanted) {
+    for (; *text != (char)wanted; text++)
+        if (!*text)
+            return NULL;
+    return (char *)text;
+}
+
+void *memchr(const void *data, int wanted, size_t bytes) {
+    for (const char *at = data; bytes--; at++)
+        if (*at == (char)wanted)
+            return (void *)at;
+    return NULL;
+}
+
+static size_t span(const char *text, const char *set, bool inside) {
+    size_t length = 0;
+    while (text[length] && (strchr(set, text[length]) != NULL) == inside)
+        length++;
+    return length;
+}
+
+size_t strspn(const char *text, const char *set) { return span(text, set, true); }
+size_t strcspn(const char *text, const char *set) { return span(text, set, false); }
 
 char *strstr(const char *text, const char *wanted) {
     for (size_t length = strlen(wanted); strncmp(text, wanted, length) != 0; text++)

@@ -105,6 +105,12 @@ static tnw_status apply_caps(tnw_device_info *info, const tnw_options *options, 
 
 tnw_status twi_choose_adapter(const twi_adapter *adapters, int count, const tnw_options *options,
                               tnw_device_info *chosen, twi_error *error) {
+    if (!TWI_NATIVE) { /* JavaScript has chosen. */
+        if (count == 0)
+            return twi_fail(error, TNW_ERROR_DEVICE, "no WebGPU adapter found");
+        *chosen = adapters->info;
+        return apply_caps(chosen, options, error);
+    }
     if (count == 0)
         return twi_fail(error, TNW_ERROR_DEVICE,
                         "no WebGPU adapter found: install your GPU's driver, or a software Vulkan "

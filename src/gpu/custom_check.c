@@ -43,6 +43,8 @@ static tnw_status rehearse(twi_gpu *gpu, const twi_custom_call *call, twi_pipeli
 /* A binding smaller than the shader's type for it would spoil a whole submit, and so the device. */
 tnw_status twi_custom_check(twi_gpu *gpu, const twi_custom_call *call, twi_pipeline *pipeline,
                             twi_error *error) {
+    if (!TWI_NATIVE) /* There the driver tries each dispatch itself. */
+        return TNW_OK;
     const twi_custom *custom = call->custom;
     bool known = true;
     for (int i = 0; i < twi_tensor_count(call); i++)

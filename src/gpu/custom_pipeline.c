@@ -29,7 +29,7 @@ static tnw_status compile(twi_gpu *gpu, const twi_user_shader *user, const twi_t
     twi_shader shader = {key->chars, user->entry, kinds, signature->tensor_count + 1, false};
     TWI_TRY(check_workgroup_memory(gpu, shader.source, error));
     tnw_status status = twi_cache_compile(gpu, key->chars, key->length, &shader, pipeline, error);
-    if (status == TNW_ERROR_DEVICE && !gpu->base.failure.code)
+    if (TWI_NATIVE && status == TNW_ERROR_DEVICE && !gpu->base.failure.code)
         return twi_explain_shader_error(user, shader.source, lines_before, error);
     return status;
 }

@@ -112,7 +112,7 @@ bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done do
     const twi_adapter *adapters = NULL;
     if (twi_driver_create(&gpu->driver, failure) == TNW_OK)
         adapters = twi_driver_adapters(gpu->driver, &count);
-    if (!strcmp(options->device, "auto") && !twi_has_hardware(adapters, count)) {
+    if (TWI_NATIVE && !strcmp(options->device, "auto") && !twi_has_hardware(adapters, count)) {
         twi_driver_destroy(gpu->driver);
         free(gpu);
         return false;

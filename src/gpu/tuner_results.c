@@ -80,7 +80,8 @@ tnw_status twi_tuned_locate(twi_gpu *gpu, twi_error *error) {
 void twi_tuned_load(twi_gpu *gpu) {
     twi_error ignored;
     twi_mapping file;
-    if (!gpu->tuner->path.length || twi_map_file(gpu->tuner->path.chars, &file, &ignored) != TNW_OK)
+    if (!TWI_NATIVE || !gpu->tuner->path.length ||
+        twi_map_file(gpu->tuner->path.chars, &file, &ignored) != TNW_OK)
         return;
     if (file.size)
         twi_tuned_parse(gpu, file.data, file.size, false, &ignored);
@@ -95,7 +96,7 @@ static tnw_status write_text(twi_output *output, void *user, twi_error *error) {
 
 void twi_tuned_save(twi_gpu *gpu) {
     twi_tuner *tuner = gpu->tuner;
-    if (!tuner->path.length)
+    if (!TWI_NATIVE || !tuner->path.length)
         return;
     twi_tuned_load(gpu); /* Another process may have added results. */
     twi_text text = {0};
@@ -112,7 +113,7 @@ tnw_status twi_tuned_clear(twi_gpu *gpu, twi_error *error) {
     const twi_text *path = &gpu->tuner->path;
     twi_error cause;
     twi_tuned_forget(gpu);
-    if (path->length && twi_remove_file(path->chars, &cause) != TNW_OK)
+    if (TWI_NATIVE && path->length && twi_remove_file(path->chars, &cause) != TNW_OK)
         return twi_fail(error, cause.code, "tune: %s: %s", path->chars, cause.message);
     return TNW_OK;
 }

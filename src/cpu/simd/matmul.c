@@ -1,4 +1,5 @@
 /* The register micro-kernels of the product. */
+#include "base/error.h"
 #include "cpu/simd/blocks.h"
 
 /* A panel's sums take three quarters of the vector registers. */
@@ -6,6 +7,13 @@
 #define PANEL_VECTORS 4
 #else
 #define PANEL_VECTORS 2
+#endif
+
+/* WebAssembly is downloaded, so it has fewer and shorter loops. */
+#if TWI_NATIVE
+#define UNROLLED_TWICE _Pragma("GCC unroll 2")
+#else
+#define UNROLLED_TWICE
 #endif
 
 enum {
@@ -29,7 +37,7 @@ VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
                 __builtin_prefetch(c + r * c_pitch + v * LANES, 1);
         }
     }
-    _Pragma("GCC unroll 2") for (const float *end = a + p->depth; a < end; a++, b += PANEL_COLS) {
+    UNROLLED_TWICE for (const float *end = a + p->depth; a < end; a++, b += PANEL_COLS) {
         vf line[PANEL_VECTORS];
         UNROLLED for (int v = 0; v < vectors; v++) { line[v] = load_f(b + v * LANES); }
         UNROLLED for (int r = 0; r < rows; r++) {
@@ -51,9 +59,13 @@ VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
 #else
 #define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2)
 #endif
+#if TWI_NATIVE
 #define EACH_SHAPE(X)                                                                              \
     EACH_WIDTH(X, 1)                                                                               \
     EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6)
+#else
+#define EACH_SHAPE(X) X(1, 2) X(2, 2) X(4, 2) X(6, 2)
+#endif
 
 #define DEFINE_PANEL(rows, vectors)                                                                \
     static void panel_##rows##_##vectors(const twi_product *p) { multiply_panel(p, rows, vectors); }
@@ -79,15 +91,17 @@ static void multiply_ragged(const twi_product *p, panel_fn multiply_whole) {
 /* A few rows of A stay in the L1 cache while all of B's panels pass. */
 static void multiply(const twi_product *whole) {
     twi_product p = *whole;
-    for (int64_t row = 0; row < whole->rows; row += TWI_PANEL_ROWS) {
+    for (int64_t row = 0; row < whole->rows; row += p.rows) {
         p.rows = twi_min(TWI_PANEL_ROWS, whole->rows - row);
+        if (!TWI_NATIVE && p.rows > 1)
+            p.rows -= p.rows % 2;
         p.a = whole->a + row * p.a_pitch;
         for (int64_t col = 0; col < whole->cols; col += PANEL_COLS) {
             p.cols = twi_min(PANEL_COLS, whole->cols - col);
             p.b = whole->b + col * p.depth;
             p.c = whole->c + row * p.c_pitch + col;
-            panel_fn panel = panels[p.rows - 1][(p.cols - 1) / LANES];
-            if (p.cols % LANES)
+            panel_fn panel = panels[p.rows - 1][TWI_NATIVE ? (p.cols - 1) / LANES : 1];
+            if (p.cols % (TWI_NATIVE ? LANES : PANEL_COLS))
                 multiply_ragged(&p, panel);
             else
                 panel(&p);
