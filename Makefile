@@ -9,6 +9,7 @@
 #   make web             build the page and serve it on localhost
 #   make test            the C tests, plain and under sanitizers, then the Python and browser tests
 #   make test-aarch64    the C tests, cross-built for 64-bit Arm, under qemu-user
+#   make test-models     download a small language model, and check it against other programs
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C and Python in place
 #
@@ -39,7 +40,7 @@ define cmake
 endef
 
 .PHONY: all demo fashion python test test-c test-sanitize test-cpu-only test-python
-.PHONY: wasm js web test-js test-aarch64 lint format clean
+.PHONY: wasm js web test-js test-aarch64 test-models lint format clean
 .NOTPARALLEL:
 
 all:
@@ -111,6 +112,14 @@ test-python:
 test-js: js
 	@$(PYTHON) scripts/setup.py chromium
 	cd js && npm test
+
+test-models: MODELS_BIN := $(CURDIR)/.tools/models/bin
+test-models:
+	@$(SETUP) $(DRIVER) models
+	$(call cmake,$(BUILD),tenweft_cli llm_probe llm_tokenize)
+	PATH="$(MODELS_BIN):$$PATH" TENWEFT_BIN="$(abspath $(BUILD))/tenweft" PYTHONPATH=tests/python \
+		TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/models" HF_HUB_DISABLE_PROGRESS_BARS=1 \
+		"$(MODELS_BIN)/python" -m pytest -vv -s tests/models $(ARGS)
 
 lint: WASM_FLAGS := -DTENWEFT_WERROR=ON
 lint: js
