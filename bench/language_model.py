@@ -197,7 +197,7 @@ def main() -> None:
         model = args.model or Path(scratch) / "model.gguf"
         if not model.exists():
             write_model(model, sizes)
-        results = measure(Probe(args.probe, model, sizes, Path(scratch)), args)
+        results = measure(Probe(args.probe.resolve(), model, sizes, Path(scratch)), args)
     print(f"\nOn {next(iter(results.values()))['device']}.")
     if args.json:
         args.json.write_text(json.dumps(results, indent=1) + "\n")
