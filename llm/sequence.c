@@ -12,10 +12,17 @@ int64_t llm_context_size(const llm_config *config, int64_t asked, llm_failure *f
     return 0;
 }
 
+/* The largest of logits that hold a NaN is NaN. */
+static tnw_tensor *likeliest(tnw_context *ctx, tnw_tensor *logits) {
+    tnw_tensor *finite = tnw_isfinite(tnw_max(logits, TNW_AXES(1), false));
+    return tnw_where(finite, tnw_argmax(logits, TNW_AXES(1), false),
+                     tnw_full(ctx, TNW_I32, TNW_RANK_0, LLM_NO_TOKEN));
+}
+
 static tnw_tensor *predict(const llm_sequence *s, tnw_tensor *tokens, tnw_tensor *start,
                            int64_t wanted) {
     tnw_tensor *logits = llm_forward(s->model, s->caches, s->frequencies, tokens, start, wanted);
-    return logits && s->options.greedy ? tnw_argmax(logits, TNW_AXES(1), false) : logits;
+    return logits && s->options.greedy ? likeliest(s->model->ctx, logits) : logits;
 }
 
 /* Works out the rows that were assigned, and `result` with them unless it is NULL. */
@@ -56,7 +63,10 @@ static bool record_step(llm_sequence *s, llm_failure *failure) {
     tnw_context *ctx = s->model->ctx;
     s->step = tnw_record_begin(ctx);
     tnw_scope scope = tnw_scope_begin(ctx);
-    tnw_tensor *token = tnw_record_index(s->step, TNW_SHAPE(1), 0, s->model->config.vocabulary - 1);
+    /* A step that runs ahead may be given LLM_NO_TOKEN; its result is then never read. */
+    tnw_tensor *token =
+        tnw_record_index(s->step, TNW_SHAPE(1), LLM_NO_TOKEN, s->model->config.vocabulary - 1);
+    token = tnw_maximum(token, tnw_zeros(ctx, TNW_I32, TNW_RANK_0));
     tnw_tensor *start = tnw_record_index(s->step, TNW_SHAPE(1), 0, s->options.context - 1);
     tnw_tensor *prediction = tnw_retain(predict(s, token, start, 1));
     tnw_scope_end(scope);

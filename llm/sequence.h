@@ -4,7 +4,7 @@
 
 #include "forward.h"
 
-enum { LLM_DEFAULT_CONTEXT = 4096, LLM_DEFAULT_CHUNK = 512 };
+enum { LLM_DEFAULT_CONTEXT = 4096, LLM_DEFAULT_CHUNK = 512, LLM_NO_TOKEN = -1 };
 
 typedef struct llm_sequence_options {
     int64_t context; /* 0 is the default, or what the model was trained for if that is less */
@@ -30,7 +30,8 @@ llm_sequence *llm_sequence_open(const llm_model *model, llm_sequence_options opt
 void llm_sequence_close(llm_sequence *sequence);
 
 /* These give what the model predicts to follow: f32 logits [positions, vocabulary], or if greedy
- * i32 tokens [positions]. Release the result. NULL on failure. */
+ * i32 tokens [positions], with LLM_NO_TOKEN where a logit is NaN or the largest is infinite.
+ * Release the result. NULL on failure. */
 
 /* Runs many tokens, and predicts for the last `wanted`: from 1 to a chunk of them. */
 tnw_tensor *llm_prefill(llm_sequence *sequence, const int32_t *tokens, int64_t count,

@@ -32,6 +32,13 @@ static tnw_dtype working_dtype(twi_rule rule, tnw_dtype common) {
     }
 }
 
+/* Of an op that gives one or the other of two operands. */
+static twi_range chosen_range(twi_op op, tnw_tensor *const *operands) {
+    twi_range a = operands[0]->range, b = operands[1]->range;
+    int64_t low = op == TWI_OP_MAXIMUM ? twi_max(a.low, b.low) : twi_min(a.low, b.low);
+    return (twi_range){low, twi_max(a.high, b.high), a.known && b.known, false};
+}
+
 static tnw_tensor *elementwise(twi_op op, tnw_tensor *const *args) {
     const twi_op_info *info = &twi_ops[op];
     tnw_tensor *bad = twi_bad_inputs(info->name, args, info->arity);
@@ -60,8 +67,11 @@ static tnw_tensor *elementwise(twi_op op, tnw_tensor *const *args) {
     bool tests = info->rule == TWI_RULE_COMPARE || info->rule == TWI_RULE_TEST;
     tnw_tensor *t =
         twi_node(ctx, TWI_NODE_OP, tests ? TNW_BOOL : dtype, &shape, inputs, info->arity);
-    if (!twi_is_settled(t))
+    if (!twi_is_settled(t)) {
         t->op = op;
+        if (op == TWI_OP_WHERE || op == TWI_OP_MAXIMUM)
+            t->range = chosen_range(op, inputs + conditions);
+    }
     return tnw_scope_return(scope, t);
 }
 

@@ -141,6 +141,19 @@ static void computed_indices_are_checked_by_the_read(void) {
     expect_index_error_at_read(tnw_take(x, huge, 0));
 }
 
+static void where_and_maximum_keep_the_range_of_indices(void) {
+    tnw_tensor *x = tensor(TNW_F32, array_counting(TNW_SHAPE(3)));
+    tnw_tensor *first = indices_of(VALUES(1, 0)), *good = indices_of(VALUES(2, 1));
+    tnw_tensor *high = indices_of(VALUES(3, 0)), *low = indices_of(VALUES(0, -4));
+    EXPECT_VALUES(tnw_take(x, tnw_where(first, low, high), 0), 1, 1);
+    EXPECT_VALUES(tnw_take(x, tnw_maximum(low, good), 0), 3, 2);
+    expect_index_error_at_read(tnw_take(x, tnw_where(first, high, good), 0));
+    expect_index_error_at_read(tnw_take(x, tnw_where(first, good, low), 0));
+    expect_index_error_at_read(tnw_take(x, tnw_where(first, good, tnw_add(low, low)), 0));
+    expect_index_error_at_read(tnw_take(x, tnw_maximum(good, high), 0));
+    expect_index_error_at_read(tnw_take(x, tnw_maximum(low, low), 0));
+}
+
 static void an_index_error_spares_unrelated_tensors(void) {
     tnw_tensor *x = tensor(TNW_F32, array_counting(TNW_SHAPE(3)));
     tnw_tensor *bad = tnw_take(x, tnw_neg(indices_of(VALUES(0, -7))), 0);
@@ -159,4 +172,5 @@ CHECK_MAIN(CASE(take_on_each_axis), CASE(take_puts_the_axes_of_the_indices_in_pl
            CASE(scatter_add_sums_what_collides), CASE(scatter_add_broadcasts),
            CASE(host_indices_are_checked_at_the_call),
            CASE(computed_indices_are_checked_by_the_read),
+           CASE(where_and_maximum_keep_the_range_of_indices),
            CASE(an_index_error_spares_unrelated_tensors))

@@ -190,6 +190,18 @@ def test_bad_tensors(name, stored, message, tmp_path):
     assert message in generate(path, "--device", "cpu", "--top-k", 5, code=1).stderr
 
 
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_greedy_decoding_refuses_one_logit_that_is_not_finite(value, tmp_path):
+    model = Model(tied=False)
+    output = np.zeros((512, 64), "f4")
+    output[300:302, 0] = value, -value
+    model.stored["output.weight"] = (output, None)
+    path = model.write(tmp_path / "m.gguf")
+    for prompt in (PROMPT, "Q"):  # by prefill, and by the recorded step
+        done = generate(path, "-n", 3, prompt=prompt, code=1)
+        assert "logits are not finite" in done.stderr and not done.stdout.strip()
+
+
 def test_files_that_are_no_such_model(tmp_path):
     np.save(tmp_path / "x.npy", np.ones(3))
     for path, message in (
