@@ -16,7 +16,8 @@ const works = listWorks(quick);
 function measure(library) {
   const child = fork(new URL("measure.mjs", import.meta.url), [library, JSON.stringify(works)], {
     stdio: ["ignore", 2, 2, "ipc"],
-    execArgv: quick ? ["--liftoff-only"] : [], // optimising ONNX Runtime's WASM swamps a small CPU
+    // While V8 optimises ONNX Runtime's WASM, its runs stall for minutes.
+    execArgv: library === "onnx" ? ["--liftoff-only"] : [],
     timeout: 1000 * Number(timeout),
     killSignal: "SIGKILL",
   });

@@ -21,7 +21,9 @@ async function timeBatch(job, device, calls) {
 async function warmMedian(job, device) {
   let calls = 1;
   await timeBatch(job, device, calls);
-  while ((await timeBatch(job, device, calls)) * calls < BATCH_MS) calls *= 2;
+  const isLong = async () => (await timeBatch(job, device, calls)) * calls >= BATCH_MS;
+  // One long batch may only be a pause, as for a compile.
+  while (!(await isLong()) || !(await isLong())) calls *= 2;
   const times = [];
   for (let i = 0; i < SAMPLES; i++) times.push(await timeBatch(job, device, calls));
   return times.sort((x, y) => x - y)[SAMPLES >> 1];
