@@ -116,6 +116,19 @@ static void write_put(twi_writer *w, const loader *l, const char *k) {
     }
 }
 
+/* Odd rows run backwards, and keep their sums so. Each multiply-add then shares an operand with the
+ * one before, which a GPU need not fetch again. */
+static const char *direction(int row) { return row % 2 ? ".wzyx" : ""; }
+
+static void write_row(twi_writer *w, int k, int row) {
+    int quads = w->spec->variant.thread_n / 4;
+    for (int i = 0; i < quads; i++) {
+        int j = row % 2 ? quads - 1 - i : i;
+        twi_line(w, "sum%d_%d = fma(a%d_%d.%.4s, b%d_%d%s, sum%d_%d);", row, j, k, row / 4,
+                 &"xxxxyyyyzzzzwwww"[row % 4 * 4], k, j, direction(row), row, j);
+    }
+}
+
 static void write_products(twi_writer *w, const loader *loaders) {
     const twi_variant *v = &w->spec->variant;
     int down = v->tile_m / v->thread_m;
@@ -135,9 +148,7 @@ static void write_products(twi_writer *w, const loader *loaders) {
             twi_line(w, "let b%d_%d = slab_b[at_b + %du];", k, j,
                      row_start(&loaders[1], k) + j * across);
         for (int row = 0; row < v->thread_m; row++)
-            for (int j = 0; j < v->thread_n / 4; j++)
-                twi_line(w, "sum%d_%d = fma(a%d_%d.%.4s, b%d_%d, sum%d_%d);", row, j, k, row / 4,
-                         &"xxxxyyyyzzzzwwww"[row % 4 * 4], k, j, row, j);
+            write_row(w, k, row);
     }
     if (rolled)
         twi_line(w, "}");
@@ -186,11 +197,14 @@ void twi_write_tiles(twi_writer *w) {
         for (int j = 0; j < v->thread_n / 4; j++)
             twi_line(w, "var sum%d_%d = F();", row, j);
     write_main_loop(w, loaders);
+    /* A sum that is stored as it is must lie in an aligned group of registers, where it conflicts
+     * with its operands' banks. Adding a zero that the compiler cannot see frees it. */
+    twi_line(w, "let zero = bitcast<f32>(P.zero);");
     for (int row = 0; row < v->thread_m; row++)
         for (int j = 0; j < v->thread_n / 4; j++)
-            twi_line(
-                w,
-                "finish(piece, batch, first_a + y * 4u + %du, first_b / 4u + x + %du, sum%d_%d);",
-                row / 4 * down * 4 + row % 4, j * across, row, j);
+            twi_line(w,
+                     "finish(piece, batch, first_a + y * 4u + %du, first_b / 4u + x + %du, "
+                     "sum%d_%d%s + zero);",
+                     row / 4 * down * 4 + row % 4, j * across, row, j, direction(row));
     twi_line(w, "}");
 }
