@@ -20,41 +20,39 @@ static void write_declarations(twi_writer *w, int weights) {
 }
 
 /* A column's place in its group. Steps of whole groups leave it alone, which saves arithmetic. */
-static twi_phrase run_of(const twi_variant *v, int col, const char *step) {
-    return twi_say(v->lanes < 32 ? "(from%d + %s) %% 32u" : "from%d %% 32u", col, step);
+static twi_phrase run_of(const twi_variant *v, int col) {
+    return twi_say(v->lanes < 32 ? "(from%d + at) %% 32u" : "from%d %% 32u", col);
 }
 
-static void write_fetches(twi_writer *w, int weights, const char *step) {
+/* A lane past the end fetches from the first group, which saves a branch. */
+static void write_fetches(twi_writer *w, int weights) {
     const twi_variant *v = &w->spec->variant;
-    twi_line(w, "if (%s + lane < end) {", step);
     for (int col = 0; col < v->thread_n; col++)
-        twi_line(
-            w, "w%d = fetch%d(%s, %s);", col, weights,
-            TWI_SAY(v->lanes < 32 ? "(from%d + %s) / 32u" : "from%d / 32u + (%s) / 32u", col, step),
-            run_of(v, col, step).chars);
-    twi_line(w, "}");
+        twi_line(w, "let w%d = fetch%d(select(0u, %s * GROUP%d, live), %s);", col, weights,
+                 TWI_SAY(v->lanes < 32 ? "(from%d + at) / 32u" : "(from%d / 32u + at / 32u)", col),
+                 weights, run_of(v, col).chars);
 }
 
-/* The first weights are on their way while the vector is staged. */
+/* The weights are on their way while the vector is staged. */
 static void write_sweep(twi_writer *w, int weights) {
     const twi_variant *v = &w->spec->variant;
-    if (v->buffers == 2)
-        write_fetches(w, weights, "begin");
-    twi_line(w, "for (var chunk = begin; chunk < end; chunk += %du) {", v->tile_k);
-    twi_line(w, "let stop = min(chunk + %du, end);", v->tile_k);
-    twi_line(w, "stage(base_a + chunk * 32u, stop - chunk, thread);");
+    twi_line(w, "for (var at = begin; at < end; at += ROW_LANES) {");
+    twi_line(w, "let live = at + lane < end;");
+    write_fetches(w, weights);
+    twi_line(w, "let within = (at - begin) %% %du;", v->tile_k);
+    twi_line(w, "if (within == 0u) {");
+    twi_line(w, "if (at != begin) { workgroupBarrier(); }");
+    twi_line(w, "stage(base_a + at * 32u, min(end - at, %du), thread);", v->tile_k);
     twi_line(w, "workgroupBarrier();");
-    twi_line(w, "for (var at = chunk; at + lane < stop; at += ROW_LANES) {");
-    if (v->buffers == 1)
-        write_fetches(w, weights, "at");
-    twi_line(w, "let x = activations(at - chunk + lane);");
+    twi_line(w, "}");
+    twi_line(w, "if (live) {");
+
+    twi_line(w, "let x = activations(within + lane);");
     for (int col = 0; col < v->thread_n; col++)
-        twi_line(w, "sum%d += run_dot(w%d, %s, x);", col, col, run_of(v, col, "at").chars);
-    if (v->buffers == 2)
-        write_fetches(w, weights, "at + ROW_LANES");
+        twi_line(w, "sum%d += run_dot(w%d, %s, x);", col, col, run_of(v, col).chars);
+    twi_line(w, "}");
     twi_line(w, "}");
     twi_line(w, "workgroupBarrier();");
-    twi_line(w, "}");
 }
 
 void twi_write_blocks(twi_writer *w) {
@@ -69,7 +67,7 @@ void twi_write_blocks(twi_writer *w) {
             w,
             "let from%d = (b_batch(batch) + b_line((first_quad + quad) * 4u + %du)) / 32u + lane;",
             col, col);
-        twi_line(w, "var sum%d = 0.0; var w%d: Packed;", col, col);
+        twi_line(w, "var sum%d = 0.0;", col);
     }
     write_sweep(w, weights);
     for (int q = 0; q < v->thread_n / 4; q++)

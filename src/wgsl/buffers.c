@@ -111,10 +111,10 @@ static void write_block_buffer(twi_writer *w, int b, bool first) {
                           f.zero,
                           f.scale_zero,
                           TWI_SCALE_BYTES(f.scaling),
-                          at.scales / 4,
-                          at.low / 4,
-                          at.high / 4,
-                          at.end / 4};
+                          at.scales / 16,
+                          at.low / 16,
+                          at.high / 16,
+                          at.end / 16};
     twi_phrase texts[TWI_COUNT(names)], scaling = twi_say("scaling_%s", scalings[f.scaling]);
     const char *holes[2 * TWI_COUNT(names) + 3] = {"SCALING", scaling.chars};
     for (size_t i = 0; i < TWI_COUNT(names); i++) {

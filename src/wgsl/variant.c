@@ -114,11 +114,11 @@ typedef struct tiling {
 /* Rates are as measured on an H100. What counts most is that a thread's registers stay under 128,
  * so that a core holds two workgroups of 256. */
 static const tiling tilings[] = {
-    {128, 128, 32, 8, 8, 1, 1.00f}, {128, 128, 16, 8, 8, 2, 0.98f}, {128, 128, 8, 8, 8, 2, 0.92f},
-    {128, 128, 8, 8, 8, 1, 0.78f},  {256, 128, 16, 16, 8, 1, 0.8f}, {128, 64, 16, 8, 8, 2, 0.90f},
-    {128, 64, 16, 8, 8, 1, 0.82f},  {64, 128, 16, 8, 8, 2, 0.80f},  {64, 64, 16, 8, 8, 2, 0.85f},
-    {64, 64, 16, 4, 4, 1, 0.62f},   {32, 64, 16, 4, 4, 1, 0.66f},   {32, 32, 16, 4, 4, 1, 0.55f},
-    {16, 128, 16, 4, 4, 1, 0.45f},  {128, 16, 16, 4, 4, 1, 0.45f},  {16, 32, 16, 4, 4, 1, 0.45f},
+    {128, 128, 32, 8, 8, 1, 1.00f}, {128, 128, 16, 8, 8, 2, 0.98f},  {128, 128, 8, 8, 8, 2, 0.92f},
+    {128, 128, 8, 8, 8, 1, 0.78f},  {128, 256, 16, 8, 16, 1, 0.85f}, {128, 64, 16, 8, 8, 2, 0.90f},
+    {128, 64, 16, 8, 8, 1, 0.82f},  {64, 128, 16, 8, 8, 2, 0.80f},   {64, 64, 16, 8, 8, 2, 0.85f},
+    {64, 64, 16, 4, 4, 1, 0.62f},   {32, 64, 16, 4, 4, 1, 0.66f},    {32, 32, 16, 4, 4, 1, 0.55f},
+    {16, 128, 16, 4, 4, 1, 0.45f},  {128, 16, 16, 4, 4, 1, 0.45f},   {16, 32, 16, 4, 4, 1, 0.45f},
 };
 
 static twi_variant tiled(const tiling *t, int splits) {
@@ -215,17 +215,19 @@ static twi_variant blocks(const twi_kernel *kernel, const tnw_device_info *devic
                          (uint16_t)lanes,
                          .tile_k = staged,
                          .thread_n = (uint16_t)thread_n,
-                         .buffers = 2,
                          .splits = (uint16_t)twi_fewest_splits(kernel, (int64_t)8 * lanes)};
 }
 
-/* Few results get more lanes each, so that there are threads enough to fill a device. */
+/* Few results get more lanes each, so that there are threads enough to fill a device. Activations
+ * in f32 cost the most to stage and to read, so a large GPU shares them among more results. */
 static twi_variant default_blocks(const twi_kernel *kernel, const tnw_device_info *device) {
     int64_t results = twi_volume(&kernel->space, ~twi_role_mask(&kernel->space, TWI_ROLE_INNER));
-    int lanes = 32;
-    while (lanes < 256 && results / 4 * lanes < (int64_t)512 * ASSUMED_CORES)
+    bool wide = !kernel->int8_activations && device->kind == TNW_DEVICE_DISCRETE_GPU &&
+                results >= (int64_t)24 * ASSUMED_CORES;
+    int each = wide ? 8 : 4, lanes = 32;
+    while (lanes < 256 && results / each * lanes < (int64_t)(wide ? 384 : 512) * ASSUMED_CORES)
         lanes *= 2;
-    return blocks(kernel, device, most_threads(device, 256, 16), lanes, 4);
+    return blocks(kernel, device, most_threads(device, wide ? 512 : 256, 4 * each), lanes, each);
 }
 
 twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {

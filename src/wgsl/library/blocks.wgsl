@@ -14,29 +14,31 @@ fn scaling_f16(scales: u32, factors: u32, zero: f32) -> F {
   return unpack_pair(scales).xxyy;
 }
 fn scaling_byte(scales: u32, factors: u32, zero: f32) -> F {
-  return (unpack_pair(factors) * unpack_codes(scales, 0.0).xy * vec2f(1, -1)).xxyy;
+  return (unpack_pair(factors) * unpack_codes(scales, 8u, 0u, 0.0).xy * vec2f(1, -1)).xxyy;
 }
 fn scaling_halves(scales: u32, factors: u32, zero: f32) -> F {
-  return unpack_pair(factors).x * unpack_codes(scales, zero);
+  return unpack_pair(factors).x * unpack_codes(scales, 8u, 0u, zero);
 }
 fn scaling_nibbles(scales: u32, factors: u32, zero: f32) -> F {
   return (unpack_pair(factors) * vec2f(1, -1)).xxyy * F((U(scales) >> U(0u, 8u, 4u, 12u)) & U(15u));
 }
-// Four byte codes less `zero`. A code is set into the mantissa of a power of two, which is then
-// taken away: exact, and several times faster than converting an integer. With the powers in
-// registers, masking and setting are one instruction.
-fn unpack_codes(word: u32, zero: f32) -> F {
-  let bytes = vec2u(word, word >> 16u).xxyy & U(0xffu, 0xff00u, 0xffu, 0xff00u);
-  let raised = bitcast<F>(bytes | (vec2u(0x4b000000u, 0x47000000u) + P.zero).xyxy);
-  return raised - (F(0x1p23f, 0x1p15f, 0x1p23f, 0x1p15f) + zero);
+// The code of `bits` bits from bit `at` of each byte, less `zero`. A code is set into the mantissa
+// of a power of two, which is then taken away: exact, and several times faster than converting an
+// integer. With the powers in registers, masking and setting are one instruction.
+fn unpack_codes(word: u32, bits: u32, at: u32, zero: f32) -> F {
+  let places = vec2u(at, at + 8u);
+  let powers = (150u - places) << vec2u(23u);
+  let codes = vec2u(word, word >> 16u).xxyy & (vec2u((1u << bits) - 1u) << places).xyxy;
+  return bitcast<F>(codes | (powers + P.zero).xyxy) - (bitcast<vec2f>(powers) + zero).xyxy;
 }
-fn dot_codes(sum: f32, word: u32, zero: f32, x: F) -> f32 {
-  let c = unpack_codes(word, zero);
+fn dot_codes(sum: f32, c: F, x: F) -> f32 {
   return fma(c.w, x.w, fma(c.z, x.z, fma(c.y, x.y, fma(c.x, x.x, sum))));
 }
-fn dot_half(codes: U, zero: f32, x: mat4x4f) -> f32 {
-  let first = dot_codes(dot_codes(0.0, codes.x, zero, x[0]), codes.y, zero, x[1]);
-  return dot_codes(dot_codes(first, codes.z, zero, x[2]), codes.w, zero, x[3]);
+fn dot_half(words: U, bits: u32, at: u32, zero: f32, x: mat4x4f) -> f32 {
+  var sum = dot_codes(0.0, unpack_codes(words.x, bits, at, zero), x[0]);
+  sum = dot_codes(sum, unpack_codes(words.y, bits, at, zero), x[1]);
+  sum = dot_codes(sum, unpack_codes(words.z, bits, at, zero), x[2]);
+  return dot_codes(sum, unpack_codes(words.w, bits, at, zero), x[3]);
 }
 fn dot_bytes(a: U, b: U) -> i32 {
   return dot4I8Packed(a.x, b.x) + dot4I8Packed(a.y, b.y) + dot4I8Packed(a.z, b.z) +

@@ -1,4 +1,4 @@
-// Packing, unpacking and casts. Half types go through integer operations, since the built-in
+// Packing, unpacking and casts. Half types go through their bits, since the built-in
 // conversions may flush subnormals and round either way.
 const LANES = U(0u, 1u, 2u, 3u);
 fn unpack_bytes(word: u32) -> U {
@@ -13,11 +13,12 @@ fn unpack_halves(words: vec2u) -> U {
 fn pack_halves(raw: U) -> vec2u {
   return raw.xz | (raw.yw << vec2u(16u));
 }
+// The exponent goes to the top of f32's range, so that infinities stay. A subnormal then has a
+// leading 1 too many.
 fn unpack_f16(raw: U) -> F {
-  let size = raw & U(0x7fffu);
-  let normal = (size << U(13u)) + select(U(0x38000000u), U(0x70000000u), size >= U(0x7c00u));
-  let tiny = bitcast<U>(F(size) * 0x1p-24f);
-  return bitcast<F>(select(normal, tiny, size < U(0x400u)) | ((raw & U(0x8000u)) << U(16u)));
+  let normal = bitcast<F>((raw << U(13u)) | U(0x70000000u)) * 0x1p-112f;
+  let size = select(normal, fma(normal, F(2), F(-0x1p-14f)), normal < F(0x1p-14f));
+  return bitcast<F>(bitcast<U>(size) | ((raw << U(16u)) & U(0x80000000u)));
 }
 fn pack_f16(x: F) -> U {
   let bits = bitcast<U>(x);

@@ -15,9 +15,13 @@ fn activations(run: u32) -> Activations {
   return Activations(low, high, vec2f(dot(low[0] + low[1] + low[2] + low[3], F(1)),
                                       dot(high[0] + high[1] + high[2] + high[3], F(1))));
 }
+// Plain nibbles are decoded where they lie.
+fn half_dot(packed: Packed, half: u32, x: mat4x4f) -> f32 {
+  if (LOW_BITS$B == 4u && HIGH_BITS$B == 0u) { return dot_half(packed.low, 4u, half * 4u, f32(ZERO$B), x); }
+  return dot_half(codes$B(packed, half), 8u, 0u, f32(ZERO$B), x);
+}
 fn run_dot(packed: Packed, run: u32, x: Activations) -> f32 {
   let scales = scales$B(packed, run);
-  let scaled = dot(scales.xy, vec2f(dot_half(codes$B(packed, 0u), f32(ZERO$B), x.low),
-                                    dot_half(codes$B(packed, 1u), f32(ZERO$B), x.high)));
+  let scaled = dot(scales.xy, vec2f(half_dot(packed, 0u, x.low), half_dot(packed, 1u, x.high)));
   return select(scaled, scaled + dot(scales.zw, x.totals), HAS_BIAS$B);
 }
