@@ -4,12 +4,12 @@
 set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll tnw_file_open tnw_load
     tnw_save_npy tnw_save_safetensors tnw_checkpoint_save tnw_checkpoint_load tnw_matmul_streamed
     tnw_profile_stop tnw_tune tnw_tune_standard tnw_synchronize tnw_item tnw_to_device
-    tnw_quantize)
+    tnw_quantize tnw_set_tune_on_first_use)
 # JavaScript has its own form of these.
 list(APPEND left_out tnw_list_devices tnw_device_list_error tnw_device_list_count
     tnw_device_list_at tnw_device_list_free tnw_dtype_name tnw_dtype_bytes tnw_dtype_from_name
     tnw_promote_types tnw_scope_begin tnw_scope_end tnw_scope_return tnw_tensor_context tnw_shape
-    tnw_op_arity tnw_apply tnw_ones tnw_file_find_tensor tnw_file_find_metadata)
+    tnw_op_arity tnw_version tnw_apply tnw_ones tnw_file_find_tensor tnw_file_find_metadata)
 # It makes the elementwise ops from twi_web_op.
 file(STRINGS src/graph/op_table.h ops REGEX "^OP\\(")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/graph/op_table.h)
@@ -45,9 +45,11 @@ target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O0 ${export
 
 # Clang would run wasm-opt itself, but not for size. -O0 above stops that, and leaves LTO as it is;
 # with --no-wasm-opt, Clang 19 does not link at all.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
 find_program(TENWEFT_WASM_OPT wasm-opt REQUIRED)
 add_custom_command(TARGET tenweft_wasm POST_BUILD VERBATIM
-    COMMAND ${TENWEFT_WASM_OPT} -Oz --flatten --rereloop -Oz --merge-similar-functions -Oz
+    COMMAND ${TENWEFT_WASM_OPT} -Oz --flatten --rereloop -Oz --merge-similar-functions -Oz --converge
             --one-caller-inline-max-function-size=0 --zero-filled-memory --low-memory-unused
             --enable-simd --enable-bulk-memory --enable-sign-ext --enable-nontrapping-float-to-int
-            --strip-producers tenweft.wasm -o tenweft.wasm)
+            --strip-producers tenweft.wasm -o tenweft.wasm
+    COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/pack_wasm.py tenweft.wasm)

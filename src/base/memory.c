@@ -1,5 +1,7 @@
 #include "base/memory.h"
 
+#include "base/error.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -58,7 +60,7 @@ bool twi_read_options(void *options, const void *given) {
         return true;
     size_t ours = *(const size_t *)options;
     size_t theirs = *(const size_t *)given;
-    if (theirs <= sizeof(size_t))
+    if (TWI_NATIVE && theirs <= sizeof(size_t)) /* JavaScript always sets it. */
         return false;
     size_t shared = ours < theirs ? ours : theirs;
     memcpy((size_t *)options + 1, (const size_t *)given + 1, shared - sizeof(size_t));

@@ -117,7 +117,8 @@ tnw_status twi_custom_run(twi_backend *backend, twi_launch *base, twi_storage *c
     custom_launch *launch = (custom_launch *)base;
     const twi_custom_call *call = call_of(launch->kernel);
     /* The spans of trials cannot lie inside those of a profile. */
-    if (gpu->tuner && gpu->tuner->active && !launch->offered_to_tuner && !backend->observer.run)
+    if (TWI_NATIVE && gpu->tuner && gpu->tuner->active && !launch->offered_to_tuner &&
+        !backend->observer.run)
         tune_on_first_use(gpu, launch, buffers);
     TWI_TRY(rebind(gpu, launch, buffers, error));
     TWI_TRY(twi_batch_dispatch(gpu, launch->pipeline, launch->bound.bindings, call->params,

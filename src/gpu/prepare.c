@@ -15,7 +15,7 @@ static twi_variant variant_for(twi_gpu *gpu, const twi_kernel *kernel) {
 /* A kernel that cannot be tuned now, as for want of scratch memory, runs untuned. */
 static void tune_on_first_use(twi_gpu *gpu, const twi_kernel *kernel) {
     twi_error ignored;
-    if (gpu->tuner && gpu->tuner->active)
+    if (TWI_NATIVE && gpu->tuner && gpu->tuner->active)
         twi_tuner_tune(gpu, kernel, &ignored);
 }
 

@@ -336,7 +336,7 @@ tnw_status twi_tuner_choose(twi_gpu *gpu, const twi_choice *choice, int *value, 
     *value = choice->fallback;
     if (!tuner)
         return TNW_OK;
-    if (tuner->active && choice->record) {
+    if (TWI_NATIVE && tuner->active && choice->record) {
         waiter w = {0};
         twi_tuner_race_choice(gpu, choice, (twi_done){wake, &w});
         TWI_TRY(wait_for(gpu, &w, error));

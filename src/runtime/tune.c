@@ -43,7 +43,7 @@ static void make_plan(job *j, bool whole) {
 
 static void end_job(job *j) {
     tnw_future *future = j->future;
-    twi_error error = j->error.code ? j->error : tuner_of(future->ctx)->unsaved;
+    twi_error error = !TWI_NATIVE || j->error.code ? j->error : tuner_of(future->ctx)->unsaved;
     twi_plan_free(&j->plan);
     for (int i = 0; i < j->count; i++)
         twi_unref(j->tensors[i]);
@@ -181,9 +181,6 @@ tnw_status tnw_tune(tnw_tensor *const *tensors, int count, tnw_tune_progress pro
 }
 
 void tnw_set_tune_on_first_use(tnw_context *ctx, bool on) {
-#ifdef __wasm__
-    on = false;
-#endif
     if (tuner_of(ctx))
         tuner_of(ctx)->active = on;
 }

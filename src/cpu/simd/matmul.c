@@ -9,13 +9,6 @@
 #define PANEL_VECTORS 2
 #endif
 
-/* WebAssembly is downloaded, so it has fewer and shorter loops. */
-#if TWI_NATIVE
-#define UNROLLED_TWICE _Pragma("GCC unroll 2")
-#else
-#define UNROLLED_TWICE
-#endif
-
 enum {
     PANEL_COLS = PANEL_VECTORS * LANES,
     LINE_VALUES = 16,
@@ -23,6 +16,16 @@ enum {
     BLOCK_COLS = LANES == 16 ? 256 : 192,
     BLOCK_DEPTH = LANES == 16 ? 512 : 256
 };
+
+VECTOR_INLINE void add_line(vf sums[][PANEL_VECTORS], const float *a, int64_t a_pitch,
+                            const float *b, int rows, int vectors) {
+    vf line[PANEL_VECTORS];
+    UNROLLED for (int v = 0; v < vectors; v++) { line[v] = load_f(b + v * LANES); }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        vf factor = splat_f(a[r * a_pitch]);
+        UNROLLED for (int v = 0; v < vectors; v++) { sums[r][v] += factor * line[v]; }
+    }
+}
 
 /* `rows` and `vectors` are constants. */
 VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
@@ -37,13 +40,14 @@ VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
                 __builtin_prefetch(c + r * c_pitch + v * LANES, 1);
         }
     }
-    UNROLLED_TWICE for (const float *end = a + p->depth; a < end; a++, b += PANEL_COLS) {
-        vf line[PANEL_VECTORS];
-        UNROLLED for (int v = 0; v < vectors; v++) { line[v] = load_f(b + v * LANES); }
-        UNROLLED for (int r = 0; r < rows; r++) {
-            vf factor = splat_f(a[r * a_pitch]);
-            UNROLLED for (int v = 0; v < vectors; v++) { sums[r][v] += factor * line[v]; }
+    const float *end = a + p->depth;
+    if (TWI_NATIVE || rows == TWI_PANEL_ROWS) {
+        _Pragma("GCC unroll 2") for (; a < end; a++, b += PANEL_COLS) {
+            add_line(sums, a, a_pitch, b, rows, vectors);
         }
+    } else {
+        for (; a < end; a++, b += PANEL_COLS)
+            add_line(sums, a, a_pitch, b, rows, vectors);
     }
     const bool adds = p->adds;
     UNROLLED for (int r = 0; r < rows; r++) {
@@ -64,7 +68,8 @@ VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
     EACH_WIDTH(X, 1)                                                                               \
     EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6)
 #else
-#define EACH_SHAPE(X) X(1, 2) X(2, 2) X(4, 2) X(6, 2)
+/* WebAssembly is downloaded, so fewer shapes serve the edges. */
+#define EACH_SHAPE(X) X(1, 2) X(2, 2) X(4, 2) X(6, 1) X(6, 2)
 #endif
 
 #define DEFINE_PANEL(rows, vectors)                                                                \
@@ -100,8 +105,10 @@ static void multiply(const twi_product *whole) {
             p.cols = twi_min(PANEL_COLS, whole->cols - col);
             p.b = whole->b + col * p.depth;
             p.c = whole->c + row * p.c_pitch + col;
-            panel_fn panel = panels[p.rows - 1][TWI_NATIVE ? (p.cols - 1) / LANES : 1];
-            if (p.cols % (TWI_NATIVE ? LANES : PANEL_COLS))
+            int64_t vectors =
+                TWI_NATIVE || p.rows == TWI_PANEL_ROWS ? (p.cols - 1) / LANES + 1 : PANEL_VECTORS;
+            panel_fn panel = panels[p.rows - 1][vectors - 1];
+            if (p.cols != vectors * LANES)
                 multiply_ragged(&p, panel);
             else
                 panel(&p);
