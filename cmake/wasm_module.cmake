@@ -42,6 +42,8 @@ target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O0 ${export
     LINKER:--gc-sections,--strip-all,--export-table,--growable-table
     LINKER:-mllvm,-disable-lsr,-mllvm,-inline-threshold=-20000
     LINKER:--stack-first,-z,stack-size=917504,--max-memory=2147483648)
+set_property(TARGET tenweft_wasm PROPERTY LINK_DEPENDS
+    ${PROJECT_SOURCE_DIR}/scripts/pack_wasm.py ${PROJECT_SOURCE_DIR}/scripts/wasm_binary.py)
 
 # Clang would run wasm-opt itself, but not for size. -O0 above stops that, and leaves LTO as it is;
 # with --no-wasm-opt, Clang 19 does not link at all.
@@ -51,5 +53,5 @@ add_custom_command(TARGET tenweft_wasm POST_BUILD VERBATIM
     COMMAND ${TENWEFT_WASM_OPT} -Oz --flatten --rereloop -Oz --merge-similar-functions -Oz --converge
             --one-caller-inline-max-function-size=0 --zero-filled-memory --low-memory-unused
             --enable-simd --enable-bulk-memory --enable-sign-ext --enable-nontrapping-float-to-int
-            --strip-producers tenweft.wasm -o tenweft.wasm
+            --strip-producers --strip-target-features tenweft.wasm -o tenweft.wasm
     COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/scripts/pack_wasm.py tenweft.wasm)

@@ -7,7 +7,7 @@ numbers, and is put side by side.
 import math
 import sys
 from collections import defaultdict
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 
 import wasm_binary as wasm
@@ -40,10 +40,22 @@ def number_locals(function: Function, parameters: int) -> None:
             first = max(first, FIRST_VECTOR_LOCAL if types[local] == V128 else FIRST_WIDE_LOCAL)
         first = new[local] = next(n for n in count(first) if n not in new.values())
     placed = {number: types[local] for local, number in new.items()}
-    function.locals = [placed.get(n, I32) for n in range(parameters, max(placed, default=0) + 1)]
-    if not placed:
-        function.locals = []
+    function.locals = [placed.get(n, I32) for n in range(parameters, max(placed, default=-1) + 1)]
     function.renumber(wasm.LOCAL_OPS, lambda local: new.get(local, local))
+
+
+def pad_locals(function: Function) -> None:
+    """Unused locals make declarations alike, and optimised code drops them."""
+    if function.locals:
+        last, run = next(groupby(reversed(function.locals)))
+        function.locals += [last] * (-len(list(run)) % (FRAME_LOCAL if last == I32 else 8))
+
+
+def drop_alignments(function: Function) -> None:
+    """They are only hints."""
+    function.code = [
+        each[:1] + b"\0" + each[2:] if each[0] in wasm.MEMORY_OPS else each for each in function.code
+    ]
 
 
 def round_frame(function: Function) -> None:
@@ -99,12 +111,22 @@ def parameter_counts(types: bytes) -> list[int]:
     return counts
 
 
-def renumber_exports(section: bytes, new: list[int]) -> bytes:
+def short_name(name: bytes) -> bytes:
+    """As `shortName` in js/src/core_wasm.ts."""
+    value = 0
+    for byte in name:
+        value = (value * 131 + byte) % (1 << 21)
+    return bytes(value >> shift & 127 for shift in (0, 7, 14))
+
+
+def rewrite_exports(section: bytes, new: list[int]) -> bytes:
     reader = Reader(section)
     exports = [(reader.sized(), reader.number(), reader.number()) for _ in range(reader.number())]
+    if len({short_name(name) for name, _, _ in exports}) < len(exports):
+        raise ValueError("two exports have one short name: change the factor, here and in js/")
     return wasm.vector(
-        wasm.sized(name) + wasm.number(kind) + wasm.number(index if kind else new[index])
-        for name, kind, index in exports
+        wasm.sized(short_name(name)) + wasm.number(kind) + wasm.number(at if kind else new[at])
+        for name, kind, at in exports
     )
 
 
@@ -123,6 +145,8 @@ def pack(module: bytes) -> bytes:
     parameters = parameter_counts(sections[wasm.TYPES])
     for function in functions:
         number_locals(function, parameters[function.type])
+        pad_locals(function)
+        drop_alignments(function)
         round_frame(function)
     order = order_by_likeness([function.body() for function in functions])
     imports = Reader(sections[wasm.IMPORTS]).number()
@@ -133,7 +157,7 @@ def pack(module: bytes) -> bytes:
         function.renumber((wasm.CALL,), new.__getitem__)
     sections[wasm.FUNCTIONS] = wasm.vector(wasm.number(functions[i].type) for i in order)
     sections[wasm.CODE] = wasm.vector(wasm.sized(functions[i].body()) for i in order)
-    sections[wasm.EXPORTS] = renumber_exports(sections[wasm.EXPORTS], new)
+    sections[wasm.EXPORTS] = rewrite_exports(sections[wasm.EXPORTS], new)
     sections[wasm.ELEMENTS] = renumber_table(sections[wasm.ELEMENTS], new)
     return wasm.write_sections(sections)
 

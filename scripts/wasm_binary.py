@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 MAGIC = b"\0asm\1\0\0\0"
-IMPORTS, FUNCTIONS, EXPORTS, ELEMENTS, CODE = 2, 3, 7, 9, 10
-TYPES = 1
+TYPES, IMPORTS, FUNCTIONS, EXPORTS, ELEMENTS, CODE = 1, 2, 3, 7, 9, 10
+MEMORY_OPS = range(0x28, 0x3F)
 CALL, LOCAL_OPS = 0x10, (0x20, 0x21, 0x22)
 
 
@@ -83,7 +83,7 @@ def immediates(op: int, reader: Reader) -> tuple[int, int]:
         return {**dict.fromkeys(range(8), 0), 10: 2, 11: 1}[reader.number()], 0
     if op == 0x0E:
         return reader.number() + 1, 0
-    if op == 0x11 or 0x28 <= op <= 0x3E:
+    if op == 0x11 or op in MEMORY_OPS:
         return 2, 0
     if op in (2, 3, 4, 0x0C, 0x0D, CALL) or 0x20 <= op <= 0x24 or 0x3F <= op <= 0x42:
         return 1, 0

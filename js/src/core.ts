@@ -3,7 +3,7 @@ import { Driver } from "./driver.js";
 import type { Verdict } from "./driver_buffer.js";
 import { CoreError } from "./driver_error.js";
 import { Heap } from "./core_heap.js";
-import { compile, hostImports, wrapFunction } from "./core_wasm.js";
+import { compile, hostImports, namedExports, wrapFunction } from "./core_wasm.js";
 
 export { CoreError };
 
@@ -121,9 +121,10 @@ export async function loadCore(options: CoreOptions = {}): Promise<Core> {
     gpu: driver.imports(),
     host: hostImports(() => core.u8),
   });
-  (instance.exports["_initialize"] as () => void)();
-  const core: Core = new Core({ ...instance.exports } as Exports, driver);
+  const exports = namedExports(instance);
+  (exports["_initialize"] as () => void)();
+  const core: Core = new Core(exports as Exports, driver);
   addOps(core);
-  driver.attach(core, instance.exports);
+  driver.attach(core, exports);
   return core;
 }

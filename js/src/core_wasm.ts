@@ -22,6 +22,19 @@ export async function compile(wasm: URL | BufferSource): Promise<WebAssembly.Mod
   return WebAssembly.compile(wasm instanceof URL ? await download(wasm) : wasm);
 }
 
+/** As `short_name` in scripts/pack_wasm.py. */
+function shortName(name: string): string {
+  let value = 0;
+  for (const letter of name) value = (value * 131 + letter.charCodeAt(0)) % (1 << 21);
+  return String.fromCharCode(value & 127, (value >> 7) & 127, value >> 14);
+}
+
+/** The exports by their names in C. Each is looked up once, and is a plain property from then on. */
+export function namedExports({ exports }: WebAssembly.Instance): WebAssembly.Exports {
+  const get = (_: object, name: string, own: WebAssembly.Exports) => (own[name] = exports[shortName(name)]);
+  return Object.create(new Proxy({}, { get })) as WebAssembly.Exports;
+}
+
 /** What src/base takes from JavaScript in place of a C library. */
 export function hostImports(memory: () => Uint8Array): WebAssembly.ModuleImports {
   return {
