@@ -54,7 +54,8 @@ def pad_locals(function: Function) -> None:
 def drop_alignments(function: Function) -> None:
     """They are only hints."""
     function.code = [
-        each[:1] + b"\0" + each[2:] if each[0] in wasm.MEMORY_OPS else each for each in function.code
+        each[:1] + b"\0" + each[2:] if each[0] in wasm.MEMORY_OPS else each
+        for each in function.code
     ]
 
 

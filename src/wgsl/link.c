@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-extern const char twi_wgsl_library[];
+extern const char twi_wgsl_library[], twi_wgsl_phrases[];
 
 /* An item starts a line with "fn name" or "const name", and runs to the next one. */
 typedef struct item {
@@ -48,4 +48,24 @@ void twi_link_library(twi_text *text) {
             }
         at += length + 1;
     }
+}
+
+void twi_expand_phrases(twi_text *text) {
+    enum { FIRST_PHRASE = 14 };
+    twi_text whole = {.failed = text->failed};
+    size_t start = 0;
+    for (size_t at = 0; at < text->length; at++) {
+        if (text->chars[at] < FIRST_PHRASE || text->chars[at] >= ' ')
+            continue;
+        const char *phrase = twi_wgsl_phrases;
+        for (int i = FIRST_PHRASE; i < text->chars[at]; i++)
+            phrase += strlen(phrase) + 1;
+        twi_text_append(&whole, text->chars + start, at - start);
+        twi_text_add(&whole, phrase);
+        start = at + 1;
+    }
+    if (text->chars)
+        twi_text_add(&whole, text->chars + start);
+    twi_text_free(text);
+    *text = whole;
 }

@@ -108,4 +108,5 @@ void twi_generate(const twi_spec *spec, twi_text *out) {
         twi_write_buffers(&w);
     schemes[spec->variant.scheme](&w);
     twi_link_library(out);
+    twi_expand_phrases(out);
 }

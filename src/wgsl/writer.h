@@ -89,4 +89,7 @@ void twi_write_entry(twi_writer *w);
 /* link.c: appends the library items that the text names, and those that they name. */
 void twi_link_library(twi_text *text);
 
+/* Spells out what cmake/embed_wgsl.cmake shortened in the library and the skeletons. */
+void twi_expand_phrases(twi_text *text);
+
 #endif
