@@ -111,12 +111,12 @@ typedef struct tiling {
     float rate; /* its share of the best rate, on a device that it fills */
 } tiling;
 
-/* Rates are as measured on an H100. What counts most is that a thread's registers stay under 128,
- * so that a core holds two workgroups of 256. */
+/* Rates are as measured on Hopper GPUs. The oblong tiles with two buffers run out of registers for
+ * some layouts, so their rates leave them to the tuner. */
 static const tiling tilings[] = {
-    {128, 128, 32, 8, 8, 1, 1.00f}, {128, 128, 16, 8, 8, 2, 0.98f},  {128, 128, 8, 8, 8, 2, 0.92f},
-    {128, 128, 8, 8, 8, 1, 0.78f},  {128, 256, 16, 8, 16, 1, 0.85f}, {128, 64, 16, 8, 8, 2, 0.90f},
-    {128, 64, 16, 8, 8, 1, 0.82f},  {64, 128, 16, 8, 8, 2, 0.80f},   {64, 64, 16, 8, 8, 2, 0.85f},
+    {128, 128, 32, 8, 8, 1, 1.00f}, {128, 128, 16, 8, 8, 2, 0.95f},  {128, 128, 8, 8, 8, 2, 0.96f},
+    {128, 128, 8, 8, 8, 1, 0.78f},  {128, 256, 16, 8, 16, 1, 0.85f}, {128, 64, 16, 8, 8, 2, 0.6f},
+    {128, 64, 16, 8, 8, 1, 0.80f},  {64, 128, 16, 8, 8, 2, 0.55f},   {64, 64, 16, 8, 8, 2, 0.83f},
     {64, 64, 16, 4, 4, 1, 0.62f},   {32, 64, 16, 4, 4, 1, 0.66f},    {32, 32, 16, 4, 4, 1, 0.55f},
     {16, 128, 16, 4, 4, 1, 0.45f},  {128, 16, 16, 4, 4, 1, 0.45f},   {16, 32, 16, 4, 4, 1, 0.45f},
 };
@@ -164,7 +164,8 @@ static bool has_aligned_operands(const twi_kernel *kernel) {
     bool aligned = twi_role_size(&kernel->space, TWI_ROLE_INNER) % 32 == 0;
     for (int side = 0; side < 2; side++) {
         const twi_access *access = &kernel->accesses[kernel->instrs[matmul->args[side]].access];
-        aligned &= access->offset % 4 == 0 && kernel->instrs[matmul->args[side]].dtype == TNW_F32;
+        tnw_dtype dtype = kernel->instrs[matmul->args[side]].dtype;
+        aligned &= access->offset % 4 == 0 && (dtype == TNW_F32 || twi_is_quantized(dtype));
         for (int d = 0; d < kernel->space.count; d++)
             aligned &= access->stride[d] == 1 || access->stride[d] % 4 == 0;
     }
@@ -218,16 +219,25 @@ static twi_variant blocks(const twi_kernel *kernel, const tnw_device_info *devic
                          .splits = (uint16_t)twi_fewest_splits(kernel, (int64_t)8 * lanes)};
 }
 
-/* Few results get more lanes each, so that there are threads enough to fill a device. Activations
- * in f32 cost the most to stage and to read, so a large GPU shares them among more results. */
+/* Activations in f32 cost the most to stage and to read, so it pays to share them among 128
+ * results. A core holds only one such workgroup, so they must come close to filling their last
+ * round. */
+static bool suits_wide_groups(const twi_kernel *kernel, const tnw_device_info *device,
+                              int64_t results) {
+    return !kernel->int8_activations && device->kind == TNW_DEVICE_DISCRETE_GPU &&
+           most_threads(device, 512, 32) == 512 &&
+           results * 6 > twi_round_up(results, (int64_t)128 * ASSUMED_CORES) * 5;
+}
+
+/* Few results get more lanes each, so that there are threads enough to fill a device. */
 static twi_variant default_blocks(const twi_kernel *kernel, const tnw_device_info *device) {
     int64_t results = twi_volume(&kernel->space, ~twi_role_mask(&kernel->space, TWI_ROLE_INNER));
-    bool wide = !kernel->int8_activations && device->kind == TNW_DEVICE_DISCRETE_GPU &&
-                results >= (int64_t)24 * ASSUMED_CORES;
-    int each = wide ? 8 : 4, lanes = 32;
-    while (lanes < 256 && results / each * lanes < (int64_t)(wide ? 384 : 512) * ASSUMED_CORES)
+    int lanes = 32;
+    if (suits_wide_groups(kernel, device, results))
+        return blocks(kernel, device, 512, lanes, 8);
+    while (lanes < 256 && results / 4 * lanes < (int64_t)512 * ASSUMED_CORES)
         lanes *= 2;
-    return blocks(kernel, device, most_threads(device, wide ? 512 : 256, 4 * each), lanes, each);
+    return blocks(kernel, device, most_threads(device, 256, 16), lanes, 4);
 }
 
 twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
