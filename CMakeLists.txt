@@ -3,12 +3,14 @@ cmake_minimum_required(VERSION 3.21)
 file(STRINGS include/tenweft/core.h version_line REGEX "^#define TNW_VERSION ")
 string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
 project(tenweft VERSION ${version} LANGUAGES C DESCRIPTION "Tensor programs on any GPU")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/tenweft/core.h)
 
 set(TENWEFT_WGPU_DIR "" CACHE PATH "Your own wgpu-native: the folder with its library and headers")
 option(TENWEFT_WEBGPU "Build the GPU back end, which needs wgpu-native" ON)
 option(TENWEFT_BUILD_PROGRAMS "Build the command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_BUILD_TESTS "Build the C tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_BUILD_PYTHON "Build the Python package (needs CMake 3.26)" OFF)
+option(TENWEFT_INSTALL "Install the C library and the command" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_WERROR "Treat warnings as errors" OFF)
 set(TENWEFT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -37,6 +39,7 @@ add_custom_command(
     VERBATIM)
 
 file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+set(webgpu_library "")
 if(for_wasm)
     list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver_native)[^/]*$")
 elseif(TENWEFT_WEBGPU)
@@ -65,15 +68,17 @@ foreach(kind static shared)
     string(TOUPPER ${kind} type)
     add_library(tenweft_${kind} ${type} $<TARGET_OBJECTS:tenweft_objects> ${simd_objects})
     add_library(tenweft::${kind} ALIAS tenweft_${kind})
+    set_target_properties(tenweft_${kind} PROPERTIES EXPORT_NAME ${kind} OUTPUT_NAME tenweft)
     target_include_directories(tenweft_${kind} PUBLIC
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     target_link_libraries(tenweft_${kind} PRIVATE
         ${webgpu_library} ${thread_library} ${math_library})
 endforeach()
+add_library(tenweft::tenweft ALIAS tenweft_shared)
 set_target_properties(tenweft_shared PROPERTIES
-    OUTPUT_NAME tenweft VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
-if(NOT WIN32) # There the DLL's import library and debug file have this name.
-    set_target_properties(tenweft_static PROPERTIES OUTPUT_NAME tenweft)
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+if(WIN32) # There the DLL's import library and debug file have the plain name.
+    set_target_properties(tenweft_static PROPERTIES OUTPUT_NAME tenweft_static)
 endif()
 
 # ---- Its users ----
@@ -87,7 +92,9 @@ function(tenweft_add_program target output)
         OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 endfunction()
 
-include(cmake/llm.cmake)
+if(TENWEFT_BUILD_PROGRAMS OR TENWEFT_BUILD_TESTS)
+    include(cmake/llm.cmake)
+endif()
 
 if(TENWEFT_BUILD_PROGRAMS)
     file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
@@ -106,6 +113,10 @@ if(TENWEFT_BUILD_PROGRAMS)
             target_link_libraries(example_${name} PRIVATE tenweft_wgpu)
         endif()
     endforeach()
+endif()
+
+if(TENWEFT_INSTALL)
+    include(cmake/install.cmake)
 endif()
 
 if(TENWEFT_BUILD_PYTHON)

@@ -1,6 +1,7 @@
 # Shortcuts over CMake. Each target first installs what it needs into .tools/.
 #
 #   make [TARGETS=...]   the libraries, the command, the examples and the tests
+#   make install         the libraries, headers and command, into PREFIX (/usr/local) under DESTDIR
 #   make demo            build and run the demo, then train a small network on digits
 #   make fashion         train a CNN on Fashion-MNIST, or resume; ARGS="EPOCHS ROWS" shortens it
 #   make python          the Python package, to use with PYTHONPATH=build/python
@@ -12,12 +13,14 @@
 #   make test-models     download a small language model, and check it against other programs
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C and Python in place
+#   make version         copy the version from include/tenweft/core.h into the npm package
 #
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
 # build for the CPU alone. The Python tests need WebGPU. FASHION_DIR=dir is your own copy of
 # Fashion-MNIST's IDX files, in place of Debian's package.
 
 BUILD ?= build
+PREFIX ?= /usr/local
 PYTHON ?= python3
 TARGETS ?= all
 WEBGPU ?= ON
@@ -41,11 +44,17 @@ endef
 
 .PHONY: all demo fashion python test test-c test-sanitize test-cpu-only test-python
 .PHONY: wasm js web test-js test-aarch64 test-models lint format clean
+.PHONY: install version
 .NOTPARALLEL:
 
 all:
 	@$(SETUP)
 	$(call cmake,$(BUILD),$(TARGETS))
+
+install:
+	@$(SETUP)
+	$(call cmake,$(BUILD),tenweft_shared tenweft_static tenweft_cli)
+	DESTDIR="$(DESTDIR)" "$(BIN)/cmake" --install $(BUILD) --prefix "$(PREFIX)"
 
 demo:
 	@$(SETUP)
@@ -74,6 +83,7 @@ wasm:
 
 js: wasm
 	@$(PYTHON) scripts/setup.py node
+	cp LICENSE js/
 	cd js && npm run build
 
 web: js
@@ -104,9 +114,9 @@ test-aarch64:
 	$(CTEST) $(BUILD)-aarch64
 
 test-python:
-	@$(SETUP) driver headers test
+	@$(SETUP) driver headers test c++ pkg-config
 	$(call cmake,$(BUILD),all,$(WITH_PYTHON))
-	TENWEFT_DEVICE="$${TENWEFT_DEVICE:-gpu}" $(PYTEST) --ignore tests/python/test_install.py
+	TENWEFT_DEVICE="$${TENWEFT_DEVICE:-gpu}" $(PYTEST) --ignore-glob '*/test_install*.py'
 	TENWEFT_DEVICE=cpu $(PYTEST)
 
 test-js: js
@@ -132,6 +142,11 @@ format:
 	@$(PYTHON) scripts/setup.py lint
 	"$(BIN)/python" scripts/lint.py --format
 
+version:
+	@$(PYTHON) scripts/setup.py node
+	cd js && npm version --no-git-tag-version --allow-same-version \
+		"$$(sed -n 's/^#define TNW_VERSION "\(.*\)"/\1/p' ../include/tenweft/core.h)"
+
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cpu-only $(BUILD)-aarch64 $(BUILD)-lint
-	rm -rf $(BUILD)-wasm js/dist
+	rm -rf $(BUILD)-wasm js/dist js/LICENSE

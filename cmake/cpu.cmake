@@ -4,6 +4,11 @@ if(CMAKE_C_COMPILER_ID STREQUAL "MSVC")
     message(FATAL_ERROR "tenweft needs GCC's vector extensions: build with clang-cl (-T ClangCL)")
 endif()
 
+# A parent project's variables of these names would show through.
+foreach(name thread_library simd_objects instruction_sets baseline_flags)
+    set(${name} "")
+endforeach()
+
 if(NOT WIN32 AND NOT for_wasm)
     find_package(Threads REQUIRED)
     set(thread_library ${CMAKE_THREAD_LIBS_INIT})

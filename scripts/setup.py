@@ -4,6 +4,7 @@ build, test, lint   the Python packages of scripts/requirements/NAME.txt
 wgpu                wgpu-native and its headers
 driver              a software Vulkan driver, if the machine has no Vulkan device
 c++                 a C++ compiler, if the machine has none
+pkg-config          pkg-config, if the machine lacks it
 headers             Python's C headers, if this Python lacks them
 aarch64             a cross compiler for 64-bit Arm and its emulator, if the machine lacks them
 wasm                Clang, its linker and a C library for WebAssembly, if the machine lacks them
@@ -87,6 +88,11 @@ def ensure_cxx() -> None:
         system_packages.install(["g++"], "a C++ compiler, to test the headers")
 
 
+def ensure_pkg_config() -> None:
+    if not shutil.which("pkg-config"):
+        system_packages.install(["pkgconf"], "pkg-config, to test the installed library")
+
+
 def ensure_headers() -> None:
     if not (Path(sysconfig.get_path("include")) / "Python.h").exists():
         package = f"python{sysconfig.get_python_version()}-dev"
@@ -154,6 +160,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "wgpu": lambda: ensure("wgpu", TOOLS / "wgpu", install_wgpu),
     "driver": ensure_driver,
     "c++": ensure_cxx,
+    "pkg-config": ensure_pkg_config,
     "headers": ensure_headers,
     "aarch64": ensure_aarch64,
     "wasm": ensure_wasm,

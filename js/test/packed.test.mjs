@@ -1,7 +1,7 @@
 // The package as a user gets it: packed, and installed in a fresh project.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
@@ -41,6 +41,21 @@ async function titleAt(address) {
 
 write("index.html", '<script type="module" src="./main.js"></script>');
 write("main.js", program("tenweft", SHOW));
+
+const read = (...parts) => readFileSync(path.join(...parts), "utf8");
+const installed = (name) => read(project, "node_modules/tenweft", name);
+
+test("it has the C library's version, which `make version` copies", () => {
+  const [, version] = read(PACKAGE, "../include/tenweft/core.h").match(/TNW_VERSION "(.+)"/);
+  const lock = JSON.parse(read(PACKAGE, "package-lock.json"));
+  for (const copy of [JSON.parse(installed("package.json")), lock, lock.packages[""]]) assert.equal(copy.version, version);
+});
+
+test("it carries the licence, and a README whose sample runs", () => {
+  assert.equal(installed("LICENSE"), read(PACKAGE, "../LICENSE"));
+  write("readme.js", installed("README.md").match(/^```js\n([^]*?)^```/m)[1]);
+  assert.equal(run(process.execPath, ["readme.js"], { timeout: 60_000 }).trim(), "8,11,16,23");
+});
 
 test("from a plain script tag", async () => {
   write("plain.html", `<script type="module">${program(INSTALLED, SHOW)}</script>`);

@@ -1,9 +1,6 @@
 """Each way to install gives a package and a command that work with the sources gone."""
 
 import os
-import re
-import shutil
-import subprocess
 import sys
 import venv
 from pathlib import Path
@@ -11,11 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from command import ROOT
+from installing import VERSION, commit_all, copy_sources, run
 
-VERSION = re.search(r'TNW_VERSION "(.+)"', (ROOT / "include/tenweft/core.h").read_text())[1]
-HIDDEN = ("PYTHONPATH", "LD_LIBRARY_PATH", "GIT_")
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(HIDDEN)}
 # Optimising takes most of a build's time, and has no bearing on what is installed where.
 UNOPTIMISED = "--config-settings=cmake.define.CMAKE_C_FLAGS_RELEASE=-O0"
 
@@ -30,25 +24,14 @@ assert resources.files(tw).joinpath("py.typed").is_file()
 package = metadata.distribution("tenweft")
 assert package.version == tw.__version__ == "{VERSION}"
 assert [need.partition(">")[0] for need in package.requires] == ["numpy"]
+assert not [file for file in package.files if file.suffix in (".h", ".a", ".pc", ".cmake")]
 assert "Permission is hereby" in package.read_text("licenses/licenses/wgpu-native-MIT.txt")
 """
 
 
-def run(*command, cwd):
-    done = subprocess.run(command, cwd=cwd, env=ENVIRONMENT, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 @pytest.fixture
 def source(tmp_path):
-    """A copy of the working tree, without what git ignores."""
-    copy = tmp_path / "source"
-    for name in run("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
-        if (ROOT / name).is_file():
-            (copy / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, copy / name)
-    return copy
+    return copy_sources(tmp_path / "source")
 
 
 def install_and_use(requirement, source):
@@ -76,8 +59,5 @@ def test_install_from_a_wheel(source, tmp_path):
 
 
 def test_install_from_git(source):
-    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    run("git", "init", cwd=source)
-    run("git", "add", ".", cwd=source)
-    run("git", *author, "commit", "--no-gpg-sign", "-m", "Snapshot", cwd=source)
+    commit_all(source)
     install_and_use(f"git+{source.as_uri()}", source)

@@ -1,0 +1,16 @@
+#include <cstdio>
+#include <memory>
+#include <tenweft/tenweft.h>
+
+int main() {
+    const float values[] = {1200, 34};
+    std::unique_ptr<tnw_context, decltype(&tnw_close)> owner(tnw_open(nullptr), tnw_close);
+    tnw_context *ctx = owner.get();
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *row = tnw_from_host(ctx, TNW_F32, TNW_SHAPE(1, 2), values);
+    double sum = 0;
+    tnw_status status = tnw_item(tnw_matmul(row, tnw_ones(ctx, TNW_F32, TNW_SHAPE(2, 1))), &sum);
+    std::printf("%s %g%s\n", tnw_version(), sum, tnw_last_error(ctx));
+    tnw_scope_end(scope);
+    return status != TNW_OK;
+}

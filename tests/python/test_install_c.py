@@ -1,0 +1,188 @@
+"""C and C++ programs outside the checkout build and run, in each way that docs/install.md gives."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from command import COMMAND, ROOT
+from installing import VERSION, commit_all, copy_sources, run
+
+TOOLS = Path(sys.executable).parent
+CMAKE = TOOLS / "cmake"
+MAJOR = int(VERSION.partition(".")[0])
+SONAME = f"libtenweft.so.{MAJOR}"
+ANSWER = f"{VERSION} 1234\n"
+PROGRAMS = {"app": True, "app_static": False, "c/c_shared": True, "c/c_static": False}  # Shared?
+
+
+def sample(heading):
+    manual = (ROOT / "docs/install.md").read_text()
+    return re.search(rf"^## {heading}\n.*?^```\w+\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)[1]
+
+
+def make_client(folder, cmake_code=""):
+    client = shutil.copytree(ROOT / "tests/install", folder / "client")
+    shutil.copy(ROOT / "examples/share_device_webgpu.c", client / "c")
+    (client / "tenweft.cmake").write_text(cmake_code)
+    return client
+
+
+def configure(client, *options):
+    ninja = ["-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={TOOLS / 'ninja'}"]
+    return run(CMAKE, "-B", "build", *ninja, *options, cwd=client)
+
+
+def build(client, *options):
+    configure(client, *options)
+    run(CMAKE, "--build", "build", cwd=client)
+    return client / "build"
+
+
+def install_and_move(build_folder, home):
+    run(CMAKE, "--install", build_folder, "--prefix", "/opt/tw", cwd=home, DESTDIR=str(home))
+    return (home / "opt/tw").rename(home / "moved")
+
+
+def check_program(program, shared, device="gpu"):
+    assert run(program, cwd="/", TENWEFT_DEVICE=device) == ANSWER
+    assert (f"[{SONAME}]" in run("readelf", "-d", program, cwd="/")) == shared
+
+
+def check_programs(built, device="gpu"):
+    for name, shared in PROGRAMS.items():
+        check_program(built / name, shared, device)
+    if device == "gpu":
+        assert "25" in run(built / "c/share_device", cwd="/")
+
+
+def loaded_wgpu(program):
+    return Path(re.search(r"libwgpu_native.so => (.+) \(", run("ldd", program, cwd="/"))[1])
+
+
+def pkg_config_path(prefix):
+    return {"PKG_CONFIG_PATH": str(next(prefix.rglob("pkgconfig")))}
+
+
+def compile_with_pkg_config(prefix, client, source, *arguments):
+    flags = run("pkg-config", "--cflags", "--libs", *arguments, cwd="/", **pkg_config_path(prefix))
+    compiler = os.getenv("CC", "cc") if source.endswith(".c") else os.getenv("CXX", "c++")
+    rpath = f"-Wl,-rpath,{next(prefix.rglob('pkgconfig')).parent}" if "tenweft" in arguments else ""
+    run(*shlex.split(f"{compiler} {source} -o app {flags} {rpath}"), cwd=client)
+    return client / "app"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    return install_and_move(COMMAND.parent, tmp_path_factory.mktemp("prefix"))
+
+
+def test_the_command_runs_from_a_moved_prefix(prefix, tmp_path):
+    command = prefix / "bin/tenweft"
+    np.save(tmp_path / "x.npy", np.array([1200, 34], np.float32))
+    assert VERSION in run(command, "--version", cwd=tmp_path)
+    assert "1234" in run(command, "eval", "sum(x)", "x=x.npy", cwd=tmp_path, TENWEFT_DEVICE="gpu")
+
+
+def test_wgpu_native_is_private_and_is_the_copy_that_loads(prefix):
+    (wgpu,) = prefix.rglob("libwgpu_native.so")
+    assert wgpu.parent.name == "tenweft"
+    for user in (prefix / "bin/tenweft", next(prefix.rglob(SONAME))):
+        assert loaded_wgpu(user).samefile(wgpu)
+
+
+def test_the_built_command_loads_nothing_from_the_working_folder():
+    search_path = re.search(r"PATH\).*\[(.*)\]", run("readelf", "-d", COMMAND, cwd="/"))[1]
+    assert "" not in search_path.split(":")
+
+
+def test_the_licences_are_installed(prefix):
+    wanted = {"LICENSE", *os.listdir(ROOT / "licenses")}
+    assert set(os.listdir(prefix / "share/doc/tenweft")) == wanted
+
+
+def test_no_package_file_names_where_it_was_made(prefix):
+    files = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
+    assert files
+    for file in files:
+        for place in (ROOT, COMMAND.parent, "/opt/tw", "/usr/local"):
+            assert f"{place}/" not in file.read_text(), file
+
+
+def test_find_package(prefix, tmp_path):
+    versions = f"""
+        find_package(tenweft {MAJOR + 1} QUIET)
+        message(STATUS "next major: ${{tenweft_FOUND}}")
+        find_package(tenweft {VERSION} EXACT REQUIRED)
+    """
+    client = make_client(tmp_path, sample("find_package") + versions)
+    assert "next major: 0" in configure(client, f"-DCMAKE_PREFIX_PATH={prefix}")
+    check_programs(build(client))
+
+
+def test_pkg_config_as_in_the_manual(prefix, tmp_path):
+    folder = make_client(tmp_path) / "c"
+    run("sh", "-c", sample("pkg-config"), cwd=folder, **pkg_config_path(prefix))
+    check_program(folder / "app", shared=True)
+    run("pkg-config", f"--exact-version={VERSION}", "tenweft", cwd="/", **pkg_config_path(prefix))
+
+
+@pytest.mark.parametrize("source", ["c/main.c", "main.cpp"])
+@pytest.mark.parametrize("name", ["tenweft", "tenweft-static"])
+def test_pkg_config(prefix, tmp_path, source, name):
+    program = compile_with_pkg_config(prefix, make_client(tmp_path), source, name)
+    check_program(program, shared=name == "tenweft")
+
+
+def test_pkg_config_lists_what_the_archive_needs(prefix, tmp_path):
+    unshared = shutil.ignore_patterns("libtenweft.so*")
+    prefix = shutil.copytree(prefix, tmp_path / "static", ignore=unshared)
+    client = make_client(tmp_path)
+    program = compile_with_pkg_config(prefix, client, "c/main.c", "--static", "tenweft")
+    check_program(program, shared=False)
+
+
+def test_pkg_config_shares_a_device(prefix, tmp_path):
+    client, source = make_client(tmp_path), "c/share_device_webgpu.c"
+    program = compile_with_pkg_config(prefix, client, source, "tenweft", "tenweft-wgpu")
+    assert "25" in run(program, cwd="/")
+
+
+def check_the_parent_is_untouched(client):
+    built = client / "build"
+    assert "\nCMAKE_BUILD_TYPE:STRING=\n" in (built / "CMakeCache.txt").read_text()
+    assert not (built / "compile_commands.json").exists()
+    run(CMAKE, "--install", built, "--prefix", client / "nothing", cwd=client)
+    assert not (client / "nothing").exists()
+    steps = json.loads(run(TOOLS / "ninja", "-t", "compdb", cwd=built))
+    compiles = [step for step in steps if step["output"].endswith(".o")]
+    folders = {re.search(r"-src/(\w+)/", step["file"]) for step in compiles}
+    assert {folder[1] for folder in folders if folder} == {"src"}
+    ours = [step["command"] for step in compiles if "_deps" not in step["file"]]
+    assert ours and not re.search(r" -(W|D|O|std)", " ".join(ours))
+
+
+def test_fetch_content_and_then_an_install_without_webgpu(tmp_path):
+    """One build serves both, and has no build type, so it is not optimised."""
+    source = copy_sources(tmp_path / "source")
+    origin = [f"-DTENWEFT_COMMIT={commit_all(source)}", f"-DTENWEFT_URL={source.as_uri()}"]
+    client = make_client(tmp_path, sample("FetchContent"))
+    assert "Fetching wgpu-native" in configure(client, *origin)
+    assert "Fetching wgpu-native" not in configure(client)
+    check_programs(build(client))
+    check_the_parent_is_untouched(client)
+
+    built = build(client, "-DTENWEFT_WEBGPU=OFF", "-DTENWEFT_INSTALL=ON")
+    prefix = install_and_move(built, tmp_path)
+    shutil.rmtree(client)
+    assert not list(prefix.rglob("*wgpu*"))
+    client = make_client(tmp_path, sample("find_package"))
+    check_programs(build(client, f"-DCMAKE_PREFIX_PATH={prefix}"), "cpu")
+    program = compile_with_pkg_config(prefix, client, "c/main.c", "tenweft-static")
+    check_program(program, shared=False, device="cpu")
