@@ -12,7 +12,9 @@ void twi_tuner_tune_async(twi_gpu *gpu, const twi_kernel *kernel, twi_done done)
     done.call(done.user, &error);
 }
 
-void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_done done) {
+void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_storage *const *buffers,
+                     twi_done done) {
+    (void)buffers;
     twi_tuner_tune_async(gpu, kernel, done);
 }
 
