@@ -91,11 +91,9 @@ tnw_tensor *expr_join(expr_state *state, expr_value sequence, int axis, bool sta
         return NULL;
     }
     int count = 0;
-    for (const expr_item *item = sequence.first; item; item = item->next) {
-        tnw_tensor *part = expr_to_tensor(state, item->value);
-        parts[count++] = stack ? tnw_expand_dims(part, axis) : part;
-    }
-    tnw_tensor *joined = tnw_concat(parts, count, axis);
+    for (const expr_item *item = sequence.first; item; item = item->next)
+        parts[count++] = expr_to_tensor(state, item->value);
+    tnw_tensor *joined = (stack ? tnw_stack : tnw_concat)(parts, count, axis);
     free((void *)parts);
     return joined;
 }

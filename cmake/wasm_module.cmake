@@ -9,7 +9,8 @@ set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll tnw_file_open tn
 list(APPEND left_out tnw_list_devices tnw_device_list_error tnw_device_list_count
     tnw_device_list_at tnw_device_list_free tnw_dtype_name tnw_dtype_bytes tnw_dtype_from_name
     tnw_promote_types tnw_scope_begin tnw_scope_end tnw_scope_return tnw_tensor_context tnw_shape
-    tnw_op_arity tnw_version tnw_apply tnw_ones tnw_file_find_tensor tnw_file_find_metadata)
+    tnw_op_arity tnw_version tnw_apply tnw_ones tnw_file_find_tensor tnw_file_find_metadata
+    tnw_stack)
 # It makes the elementwise ops from twi_web_op.
 file(STRINGS src/graph/op_table.h ops REGEX "^OP\\(")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/graph/op_table.h)

@@ -65,9 +65,9 @@ static bool record_step(llm_sequence *s, llm_failure *failure) {
     tnw_scope scope = tnw_scope_begin(ctx);
     /* A step that runs ahead may be given LLM_NO_TOKEN; its result is then never read. */
     tnw_tensor *token =
-        tnw_record_index(s->step, TNW_SHAPE(1), LLM_NO_TOKEN, s->model->config.vocabulary - 1);
+        tnw_record_index(s->step, TNW_SHAPE(1), LLM_NO_TOKEN, s->model->config.vocabulary);
     token = tnw_maximum(token, tnw_zeros(ctx, TNW_I32, TNW_RANK_0));
-    tnw_tensor *start = tnw_record_index(s->step, TNW_SHAPE(1), 0, s->options.context - 1);
+    tnw_tensor *start = tnw_record_index(s->step, TNW_SHAPE(1), 0, s->options.context);
     tnw_tensor *prediction = tnw_retain(predict(s, token, start, 1));
     tnw_scope_end(scope);
     bool ok = llm_check(failure, ctx,

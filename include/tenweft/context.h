@@ -4,6 +4,7 @@
 
 #include "core.h"
 
+/* Later versions may add kinds. */
 typedef enum tnw_device_kind {
     TNW_DEVICE_DISCRETE_GPU = 0,
     TNW_DEVICE_INTEGRATED_GPU = 1,

@@ -1,4 +1,5 @@
-/* Handles, status codes, dtypes and the shorthand for shapes. */
+/* Handles, status codes, dtypes and the shorthand for shapes. Names that start with twi_ or TWI_
+ * are private. */
 #ifndef TENWEFT_CORE_H
 #define TENWEFT_CORE_H
 
@@ -9,17 +10,17 @@
 #define TNW_VERSION "0.1.0"
 
 #if defined(_WIN32) && defined(TNW_BUILDING_SHARED)
-#define TNW_VISIBLE __declspec(dllexport)
+#define TWI_VISIBLE __declspec(dllexport)
 #elif defined(__GNUC__)
-#define TNW_VISIBLE __attribute__((visibility("default")))
+#define TWI_VISIBLE __attribute__((visibility("default")))
 #else
-#define TNW_VISIBLE
+#define TWI_VISIBLE
 #endif
 
 #ifdef __cplusplus
-#define TNW_API extern "C" TNW_VISIBLE
+#define TNW_API extern "C" TWI_VISIBLE
 #else
-#define TNW_API TNW_VISIBLE
+#define TNW_API TWI_VISIBLE
 #endif
 
 typedef struct tnw_context tnw_context;
@@ -40,6 +41,7 @@ typedef enum tnw_status {
     TNW_ERROR_INTERRUPTED = 9  /* see tnw_set_interrupt */
 } tnw_status;
 
+/* Later versions may add dtypes. */
 typedef enum tnw_dtype {
     TNW_NO_DTYPE = 0, /* of an error tensor, or of an unknown name */
 
@@ -77,16 +79,18 @@ typedef enum tnw_dtype {
 
 /* TNW_SHAPE(2, 3) and TNW_AXES(0, -1) stand for two arguments: a pointer and a count. */
 #ifdef __cplusplus
-template <size_t N> struct tnw_int_list {
+extern "C++" { /* The header may be included inside extern "C". */
+template <size_t N> struct twi_int_list {
     int64_t values[N];
     const int64_t *data() const { return values; }
 };
-template <typename... T> tnw_int_list<sizeof...(T)> tnw_make_int_list(T... values) {
+template <typename... T> twi_int_list<sizeof...(T)> twi_make_int_list(T... values) {
     return {{static_cast<int64_t>(values)...}};
 }
+}
 #define TNW_SHAPE(...)                                                                             \
-    tnw_make_int_list(__VA_ARGS__).data(),                                                         \
-        static_cast<int>(sizeof(tnw_make_int_list(__VA_ARGS__)) / sizeof(int64_t))
+    twi_make_int_list(__VA_ARGS__).data(),                                                         \
+        static_cast<int>(sizeof(twi_make_int_list(__VA_ARGS__)) / sizeof(int64_t))
 #else
 #define TNW_SHAPE(...)                                                                             \
     (const int64_t[]){__VA_ARGS__}, (int)(sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))

@@ -106,24 +106,15 @@ TNW_API tnw_status tnw_save_npy(tnw_tensor *t, const char *path);
 /* Start from TNW_SAVE_OPTIONS_INIT. */
 typedef struct tnw_save_options {
     size_t size;
+    int metadata_count;
     const char *const *metadata_keys;
     const char *const *metadata_values;
-    int metadata_count;
 } tnw_save_options;
-#define TNW_SAVE_OPTIONS_INIT {sizeof(tnw_save_options), NULL, NULL, 0}
+#define TNW_SAVE_OPTIONS_INIT {sizeof(tnw_save_options), 0, NULL, NULL}
 
 /* Names, keys and values are UTF-8; names and keys are distinct. */
 TNW_API tnw_status tnw_save_safetensors(tnw_context *ctx, const char *path,
                                         const char *const *names, tnw_tensor *const *tensors,
                                         int count, const tnw_save_options *options);
-
-/* For saving without a file system: all that comes before the data, and its size in `*bytes`. It is
- * valid until the next call on the context; NULL on failure. Append what tnw_read gives: for .npy
- * with bf16 cast to f32; for safetensors the tensors of 4-byte elements in their order, then those
- * of 2, then those of 1. */
-TNW_API const void *tnw_npy_header(tnw_tensor *t, size_t *bytes);
-TNW_API const void *tnw_safetensors_header(tnw_context *ctx, const char *const *names,
-                                           tnw_tensor *const *tensors, int count,
-                                           const tnw_save_options *options, size_t *bytes);
 
 #endif

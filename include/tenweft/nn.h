@@ -36,13 +36,13 @@ typedef enum tnw_reduction {
 /* Start from TNW_CROSS_ENTROPY_OPTIONS_INIT. */
 typedef struct tnw_cross_entropy_options {
     size_t size;
+    tnw_tensor *weight; /* one for each class, or NULL */
     tnw_reduction reduction;
     int64_t ignore_index;
     double label_smoothing;
-    tnw_tensor *weight; /* one for each class, or NULL */
 } tnw_cross_entropy_options;
 #define TNW_CROSS_ENTROPY_OPTIONS_INIT                                                             \
-    {sizeof(tnw_cross_entropy_options), TNW_REDUCTION_MEAN, -100, 0, NULL}
+    {sizeof(tnw_cross_entropy_options), NULL, TNW_REDUCTION_MEAN, -100, 0}
 
 /* The logits are [classes] or [batch, classes, ...]. The target is probabilities of that shape, or
  * integer labels without the class axis; one that is not a class, nor ignored, is an index error.

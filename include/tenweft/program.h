@@ -48,8 +48,9 @@ TNW_API tnw_program *tnw_record_begin(tnw_context *ctx);
 TNW_API tnw_tensor *tnw_record_input(tnw_program *program, tnw_dtype dtype, const int64_t *shape,
                                      int rank);
 
-/* Declares an i32 input with values from `low` to `high`, such as a position or labels. Indexing
- * with it then needs no check on the device, and a run refuses host data that is out of range. */
+/* Declares an i32 input with values from `low` up to but without `high`, such as a position or
+ * labels. Indexing with it then needs no check on the device, and a run refuses host data that is
+ * out of range. */
 TNW_API tnw_tensor *tnw_record_index(tnw_program *program, const int64_t *shape, int rank,
                                      int64_t low, int64_t high);
 

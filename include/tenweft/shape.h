@@ -26,7 +26,11 @@ TNW_API tnw_tensor *tnw_slice(tnw_tensor *x, int axis, int64_t start, int64_t st
 
 TNW_API tnw_tensor *tnw_broadcast_to(tnw_tensor *x, const int64_t *shape, int rank);
 
+/* Joins tensors along an axis that they have. */
 TNW_API tnw_tensor *tnw_concat(tnw_tensor *const *tensors, int count, int axis);
+
+/* Joins tensors of one shape along a new axis. */
+TNW_API tnw_tensor *tnw_stack(tnw_tensor *const *tensors, int count, int axis);
 
 /* `widths` holds a before and an after for each axis in order: TNW_SHAPE(0, 0, 1, 1). */
 TNW_API tnw_tensor *tnw_pad(tnw_tensor *x, const int64_t *widths, int count, double value);

@@ -33,29 +33,31 @@ export interface Settings {
   memoryBudget?: number;
 }
 
-/** Strings and arrays are copied into the core for the length of the call. */
+/** @internal Strings and arrays are copied into the core for the length of the call. */
 export type Argument = number | bigint | boolean | string | ArrayBufferView;
 
 let opened = 0;
 
 export class Context implements Disposable {
+  /** @internal */
   readonly id = ++opened;
   readonly backend: "gpu" | "cpu";
   readonly info: DeviceInfo;
-  /** Set while the core calls back inside a scope of its own, which then owns the results of calls. */
+  /** @internal Set while the core calls back inside a scope of its own, which then owns the results of calls. */
   inCoreScope = false;
-  /** Set by `setTuneOnFirstUse`. It is shown what is about to be evaluated, and never rejects. */
+  /** @internal Set by `tuning.setOnFirstUse`. It is shown what is about to be evaluated, and never rejects. */
   tuneFirst: ((handles: number[]) => Promise<void> | undefined) | undefined;
   #handle: number;
 
-  /** Made by `init`. */
+  /** @internal Made by `init`. */
   constructor(
+    /** @internal */
     readonly core: Core,
     handle: number,
     readonly device?: GPUDevice,
     /** Why there is no GPU, if "auto" fell back on the CPU. */
     readonly fallback?: string,
-    // Set if the device is ours to destroy. In Node, a device dies with its GPU object.
+    /** @internal Set if the device is ours to destroy. In Node, a device dies with its GPU object. */
     private readonly owner?: GPU,
   ) {
     this.#handle = handle;
@@ -63,13 +65,13 @@ export class Context implements Disposable {
     this.info = readInfo(core, this.call("context_device", handle));
   }
 
-  /** Its address in the core, for bindings. */
+  /** @internal Its address in the core. */
   get handle(): number {
     if (!this.#handle) throw new Error("the context is closed");
     return this.#handle;
   }
 
-  /** Calls the C function tnw_`name`. */
+  /** @internal Calls the C function tnw_`name`. */
   call(name: string, ...args: Argument[]): number {
     const { core } = this;
     const copies: number[] = [];
@@ -86,16 +88,18 @@ export class Context implements Disposable {
     }
   }
 
-  /** The same for one that gives a status, which it throws. */
+  /** @internal The same for one that gives a status, which it throws. */
   check(name: string, ...args: Argument[]): void {
     const code = this.call(name, ...args);
     if (code) throw this.lastError(code);
   }
 
+  /** @internal */
   lastError(code: number): CoreError {
     return new CoreError(code, this.text(this.call("last_error", this.handle)));
   }
 
+  /** @internal */
   text(pointer: number): string {
     return this.core.readString(pointer);
   }

@@ -1,10 +1,18 @@
-/** A failure in the C library or on the device. `code` is a `tnw_status`. */
+const KINDS = ["value", "type", "index", "memory", "io", "format", "device", "unsupported", "interrupted"] as const;
+
+/** A failure in the C library or on the device. */
 export class CoreError extends Error {
+  /** Later versions may add kinds. */
+  readonly kind: (typeof KINDS)[number];
+
+  /** @internal */
   constructor(
+    /** @internal A `tnw_status`. */
     readonly code: number,
     message: string,
   ) {
     super(message);
+    this.kind = KINDS[code - 1];
   }
 }
 

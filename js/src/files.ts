@@ -112,7 +112,7 @@ export async function loadNpy(from: FileSource, options: Omit<LoadOptions, "name
 }
 
 const stateOf = (variables: Tree<Variable>, optimizer?: Optimizer) =>
-  new Map([...named(variables), ...Object.entries(optimizer?.state() ?? {})]);
+  new Map([...named(variables), ...named<Variable>({ optimizer: optimizer?.state() ?? {} })]);
 
 /** A safetensors file of the variables and the optimiser's state, as the C API writes it. */
 export const saveCheckpoint = async (variables: Tree<Variable>, optimizer?: Optimizer) =>

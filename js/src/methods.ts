@@ -3,7 +3,7 @@ import * as ops from "./ops.js";
 import { Value, type Tensor } from "./tensor.js";
 
 type Method<F> = F extends (first: never, ...rest: infer Rest) => void ? (...rest: Rest) => Tensor : never;
-type Methods = { [Name in Exclude<keyof typeof ops, "concat">]: Method<(typeof ops)[Name]> };
+type Methods = { [Name in Exclude<keyof typeof ops, "concat" | "stack">]: Method<(typeof ops)[Name]> };
 
 declare module "./tensor.js" {
   // eslint-disable-next-line @typescript-eslint/no-empty-object-type -- it merges with the class
@@ -11,7 +11,7 @@ declare module "./tensor.js" {
 }
 
 for (const [name, op] of Object.entries(ops)) {
-  if (name === "concat") continue;
+  if (name === "concat" || name === "stack") continue;
   const value = function (this: Value, ...rest: unknown[]) {
     return (op as (...args: unknown[]) => Tensor)(this, ...rest);
   };

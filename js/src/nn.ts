@@ -109,7 +109,7 @@ export interface CrossEntropyOptions {
 export function crossEntropy(logits: Value, target: Value, options: CrossEntropyOptions = {}): Tensor {
   const { reduction, ignoreIndex = -100, labelSmoothing = 0 } = options;
   return withHandles([logits, target, options.weight], (context, [x, y, weight]) => {
-    const fields = struct("ildi", reductionCode(reduction), ignoreIndex, labelSmoothing, weight);
+    const fields = struct("iild", weight, reductionCode(reduction), ignoreIndex, labelSmoothing);
     return adopt(context, context.call("cross_entropy", x, y, fields));
   });
 }

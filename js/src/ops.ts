@@ -1,6 +1,7 @@
-// The ops. Each is also a method of Tensor, which stands for its first argument.
+// The ops. Each but concat and stack is also a method of Tensor, which stands for its first argument.
 import { dtypeCode, type DType } from "./dtype.js";
 import { int64s, integer, pointers } from "./marshal.js";
+import { scope } from "./resource.js";
 import { adopt, op, withHandles, type Operand, type Tensor, type Value } from "./tensor.js";
 
 const unary = (name: string) => (x: Operand): Tensor => op(name, [x]);
@@ -102,7 +103,7 @@ const reduction = (name: string) => (x: Value, axes?: Axes, options: ReduceOptio
   op(name, [x], ...axisList(axes), !!options.keepDims);
 const spread = (name: string) => (x: Value, axes?: Axes, options: SpreadOptions = {}): Tensor =>
   op(name, [x], ...axisList(axes), !!options.keepDims, options.correction ?? 0);
-const along = (name: string) => (x: Value, axis = -1): Tensor => op(name, [x], integer(axis));
+const along = (name: string, usual = -1) => (x: Value, axis = usual): Tensor => op(name, [x], integer(axis));
 const ordering = (name: string) => (x: Value, axis = -1, options: { descending?: boolean } = {}): Tensor =>
   op(name, [x], integer(axis), !!options.descending);
 
@@ -127,8 +128,8 @@ export const argsort = ordering("argsort");
 export const reshape = (x: Value, shape: readonly number[]): Tensor => op("reshape", [x], ...list(shape));
 export const broadcastTo = (x: Operand, shape: readonly number[]): Tensor => op("broadcast_to", [x], ...list(shape));
 export const permute = (x: Value, axes: readonly number[]): Tensor => op("permute", [x], ...list(axes));
-export const expandDims = along("expand_dims");
-export const squeeze = along("squeeze");
+export const expandDims = along("expand_dims", 0);
+export const squeeze: (x: Value, axis: number) => Tensor = along("squeeze");
 
 /** Swaps two axes: the last two, unless others are named. */
 export const transpose = (x: Value, a = -2, b = -1): Tensor => op("transpose", [x], integer(a), integer(b));
@@ -158,12 +159,20 @@ export function concat(tensors: readonly Value[], axis = 0): Tensor {
     adopt(context, context.call("concat", pointers(handles), handles.length, integer(axis))));
 }
 
-const picking = (name: string) => (x: Value, indices: Operand, axis = 0): Tensor => op(name, [x, indices], integer(axis));
-const placing = (name: string) => (x: Value, indices: Operand, values: Operand, axis = 0): Tensor =>
+/** Joins tensors of one shape along a new axis. */
+export const stack = (tensors: readonly Value[], axis = 0): Tensor =>
+  scope(() => concat(tensors.map((x) => expandDims(x, axis)), axis));
+
+const picking = (name: string, usual: number) => (x: Value, indices: Operand, axis = usual): Tensor =>
+  op(name, [x, indices], integer(axis));
+const placing = (name: string, usual: number) => (x: Value, indices: Operand, values: Operand, axis = usual): Tensor =>
   op(name, [x, indices, values], integer(axis));
 
-export const take = picking("take");
-export const gather = picking("gather");
-export const put = placing("put");
-export const scatter = placing("scatter");
-export const scatterAdd = placing("scatter_add");
+/** The axes of `indices` replace `axis`: the first, unless another is named. */
+export const take = picking("take", 0);
+export const put = placing("put", 0);
+
+/** out[i][j] = x[i][indices[i][j]], along the last axis unless another is named. */
+export const gather = picking("gather", -1);
+export const scatter = placing("scatter", -1);
+export const scatterAdd = placing("scatter_add", -1);

@@ -20,6 +20,7 @@ export abstract class Optimizer extends Resource {
   readonly #paths: string[];
   #lr: number;
 
+  /** @internal */
   protected constructor(kind: string, parameters: Tree<Variable>, lr: number, options: Uint8Array) {
     const byPath = named(parameters);
     const variables = [...byPath.values()];
@@ -56,11 +57,11 @@ export abstract class Optimizer extends Resource {
     this.context.check("optimizer_eval", this.handle);
   }
 
-  /** The state by name, for checkpoints: "optimizer.step" and so on. */
+  /** The state by name, for checkpoints: "step", "learning_rate", "0.exp_avg" and so on. */
   state(): Record<string, Variable> {
     const { context, handle } = this;
     const entry = (_: unknown, i: number) => [
-      context.text(context.call("optimizer_state_name", handle, i)),
+      context.text(context.call("optimizer_state_name", handle, i)).replace("optimizer.", ""),
       new State(this, context.call("optimizer_state", handle, i)),
     ];
     return Object.fromEntries(Array.from({ length: context.call("optimizer_state_count", handle) }, entry));
@@ -69,7 +70,7 @@ export abstract class Optimizer extends Resource {
 
 export class SGD extends Optimizer {
   constructor(parameters: Tree<Variable>, { lr = 1e-3, momentum = 0, weightDecay = 0, nesterov = false } = {}) {
-    super("sgd", parameters, lr, struct("ddb", momentum, weightDecay, nesterov));
+    super("sgd", parameters, lr, struct("bdd", nesterov, momentum, weightDecay));
   }
 }
 

@@ -11,7 +11,10 @@ export interface ProfileEntry extends Figures<typeof ENTRY> {
   name: string;
 }
 
-export interface Profile extends Figures<typeof TOTALS> {
+export type ProfileTotals = Figures<typeof TOTALS>;
+
+export interface Profile {
+  totals: ProfileTotals;
   /** The longest total comes first. */
   entries: ProfileEntry[];
   /** A table, for people. */
@@ -34,7 +37,7 @@ function readProfile(context: Context): Profile {
     const at = context.call("profile_entry_at", context.handle, i);
     return { name: context.text(view.getUint32(at, true)), ...readFigures(view, at, ENTRY) };
   });
-  return { ...readFigures(view, totals, TOTALS), entries, report, trace };
+  return { totals: readFigures(view, totals, TOTALS), entries, report, trace };
 }
 
 /** Times each kernel from now on. Ops are lazy: what counts is when they are evaluated. */

@@ -45,7 +45,7 @@ class Program extends Resource {
     const { context, handle } = this;
     const sizes = [int64s(shape), shape.length];
     if (!range) return adopt(context, context.call("record_input", handle, dtypeCode(dtype), ...sizes));
-    return adopt(context, context.call("record_index", handle, ...sizes, int64(range[0]), int64(range[1] - 1)));
+    return adopt(context, context.call("record_index", handle, ...sizes, int64(range[0]), int64(range[1])));
   }
 
   record(f: (...args: Tensor[]) => unknown, args: Value[], options: CompileOptions): void {

@@ -10,8 +10,15 @@ import { Variable } from "./variable.js";
 export class Generator implements Disposable {
   readonly state: Variable;
 
-  constructor(seed: number | bigint, context = current()) {
+  constructor(seed: number | bigint = 0, context = current()) {
     this.state = new Variable(context, context.call("generator_new", context.handle, BigInt(seed)));
+  }
+
+  /** Starts again from `value`, in functions that are already compiled too. */
+  seed(value: number | bigint): void {
+    const fresh = new Generator(value, this.state.context);
+    this.state.assign(fresh.state);
+    fresh.dispose();
   }
 
   #draw(name: string, shape: Shape, ...rest: bigint[]): Tensor {
@@ -47,19 +54,13 @@ export class Generator implements Disposable {
 
 const defaults = new WeakMap<Context, Generator>();
 
-/** The generator that the functions below draw from. */
+/** The generator that the functions below draw from. It starts from the seed 0. */
 export function defaultGenerator(context = current()): Generator {
-  if (!defaults.has(context)) defaults.set(context, new Generator(Math.floor(Math.random() * 2 ** 53), context));
+  if (!defaults.has(context)) defaults.set(context, new Generator(0, context));
   return defaults.get(context)!;
 }
 
-/** Assigns to the default generator, so that functions which are already compiled follow it too. */
-export function seed(value: number | bigint, context = current()): void {
-  const fresh = new Generator(value, context);
-  defaultGenerator(context).state.assign(fresh.state);
-  fresh.dispose();
-}
-
+export const seed = (value: number | bigint, context = current()) => defaultGenerator(context).seed(value);
 export const uniform: Generator["uniform"] = (...args) => defaultGenerator().uniform(...args);
 export const normal: Generator["normal"] = (...args) => defaultGenerator().normal(...args);
 export const integers: Generator["integers"] = (...args) => defaultGenerator().integers(...args);

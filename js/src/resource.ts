@@ -8,18 +8,19 @@ import { leaves } from "./tree.js";
 const finalisers = new FinalizationRegistry<() => void>((release) => release());
 const scopes: Set<Resource>[] = [];
 
-/** An object of the C API. `release` names the function that frees it; "" if it is borrowed. */
+/** Something that holds memory of a context until it is disposed. */
 export class Resource implements Disposable {
   #handle: number;
   readonly #release: () => void;
 
+  /** @internal `release` names the C function that frees it; "" if it is borrowed. */
   constructor(readonly context: Context, handle: number, release: string) {
     this.#handle = handle;
     this.#release = releaser(context, release, handle);
     finalisers.register(this, this.#release, this);
   }
 
-  /** Its address in the core, for bindings. */
+  /** @internal Its address in the core. */
   get handle(): number {
     if (!this.#handle) throw new Error("used after it was disposed, or after its scope ended");
     return this.#handle;

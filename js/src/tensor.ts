@@ -6,7 +6,7 @@ import { keep, Resource, track } from "./resource.js";
 
 /** What tensors and variables share: a shape, a dtype, reading, and the ops as methods. */
 export abstract class Value extends Resource {
-  /** A handle of the tensor that it is now, to be given to `relinquish`. For bindings. */
+  /** @internal A handle of the tensor that it is now, to be given to `relinquish`. */
   abstract acquire(): number;
 
   #inspect<T>(look: (handle: number) => T): T {
@@ -68,12 +68,13 @@ export abstract class Value extends Resource {
 
 /** An immutable value. Ops only describe work, which runs, fused, when a result is read or evaluated. */
 export class Tensor extends Value {
-  /** Takes over a reference. Made by `tensor` and the ops. */
+  /** @internal Takes over a reference. Made by `tensor` and the ops. */
   constructor(context: Context, handle: number) {
     super(context, handle, "release");
     track(this);
   }
 
+  /** @internal */
   override acquire(): number {
     return this.context.inCoreScope ? this.handle : this.context.call("retain", this.handle);
   }

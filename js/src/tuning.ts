@@ -4,7 +4,7 @@ import { pointers } from "./marshal.js";
 import { withHandles, type Tensor } from "./tensor.js";
 import { leaves, type Tree } from "./tree.js";
 
-export interface Tuned {
+export interface Result {
   family: string;
   /** The kernels that share the result. */
   shapeClass: string;
@@ -17,22 +17,22 @@ export interface Tuned {
 }
 
 /** Hears of each kernel that has a result. It may throw to stop, and must not use the context. */
-export type TuneProgress = (done: number, total: number, result: Tuned) => void;
+export type Progress = (done: number, total: number, result: Result) => void;
 
 export type Strategy = "naive" | "coalesced" | "tiled" | "workgroup" | "unrolled" | "best";
 
-function readTuned(context: Context, at: number): Tuned {
+function readResult(context: Context, at: number): Result {
   const { view } = context.core;
   const [family, shapeClass, variant] = [0, 4, 8].map((i) => context.text(view.getUint32(at + i, true)));
   const [seconds, startSeconds, flopsPerSecond, bytesPerSecond] = [16, 24, 32, 40].map((i) => view.getFloat64(at + i, true));
   return { family, shapeClass, variant, seconds, startSeconds, flopsPerSecond, bytesPerSecond };
 }
 
-async function run(context: Context, onProgress: TuneProgress | undefined, start: (callback: number) => number) {
+async function run(context: Context, onProgress: Progress | undefined, start: (callback: number) => number) {
   const thrown: unknown[] = []; // C cannot unwind.
   const callback = context.core.callback((_user: number, done: number, total: number, result: number) => {
     try {
-      onProgress?.(done, total, readTuned(context, result));
+      onProgress?.(done, total, readResult(context, result));
     } catch (error) {
       thrown.push(error);
     }
@@ -48,7 +48,7 @@ async function run(context: Context, onProgress: TuneProgress | undefined, start
 }
 
 /** Tunes the kernels that would evaluate the tensors. Nothing is evaluated or changed. */
-export async function tune(tensors: Tree<Tensor>, onProgress?: TuneProgress): Promise<void> {
+export async function tune(tensors: Tree<Tensor>, { onProgress }: { onProgress?: Progress } = {}): Promise<void> {
   const list = leaves(tensors);
   if (!list.length) return;
   await run(list[0].context, onProgress, (callback) =>
@@ -56,7 +56,7 @@ export async function tune(tensors: Tree<Tensor>, onProgress?: TuneProgress): Pr
 }
 
 /** Tunes a standard set of shapes; with `quick`, a few small ones. */
-export async function tuneStandard(options: { quick?: boolean; onProgress?: TuneProgress; context?: Context } = {}): Promise<void> {
+export async function tuneStandard(options: { quick?: boolean; onProgress?: Progress; context?: Context } = {}): Promise<void> {
   const { quick = false, onProgress, context = current() } = options;
   await run(context, onProgress, (callback) => context.call("tune_standard_async", context.handle, Number(quick), callback, 0));
 }
@@ -65,7 +65,7 @@ export async function tuneStandard(options: { quick?: boolean; onProgress?: Tune
  * Has each kernel tuned when it is first met. A read waits for that; `evaluate` cannot, so there it
  * happens in the background. What is met during a tuning is left for its next use.
  */
-export function setTuneOnFirstUse(on: boolean, context = current()): void {
+export function setOnFirstUse(on: boolean, context = current()): void {
   let busy = false;
   const tuneFirst = (handles: number[]) => {
     if (busy) return;
@@ -78,24 +78,24 @@ export function setTuneOnFirstUse(on: boolean, context = current()): void {
   context.tuneFirst = on ? tuneFirst : undefined;
 }
 
-export function tuningResults(context = current()): Tuned[] {
+export function results(context = current()): Result[] {
   const length = context.call("tuned_count", context.handle);
-  return Array.from({ length }, (_, i) => readTuned(context, context.call("tuned_at", context.handle, i)));
+  return Array.from({ length }, (_, i) => readResult(context, context.call("tuned_at", context.handle, i)));
 }
 
 /** The results last only as long as the context: store this text, and import it next time. */
-export function exportTuning(context = current()): string {
+export function exportResults(context = current()): string {
   const text = context.call("tuned_export", context.handle);
   if (!text) throw new Error(context.text(context.call("last_error", context.handle)));
   return context.text(text);
 }
 
 /** Results of another adapter or library version are passed over. Damaged text is an error. */
-export function importTuning(text: string, context = current()): void {
+export function importResults(text: string, context = current()): void {
   context.check("tuned_import", context.handle, text);
 }
 
-export function clearTuning(context = current()): void {
+export function clear(context = current()): void {
   context.check("tuned_clear", context.handle);
 }
 

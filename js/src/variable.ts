@@ -5,11 +5,12 @@ import { adopt, Value, withHandles, type Operand, type Tensor } from "./tensor.j
 
 /** Any op takes a variable, and uses the value that it has then. No scope owns one. */
 export class Variable extends Value {
-  /** Made by `variable`. `release` is the C function that frees it. */
+  /** @internal Made by `variable`. `release` is the C function that frees it. */
   constructor(context: Context, handle: number, release = "variable_release") {
     super(context, handle, release);
   }
 
+  /** @internal */
   override acquire(): number {
     return this.context.call("value", this.handle);
   }

@@ -92,12 +92,12 @@ test("tuning's results can be exported and imported", async () => {
   const got = await inPage(async (tw) => {
     const heard = [];
     const t = tw.tensor([1, 2]).neg();
-    await tw.tune(t, (done, total, result) => heard.push([done, total, result.family]));
-    const text = tw.exportTuning();
-    tw.clearTuning();
-    const cleared = tw.tuningResults().length;
-    tw.importTuning(text);
-    return [heard, cleared, tw.tuningResults().map((result) => result.family), [...(await t.read())]];
+    await tw.tuning.tune(t, { onProgress: (done, total, result) => heard.push([done, total, result.family]) });
+    const text = tw.tuning.exportResults();
+    tw.tuning.clear();
+    const cleared = tw.tuning.results().length;
+    tw.tuning.importResults(text);
+    return [heard, cleared, tw.tuning.results().map((result) => result.family), [...(await t.read())]];
   });
   assert.deepEqual(got, [[[1, 1, "map"]], 0, ["map"], [-1, -2]]);
 });
@@ -106,20 +106,20 @@ test("a custom kernel is tuned on copies of its tensors", async () => {
   const got = await inPage(async (tw) => {
     const kernel = await tw.kernel("y[i] += x[i];", { outputs: "y: f32", inputs: "x: f32" });
     const [y] = kernel.run({ outputs: [tw.tensor([5, 6])], inputs: [tw.tensor([1, 2]).neg()] });
-    await tw.tune(y);
-    return [tw.exportTuning().includes("shader="), [...(await y.read())]];
+    await tw.tuning.tune(y);
+    return [tw.tuning.exportResults().includes("shader="), [...(await y.read())]];
   });
   assert.deepEqual(got, [true, [4, 4]]);
 });
 
 test("a progress callback that throws stops tuning", async () => {
-  const stopped = inPage((tw) => tw.tuneStandard({ quick: true, onProgress() { throw new Error("enough"); } }));
+  const stopped = inPage((tw) => tw.tuning.tuneStandard({ quick: true, onProgress() { throw new Error("enough"); } }));
   await assert.rejects(stopped, /enough/);
 });
 
 test("a profile counts the kernels of its body, and not those that measure the peak", async () => {
   const got = await inPage(async (tw) => {
-    const { calls, entries, report, peakGflopPerSecond } = await tw.profile(() => tw.tensor([1, 2]).exp().read());
+    const { entries, report, totals: { calls, peakGflopPerSecond } } = await tw.profile(() => tw.tensor([1, 2]).exp().read());
     return [calls, entries.map((entry) => entry.calls), report.includes(entries[0].name), peakGflopPerSecond > 0];
   });
   assert.deepEqual(got, [1, [1], true, true]);

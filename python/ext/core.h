@@ -195,6 +195,7 @@ int is_number(PyObject *object);
 bool add_tensor_functions(PyObject *module);
 bool add_evaluation_functions(PyObject *module);
 bool add_file_functions(PyObject *module);
+bool add_file_info_functions(PyObject *module);
 bool add_program_functions(PyObject *module);
 bool add_settings_functions(PyObject *module);
 bool add_kernel_functions(PyObject *module);

@@ -71,9 +71,8 @@ static void dealloc(PyObject *object) {
 }
 
 static const char *kind_name(tnw_device_kind kind) {
-    static const char *const names[] = {"discrete gpu", "integrated gpu", "other gpu",
-                                        "software gpu", "cpu"};
-    return (int)kind < COUNT(names) ? names[kind] : "unknown";
+    static const char *const names[] = {"discrete", "integrated", "other", "software", "cpu"};
+    return (int)kind < COUNT(names) ? names[kind] : "other";
 }
 
 #define FLAG(report, field) #field, (report)->field ? Py_True : Py_False

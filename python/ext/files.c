@@ -85,21 +85,28 @@ static const char **borrow_strings(PyObject *tuple) {
 }
 
 static PyObject *save_safetensors(PyObject *Py_UNUSED(module), PyObject *args) {
-    PyObject *device, *path, *keys, *tensors, *result = NULL;
-    if (!PyArg_ParseTuple(args, "OOO!O!", &device, &path, &PyTuple_Type, &keys, &PyTuple_Type,
-                          &tensors))
+    PyObject *device, *path, *labels, *tensors, *keys, *values, *result = NULL;
+    if (!PyArg_ParseTuple(args, "OOO!O!O!O!", &device, &path, &PyTuple_Type, &labels, &PyTuple_Type,
+                          &tensors, &PyTuple_Type, &keys, &PyTuple_Type, &values))
         return NULL;
-    if (PyTuple_Size(keys) != PyTuple_Size(tensors))
-        return raise_status(TNW_ERROR_VALUE, "each tensor needs one name");
-    const char **names = borrow_strings(keys);
+    if (PyTuple_Size(labels) != PyTuple_Size(tensors) || PyTuple_Size(keys) != PyTuple_Size(values))
+        return raise_status(TNW_ERROR_VALUE, "each tensor and each value needs one name");
+    const char **names = borrow_strings(labels);
+    tnw_save_options options = TNW_SAVE_OPTIONS_INIT;
+    options.metadata_count = (int)PyTuple_Size(keys);
+    options.metadata_keys = names ? borrow_strings(keys) : NULL;
+    options.metadata_values = options.metadata_keys ? borrow_strings(values) : NULL;
     call c;
-    if (names && begin_call(&c, "DsL", (PyObject *[]){device, path, tensors}, 3)) {
+    if (options.metadata_values &&
+        begin_call(&c, "DsL", (PyObject *[]){device, path, tensors}, 3)) {
         tnw_status status;
         WITHOUT_GIL(status = tnw_save_safetensors(c.device->ctx, c.args[1].pointer, names,
-                                                  c.args[2].tensors, c.args[2].count, NULL));
+                                                  c.args[2].tensors, c.args[2].count, &options));
         result = finish_status(&c, status);
     }
     PyMem_Free(names);
+    PyMem_Free((void *)options.metadata_keys);
+    PyMem_Free((void *)options.metadata_values);
     return result;
 }
 

@@ -29,8 +29,8 @@
 #define LONG_AT(i, j) c.args[i].integers[j]
 #define REDUCTION(i) (tnw_reduction) c.args[i].integer
 #define ENTROPY(i)                                                                                 \
-    &(tnw_cross_entropy_options){sizeof(tnw_cross_entropy_options), REDUCTION(i), LONG((i) + 1),   \
-                                 DOUBLE((i) + 2), T((i) + 3)}
+    &(tnw_cross_entropy_options){sizeof(tnw_cross_entropy_options), T((i) + 3), REDUCTION(i),      \
+                                 LONG((i) + 1), DOUBLE((i) + 2)}
 #define ATTENTION(i)                                                                               \
     &(tnw_attention_options){sizeof(tnw_attention_options),                                        \
                              INT(i),                                                               \
@@ -104,6 +104,7 @@
     X(scaled_dot_product_attention, "TTTtbbddvt", T(0), T(1), T(2), T(3), ATTENTION(4)) \
     X(rotary_embedding, "TTTb", T(0), T(1), T(2), INT(3)) \
     X(random_uniform, "VI", VARIABLE(0), LIST(1)) \
+    X(random_bits, "VI", VARIABLE(0), LIST(1)) \
     X(random_normal, "VI", VARIABLE(0), LIST(1)) \
     X(random_integers, "VIll", VARIABLE(0), LIST(1), LONG(2), LONG(3)) \
     X(dropout, "VTd", VARIABLE(0), T(1), DOUBLE(2))

@@ -129,7 +129,8 @@ from ._elementwise import (
     trunc,
     where,
 )
-from ._gather import scatter_add, take, take_along_axis
+from ._file_info import FileInfo, FileTensor, inspect_file
+from ._gather import scatter, scatter_add, take, take_along_axis
 from ._grad import grad, stop_gradient, value_and_grad, vjp
 from ._host import asarray, from_bytes, from_dlpack, to_bytes
 from ._info import __array_namespace_info__
@@ -153,7 +154,7 @@ from ._manipulation import (
     tile,
     unstack,
 )
-from ._profile import Profile, profile
+from ._profile import Profile, ProfileEntry, ProfileTotals, profile
 from ._searching import argmax, argmin, argsort, searchsorted, sort
 from ._settings import (
     clear_pipeline_cache,
@@ -187,28 +188,29 @@ __array_api_version__ = "2024.12"
 newaxis = None
 
 __all__ = [
-    "DType", "Device", "Kernel", "Profile", "Tensor", "Variable", "__array_namespace_info__", "abs",
-    "acos", "acosh", "add", "all", "any", "arange", "argmax", "argmin", "argsort", "asarray",
-    "asin", "asinh", "astype", "atan", "atan2", "atanh", "bfloat16", "bitwise_and",
-    "bitwise_invert", "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor",
-    "bool", "broadcast_arrays", "broadcast_to", "can_cast", "ceil", "clear_pipeline_cache",
-    "clear_pool", "clip", "compile", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
+    "DType", "Device", "FileInfo", "FileTensor", "Kernel", "Profile", "ProfileEntry",
+    "ProfileTotals", "Tensor", "Variable", "__array_namespace_info__", "abs", "acos", "acosh",
+    "add", "all", "any", "arange", "argmax", "argmin", "argsort", "asarray", "asin", "asinh",
+    "astype", "atan", "atan2", "atanh", "bfloat16", "bitwise_and", "bitwise_invert",
+    "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool",
+    "broadcast_arrays", "broadcast_to", "can_cast", "ceil", "clear_pipeline_cache", "clear_pool",
+    "clip", "compile", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
     "cumulative_prod", "cumulative_sum", "custom_vjp", "dequantize", "devices", "diff", "divide",
     "e", "empty", "empty_like", "equal", "erf", "eval", "exp", "expand_dims", "expm1", "eye",
     "finfo", "flip", "float16", "float32", "floor", "floor_divide", "from_bytes", "from_dlpack",
     "full", "full_like", "gelu", "gelu_tanh", "grad", "greater", "greater_equal", "hypot", "iinfo",
-    "inf", "int32", "isdtype", "isfinite", "isinf", "isnan", "kernel", "less", "less_equal",
-    "linspace", "load", "load_checkpoint", "log", "log1p", "log2", "log10", "logaddexp",
-    "logical_and", "logical_not", "logical_or", "logical_xor", "matmul", "matmul_streamed",
-    "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum", "moveaxis",
-    "multiply", "nan", "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal", "ones",
-    "ones_like", "open_device", "optim", "pad", "permute_dims", "pi", "positive", "pow", "prod",
-    "profile", "q2_k", "q3_k", "q4_0", "q4_1", "q4_k", "q5_0", "q5_1", "q5_k", "q6_k", "q8_0",
-    "quantize", "random", "real", "reciprocal", "relu", "remainder", "repeat", "reset_stats",
-    "reshape", "result_type", "roll", "round", "rsqrt", "save", "save_checkpoint", "scatter_add",
-    "searchsorted", "set_fusion", "set_int8_activations", "set_memory_budget",
-    "set_pipeline_cache_size", "set_pool_bytes", "sigmoid", "sign", "signbit", "silu", "sin",
-    "sinh", "softplus", "sort", "sqrt", "square", "squeeze", "stack", "stats", "std",
+    "inf", "inspect_file", "int32", "isdtype", "isfinite", "isinf", "isnan", "kernel", "less",
+    "less_equal", "linspace", "load", "load_checkpoint", "log", "log1p", "log2", "log10",
+    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul",
+    "matmul_streamed", "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum",
+    "moveaxis", "multiply", "nan", "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal",
+    "ones", "ones_like", "open_device", "optim", "pad", "permute_dims", "pi", "positive", "pow",
+    "prod", "profile", "q2_k", "q3_k", "q4_0", "q4_1", "q4_k", "q5_0", "q5_1", "q5_k", "q6_k",
+    "q8_0", "quantize", "random", "real", "reciprocal", "relu", "remainder", "repeat",
+    "reset_stats", "reshape", "result_type", "roll", "round", "rsqrt", "save", "save_checkpoint",
+    "scatter", "scatter_add", "searchsorted", "set_fusion", "set_int8_activations",
+    "set_memory_budget", "set_pipeline_cache_size", "set_pool_bytes", "sigmoid", "sign", "signbit",
+    "silu", "sin", "sinh", "softplus", "sort", "sqrt", "square", "squeeze", "stack", "stats", "std",
     "stop_gradient", "subtract", "sum", "synchronize", "take", "take_along_axis", "tan", "tanh",
     "tensordot", "tile", "to_bytes", "tril", "triu", "trunc", "tuning", "uint8", "uint32",
     "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",

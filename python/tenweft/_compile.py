@@ -146,7 +146,7 @@ class _Compiled:
         try:
             inputs = [_core.record_input(device, x.dtype, x.shape) for x in tensors]
             bounded = [
-                _core.record_index(device, index.shape, each.span[0], each.span[-1])
+                _core.record_index(device, index.shape, each.span[0], each.span[-1] + 1)
                 for each, index in zip(self.integers, indices, strict=True)
             ]
             args, kwargs = rebuild((tuple, *trees), iter(inputs), iter(variables))

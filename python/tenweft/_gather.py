@@ -19,3 +19,8 @@ def take_along_axis(x: Tensor, indices: Tensor, /, *, axis: int = -1) -> Tensor:
 def scatter_add(x: Tensor, indices: Tensor, values: Tensor | float, /, *, axis: int = -1) -> Tensor:
     """A copy of x with out[i, indices[i, j]] += values[i, j], for axis 1. Repeats add up."""
     return _core.scatter_add(x, indices, values, axis)
+
+
+def scatter(x: Tensor, indices: Tensor, values: Tensor | float, /, *, axis: int = -1) -> Tensor:
+    """A copy of x with out[i, indices[i, j]] = values[i, j], for axis 1. Of repeats, one stays."""
+    return _core.scatter(x, indices, values, axis)

@@ -64,11 +64,20 @@ def load(
     return _core.load(resolve(device), os.fsencode(path), encoded)
 
 
-def save(path: str | os.PathLike[str], x: Tensor | Mapping[str, Tensor], /) -> None:
+def save(
+    path: str | os.PathLike[str],
+    x: Tensor | Mapping[str, Tensor],
+    /,
+    *,
+    metadata: Mapping[str, str] | None = None,
+) -> None:
     """Save a tensor as .npy, or a dict of them as .safetensors or .npz, by the path's suffix."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".npy", ".npz", ".safetensors"):
         raise ValueError(f"save: {os.fspath(path)!r} must end in .npy, .npz or .safetensors")
+    notes = dict(metadata or {})
+    if notes and suffix != ".safetensors":
+        raise ValueError(f"save: a {suffix} file cannot hold metadata")
     if suffix == ".npy":
         if not isinstance(x, Tensor):
             raise TypeError(f"save: a .npy file holds one Tensor, not a {type(x).__name__}")
@@ -85,4 +94,5 @@ def save(path: str | os.PathLike[str], x: Tensor | Mapping[str, Tensor], /) -> N
         return
     device = resolve(next((tensor.device for tensor in x.values()), None))
     tensors = tuple(move(tensor, device) for tensor in x.values())
-    _core.save_safetensors(device, os.fsencode(path), tuple(x), tensors)
+    keys, values = tuple(notes), tuple(notes.values())
+    _core.save_safetensors(device, os.fsencode(path), tuple(x), tensors, keys, values)

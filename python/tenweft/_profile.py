@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from . import _core
 from ._device import DeviceLike, resolve
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class ProfileEntry:
     """All the calls of one kernel."""
 
     name: str
@@ -21,7 +22,8 @@ class Entry(NamedTuple):
     launch_seconds: float  # the host's mean time to issue a call
 
 
-class Totals(NamedTuple):
+@dataclass(frozen=True)
+class ProfileTotals:
     """All the calls together, and the device's measured peak."""
 
     calls: int
@@ -44,14 +46,14 @@ class Profile:
         return self._found
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[ProfileEntry]:
         """One for each kernel, the longest total first."""
-        return [Entry(*fields) for fields in self._finished()[0]]
+        return [ProfileEntry(*fields) for fields in self._finished()[0]]
 
     @property
-    def totals(self) -> Totals:
+    def totals(self) -> ProfileTotals:
         """The sums over all kernels."""
-        return Totals(*self._finished()[1])
+        return ProfileTotals(*self._finished()[1])
 
     @property
     def report(self) -> str:

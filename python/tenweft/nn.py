@@ -175,3 +175,7 @@ def pad(
     for i in reversed(range(0, len(pad), 2)):
         widths += pad[i : i + 2]
     return _core.pad(input, widths, 0 if value is None else value)
+
+
+def __dir__() -> list[str]:
+    return __all__

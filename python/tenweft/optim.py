@@ -75,3 +75,7 @@ class AdamW(Optimizer):
         weight_decay: float = 0.01,
     ) -> None:
         super().__init__(params, _core.adamw_new(_variables(params), lr, *betas, eps, weight_decay))
+
+
+def __dir__() -> list[str]:
+    return __all__

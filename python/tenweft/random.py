@@ -10,7 +10,7 @@ from ._axes import as_tuple
 from ._core import Device, Tensor, Variable
 from ._device import DeviceLike, resolve
 
-__all__ = ["Generator", "default_generator", "integers", "normal", "seed", "uniform"]
+__all__ = ["Generator", "bits", "default_generator", "integers", "normal", "seed", "uniform"]
 
 _Shape: TypeAlias = int | Sequence[int]
 
@@ -48,6 +48,10 @@ class Generator:
     def integers(self, shape: _Shape, low: int, high: int) -> Tensor:
         """int32 from `low` up to but without `high`."""
         return _core.random_integers(self.state, as_tuple(shape), low, high)
+
+    def bits(self, shape: _Shape = ()) -> Tensor:
+        """uint32, all values equally likely."""
+        return _core.random_bits(self.state, as_tuple(shape))
 
 
 @dataclass
@@ -94,3 +98,12 @@ def normal(
 def integers(shape: _Shape, low: int, high: int, *, device: DeviceLike = None) -> Tensor:
     """`Generator.integers`, from the default generator."""
     return default_generator(device).integers(shape, low, high)
+
+
+def bits(shape: _Shape = (), *, device: DeviceLike = None) -> Tensor:
+    """`Generator.bits`, from the default generator."""
+    return default_generator(device).bits(shape)
+
+
+def __dir__() -> list[str]:
+    return __all__

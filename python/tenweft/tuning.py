@@ -1,7 +1,8 @@
 """Timing the variants of kernels, and keeping the fastest. The CPU has nothing to tune."""
 
 from collections.abc import Callable
-from typing import Literal, NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
 
 from . import _core
 from ._core import Tensor
@@ -20,7 +21,8 @@ __all__ = [
 ]
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True)
+class Result:
     """The winner for one family and class of shapes. A rate is 0 where the work is not known."""
 
     family: str
@@ -91,3 +93,7 @@ def export_results(device: DeviceLike = None) -> str:
 def import_results(text: str, /, device: DeviceLike = None) -> None:
     """Add exported results. Those of another adapter, driver or version are passed over."""
     _core.tuned_import(resolve(device), text)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -127,9 +127,9 @@ static tnw_status damaged(twi_error *error) {
 
 static tnw_status read_result(const reader *r, span line, twi_error *error) {
     twi_tuned result = {.imported = r->imported};
-    if (!parse_result(line, &result))
-        return damaged(error);
-    bool wanted = r->keeps && (r->imported || !twi_tuned_find(r->gpu->tuner, result.shape_class));
+    /* The hash finds damage, so a line that does not parse is another build's, and no error. */
+    bool wanted = r->keeps && parse_result(line, &result) &&
+                  (r->imported || !twi_tuned_find(r->gpu->tuner, result.shape_class));
     return !wanted || twi_tuned_put(r->gpu, &result) ? TNW_OK : twi_out_of_memory(error);
 }
 

@@ -1,4 +1,5 @@
 /* From tensors to a file. */
+#include "io/save.h"
 #include "graph/dtype.h"
 #include "graph/graph.h"
 #include "io/file.h"
@@ -115,7 +116,7 @@ static tnw_status make_npy_header(contents *file, twi_error *error) {
     return check_header(&file->header, error);
 }
 
-const void *tnw_npy_header(tnw_tensor *t, size_t *bytes) {
+const void *twi_npy_header(tnw_tensor *t, size_t *bytes) {
     twi_error error;
     contents file = {tnw_tensor_context(t), &t, 1, {0}};
     return hand_out(&file, make_npy_header(&file, &error), bytes, &error);
@@ -213,7 +214,7 @@ static tnw_status make_safetensors_header(contents *file, const char *const *nam
     return check_header(&file->header, error);
 }
 
-const void *tnw_safetensors_header(tnw_context *ctx, const char *const *names,
+const void *twi_safetensors_header(tnw_context *ctx, const char *const *names,
                                    tnw_tensor *const *tensors, int count,
                                    const tnw_save_options *options, size_t *bytes) {
     twi_error error;

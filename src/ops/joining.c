@@ -1,6 +1,8 @@
-/* Concat, pad and set_slice: each piece is written straight into its place by the kernel that
- * computes it. */
+/* Concat, stack, pad and set_slice: each piece is written straight into its place by the kernel
+ * that computes it. */
 #include "ops/ops.h"
+
+#include <stdlib.h>
 
 static bool joins(const twi_shape *a, const twi_shape *b, int axis) {
     twi_shape other = *b;
@@ -36,6 +38,28 @@ tnw_tensor *tnw_concat(tnw_tensor *const *tensors, int count, int axis) {
         place.offset += tensors[i]->shape.size[axis] * place.stride[axis];
     }
     return tnw_scope_return(scope, t);
+}
+
+tnw_tensor *tnw_stack(tnw_tensor *const *tensors, int count, int axis) {
+    tnw_tensor *bad = twi_bad_inputs("stack", tensors, count);
+    if (bad)
+        return bad;
+    if (count == 0)
+        return twi_refuse(NULL, TNW_ERROR_VALUE, "stack: there are no tensors");
+    tnw_context *ctx = twi_context_of(tensors[0]);
+    for (int i = 1; i < count; i++)
+        if (!twi_shape_equal(&tensors[0]->shape, &tensors[i]->shape))
+            return twi_refuse(ctx, TNW_ERROR_VALUE, "stack: shapes %s and %s differ",
+                              TWI_SHOW(&tensors[0]->shape), TWI_SHOW(&tensors[i]->shape));
+    tnw_tensor **parts = (tnw_tensor **)calloc((size_t)count, sizeof *parts);
+    if (!parts)
+        return twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+    tnw_scope scope = tnw_scope_begin(ctx);
+    for (int i = 0; i < count; i++)
+        parts[i] = tnw_expand_dims(tensors[i], axis);
+    tnw_tensor *stacked = tnw_concat(parts, count, axis);
+    free((void *)parts);
+    return tnw_scope_return(scope, stacked);
 }
 
 tnw_tensor *tnw_pad(tnw_tensor *x, const int64_t *widths, int count, double value) {

@@ -60,7 +60,7 @@ static tnw_status read_adamw(tnw_optimizer *o, const tnw_adamw_options *given, t
     o->moments = 2;
     TWI_TRY(check_setting("beta1", o->adamw.beta1, 1, error));
     TWI_TRY(check_setting("beta2", o->adamw.beta2, 1, error));
-    TWI_TRY(check_setting("epsilon", o->adamw.epsilon, INFINITY, error));
+    TWI_TRY(check_setting("eps", o->adamw.eps, INFINITY, error));
     return check_setting("weight_decay", o->adamw.weight_decay, INFINITY, error);
 }
 
@@ -236,7 +236,7 @@ static void step_adamw(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_ten
         moments[0] = moving_average(moments[0], grad, options->beta1);
         moments[1] = moving_average(moments[1], tnw_square(grad), options->beta2);
         tnw_tensor *spread =
-            tnw_add(tnw_mul(tnw_sqrt(moments[1]), unbias), twi_number(rate, options->epsilon));
+            tnw_add(tnw_mul(tnw_sqrt(moments[1]), unbias), twi_number(rate, options->eps));
         tnw_tensor *change = tnw_mul(step_size, tnw_div(moments[0], spread));
         *parameter = tnw_sub(tnw_mul(*parameter, decay), change);
     }

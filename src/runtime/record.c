@@ -57,8 +57,8 @@ static tnw_tensor *declare(tnw_program *program, tnw_dtype dtype, const int64_t 
         return twi_refuse(ctx, TNW_ERROR_TYPE, "record: no tensor has dtype %s",
                           tnw_dtype_name(dtype));
     if (range.low > range.high || range.low < INT32_MIN || range.high > INT32_MAX)
-        return twi_refuse(ctx, TNW_ERROR_VALUE, "record: %lld to %lld is no range of i32",
-                          (long long)range.low, (long long)range.high);
+        return twi_refuse(ctx, TNW_ERROR_VALUE, "record: %lld up to %lld is no range of i32",
+                          (long long)range.low, (long long)range.high + 1);
     if (!TWI_RESERVE(program->inputs, program->inputs.count + 1))
         return twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
     tnw_tensor *t = stand_in(ctx, dtype, &shape);
@@ -76,7 +76,8 @@ tnw_tensor *tnw_record_input(tnw_program *program, tnw_dtype dtype, const int64_
 
 tnw_tensor *tnw_record_index(tnw_program *program, const int64_t *shape, int rank, int64_t low,
                              int64_t high) {
-    return declare(program, TNW_I32, shape, rank, (twi_range){low, high, true, false});
+    int64_t last = high - (high > INT64_MIN);
+    return declare(program, TNW_I32, shape, rank, (twi_range){low, last, true, false});
 }
 
 tnw_status twi_record_variable(tnw_variable *variable, twi_error *error) {

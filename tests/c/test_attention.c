@@ -243,7 +243,7 @@ static tnw_program *record_step(tnw_context *ctx, const problem *p, tnw_variable
     tnw_program *step = tnw_record_begin(ctx);
     tnw_attention_options o = TNW_ATTENTION_OPTIONS_INIT;
     o.causal = true;
-    o.causal_offset = tnw_record_index(step, TNW_SHAPE(1), 0, p->keys - 1);
+    o.causal_offset = tnw_record_index(step, TNW_SHAPE(1), 0, p->keys);
     for (int i = 0; i < 2; i++)
         tnw_assign_rows(caches[i], 1, o.causal_offset,
                         tnw_take(tnw_squeeze(i ? x.value : x.key, 0), o.causal_offset, 1));

@@ -1,5 +1,7 @@
 // The public headers compile, link and run as C++11.
+extern "C" { // Needless, but a common habit.
 #include <tenweft/tenweft.h>
+}
 
 #include "support.h"
 

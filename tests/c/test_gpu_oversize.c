@@ -145,7 +145,7 @@ TINY_CASE(recorded_assignment) {
     tnw_variable *v = tnw_variable_new(array_upload(ctx, TNW_F32, a));
     tnw_tensor *patch = array_upload(ctx, TNW_F32, rows);
     tnw_program *program = tnw_record_begin(ctx);
-    tnw_tensor *start = tnw_record_index(program, TNW_SHAPE(1), 0, 680);
+    tnw_tensor *start = tnw_record_index(program, TNW_SHAPE(1), 0, 681);
     CHECK_INT(tnw_assign(v, tnw_add(tnw_value(v), tnw_value(v))), TNW_OK);
     CHECK_INT(tnw_assign_rows(v, 0, start, patch), TNW_OK);
     CHECK_INT(tnw_record_end(program, NULL, 0), TNW_OK);

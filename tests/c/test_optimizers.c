@@ -15,8 +15,8 @@ typedef struct recipe {
 } recipe;
 
 static const recipe recipes[] = {{false, TNW_SGD_OPTIONS_INIT},
-                                 {false, {sizeof(tnw_sgd_options), 0.9, 0.1, false}},
-                                 {false, {sizeof(tnw_sgd_options), 0.8, 0, true}},
+                                 {false, {sizeof(tnw_sgd_options), false, 0.9, 0.1}},
+                                 {false, {sizeof(tnw_sgd_options), true, 0.8, 0}},
                                  {true, .adamw = {sizeof(tnw_adamw_options), 0, 0.9, 0.1, 0.3}},
                                  {true, .adamw = TNW_ADAMW_OPTIONS_INIT}};
 static const recipe *const plain_adamw = &recipes[COUNT(recipes) - 1];
@@ -66,7 +66,7 @@ static void model_update(trainer *t, int p, int n, double grad, double rate) {
         *v = a->beta2 * *v + (1 - a->beta2) * grad * grad;
         *x -= rate * a->weight_decay * *x;
         *x -= rate * *m / (1 - pow(a->beta1, t->steps)) /
-              (sqrt(*v / (1 - pow(a->beta2, t->steps))) + a->epsilon);
+              (sqrt(*v / (1 - pow(a->beta2, t->steps))) + a->eps);
     } else {
         grad += s->weight_decay * *x;
         *m = s->momentum * *m + grad;

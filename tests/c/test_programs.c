@@ -117,7 +117,7 @@ static void a_position_is_an_input(void) {
     tnw_context *ctx = test_context();
     tnw_variable *cache = variable_of(ctx, TNW_SHAPE(3, 2), 0);
     tnw_program *append = begin(ctx);
-    tnw_tensor *at = tnw_record_index(append, TNW_RANK_0, 0, 2);
+    tnw_tensor *at = tnw_record_index(append, TNW_RANK_0, 0, 3);
     tnw_assign_rows(cache, 0, at,
                     tnw_broadcast_to(tnw_add(at, tnw_scalar(ctx, 0.5)), TNW_SHAPE(1, 2)));
     REQUIRE(tnw_record_end(append, NULL, 0) == TNW_OK);

@@ -1,4 +1,5 @@
 /* What a caller uses that has no file system and cannot block. */
+#include "io/save.h"
 #include "support.h"
 
 #include <string.h>
@@ -39,9 +40,9 @@ static void a_header_and_the_data_make_a_file(void) {
     tnw_context *ctx = test_context();
     tnw_tensor *t = upload_vector(ctx, TNW_F32, VALUES(3, 4));
     size_t bytes = 0;
-    const void *header = tnw_npy_header(t, &bytes);
+    const void *header = twi_npy_header(t, &bytes);
     check_file(header, bytes, t);
-    header = tnw_safetensors_header(ctx, (const char *[]){"t"}, &t, 1, NULL, &bytes);
+    header = twi_safetensors_header(ctx, (const char *[]){"t"}, &t, 1, NULL, &bytes);
     check_file(header, bytes, t);
 }
 

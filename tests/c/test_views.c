@@ -168,6 +168,18 @@ static void concat_on_each_axis(void) {
     }
 }
 
+static void stack_adds_an_axis(void) {
+    tnw_context *ctx = test_context();
+    tnw_tensor *parts[] = {upload_vector(ctx, TNW_F32, VALUES(1, 2)),
+                           upload_vector(ctx, TNW_I32, VALUES(3, 4)),
+                           upload_vector(ctx, TNW_F32, VALUES(5))};
+    EXPECT_VALUES(tnw_stack(parts, 2, 0), 1, 2, 3, 4);
+    EXPECT_VALUES(tnw_stack(parts, 2, -1), 1, 3, 2, 4);
+    CHECK_INT(tnw_rank(tnw_stack(parts, 1, 1)), 2);
+    EXPECT_ERROR(tnw_stack(parts, 3, 1), TNW_ERROR_VALUE, "differ");
+    EXPECT_ERROR(tnw_stack(parts, 2, 2), TNW_ERROR_VALUE, "axis");
+}
+
 static void concat_promotes_and_reads_views(void) {
     tnw_tensor *ints = upload(test_context(), TNW_I32, TNW_SHAPE(1, 2), (double[]){-1, -2});
     tnw_tensor *parts[] = {ints, tnw_transpose(counting(TNW_SHAPE(2, 2)), 0, 1)};
@@ -191,4 +203,5 @@ CHECK_MAIN(CASE(chains_of_views_match_the_model),
            CASE(chains_of_views_feed_reductions_and_products), CASE(slices_follow_python),
            CASE(shapes_and_axes), CASE(rank_8_permutes), CASE(broadcasting_aligns_on_the_right),
            CASE(empty_tensors), CASE(one_tensor_in_two_places), CASE(concat_on_each_axis),
-           CASE(concat_promotes_and_reads_views), CASE(pad_fills_after_the_ops_before_it))
+           CASE(stack_adds_an_axis), CASE(concat_promotes_and_reads_views),
+           CASE(pad_fills_after_the_ops_before_it))

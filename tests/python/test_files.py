@@ -1,4 +1,4 @@
-"""Files as the numpy, safetensors and gguf packages write them, through the command."""
+"""Files as the numpy, safetensors and gguf packages write them, through the command and the package."""
 
 import io
 
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+import tenweft as tw
 from command import run
 from gguf_files import write_gguf
 
@@ -145,3 +146,31 @@ def test_bad_files_name_the_path_and_the_cause(tmp_path, content, message):
     (tmp_path / "weights").write_bytes(content)
     error = run("inspect", "weights", cwd=tmp_path, code=1).stderr
     assert "'weights'" in error and message in error
+
+
+def test_metadata_is_saved_and_inspected(tmp_path):
+    path = tmp_path / "m.safetensors"
+    tw.save(path, {"w": tw.ones((2, 3))}, metadata={"époque": "3"})
+    info = tw.inspect_file(path)
+    assert (info.format, info.metadata) == ("safetensors", {"époque": "3"})
+    assert info.entries == [tw.FileTensor("w", "f32", (2, 3), path.stat().st_size - 24, 24)]
+    with pytest.raises(TypeError):
+        tw.save(path, {"w": tw.ones(1)}, metadata={"epoch": 3})
+    with pytest.raises(ValueError, match="cannot hold metadata"):
+        tw.save(tmp_path / "m.npy", tw.ones(1), metadata={"epoch": "3"})
+    with pytest.raises(FileNotFoundError):
+        tw.inspect_file(tmp_path / "absent")
+
+
+def test_gguf_metadata_keeps_its_types(tmp_path):
+    def describe(writer):
+        writer.add_int64("wide", -(2**60) - 1)
+        writer.add_float32("whole", 2)
+        writer.add_bool("on", True)
+        writer.add_array("words", ["a", "b\0c"])
+        writer.add_array("nested", [[1], [2]])
+
+    found = tw.inspect_file(write_gguf(tmp_path / "m.gguf", {}, describe=describe)).metadata
+    assert repr(list(found.values())[1:]) == repr(
+        [-(2**60) - 1, 2.0, True, ["a", "b\0c"], [None, None]]
+    )

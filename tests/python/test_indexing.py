@@ -87,3 +87,8 @@ def test_large_transposes(shape):
     for rows in (slice(None), slice(None, None, -1)):
         got = tw.asarray(x)[..., rows, :].mT + 1
         np.testing.assert_array_equal(np.asarray(got), x[..., rows, :].swapaxes(-1, -2) + 1)
+
+
+def test_scatter_sets_positions_along_an_axis():
+    placed = tw.scatter(tw.zeros((2, 3)), tw.asarray([[2], [0]]), tw.asarray([[5.0], [7.0]]))
+    assert placed.tolist() == [[0, 0, 5], [7, 0, 0]]

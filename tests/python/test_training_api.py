@@ -185,3 +185,9 @@ def test_training_resumes_from_a_checkpoint(tmp_path):
     with pytest.raises(ValueError, match="absent"):
         tw.load_checkpoint(path, {**second, "absent": variable(0.0)})
     assert int(second["optimizer"]["step"]) == 2
+
+
+def test_uniform_numbers_are_the_top_of_the_bits():
+    bits, uniform = tw.random.Generator(3).bits(9), tw.random.Generator(3).uniform(9)
+    assert bits.dtype == tw.random.bits().dtype == tw.uint32
+    assert ((bits >> 8) / 2**24).tolist() == uniform.tolist()

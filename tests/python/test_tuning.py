@@ -1,5 +1,7 @@
 """The tuner and the strategies."""
 
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 
@@ -27,7 +29,7 @@ def test_results_are_reported_kept_and_exported(device):
     tuning.clear(device)
     assert tuning.results(device) == []
     tuning.import_results(text, device)
-    assert [result[:3] for result in tuning.results(device)] == [found[0][:3]]
+    assert [astuple(result)[:3] for result in tuning.results(device)] == [astuple(found[0])[:3]]
 
 
 def test_an_exception_in_progress_stops_the_tuner(device):

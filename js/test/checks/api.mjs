@@ -69,7 +69,7 @@ export const anywhere = {
     optimizer.lr = 0;
     const loss = await step();
     same([loss < 0.1, await step(), recordings], [true, loss, 1]);
-    await holds(optimizer.state()["optimizer.step"], [22]);
+    await holds(optimizer.state().step, [22]);
     await fails(() => step([2, 0]), /2/);
   },
   async "SGD has momentum, and rows can be assigned"() {
@@ -105,7 +105,7 @@ export const anywhere = {
   },
   async "a streamed product fits a budget that no operand does"() {
     const [m, n, k] = [70, 67, 75];
-    tw.setStrategy("naive"); // It compiles fastest.
+    tw.tuning.setStrategy("naive"); // It compiles fastest.
     const [a, b] = [series(m * k, (i) => i % 7), series(k * n, (i) => i % 5)];
     const dot = (i) => series(k, (j) => a[Math.floor(i / n) * k + j] * b[j * n + (i % n)]).reduce((x, y) => x + y);
     tw.configure({ memoryBudget: 18000 });
@@ -151,9 +151,9 @@ export const gpuOnly = {
     x.dispose();
   },
   async "kernels are tuned on first use"() {
-    const families = () => tw.tuningResults().map(({ family }) => family).sort();
+    const families = () => tw.tuning.results().map(({ family }) => family).sort();
     const x = tensor(series(256, (i) => i));
-    tw.setTuneOnFirstUse(true);
+    tw.tuning.setOnFirstUse(true);
     const y = x.add(1);
     const read = y.read();
     y.dispose();
@@ -162,7 +162,7 @@ export const gpuOnly = {
     tw.evaluate(total);
     await holds(total, [32640]);
     while (families().length < 2) await tw.synchronize();
-    tw.setTuneOnFirstUse(false);
+    tw.tuning.setOnFirstUse(false);
     await holds(x.exp().max().isInf(), [1]);
     same(families(), ["map", "reduce"]);
   },

@@ -66,7 +66,7 @@ export const failures = {
   },
   async "a streamed product takes smaller tiles when memory is refused"() {
     exhaust();
-    tw.setStrategy("naive"); // It compiles fastest.
+    tw.tuning.setStrategy("naive"); // It compiles fastest.
     const ones = series(BIG, () => 1);
     same(await tw.matmulStreamed(ones, ones, 64, 64, 64), series(BIG, () => 64));
   },

@@ -86,7 +86,7 @@ export const small = {
     same(await draw(), first);
   },
   async "an unknown name is an error"() {
-    await fails(() => tw.setStrategy("fastest"), /fastest/);
+    await fails(() => tw.tuning.setStrategy("fastest"), /fastest/);
     await fails(() => tw.zeros([1], { dtype: "f33" }), /f33/);
     await fails(() => tw.init({ device: "cpu", preset: "tablet" }), /tablet/);
   },
@@ -97,7 +97,7 @@ export const large = {
     const a = tensor(series(8 * 512 * 512, (i) => (i >> 9) % 7), { shape: [1, 8, 512, 512] });
     const b = tensor(series(8 * 512 * 32, (i) => 1 + (i % 4)), { shape: [1, 8, 512, 32] });
     for (const strategy of ["naive", "coalesced", "tiled", "workgroup", "unrolled", "best"]) {
-      tw.setStrategy(strategy);
+      tw.tuning.setStrategy(strategy);
       await holds(a.matmul(b), (i) => 512 * ((i >> 5) % 7) * (1 + (i % 4)));
     }
   },
