@@ -3,7 +3,7 @@ import { current } from "./context.js";
 import type { CreateOptions, Shape } from "./create.js";
 import { dtypeCode } from "./dtype.js";
 import { int64s } from "./marshal.js";
-import { adopt, type Tensor } from "./tensor.js";
+import { adopt, withHandles, type Tensor, type Value } from "./tensor.js";
 
 /**
  * A tensor over the start of a buffer of the context's device, with the usages STORAGE and COPY_SRC
@@ -19,12 +19,12 @@ export function fromBuffer(buffer: GPUBuffer, shape: Shape, options: CreateOptio
  * The buffer that holds the tensor, packed, at its start, for the work that you submit next. It is
  * borrowed: only read it, and keep the tensor until those reads are submitted.
  */
-export async function toBuffer(tensor: Tensor): Promise<GPUBuffer> {
+export async function toBuffer(tensor: Value): Promise<GPUBuffer> {
   const { context } = tensor;
   const { core } = context;
   const out = core.malloc(4);
   try {
-    context.check("to_buffer", tensor.handle, out);
+    withHandles([tensor], (_, [handle]) => context.check("to_buffer", handle, out));
     return await core.bufferOf(core.view.getUint32(out, true));
   } finally {
     core.free(out);

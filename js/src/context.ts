@@ -33,7 +33,7 @@ export interface Settings {
   memoryBudget?: number;
 }
 
-/** @internal Strings and arrays are copied into the core for the length of the call. */
+/** Strings and arrays are copied into the core for the length of the call. */
 export type Argument = number | bigint | boolean | string | ArrayBufferView;
 
 let opened = 0;
