@@ -53,6 +53,7 @@ test("it has the C library's version, which `make version` copies", () => {
 
 test("it carries the licence, and a README whose sample runs", () => {
   assert.equal(installed("LICENSE"), read(PACKAGE, "../LICENSE"));
+  assert.match(installed("NOTICES.txt"), /musl/);
   write("readme.js", installed("README.md").match(/^```js\n([^]*?)^```/m)[1]);
   assert.equal(run(process.execPath, ["readme.js"], { timeout: 60_000 }).trim(), "8,11,16,23");
 });

@@ -107,6 +107,11 @@ def test_the_licences_are_installed(prefix):
     assert set(os.listdir(prefix / "share/doc/tenweft")) == wanted
 
 
+def test_the_notices_are_those_of_the_pinned_wgpu_native():
+    pin = re.search(r"wgpu-native [\d.]+", (ROOT / "scripts/requirements/wgpu.txt").read_text())
+    assert (ROOT / "licenses/wgpu-native-NOTICES.txt").read_text().startswith(f"{pin[0]} ")
+
+
 def test_no_package_file_names_where_it_was_made(prefix):
     files = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
     assert files
