@@ -12,6 +12,11 @@ void twi_tuner_tune_async(twi_gpu *gpu, const twi_kernel *kernel, twi_done done)
     done.call(done.user, &error);
 }
 
+bool twi_custom_needs_race(twi_gpu *gpu, const twi_kernel *kernel) {
+    (void)gpu, (void)kernel;
+    return false;
+}
+
 void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_storage *const *buffers,
                      twi_done done) {
     (void)buffers;
