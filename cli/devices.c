@@ -21,9 +21,9 @@ static void print_json(const tnw_device_info *d) {
     print_json_field("kind", kind_name(d->kind));
     print_json_field("api", d->api);
     print_json_field("driver", d->driver);
-    printf(",\n   \"limits\": {\"buffer_bytes\": %" PRIu64 ", \"binding_bytes\": %" PRIu64
-           ", \"workgroups\": %" PRIu32 ", \"invocations\": %" PRIu32
-           ", \"workgroup_bytes\": %" PRIu32 ", \"storage_buffers\": %" PRIu32 "},\n",
+    printf(",\n   \"limits\": {\"max_buffer_bytes\": %" PRIu64 ", \"max_binding_bytes\": %" PRIu64
+           ", \"max_workgroups\": %" PRIu32 ", \"max_invocations\": %" PRIu32
+           ", \"max_workgroup_bytes\": %" PRIu32 ", \"max_storage_buffers\": %" PRIu32 "},\n",
            d->max_buffer_bytes, d->max_binding_bytes, d->max_workgroups, d->max_invocations,
            d->max_workgroup_bytes, d->max_storage_buffers);
     printf("   \"features\": {\"f16\": %s, \"subgroups\": %s, \"timestamps\": %s}}",

@@ -49,7 +49,7 @@ def test_exit_codes(tmp_path, args, code, message):
 
 def test_devices():
     device = json.loads(run("devices", "--json").stdout)[0]
-    assert device["limits"]["binding_bytes"] >= 128 << 20
+    assert device["limits"]["max_binding_bytes"] >= 128 << 20
     assert f"0: {device['name']}\n" in run("devices").stdout
     assert f"i32 [] on {device['name']}\n" in run("eval", "1", "--device", "0").stderr
 

@@ -1,26 +1,126 @@
-"""The Python examples in the docs run. Those of one page share their variables."""
+"""The manual's samples run. Those of one page share their variables.
 
+A C sample's comment "prints TEXT" promises a line that starts so. js/test/docs.test.mjs runs the
+JavaScript samples, and test_install_c.py those of install.md.
+"""
+
+import os
 import re
 
+import numpy as np
 import pytest
 
+import tenweft as tw
+from c_program import BUILD, build, output_of
 from command import ROOT
+from gguf_files import write_gguf
+from tiny_model import Model
+
+PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/install.md"})]
+AROUND_BODIES = """#include <stdio.h>
+#include <tenweft/tenweft.h>
+int main(void) {
+tnw_context *ctx = tnw_open(NULL);
+tnw_scope_begin(ctx);
+%s
+bool failed = *tnw_last_error(ctx) != 0;
+fputs(tnw_last_error(ctx), stderr);
+tnw_close(ctx);
+return failed;
+}
+"""
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if examples(page)]
+def samples(page, language):
+    return [code for kind, code in blocks(page) if kind == language]
 
 
-def test_the_guide_is_found():
-    assert ROOT / "docs" / "python.md" in PAGES
+def commands(page):
+    lines = [line for code in samples(page, "sh") for line in code.splitlines()]
+    return [
+        line for line in lines if re.match(r"(\w+=\S+ )*(build/)?(tenweft|llm/llm_probe) ", line)
+    ]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
+def on_pages_with(find):
+    pages = [page for page in PAGES if find(page)]
+    assert pages
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """The checkout as the samples see it, with the files that they name."""
+    folder = tmp_path_factory.mktemp("samples")
+    (folder / "build").symlink_to(BUILD)
+    (folder / "examples").symlink_to(ROOT / "examples")
+    matrix = np.eye(64, dtype=np.float32)
+    for name in "abx":
+        np.save(folder / f"{name}.npy", matrix)
+    write_gguf(folder / "ffn.gguf", dict.fromkeys(["gate", "up"], (matrix, None)))
+    Model(layers=1, context=1024).write(folder / "model.gguf")
+    return folder
+
+
+def run(page, folder, *command):
+    """On the CPU, where nothing has to be compiled, unless the page is about WGSL."""
+    device = "gpu" if samples(page, "wgsl") else "cpu"
+    path = f"{BUILD}{os.pathsep}{os.environ['PATH']}"
+    return output_of(*command, cwd=folder, TENWEFT_DEVICE=device, PATH=path)
+
+
+def test_every_sample_is_of_a_kind_that_is_run():
+    for page in PAGES:
+        known = {"js"} if page.name == "javascript.md" else {"c", "cpp", "python", "sh", "console"}
+        known |= {"wgsl"} if page.name == "kernels.md" else {"text"}
+        assert {kind for kind, _ in blocks(page)} <= known, page.name
+
+
+@on_pages_with(lambda page: samples(page, "python"))
+def test_python(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     variables = {}
-    for number, code in enumerate(examples(page), 1):
-        exec(compile(code, f"{page.name}, example {number}", "exec"), variables)
+    for number, code in enumerate(samples(page, "python"), 1):
+        exec(compile(code, f"{page.name}, sample {number}", "exec"), variables)
+
+
+def programs(page):
+    bodies = [code for code in samples(page, "c") if "int main(" not in code]
+    found = [(kind, code) for kind, code in blocks(page) if kind in ("c", "cpp")]
+    found = [(kind, code) for kind, code in found if code not in bodies]
+    return [*found, ("c", AROUND_BODIES % "".join(bodies))] if bodies else found
+
+
+@on_pages_with(programs)
+def test_c(page, folder, tmp_path):
+    for kind, code in programs(page):
+        source = tmp_path / f"sample.{kind}"
+        source.write_text(code)
+        printed = "\n" + run(page, folder, build(source, tmp_path))
+        for promised in re.findall(r"(?:/\*|//) prints (.*?)(?: \*/)?$", code, re.MULTILINE):
+            assert f"\n{promised}" in printed
+
+
+@on_pages_with(commands)
+def test_commands(page, folder):
+    for line in commands(page):
+        run(page, folder, "sh", "-c", line)
+
+
+@on_pages_with(lambda page: samples(page, "console"))
+def test_transcripts(page, folder):
+    for transcript in samples(page, "console"):
+        line, shown = transcript.removeprefix("$ ").split("\n", 1)
+        assert shown in run(page, folder, "sh", "-c", f"{line} 2>&1 || true")
+
+
+def test_the_whole_shader():
+    [source] = samples(ROOT / "docs/kernels.md", "wgsl")
+    lists = {"outputs": "y: f32", "inputs": "x: f32", "scalars": "a: f32"}
+    axpy = tw.kernel(source, **lists, entry="main", device="gpu")
+    ones = tw.ones(3, device="gpu")
+    assert axpy(ones + 1, 10, out=ones, grid=1).tolist() == [21, 21, 21]

@@ -1,4 +1,4 @@
-"""Files as the numpy, safetensors and gguf packages write them, through the command and the package."""
+"""Files as the numpy, safetensors and gguf packages write them, in the command and Python."""
 
 import io
 

@@ -31,6 +31,8 @@ export const anywhere = {
     await holds(x.setSlice([[1], [0, 2]], 9), [0, 1, 2, 9, 9, 5]);
     await holds(x.take(at, 1), [2, 0, 5, 3]);
     await holds(tw.zeros([3]).scatterAdd(at, 4), [4, 0, 4]);
+    await holds(tensor([[1, 2], [3, 4]]).gather(tensor([[1], [0]], { dtype: "i32" })), [2, 3]);
+    await holds(tw.stack([tensor([1, 2]), tensor([3, 4])], -1), [1, 3, 2, 4]);
     await holds(at.pad([[1, 0]], 7).sort(0, { descending: true }), [7, 2, 0]);
   },
   async "layers take their options"() {
@@ -51,6 +53,7 @@ export const anywhere = {
     await holds(tw.vjp((x) => x.square(), tensor([1, 2]), tensor([1, 10]))[1], [2, 40]);
     const withRule = (rule) => tw.grad((x) => tw.customGradient(x, [x], rule).mul(5))(tensor(2));
     await holds(withRule((g, [x]) => [g.mul(x)]), [10]);
+    await holds(withRule(() => [tw.variable(tensor(7))]), [7]);
     await fails(() => withRule(() => same("a faulty rule", "")), /faulty rule/);
   },
   async "a compiled step trains, at a rate that can change"() {
@@ -148,6 +151,9 @@ export const gpuOnly = {
     const y = tw.fromBuffer(await tw.toBuffer(x), [4]).add(1);
     same(tw.stats().bytesDownloaded, 0);
     await holds(y, [1, 3, 5, 7]);
+    const held = tw.variable(y);
+    await holds(tw.fromBuffer(await tw.toBuffer(held), [2]), [1, 3]);
+    held.dispose();
     x.dispose();
   },
   async "kernels are tuned on first use"() {
