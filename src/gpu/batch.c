@@ -65,5 +65,9 @@ tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bind
 tnw_status twi_gpu_start(twi_backend *backend, twi_error *error) {
     twi_gpu *gpu = twi_gpu_of(backend);
     /* While the device has other work, nothing is gained by handing it more. */
-    return is_long(gpu) || is_idle(gpu) ? twi_batch_submit(gpu, error) : TNW_OK;
+    if (is_long(gpu) || is_idle(gpu))
+        twi_batch_submit(gpu, error);
+    /* The evaluation has taken effect. Short of a loss, its work is still there for a later submit.
+     */
+    return backend->failure.code ? twi_batch_submit(gpu, error) : TNW_OK;
 }

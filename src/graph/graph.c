@@ -12,7 +12,7 @@ static const twi_error no_memory = {TNW_ERROR_MEMORY, "out of host memory"};
 static const twi_error no_context = {TNW_ERROR_VALUE, "a context or tensor argument is NULL"};
 
 /* For failures that leave no way to make a node. Nothing writes to them. */
-static tnw_tensor no_memory_tensor = {.kind = TWI_NODE_ERROR, .error = &no_memory};
+tnw_tensor twi_no_memory_tensor = {.kind = TWI_NODE_ERROR, .error = &no_memory};
 static tnw_tensor no_context_tensor = {.kind = TWI_NODE_ERROR, .error = &no_context};
 
 tnw_status twi_report(tnw_context *ctx, const twi_error *error) {
@@ -22,9 +22,14 @@ tnw_status twi_report(tnw_context *ctx, const twi_error *error) {
     return error->code;
 }
 
+tnw_status twi_report_no_memory(tnw_context *ctx) { return twi_report(ctx, &no_memory); }
+
+/* A scope needs no reference to it, as none outlasts the close. */
 static tnw_tensor *out_of_memory(twi_graph *graph) {
-    twi_report((tnw_context *)graph, &no_memory);
-    return &no_memory_tensor;
+    twi_report_no_memory((tnw_context *)graph);
+    if (!graph->no_memory)
+        return &twi_no_memory_tensor;
+    return graph->scope_depth ? graph->no_memory : tnw_retain(graph->no_memory);
 }
 
 tnw_tensor *twi_ref(tnw_tensor *t) {
@@ -105,9 +110,15 @@ static tnw_tensor *allocate(twi_graph *graph, size_t extra) {
     return t;
 }
 
+void twi_graph_reserve_error(twi_graph *graph) {
+    graph->no_memory = twi_ref(allocate(graph, 0));
+    if (graph->no_memory)
+        graph->no_memory->error = &no_memory;
+}
+
 tnw_tensor *twi_error_tensor(tnw_context *ctx, const twi_error *error) {
     if (!ctx)
-        return error->code == TNW_ERROR_MEMORY ? &no_memory_tensor : &no_context_tensor;
+        return error->code == TNW_ERROR_MEMORY ? &twi_no_memory_tensor : &no_context_tensor;
     twi_report(ctx, error);
     tnw_tensor *t = allocate(twi_graph_of(ctx), sizeof *error);
     if (!t)

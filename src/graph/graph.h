@@ -25,6 +25,7 @@ typedef struct twi_graph {
     size_t watchers;
     uint64_t watch_epoch; /* counts the periods in which there were any */
     twi_error last_error;
+    tnw_tensor *no_memory; /* an error tensor made in advance, held until the close; may be NULL */
 } twi_graph;
 
 /* The primitives. "Element n" of a tensor counts in row-major order. */
@@ -124,6 +125,12 @@ static inline tnw_context *twi_context_of(const tnw_tensor *t) {
 }
 void twi_graph_release(twi_graph *graph);
 
+/* Sets `no_memory`, so that even a lack of memory gives an error tensor that knows its context. */
+void twi_graph_reserve_error(twi_graph *graph);
+
+/* For when there is no such context. Nothing writes to it. */
+extern tnw_tensor twi_no_memory_tensor;
+
 static inline bool twi_failed(const tnw_tensor *t) { return t->kind == TWI_NODE_ERROR; }
 
 static inline bool twi_is_watched(const tnw_tensor *t) {
@@ -164,6 +171,7 @@ void twi_drop_history(tnw_tensor *t);
 
 /* ---- Errors. Each of these sets the context's last error, if there is a context. ---- */
 
+tnw_status twi_report_no_memory(tnw_context *ctx);
 tnw_status twi_report(tnw_context *ctx, const twi_error *error);
 tnw_tensor *twi_error_tensor(tnw_context *ctx, const twi_error *error);
 tnw_tensor *twi_refuse(tnw_context *ctx, tnw_status code, const char *format, ...) TWI_PRINTF(3, 4);

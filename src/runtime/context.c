@@ -30,6 +30,7 @@ static tnw_context *new_context(void) {
         return &no_memory_context;
     ctx->graph = (twi_graph){.refs = 1, .destroy = destroy, .failure = &ctx->not_open};
     ctx->unbound.refs = 1;
+    twi_graph_reserve_error(&ctx->graph);
     twi_fail(&ctx->not_open, TNW_ERROR_DEVICE, "the context is still opening");
     return ctx;
 }
@@ -123,6 +124,8 @@ void tnw_close(tnw_context *ctx) {
     tnw_scope_end((tnw_scope){ctx, 0, 0});
     twi_fail(&ctx->not_open, TNW_ERROR_VALUE, "the context is closed");
     ctx->graph.failure = &ctx->not_open;
+    twi_unref(ctx->graph.no_memory);
+    ctx->graph.no_memory = NULL;
     twi_graph_release(&ctx->graph);
 }
 

@@ -43,8 +43,10 @@ static tnw_status build(tnw_kernel *kernel, tnw_context *ctx, const request *r, 
 
 static tnw_kernel *new_kernel(tnw_context *ctx, const request *r) {
     tnw_kernel *kernel = calloc(1, sizeof *kernel);
-    if (!kernel)
+    if (!kernel) {
+        twi_report_no_memory(ctx);
         return &no_memory;
+    }
     kernel->refs = 1;
     if (ctx && ctx->graph.destroy) {
         kernel->ctx = ctx;

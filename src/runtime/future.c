@@ -11,7 +11,7 @@ static tnw_future no_context = {.complete = true,
 tnw_future *twi_future_new(tnw_context *ctx) {
     tnw_future *future = ctx->graph.destroy ? calloc(1, sizeof *future) : NULL;
     if (!future) {
-        twi_report(ctx, &no_memory.error);
+        twi_report_no_memory(ctx);
         return &no_memory;
     }
     future->ctx = ctx;

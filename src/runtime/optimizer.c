@@ -132,8 +132,6 @@ static tnw_status add_variables(tnw_optimizer *o, tnw_variable *const *parameter
         tnw_context *ctx;
         o->names[i] = name_of(o, i);
         o->variables[i] = tnw_variable_new(first_value(o, i, learning_rate));
-        if (!o->variables[i]->value)
-            return twi_out_of_memory(error);
         TWI_TRY(twi_check_tensors("optimizer", &o->variables[i]->value, 1, &ctx, error));
     }
     return TNW_OK;
@@ -141,8 +139,10 @@ static tnw_status add_variables(tnw_optimizer *o, tnw_variable *const *parameter
 
 static tnw_optimizer *allocate(tnw_context *ctx) {
     tnw_optimizer *o = ctx && ctx->graph.destroy ? calloc(1, sizeof *o) : NULL;
-    if (!o)
+    if (!o) {
+        twi_report_no_memory(ctx);
         return ctx ? &no_memory : &no_context;
+    }
     o->ctx = ctx;
     ctx->graph.refs++;
     return o;
@@ -271,21 +271,22 @@ static tnw_tensor **values_of(const tnw_optimizer *o) {
     return values;
 }
 
+/* All that can fail comes before the first variable changes. */
 static tnw_status step(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_tensor **values) {
     tnw_context *ctx;
     twi_error error;
     values[STEP] = tnw_add(values[STEP], twi_integer(values[STEP], 1));
     (o->is_adamw ? step_adamw : step_sgd)(o, grads, values);
+    for (int i = o->state_count; i < variable_count(o); i++)
+        values[i] = tnw_cast(values[i], o->variables[i]->value->dtype);
     if (twi_check_tensors("optimizer", values, variable_count(o), &ctx, &error) != TNW_OK)
         return twi_report(o->ctx, &error);
     for (int i = 0; i < variable_count(o); i++)
-        if (i != RATE)
-            TWI_TRY(tnw_assign(o->variables[i], values[i]));
+        if (i != RATE) {
+            values[i]->assigned = true;
+            twi_variable_set(o->variables[i], values[i]);
+        }
     return TNW_OK;
-}
-
-static tnw_status report_no_memory(const tnw_optimizer *o) {
-    return twi_report(o->ctx, &no_memory.failure);
 }
 
 tnw_status tnw_optimizer_step(tnw_optimizer *optimizer, tnw_tensor *const *grads, int count) {
@@ -295,7 +296,8 @@ tnw_status tnw_optimizer_step(tnw_optimizer *optimizer, tnw_tensor *const *grads
         return twi_report(optimizer->ctx, &error);
     tnw_scope scope = tnw_scope_begin(optimizer->ctx);
     tnw_tensor **values = values_of(optimizer);
-    tnw_status status = values ? step(optimizer, grads, values) : report_no_memory(optimizer);
+    tnw_status status =
+        values ? step(optimizer, grads, values) : twi_report_no_memory(optimizer->ctx);
     free((void *)values);
     tnw_scope_end(scope);
     return status;
@@ -306,7 +308,7 @@ tnw_status tnw_optimizer_eval(tnw_optimizer *optimizer) {
     tnw_scope scope = tnw_scope_begin(optimizer->ctx);
     tnw_tensor **values = values_of(optimizer);
     tnw_status status =
-        values ? tnw_eval(values, variable_count(optimizer)) : report_no_memory(optimizer);
+        values ? tnw_eval(values, variable_count(optimizer)) : twi_report_no_memory(optimizer->ctx);
     free((void *)values);
     tnw_scope_end(scope);
     return status;

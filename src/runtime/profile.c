@@ -11,11 +11,17 @@ static bool is_running(const tnw_context *ctx) {
     return ctx->profile && (ctx->profile->stopping || ctx->backend->observer.user == ctx->profile);
 }
 
+/* No time may arrive once its profile can be freed. */
+static void await_times(const twi_profile *profile) {
+    if (!twi_profile_on_cpu(profile))
+        twi_timer_close(twi_gpu_of(profile->backend));
+}
+
 void twi_profile_free(tnw_context *ctx) {
     if (is_running(ctx))
         twi_profile_end(ctx->profile);
-    if (ctx->profile && !twi_profile_on_cpu(ctx->profile))
-        twi_timer_close(twi_gpu_of(ctx->backend)); /* No time may arrive after this. */
+    if (ctx->profile)
+        await_times(ctx->profile);
     twi_profile_destroy(ctx->profile);
     ctx->profile = NULL;
 }
@@ -97,6 +103,8 @@ static void end_stop(void *user, const twi_error *error) {
 static void on_finished(void *user, const twi_error *error) {
     twi_profile *profile = user;
     profile->summary.wall_seconds = twi_now() - profile->started;
+    if (TWI_NATIVE && error) /* A wait that failed may have overtaken them. */
+        await_times(profile);
     if (error)
         end_stop(profile, error);
     else

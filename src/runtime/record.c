@@ -10,8 +10,10 @@ static tnw_program no_context = {NULL, {TNW_ERROR_VALUE, "the context is NULL"}}
 
 tnw_program *tnw_record_begin(tnw_context *ctx) {
     tnw_program *program = ctx && ctx->graph.destroy ? calloc(1, sizeof *program) : NULL;
-    if (!program)
+    if (!program) {
+        twi_report_no_memory(ctx);
         return ctx ? &no_memory : &no_context;
+    }
     program->ctx = ctx;
     ctx->graph.refs++;
     if (ctx->recording)

@@ -4,12 +4,14 @@
 #include <stdlib.h>
 
 /* Nothing writes to it. */
-static tnw_variable no_memory;
+static tnw_variable no_memory = {.value = &twi_no_memory_tensor};
 
 tnw_variable *tnw_variable_new(tnw_tensor *initial) {
     tnw_variable *variable = calloc(1, sizeof *variable);
-    if (!variable)
+    if (!variable) {
+        twi_report_no_memory(twi_context_of(initial));
         return &no_memory;
+    }
     tnw_scope scope = twi_enter(initial);
     tnw_tensor *value = twi_bad_inputs("variable", &initial, 1);
     if (!value && initial->symbolic)
@@ -41,9 +43,8 @@ void twi_variable_set(tnw_variable *variable, tnw_tensor *value) {
 
 tnw_tensor *tnw_value(tnw_variable *variable) {
     twi_error error;
-    if (!variable || !variable->refs)
-        return twi_refuse(NULL, variable ? TNW_ERROR_MEMORY : TNW_ERROR_VALUE,
-                          "there is no variable");
+    if (!variable)
+        return twi_refuse(NULL, TNW_ERROR_VALUE, "there is no variable");
     if (twi_record_variable(variable, &error) != TNW_OK)
         return twi_error_tensor(twi_context_of(variable->value), &error);
     return twi_result(variable->value);
