@@ -3,8 +3,8 @@
 #include "escape.h"
 #include "expr.h"
 #include "print.h"
+#include "save_text.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tenweft/profile.h>
@@ -84,11 +84,7 @@ static int write_trace(tnw_context *ctx, const char *path) {
     const char *trace = tnw_profile_trace(ctx);
     if (!trace)
         return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
-    FILE *file = fopen(path, "wb");
-    bool written = file && fputs(trace, file) != EOF;
-    if ((file && fclose(file) != 0) || !written)
-        return cli_fail(CLI_FAILED, "cannot write '%s': %s", path, strerror(errno));
-    return CLI_OK;
+    return save_text(path, trace);
 }
 
 /* Evaluates the result by itself, so that the kernels that print it stay out of the profile. */

@@ -1,6 +1,7 @@
 /* tenweft tune */
 #include "cli.h"
 #include "escape.h"
+#include "save_text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -27,11 +28,7 @@ static int export_results(tnw_context *ctx, const char *path) {
     const char *text = tnw_tuned_export(ctx);
     if (!text)
         return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
-    FILE *file = fopen(path, "wb");
-    bool written = file && fputs(text, file) >= 0;
-    if (file && fclose(file) != 0)
-        written = false;
-    return written ? CLI_OK : cli_fail(CLI_FAILED, "%s: cannot write", path);
+    return save_text(path, text);
 }
 
 static tnw_status act(tnw_context *ctx, const settings *s) {

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -29,12 +30,18 @@ def _load_npz(path: Path, device: Device, names: list[str] | None) -> dict[str, 
 
 def _save_npz(path: Path, tensors: Mapping[str, Tensor]) -> None:
     """Replace `path` only with a whole file, as the other formats do."""
+    path = path.resolve()
     partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.tmp")
     try:
-        with zipfile.ZipFile(partial, "x") as archive:
-            for name, tensor in tensors.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, to_numpy(tensor))
+        with partial.open("xb") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            with zipfile.ZipFile(file, "w") as archive:
+                for name, tensor in tensors.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, to_numpy(tensor))
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
