@@ -105,7 +105,7 @@ test-sanitize:
 test-cpu-only:
 	@$(PYTHON) scripts/setup.py build c++
 	$(call cmake,$(BUILD)-cpu-only,all,-DTENWEFT_WEBGPU=OFF -DTENWEFT_SANITIZE=thread)
-	$(CTEST) $(BUILD)-cpu-only -R 'cpu_|devices|futures|indexing|matmul|quantized|reduce'
+	$(CTEST) $(BUILD)-cpu-only -R 'cpu_|devices|futures|indexing|matmul|quantized|reduce|threads'
 	$(BUILD)-cpu-only/examples/demo examples/data/digits.npy
 
 test-aarch64:

@@ -73,6 +73,10 @@ foreach(source ${tests})
 endforeach()
 target_compile_definitions(test_devices PRIVATE TEST_WEBGPU=$<BOOL:${TENWEFT_WEBGPU}>)
 
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
+    include(cmake/fault_tests.cmake)
+endif()
+
 if(TENWEFT_SANITIZE MATCHES "address" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
     target_compile_definitions(test_support PRIVATE TWI_CHECK_LEAKS)
     tenweft_add_test_program(leak_canary tests/sanitizer/leak_canary.c)

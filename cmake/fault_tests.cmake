@@ -1,0 +1,43 @@
+# The programs in tests/faults. Each runs once on each back end, as presets and instruction sets
+# change nothing that they look at. They need GNU-style --wrap, fork and glibc's malloc.h.
+
+add_library(test_workloads OBJECT tests/faults/workloads.c tests/faults/workload_model.c)
+target_include_directories(test_workloads PUBLIC tests/c)
+target_link_libraries(test_workloads PUBLIC tenweft_llm)
+
+# Has the linker put each function that the sources define with WRAP before the real one.
+function(tenweft_wrap target scope)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+    foreach(source ${ARGN})
+        file(READ ${source} text)
+        string(REGEX MATCHALL "\nWRAP\\([^,]+, [A-Za-z_0-9]+" wrappers "${text}")
+        list(TRANSFORM wrappers REPLACE ".*, " "LINKER:--wrap=")
+        target_link_options(${target} ${scope} ${wrappers})
+    endforeach()
+endfunction()
+
+set(injectors tests/faults/inject_host.c)
+if(TENWEFT_WEBGPU)
+    list(APPEND injectors tests/faults/inject_driver.c)
+endif()
+add_library(test_injectors OBJECT ${injectors})
+target_include_directories(test_injectors PUBLIC src)
+target_link_libraries(test_injectors PUBLIC tenweft_static ${webgpu_library})
+tenweft_wrap(test_injectors INTERFACE ${injectors})
+
+function(tenweft_add_fault_test name)
+    tenweft_add_test_program(${name} tests/faults/${name}.c)
+    target_include_directories(${name} PRIVATE tests/c)
+    target_compile_definitions(${name} PRIVATE TEST_WEBGPU=$<BOOL:${TENWEFT_WEBGPU}>)
+    target_link_libraries(${name} PRIVATE ${ARGN})
+    if(TENWEFT_WEBGPU)
+        tenweft_add_run(${name} gpu LP_NUM_THREADS=0) # For tiny kernels lavapipe is quicker so.
+    endif()
+    tenweft_add_run(${name} cpu TENWEFT_DEVICE=cpu TENWEFT_THREADS=3)
+endfunction()
+
+tenweft_add_fault_test(test_faults test_injectors test_workloads)
+tenweft_add_fault_test(test_long_runs test_injectors)
+tenweft_add_fault_test(test_threads test_workloads ${thread_library})
+tenweft_add_fault_test(test_saving)
+tenweft_wrap(test_saving PRIVATE tests/faults/test_saving.c)

@@ -1,0 +1,319 @@
+/* The wrappers of the driver. Where it can, a fault comes as the runtime would tell of it, so that
+ * the native driver's own handling runs too. */
+#include "inject.h"
+
+#include "gpu/driver_native.h"
+#include "gpu/gpu.h"
+#include "runtime/runtime.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MEMORY = 1 << FAULT_DEVICE_MEMORY, REFUSAL = 1 << FAULT_DEVICE_ERROR };
+enum { LOSS = 1 << FAULT_DEVICE_LOST, ANY = MEMORY | REFUSAL | LOSS };
+
+/* Each call, with the faults that it can have. */
+#define CALLS(X)                                                                                   \
+    X(create, REFUSAL)                                                                             \
+    X(open, REFUSAL)                                                                               \
+    X(create_buffer, ANY)                                                                          \
+    X(create_pipeline, ANY)                                                                        \
+    X(create_bindings, ANY)                                                                        \
+    X(create_queries, ANY)                                                                         \
+    X(rehearse, ANY)                                                                               \
+    X(write, ANY)                                                                                  \
+    X(submit, ANY)                                                                                 \
+    X(download, REFUSAL | LOSS)                                                                    \
+    X(when_idle, REFUSAL | LOSS)                                                                   \
+    X(dispatch, LOSS)                                                                              \
+    X(copy, LOSS)                                                                                  \
+    X(resolve, LOSS)                                                                               \
+    X(poll, LOSS)
+#define AS_ID(name, faults) CALL_##name,
+#define AS_ROW(name, faults) {"twi_driver_" #name, faults, 0},
+
+enum { CALLS(AS_ID) CALL_COUNT };
+
+static struct {
+    const char *name;
+    int possible, had;
+} calls[] = {CALLS(AS_ROW)};
+
+const char *fault_spared_call(void) {
+    for (int i = 0; i < CALL_COUNT; i++)
+        if (calls[i].had != calls[i].possible)
+            return calls[i].name;
+    return NULL;
+}
+
+/* The fault that the call is to report. A loss takes effect here, as the runtime's callback may
+ * come inside any call. */
+static fault_kind fault_of(twi_driver *driver, int call) {
+    for (fault_kind kind = FAULT_DEVICE_MEMORY; kind < FAULT_KINDS; kind++) {
+        if (!(calls[call].possible >> kind & 1) || !fault_is_due(kind, calls[call].name))
+            continue;
+        calls[call].had |= 1 << kind;
+        if (kind != FAULT_DEVICE_LOST)
+            return kind;
+        twi_fail(driver->failure, TNW_ERROR_DEVICE, "the device is lost: injected");
+    }
+    return FAULT_NONE;
+}
+
+/* ---- One device for many contexts ---- */
+
+static const twi_gpu *shared;
+
+static struct {
+    uint64_t hash; /* of the source */
+    WGPUShaderModule module;
+    WGPUComputePipeline pipeline;
+} compiled[512];
+static size_t compiled_count;
+
+void fault_share_device(tnw_context *ctx) {
+    shared = ctx ? twi_gpu_of(ctx->backend) : NULL;
+    for (; compiled_count; compiled_count--) {
+        wgpuShaderModuleRelease(compiled[compiled_count - 1].module);
+        wgpuComputePipelineRelease(compiled[compiled_count - 1].pipeline);
+    }
+}
+
+static size_t compiling; /* its index in `compiled`, which is the count if it is new */
+
+static void look_up(const char *source) {
+    uint64_t hash = twi_hash(source, strlen(source));
+    for (compiling = 0; compiling < compiled_count && compiled[compiling].hash != hash;)
+        compiling++;
+    if (compiling == TWI_COUNT(compiled))
+        abort();
+    compiled[compiling].hash = hash;
+}
+
+static WGPUShaderModule known_module(void) {
+    wgpuShaderModuleAddRef(compiled[compiling].module);
+    return compiled[compiling].module;
+}
+
+WRAP(WGPUShaderModule, wgpuDeviceCreateShaderModuleTrusted, WGPUDevice device,
+     const WGPUShaderModuleDescriptor *descriptor, WGPUShaderRuntimeChecks checks) {
+    return compiling < compiled_count
+               ? known_module()
+               : __real_wgpuDeviceCreateShaderModuleTrusted(device, descriptor, checks);
+}
+
+WRAP(WGPUShaderModule, wgpuDeviceCreateShaderModule, WGPUDevice device,
+     const WGPUShaderModuleDescriptor *descriptor) {
+    return compiling < compiled_count ? known_module()
+                                      : __real_wgpuDeviceCreateShaderModule(device, descriptor);
+}
+
+WRAP(WGPUComputePipeline, wgpuDeviceCreateComputePipeline, WGPUDevice device,
+     const WGPUComputePipelineDescriptor *descriptor) {
+    if (!shared)
+        return __real_wgpuDeviceCreateComputePipeline(device, descriptor);
+    if (compiling == compiled_count) {
+        compiled[compiling].pipeline = __real_wgpuDeviceCreateComputePipeline(device, descriptor);
+        compiled[compiling].module = descriptor->compute.module;
+        wgpuShaderModuleAddRef(compiled[compiled_count++].module);
+    }
+    wgpuComputePipelineAddRef(compiled[compiling].pipeline);
+    return compiled[compiling].pipeline;
+}
+
+/* Makes each kernel seem slow, so that the tuner repeats it few times. */
+WRAP(double, twi_driver_tick_seconds, twi_driver *driver) {
+    return shared ? 1 : __real_twi_driver_tick_seconds(driver);
+}
+
+/* ---- Opening ---- */
+
+WRAP(WGPUInstance, wgpuCreateInstance, const WGPUInstanceDescriptor *descriptor) {
+    return fault_of(NULL, CALL_create) ? NULL : __real_wgpuCreateInstance(descriptor);
+}
+
+WRAP(WGPUFuture, wgpuAdapterRequestDevice, WGPUAdapter adapter,
+     const WGPUDeviceDescriptor *descriptor, WGPURequestDeviceCallbackInfo info) {
+    if (!fault_of(NULL, CALL_open))
+        return __real_wgpuAdapterRequestDevice(adapter, descriptor, info);
+    info.callback(WGPURequestDeviceStatus_Error, NULL, (WGPUStringView){"injected", 8},
+                  info.userdata1, info.userdata2);
+    return (WGPUFuture){0};
+}
+
+WRAP(tnw_status, twi_driver_create, twi_driver **out, twi_error *failure) {
+    if (!shared)
+        return __real_twi_driver_create(out, failure);
+    const twi_driver *owner = shared->driver;
+    return twi_driver_adopt(owner->handles[shared->base.info.index], owner->device, out, failure);
+}
+
+WRAP(void, twi_driver_open, twi_driver *driver, const tnw_device_info *wanted, twi_done done) {
+    if (shared)
+        done.call(done.user, NULL);
+    else
+        __real_twi_driver_open(driver, wanted, done);
+}
+
+/* ---- Calls that fail in an error scope ---- */
+
+static int scoped_call = CALL_COUNT;
+static twi_driver *scoped_driver;
+
+static void enter(twi_driver *driver, int call) {
+    scoped_driver = driver;
+    scoped_call = call;
+}
+
+WRAP(WGPUFuture, wgpuDevicePopErrorScope, WGPUDevice device, WGPUPopErrorScopeCallbackInfo info) {
+    WGPUFuture future = __real_wgpuDevicePopErrorScope(device, info);
+    fault_kind kind = scoped_call < CALL_COUNT ? fault_of(scoped_driver, scoped_call) : FAULT_NONE;
+    scoped_call = CALL_COUNT;
+    if (kind)
+        info.callback(WGPUPopErrorScopeStatus_Success,
+                      kind == FAULT_DEVICE_MEMORY ? WGPUErrorType_OutOfMemory
+                                                  : WGPUErrorType_Validation,
+                      (WGPUStringView){"injected", 8}, info.userdata1, info.userdata2);
+    return future;
+}
+
+static tnw_status leave(tnw_status status, int handles_made) {
+    scoped_call = CALL_COUNT;
+    held.handles += status == TNW_OK ? handles_made : 0;
+    return status;
+}
+
+static void count_buffer(twi_gpu_buffer *buffer, long sign) {
+    held.buffers += sign;
+    held.buffer_bytes += sign * (long)wgpuBufferGetSize((WGPUBuffer)buffer);
+}
+
+WRAP(tnw_status, twi_driver_create_buffer, twi_driver *driver, twi_usage usage, int64_t bytes,
+     twi_gpu_buffer **buffer, twi_error *error) {
+    enter(driver, CALL_create_buffer);
+    TWI_TRY(leave(__real_twi_driver_create_buffer(driver, usage, bytes, buffer, error), 0));
+    count_buffer(*buffer, 1);
+    return TNW_OK;
+}
+
+WRAP(tnw_status, twi_driver_create_pipeline, twi_driver *driver, const twi_shader *shader,
+     twi_gpu_pipeline **pipeline, twi_error *error) {
+    look_up(shader->source);
+    enter(driver, CALL_create_pipeline);
+    return leave(__real_twi_driver_create_pipeline(driver, shader, pipeline, error), 1);
+}
+
+WRAP(tnw_status, twi_driver_create_bindings, twi_driver *driver, twi_gpu_pipeline *pipeline,
+     const twi_window *windows, int count, twi_gpu_bindings **bindings, twi_error *error) {
+    enter(driver, CALL_create_bindings);
+    return leave(
+        __real_twi_driver_create_bindings(driver, pipeline, windows, count, bindings, error), 1);
+}
+
+WRAP(tnw_status, twi_driver_create_queries, twi_driver *driver, uint32_t count,
+     twi_gpu_queries **queries, twi_error *error) {
+    enter(driver, CALL_create_queries);
+    return leave(__real_twi_driver_create_queries(driver, count, queries, error), 1);
+}
+
+WRAP(tnw_status, twi_driver_rehearse, twi_driver *driver, twi_gpu_pipeline *pipeline,
+     twi_gpu_bindings *bindings, twi_error *error) {
+    enter(driver, CALL_rehearse);
+    return leave(__real_twi_driver_rehearse(driver, pipeline, bindings, error), 0);
+}
+
+WRAP(tnw_status, twi_driver_submit, twi_driver *driver) {
+    enter(driver, CALL_submit);
+    return leave(__real_twi_driver_submit(driver), 0);
+}
+
+/* A write that fails must not take effect. */
+WRAP(tnw_status, twi_driver_write, twi_driver *driver, twi_window to, const void *data,
+     twi_error *error) {
+    fault_kind kind = fault_of(driver, CALL_write);
+    if (kind == FAULT_DEVICE_MEMORY)
+        return twi_fail(error, TNW_ERROR_MEMORY, "out of device memory");
+    return kind ? twi_fail(error, TNW_ERROR_DEVICE, "injected")
+                : __real_twi_driver_write(driver, to, data, error);
+}
+
+WRAP(void, twi_driver_release_buffer, twi_driver *driver, twi_gpu_buffer *buffer) {
+    count_buffer(buffer, -1);
+    __real_twi_driver_release_buffer(driver, buffer);
+}
+
+WRAP(void, twi_driver_release_pipeline, twi_driver *driver, twi_gpu_pipeline *pipeline) {
+    held.handles--;
+    __real_twi_driver_release_pipeline(driver, pipeline);
+}
+
+WRAP(void, twi_driver_release_bindings, twi_driver *driver, twi_gpu_bindings *bindings) {
+    held.handles--;
+    __real_twi_driver_release_bindings(driver, bindings);
+}
+
+WRAP(void, twi_driver_release_queries, twi_driver *driver, twi_gpu_queries *queries) {
+    held.handles--;
+    __real_twi_driver_release_queries(driver, queries);
+}
+
+/* ---- Calls that fail late, through their callbacks ---- */
+
+static struct {
+    twi_done done;
+    void *out;
+    size_t bytes;
+} doomed;
+
+static void fail_late(void *user, const twi_error *error) {
+    static const twi_error injected = {TNW_ERROR_DEVICE, "injected"};
+    (void)user, (void)error;
+    if (doomed.out)
+        memset(doomed.out, 0x55, doomed.bytes);
+    doomed.done.call(doomed.done.user, &injected);
+}
+
+static twi_done perhaps_failing(twi_driver *driver, int call, twi_done done, void *out,
+                                size_t bytes) {
+    if (!fault_of(driver, call))
+        return done;
+    doomed.done = done;
+    doomed.out = out;
+    doomed.bytes = bytes;
+    return (twi_done){fail_late, NULL};
+}
+
+WRAP(void, twi_driver_download, twi_driver *driver, twi_gpu_buffer *staging, void *out,
+     size_t bytes, twi_done done) {
+    __real_twi_driver_download(driver, staging, out, bytes,
+                               perhaps_failing(driver, CALL_download, done, out, bytes));
+}
+
+WRAP(void, twi_driver_when_idle, twi_driver *driver, twi_done done) {
+    __real_twi_driver_when_idle(driver, perhaps_failing(driver, CALL_when_idle, done, NULL, 0));
+}
+
+/* ---- Calls that report nothing, but in which the device can be lost ---- */
+
+WRAP(void, twi_driver_dispatch, twi_driver *driver, twi_gpu_pipeline *pipeline,
+     twi_gpu_bindings *bindings, uint32_t params_offset, const uint32_t groups[3]) {
+    fault_of(driver, CALL_dispatch);
+    __real_twi_driver_dispatch(driver, pipeline, bindings, params_offset, groups);
+}
+
+WRAP(void, twi_driver_copy, twi_driver *driver, twi_window from, twi_gpu_buffer *to,
+     int64_t to_offset) {
+    fault_of(driver, CALL_copy);
+    __real_twi_driver_copy(driver, from, to, to_offset);
+}
+
+WRAP(void, twi_driver_resolve, twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
+     twi_gpu_buffer *staging) {
+    fault_of(driver, CALL_resolve);
+    __real_twi_driver_resolve(driver, queries, count, staging);
+}
+
+WRAP(void, twi_driver_poll, twi_driver *driver, bool wait) {
+    fault_of(driver, CALL_poll);
+    __real_twi_driver_poll(driver, wait);
+}

@@ -1,0 +1,138 @@
+/* The parts that load and run a language model of one tiny layer. */
+#include "workloads.h"
+
+#include "file_builder.h"
+#include "generator.h"
+#include "prompt.h"
+
+#include <string.h>
+
+enum { WIDTH = 8, VOCABULARY = 8 };
+
+static builder model_file;
+
+static void put_size(builder *b, const char *key, uint32_t value) {
+    gguf_key(b, key, GGUF_U32);
+    put_integer(b, value, 4);
+}
+
+static void put_name(builder *b, const char *key, const char *value) {
+    gguf_key(b, key, GGUF_STRING);
+    gguf_string(b, value);
+}
+
+static void put_names(builder *b, const char *key, const char *const *values, size_t count) {
+    gguf_key(b, key, GGUF_ARRAY);
+    gguf_array(b, GGUF_STRING, count);
+    for (size_t i = 0; i < count; i++)
+        gguf_string(b, values[i]);
+}
+
+enum { METADATA_ENTRIES = 11 };
+
+static void put_metadata(builder *b) {
+    put_name(b, "general.architecture", "llama");
+    put_size(b, "llama.block_count", 1);
+    put_size(b, "llama.embedding_length", WIDTH);
+    put_size(b, "llama.feed_forward_length", WIDTH);
+    put_size(b, "llama.context_length", 8);
+    put_size(b, "llama.attention.head_count", 1);
+    gguf_key(b, "llama.attention.layer_norm_rms_epsilon", GGUF_F32);
+    put_bytes(b, &(float){1e-5f}, sizeof(float));
+    put_name(b, "tokenizer.ggml.model", "gpt2");
+    put_name(b, "tokenizer.ggml.pre", "gpt-2");
+    const char *tokens[VOCABULARY] = {"a", "b", "c", "d", "e", "f", "ab", "abc"};
+    put_names(b, "tokenizer.ggml.tokens", tokens, VOCABULARY);
+    put_names(b, "tokenizer.ggml.merges", (const char *[]){"a b", "ab c"}, 2);
+}
+
+void build_tiny_model(void) {
+    static const char *const names[] = {
+        "token_embd.weight",     "output_norm.weight",    "blk.0.attn_norm.weight",
+        "blk.0.attn_q.weight",   "blk.0.attn_k.weight",   "blk.0.attn_v.weight",
+        "blk.0.ffn_norm.weight", "blk.0.ffn_gate.weight", "blk.0.attn_output.weight",
+        "blk.0.ffn_up.weight",   "blk.0.ffn_down.weight"};
+    builder b = gguf_start(3, COUNT(names), METADATA_ENTRIES);
+    put_metadata(&b);
+    for (size_t i = 0; i < COUNT(names); i++) {
+        int rank = strstr(names[i], "norm") ? 1 : 2;
+        gguf_string(&b, names[i]);
+        put_integer(&b, (uint64_t)rank, 4);
+        for (int axis = 0; axis < rank; axis++)
+            put_integer(&b, WIDTH, 8);
+        put_integer(&b, GGML_F32, 4);
+        put_integer(&b, i * WIDTH * WIDTH * sizeof(float), 8);
+    }
+    put_padding(&b, 32);
+    for (int i = 0; i < (int)COUNT(names) * WIDTH * WIDTH; i++)
+        put_bytes(&b, &(float){(float)(i * i % 31 - 15) / 16}, sizeof(float));
+    model_file = b;
+}
+
+/* A model's failures have a message but no status. */
+static bool went_well(outcome *o, bool ok, const llm_failure *failure) {
+    tnw_status status = strstr(failure->message, "memory") ? TNW_ERROR_MEMORY : TNW_ERROR_DEVICE;
+    return needed(o, ok ? TNW_OK : status, failure->message) && ok;
+}
+
+static llm_model *open_model(outcome *o, const tnw_file *file) {
+    llm_failure failure = {0};
+    llm_model *model = llm_model_open(o->ctx, file, &failure);
+    bool ok = model != NULL;
+    for (uint64_t offset, bytes; ok && (bytes = llm_model_wanted(model, &offset)) != 0;)
+        ok = llm_model_feed(model, model_file.data + offset, (size_t)bytes, &failure);
+    if (went_well(o, ok, &failure))
+        return model;
+    llm_model_close(model);
+    return NULL;
+}
+
+static tnw_file *open_file(void) {
+    return tnw_file_open_memory(model_file.data, model_file.size, model_file.size);
+}
+
+void load_model(outcome *o) {
+    llm_failure failure = {0};
+    llm_tokens tokens = {0};
+    tnw_file *file = open_file();
+    llm_model *model = open_model(o, file);
+    llm_tokenizer *tokenizer =
+        model ? llm_tokenizer_open(file, failure.message, sizeof failure.message) : NULL;
+    llm_prompt prompt = {"abcabd", false, NULL};
+    if (went_well(o, tokenizer && llm_prompt_encode(&prompt, tokenizer, file, &tokens, &failure),
+                  &failure))
+        for (size_t i = 0; i < tokens.count; i++)
+            note_value(o, tokens.ids[i]);
+    llm_tokens_free(&tokens);
+    llm_tokenizer_close(tokenizer);
+    llm_model_close(model);
+    tnw_file_close(file);
+}
+
+static bool generate(outcome *o, llm_sequence *sequence, llm_failure *failure) {
+    const int32_t prompt[] = {7, 3};
+    llm_generator *generator =
+        llm_generator_new(sequence, prompt, 2, 2, (llm_sampling){1, 0, 1, 0}, failure);
+    bool ok = generator != NULL;
+    while (ok && !llm_generator_done(generator)) {
+        int32_t token = 0;
+        tnw_future *ready = llm_generator_request(generator, failure);
+        tnw_future_wait(ready);
+        ok = ready && llm_generator_take(generator, &token, failure);
+        note_value(o, token);
+    }
+    llm_generator_free(generator);
+    return ok;
+}
+
+void generate_text(outcome *o) {
+    llm_failure failure = {0};
+    tnw_file *file = open_file();
+    llm_model *model = open_model(o, file);
+    llm_sequence *sequence =
+        model ? llm_sequence_open(model, (llm_sequence_options){.greedy = true}, &failure) : NULL;
+    went_well(o, sequence && generate(o, sequence, &failure), &failure);
+    llm_sequence_close(sequence);
+    llm_model_close(model);
+    tnw_file_close(file);
+}
