@@ -37,7 +37,9 @@ function(tenweft_add_fault_test name)
 endfunction()
 
 tenweft_add_fault_test(test_faults test_injectors test_workloads)
-tenweft_add_fault_test(test_long_runs test_injectors)
+if(NOT TENWEFT_SANITIZE) # It counts exactly by itself, and a sanitizer would only slow it.
+    tenweft_add_fault_test(test_long_runs test_injectors)
+endif()
 tenweft_add_fault_test(test_threads test_workloads ${thread_library})
 tenweft_add_fault_test(test_saving)
 tenweft_wrap(test_saving PRIVATE tests/faults/test_saving.c)

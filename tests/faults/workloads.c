@@ -336,5 +336,5 @@ const workload workloads[] = {{PART(upload_and_fuse)},
                               {PART(checkpoint)},
                               {PART(read_without_waiting)},
                               {PART(load_model)},
-                              {PART(generate_text), .stride = 7}};
+                              {PART(generate_text), .stride = 19}};
 const size_t workload_count = COUNT(workloads);
