@@ -11,6 +11,7 @@
 #   make test            the C tests, plain and under sanitizers, then the Python and browser tests
 #   make test-aarch64    the C tests, cross-built for 64-bit Arm, under qemu-user
 #   make test-models     download a small language model, and check it against other programs
+#   make fuzz            run libFuzzer on each parser in FUZZ, for FUZZ_SECONDS each
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C and Python in place
 #   make version         copy the version from include/tenweft/core.h into the npm package
@@ -43,7 +44,7 @@ define cmake
 endef
 
 .PHONY: all demo fashion python test test-c test-sanitize test-cpu-only test-python
-.PHONY: wasm js web test-js test-aarch64 test-models lint format clean
+.PHONY: wasm js web test-js test-aarch64 test-models fuzz lint format clean
 .PHONY: install version
 .NOTPARALLEL:
 
@@ -131,6 +132,18 @@ test-models:
 		TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/models" HF_HUB_DISABLE_PROGRESS_BARS=1 \
 		"$(MODELS_BIN)/python" -m pytest -vv -s tests/models $(ARGS)
 
+FUZZ ?= npy safetensors gguf expression tuning tokenizer
+FUZZ_SECONDS ?= 600
+fuzz: WEBGPU := OFF
+fuzz: SANITIZERS := address,undefined,fuzzer-no-link
+fuzz:
+	@$(PYTHON) scripts/setup.py build fuzzer
+	$(call cmake,$(BUILD)-fuzz,$(FUZZ:%=fuzz_%),-DCMAKE_C_COMPILER=clang-19 -DCMAKE_BUILD_TYPE=Debug \
+		-DTENWEFT_SANITIZE=$(SANITIZERS))
+	cd $(BUILD)-fuzz/fuzz && for name in $(FUZZ); do mkdir -p corpus/$$name && \
+		TENWEFT_CPU_ISA=baseline ./fuzz_$$name corpus/$$name seeds/$$name -dict=seeds/$$name.dict \
+		-max_len=4096 -max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=64 || exit; done
+
 lint: WASM_FLAGS := -DTENWEFT_WERROR=ON
 lint: js
 	@$(SETUP) c++ headers test lint
@@ -149,4 +162,4 @@ version:
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cpu-only $(BUILD)-aarch64 $(BUILD)-lint
-	rm -rf $(BUILD)-wasm js/dist js/LICENSE
+	rm -rf $(BUILD)-fuzz $(BUILD)-wasm js/dist js/LICENSE

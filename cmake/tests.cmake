@@ -83,4 +83,5 @@ if(TENWEFT_SANITIZE MATCHES "address" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
     add_test(NAME leak_canary COMMAND leak_canary)
     set_tests_properties(leak_canary PROPERTIES
         PASS_REGULAR_EXPRESSION "LeakSanitizer: detected memory leaks.*tnw_from_")
+    include(cmake/fuzz.cmake)
 endif()

@@ -8,6 +8,7 @@ pkg-config          pkg-config, if the machine lacks it
 headers             Python's C headers, if this Python lacks them
 aarch64             a cross compiler for 64-bit Arm and its emulator, if the machine lacks them
 wasm                Clang, its linker and a C library for WebAssembly, if the machine lacks them
+fuzzer              Clang with libFuzzer and the sanitizers, if the machine lacks them
 node                Node.js and npm if the machine lacks them, and the packages of js/
 chromium            Chromium, if the machine lacks it
 models              PyTorch, transformers and llama.cpp, in an environment of their own
@@ -114,6 +115,13 @@ def ensure_wasm() -> None:
         system_packages.install(packages, "a C compiler and library for WebAssembly")
 
 
+def ensure_fuzzer() -> None:
+    has_runtime = any(Path("/usr/lib/llvm-19").glob("lib/clang/*/lib/linux/libclang_rt.fuzzer*"))
+    if not (has_runtime and all(map(shutil.which, ("clang-19", "llvm-symbolizer-19")))):
+        packages = ["clang-19", "libclang-rt-19-dev", "llvm-19"]
+        system_packages.install(packages, "Clang, libFuzzer and a symbolizer for its reports")
+
+
 def ensure_node() -> None:
     if not shutil.which("npm"):
         system_packages.install(["nodejs", "npm"], "Node.js and its package manager")
@@ -164,6 +172,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "headers": ensure_headers,
     "aarch64": ensure_aarch64,
     "wasm": ensure_wasm,
+    "fuzzer": ensure_fuzzer,
     "node": ensure_node,
     "chromium": ensure_chromium,
     "models": ensure_models,
