@@ -7,11 +7,12 @@ enum { LONGEST_IN_KEY = 7 };
 
 /* Short bytes are their own key, so most look-ups read nothing but their slot. A key that is only a
  * hash has its top bit set. None is 0. */
-static uint64_t key_of(const char *bytes, size_t length) {
-    uint64_t key = 1, factor = length <= LONGEST_IN_KEY ? 256 : 0x100000001B3u;
+static uint64_t key_of(const llm_tokenizer *tokenizer, const char *bytes, size_t length) {
+    bool is_short = length <= LONGEST_IN_KEY;
+    uint64_t key = is_short ? 1 : llm_hash(tokenizer->plain_slots, length);
     for (size_t i = 0; i < length; i++)
-        key = key * factor + (uint8_t)bytes[i];
-    return length <= LONGEST_IN_KEY ? key : key | (uint64_t)1 << 63;
+        key = (is_short ? key << 8 : llm_mix(key)) ^ (uint8_t)bytes[i];
+    return is_short ? key : key | (uint64_t)1 << 63;
 }
 
 static bool has_bytes(const llm_tokenizer *tokenizer, int32_t id, const char *bytes,
@@ -23,7 +24,7 @@ static bool has_bytes(const llm_tokenizer *tokenizer, int32_t id, const char *by
 /* The slot of the plain token with these bytes, or the empty one where it belongs. */
 static llm_plain_slot *slot_of(const llm_tokenizer *tokenizer, uint64_t key, const char *bytes,
                                size_t length) {
-    for (size_t i = llm_hash(key);; i++) {
+    for (size_t i = llm_hash(tokenizer->plain_slots, key);; i++) {
         llm_plain_slot *slot = &tokenizer->plain_slots[i & tokenizer->plain_mask];
         if (!slot->key || (slot->key == key && (length <= LONGEST_IN_KEY ||
                                                 has_bytes(tokenizer, slot->id, bytes, length))))
@@ -34,18 +35,20 @@ static llm_plain_slot *slot_of(const llm_tokenizer *tokenizer, uint64_t key, con
 void llm_add_plain(llm_tokenizer *tokenizer, int32_t id) {
     size_t length;
     const char *bytes = llm_tokenizer_bytes(tokenizer, id, &length);
-    uint64_t key = key_of(bytes, length);
+    uint64_t key = key_of(tokenizer, bytes, length);
     llm_plain_slot *slot = slot_of(tokenizer, key, bytes, length);
     if (!slot->key)
         *slot = (llm_plain_slot){key, id};
 }
 
 void llm_prefetch_plain(const llm_tokenizer *tokenizer, const char *bytes, size_t length) {
-    LLM_PREFETCH(&tokenizer->plain_slots[llm_hash(key_of(bytes, length)) & tokenizer->plain_mask]);
+    size_t hash = llm_hash(tokenizer->plain_slots, key_of(tokenizer, bytes, length));
+    LLM_PREFETCH(&tokenizer->plain_slots[hash & tokenizer->plain_mask]);
 }
 
 int32_t llm_find_plain(const llm_tokenizer *tokenizer, const char *bytes, size_t length) {
-    const llm_plain_slot *slot = slot_of(tokenizer, key_of(bytes, length), bytes, length);
+    const llm_plain_slot *slot =
+        slot_of(tokenizer, key_of(tokenizer, bytes, length), bytes, length);
     return slot->key ? slot->id : LLM_NO_TOKEN;
 }
 

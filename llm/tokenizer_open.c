@@ -9,6 +9,7 @@
 
 /* Far past any real vocabulary. They keep sizes in 32 bits, and the search for specials linear. */
 enum { MOST_ITEMS = 1 << 24, MOST_BYTES = 1 << 28, LONGEST_TOKEN = 1024 };
+enum { MOST_SPECIAL_BYTES = 1 << 22 }; /* each takes up to 36 in the trie */
 enum { LONGEST_QUOTE = 60, MERGES_IN_BATCH = 12 };
 
 typedef struct loader {
@@ -209,6 +210,8 @@ static bool index_special_tokens(loader *l) {
         if (is_special(token))
             edges += token->length + 1;
     }
+    if (edges > MOST_SPECIAL_BYTES)
+        return fail(l, KEY("tokens"), " has more than 4 MiB of special tokens");
     if (!llm_pair_map_init(&t->trie, edges))
         return out_of_memory(l);
     int32_t new_node = LLM_TRIE_ROOT + 1;

@@ -20,17 +20,17 @@ bool llm_pair_map_init(llm_pair_map *map, size_t capacity) {
     return map->slots != NULL;
 }
 
-static size_t hash_pair(int32_t left, int32_t right) {
-    return llm_hash((uint64_t)left << 32 | (uint64_t)right);
+static size_t hash_pair(const llm_pair_map *map, int32_t left, int32_t right) {
+    return llm_hash(map->slots, (uint64_t)left << 32 | (uint64_t)right);
 }
 
 void llm_pair_map_prefetch(const llm_pair_map *map, int32_t left, int32_t right) {
-    LLM_PREFETCH(&map->slots[hash_pair(left, right) & map->mask]);
+    LLM_PREFETCH(&map->slots[hash_pair(map, left, right) & map->mask]);
 }
 
 /* The pair's slot, or the empty one where it belongs. */
 static struct llm_pair_slot *slot_of(const llm_pair_map *map, int32_t left, int32_t right) {
-    for (size_t i = hash_pair(left, right);; i++) {
+    for (size_t i = hash_pair(map, left, right);; i++) {
         struct llm_pair_slot *slot = &map->slots[i & map->mask];
         if (!slot->value_plus_one || (slot->left == left && slot->right == right))
             return slot;

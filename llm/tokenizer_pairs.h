@@ -19,8 +19,15 @@ typedef struct llm_pair_map {
     size_t mask;
 } llm_pair_map;
 
-static inline size_t llm_hash(uint64_t key) {
-    return (size_t)((key ^ key >> 40) * 0x9E3779B97F4A7C15u >> 32);
+static inline uint64_t llm_mix(uint64_t key) {
+    key *= 0x9E3779B97F4A7C15u;
+    return key ^ key >> 32;
+}
+
+/* The seed is the table's address, which differs from run to run, so that a file cannot hold keys
+ * that were chosen to collide. */
+static inline size_t llm_hash(const void *table, uint64_t key) {
+    return (size_t)llm_mix(llm_mix(key ^ (uintptr_t)table));
 }
 
 /* A power of two that leaves a hash table of `capacity` entries a third empty. */

@@ -1,20 +1,25 @@
 #include "base/map.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-uint64_t twi_hash(const void *bytes, size_t length) {
+/* One round would pass a word's top bit on unmixed, for the next word to cancel under any seed. */
+static uint64_t seeded_hash(const void *bytes, size_t length, int64_t seed) {
     const unsigned char *at = bytes;
-    uint64_t hash = length;
+    uint64_t hash = twi_mix(length, seed);
     int64_t word;
     for (; length >= sizeof word; length -= sizeof word, at += sizeof word) {
         memcpy(&word, at, sizeof word);
-        hash = twi_mix(hash, word);
+        hash = twi_mix(twi_mix(hash, word), seed);
     }
     word = 0;
     memcpy(&word, at, length);
-    return twi_mix(twi_mix(hash, word), 0);
+    return twi_mix(twi_mix(hash, word), seed);
 }
+
+uint64_t twi_hash(const void *bytes, size_t length) { return seeded_hash(bytes, length, 0); }
 
 /* The key's slot, or the empty one where it belongs. */
 static twi_map_entry *probe(const twi_map *map, const void *key, size_t length, uint64_t hash) {
@@ -26,12 +31,18 @@ static twi_map_entry *probe(const twi_map *map, const void *key, size_t length, 
     }
 }
 
+static twi_map_entry *find(const twi_map *map, const void *key, size_t length) {
+    return probe(map, key, length, seeded_hash(key, length, map->seed));
+}
+
 void *twi_map_get(const twi_map *map, const void *key, size_t length) {
-    return map->count ? probe(map, key, length, twi_hash(key, length))->value : NULL;
+    return map->count ? find(map, key, length)->value : NULL;
 }
 
 static bool grow(twi_map *map) {
-    twi_map grown = {NULL, map->count, map->capacity ? map->capacity * 2 : 16};
+    if (!map->capacity)
+        map->seed = (int64_t)(twi_now() * 1e9) ^ (int64_t)(uintptr_t)map;
+    twi_map grown = {NULL, map->count, map->capacity ? map->capacity * 2 : 16, map->seed};
     grown.slots = calloc(grown.capacity, sizeof *grown.slots);
     if (!grown.slots)
         return false;
@@ -48,7 +59,7 @@ static bool grow(twi_map *map) {
 bool twi_map_put(twi_map *map, const void *key, size_t length, void *value) {
     if (map->count * 2 >= map->capacity && !grow(map))
         return false;
-    uint64_t hash = twi_hash(key, length);
+    uint64_t hash = seeded_hash(key, length, map->seed);
     twi_map_entry *slot = probe(map, key, length, hash);
     map->count += !slot->key;
     *slot = (twi_map_entry){key, length, hash, value};
@@ -56,7 +67,7 @@ bool twi_map_put(twi_map *map, const void *key, size_t length, void *value) {
 }
 
 void twi_map_remove(twi_map *map, const void *key, size_t length) {
-    twi_map_entry *slot = map->count ? probe(map, key, length, twi_hash(key, length)) : NULL;
+    twi_map_entry *slot = map->count ? find(map, key, length) : NULL;
     if (!slot || !slot->key)
         return;
     *slot = (twi_map_entry){0};

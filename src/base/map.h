@@ -16,8 +16,10 @@ typedef struct twi_map_entry {
 typedef struct twi_map {
     twi_map_entry *slots;
     size_t count, capacity;
+    int64_t seed; /* from the clock, so that no file can hold names that were chosen to collide */
 } twi_map;
 
+/* The same in every run. */
 uint64_t twi_hash(const void *bytes, size_t length);
 
 /* A hash with one more word in it. */

@@ -1,4 +1,5 @@
 /* Named variables to and from a safetensors file. */
+#include "io/unicode.h"
 #include "runtime/program.h"
 
 #include <stdlib.h>
@@ -68,15 +69,15 @@ tnw_status tnw_checkpoint_save(tnw_context *ctx, const char *path, const char *c
 static tnw_status load_entry(const checkpoint *c, int i, const tnw_file *file, twi_error *error) {
     const tnw_tensor *old = c->values[i];
     if (!tnw_file_find_tensor(file, c->names[i]))
-        return twi_fail(error, TNW_ERROR_VALUE, "checkpoint: the file has no tensor '%s'",
-                        c->names[i]);
+        return twi_fail(error, TNW_ERROR_VALUE, "checkpoint: the file has no tensor %s",
+                        twi_quote(c->names[i]).text);
     tnw_tensor *t = tnw_file_load(c->ctx, file, c->names[i]);
     tnw_context *ctx;
     TWI_TRY(twi_check_tensors("checkpoint", &t, 1, &ctx, error));
     if (t->dtype != old->dtype || !twi_shape_equal(&t->shape, &old->shape))
         return twi_fail(error, t->dtype != old->dtype ? TNW_ERROR_TYPE : TNW_ERROR_VALUE,
-                        "checkpoint: '%s' is %s %s in the file, but its variable is %s %s",
-                        c->names[i], tnw_dtype_name(t->dtype), TWI_SHOW(&t->shape),
+                        "checkpoint: %s is %s %s in the file, but its variable is %s %s",
+                        twi_quote(c->names[i]).text, tnw_dtype_name(t->dtype), TWI_SHOW(&t->shape),
                         tnw_dtype_name(old->dtype), TWI_SHOW(&old->shape));
     c->values[i] = t;
     return TNW_OK;

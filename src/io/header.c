@@ -1,12 +1,11 @@
 #include "io/header.h"
 
+#include "graph/shape.h"
 #include "io/unicode.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define MAX_ELEMENTS ((uint64_t)1 << 56)
 
 typedef struct stored_tensor {
     tnw_file_tensor report;
@@ -108,12 +107,12 @@ tnw_status twi_add_axis(twi_parser *parser, tnw_file_tensor *tensor, uint64_t si
         return twi_tensor_fail(parser->error, tensor, TNW_ERROR_UNSUPPORTED,
                                "has more axes than the limit of %d", TNW_MAX_RANK);
     /* Empty axes count as 1, so that no product of sizes can overflow. */
-    uint64_t room = MAX_ELEMENTS;
+    uint64_t room = TWI_MAX_ELEMENTS;
     for (int axis = 0; axis < tensor->rank; axis++)
         room /= (uint64_t)twi_max(tensor->shape[axis], 1);
     if (size > room)
-        return twi_tensor_fail(parser->error, tensor, TNW_ERROR_FORMAT,
-                               "has a shape whose size overflows");
+        return twi_tensor_fail(parser->error, tensor, TNW_ERROR_UNSUPPORTED,
+                               "has more elements than the limit of 2^48");
     ((stored_tensor *)tensor)->shape[tensor->rank++] = (int64_t)size;
     return TNW_OK;
 }
@@ -133,6 +132,11 @@ tnw_status twi_place_tensor(twi_parser *parser, tnw_file_tensor *tensor, uint64_
                                "needs %" PRIu64 " bytes from byte %" PRIu64
                                " of the data, which has %" PRIu64 ": the file is cut short",
                                tensor->bytes, tensor->offset, room);
+    /* Or loading a small file could take any amount of memory. */
+    if (tensor->bytes > room - parser->placed)
+        return twi_fail(parser->error, TNW_ERROR_FORMAT,
+                        "the tensors overlap: they need more bytes than the file has");
+    parser->placed += tensor->bytes;
     tensor->offset += data_start;
     return TNW_OK;
 }

@@ -53,6 +53,7 @@ typedef struct twi_parser {
     uint64_t wanted; /* set when parsing failed only for want of bytes */
     twi_header *header;
     twi_error *error;
+    uint64_t placed; /* bytes of the tensors so far */
 } twi_parser;
 
 /* Succeeds if `count` items of `width` bytes at `offset` can be read as part of the header. */

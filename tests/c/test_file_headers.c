@@ -1,6 +1,8 @@
 /* The parsers, on files in memory. No device is opened. */
 #include "file_builder.h"
 
+#include "base/map.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -98,7 +100,7 @@ static void npy_faults(void) {
         {NPY("'\x1b[2J'", "()"), TNW_ERROR_FORMAT, "a type"},
         {NPY("'<f4'", "(-1,)"), TNW_ERROR_FORMAT, "a size"},
         {NPY("'<f4'", "(18446744073709551616,)"), TNW_ERROR_FORMAT, "64 bits"},
-        {NPY("'<f4'", "(4294967296, 0, 4294967296)"), TNW_ERROR_FORMAT, "overflows"},
+        {NPY("'<f4'", "(4294967296, 0, 4294967296)"), TNW_ERROR_UNSUPPORTED, "limit of 2^48"},
         {NPY("'<f4'", "(1000000000000,)"), TNW_ERROR_FORMAT, "cut short"},
         {NPY("'<f4'", "(1,1,1,1,1,1,1,1,1)"), TNW_ERROR_UNSUPPORTED, "limit of 8"},
         {NPY("'<f4'", "()") "x", TNW_ERROR_FORMAT, "the end"},
@@ -239,7 +241,8 @@ static void gguf_faults(void) {
     expect_refused(one_gguf_tensor(2, 16, GGML_Q4_0, 0), TNW_ERROR_FORMAT, "'w' has rows of 16");
     expect_refused(one_gguf_tensor(1, 1, GGML_F32, 4), TNW_ERROR_FORMAT, "not aligned");
     expect_refused(one_gguf_tensor(1, 8, GGML_F32, UINT64_MAX - 31), TNW_ERROR_FORMAT, "cut short");
-    expect_refused(one_gguf_tensor(UINT64_MAX, 1, GGML_F32, 0), TNW_ERROR_FORMAT, "overflows");
+    expect_refused(one_gguf_tensor(UINT64_MAX, 1, GGML_F32, 0), TNW_ERROR_UNSUPPORTED,
+                   "limit of 2^48");
     expect_refused(one_gguf_integer("k", 13, 0), TNW_ERROR_FORMAT, "value type 13");
     expect_refused(one_gguf_integer("k", GGUF_STRING, UINT64_MAX), TNW_ERROR_FORMAT, "cut short");
     expect_refused(one_gguf_integer("general.alignment", GGUF_U32, 0), TNW_ERROR_FORMAT,
@@ -290,6 +293,38 @@ static void large_headers(void) {
         const tnw_file_tensor *t = tnw_file_find_tensor(file, tnw_metadata_string(tokens, i, NULL));
         REQUIRE(t && t->shape[0] == i);
     }
+}
+
+/* A look-up may have to pass a whole run of full slots. Frees the map. */
+static size_t longest_run(twi_map *map) {
+    size_t longest = 0;
+    for (size_t i = 0, run = 0; i < map->capacity; i++) {
+        run = map->slots[i].key ? run + 1 : 0;
+        longest = run > longest ? run : longest;
+    }
+    twi_map_free(map);
+    return longest;
+}
+
+static void names_cannot_be_chosen_to_collide(void) {
+    enum { PAIRS = 9, NAMES = 1 << PAIRS };
+    uint64_t (*names)[2 * PAIRS] = check_alloc(NAMES, sizeof *names);
+    twi_map map = {0};
+    for (uint64_t i = 0, candidate = 0; i < NAMES; i++) { /* one slot, if the seed is known */
+        do
+            names[i][0] = candidate++;
+        while (twi_hash(names[i], 8) % 1024);
+        CHECK(twi_map_put(&map, names[i], 8, NULL));
+    }
+    CHECK(longest_run(&map) < NAMES / 2);
+    for (uint64_t i = 0; i < NAMES; i++) { /* one hash under any seed, if a word gets one round */
+        for (size_t pair = 0; pair < PAIRS; pair++) {
+            names[i][2 * pair] = (i >> pair & 1) << 63;
+            names[i][2 * pair + 1] = names[i][2 * pair] | names[i][2 * pair] >> 32;
+        }
+        CHECK(twi_map_put(&map, names[i], sizeof *names, NULL));
+    }
+    CHECK(longest_run(&map) < NAMES / 2);
 }
 
 /* ---- All formats ---- */
@@ -391,6 +426,6 @@ CHECK_MAIN(CASE(npy_is_described), CASE(npy_takes_other_writers_spelling), CASE(
            CASE(safetensors_is_described), CASE(safetensors_faults),
            CASE(a_long_name_does_not_crowd_out_the_cause), CASE(gguf_is_described),
            CASE(gguf_numbers), CASE(gguf_faults), CASE(limits_are_enforced), CASE(large_headers),
-           CASE(other_files_are_named), CASE(every_cut_is_an_error),
-           CASE(every_prefix_opens_or_asks_for_more), CASE(any_changed_byte_is_refused_or_harmless),
-           CASE(bad_arguments))
+           CASE(names_cannot_be_chosen_to_collide), CASE(other_files_are_named),
+           CASE(every_cut_is_an_error), CASE(every_prefix_opens_or_asks_for_more),
+           CASE(any_changed_byte_is_refused_or_harmless), CASE(bad_arguments))

@@ -176,6 +176,7 @@ def test_facts(write, pre, more, start_and_end, endings):
         ({"token_type": [1, 1, 7]}, "unknown type"),
         ({"token_type": ["a", "b", "c"]}, "unknown type"),
         ({"tokens": ["a", "b", "c" * 2000], "token_type": [1, 1, 3]}, "ccc' is too long"),
+        ({"tokens": ["c" * 1024] * 4097, "token_type": [3] * 4097}, "4 MiB of special tokens"),
         ({"merges": None}, "merges is missing"),
         ({"merges": [["a", "b"]]}, "merges is not an array of strings"),
         *(
