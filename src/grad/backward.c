@@ -171,6 +171,19 @@ static tnw_status pass_back_attention(walk *w, const entry *e) {
     return TNW_OK;
 }
 
+/* A small slice or gather passes back a scatter into zeros. Aiming that at the sum so far saves a
+ * pass over the whole tensor, which for n slices would make the work quadratic. */
+static tnw_tensor *join_sparse(const entry *e, entry *source, tnw_tensor *g) {
+    bool selects = e->node->kind == TWI_NODE_VIEW || e->node->kind == TWI_NODE_GATHER;
+    if (!selects || !source->gradient || !twi_is_small_piece(e->node, g) ||
+        g->kind != TWI_NODE_SCATTER)
+        return g;
+    tnw_tensor *index = g->input_count > 2 ? g->inputs[2] : NULL;
+    g = twi_scatter(source->gradient, g->inputs[1], index, &g->view, true);
+    source->gradient = NULL;
+    return g;
+}
+
 static tnw_status pass_back(walk *w, const entry *e) {
     tnw_tensor *node = e->node;
     if (e->whole && node->dropped)
@@ -179,9 +192,15 @@ static tnw_status pass_back(walk *w, const entry *e) {
         return pass_back_custom(w, e);
     if (node->kind == TWI_NODE_ATTENTION)
         return pass_back_attention(w, e);
-    for (int i = 0; i < node->input_count; i++)
-        if (wanted(w, node->inputs[i]))
-            TWI_TRY(add_gradient(w, node->inputs[i], twi_input_gradient(node, i, e->gradient)));
+    for (int done = 0; done < node->input_count; done++) {
+        /* A scatter's values come first, as its base's gradient may overwrite what they read. */
+        int i = node->kind == TWI_NODE_SCATTER ? node->input_count - 1 - done : done;
+        entry *source = wanted(w, node->inputs[i]);
+        if (!source)
+            continue;
+        tnw_tensor *g = twi_input_gradient(node, i, e->gradient);
+        TWI_TRY(add_gradient(w, source->node, join_sparse(e, source, g)));
+    }
     return TNW_OK;
 }
 

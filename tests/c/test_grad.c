@@ -127,6 +127,41 @@ static void a_pooled_maximum_passes_to_the_first(void) {
     EXPECT_VALUES(y, 3, 5);
 }
 
+/* Slices and gathers that are small beside `a`, and meet in some places. */
+static tnw_tensor *pieces(tnw_tensor *a, tnw_tensor *b) {
+    tnw_tensor *rows = upload_vector(tnw_tensor_context(a), TNW_I32, VALUES(5, 5));
+    tnw_tensor *y = tnw_mul(tnw_take(a, rows, 0), b);
+    for (int i = 0; i < 12; i++)
+        y = tnw_add(y, tnw_square(tnw_slice(a, 0, i, i + 2, 1)));
+    return tnw_add(tnw_add(y, tnw_take(a, rows, 0)), tnw_mean(a, TNW_ALL_AXES, false));
+}
+
+/* Small writes, some over others. */
+static tnw_tensor *patched(tnw_tensor *a, tnw_tensor *b) {
+    for (int i = 0; i < 12; i++)
+        a = tnw_set_slice(a, TNW_SHAPE(i, i + 2, 1),
+                          tnw_mul(b, tnw_scalar(tnw_tensor_context(a), i)));
+    return tnw_square(a);
+}
+
+static void expect_few_copies(function f) {
+    expect_gradients(f, reals(TNW_SHAPE(32, 3)), reals(TNW_SHAPE(3)));
+    tnw_context *ctx = test_open(test_options());
+    tnw_tensor *in[] = {tnw_ones(ctx, TNW_F32, TNW_SHAPE(4096, 16)),
+                        tnw_ones(ctx, TNW_F32, TNW_SHAPE(16))};
+    tnw_tensor *grads[2];
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_grad(total(f(in[0], in[1])), in, 2, grads);
+    CHECK_INT(tnw_eval(grads, 2), TNW_OK);
+    CHECK(tnw_context_stats(ctx)->bytes_peak < 3 * tnw_nbytes(in[0]));
+    tnw_scope_end(scope);
+}
+
+static void small_pieces_share_one_gradient(void) {
+    expect_few_copies(pieces);
+    expect_few_copies(patched);
+}
+
 static void gradients_of_gradients(void) {
     tnw_tensor *x = upload_vector(test_context(), TNW_F32, VALUES(2, -3));
     tnw_tensor *first, *second;
@@ -189,6 +224,7 @@ static void a_custom_gradient_replaces_the_history(void) {
 CHECK_MAIN(CASE(matmul_that_is_not_square), CASE(concat_routes_each_part),
            CASE(views_indexing_and_reductions), CASE(convolutions),
            CASE(convolution_stores_no_windows), CASE(a_pooled_maximum_passes_to_the_first),
-           CASE(gradients_of_gradients), CASE(dropped_history_is_an_error_unless_watched),
+           CASE(small_pieces_share_one_gradient), CASE(gradients_of_gradients),
+           CASE(dropped_history_is_an_error_unless_watched),
            CASE(a_constant_evaluated_while_watching_is_no_lost_history),
            CASE(a_custom_gradient_replaces_the_history))
