@@ -29,6 +29,10 @@ export interface LoadedFile extends FileInfo {
 // The browser holds written bytes until the device has taken them.
 const BYTES_IN_FLIGHT = 64 << 20;
 
+/** Escapes what could steer a terminal, as the core's messages do. */
+const quote = (name: string) =>
+  JSON.stringify(name).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, (c) => `\\u{${c.charCodeAt(0).toString(16)}}`);
+
 class Loader {
   #waitedAt = 0;
 
@@ -47,7 +51,7 @@ class Loader {
 
   async stream({ name, code, shape, offset, bytes }: Entry): Promise<Tensor> {
     const { context } = this;
-    if (bytes && offset < this.source.position) throw new RangeError(`the tensor "${name}" overlaps another`);
+    if (bytes && offset < this.source.position) throw new RangeError(`the tensor ${quote(name)} overlaps another`);
     if (bytes) await this.#advance(offset);
     const upload = context.call("upload_begin", context.handle, code, int64s(shape), shape.length);
     try {
@@ -74,8 +78,8 @@ function choose(entries: Entry[], names?: readonly string[]): Entry[] {
   const byName = new Map(entries.map((entry) => [entry.name, entry]));
   const chosen = [...new Set(names ?? byName.keys())].map((name) => {
     const entry = byName.get(name);
-    if (!entry) throw new RangeError(`there is no tensor named "${name}"`);
-    if (!entry.code) throw new TypeError(`the tensor "${name}" has the type ${entry.type}, which is not supported`);
+    if (!entry) throw new RangeError(`there is no tensor named ${quote(name)}`);
+    if (!entry.code) throw new TypeError(`the tensor ${quote(name)} has the type ${entry.type}, which is not supported`);
     return entry;
   });
   return chosen.sort((a, b) => a.offset - b.offset);
@@ -126,7 +130,7 @@ export async function loadCheckpoint(from: FileSource, variables: Tree<Variable>
   try {
     for (const [name, variable] of state) {
       const [found, wanted] = [describe(tensors[name]), describe(variable)];
-      if (found !== wanted) throw new RangeError(`checkpoint: "${name}" is ${found} in the file, not ${wanted}`);
+      if (found !== wanted) throw new RangeError(`checkpoint: ${quote(name)} is ${found} in the file, not ${wanted}`);
     }
     const lr = optimizer && (await tensors["optimizer.learning_rate"].read())[0];
     for (const [name, variable] of state) variable.assign(tensors[name]);

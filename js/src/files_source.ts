@@ -5,6 +5,11 @@ export type FileSource = string | URL | Response | Blob | ArrayBuffer | ArrayBuf
 
 const PIECE = 4 << 20;
 
+/** A browser says only "network error". */
+function cutShort(cause: unknown): never {
+  throw cause instanceof TypeError ? new RangeError("the file is cut short: its download failed", { cause }) : cause;
+}
+
 export class Source {
   readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #held: Uint8Array;
@@ -20,8 +25,8 @@ export class Source {
     const chunks = [this.#held];
     let length = this.#held.length;
     while (length < count) {
-      const chunk = (await this.#reader?.read())?.value;
-      if (!chunk) throw new RangeError(`the file ended after ${this.position + length} of ${this.size} bytes`);
+      const chunk = (await this.#reader?.read().catch(cutShort))?.value;
+      if (!chunk) throw new RangeError(`the file is cut short: it ended after ${this.position + length} of ${this.size} bytes`);
       chunks.push(chunk);
       length += chunk.length;
     }
@@ -61,7 +66,7 @@ export async function openSource(from: FileSource): Promise<Source> {
     // The parsers need the size, which a compressed response does not tell.
     const size = from.headers.has("content-encoding") ? 0 : Number(from.headers.get("content-length"));
     if (size && from.body) return new Source(size, from.body);
-    from = await from.blob();
+    from = await from.blob().catch(cutShort);
   }
   if (from instanceof Blob) return new Source(from.size, from.stream());
   const bytes = ArrayBuffer.isView(from)

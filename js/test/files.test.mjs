@@ -70,7 +70,33 @@ test("a missing or short file rejects", async () => {
     const bytes = await tw.saveNpy(tw.arange(100_000));
     await tw.loadFile(new Response(bytes.slice(0, -4), { headers: { "content-length": bytes.length } }));
   });
-  await assert.rejects(short, /the file ended after/);
+  await assert.rejects(short, /cut short: it ended after/);
+});
+
+test("a download that breaks off, an error page and a Git LFS pointer are named", async () => {
+  const got = await inPage((tw) => {
+    const broken = () => new ReadableStream({ pull: (stream) => stream.error(new TypeError("network error")) });
+    const sources = [
+      new Response(broken(), { headers: { "content-length": 1000 } }),
+      new Response(broken()),
+      new Response("<!DOCTYPE html><title>Sign in</title>"),
+      new Blob(["version https://git-lfs.github.com/spec/v1\n"]),
+      new Blob(["PK\x03\x04 and the rest of an archive"]),
+    ];
+    return Promise.all(sources.map((source) => tw.loadFile(source).catch((error) => error.message)));
+  });
+  [/cut short/, /cut short/, /HTML/, /Git LFS pointer/, /\.npz/].forEach((cause, i) => assert.match(got[i], cause));
+});
+
+test("names keep their characters, but messages escape them", async () => {
+  const name = "層\x1b[2J\x9b\u202e";
+  const got = await inPage(async (tw, name) => {
+    const bytes = await tw.saveSafetensors({ [name]: tw.tensor([1]) });
+    const { tensors } = await tw.loadFile(new File([bytes], "模型 1:a.SAFETENSORS"));
+    bytes.set(new TextEncoder().encode("X32"), String.fromCharCode(...bytes).indexOf("F32"));
+    return [Object.keys(tensors), await tw.loadFile(bytes).catch((error) => error.message)];
+  }, name);
+  assert.deepEqual(got, [[name], String.raw`the tensor "層\u001b[2J\u{9b}\u{202e}" has the type x32, which is not supported`]);
 });
 
 test("a checkpoint restores variables and the optimiser, or nothing", async () => {

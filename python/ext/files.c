@@ -61,6 +61,19 @@ static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+/* The only tensor of a file in memory. */
+static PyObject *load_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
+    Device *device;
+    const char *content;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "O!y#", device_type, &device, &content, &size))
+        return NULL;
+    tnw_file *file = tnw_file_open_memory(content, (size_t)size, (uint64_t)size);
+    PyObject *result = load_one(device, file, NULL);
+    tnw_file_close(file);
+    return result;
+}
+
 static PyObject *save_npy(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     call c;
     if (!begin_call(&c, "Ts", args, count))
@@ -151,6 +164,7 @@ static PyObject *checkpoint_load(PyObject *Py_UNUSED(module), PyObject *args) {
 
 bool add_file_functions(PyObject *module) {
     static PyMethodDef functions[] = {METHOD("load", load, METH_VARARGS),
+                                      METHOD("load_bytes", load_bytes, METH_VARARGS),
                                       METHOD("checkpoint_save", checkpoint_save, METH_VARARGS),
                                       METHOD("checkpoint_load", checkpoint_load, METH_VARARGS),
                                       METHOD("save_npy", save_npy, METH_FASTCALL),

@@ -9,23 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from . import _core
-from ._core import Device, Tensor
+from . import _core, _npz
+from ._core import Tensor
 from ._device import DeviceLike, resolve, wait_for
-from ._host import asarray, move, to_numpy
-
-_ZIP_SIGNATURES = (b"PK\x03\x04", b"PK\x05\x06")
-
-
-def _load_npz(path: Path, device: Device, names: list[str] | None) -> dict[str, Tensor]:
-    try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as archive:
-            chosen = archive.files if names is None else names
-            if missing := [name for name in chosen if name not in archive]:
-                raise ValueError(f"{path}: there is no tensor named {missing[0]!r}")
-            return {name: asarray(archive[name], device=device) for name in chosen}
-    except zipfile.BadZipFile as error:
-        raise ValueError(f"{path}: {error}") from error
+from ._host import move, to_numpy
 
 
 def _save_npz(path: Path, tensors: Mapping[str, Tensor]) -> None:
@@ -62,9 +49,9 @@ def load(
         raise TypeError(f"load: names is a list of names, such as [{names!r}]")
     chosen = None if names is None else list(names)
     with open(path, "rb") as file:
-        is_zip = file.read(4) in _ZIP_SIGNATURES
+        is_zip = file.read(4) in _npz.SIGNATURES
     if is_zip:
-        return _load_npz(Path(path), resolve(device), chosen)
+        return _npz.load(Path(path), resolve(device), chosen)
     if chosen is None:
         return _core.load(resolve(device), os.fsencode(path))
     encoded = tuple(str.encode(name, errors="surrogateescape") for name in chosen)
