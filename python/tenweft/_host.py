@@ -9,6 +9,8 @@ import numpy.typing as npt
 from . import _core
 from ._core import Device, DType, Tensor
 from ._device import DeviceLike, resolve, wait_for
+from ._tape import differentiating
+from ._tree import leaves
 
 BLOCK_FORMATS = (
     _core.q4_0, _core.q4_1, _core.q5_0, _core.q5_1, _core.q8_0,
@@ -57,9 +59,11 @@ def _host_array(obj: Any, dtype: DType | None) -> npt.NDArray[Any]:
         return np.array([float(item) for item in array.flat], target).reshape(array.shape)
     if array.dtype.kind not in "iuf" or array.dtype.itemsize < 8:
         return array
-    if array.dtype.kind != "f" and target.kind in "iu" and array.size:
+    if target.kind in "iu" and array.size:
         limits = np.iinfo(target)
-        if int(array.min()) < limits.min or int(array.max()) > limits.max:
+        if array.dtype.kind == "f":  # NumPy's cast does not saturate.
+            array = np.asarray(np.nan_to_num(array).clip(limits.min, limits.max))
+        elif int(array.min()) < limits.min or int(array.max()) > limits.max:
             raise ValueError(f"asarray: a value does not fit in {dtype.name}")
     # The upload would narrow to 32 bits first, and so round twice or refuse a value.
     with np.errstate(over="ignore"):
@@ -73,6 +77,13 @@ def move(x: Tensor, device: DeviceLike) -> Tensor:
         return x
     wait_for(x)
     return _core.to_device(x, target)
+
+
+def _watched_device(obj: Any) -> Device | None:
+    """The device of the tensors in a sequence, if a trip through the host would lose gradients."""
+    if not differentiating() or not isinstance(obj, list | tuple):
+        return None
+    return next((x.device for x in leaves(obj) if isinstance(x, Tensor)), None)
 
 
 def asarray(
@@ -98,6 +109,9 @@ def asarray(
         raise ValueError("asarray: copy=False, but the data has to be copied")
     if isinstance(obj, Tensor):
         x = obj if device is None else move(obj, device)
+    elif home := _watched_device(obj):
+        rows = [asarray(row, dtype=dtype, device=home if device is None else device) for row in obj]
+        x = _core.concat([_core.expand_dims(row, 0) for row in rows], 0)
     else:
         x = _upload(_host_array(obj, dtype), resolve(device))
     if dtype is not None and dtype is not x.dtype:

@@ -63,6 +63,15 @@ def test_bad_data_is_refused(value, options, error):
         tw.asarray(value, **options)
 
 
+@pytest.mark.parametrize("source", [np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [tw.int32, tw.uint32, tw.uint8], ids=str)
+def test_floats_of_any_width_truncate_and_saturate(source, dtype):
+    low, high = tw.iinfo(dtype).min, tw.iinfo(dtype).max
+    values = np.array([1e10, -1e10, np.inf, -np.inf, np.nan, 7.9, -0.9], source)
+    assert tw.asarray(values, dtype=dtype).tolist() == [high, low, high, low, 0, 7, 0]
+    assert tw.asarray(values[0], dtype=dtype).tolist() == high
+
+
 def test_copies_are_independent():
     source = np.zeros(2, np.float32)
     x = tw.asarray(source)

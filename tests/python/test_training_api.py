@@ -33,6 +33,16 @@ def test_a_function_may_read_and_rebind_its_values():
     assert float(tw.grad(tw.grad(cube))(2.0)) == 12
 
 
+def test_gradients_pass_through_lists_of_tensors():
+    def total(x):
+        matrix = tw.asarray([[x, 1], (x * x, 2.5)])
+        assert matrix.tolist() == [[3, 1], [9, 2.5]]
+        matrix[:, 1] = [10 * x, 0]
+        return tw.sum(matrix)
+
+    assert float(tw.grad(total)(tw.asarray(3.0, device=tw.open_device("cpu")))) == 17
+
+
 def test_nested_gradients_keep_their_inputs_apart():
     assert float(tw.grad(lambda x: x * tw.grad(lambda y: x + y)(x))(3.0)) == 1
     assert float(tw.grad(lambda x: x * tw.stop_gradient({"x": x})["x"])(3.0)) == 3
