@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ._core import Tensor, Variable
 
 # A type, and what it takes to rebuild the value. It is hashable if all the constants are.
 Tree: TypeAlias = tuple[Any, ...]
+
+_FLOATS = frozenset((float, np.float64, np.float32, np.float16))
 
 
 class _Constant:
@@ -27,7 +31,7 @@ def flatten(value: Any, tensors: list[Tensor], variables: list[Variable] | None)
     if kind is dict:
         return dict, tuple(value), *[flatten(item, tensors, variables) for item in value.values()]
     # == alone would take 1 for True, and 0.0 for -0.0; and it tells every NaN apart.
-    return (float, value.hex()) if kind is float else (_Constant, kind, value)
+    return (float, kind, float(value).hex()) if kind in _FLOATS else (_Constant, kind, value)
 
 
 def rebuild(tree: Tree, tensors: Iterator[Tensor], variables: Iterator[Variable]) -> Any:
@@ -40,7 +44,7 @@ def rebuild(tree: Tree, tensors: Iterator[Tensor], variables: Iterator[Variable]
     if kind is _Constant:
         return tree[2]
     if kind is float:
-        return float.fromhex(tree[1])
+        return tree[1](float.fromhex(tree[2]))
     if kind is dict:
         values = [rebuild(item, tensors, variables) for item in tree[2:]]
         return dict(zip(tree[1], values, strict=True))

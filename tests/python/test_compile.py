@@ -40,7 +40,8 @@ def test_each_signature_is_recorded_once():
     f, recordings = counted(lambda x, k: x * k)
     x = tw.ones(2)
     others = [tw.ones(3), tw.ones(2, dtype=tw.int32), tw.ones(2, device=tw.open_device("cpu"))]
-    calls = [(x, k) for k in (1, True, 1.0, 0.0, -0.0)] + [(y, 1) for y in others]
+    constants = (1, True, 1.0, 0.0, -0.0, np.float64(0), np.float64(-0.0), np.float32(-0.0))
+    calls = [(x, k) for k in constants] + [(y, 1) for y in others]
     for y, k in calls * 2:
         assert np.asarray(f(y, k)).tobytes() == np.asarray(y * k).tobytes()
     assert len(recordings) == len(calls)
