@@ -20,7 +20,10 @@ export function mapTree(tree: unknown, change: (leaf: unknown, path: string) => 
 /** The leaves, by dotted path. */
 export function named<T>(tree: Tree<T>): Map<string, T> {
   const found = new Map<string, T>();
-  mapTree(tree, (leaf, path) => found.set(path, leaf as T));
+  mapTree(tree, (leaf, path) => {
+    if (found.has(path)) throw new RangeError(`two leaves have the name "${path}"`);
+    found.set(path, leaf as T);
+  });
   return found;
 }
 

@@ -82,6 +82,13 @@ export const anywhere = {
     x.assignRows(1, tensor([7]));
     await holds(x, [-2.5, 7]);
   },
+  async "two leaves cannot share a name"() {
+    const [a, b] = [1, 2].map((value) => tw.variable(tensor([value])));
+    const clashing = { "layer.w": a, layer: { w: b } };
+    await fails(() => new tw.optim.SGD(clashing), /two leaves.*"layer.w"/);
+    await fails(() => tw.saveSafetensors(clashing), /two leaves.*"layer.w"/);
+  },
+
   async "scopes free all but what is returned or kept"() {
     let lost, kept;
     const { result } = tw.scope(() => ({ result: (lost = tensor([1])).add((kept = tw.keep(tensor([2])))) }));
