@@ -1,7 +1,7 @@
 /** One instance of the C library: its exports, its memory, and the bridges to JavaScript. */
 import { Driver } from "./driver.js";
 import type { Verdict } from "./driver_buffer.js";
-import { CoreError } from "./driver_error.js";
+import { CoreError, VALUE } from "./driver_error.js";
 import { Heap } from "./core_heap.js";
 import { compile, hostImports, namedExports, wrapFunction } from "./core_wasm.js";
 
@@ -71,7 +71,7 @@ export class Core extends Heap {
       this.#awaited.set(ticket, () => resolve(onEnd?.()));
       if (c.tnw_future_then(future, this.#onFuture, ticket)) {
         this.#awaited.delete(ticket);
-        throw new CoreError(1, "the future is NULL, or is awaited already");
+        throw new CoreError(VALUE, "the future is NULL, or is awaited already");
       }
     });
     const code = c.tnw_future_status(future);

@@ -14,7 +14,7 @@ async function download(url: URL): Promise<BufferSource> {
   if (url.protocol === "file:" && node?.getBuiltinModule)
     return node.getBuiltinModule("node:fs").readFileSync(url);
   const response = await fetch(url);
-  if (!response.ok) throw new Error(`cannot load ${url.href}: ${String(response.status)}`);
+  if (!response.ok) throw new Error(`cannot load ${url.href}: ${response.status}`);
   return response.arrayBuffer();
 }
 
@@ -52,7 +52,6 @@ const adapters = new Map<string, WebAssembly.Module>();
 
 /** A module that imports a function as "f"."f" and exports it as "f". */
 function adapterFor(signature: string): WebAssembly.Module {
-  if (!/^[vijfd][ijfd]*$/.test(signature)) throw new TypeError(`bad signature '${signature}'`);
   const sized = (bytes: number[]) => [bytes.length, ...bytes];
   const types = (letters: string) =>
     sized(Array.from(letters, (letter) => 0x7f - "ijfd".indexOf(letter)));

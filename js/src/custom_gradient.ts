@@ -1,6 +1,6 @@
 // Gradient rules written in JavaScript, which the core calls back.
 import type { Context } from "./context.js";
-import { pointers } from "./marshal.js";
+import { int64s, pointers } from "./marshal.js";
 import { scope } from "./resource.js";
 import { adopt, contextOf, withHandles, type Tensor, type Value } from "./tensor.js";
 
@@ -27,7 +27,7 @@ function applyRule(context: Context, rule: Backward, cotangent: number, inputs: 
   contextOf(results, context);
   results.forEach((result, i) => {
     // This gives the core's scope a reference of its own, which outlasts the wrapper's.
-    const handle = result ? context.call("reshape", result.acquire(), BigInt64Array.from(result.shape, BigInt), result.shape.length) : 0;
+    const handle = result ? context.call("reshape", result.acquire(), int64s(result.shape), result.shape.length) : 0;
     core.view.setUint32(grads + 4 * i, handle, true);
   });
 }

@@ -81,6 +81,6 @@ function locate(found: GPUCompilationMessage, code: string): string {
   const before = lines.findIndex((line) => line.startsWith("fn tnw_body(")) + 1;
   if (!lineNum) return message;
   if (lineNum <= before) return `in the lists of names: ${message}`;
-  const place = `line ${String(lineNum - before)}, column ${String(linePos)}`;
+  const place = `line ${lineNum - before}, column ${linePos}`;
   return `${place}: ${message}\n${lines[lineNum - 1] ?? ""}`;
 }
