@@ -100,18 +100,26 @@ static bool parse_integers(PyObject *object, argument *a, bool (*parse)(PyObject
     return ok;
 }
 
-static bool parse_tensors(call *c, PyObject *object, argument *a) {
+/* Keeps the sequence as a tuple, and gives room for a handle of each item; or NULL. */
+static void *hold_sequence(PyObject *object, argument *a) {
     if (!(a->object = PySequence_Tuple(object)))
+        return NULL;
+    Py_ssize_t count = PyTuple_Size(a->object);
+    void *handles = count < INT_MAX ? PyMem_Calloc((size_t)count + 1, sizeof(void *)) : NULL;
+    if (!handles) {
+        Py_DECREF(a->object);
+        return PyErr_NoMemory();
+    }
+    a->count = (int)count;
+    return handles;
+}
+
+static bool parse_tensors(call *c, PyObject *object, argument *a) {
+    if (!(a->tensors = (tnw_tensor **)hold_sequence(object, a)))
         return false;
     a->kind = TENSORS;
-    Py_ssize_t count = PyTuple_Size(a->object);
-    a->tensors = count < INT_MAX ? PyMem_Calloc((size_t)count + 1, sizeof *a->tensors) : NULL;
-    if (!a->tensors) {
-        PyErr_NoMemory();
-        return false;
-    }
-    for (a->count = 0; a->count < count; a->count++)
-        if (!use_tensor(c, PyTuple_GetItem(a->object, a->count)))
+    for (int i = 0; i < a->count; i++)
+        if (!use_tensor(c, PyTuple_GetItem(a->object, i)))
             return false;
     return true;
 }
@@ -124,17 +132,11 @@ static bool parse_variable(call *c, PyObject *object, tnw_variable **out) {
 }
 
 static bool parse_variables(call *c, PyObject *object, argument *a) {
-    if (!(a->object = PySequence_Tuple(object)))
+    if (!(a->variables = (tnw_variable **)hold_sequence(object, a)))
         return false;
     a->kind = VARIABLES;
-    Py_ssize_t count = PyTuple_Size(a->object);
-    a->variables = count < INT_MAX ? PyMem_Calloc((size_t)count + 1, sizeof *a->variables) : NULL;
-    if (!a->variables) {
-        PyErr_NoMemory();
-        return false;
-    }
-    for (a->count = 0; a->count < count; a->count++)
-        if (!parse_variable(c, PyTuple_GetItem(a->object, a->count), &a->variables[a->count]))
+    for (int i = 0; i < a->count; i++)
+        if (!parse_variable(c, PyTuple_GetItem(a->object, i), &a->variables[i]))
             return false;
     return true;
 }

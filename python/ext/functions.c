@@ -44,12 +44,10 @@
 /* clang-format off */
 #define FUNCTIONS(X) \
     X(leaky_relu, "Td", T(0), DOUBLE(1)) \
-    X(clip, "OOO", T(0), T(1), T(2)) \
     X(full, "DYId", CTX, DTYPE(1), LIST(2), DOUBLE(3)) \
     X(zeros, "DYI", CTX, DTYPE(1), LIST(2)) \
     X(ones, "DYI", CTX, DTYPE(1), LIST(2)) \
     X(arange, "DYddd", CTX, DTYPE(1), DOUBLE(2), DOUBLE(3), DOUBLE(4)) \
-    X(scalar, "Dd", CTX, DOUBLE(1)) \
     X(integer, "Dl", CTX, LONG(1)) \
     X(cast, "TY", T(0), DTYPE(1)) \
     X(dequantize, "T", T(0)) \
@@ -184,11 +182,6 @@ static PyObject *op_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignor
     return names;
 }
 
-static PyObject *op_arity(PyObject *Py_UNUSED(module), PyObject *args) {
-    const char *name;
-    return PyArg_ParseTuple(args, "s", &name) ? PyLong_FromLong(tnw_op_arity(name)) : NULL;
-}
-
 #define ROW(name, ...) METHOD(#name, call_##name, METH_FASTCALL),
 
 bool add_tensor_functions(PyObject *module) {
@@ -199,7 +192,6 @@ bool add_tensor_functions(PyObject *module) {
                                       METHOD("apply", apply, METH_FASTCALL),
                                       METHOD("generator_new", generator_new, METH_VARARGS),
                                       METHOD("op_names", op_names, METH_NOARGS),
-                                      METHOD("op_arity", op_arity, METH_VARARGS),
                                       FUNCTIONS(ROW){0}};
     return PyModule_AddFunctions(module, functions) == 0;
 }

@@ -81,11 +81,9 @@ bool rebind(Tensor *self, Tensor *other) {
         self->handle = tnw_retain(c.args[1].tensor);
         tnw_release(c.args[0].tensor);
     }
-    if (status != TNW_OK)
-        raise_status(status, tnw_last_error(c.device->ctx));
-    unlock_device(c.device);
-    end_call(&c);
-    return status == TNW_OK;
+    PyObject *none = finish_status(&c, status);
+    Py_XDECREF(none);
+    return none != NULL;
 }
 
 static PyObject *rebind_method(PyObject *self, PyObject *other) {

@@ -10,10 +10,8 @@ static tnw_tensor *outline(Device *device, tnw_variable *variable) {
     tnw_tensor *value = own(device, tnw_value(variable));
     if (tnw_tensor_status(value) != TNW_OK)
         return value;
-    int64_t shape[TNW_MAX_RANK];
-    for (int i = 0; i < tnw_rank(value); i++)
-        shape[i] = tnw_dim(value, i);
-    tnw_tensor *zeros = tnw_zeros(device->ctx, tnw_tensor_dtype(value), shape, tnw_rank(value));
+    tnw_tensor *zeros =
+        tnw_zeros(device->ctx, tnw_tensor_dtype(value), tnw_shape(value), tnw_rank(value));
     tnw_release(value);
     return own(device, zeros);
 }

@@ -1,16 +1,11 @@
 """Convolution and pooling, for tenweft.nn."""
 
-from collections.abc import Sequence
-from typing import TypeAlias
-
 from . import _core
-from ._axes import as_tuple
+from ._axes import Ints, as_tuple
 from ._core import Tensor
 
-_Size: TypeAlias = int | Sequence[int]
 
-
-def _pair(name: str, size: _Size, axes: int = 2) -> tuple[int, int]:
+def _pair(name: str, size: Ints, axes: int = 2) -> tuple[int, int]:
     sizes = as_tuple(size)
     if len(sizes) not in (1, axes):
         raise ValueError(f"{name} must be an int or a sequence of {axes}, not {size!r}")
@@ -18,8 +13,8 @@ def _pair(name: str, size: _Size, axes: int = 2) -> tuple[int, int]:
 
 
 def _pad_by_name(
-    x: Tensor, weight: Tensor, name: str, stride: _Size, dilation: _Size, axes: int
-) -> tuple[Tensor, _Size]:
+    x: Tensor, weight: Tensor, name: str, stride: Ints, dilation: Ints, axes: int
+) -> tuple[Tensor, Ints]:
     """The input and the padding. Where "same" is uneven, the input gets the rest at its end."""
     if name not in ("valid", "same"):
         raise ValueError(f'padding must be "valid", "same" or sizes, not {name!r}')
@@ -38,9 +33,9 @@ def _convolve(
     x: Tensor,
     weight: Tensor,
     bias: Tensor | None,
-    stride: _Size,
-    padding: _Size | str,
-    dilation: _Size,
+    stride: Ints,
+    padding: Ints | str,
+    dilation: Ints,
     groups: int,
 ) -> Tensor:
     if isinstance(padding, str):
@@ -54,9 +49,9 @@ def conv1d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: _Size = 1,
-    padding: _Size | str = 0,
-    dilation: _Size = 1,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
     groups: int = 1,
 ) -> Tensor:
     """Correlate [batch, channels, length] with [out channels, channels / groups, length]."""
@@ -67,9 +62,9 @@ def conv2d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: _Size = 1,
-    padding: _Size | str = 0,
-    dilation: _Size = 1,
+    stride: Ints = 1,
+    padding: Ints | str = 0,
+    dilation: Ints = 1,
     groups: int = 1,
 ) -> Tensor:
     """The same as `conv1d`, over height and width."""
@@ -80,11 +75,11 @@ def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
     bias: Tensor | None = None,
-    stride: _Size = 1,
-    padding: _Size = 0,
-    output_padding: _Size = 0,
+    stride: Ints = 1,
+    padding: Ints = 0,
+    output_padding: Ints = 0,
     groups: int = 1,
-    dilation: _Size = 1,
+    dilation: Ints = 1,
 ) -> Tensor:
     """The adjoint of `conv2d`. The weight is [channels, out channels / groups, height, width]."""
     steps = _pair("stride", stride), _pair("padding", padding), _pair("dilation", dilation)
@@ -93,7 +88,7 @@ def conv_transpose2d(
 
 
 def _window(
-    size: _Size, stride: _Size | None, padding: _Size
+    size: Ints, stride: Ints | None, padding: Ints
 ) -> tuple[tuple[int, int], tuple[int, int], tuple[int, int]]:
     steps = (0, 0) if stride is None else _pair("stride", stride)
     if stride is not None and min(steps) < 1:
@@ -103,10 +98,10 @@ def _window(
 
 def max_pool2d(
     input: Tensor,
-    kernel_size: _Size,
-    stride: _Size | None = None,
-    padding: _Size = 0,
-    dilation: _Size = 1,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    dilation: Ints = 1,
     ceil_mode: bool = False,
 ) -> Tensor:
     """The maximum of each window. The stride is by default the window's size."""
@@ -116,9 +111,9 @@ def max_pool2d(
 
 def avg_pool2d(
     input: Tensor,
-    kernel_size: _Size,
-    stride: _Size | None = None,
-    padding: _Size = 0,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
     divisor_override: int | None = None,

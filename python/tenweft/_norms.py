@@ -1,14 +1,12 @@
 """Normalisation, for tenweft.nn."""
 
-from collections.abc import Sequence
-
 from . import _core
-from ._axes import as_tuple
+from ._axes import Ints, as_tuple
 from ._core import Tensor
 from ._dtypes import finfo
 
 
-def _count_axes(input: Tensor, normalized_shape: int | Sequence[int]) -> int:
+def _count_axes(input: Tensor, normalized_shape: Ints) -> int:
     shape = as_tuple(normalized_shape)
     if not shape or input.shape[-len(shape) :] != shape:
         raise ValueError(f"the input's shape {input.shape} must end in normalized_shape, {shape}")
@@ -17,7 +15,7 @@ def _count_axes(input: Tensor, normalized_shape: int | Sequence[int]) -> int:
 
 def layer_norm(
     input: Tensor,
-    normalized_shape: int | Sequence[int],
+    normalized_shape: Ints,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: float = 1e-5,
@@ -28,7 +26,7 @@ def layer_norm(
 
 def rms_norm(
     input: Tensor,
-    normalized_shape: int | Sequence[int],
+    normalized_shape: Ints,
     weight: Tensor | None = None,
     eps: float | None = None,
 ) -> Tensor:

@@ -1,18 +1,14 @@
 """Random tensors, drawn on the device. A compiled function draws fresh ones at each call."""
 
 import operator
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 from . import _core
-from ._axes import as_tuple
+from ._axes import Ints, as_tuple
 from ._core import Device, Tensor, Variable
 from ._device import DeviceLike, resolve
 
 __all__ = ["Generator", "bits", "default_generator", "integers", "normal", "seed", "uniform"]
-
-_Shape: TypeAlias = int | Sequence[int]
 
 
 def _checked(seed: int) -> int:
@@ -35,21 +31,21 @@ class Generator:
         """Start again from `seed`, in functions that are already compiled too."""
         self.state.assign(_core.generator_new(self.state.device, _checked(seed)))
 
-    def uniform(self, shape: _Shape = (), low: float = 0.0, high: float = 1.0) -> Tensor:
+    def uniform(self, shape: Ints = (), low: float = 0.0, high: float = 1.0) -> Tensor:
         """float32 from `low` to `high`; by default in [0, 1)."""
         unit = _core.random_uniform(self.state, as_tuple(shape))
         return unit if (low, high) == (0, 1) else unit * (high - low) + low
 
-    def normal(self, shape: _Shape = (), mean: float = 0.0, std: float = 1.0) -> Tensor:
+    def normal(self, shape: Ints = (), mean: float = 0.0, std: float = 1.0) -> Tensor:
         """float32 from a normal distribution."""
         unit = _core.random_normal(self.state, as_tuple(shape))
         return unit if (mean, std) == (0, 1) else unit * std + mean
 
-    def integers(self, shape: _Shape, low: int, high: int) -> Tensor:
+    def integers(self, shape: Ints, low: int, high: int) -> Tensor:
         """int32 from `low` up to but without `high`."""
         return _core.random_integers(self.state, as_tuple(shape), low, high)
 
-    def bits(self, shape: _Shape = ()) -> Tensor:
+    def bits(self, shape: Ints = ()) -> Tensor:
         """uint32, all values equally likely."""
         return _core.random_bits(self.state, as_tuple(shape))
 
@@ -82,25 +78,25 @@ def seed(seed: int) -> None:
 
 
 def uniform(
-    shape: _Shape = (), low: float = 0.0, high: float = 1.0, *, device: DeviceLike = None
+    shape: Ints = (), low: float = 0.0, high: float = 1.0, *, device: DeviceLike = None
 ) -> Tensor:
     """`Generator.uniform`, from the default generator."""
     return default_generator(device).uniform(shape, low, high)
 
 
 def normal(
-    shape: _Shape = (), mean: float = 0.0, std: float = 1.0, *, device: DeviceLike = None
+    shape: Ints = (), mean: float = 0.0, std: float = 1.0, *, device: DeviceLike = None
 ) -> Tensor:
     """`Generator.normal`, from the default generator."""
     return default_generator(device).normal(shape, mean, std)
 
 
-def integers(shape: _Shape, low: int, high: int, *, device: DeviceLike = None) -> Tensor:
+def integers(shape: Ints, low: int, high: int, *, device: DeviceLike = None) -> Tensor:
     """`Generator.integers`, from the default generator."""
     return default_generator(device).integers(shape, low, high)
 
 
-def bits(shape: _Shape = (), *, device: DeviceLike = None) -> Tensor:
+def bits(shape: Ints = (), *, device: DeviceLike = None) -> Tensor:
     """`Generator.bits`, from the default generator."""
     return default_generator(device).bits(shape)
 
