@@ -12,11 +12,10 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 
 import llm_tokenize
-from command import COMMAND, run
+from command import PROBE, run
 from model_files import FORMATS, decoded_weights, download, model_file, run_llama_cpp
 from reference import transformers_logits
 
-PROBE = COMMAND.parent / "llm" / "llm_probe"
 PROSE = Path(__file__).with_name("prose.txt")
 MODES = {"default": (), "fast": ("--fast",)}
 RUNS = [(name, mode) for name in FORMATS for mode in MODES if (name, mode) != ("f16", "fast")]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = Path(os.environ.get("TENWEFT_BIN", ROOT / "build" / "tenweft")).resolve()
+PROBE = COMMAND.parent / "llm" / "llm_probe"
 
 
 def run(*args, code=0, cwd=None, program=COMMAND):

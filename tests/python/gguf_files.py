@@ -3,8 +3,8 @@
 import gguf
 
 
-def write_gguf(path, tensors, alignment=None, describe=lambda writer: None):
-    writer = gguf.GGUFWriter(path, "test")
+def write_gguf(path, tensors, alignment=None, describe=lambda writer: None, architecture="test"):
+    writer = gguf.GGUFWriter(path, architecture)
     if alignment:
         writer.add_custom_alignment(alignment)
     describe(writer)

@@ -170,7 +170,7 @@ def test_namespace_info():
     assert info.default_dtypes()["indexing"] == tw.argmax(tw.zeros(1)).dtype
     assert info.dtypes(kind="unsigned integer") == {"uint8": tw.uint8, "uint32": tw.uint32}
     highest = tw.zeros((1,) * info.capabilities()["max dimensions"])
-    with pytest.raises((ValueError, NotImplementedError)):
+    with pytest.raises(ValueError):
         tw.expand_dims(highest)
 
 

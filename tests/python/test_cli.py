@@ -11,6 +11,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from command import COMMAND, ROOT, run
+from gguf_files import write_gguf
 
 
 def test_help_and_version():
@@ -76,17 +77,15 @@ def q4_0_file(tmp_path):
     """A GGUF file, and the values of its tensor "w"."""
     kind = gguf.GGMLQuantizationType.Q4_0
     blocks = gguf.quantize(np.random.default_rng(0).standard_normal((5, 64), np.float32), kind)
-    writer = gguf.GGUFWriter(tmp_path / "m.gguf", "test")
-    writer.add_string("title\x1b", "red\x1b[31m\n")
-    writer.add_array("numbers", list(range(100)))
-    writer.add_bool("flag", True)
-    writer.add_float32("epsilon", 1e-5)
-    writer.add_tensor("w", blocks, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    return tmp_path / "m.gguf", gguf.dequantize(blocks, kind)
+
+    def describe(writer):
+        writer.add_string("title\x1b", "red\x1b[31m\n")
+        writer.add_array("numbers", list(range(100)))
+        writer.add_bool("flag", True)
+        writer.add_float32("epsilon", 1e-5)
+
+    path = write_gguf(tmp_path / "m.gguf", {"w": (blocks, kind)}, describe=describe)
+    return path, gguf.dequantize(blocks, kind)
 
 
 def test_inspect_gguf(q4_0_file):

@@ -5,11 +5,10 @@ import re
 import numpy as np
 import pytest
 
-from command import COMMAND, run
+from command import PROBE, run
 from tiny_model import Format, Model, reciting
 from tiny_vocabulary import CHATML, LLAMA_3, train
 
-PROBE = COMMAND.parent / "llm" / "llm_probe"
 PROMPT = "The weaver's loom"
 LLAMA_3_TOKENS = {
     "pre": "llama-bpe",

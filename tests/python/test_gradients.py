@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import tenweft as tw
+from gguf_files import write_gguf
 from jax_oracle import assert_close, assert_matches, assert_second_derivatives_match, reals
 from op_oracles import REFUSES_FLOAT, arity, words
 from tenweft import _core
@@ -128,13 +129,7 @@ def test_q4_0_weights_pass_gradients_to_activations(tmp_path):
     x, weight, cotangent = reals((3, 64), (5, 64), (3, 5))
     kind = gguf.GGMLQuantizationType.Q4_0
     blocks = gguf.quantize(weight, kind)
-    writer = gguf.GGUFWriter(tmp_path / "w.gguf", "test")
-    writer.add_tensor("w", blocks, raw_dtype=kind)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
-    quantised = tw.load(tmp_path / "w.gguf")["w"]
+    quantised = tw.load(write_gguf(tmp_path / "w.gguf", {"w": (blocks, kind)}))["w"]
     assert quantised.dtype == tw.q4_0
     _, pull_back = tw.vjp(lambda x: tw.nn.linear(x, quantised), tw.asarray(x))
     assert_close(pull_back(tw.asarray(cotangent))[0], cotangent @ gguf.dequantize(blocks, kind))

@@ -1,13 +1,10 @@
 """The C examples of custom kernels and interop, which are built beside the command."""
 
-import os
-import subprocess
-from pathlib import Path
+from command import COMMAND, run
 
 
 def output_of(name):
-    program = Path(os.environ["TENWEFT_BIN"]).parent / "examples" / name
-    return subprocess.run([program], capture_output=True, text=True, check=True).stdout
+    return run(program=COMMAND.parent / "examples" / name).stdout
 
 
 def test_custom_kernel_finds_the_known_area():

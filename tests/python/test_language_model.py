@@ -7,10 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from command import COMMAND, ROOT, run
+from command import PROBE, ROOT, run
 from tiny_model import Model
 
-PROBE = COMMAND.parent / "llm" / "llm_probe"
 TOKENS = np.random.default_rng(3).integers(0, 512, 21)
 MIXED = {
     "token_embd": "Q8_0",

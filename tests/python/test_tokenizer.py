@@ -4,6 +4,7 @@ import codecs
 import itertools
 import random
 import sys
+from functools import partial
 
 import gguf
 import pytest
@@ -11,6 +12,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 import llm_tokenize
 import tiny_vocabulary
+from gguf_files import write_gguf
 from llm_tokenize import encode, mixed_texts, numbers, round_trip
 from tiny_vocabulary import CHATML, LLAMA_3, PRE_TOKENIZERS, metadata, train
 
@@ -29,13 +31,8 @@ ALIASES = {
 @pytest.fixture
 def write(tmp_path):
     def write_file(values):
-        writer = gguf.GGUFWriter(tmp_path / "vocabulary.gguf", "llama")
-        tiny_vocabulary.add_metadata(writer, values)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
-        return tmp_path / "vocabulary.gguf"
+        describe = partial(tiny_vocabulary.add_metadata, values=values)
+        return write_gguf(tmp_path / "vocabulary.gguf", {}, describe=describe, architecture="llama")
 
     return write_file
 

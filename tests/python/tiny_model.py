@@ -6,6 +6,7 @@ import gguf
 import numpy as np
 
 import tiny_vocabulary
+from gguf_files import write_gguf
 
 Format = gguf.GGMLQuantizationType
 # Where the f16 scales lie in the blocks of formats that the gguf package cannot quantise to.
@@ -109,19 +110,14 @@ class Model:
             data = interleave(data, self.depth, self.turned)
         self.stored[name] = data, kind
 
-    def write(self, path):
-        writer = gguf.GGUFWriter(path, self.architecture)
+    def describe(self, writer):
         for key, value in self.metadata.items():
             writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
         values = tiny_vocabulary.metadata(self.tokenizer, self.pre) | self.token_metadata
         tiny_vocabulary.add_metadata(writer, values)
-        for name, (data, kind) in self.stored.items():
-            writer.add_tensor(name, data, raw_dtype=kind)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
-        return path
+
+    def write(self, path):
+        return write_gguf(path, self.stored, describe=self.describe, architecture=self.architecture)
 
     def linear(self, name, x):
         return x @ self.weights[f"{name}.weight"].T + self.weights.get(f"{name}.bias", 0)
