@@ -16,13 +16,15 @@ typedef struct twi_error {
     char message[1024];
 } twi_error;
 
+extern const twi_error twi_no_memory;
+
 /* Each fills `error` and returns its code. */
 tnw_status twi_fail(twi_error *error, tnw_status code, const char *format, ...) TWI_PRINTF(3, 4);
 tnw_status twi_vfail(twi_error *error, tnw_status code, const char *format, va_list args)
     TWI_PRINTF(3, 0);
 
 static inline tnw_status twi_out_of_memory(twi_error *error) {
-    twi_fail(error, TNW_ERROR_MEMORY, "out of host memory");
+    *error = twi_no_memory;
     return TNW_ERROR_MEMORY;
 }
 

@@ -83,7 +83,7 @@ static void check_outputs(void *user, const twi_error *error) {
     if (*out)
         twi_gpu_read(&s->gpu->base, s->copies[i], *out, bytes, (twi_done){check_outputs, s});
     else
-        twi_done_out_of_memory(s->checked);
+        s->checked.call(s->checked.user, &twi_no_memory);
 }
 
 static tnw_status run_afresh(sizing *s, twi_error *error) {
@@ -172,7 +172,7 @@ void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_storage *const 
     sizing *s = malloc(sizeof *s);
     twi_error error;
     if (!s) {
-        twi_done_out_of_memory(done);
+        done.call(done.user, &twi_no_memory);
         return;
     }
     tnw_status status = list_sizes(gpu, (const twi_custom_call *)kernel->call, buffers, s, &error);

@@ -186,9 +186,7 @@ tnw_status twi_driver_submit(twi_driver *driver) {
 static twi_waiter *add_waiter(twi_driver *driver, twi_done done) {
     twi_waiter *waiter = calloc(1, sizeof *waiter);
     if (!waiter) {
-        twi_error error;
-        twi_out_of_memory(&error);
-        done.call(done.user, &error);
+        done.call(done.user, &twi_no_memory);
         return NULL;
     }
     waiter->done = done;

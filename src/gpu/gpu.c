@@ -102,9 +102,7 @@ static void on_opened(void *user, const twi_error *error) {
 bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done) {
     twi_gpu *gpu = twi_gpu_new();
     if (!gpu) {
-        twi_error error;
-        twi_out_of_memory(&error);
-        done.call(done.user, &error);
+        done.call(done.user, &twi_no_memory);
         return true;
     }
     twi_error *failure = &gpu->base.failure;

@@ -101,9 +101,7 @@ void twi_gpu_read(twi_backend *backend, twi_storage *storage, void *out, size_t 
     (void)backend;
     download *d = malloc(sizeof *d);
     if (!d) {
-        twi_error error;
-        twi_out_of_memory(&error);
-        done.call(done.user, &error);
+        done.call(done.user, &twi_no_memory);
         return;
     }
     /* The reference also keeps later work from updating the source in place. */

@@ -190,7 +190,7 @@ typedef struct contest {
 static contest *new_contest(twi_gpu *gpu, const char *shape_class, twi_done done) {
     contest *c = calloc(1, sizeof *c);
     if (!c) {
-        twi_done_out_of_memory(done);
+        done.call(done.user, &twi_no_memory);
         return NULL;
     }
     c->gpu = gpu;
@@ -231,10 +231,7 @@ static void end_contest(void *user, const twi_error *error) {
     twi_done done = c->done;
     bool no_memory = !error && !remember(c);
     free(c);
-    if (no_memory)
-        twi_done_out_of_memory(done);
-    else
-        done.call(done.user, error);
+    done.call(done.user, no_memory ? &twi_no_memory : error);
 }
 
 static void race_kernel(twi_gpu *gpu, const standing *s, const char *shape_class, twi_done done) {

@@ -32,10 +32,4 @@ bool twi_tuner_recall(twi_gpu *gpu, const twi_choice *choice);
 /* Races the choice unless it has a result. Borrows it until `done`. */
 void twi_tuner_race_choice(twi_gpu *gpu, const twi_choice *choice, twi_done done);
 
-static inline void twi_done_out_of_memory(twi_done done) {
-    twi_error error;
-    twi_out_of_memory(&error);
-    done.call(done.user, &error);
-}
-
 #endif

@@ -226,7 +226,7 @@ static void qualify(track *t) {
 void twi_run_race(twi_gpu *gpu, twi_race *race, twi_done done) {
     track *t = malloc(sizeof *t);
     if (!t) {
-        twi_done_out_of_memory(done);
+        done.call(done.user, &twi_no_memory);
         return;
     }
     *t = (track){gpu, race, done, .refs = 1, .best = INFINITY};

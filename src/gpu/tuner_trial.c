@@ -114,7 +114,7 @@ void twi_race_variants(twi_gpu *gpu, const twi_kernel *kernel, const char *shape
     trial *t = malloc(sizeof *t);
     twi_error error;
     if (!t) {
-        twi_done_out_of_memory(done);
+        done.call(done.user, &twi_no_memory);
         return;
     }
     *t = (trial){gpu, variants, .planned = -1, .shape_class = shape_class, .done = done};

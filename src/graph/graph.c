@@ -8,11 +8,10 @@ void twi_graph_release(twi_graph *graph) {
         graph->destroy(graph);
 }
 
-static const twi_error no_memory = {TNW_ERROR_MEMORY, "out of host memory"};
 static const twi_error no_context = {TNW_ERROR_VALUE, "a context or tensor argument is NULL"};
 
 /* For failures that leave no way to make a node. Nothing writes to them. */
-tnw_tensor twi_no_memory_tensor = {.kind = TWI_NODE_ERROR, .error = &no_memory};
+tnw_tensor twi_no_memory_tensor = {.kind = TWI_NODE_ERROR, .error = &twi_no_memory};
 static tnw_tensor no_context_tensor = {.kind = TWI_NODE_ERROR, .error = &no_context};
 
 tnw_status twi_report(tnw_context *ctx, const twi_error *error) {
@@ -22,7 +21,7 @@ tnw_status twi_report(tnw_context *ctx, const twi_error *error) {
     return error->code;
 }
 
-tnw_status twi_report_no_memory(tnw_context *ctx) { return twi_report(ctx, &no_memory); }
+tnw_status twi_report_no_memory(tnw_context *ctx) { return twi_report(ctx, &twi_no_memory); }
 
 /* A scope needs no reference to it, as none outlasts the close. */
 static tnw_tensor *out_of_memory(twi_graph *graph) {
@@ -113,7 +112,7 @@ static tnw_tensor *allocate(twi_graph *graph, size_t extra) {
 void twi_graph_reserve_error(twi_graph *graph) {
     graph->no_memory = twi_ref(allocate(graph, 0));
     if (graph->no_memory)
-        graph->no_memory->error = &no_memory;
+        graph->no_memory->error = &twi_no_memory;
 }
 
 tnw_tensor *twi_error_tensor(tnw_context *ctx, const twi_error *error) {

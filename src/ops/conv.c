@@ -92,7 +92,7 @@ static tnw_tensor *convolve(tnw_tensor *x, tnw_tensor *weight, const tnw_conv_op
                                     &(twi_shape){4, {channels, size[4], size[5], size[6]}});
     tnw_conv_options *kept = malloc(sizeof *kept);
     if (!kept)
-        return twi_refuse(twi_context_of(x), TNW_ERROR_MEMORY, "out of host memory");
+        return twi_error_tensor(twi_context_of(x), &twi_no_memory);
     *kept = *o;
     return tnw_custom_gradient(tnw_transpose(y, 0, 1), (tnw_tensor *[]){x, weight, padded}, 3,
                                backward, kept, free);

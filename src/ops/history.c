@@ -32,7 +32,7 @@ tnw_tensor *tnw_custom_gradient(tnw_tensor *output, tnw_tensor *const *inputs, i
         t = t ? t : same_value(all, count + 1);
         free((void *)all);
     } else {
-        t = valid ? twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory")
+        t = valid ? twi_error_tensor(ctx, &twi_no_memory)
                   : twi_refuse(ctx, TNW_ERROR_VALUE,
                                "custom_gradient: the inputs or the function are NULL");
     }

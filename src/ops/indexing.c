@@ -65,8 +65,7 @@ tnw_tensor *twi_within(const char *name, tnw_tensor *indices, int64_t low, int64
     tnw_tensor *checked = twi_node(ctx, TWI_NODE_CAST, TNW_I32, &indices->shape, &indices, 1);
     if (twi_failed(guard) || twi_failed(checked))
         return twi_failed(guard) ? guard : checked;
-    return twi_add_guard(checked, guard) ? checked
-                                         : twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+    return twi_add_guard(checked, guard) ? checked : twi_error_tensor(ctx, &twi_no_memory);
 }
 
 /* The indices as i32 that count from the front. Kernels clamp them, so that a wrong one does no

@@ -53,7 +53,7 @@ tnw_tensor *tnw_stack(tnw_tensor *const *tensors, int count, int axis) {
                               TWI_SHOW(&tensors[0]->shape), TWI_SHOW(&tensors[i]->shape));
     tnw_tensor **parts = (tnw_tensor **)calloc((size_t)count, sizeof *parts);
     if (!parts)
-        return twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+        return twi_error_tensor(ctx, &twi_no_memory);
     tnw_scope scope = tnw_scope_begin(ctx);
     for (int i = 0; i < count; i++)
         parts[i] = tnw_expand_dims(tensors[i], axis);

@@ -8,11 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const twi_error no_memory = {TNW_ERROR_MEMORY, "out of host memory"};
-
 /* Nothing writes to it. */
 static tnw_context no_memory_context = {
-    .graph = {.failure = &no_memory, .last_error = {TNW_ERROR_MEMORY, "out of host memory"}}};
+    .graph = {.failure = &twi_no_memory, .last_error = {TNW_ERROR_MEMORY, "out of host memory"}}};
 
 static void destroy(twi_graph *graph) {
     tnw_context *ctx = (tnw_context *)graph;

@@ -138,7 +138,7 @@ static tnw_tensor *call_node(tnw_kernel *kernel, const arguments *a) {
         return twi_error_tensor(kernel->ctx, &error);
     twi_custom_call *call = malloc(sizeof *call);
     if (!call)
-        return twi_refuse(kernel->ctx, TNW_ERROR_MEMORY, "out of host memory");
+        return twi_error_tensor(kernel->ctx, &twi_no_memory);
     *call = made;
     kernel->refs++;
     tnw_tensor *inputs[TWI_MAX_CALL_TENSORS];

@@ -153,10 +153,8 @@ static const char *written(tnw_context *ctx, twi_text *text,
         write(ctx->profile, text);
     if (!text->failed)
         return text->chars;
-    twi_error error;
     twi_text_free(text);
-    twi_out_of_memory(&error);
-    twi_report(ctx, &error);
+    twi_report_no_memory(ctx);
     return NULL;
 }
 

@@ -81,8 +81,7 @@ tnw_future *tnw_read_async(tnw_tensor *t, void *out, size_t bytes) {
         return future;
     reading *r = malloc(sizeof *r);
     if (!r) {
-        twi_out_of_memory(&error);
-        twi_future_complete(future, &error);
+        twi_future_complete(future, &twi_no_memory);
         return future;
     }
     *r = (reading){future, twi_ref(t), .out = out, .parts = 1};

@@ -62,7 +62,7 @@ static tnw_tensor *declare(tnw_program *program, tnw_dtype dtype, const int64_t 
         return twi_refuse(ctx, TNW_ERROR_VALUE, "record: %lld up to %lld is no range of i32",
                           (long long)range.low, (long long)range.high + 1);
     if (!TWI_RESERVE(program->inputs, program->inputs.count + 1))
-        return twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+        return twi_error_tensor(ctx, &twi_no_memory);
     tnw_tensor *t = stand_in(ctx, dtype, &shape);
     if (!twi_failed(t)) {
         t->range = range;

@@ -115,10 +115,8 @@ tnw_status tnw_matmul_streamed(tnw_context *ctx, int64_t m, int64_t n, int64_t k
     }
     s.side = tile_side(&s);
     s.packed = malloc(2 * (size_t)(s.side * s.side) * sizeof(float));
-    if (!s.packed) {
-        twi_out_of_memory(&error);
-        return twi_report(ctx, &error);
-    }
+    if (!s.packed)
+        return twi_report_no_memory(ctx);
     s.arriving = s.packed + s.side * s.side;
     /* A kernel may want room for partial results too, or the device may have less than it seems. */
     tnw_status status = multiply(&s);

@@ -140,7 +140,7 @@ static void start_job(tnw_future *future, tnw_tensor *const *tensors, int count,
                       tnw_tune_progress progress, void *user) {
     job *j = malloc(sizeof *j + (size_t)count * sizeof(tnw_tensor *));
     if (!j) {
-        twi_done_out_of_memory((twi_done){twi_future_complete, future});
+        twi_future_complete(future, &twi_no_memory);
         return;
     }
     *j = (job){future, progress, user, .count = count};

@@ -42,7 +42,7 @@ static const shape shapes[] = {
 static tnw_tensor *operand(tnw_context *ctx, tnw_dtype dtype, int64_t rows, int64_t cols) {
     void *zeros = calloc((size_t)tnw_dtype_bytes(dtype, rows * cols), 1);
     tnw_tensor *t = zeros ? tnw_from_host(ctx, dtype, TNW_SHAPE(rows, cols), zeros)
-                          : twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+                          : twi_error_tensor(ctx, &twi_no_memory);
     free(zeros);
     return t;
 }
@@ -118,9 +118,7 @@ tnw_future *tnw_tune_standard_async(tnw_context *ctx, bool quick, tnw_tune_progr
     tnw_device_kind kind = ctx->backend->info.kind;
     relay *r = kind == TNW_DEVICE_CPU ? NULL : malloc(sizeof *r);
     if (!r) {
-        twi_error error;
-        twi_out_of_memory(&error);
-        twi_future_complete(future, kind == TNW_DEVICE_CPU ? NULL : &error);
+        twi_future_complete(future, kind == TNW_DEVICE_CPU ? NULL : &twi_no_memory);
         return future;
     }
     size_t full = kind == TNW_DEVICE_SOFTWARE_GPU ? SMALL_SHAPES : TWI_COUNT(shapes);

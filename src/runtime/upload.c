@@ -255,7 +255,7 @@ tnw_status tnw_upload_write(tnw_upload *upload, const void *data, size_t bytes) 
 tnw_tensor *tnw_upload_end(tnw_upload *upload) {
     twi_error error;
     if (!upload)
-        return twi_refuse(NULL, TNW_ERROR_MEMORY, "out of host memory");
+        return twi_error_tensor(NULL, &twi_no_memory);
     if (tnw_tensor_status(upload->tensor) == TNW_OK && upload->missing) {
         twi_fail(&error, TNW_ERROR_VALUE, "upload: %llu bytes are missing",
                  (unsigned long long)upload->missing);
@@ -281,7 +281,7 @@ tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx) {
     void *data = malloc(bytes ? bytes : 1);
     tnw_tensor *copy;
     if (!data)
-        copy = twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+        copy = twi_error_tensor(ctx, &twi_no_memory);
     else if (tnw_read(x, data, bytes) != TNW_OK)
         copy = twi_error_tensor(ctx, &from->graph.last_error);
     else
@@ -295,7 +295,7 @@ static tnw_tensor *quantize_floats(tnw_context *ctx, tnw_tensor *x, tnw_dtype dt
     float *data = malloc(bytes ? bytes : 1);
     tnw_tensor *result;
     if (!data) {
-        result = twi_refuse(ctx, TNW_ERROR_MEMORY, "out of host memory");
+        result = twi_error_tensor(ctx, &twi_no_memory);
     } else if (tnw_read(x, data, bytes) != TNW_OK) {
         result = twi_error_tensor(ctx, &ctx->graph.last_error);
     } else {
