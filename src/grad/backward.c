@@ -204,6 +204,22 @@ static tnw_status pass_back(walk *w, const entry *e) {
     return TNW_OK;
 }
 
+/* Gives the gradient the outputs' guards. It may be the caller's own cotangent, so they go on a
+ * view. */
+static tnw_tensor *guarded(tnw_tensor *g, tnw_tensor *const *outputs, int count) {
+    tnw_tensor *result = g;
+    twi_view dense = twi_dense_view(&g->shape);
+    for (int i = 0; i < count; i++) {
+        if (!outputs[i]->guard || outputs[i]->guard == g->guard)
+            continue;
+        if (result == g)
+            result = twi_viewed(g, &g->shape, &dense);
+        if (!twi_failed(result) && !twi_add_guard(result, outputs[i]->guard))
+            return twi_error_tensor(twi_context_of(g), &twi_no_memory);
+    }
+    return result;
+}
+
 static tnw_status differentiate(walk *w, tnw_tensor *const *outputs, tnw_tensor *const *cotangents,
                                 int output_count, tnw_tensor *const *inputs, int input_count,
                                 tnw_tensor **grads) {
@@ -226,11 +242,9 @@ static tnw_status differentiate(walk *w, tnw_tensor *const *outputs, tnw_tensor 
             TWI_TRY(pass_back(w, w->entries.items[i]));
     for (int i = 0; i < input_count; i++) {
         tnw_tensor *g = entry_of(w, inputs[i])->gradient;
-        grads[i] = g ? tnw_cast(g, inputs[i]->dtype)
-                     : twi_const(ctx, inputs[i]->dtype, &inputs[i]->shape, 0);
-        for (int j = 0; j < output_count && !twi_failed(grads[i]); j++)
-            if (!twi_add_guard(grads[i], outputs[j]->guard))
-                return twi_out_of_memory(&w->error);
+        g = g ? tnw_cast(g, inputs[i]->dtype)
+              : twi_const(ctx, inputs[i]->dtype, &inputs[i]->shape, 0);
+        grads[i] = guarded(g, outputs, output_count);
     }
     return twi_check_tensors("grad", grads, input_count, &ctx, &w->error);
 }

@@ -170,6 +170,7 @@ bool twi_add_guard(tnw_tensor *t, tnw_tensor *guard) {
         guard = both;
     }
     t->guard = twi_ref(guard);
+    t->symbolic |= guard->symbolic;
     twi_unref(old);
     return true;
 }

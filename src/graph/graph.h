@@ -158,7 +158,7 @@ void twi_scope_return_all(tnw_scope scope, tnw_tensor *const *results, tnw_tenso
 tnw_tensor *twi_ref(tnw_tensor *t);
 void twi_unref(tnw_tensor *t);
 
-/* Makes the guard of `t` fire when `guard` does. False when out of memory. */
+/* Makes the guard of `t`, a new node, fire when `guard` does. False when out of memory. */
 bool twi_add_guard(tnw_tensor *t, tnw_tensor *guard);
 
 /* Whether a read has shown the guard to be 0. */

@@ -221,10 +221,24 @@ static void a_custom_gradient_replaces_the_history(void) {
     CHECK_INT(tnw_grad(x, &whole, 1, &grad), TNW_ERROR_TYPE);
 }
 
+static void a_bad_index_fails_the_gradient_but_not_the_cotangent(void) {
+    tnw_context *ctx = test_context();
+    tnw_tensor *x = upload_vector(ctx, TNW_F32, VALUES(1));
+    tnw_tensor *past_the_end = tnw_abs(upload_vector(ctx, TNW_I32, VALUES(2)));
+    tnw_tensor *y =
+        tnw_add(x, tnw_take(upload_vector(ctx, TNW_F32, VALUES(5, 6)), past_the_end, 0));
+    tnw_tensor *cotangent = upload_vector(ctx, TNW_F32, VALUES(3)), *grad;
+    double value;
+    REQUIRE(tnw_vjp(&y, &cotangent, 1, &x, 1, &grad) == TNW_OK);
+    CHECK_INT(tnw_item(grad, &value), TNW_ERROR_INDEX);
+    EXPECT_VALUES(cotangent, 3);
+}
+
 CHECK_MAIN(CASE(matmul_that_is_not_square), CASE(concat_routes_each_part),
            CASE(views_indexing_and_reductions), CASE(convolutions),
            CASE(convolution_stores_no_windows), CASE(a_pooled_maximum_passes_to_the_first),
            CASE(small_pieces_share_one_gradient), CASE(gradients_of_gradients),
            CASE(dropped_history_is_an_error_unless_watched),
            CASE(a_constant_evaluated_while_watching_is_no_lost_history),
-           CASE(a_custom_gradient_replaces_the_history))
+           CASE(a_custom_gradient_replaces_the_history),
+           CASE(a_bad_index_fails_the_gradient_but_not_the_cotangent))

@@ -158,9 +158,22 @@ static void misuse_is_an_error(void) {
     CHECK_CONTAINS(tnw_last_error(ctx), "another recording");
 }
 
+static void what_rests_on_a_recorded_index_has_no_value(void) {
+    tnw_context *ctx = test_context();
+    tnw_tensor *table = upload_vector(ctx, TNW_F32, VALUES(5, 6));
+    tnw_tensor *x = upload_vector(ctx, TNW_F32, VALUES(1)), *grad;
+    tnw_tensor *picked = tnw_take(table, tnw_record_input(begin(ctx), TNW_I32, TNW_SHAPE(1)), 0);
+    /* Neither needs the index for its elements, but reading either would check it. */
+    REQUIRE(tnw_grad(tnw_add(x, picked), &x, 1, &grad) == TNW_OK);
+    tnw_tensor *nothing = tnw_slice(picked, 0, 0, 0, 1);
+    CHECK_INT(tnw_eval(&grad, 1), TNW_ERROR_VALUE);
+    CHECK_INT(tnw_eval(&nothing, 1), TNW_ERROR_VALUE);
+}
+
 CHECK_MAIN(CASE(assignments_apply_in_order_and_spare_old_values),
            CASE(an_assignment_reuses_the_old_memory),
            CASE(a_transposed_assignment_is_not_made_in_place),
            CASE(a_replay_compiles_and_allocates_nothing),
            CASE(runs_leave_earlier_results_and_snapshots_alone), CASE(a_position_is_an_input),
-           CASE(a_bad_index_in_a_run_fails_only_its_results), CASE(misuse_is_an_error))
+           CASE(a_bad_index_in_a_run_fails_only_its_results), CASE(misuse_is_an_error),
+           CASE(what_rests_on_a_recorded_index_has_no_value))
