@@ -76,7 +76,6 @@ void twi_drop_history(tnw_tensor *t) {
     release_attachments(t);
     t->kind = TWI_NODE_DATA;
     t->input_count = t->hidden_count = 0;
-    t->weak = false;
     for (int i = 0; i < count; i++)
         twi_unref(t->inputs[i]);
 }

@@ -234,6 +234,17 @@ static void numbers_adopt_the_dtype_they_meet(void) {
     EXPECT_VALUES(tnw_add(vector(TNW_U32, VALUES(1)), tnw_integer(ctx, 4000000000)), 4000000001);
 }
 
+static void a_number_that_was_read_still_adopts_a_dtype(void) {
+    tnw_context *ctx = test_context();
+    tnw_tensor *half = tnw_scalar(ctx, 0.5), *one = tnw_integer(ctx, 1);
+    EXPECT_VALUES(half, 0.5);
+    EXPECT_VALUES(one, 1);
+    tnw_tensor *product = tnw_mul(vector(TNW_F16, VALUES(3)), half);
+    CHECK_INT(tnw_tensor_dtype(product), TNW_F16);
+    EXPECT_VALUES(product, 1.5);
+    EXPECT_VALUES(tnw_add(vector(TNW_U8, VALUES(255, 3)), one), 0, 4);
+}
+
 CHECK_MAIN(CASE(names_and_sizes), CASE(odd_lengths_round_trip_and_read_no_further),
            CASE(host_data_is_copied_at_the_call), CASE(host_only_dtypes_convert),
            CASE(wide_integers_are_range_checked), CASE(any_nonzero_byte_is_true),
@@ -242,4 +253,5 @@ CHECK_MAIN(CASE(names_and_sizes), CASE(odd_lengths_round_trip_and_read_no_furthe
            CASE(every_half_value_widens_exactly), CASE(f16_rounds_to_nearest_even),
            CASE(bf16_rounds_to_nearest_even), CASE(half_types_compute_in_f32),
            CASE(half_layer_norm_holds_however_it_is_planned), CASE(promotion),
-           CASE(numbers_adopt_the_dtype_they_meet))
+           CASE(numbers_adopt_the_dtype_they_meet),
+           CASE(a_number_that_was_read_still_adopts_a_dtype))
