@@ -4,7 +4,7 @@
 enum { MAX_PIECES = 64, MIN_PIECE_DEPTH = 2048, SHARE_ROWS = 192, SHARE_COLS = 64 };
 
 static twi_operand operand_of(const twi_kernel *kernel, int which) {
-    const twi_instr *load = &kernel->instrs[kernel->instrs[twi_kernel_anchor(kernel)].args[which]];
+    const twi_instr *load = twi_kernel_operand(kernel, which);
     return (twi_operand){&kernel->space, &kernel->accesses[load->access], load->dtype,
                          load->buffer};
 }

@@ -21,7 +21,7 @@ static layout layout_of(const twi_kernel *kernel) {
     const twi_space *space = &kernel->space;
     layout l = {NULL, twi_role_mask(space, TWI_ROLE_OUTER), twi_role_mask(space, TWI_ROLE_INNER),
                 twi_reduces_columns(kernel), twi_stores_per_element(kernel)};
-    bool one_pass = l.per_element || twi_kernel_stages(kernel) > 1;
+    bool one_pass = twi_revisits_rows(kernel);
     l.results = twi_volume(space, l.outer_dims);
     l.length = twi_volume(space, l.inner_dims);
     l.capacity = (int64_t)twi_tile_capacity(kernel);

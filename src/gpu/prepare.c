@@ -25,7 +25,7 @@ int64_t twi_gpu_splits(twi_backend *backend, const twi_kernel *kernel) {
         return 1;
     tune_on_first_use(twi_gpu_of(backend), kernel);
     int64_t splits = variant_for(twi_gpu_of(backend), kernel).splits;
-    int64_t results = twi_volume(&kernel->space, ~twi_role_mask(&kernel->space, TWI_ROLE_INNER));
+    int64_t results = twi_result_count(&kernel->space);
     return twi_max(twi_min(splits, (int64_t)(backend->info.max_binding_bytes / 4 - 4) / results),
                    1);
 }

@@ -48,9 +48,8 @@ static void add_layout(label *to, const twi_space *space, tnw_dtype dtype,
 }
 
 static void add_operands(label *to, const twi_kernel *kernel) {
-    const twi_instr *product = &kernel->instrs[twi_kernel_anchor(kernel)];
     for (int side = 0; side < 2; side++) {
-        const twi_instr *load = &kernel->instrs[product->args[side]];
+        const twi_instr *load = twi_kernel_operand(kernel, side);
         add_layout(to, &kernel->space, load->dtype, &kernel->accesses[load->access]);
     }
     if (twi_role_size(&kernel->space, TWI_ROLE_INNER) % 32)
@@ -91,7 +90,7 @@ static void add_program(label *to, const twi_kernel *kernel, int root) {
 }
 
 static void add_reduction(label *to, const twi_kernel *kernel) {
-    bool one_pass = twi_kernel_stages(kernel) > 1 || twi_stores_per_element(kernel);
+    bool one_pass = twi_revisits_rows(kernel);
     add(to, twi_reduces_columns(kernel) ? " columns" : " rows");
     add_program(to, kernel, one_pass ? kernel->instr_count - 1 : twi_kernel_anchor(kernel));
     if (one_pass)

@@ -1,6 +1,6 @@
 /* Runs the variants of a kernel on scratch memory, as the steps that a real plan would have. */
 #include "gpu/tuning.h"
-#include "plan/plan.h"
+#include "plan/oversize.h"
 
 #include <stdlib.h>
 
@@ -65,10 +65,8 @@ static tnw_status record(void *user, int candidate, twi_error *error) {
 
 /* Up to the last element that is stored; variants may differ in the padding behind it. */
 static int64_t stored_span(const twi_kernel *kernel) {
-    int64_t last = kernel->accesses[0].offset;
-    for (int d = 0; d < kernel->space.count; d++)
-        last += twi_max(kernel->accesses[0].stride[d], 0) * (kernel->space.extent[d] - 1);
-    return last + 1;
+    twi_span span = twi_box_span(&kernel->space, &kernel->accesses[0]);
+    return span.first + span.count;
 }
 
 static void compare(void *user, const twi_error *error) {

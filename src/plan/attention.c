@@ -65,12 +65,6 @@ twi_work twi_attention_work(const twi_kernel *kernel) {
     return work;
 }
 
-static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
-    return kernel && TWI_PUSH(plan->steps, ((twi_step){.kernel = kernel}))
-               ? TNW_OK
-               : twi_out_of_memory(error);
-}
-
 tnw_status twi_add_attention_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
     int64_t depth = kernel->space.extent[TWI_DIM_VALUE_DEPTH];
     int64_t rows = twi_role_size(&kernel->space, TWI_ROLE_OUTER) / depth;
@@ -78,7 +72,7 @@ tnw_status twi_add_attention_steps(twi_plan *plan, twi_kernel *kernel, twi_error
     int64_t pieces = twi_min(plan->backend->ops->splits(plan->backend, kernel),
                              twi_min(twi_binding_limit(plan) / 4, INT32_MAX) / stride);
     if (pieces <= 1)
-        return add_step(plan, kernel, error);
+        return twi_plan_add_step(plan, kernel, error);
     twi_kernel *join = twi_arena_alloc(&plan->arena, sizeof *join);
     twi_binding *buffers = twi_arena_alloc(&plan->arena, 2 * sizeof *buffers);
     if (!join || !buffers)
@@ -93,6 +87,6 @@ tnw_status twi_add_attention_steps(twi_plan *plan, twi_kernel *kernel, twi_error
     kernel->buffers[0] = buffers[1];
     kernel->splits = pieces;
     kernel->split_stride = stride;
-    TWI_TRY(add_step(plan, kernel, error));
-    return add_step(plan, join, error);
+    TWI_TRY(twi_plan_add_step(plan, kernel, error));
+    return twi_plan_add_step(plan, join, error);
 }

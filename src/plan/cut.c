@@ -56,10 +56,6 @@ static int64_t cut_point(int64_t extent) {
     return twi_round_up(extent / 2, unit);
 }
 
-static twi_op fold_op(const twi_instr *anchor) {
-    return anchor->kind == TWI_INSTR_MATMUL ? TWI_OP_ADD : anchor->op;
-}
-
 /* Whether the kernel stores its anchor as it is. */
 static bool starts_fold(const twi_kernel *kernel) {
     return twi_kernel_anchor(kernel) == kernel->instr_count - 1 && !twi_output_loads(kernel);
@@ -71,7 +67,7 @@ static bool continues_fold(const twi_kernel *kernel) {
     const twi_instr *at = &kernel->instrs[anchor];
     return anchor == kernel->instr_count - 3 && twi_output_loads(kernel) == 1 &&
            at[1].kind == TWI_INSTR_LOAD && at[1].buffer == 0 && at[2].kind == TWI_INSTR_OP &&
-           at[2].op == fold_op(at) && at[2].args[0] == anchor && at[2].args[1] == anchor + 1;
+           at[2].op == twi_fold_op(at) && at[2].args[0] == anchor && at[2].args[1] == anchor + 1;
 }
 
 /* Whether parts of the inner range can be folded into the output, one after another. */
@@ -93,7 +89,8 @@ static twi_kernel *half(twi_plan *plan, const twi_kernel *kernel, int d, bool se
     if (inner && second && starts_fold(kernel)) {
         const twi_instr *anchor = &kernel->instrs[draft.result];
         int so_far = twi_draft_load_output(&draft);
-        draft.result = twi_draft_op(&draft, fold_op(anchor), anchor->dtype, draft.result, so_far);
+        draft.result =
+            twi_draft_op(&draft, twi_fold_op(anchor), anchor->dtype, draft.result, so_far);
     }
     return twi_bound_kernel(plan, &draft);
 }

@@ -82,12 +82,9 @@ static void estimate_cost(const tnw_tensor *node) {
     if (node->storage || twi_is_always_stored(node)) {
         v->large_inputs = 1;
     } else if (node->kind == TWI_NODE_REDUCE || node->kind == TWI_NODE_MATMUL) {
-        *v = (visit){.edges = v->edges,
-                     .hidden_edges = v->hidden_edges,
-                     .is_root = v->is_root,
-                     .cost = COSTLY,
-                     .large_inputs = 1,
-                     .over_reduction = node->kind == TWI_NODE_REDUCE};
+        v->cost = COSTLY;
+        v->large_inputs = 1;
+        v->over_reduction = node->kind == TWI_NODE_REDUCE;
     } else {
         for (int i = 0; i < node->input_count; i++) {
             const visit *input = visit_of(node->inputs[i]);
@@ -107,8 +104,7 @@ static void estimate_cost(const tnw_tensor *node) {
 static bool is_cheap(const visit *v) { return v->cost <= 4 && v->large_inputs <= 1; }
 
 static bool is_spread_widely(const twi_value *use) {
-    int64_t points =
-        twi_volume(&use->group->space, twi_role_mask(&use->group->space, TWI_ROLE_OUTER));
+    int64_t points = twi_role_size(&use->group->space, TWI_ROLE_OUTER);
     double all = (double)points * (double)twi_role_size(&use->group->space, TWI_ROLE_INNER);
     return all >= 1 << 20 && all >= 8.0 * (double)use->node->numel;
 }

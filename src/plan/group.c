@@ -392,7 +392,7 @@ static void draft_group(const twi_group *group, twi_draft *draft) {
     kernel->owns_output = group->owns_output;
     kernel->instr_count = group->value_count;
     draft->output = group->output;
-    draft->result = renamed[group->result];
+    draft->result = renamed[0]; /* the first wish */
     draft->accesses[0] = group->store;
     if (group->store.index != TWI_NO_INDEX)
         draft->accesses[0].index = renamed[group->store.index];

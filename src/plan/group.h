@@ -39,7 +39,6 @@ typedef struct twi_group {
     twi_access store;
     twi_binding output;
     uint32_t *output_slots; /* of a custom kernel */
-    uint8_t result;
     bool adds, owns_output, seeds;
     struct twi_group *next; /* in running order */
 } twi_group;

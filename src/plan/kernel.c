@@ -18,6 +18,10 @@ int64_t twi_volume(const twi_space *space, unsigned mask) {
     return volume;
 }
 
+int64_t twi_result_count(const twi_space *space) {
+    return twi_volume(space, ~twi_role_mask(space, TWI_ROLE_INNER));
+}
+
 int twi_last_dim(const twi_space *space, twi_role role) {
     int d = space->count - 1;
     while (d >= 0 && space->role[d] != role)
@@ -50,6 +54,10 @@ int twi_kernel_stages(const twi_kernel *kernel) {
     return stages;
 }
 
+const twi_instr *twi_kernel_operand(const twi_kernel *kernel, int side) {
+    return &kernel->instrs[kernel->instrs[twi_kernel_anchor(kernel)].args[side]];
+}
+
 const twi_access *twi_main_access(const twi_kernel *kernel) {
     const twi_access *main = &kernel->accesses[0];
     int64_t most = 0;
@@ -80,6 +88,10 @@ bool twi_stores_per_element(const twi_kernel *kernel) {
     unsigned indexed = store->index == TWI_NO_INDEX ? 0 : kernel->instrs[store->index].dims;
     return (twi_stride_mask(&kernel->space, store) | indexed) &
            twi_role_mask(&kernel->space, TWI_ROLE_INNER);
+}
+
+bool twi_revisits_rows(const twi_kernel *kernel) {
+    return twi_kernel_stages(kernel) > 1 || twi_stores_per_element(kernel);
 }
 
 bool twi_kernel_is_copy(const twi_kernel *kernel) {
@@ -140,9 +152,8 @@ bool twi_kernel_multiplies_blocks(const twi_kernel *kernel) {
     const twi_space *space = &kernel->space;
     if (kernel->family != TWI_FAMILY_MATMUL)
         return false;
-    const twi_instr *matmul = &kernel->instrs[twi_kernel_anchor(kernel)];
-    const twi_instr *vector = &kernel->instrs[matmul->args[0]];
-    const twi_instr *weights = &kernel->instrs[matmul->args[1]];
+    const twi_instr *vector = twi_kernel_operand(kernel, 0);
+    const twi_instr *weights = twi_kernel_operand(kernel, 1);
     int k = space->count - 1;
     return twi_is_quantized(weights->dtype) && twi_role_mask(space, TWI_ROLE_INNER) == 1u << k &&
            space->extent[k] % 32 == 0 &&

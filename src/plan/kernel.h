@@ -150,6 +150,8 @@ static inline int64_t twi_role_size(const twi_space *space, twi_role role) {
     return twi_volume(space, twi_role_mask(space, role));
 }
 
+/* The points beside the inner dimensions. */
+int64_t twi_result_count(const twi_space *space);
 /* The fastest dimension of that role, or -1. */
 int twi_last_dim(const twi_space *space, twi_role role);
 
@@ -159,6 +161,12 @@ unsigned twi_stride_mask(const twi_space *space, const twi_access *access);
 /* The first REDUCE or MATMUL instruction, or -1; and how many there are. */
 int twi_kernel_anchor(const twi_kernel *kernel);
 int twi_kernel_stages(const twi_kernel *kernel);
+/* The op by which such an instruction joins its terms. */
+static inline twi_op twi_fold_op(const twi_instr *anchor) {
+    return anchor->kind == TWI_INSTR_MATMUL ? TWI_OP_ADD : anchor->op;
+}
+/* The load of a matmul's first operand, for side 0, or of its second. */
+const twi_instr *twi_kernel_operand(const twi_kernel *kernel, int side);
 
 /* The access of the load that touches the most elements, or the store's if there is none. */
 const twi_access *twi_main_access(const twi_kernel *kernel);
@@ -169,6 +177,8 @@ bool twi_reduces_columns(const twi_kernel *kernel);
 
 /* Whether a reduction's output varies along the inner dimensions, as softmax's does. */
 bool twi_stores_per_element(const twi_kernel *kernel);
+/* Whether a reduction goes over its rows again with their results, and so cannot be split. */
+bool twi_revisits_rows(const twi_kernel *kernel);
 
 /* Whether the kernel copies its one input, element for element, over its whole output. */
 bool twi_kernel_is_copy(const twi_kernel *kernel);

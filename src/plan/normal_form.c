@@ -111,7 +111,7 @@ static void rearrange(twi_kernel *k, const int *order, const uint8_t *roles, int
 }
 
 static const twi_access *operand(const twi_kernel *k, int which) {
-    return &k->accesses[k->instrs[k->instrs[twi_kernel_anchor(k)].args[which]].access];
+    return &k->accesses[twi_kernel_operand(k, which)->access];
 }
 
 /* The access whose memory order the dimensions of a role should follow. */
@@ -193,9 +193,8 @@ static void assign_matmul_roles(twi_kernel *k) {
 
 /* Columns are to be the weights' rows in a block GEMV, else the output's fastest dimension. */
 static bool should_swap_operands(const twi_kernel *k) {
-    const twi_instr *matmul = &k->instrs[twi_kernel_anchor(k)];
     for (int side = 1; side >= 0; side--)
-        if (twi_is_quantized(k->instrs[matmul->args[side]].dtype) &&
+        if (twi_is_quantized(twi_kernel_operand(k, side)->dtype) &&
             twi_role_size(&k->space, side ? TWI_ROLE_ROW : TWI_ROLE_COL) <= TWI_GEMV_ROWS)
             return side == 0;
     for (int d = 0; d < k->space.count; d++)

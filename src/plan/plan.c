@@ -12,6 +12,11 @@ tnw_status twi_plan_add_slot(twi_plan *plan, int64_t bytes, uint32_t *slot, twi_
     return TWI_PUSH(plan->slots, added) ? TNW_OK : twi_out_of_memory(error);
 }
 
+tnw_status twi_plan_add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
+    twi_step added = {.kernel = kernel};
+    return TWI_PUSH(plan->steps, added) ? TNW_OK : twi_out_of_memory(error);
+}
+
 tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count,
                           twi_error *error) {
 

@@ -71,6 +71,8 @@ void twi_plan_free(twi_plan *plan);
 /* ---- The stages of twi_plan_build ---- */
 
 tnw_status twi_plan_add_slot(twi_plan *plan, int64_t bytes, uint32_t *slot, twi_error *error);
+/* Appends the kernel as it is. */
+tnw_status twi_plan_add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error);
 
 /* fuse.c: groups the graph's nodes into kernels. */
 tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error);

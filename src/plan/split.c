@@ -7,10 +7,6 @@ static twi_access over_results(const twi_space *space) {
     return twi_packed_access(space, ~twi_role_mask(space, TWI_ROLE_INNER));
 }
 
-static int64_t result_count(const twi_space *space) {
-    return twi_volume(space, ~twi_role_mask(space, TWI_ROLE_INNER));
-}
-
 /* The kernel as far as its anchor, which it stores in `partials`. */
 static twi_kernel *first_pass(twi_plan *plan, const twi_kernel *kernel, twi_binding partials) {
     twi_draft draft;
@@ -19,7 +15,7 @@ static twi_kernel *first_pass(twi_plan *plan, const twi_kernel *kernel, twi_bind
     draft.output = partials;
     draft.accesses[0] = over_results(&kernel->space);
     draft.kernel.owns_output = false;
-    draft.kernel.split_stride = result_count(&kernel->space);
+    draft.kernel.split_stride = twi_result_count(&kernel->space);
     return twi_bound_kernel(plan, &draft);
 }
 
@@ -36,25 +32,24 @@ static twi_kernel *second_pass(twi_plan *plan, const twi_kernel *kernel, twi_bin
         else
             space->role[d] = TWI_ROLE_OUTER;
     space->extent[space->count - 1] = pieces;
-    access.stride[space->count - 1] = result_count(space);
+    access.stride[space->count - 1] = twi_result_count(space);
     twi_instr load = {TWI_INSTR_LOAD, .dtype = (uint8_t)partials.dtype, .bits = partials.slot};
     uint8_t loaded = (uint8_t)twi_draft_add(&draft, load, &access);
     twi_instr *anchor = &draft.instrs[twi_kernel_anchor(kernel)];
-    uint8_t op = anchor->kind == TWI_INSTR_MATMUL ? TWI_OP_ADD : anchor->op;
+    uint8_t op = (uint8_t)twi_fold_op(anchor);
     *anchor = (twi_instr){TWI_INSTR_REDUCE, op, anchor->dtype, 1, {loaded}};
     draft.kernel.family = TWI_FAMILY_REDUCE;
     return twi_bound_kernel(plan, &draft);
 }
 
 static bool can_split(const twi_kernel *kernel) {
-    return twi_kernel_stages(kernel) == 1 && !twi_stores_per_element(kernel);
+    return twi_kernel_anchor(kernel) >= 0 && !twi_revisits_rows(kernel);
 }
 
 static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
     if (!twi_binds_whole_slots(plan, kernel))
         return twi_add_windowed_step(plan, kernel, error);
-    return TWI_PUSH(plan->steps, ((twi_step){.kernel = kernel})) ? TNW_OK
-                                                                 : twi_out_of_memory(error);
+    return twi_plan_add_step(plan, kernel, error);
 }
 
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
@@ -68,7 +63,7 @@ tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
     if (pieces == 1)
         return add_step(plan, kernel, error);
     twi_binding partials = {.dtype = kernel->instrs[twi_kernel_anchor(kernel)].dtype};
-    int64_t bytes = twi_device_bytes(partials.dtype, pieces * result_count(&kernel->space));
+    int64_t bytes = twi_device_bytes(partials.dtype, pieces * twi_result_count(&kernel->space));
     TWI_TRY(twi_plan_add_slot(plan, bytes, &partials.slot, error));
     twi_kernel *first = first_pass(plan, kernel, partials);
     twi_kernel *second = second_pass(plan, kernel, partials, pieces);

@@ -132,8 +132,7 @@ tnw_status twi_add_windowed_step(twi_plan *plan, twi_kernel *kernel, twi_error *
         /* The output too, as the kernel need not write all of its window. */
         TWI_TRY(add_relay(plan, window, kernel->buffers[b].slot, false, error));
     }
-    if (!TWI_PUSH(plan->steps, ((twi_step){.kernel = kernel})))
-        return twi_out_of_memory(error);
+    TWI_TRY(twi_plan_add_step(plan, kernel, error));
     uint32_t written = kernel->buffers[0].slot;
     return written == output.slot ? TNW_OK : add_relay(plan, output, written, true, error);
 }

@@ -49,7 +49,7 @@ static twi_reach store_reach(const twi_kernel *kernel, int lane) {
 
 static void describe_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     const twi_space *space = &kernel->space;
-    const twi_instr *load = &kernel->instrs[kernel->instrs[twi_kernel_anchor(kernel)].args[side]];
+    const twi_instr *load = twi_kernel_operand(kernel, side);
     int a = load->access;
     const twi_access *access = &kernel->accesses[a];
     twi_role role = side ? TWI_ROLE_COL : TWI_ROLE_ROW;

@@ -73,7 +73,7 @@ static uint16_t most_threads(const tnw_device_info *device, int wanted, int byte
 static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, int groups_wanted) {
     const twi_space *space = &kernel->space;
     twi_scheme scheme = twi_scheme_of(kernel);
-    bool one_pass = twi_kernel_stages(kernel) > 1 || twi_stores_per_element(kernel);
+    bool one_pass = twi_revisits_rows(kernel);
     int64_t steps = inner_steps(kernel, scheme);
     int64_t results = twi_role_size(space, TWI_ROLE_OUTER);
     int64_t lanes = clamp(twi_next_power_of_two(steps) / unroll, 1, threads);
@@ -160,12 +160,12 @@ int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step) {
 }
 
 static bool has_aligned_operands(const twi_kernel *kernel) {
-    const twi_instr *matmul = &kernel->instrs[twi_kernel_anchor(kernel)];
     bool aligned = twi_role_size(&kernel->space, TWI_ROLE_INNER) % 32 == 0;
     for (int side = 0; side < 2; side++) {
-        const twi_access *access = &kernel->accesses[kernel->instrs[matmul->args[side]].access];
-        tnw_dtype dtype = kernel->instrs[matmul->args[side]].dtype;
-        aligned &= access->offset % 4 == 0 && (dtype == TNW_F32 || twi_is_quantized(dtype));
+        const twi_instr *load = twi_kernel_operand(kernel, side);
+        const twi_access *access = &kernel->accesses[load->access];
+        aligned &=
+            access->offset % 4 == 0 && (load->dtype == TNW_F32 || twi_is_quantized(load->dtype));
         for (int d = 0; d < kernel->space.count; d++)
             aligned &= access->stride[d] == 1 || access->stride[d] % 4 == 0;
     }
@@ -231,7 +231,7 @@ static bool suits_wide_groups(const twi_kernel *kernel, const tnw_device_info *d
 
 /* Few results get more lanes each, so that there are threads enough to fill a device. */
 static twi_variant default_blocks(const twi_kernel *kernel, const tnw_device_info *device) {
-    int64_t results = twi_volume(&kernel->space, ~twi_role_mask(&kernel->space, TWI_ROLE_INNER));
+    int64_t results = twi_result_count(&kernel->space);
     int lanes = 32;
     if (suits_wide_groups(kernel, device, results))
         return blocks(kernel, device, 512, lanes, 8);
