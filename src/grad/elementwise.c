@@ -1,7 +1,6 @@
 /* The derivatives of the op table. */
 #include "grad/rules.h"
 
-static tnw_tensor *times(tnw_tensor *x, double factor) { return tnw_mul(x, twi_number(x, factor)); }
 static tnw_tensor *plus(tnw_tensor *x, double term) { return tnw_add(x, twi_number(x, term)); }
 static tnw_tensor *one_less(tnw_tensor *x) { return tnw_sub(twi_number(x, 1), x); }
 static tnw_tensor *is_zero(tnw_tensor *x) { return tnw_equal(x, twi_number(x, 0)); }
@@ -15,8 +14,8 @@ static tnw_tensor *zero_where(tnw_tensor *condition, tnw_tensor *g) {
 }
 
 static tnw_tensor *gelu_slope(tnw_tensor *x) {
-    tnw_tensor *share = times(plus(tnw_erf(times(x, 0.7071067811865476)), 1), 0.5);
-    tnw_tensor *density = times(tnw_exp(times(tnw_square(x), -0.5)), 0.3989422804014327);
+    tnw_tensor *share = twi_times(plus(tnw_erf(twi_times(x, 0.7071067811865476)), 1), 0.5);
+    tnw_tensor *density = twi_times(tnw_exp(twi_times(tnw_square(x), -0.5)), 0.3989422804014327);
     return tnw_add(share, tnw_mul(x, density));
 }
 
@@ -24,8 +23,8 @@ static tnw_tensor *gelu_slope(tnw_tensor *x) {
 static tnw_tensor *gelu_tanh_slope(tnw_tensor *x) {
     const double c = 1.5957691216057308;
     tnw_tensor *square = tnw_square(tnw_clip(x, twi_number(x, -1e4), twi_number(x, 1e4)));
-    tnw_tensor *share = tnw_sigmoid(tnw_mul(x, plus(times(square, c * 0.044715), c)));
-    tnw_tensor *du = plus(times(square, 3 * c * 0.044715), c);
+    tnw_tensor *share = tnw_sigmoid(tnw_mul(x, plus(twi_times(square, c * 0.044715), c)));
+    tnw_tensor *du = plus(twi_times(square, 3 * c * 0.044715), c);
     return tnw_add(share, tnw_mul(tnw_mul(tnw_mul(share, one_less(share)), du), x));
 }
 
@@ -40,13 +39,13 @@ static tnw_tensor *slope(twi_op op, tnw_tensor *x, tnw_tensor *y) {
     case TWI_OP_ABS:
         return tnw_sign(x);
     case TWI_OP_SQUARE:
-        return times(x, 2);
+        return twi_times(x, 2);
     case TWI_OP_RECIPROCAL:
         return tnw_neg(tnw_square(y));
     case TWI_OP_SQRT:
         return tnw_div(twi_number(y, 0.5), y);
     case TWI_OP_RSQRT:
-        return times(tnw_mul(tnw_square(y), y), -0.5);
+        return twi_times(tnw_mul(tnw_square(y), y), -0.5);
     case TWI_OP_EXP:
         return y;
     case TWI_OP_EXPM1:
@@ -60,7 +59,7 @@ static tnw_tensor *slope(twi_op op, tnw_tensor *x, tnw_tensor *y) {
     case TWI_OP_LOG10:
         return tnw_div(twi_number(x, 0.4342944819032518), x);
     case TWI_OP_ERF:
-        return times(tnw_exp(tnw_neg(tnw_square(x))), 1.1283791670955126);
+        return twi_times(tnw_exp(tnw_neg(tnw_square(x))), 1.1283791670955126);
     case TWI_OP_SIN:
         return tnw_cos(x);
     case TWI_OP_COS:
@@ -130,7 +129,7 @@ static tnw_tensor *binary_gradient(tnw_tensor *y, int i, tnw_tensor *g) {
     case TWI_OP_MINIMUM:
     case TWI_OP_MAXIMUM: /* A tie is shared. */
         return zero_where(y->op == TWI_OP_MAXIMUM ? tnw_less(own, other) : tnw_greater(own, other),
-                          tnw_where(tnw_equal(a, b), times(g, 0.5), g));
+                          tnw_where(tnw_equal(a, b), twi_times(g, 0.5), g));
     case TWI_OP_COPYSIGN:
         return i ? NULL : tnw_mul(g, tnw_mul(tnw_sign(a), tnw_sign(y)));
     case TWI_OP_HYPOT:

@@ -142,7 +142,7 @@ tnw_tensor *tnw_arange(tnw_context *ctx, tnw_dtype dtype, double start, double s
         if (!twi_failed(t))
             t->range = (twi_range){(int64_t)fmin(start, last), (int64_t)fmax(start, last), 1, 1};
     } else {
-        t = tnw_cast(tnw_add(tnw_mul(t, twi_number(t, step)), twi_number(t, start)), dtype);
+        t = tnw_cast(tnw_add(twi_times(t, step), twi_number(t, start)), dtype);
     }
     return tnw_scope_return(scope, t);
 }

@@ -112,10 +112,12 @@ tnw_tensor *tnw_apply(const char *name, tnw_tensor *const *args, int count) {
     return elementwise(op, args);
 }
 
+tnw_tensor *twi_times(tnw_tensor *x, double factor) { return tnw_mul(x, twi_number(x, factor)); }
+
 tnw_tensor *tnw_leaky_relu(tnw_tensor *x, double negative_slope) {
     TWI_REQUIRE("leaky_relu", x);
     tnw_scope scope = twi_enter(x);
-    tnw_tensor *leak = tnw_mul(x, twi_number(x, negative_slope));
+    tnw_tensor *leak = twi_times(x, negative_slope);
     return tnw_scope_return(scope, tnw_where(tnw_greater(x, twi_integer(x, 0)), x, leak));
 }
 

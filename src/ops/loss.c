@@ -31,7 +31,6 @@ tnw_tensor *tnw_mse_loss(tnw_tensor *x, tnw_tensor *target, tnw_reduction reduct
                                             twi_is_half(dtype) ? dtype : TNW_F32));
 }
 
-static tnw_tensor *times(tnw_tensor *x, double factor) { return tnw_mul(x, twi_number(x, factor)); }
 static tnw_tensor *class_sum(tnw_tensor *x) { return tnw_sum(x, TNW_AXES(-1), false); }
 
 static tnw_tensor *classes_last(tnw_tensor *x) {
@@ -52,7 +51,7 @@ static tnw_tensor *by_probabilities(tnw_tensor *costs, tnw_tensor *target,
                                     const tnw_cross_entropy_options *o) {
     tnw_tensor *shares = classes_last(target);
     if (o->label_smoothing > 0)
-        shares = tnw_add(times(shares, 1 - o->label_smoothing),
+        shares = tnw_add(twi_times(shares, 1 - o->label_smoothing),
                          twi_number(shares, o->label_smoothing / (double)tnw_dim(costs, -1)));
     return reduced("cross_entropy", class_sum(tnw_mul(costs, shares)), o->reduction, NULL);
 }
@@ -83,8 +82,8 @@ static tnw_tensor *by_labels(tnw_tensor *costs, tnw_tensor *labels,
                                 twi_iota(twi_context_of(costs), &(twi_shape){1, {classes}}));
     tnw_tensor *charged = only_where(hit, costs);
     if (o->label_smoothing > 0)
-        charged = tnw_add(times(charged, 1 - o->label_smoothing),
-                          times(costs, o->label_smoothing / (double)classes));
+        charged = tnw_add(twi_times(charged, 1 - o->label_smoothing),
+                          twi_times(costs, o->label_smoothing / (double)classes));
     tnw_tensor *shares = o->weight ? only_where(counted, tnw_take(o->weight, labels, 0)) : counted;
     return reduced("cross_entropy", only_where(counted, class_sum(charged)), o->reduction,
                    shares ? tnw_sum(tnw_cast(shares, TNW_F32), TNW_ALL_AXES, false) : NULL);

@@ -131,7 +131,7 @@ static tnw_status move_towards(tnw_variable *running, tnw_tensor *target, double
         return TNW_OK;
     tnw_tensor *old = tnw_cast(tnw_value(running), TNW_F32);
     return tnw_assign(running,
-                      tnw_add(tnw_mul(old, twi_number(old, 1 - momentum)),
+                      tnw_add(twi_times(old, 1 - momentum),
                               tnw_mul(tnw_stop_gradient(target), twi_number(old, momentum))));
 }
 

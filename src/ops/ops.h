@@ -57,6 +57,7 @@ tnw_tensor *twi_coerce(tnw_tensor *x, tnw_dtype dtype);
 
 /* The dtype in which these combine; weak numbers give way. */
 tnw_dtype twi_common_dtype(tnw_tensor *const *tensors, int count);
+tnw_tensor *twi_times(tnw_tensor *x, double factor);
 
 /* ---- views.c ---- */
 

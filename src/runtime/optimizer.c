@@ -197,18 +197,17 @@ void tnw_optimizer_release(tnw_optimizer *optimizer) {
 /* ---- The rules. Each replaces the variables' values by their next ones. A new value is made after
  * every read of the old one, so that it can take its memory. ---- */
 
-static tnw_tensor *times(tnw_tensor *x, double factor) { return tnw_mul(x, twi_number(x, factor)); }
-
 static void step_sgd(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_tensor **values) {
     for (int i = 0; i < o->count; i++) {
         tnw_tensor *parameter = tnw_cast(values[o->state_count + i], TNW_F32);
         tnw_tensor *change = tnw_cast(grads[i], TNW_F32);
         if (o->sgd.weight_decay != 0)
-            change = tnw_add(change, times(parameter, o->sgd.weight_decay));
+            change = tnw_add(change, twi_times(parameter, o->sgd.weight_decay));
         if (o->moments) {
-            tnw_tensor *buffer = tnw_add(times(values[FIRST_MOMENT + i], o->sgd.momentum), change);
+            tnw_tensor *buffer =
+                tnw_add(twi_times(values[FIRST_MOMENT + i], o->sgd.momentum), change);
             values[FIRST_MOMENT + i] = buffer;
-            change = o->sgd.nesterov ? tnw_add(change, times(buffer, o->sgd.momentum)) : buffer;
+            change = o->sgd.nesterov ? tnw_add(change, twi_times(buffer, o->sgd.momentum)) : buffer;
         }
         values[o->state_count + i] = tnw_sub(parameter, tnw_mul(values[RATE], change));
     }
@@ -216,17 +215,17 @@ static void step_sgd(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_tenso
 
 /* 1 - beta^step, without the cancellation that f32 would suffer for a beta near 1. */
 static tnw_tensor *bias_correction(tnw_tensor *step, double beta) {
-    return beta == 0 ? twi_number(step, 1) : tnw_neg(tnw_expm1(times(step, log(beta))));
+    return beta == 0 ? twi_number(step, 1) : tnw_neg(tnw_expm1(twi_times(step, log(beta))));
 }
 
 static tnw_tensor *moving_average(tnw_tensor *average, tnw_tensor *x, double beta) {
-    return tnw_add(times(average, beta), times(x, 1 - beta));
+    return tnw_add(twi_times(average, beta), twi_times(x, 1 - beta));
 }
 
 static void step_adamw(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_tensor **values) {
     const tnw_adamw_options *options = &o->adamw;
     tnw_tensor *rate = values[RATE];
-    tnw_tensor *decay = tnw_sub(twi_number(rate, 1), times(rate, options->weight_decay));
+    tnw_tensor *decay = tnw_sub(twi_number(rate, 1), twi_times(rate, options->weight_decay));
     tnw_tensor *step_size = tnw_div(rate, bias_correction(values[STEP], options->beta1));
     tnw_tensor *unbias = tnw_rsqrt(bias_correction(values[STEP], options->beta2));
     for (int i = 0; i < o->count; i++) {

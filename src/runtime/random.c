@@ -127,7 +127,7 @@ static tnw_tensor *integers(const draw *d, int64_t low, int64_t high) {
 /* The mask depends on the state alone, so the backward pass can work it out again. */
 static tnw_tensor *dropped(const draw *d, tnw_tensor *x, double p) {
     tnw_tensor *keep = with(tnw_greater, random_word(d, 0), (int64_t)ceil(p * 0x1p32) - 1);
-    tnw_tensor *scaled = tnw_mul(x, twi_number(x, p < 1 ? 1 / (1 - p) : 0));
+    tnw_tensor *scaled = twi_times(x, p < 1 ? 1 / (1 - p) : 0);
     return tnw_where(keep, scaled, twi_number(x, 0));
 }
 
