@@ -28,7 +28,7 @@ static void run_band(void *user, int64_t band, int worker) {
     unsigned last = 1u << (space->count - 1);
     int64_t length = space->extent[space->count - 1];
     int64_t step = 512 / BAND_LINES;
-    twi_span lines = {last - 1, band * BAND_LINES, 0};
+    twi_points lines = {last - 1, band * BAND_LINES, 0};
     lines.count = twi_min(BAND_LINES, twi_volume(space, lines.dims) - lines.first);
     twi_machine m;
     twi_machine_init(&m, job, twi_worker_memory(job, worker), twi_tile_capacity(job->kernel));

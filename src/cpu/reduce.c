@@ -58,8 +58,8 @@ typedef struct sweep {
 
 static void visit(sweep *s, int64_t first) {
     const layout *l = s->l;
-    twi_span part = {l->inner_dims, first, twi_min(l->step, s->end - first)};
-    twi_span block = s->results.tile.fast;
+    twi_points part = {l->inner_dims, first, twi_min(l->step, s->end - first)};
+    twi_points block = s->results.tile.fast;
     if (s->fresh || s->end - s->begin > l->step)
         twi_machine_move(&s->elements,
                          l->columns ? (twi_tile){part, block} : (twi_tile){block, part}, !s->fresh);
@@ -141,7 +141,7 @@ static void run_task(void *user, int64_t task, int worker) {
     int64_t begin = task % l->tasks_per_piece * l->task_results;
     int64_t end = twi_min(begin + l->task_results, l->results);
     for (int64_t first = begin; first < end; first += l->block) {
-        twi_span block = {l->outer_dims, first, twi_min(l->block, end - first)};
+        twi_points block = {l->outer_dims, first, twi_min(l->block, end - first)};
         twi_machine_move(&s.results, (twi_tile){TWI_ONE_POINT, block}, false);
         run_block(&s, piece);
     }

@@ -183,7 +183,7 @@ static bool load_transposed(const twi_region *region, uint32_t *values) {
     enum { MOST_COLUMNS = 64 };
     const twi_space *space = &region->job->kernel->space;
     const twi_access *access = region->access;
-    twi_span slow = region->tile->slow, fast = region->tile->fast;
+    twi_points slow = region->tile->slow, fast = region->tile->fast;
     int last = space->count - 1;
     if (slow.count < SHORT_RUN || fast.count > MOST_COLUMNS || region->index || last < 1 ||
         fast.dims != 1u << last || !(slow.dims >> (last - 1) & 1) ||

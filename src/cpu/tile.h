@@ -6,16 +6,16 @@
 #include "cpu/job.h"
 
 /* Consecutive points of some dimensions, counted row-major. */
-typedef struct twi_span {
+typedef struct twi_points {
     unsigned dims;
     int64_t first, count;
-} twi_span;
+} twi_points;
 
-#define TWI_ONE_POINT ((twi_span){0, 0, 1})
+#define TWI_ONE_POINT ((twi_points){0, 0, 1})
 
 /* Its values lie packed, as [slow][fast]. */
 typedef struct twi_tile {
-    twi_span slow, fast;
+    twi_points slow, fast;
 } twi_tile;
 
 static inline size_t twi_tile_size(const twi_tile *tile) {

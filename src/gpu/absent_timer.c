@@ -10,7 +10,7 @@ tnw_status twi_timer_begin(twi_gpu *gpu, twi_error *error) {
 
 void twi_timer_end(twi_gpu *gpu, twi_timed timed) {
     (void)gpu;
-    timed.call(timed.user, (twi_span){NAN, NAN});
+    timed.call(timed.user, (twi_time_span){NAN, NAN});
 }
 
 void twi_timer_flush(twi_gpu *gpu) { (void)gpu; }

@@ -106,7 +106,6 @@ static void tune_on_first_use(twi_gpu *gpu, custom_launch *launch, twi_storage *
         twi_custom_check(gpu, call, pipeline, &ignored) != TNW_OK)
         return;
     twi_unbind(gpu, &launch->bound);
-    launch->bound = (twi_bound){0};
     launch->pipeline = pipeline;
     twi_custom_groups(gpu, call, size, launch->groups);
 }

@@ -27,7 +27,7 @@ typedef struct twi_timer {
     uint64_t origin;
 } twi_timer;
 
-static const twi_span unknown = {NAN, NAN};
+static const twi_time_span unknown = {NAN, NAN};
 
 static void free_page(page *p) {
     if (p)
@@ -54,7 +54,7 @@ static tnw_status open_page(twi_gpu *gpu, twi_error *error) {
     return TNW_OK;
 }
 
-static twi_span span_of(const page *p, const owed *span) {
+static twi_time_span span_of(const page *p, const owed *span) {
     twi_timer *timer = p->gpu->timer;
     uint64_t ticks = 0;
     for (uint32_t i = span->first; i < span->end; i += 2) {
@@ -67,8 +67,8 @@ static twi_span span_of(const page *p, const owed *span) {
     if (!timer->origin)
         timer->origin = p->stamps[span->first];
     double tick = twi_driver_tick_seconds(p->gpu->driver);
-    return (twi_span){(double)(int64_t)(p->stamps[span->first] - timer->origin) * tick,
-                      (double)ticks * tick};
+    return (twi_time_span){(double)(int64_t)(p->stamps[span->first] - timer->origin) * tick,
+                           (double)ticks * tick};
 }
 
 static void deliver(void *user, const twi_error *error) {

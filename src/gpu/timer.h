@@ -6,14 +6,14 @@
 
 /* In seconds. Both are NaN if the device has no timestamps, gave senseless ones or failed, and if
  * nothing was dispatched. */
-typedef struct twi_span {
+typedef struct twi_time_span {
     double start;   /* on the device's clock, from its first timestamp */
     double seconds; /* without the gaps between submits */
-} twi_span;
+} twi_time_span;
 
 /* Called exactly once, perhaps before the call that took it returns. It must not use the timer. */
 typedef struct twi_timed {
-    void (*call)(void *user, twi_span span);
+    void (*call)(void *user, twi_time_span span);
     void *user;
 } twi_timed;
 

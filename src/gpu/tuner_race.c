@@ -51,7 +51,7 @@ static void end(track *t, bool failed) {
 
 /* ---- Samples and checks ---- */
 
-static void on_timed(void *user, twi_span span) {
+static void on_timed(void *user, twi_time_span span) {
     ((track *)user)->on_device = span.seconds;
     release(user);
 }

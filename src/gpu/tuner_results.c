@@ -42,7 +42,6 @@ void twi_tuned_forget(twi_gpu *gpu) {
     free((void *)tuner->results.items);
     twi_map_free(&tuner->by_class);
     memset(&tuner->results, 0, sizeof tuner->results);
-    tuner->by_class = (twi_map){0};
     tuner->latest = NULL;
     tuner->changes++;
     gpu->base.stats.tuned_entries = 0;

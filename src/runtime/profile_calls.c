@@ -42,12 +42,12 @@ static twi_profile_row *row_of(twi_profile *profile, const twi_kernel *kernel) {
     return row ? row : add_row(profile, work);
 }
 
-static void add_to_row(void *row, twi_span span) {
+static void add_to_row(void *row, twi_time_span span) {
     ((twi_profile_row *)row)->entry.total_seconds += span.seconds;
 }
 
 /* Spans arrive in the order of their calls. */
-static void add_to_trace(void *user, twi_span span) {
+static void add_to_trace(void *user, twi_time_span span) {
     twi_profile *profile = user;
     twi_profile_call *call = &profile->calls.items[profile->timed_calls++];
     call->start = span.start;
@@ -66,7 +66,7 @@ static void count_call(twi_profile *profile, twi_profile_row *row, double issued
     if (profile->calls.count < TWI_MOST_TRACED_CALLS && TWI_PUSH(profile->calls, call))
         timed = (twi_timed){add_to_trace, profile};
     if (on_cpu)
-        timed.call(timed.user, (twi_span){issued, seconds});
+        timed.call(timed.user, (twi_time_span){issued, seconds});
     else
         twi_timer_end(twi_gpu_of(profile->backend), timed);
 }
