@@ -1,51 +1,9 @@
-/* Listing adapters, and choosing one. */
+/* Choosing an adapter, and the limits to open it with. */
 #include "gpu/gpu.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
-
-struct tnw_device_list {
-    twi_driver *driver;
-    twi_error error;
-};
-
-static const tnw_device_list no_memory_list = {NULL, {TNW_ERROR_MEMORY, "out of host memory"}};
-
-tnw_device_list *tnw_list_devices(void) {
-    tnw_device_list *list = calloc(1, sizeof *list);
-    if (!list)
-        return (tnw_device_list *)&no_memory_list;
-    twi_driver_create(&list->driver, &list->error);
-    return list;
-}
-
-const char *tnw_device_list_error(const tnw_device_list *list) {
-    if (!list)
-        return "the list is NULL";
-    return list->error.code ? list->error.message : NULL;
-}
-
-int tnw_device_list_count(const tnw_device_list *list) {
-    int count = 0;
-    if (list && list->driver)
-        twi_driver_adapters(list->driver, &count);
-    return count;
-}
-
-const tnw_device_info *tnw_device_list_at(const tnw_device_list *list, int index) {
-    int count = tnw_device_list_count(list);
-    if (index < 0 || index >= count)
-        return NULL;
-    return &twi_driver_adapters(list->driver, &count)[index].info;
-}
-
-void tnw_device_list_free(tnw_device_list *list) {
-    if (list && list != &no_memory_list) {
-        twi_driver_destroy(list->driver);
-        free(list);
-    }
-}
 
 static bool contains_any_case(const char *text, const char *part) {
     for (; *text; text++) {

@@ -53,6 +53,9 @@ tnw_status twi_future_join(tnw_future *future);
 /* Runs what the tensors and their guards need, but may leave it waiting in a batch. */
 tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error);
 
+/* Checks that there is such a dtype, and that the rows of `shape` are whole blocks of it. */
+tnw_status twi_check_rows(tnw_dtype dtype, const twi_shape *shape, twi_error *error);
+
 static inline tnw_status twi_check_open(const tnw_context *ctx, twi_error *error) {
     if (!ctx)
         return twi_fail(error, TNW_ERROR_VALUE, "the context is NULL");

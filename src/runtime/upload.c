@@ -173,19 +173,24 @@ static tnw_status upload(tnw_tensor *t, tnw_dtype dtype, const void *data, twi_e
     return status;
 }
 
-/* `bytes` is NULL if the caller gave no size. */
-static tnw_status check_data(tnw_dtype dtype, const twi_shape *shape, const void *data,
-                             const size_t *bytes, twi_error *error) {
+tnw_status twi_check_rows(tnw_dtype dtype, const twi_shape *shape, twi_error *error) {
     const twi_dtype_info *info = twi_dtype(dtype);
     if (!info)
         return twi_fail(error, TNW_ERROR_TYPE, "unknown dtype %d", (int)dtype);
     if ((shape->rank ? shape->size[shape->rank - 1] : 1) % info->block_elements)
         return twi_fail(error, TNW_ERROR_VALUE, "the rows of %s %s are no multiple of %d",
                         info->name, TWI_SHOW(shape), info->block_elements);
+    return TNW_OK;
+}
+
+/* `bytes` is NULL if the caller gave no size. */
+static tnw_status check_data(tnw_dtype dtype, const twi_shape *shape, const void *data,
+                             const size_t *bytes, twi_error *error) {
+    TWI_TRY(twi_check_rows(dtype, shape, error));
     uint64_t needed = (uint64_t)tnw_dtype_bytes(dtype, twi_shape_numel(shape));
     if (bytes && *bytes != needed)
-        return twi_fail(error, TNW_ERROR_VALUE, "%s %s takes %llu bytes, not %zu", info->name,
-                        TWI_SHOW(shape), (unsigned long long)needed, *bytes);
+        return twi_fail(error, TNW_ERROR_VALUE, "%s %s takes %llu bytes, not %zu",
+                        tnw_dtype_name(dtype), TWI_SHOW(shape), (unsigned long long)needed, *bytes);
     return needed && !data ? twi_fail(error, TNW_ERROR_VALUE, "the data is NULL") : TNW_OK;
 }
 
@@ -229,7 +234,7 @@ tnw_upload *tnw_upload_begin(tnw_context *ctx, tnw_dtype dtype, const int64_t *s
         return NULL;
     u->dtype = dtype;
     if (twi_shape_read(&checked, shape, rank, &error) != TNW_OK ||
-        check_data(dtype, &checked, "", NULL, &error) != TNW_OK) {
+        twi_check_rows(dtype, &checked, &error) != TNW_OK) {
         spoil(u, ctx, &error);
         return u;
     }
@@ -267,56 +272,4 @@ tnw_tensor *tnw_upload_end(tnw_upload *upload) {
     free(upload->partial);
     free(upload);
     return result;
-}
-
-tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx) {
-    twi_error error;
-    tnw_context *from;
-    if (twi_check_tensors("to_device", &x, 1, &from, &error) != TNW_OK ||
-        twi_check_open(ctx, &error) != TNW_OK)
-        return twi_error_tensor(ctx, &error);
-    if (from == ctx)
-        return twi_result(x);
-    size_t bytes = tnw_nbytes(x);
-    void *data = malloc(bytes ? bytes : 1);
-    tnw_tensor *copy;
-    if (!data)
-        copy = twi_error_tensor(ctx, &twi_no_memory);
-    else if (tnw_read(x, data, bytes) != TNW_OK)
-        copy = twi_error_tensor(ctx, &from->graph.last_error);
-    else
-        copy = tnw_from_host(ctx, x->dtype, x->shape.size, x->shape.rank, data);
-    free(data);
-    return copy;
-}
-
-static tnw_tensor *quantize_floats(tnw_context *ctx, tnw_tensor *x, tnw_dtype dtype) {
-    size_t bytes = tnw_nbytes(x);
-    float *data = malloc(bytes ? bytes : 1);
-    tnw_tensor *result;
-    if (!data) {
-        result = twi_error_tensor(ctx, &twi_no_memory);
-    } else if (tnw_read(x, data, bytes) != TNW_OK) {
-        result = twi_error_tensor(ctx, &ctx->graph.last_error);
-    } else {
-        tnw_quantize_blocks(dtype, data, x->numel, data);
-        result = tnw_from_host(ctx, dtype, x->shape.size, x->shape.rank, data);
-    }
-    free(data);
-    return result;
-}
-
-tnw_tensor *tnw_quantize(tnw_tensor *x, tnw_dtype dtype) {
-    TWI_REQUIRE("quantize", x);
-    tnw_context *ctx = twi_context_of(x);
-    twi_error error;
-    if (tnw_quantize_blocks(dtype, NULL, 0, NULL) != TNW_OK)
-        return twi_refuse(ctx, TNW_ERROR_TYPE, "quantize: cannot make %s, only q4_0 and q8_0",
-                          tnw_dtype_name(dtype));
-    if (check_data(dtype, &x->shape, "", NULL, &error) != TNW_OK)
-        return twi_refuse(ctx, error.code, "quantize: %s", error.message);
-    tnw_scope scope = tnw_scope_begin(ctx);
-    /* A half tensor that is not stored yet is rounded first, as a read would round it. */
-    tnw_tensor *values = tnw_cast(twi_is_half(x->dtype) ? tnw_cast(x, x->dtype) : x, TNW_F32);
-    return tnw_scope_return(scope, quantize_floats(ctx, values, dtype));
 }

@@ -69,7 +69,11 @@ int twi_strategy_variants(twi_strategy strategy, const twi_kernel *kernel,
 bool twi_strategy_variant(twi_strategy strategy, const twi_kernel *kernel,
                           const tnw_device_info *device, twi_variant *out);
 
+/* ---- variant_name.c ---- */
+
 void twi_variant_name(const twi_variant *v, char *out, size_t size);
+
+/* ---- Sizes that the rules and the generators share ---- */
 
 /* The vectors in one operand's tile in workgroup memory, with its padding. */
 static inline int twi_tile_vectors(int size, int tile_k) { return tile_k * (size / 4 + 1); }
