@@ -80,6 +80,13 @@ def updates(x: tw.Tensor, n: int) -> tuple[list[tw.Tensor], int]:
     return [tw.sum(rows, axis=0)], n // 2 * 2
 
 
+def recurrence(x: tw.Tensor, n: int) -> tuple[list[tw.Tensor], int]:
+    rows = tw.zeros((n // 3, WIDTH)) + x
+    for i in range(1, n // 3):
+        rows[i] = rows[i - 1] + x
+    return [rows[-1]], n // 3
+
+
 Graph = Callable[[tw.Tensor, int], tuple[list[tw.Tensor], int]]
 
 
@@ -145,7 +152,7 @@ def inspect(suffix: str, n: int, folder: Path) -> Any:
     return partial(subprocess.check_output, command), lambda out: out.count(b".weight") == n
 
 
-GRAPHS = (chain, fan_in, fan_out, tree, views, products, gathers, slices, updates)
+GRAPHS = (chain, fan_in, fan_out, tree, views, products, gathers, slices, updates, recurrence)
 GRAPH_JOBS: dict[str, Job] = {
     **{graph.__name__: partial(evaluate, graph) for graph in GRAPHS},
     **{f"{graph.__name__} gradient": partial(differentiate, graph) for graph in GRAPHS},

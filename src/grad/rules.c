@@ -46,13 +46,6 @@ static tnw_tensor *view_gradient(tnw_tensor *node, tnw_tensor *g) {
     return twi_scatter(zeros_like(x), g, NULL, view, overlaps);
 }
 
-/* The same values, stored by a kernel of their own. */
-static tnw_tensor *stored(tnw_tensor *x) {
-    twi_view dense = twi_dense_view(&x->shape);
-    tnw_tensor *room = twi_node(twi_context_of(x), TWI_NODE_UNSET, TNW_F32, &x->shape, NULL, 0);
-    return twi_scatter(room, x, NULL, &dense, false);
-}
-
 static tnw_tensor *scatter_gradient(tnw_tensor *node, int i, tnw_tensor *g) {
     tnw_tensor *values = node->inputs[1];
     tnw_tensor *index = node->input_count > 2 ? node->inputs[2] : NULL;
@@ -61,7 +54,7 @@ static tnw_tensor *scatter_gradient(tnw_tensor *node, int i, tnw_tensor *g) {
         return replaces ? twi_scatter(g, zeros_like(values), index, &node->view, false) : g;
     g = index ? twi_gather(g, index, &node->view) : twi_viewed(g, &values->shape, &node->view);
     /* Once a small piece has been taken out, the base's gradient can clear it without a copy. */
-    return replaces && !twi_failed(g) && twi_is_small_piece(values, node) ? stored(g) : g;
+    return replaces && twi_is_small_piece(values, node) ? twi_stored(g) : g;
 }
 
 /* Along each row, the product of the elements before each one. */

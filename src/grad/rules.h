@@ -11,9 +11,4 @@ tnw_tensor *twi_input_gradient(tnw_tensor *node, int i, tnw_tensor *g);
 /* Its result has the node's shape, even for an input of one element. */
 tnw_tensor *twi_op_gradient(tnw_tensor *node, int i, tnw_tensor *g);
 
-/* Whether a pass over the whole would cost far more than one over the piece. */
-static inline bool twi_is_small_piece(const tnw_tensor *piece, const tnw_tensor *whole) {
-    return piece->numel <= whole->numel / 8;
-}
-
 #endif

@@ -26,6 +26,14 @@ tnw_tensor *twi_scatter(tnw_tensor *base, tnw_tensor *values, tnw_tensor *index,
     return t;
 }
 
+tnw_tensor *twi_stored(tnw_tensor *x) {
+    if (twi_failed(x))
+        return x;
+    twi_view dense = twi_dense_view(&x->shape);
+    tnw_tensor *room = twi_node(twi_context_of(x), TWI_NODE_UNSET, x->dtype, &x->shape, NULL, 0);
+    return twi_scatter(room, x, NULL, &dense, false);
+}
+
 tnw_tensor *twi_assignable(const tnw_tensor *x, tnw_tensor *values, const twi_shape *shape) {
     tnw_dtype dtype = twi_value_dtype(x);
     /* A number that does not fit is an error, where a cast would wrap it. */

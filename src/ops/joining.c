@@ -85,6 +85,16 @@ tnw_tensor *tnw_pad(tnw_tensor *x, const int64_t *widths, int count, double valu
     return tnw_scope_return(scope, twi_scatter(border, x, NULL, &place, false));
 }
 
+/* Says yes if it cannot tell within `depth` steps. */
+static bool may_read(const tnw_tensor *t, const tnw_tensor *x, int depth) {
+    if (t->serial <= x->serial)
+        return t == x;
+    for (int i = 0; i < t->input_count; i++)
+        if (!depth || may_read(t->inputs[i], x, depth - 1))
+            return true;
+    return false;
+}
+
 tnw_tensor *tnw_set_slice(tnw_tensor *x, const int64_t *bounds, int count, tnw_tensor *values) {
     TWI_REQUIRE("set_slice", x, values);
     tnw_context *ctx = twi_context_of(x);
@@ -100,6 +110,9 @@ tnw_tensor *tnw_set_slice(tnw_tensor *x, const int64_t *bounds, int count, tnw_t
         twi_slice_axis(&part, &place, i / 3, bounds + i);
     }
     tnw_scope scope = tnw_scope_begin(ctx);
-    return tnw_scope_return(scope,
-                            twi_scatter(x, twi_assignable(x, values, &part), NULL, &place, false));
+    values = twi_assignable(x, values, &part);
+    /* A kernel that both read and wrote x would need a copy of all of it. */
+    if (twi_is_small_piece(values, x) && may_read(values, x, 4))
+        values = twi_stored(values);
+    return tnw_scope_return(scope, twi_scatter(x, values, NULL, &place, false));
 }

@@ -77,6 +77,14 @@ void twi_slice_axis(twi_shape *shape, twi_view *view, int axis, const int64_t bo
 tnw_tensor *twi_scatter(tnw_tensor *base, tnw_tensor *values, tnw_tensor *index,
                         const twi_view *view, bool adds);
 
+/* The same values, written out by a kernel of their own. */
+tnw_tensor *twi_stored(tnw_tensor *x);
+
+/* Whether a pass over the whole would cost far more than one over the piece. */
+static inline bool twi_is_small_piece(const tnw_tensor *piece, const tnw_tensor *whole) {
+    return piece->numel <= whole->numel / 8;
+}
+
 /* Values to be assigned to a part of `x` of that shape: cast and broadcast. */
 tnw_tensor *twi_assignable(const tnw_tensor *x, tnw_tensor *values, const twi_shape *shape);
 

@@ -144,6 +144,12 @@ static tnw_tensor *patched(tnw_tensor *a, tnw_tensor *b) {
     return tnw_square(a);
 }
 
+static tnw_tensor *recurrence(tnw_tensor *a, tnw_tensor *b) {
+    for (int i = 1; i < 12; i++)
+        a = tnw_set_slice(a, TNW_SHAPE(i, i + 1, 1), tnw_add(tnw_slice(a, 0, i - 1, i, 1), b));
+    return a;
+}
+
 static void expect_few_copies(function f) {
     expect_gradients(f, reals(TNW_SHAPE(32, 3)), reals(TNW_SHAPE(3)));
     tnw_context *ctx = test_open(test_options());
@@ -160,6 +166,16 @@ static void expect_few_copies(function f) {
 static void small_pieces_share_one_gradient(void) {
     expect_few_copies(pieces);
     expect_few_copies(patched);
+    expect_few_copies(recurrence);
+}
+
+static void a_recurrence_over_rows_works_in_place(void) {
+    tnw_context *ctx = test_open(test_options());
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *x = tnw_ones(ctx, TNW_F32, TNW_SHAPE(4096, 16));
+    EXPECT_VALUES(total(recurrence(x, tnw_scalar(ctx, 1))), 16 * (4096 + 66));
+    CHECK(tnw_context_stats(ctx)->bytes_peak < 2 * tnw_nbytes(x));
+    tnw_scope_end(scope);
 }
 
 static void gradients_of_gradients(void) {
@@ -237,8 +253,8 @@ static void a_bad_index_fails_the_gradient_but_not_the_cotangent(void) {
 CHECK_MAIN(CASE(matmul_that_is_not_square), CASE(concat_routes_each_part),
            CASE(views_indexing_and_reductions), CASE(convolutions),
            CASE(convolution_stores_no_windows), CASE(a_pooled_maximum_passes_to_the_first),
-           CASE(small_pieces_share_one_gradient), CASE(gradients_of_gradients),
-           CASE(dropped_history_is_an_error_unless_watched),
+           CASE(small_pieces_share_one_gradient), CASE(a_recurrence_over_rows_works_in_place),
+           CASE(gradients_of_gradients), CASE(dropped_history_is_an_error_unless_watched),
            CASE(a_constant_evaluated_while_watching_is_no_lost_history),
            CASE(a_custom_gradient_replaces_the_history),
            CASE(a_bad_index_fails_the_gradient_but_not_the_cotangent))
