@@ -63,6 +63,8 @@ def _declare(function: Callable[..., Any], name: str, span: range) -> _Integer:
     found = parameters.get(name)
     if found is None or found.kind in (found.VAR_POSITIONAL, found.VAR_KEYWORD):
         raise ValueError(f"the function has no parameter {name!r}")
+    if found.kind is found.POSITIONAL_ONLY and found.default is not found.empty:
+        raise ValueError(f"{name} is positional-only, so as an input it cannot have a default")
     place = None if found.kind is found.KEYWORD_ONLY else list(parameters).index(name)
     return _Integer(name, place, found.default, span)
 

@@ -58,6 +58,8 @@ class custom_vjp:  # noqa: N801 - JAX's name
     """Decorate a function, such as one that calls a kernel, whose gradient `defvjp` then gives."""
 
     def __init__(self, fun: Callable[..., Any], nondiff_argnums: Sequence[int] = ()) -> None:
+        if any(i < 0 for i in nondiff_argnums):
+            raise ValueError(f"nondiff_argnums count from 0, and so cannot be {nondiff_argnums}")
         functools.update_wrapper(self, fun)
         self._fun = fun
         self._static = sorted(nondiff_argnums)

@@ -28,7 +28,7 @@ def flatten(value: Any, tensors: list[Tensor], variables: list[Variable] | None)
         return Variable, id(value)
     if kind is list or kind is tuple or (isinstance(value, tuple) and hasattr(kind, "_make")):
         return kind, *[flatten(item, tensors, variables) for item in value]
-    if kind is dict:
+    if isinstance(value, dict):
         return dict, tuple(value), *[flatten(item, tensors, variables) for item in value.values()]
     # == alone would take 1 for True, and 0.0 for -0.0; and it tells every NaN apart.
     return (float, kind, float(value).hex()) if kind in _FLOATS else (_Constant, kind, value)

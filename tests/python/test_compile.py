@@ -156,3 +156,14 @@ def test_other_threads_wait_for_a_recording():
     assert f()
     reader.join()
     assert seen in ([1], [2])
+
+
+def test_subclasses_of_dict_go_in_and_out():
+    doubled = tw.compile(lambda tree: collections.OrderedDict(y=tree["x"] * 2))
+    for value in (1.0, 3.0):
+        assert float(doubled(collections.OrderedDict(x=tw.asarray(value)))["y"]) == 2 * value
+
+
+def test_a_positional_only_integer_has_no_default():
+    with pytest.raises(ValueError, match="n is positional-only"):
+        tw.compile(lambda x, n=0, /: x + n, integers={"n": range(4)})

@@ -201,3 +201,8 @@ def test_uniform_numbers_are_the_top_of_the_bits():
     bits, uniform = tw.random.Generator(3).bits(9), tw.random.Generator(3).uniform(9)
     assert bits.dtype == tw.random.bits().dtype == tw.uint32
     assert ((bits >> 8) / 2**24).tolist() == uniform.tolist()
+
+
+def test_nondiff_argnums_are_not_negative():
+    with pytest.raises(ValueError, match="count from 0"):
+        tw.custom_vjp(lambda x, n: x * n, nondiff_argnums=(-1,))
