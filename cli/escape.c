@@ -1,27 +1,15 @@
 #include "escape.h"
 
+#include "utf8.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
 /* The length of the UTF-8 sequence at `text`, or 0 if it is broken. */
 static size_t decode(const char *text, size_t length, uint32_t *point) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    *point = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    size_t size = 2 + (size_t)(bytes[0] >= 0xe0) + (size_t)(bytes[0] >= 0xf0);
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || size > length)
-        return 0;
-    *point &= 0x7fU >> size;
-    for (size_t i = 1; i < size; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *point = *point << 6 | (bytes[i] & 0x3fU);
-    }
-    bool surrogate = *point >= 0xd800 && *point <= 0xdfff;
-    return *point < least[size] || *point > 0x10ffff || surrogate ? 0 : size;
+    size_t size = llm_utf8_decode(text, length, point);
+    return *point == LLM_UTF8_INVALID ? 0 : size;
 }
 
 /* Also the line separators and the marks that reorder text, which can disguise a name. */

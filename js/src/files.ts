@@ -1,13 +1,9 @@
 // Tensors in files: .npy and safetensors, read and written, and GGUF, read.
 import { current, type Context } from "./context.js";
-import { readHeader, withFile, type Entry, type FileInfo } from "./files_header.js";
-import { saveSafetensors } from "./files_save.js";
+import { quote, readHeader, withFile, type Entry, type FileInfo } from "./files_header.js";
 import { openSource, type FileSource, type Source } from "./files_source.js";
 import { int64s } from "./marshal.js";
-import type { Optimizer } from "./optim.js";
 import { adopt, type Tensor } from "./tensor.js";
-import { named, type Tree } from "./tree.js";
-import type { Variable } from "./variable.js";
 
 export type { FileInfo, FileTensor, MetadataItem } from "./files_header.js";
 export { saveNpy, saveSafetensors } from "./files_save.js";
@@ -28,10 +24,6 @@ export interface LoadedFile extends FileInfo {
 
 // The browser holds written bytes until the device has taken them.
 const BYTES_IN_FLIGHT = 64 << 20;
-
-/** Escapes what could steer a terminal, as the core's messages do. */
-const quote = (name: string) =>
-  JSON.stringify(name).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, (c) => `\\u{${c.charCodeAt(0).toString(16)}}`);
 
 class Loader {
   #waitedAt = 0;
@@ -113,29 +105,4 @@ export const inspectFile = (from: FileSource, context?: Context): Promise<FileIn
 /** The one tensor of a .npy file. */
 export async function loadNpy(from: FileSource, options: Omit<LoadOptions, "names"> = {}): Promise<Tensor> {
   return (await loadFile(from, { ...options, names: [""] })).tensors[""];
-}
-
-const stateOf = (variables: Tree<Variable>, optimizer?: Optimizer) =>
-  new Map([...named(variables), ...named<Variable>({ optimizer: optimizer?.state() ?? {} })]);
-
-/** A safetensors file of the variables and the optimiser's state, as the C API writes it. */
-export const saveCheckpoint = async (variables: Tree<Variable>, optimizer?: Optimizer) =>
-  saveSafetensors(Object.fromEntries(stateOf(variables, optimizer)));
-
-/** Each variable must be in the file, with its shape and dtype. After a failure none has changed. */
-export async function loadCheckpoint(from: FileSource, variables: Tree<Variable>, optimizer?: Optimizer): Promise<void> {
-  const state = stateOf(variables, optimizer);
-  const { tensors } = await loadFile(from, { context: [...state.values()][0]?.context, names: [...state.keys()] });
-  const describe = (value: Tensor | Variable) => `${value.dtype} [${value.shape.join(", ")}]`;
-  try {
-    for (const [name, variable] of state) {
-      const [found, wanted] = [describe(tensors[name]), describe(variable)];
-      if (found !== wanted) throw new RangeError(`checkpoint: ${quote(name)} is ${found} in the file, not ${wanted}`);
-    }
-    const lr = optimizer && (await tensors["optimizer.learning_rate"].read())[0];
-    for (const [name, variable] of state) variable.assign(tensors[name]);
-    if (optimizer) optimizer.lr = lr!;
-  } finally {
-    for (const tensor of Object.values(tensors)) tensor.dispose();
-  }
 }

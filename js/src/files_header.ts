@@ -111,3 +111,7 @@ export async function readHeader(context: Context, source: Source): Promise<Head
   }
   return result;
 }
+
+/** Escapes what could steer a terminal, as the core's messages do. */
+export const quote = (name: string) =>
+  JSON.stringify(name).replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, (c) => `\\u{${c.charCodeAt(0).toString(16)}}`);

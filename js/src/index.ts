@@ -26,5 +26,6 @@ export * from "./transfer.js";
 export type { Tree } from "./tree.js";
 export * from "./variable.js";
 export * from "./files.js";
+export * from "./checkpoint.js";
 export * from "./profile.js";
 export * as tuning from "./tuning.js";

@@ -114,6 +114,14 @@ test("a checkpoint restores variables and the optimiser, or nothing", async () =
   assert.deepEqual(got, ['checkpoint: "b" is f32 [1] in the file, not f32 [2]', [9, 9], [1, 2], 0.5]);
 });
 
+test("a variable cannot take a name of the optimiser's state", async () => {
+  const got = await inPage(async (tw) => {
+    const model = { optimizer: { learning_rate: tw.variable(tw.tensor(1)) } };
+    return tw.saveCheckpoint(model, new tw.optim.AdamW(model)).catch((error) => error.message);
+  });
+  assert.equal(got, 'two leaves have the name "optimizer.learning_rate"');
+});
+
 test("tuning's results can be exported and imported", async () => {
   const got = await inPage(async (tw) => {
     const heard = [];
