@@ -54,11 +54,13 @@ class Case:
 
 
 def race(*cases: Case) -> list[float]:
-    """The median seconds of each case, over interleaved samples of about 15 ms."""
+    """The median seconds of each case, over interleaved samples of at least 10 ms."""
     for case in cases:
         check(np.asarray(case.build()[0]), case.want)
-    runs = max(1, round(0.015 / cases[0].sample(4)))
-    samples = [[case.sample(runs) for case in cases] for _ in range(9)]
+    runs = 1  # doubled, as a short or a cold sample mostly times the wait that ends it
+    while min(cases[0].sample(runs) for _ in range(2)) * runs < 0.01:
+        runs *= 2
+    samples = [[case.sample(runs) for case in cases] for _ in range(31)]
     return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
