@@ -15,7 +15,7 @@ LABELS = {
     "softmax_rows": "row softmax",
     "gemv_q4_0": "Q4_0 GEMV, beside f16",
     "fast_q4_0": "the same in fast mode",
-    "chain": "a chain of six elementwise ops",
+    "chain": "six fused elementwise ops",
 }
 WIDTH, LEFT, RIGHT, TOP, PITCH, BAR = 720, 230, 60, 68, 28, 18
 INK, FASTER, SLOWER = "#1f2430", "#2563c9", "#8fb0e3"
