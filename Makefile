@@ -33,7 +33,8 @@ SETUP := $(PYTHON) scripts/setup.py build $(if $(WGPU_DIR)$(filter OFF,$(WEBGPU)
 DRIVER := $(if $(filter OFF,$(WEBGPU)),,driver)
 CTEST := "$(BIN)/ctest" --output-on-failure --no-tests=error -j $(JOBS) --test-dir
 PYTEST := TENWEFT_BIN="$(abspath $(BUILD))/tenweft" PYTHONPATH="$(abspath $(BUILD))/python" \
-	TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/python" "$(BIN)/python" -m pytest tests/python
+	TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/python" "$(BIN)/python" -m pytest -n $(JOBS) --maxprocesses 4 \
+	--dist worksteal tests/python
 WITH_PYTHON := -DTENWEFT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(BIN)/python"
 
 # $(call cmake,folder,targets,options)

@@ -26,6 +26,10 @@ function(tenweft_add_instruction_set isa vector_bytes)
     if(TENWEFT_SANITIZE) # Instrumented, these take six times as long with -O2 and variables' locations.
         list(APPEND flags -O1 -g1)
     endif()
+    if(TENWEFT_SANITIZE MATCHES "address") # It sees overruns itself; both checks take five times as long.
+        list(APPEND flags -fno-sanitize=object-size)
+    endif()
+    list(APPEND flags ${TWI_SIMD_FLAGS}) # Private: the tests of the installs pass -O0.
     if(MSVC)
         list(TRANSFORM flags PREPEND /clang:)
     endif()

@@ -44,6 +44,9 @@ function(tenweft_add_gpu_runs program)
     if(NOT TENWEFT_SANITIZE) # Presets change the shaders, which no sanitizer sees.
         tenweft_add_run(${program} gpu.portable TENWEFT_PRESET=portable)
         tenweft_add_run(${program} gpu.mobile TENWEFT_PRESET=mobile)
+        # In turn, so that each finds most of its shaders in the driver's cache.
+        set_tests_properties(${program}.gpu.portable PROPERTIES DEPENDS ${program}.gpu)
+        set_tests_properties(${program}.gpu.mobile PROPERTIES DEPENDS ${program}.gpu.portable)
     endif()
 endfunction()
 

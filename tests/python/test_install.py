@@ -11,7 +11,10 @@ import pytest
 from installing import VERSION, commit_all, copy_sources, run
 
 # Optimising takes most of a build's time, and has no bearing on what is installed where.
-UNOPTIMISED = "--config-settings=cmake.define.CMAKE_C_FLAGS_RELEASE=-O0"
+UNOPTIMISED = [
+    f"--config-settings=cmake.define.{name}=-O0"
+    for name in ("CMAKE_C_FLAGS_RELEASE", "TWI_SIMD_FLAGS")
+]
 
 USE = f"""
 import sys
@@ -40,7 +43,7 @@ def install_and_use(requirement, source):
     programs = home / "venv" / ("Scripts" if os.name == "nt" else "bin")
     python = programs / Path(sys.executable).name
     pip = [sys.executable, "-m", "pip", "--python", python]
-    run(*pip, "install", "--no-compile", UNOPTIMISED, requirement, cwd=source)
+    run(*pip, "install", "--no-compile", *UNOPTIMISED, requirement, cwd=source)
     source.rename(home / "gone")
     run(python, "-c", USE, cwd=home)
     np.save(home / "x.npy", np.array([1200, 34], np.float32))
@@ -53,7 +56,7 @@ def test_install_from_a_folder(source):
 
 
 def test_install_from_a_wheel(source, tmp_path):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", UNOPTIMISED, source, cwd=tmp_path)
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", *UNOPTIMISED, source, cwd=tmp_path)
     (wheel,) = tmp_path.glob(f"tenweft-{VERSION}-cp310-abi3-*.whl")
     install_and_use(wheel, source)
 

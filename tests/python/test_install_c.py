@@ -178,7 +178,7 @@ def test_fetch_content_and_then_an_install_without_webgpu(tmp_path):
     source = copy_sources(tmp_path / "source")
     origin = [f"-DTENWEFT_COMMIT={commit_all(source)}", f"-DTENWEFT_URL={source.as_uri()}"]
     client = make_client(tmp_path, sample("FetchContent"))
-    assert "Fetching wgpu-native" in configure(client, *origin)
+    assert "Fetching wgpu-native" in configure(client, *origin, "-DTWI_SIMD_FLAGS=-O0")
     assert "Fetching wgpu-native" not in configure(client)
     check_programs(build(client))
     check_the_parent_is_untouched(client)

@@ -1,0 +1,31 @@
+// Makes tests of the checks in checks/, each of which runs in Chromium on a context of its own.
+import { after, test } from "node:test";
+import { openPage } from "./harness.mjs";
+
+async function runInPage([name, options]) {
+  const tw = await import("/dist/index.js");
+  const files = await Promise.all(["api", "attention", "blocks", "failures", "pitfalls"].map((file) => import(`/test/checks/${file}.mjs`)));
+  const groups = Object.assign({}, ...files);
+  const context = await tw.init(options);
+  try {
+    await Object.assign({}, ...Object.values(groups))[name](options);
+  } finally {
+    context.close();
+  }
+}
+
+/** Takes the checks for the CPU back end, for WebGPU, and for each of its presets. */
+export async function runChecks({ cpu, gpu, presets = {} }) {
+  const { page, close } = await openPage();
+  after(close);
+  const runs = [
+    ["cpu", { device: "cpu" }, cpu],
+    ["gpu", { device: "gpu" }, gpu],
+    ...["portable", "mobile", "desktop"].map((preset) => [preset, { device: "gpu", preset }, presets]),
+  ];
+  for (const [label, options, checks] of runs) {
+    for (const name of Object.keys(checks)) {
+      test(`${label}: ${name}`, { timeout: 120_000 }, () => page.evaluate(runInPage, [name, options]));
+    }
+  }
+}
