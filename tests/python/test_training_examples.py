@@ -1,7 +1,9 @@
 """The Fashion-MNIST examples and their converter, on made-up images."""
 
+import functools
 import gzip
 import re
+import shutil
 import struct
 import sys
 
@@ -12,8 +14,8 @@ import fashion_data
 import tenweft as tw
 from command import COMMAND, ROOT, run
 
-C = [COMMAND.parent / "examples" / "fashion"]
-PYTHON = [sys.executable, ROOT / "examples" / "fashion.py"]
+C = (COMMAND.parent / "examples" / "fashion",)
+PYTHON = (sys.executable, ROOT / "examples" / "fashion.py")
 CONVERT = [sys.executable, ROOT / "scripts" / "fashion_data.py"]
 both = pytest.mark.parametrize("example", [C, PYTHON], ids=["c", "python"])
 
@@ -72,11 +74,17 @@ def test_learns(example, data, tmp_path, monkeypatch):
     assert accuracies(done)[4] > 80
 
 
+@functools.cache  # a step takes seconds on a software GPU
+def trained(example, data, epochs):
+    """A checkpoint to leave alone, and the accuracies on the way to it."""
+    path = data.with_name(f"{example[-1].name}-{epochs}.safetensors")
+    return path, accuracies(call(example, data, path, epochs, 128))
+
+
 @both
 def test_resuming_equals_not_stopping(example, data, tmp_path):
-    whole, halves = tmp_path / "whole.safetensors", tmp_path / "halves.safetensors"
-    expected = accuracies(call(example, data, whole, 2, 128))
-    call(example, data, halves, 1, 128)
+    whole, expected = trained(example, data, 2)
+    halves = shutil.copy(trained(example, data, 1)[0], tmp_path)
     resumed = call(example, data, halves, 2, 128)
     assert "Resuming" in resumed.stdout
     assert accuracies(resumed) == expected
@@ -85,12 +93,10 @@ def test_resuming_equals_not_stopping(example, data, tmp_path):
 
 
 def test_python_resumes_what_c_began(data, tmp_path):
-    whole, mixed = tmp_path / "whole.safetensors", tmp_path / "mixed.safetensors"
-    call(C, data, whole, 2, 128)
-    call(C, data, mixed, 1, 128)
+    mixed = shutil.copy(trained(C, data, 1)[0], tmp_path)
     call(PYTHON, data, mixed, 2, 128)
     got = load(mixed)
-    for name, expected in load(whole).items():
+    for name, expected in load(trained(C, data, 2)[0]).items():
         np.testing.assert_allclose(got[name], expected, atol=1e-4, err_msg=name)
 
 
