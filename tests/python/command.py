@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -10,6 +11,8 @@ PROBE = COMMAND.parent / "llm" / "llm_probe"
 
 
 def run(*args, code=0, cwd=None, program=COMMAND):
-    done = subprocess.run([program, *args], cwd=cwd, capture_output=True, encoding="utf-8")
+    # Without this variable, as in a container, Mesa complains on stderr, which tests read.
+    env = {"XDG_RUNTIME_DIR": tempfile.gettempdir(), **os.environ}
+    done = subprocess.run([program, *args], cwd=cwd, env=env, capture_output=True, encoding="utf-8")
     assert done.returncode == code, done.stderr
     return done
