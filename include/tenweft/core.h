@@ -45,7 +45,7 @@ typedef enum tnw_status {
 typedef enum tnw_dtype {
     TNW_NO_DTYPE = 0, /* of an error tensor, or of an unknown name */
 
-    /* Half types compute in f32, and round when they are stored or cast. */
+    /* Half types compute in f32, and each op rounds its result. */
     TNW_F32 = 1,
     TNW_F16 = 2,
     TNW_BF16 = 3,

@@ -14,7 +14,8 @@
 TNW_API tnw_status tnw_grad(tnw_tensor *loss, tnw_tensor *const *inputs, int count,
                             tnw_tensor **grads);
 
-/* The same for the sum over j of sum(outputs[j] * cotangents[j]). */
+/* The same for the sum over j of sum(outputs[j] * cotangents[j]). In both, inputs that are
+ * watched may be of another context than the outputs: gradients flow through tnw_to_device. */
 TNW_API tnw_status tnw_vjp(tnw_tensor *const *outputs, tnw_tensor *const *cotangents,
                            int output_count, tnw_tensor *const *inputs, int input_count,
                            tnw_tensor **grads);
@@ -27,13 +28,17 @@ TNW_API tnw_tensor *tnw_stop_gradient(tnw_tensor *x);
 TNW_API tnw_tensor *tnw_watch(tnw_tensor *x);
 TNW_API void tnw_unwatch(tnw_context *ctx);
 
+/* Whether a gradient can flow from `t` to a tensor that is being watched. */
+TNW_API bool tnw_is_watched(const tnw_tensor *t);
+
 /* Sets grads[i], which start as NULL for zero, from the gradient by the output. It runs inside a
  * scope, and fails by giving an error tensor. */
 typedef void (*tnw_backward)(void *user, tnw_tensor *cotangent, tnw_tensor *const *inputs,
                              int count, tnw_tensor **grads);
 
 /* `output`, whose gradient goes to `inputs` by `backward` instead of through its own history. This
- * gives a custom kernel a gradient. `release`, if not NULL, gets `user` once it is no longer
+ * gives a custom kernel a gradient. It is an error to differentiate by a tensor that `output`
+ * depends on other than through `inputs`. `release`, if not NULL, gets `user` once it is no longer
  * needed, even if this call fails; it must not use the context. */
 TNW_API tnw_tensor *tnw_custom_gradient(tnw_tensor *output, tnw_tensor *const *inputs, int count,
                                         tnw_backward backward, void *user,

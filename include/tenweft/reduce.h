@@ -4,7 +4,8 @@
 
 #include "core.h"
 
-/* Sums and products of bool are i32, and of u8 are u32. */
+/* Sums and products of bool are i32, and of u8 are u32. An integer total that does not fit is an
+ * error when it is read. */
 TNW_API tnw_tensor *tnw_sum(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
 TNW_API tnw_tensor *tnw_prod(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
 TNW_API tnw_tensor *tnw_mean(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
@@ -30,6 +31,14 @@ TNW_API tnw_tensor *tnw_all(tnw_tensor *x, const int64_t *axes, int count, bool 
 /* Running sums and products, with the dtypes of tnw_sum. */
 TNW_API tnw_tensor *tnw_cumsum(tnw_tensor *x, int axis);
 TNW_API tnw_tensor *tnw_cumprod(tnw_tensor *x, int axis);
+
+/* The four totals of `x` cast to `dtype`, in that dtype. An integer total wraps. */
+TNW_API tnw_tensor *tnw_sum_as(tnw_tensor *x, tnw_dtype dtype, const int64_t *axes, int count,
+                               bool keepdims);
+TNW_API tnw_tensor *tnw_prod_as(tnw_tensor *x, tnw_dtype dtype, const int64_t *axes, int count,
+                                bool keepdims);
+TNW_API tnw_tensor *tnw_cumsum_as(tnw_tensor *x, tnw_dtype dtype, int axis);
+TNW_API tnw_tensor *tnw_cumprod_as(tnw_tensor *x, tnw_dtype dtype, int axis);
 
 /* Stable in both directions. NaN counts as the largest value, and -0 as equal to 0. */
 TNW_API tnw_tensor *tnw_sort(tnw_tensor *x, int axis, bool descending);

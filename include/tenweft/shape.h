@@ -54,8 +54,8 @@ TNW_API tnw_tensor *tnw_gather(tnw_tensor *x, tnw_tensor *indices, int axis);
 TNW_API tnw_tensor *tnw_scatter_add(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values,
                                     int axis);
 
-/* The same with = for +=, and values cast to x's dtype. Of those that meet in one place, any one
- * stays. */
+/* The same with = for +=, and values cast to x's dtype. Of those that meet in one place, the last
+ * stays, and it alone has a gradient. */
 TNW_API tnw_tensor *tnw_scatter(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis);
 
 /* x, with what tnw_take would pick replaced by `values`, as in tnw_scatter. */

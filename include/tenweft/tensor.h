@@ -67,7 +67,7 @@ TNW_API tnw_tensor *tnw_cast(tnw_tensor *x, tnw_dtype dtype);
 TNW_API tnw_tensor *tnw_dequantize(tnw_tensor *x);
 
 /* Evaluates `x`, waits for it, and rounds it on the host to TNW_Q4_0 or TNW_Q8_0. Its last axis
- * must be a multiple of 32. No gradient passes through. */
+ * must be a multiple of 32. To differentiate through it is an error. */
 TNW_API tnw_tensor *tnw_quantize(tnw_tensor *x, tnw_dtype dtype);
 
 /* The same from host floats to GGUF's bytes, tnw_dtype_bytes(dtype, count) of them; `blocks` may be
@@ -75,7 +75,8 @@ TNW_API tnw_tensor *tnw_quantize(tnw_tensor *x, tnw_dtype dtype);
 TNW_API tnw_status tnw_quantize_blocks(tnw_dtype dtype, const float *values, int64_t count,
                                        void *blocks);
 
-/* Evaluates `x`, waits for it, and copies it to another context, through the host. */
+/* Evaluates `x`, waits for it, and copies it to another context, through the host. The gradient of
+ * a watched tensor comes back the same way. */
 TNW_API tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx);
 
 /* ---- Inspection: none of these evaluates. An error tensor has rank 0 and no elements. ---- */

@@ -255,7 +255,10 @@ void twi_region_store(const twi_region *region, const uint32_t *values) {
         if (region->job->kernel->adds) {
             for (int64_t i = 0; i < w.count; i++) {
                 uint32_t *sum = &buffer[w.at + i * w.stride];
-                *sum = dtype == TNW_F32 ? float_sum(*sum, in[i]) : *sum + in[i];
+                if (region->job->kernel->keeps_largest)
+                    *sum = *sum > in[i] ? *sum : in[i];
+                else
+                    *sum = dtype == TNW_F32 ? float_sum(*sum, in[i]) : *sum + in[i];
             }
         } else if (is_word(dtype) && (w.count < SHORT_RUN || w.stride != 1)) {
             int64_t repeats = take_repeats(&w);

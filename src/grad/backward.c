@@ -7,22 +7,25 @@
 typedef struct entry {
     tnw_tensor *node; /* a reference, as a custom backward may evaluate; also the map's key */
     tnw_tensor *gradient;
-    bool is_input, depends;
-    bool whole; /* it had its history when the walk began */
+    bool is_input, depends, on_the_way;
+    bool whole;                    /* it had its history when the walk began */
+    const struct entry *seen_from; /* the custom gradient whose output was last searched */
 } entry;
 
 typedef struct walk {
     twi_arena arena;
     twi_map by_node;
     TWI_VECTOR(entry *) entries;
-    uint64_t oldest;           /* of the inputs: nothing before it can depend on one */
-    uint64_t oldest_unwatched; /* nothing before it can have lost such a dependence */
-    uint64_t past_epoch;       /* in which all the unwatched inputs were once watched, or 0 */
+    TWI_VECTOR(entry *) pending;     /* of a search */
+    TWI_VECTOR(tnw_scope) elsewhere; /* open in the contexts that are not the inputs' */
+    uint64_t oldest;                 /* of the inputs: nothing before it can depend on one */
+    uint64_t oldest_unwatched;       /* nothing before it can have lost such a dependence */
+    uint64_t past_epoch;             /* in which all the unwatched inputs were once watched, or 0 */
     twi_error error;
 } walk;
 
 static const char dropped[] = "grad: a tensor on the way was evaluated, which dropped its history; "
-                              "watch the inputs, or stop the gradient at that tensor";
+                              "watch the inputs, or use stop_gradient on that tensor";
 
 /* The tensors that a node's gradient goes to. */
 static tnw_tensor *const *sources(const tnw_tensor *node, int *count) {
@@ -31,22 +34,19 @@ static tnw_tensor *const *sources(const tnw_tensor *node, int *count) {
     return custom ? node->inputs + node->input_count : node->inputs;
 }
 
-static bool carries_gradient(const tnw_tensor *node) {
-    return node->kind == TWI_NODE_CALL || (twi_is_plain(node->dtype) && twi_is_float(node->dtype));
-}
-
 static entry *entry_of(const walk *w, const tnw_tensor *node) {
     return twi_map_get(&w->by_node, (const void *)&node, sizeof(tnw_tensor *));
 }
 
 static tnw_status meet(walk *w, tnw_tensor *node) {
-    if (node->serial < w->oldest || !carries_gradient(node) || entry_of(w, node))
+    bool floats = twi_carries_gradient(node) || twi_is_quantized(node->dtype);
+    if (node->serial < w->oldest || !floats || entry_of(w, node))
         return TNW_OK;
     entry *e = twi_arena_alloc(&w->arena, sizeof *e);
     if (!e || !TWI_PUSH(w->entries, e))
         return twi_out_of_memory(&w->error);
     e->node = twi_ref(node);
-    e->whole = !node->dropped;
+    e->whole = !node->dropped || (twi_is_quantized(node->dtype) && !node->quantized_from);
     return twi_map_put(&w->by_node, (const void *)&e->node, sizeof(tnw_tensor *), e)
                ? TNW_OK
                : twi_out_of_memory(&w->error);
@@ -59,7 +59,7 @@ static int by_serial(const void *a, const void *b) {
 
 static tnw_status note_inputs(walk *w, tnw_tensor *const *inputs, int count) {
     for (int i = 0; i < count; i++) {
-        if (!carries_gradient(inputs[i]))
+        if (!twi_carries_gradient(inputs[i]))
             return twi_fail(&w->error, TNW_ERROR_TYPE,
                             "grad: input %d is %s; only f32, f16 and bf16 have gradients", i,
                             tnw_dtype_name(inputs[i]->dtype));
@@ -85,9 +85,10 @@ static tnw_status collect(walk *w, tnw_tensor *const *outputs, int output_count)
     for (int i = 0; i < output_count; i++)
         TWI_TRY(meet(w, outputs[i]));
     for (size_t i = 0; i < w->entries.count; i++) {
-        tnw_tensor *const *from = sources(w->entries.items[i]->node, &count);
-        for (int s = 0; s < count; s++)
-            TWI_TRY(meet(w, from[s]));
+        const tnw_tensor *node = w->entries.items[i]->node;
+        for (int s = 0; s < node->input_count + node->hidden_count && !twi_stops_gradient(node);
+             s++)
+            TWI_TRY(meet(w, node->inputs[s]));
     }
     if (w->entries.count)
         qsort((void *)w->entries.items, w->entries.count, sizeof(entry *), by_serial);
@@ -101,11 +102,72 @@ static tnw_status collect(walk *w, tnw_tensor *const *outputs, int output_count)
     return TNW_OK;
 }
 
-/* Fails if a node without history may have depended on an input. One that was made while the inputs
- * were watched did not, unless it was watched itself. */
+static bool is_quantized_input(const walk *w, const tnw_tensor *node) {
+    for (size_t i = 0; node->quantized_from && i < w->entries.count; i++) {
+        const entry *e = w->entries.items[i];
+        if (e->is_input && e->node->serial + 1 == node->quantized_from)
+            return true;
+    }
+    return false;
+}
+
+/* Marks the nodes that a gradient from the outputs arrives at. */
+static void mark_on_the_way(const walk *w, tnw_tensor *const *outputs, int output_count) {
+    for (int i = 0; i < output_count; i++)
+        if (entry_of(w, outputs[i]))
+            entry_of(w, outputs[i])->on_the_way = true;
+    for (size_t i = w->entries.count; i-- > 0;) {
+        int count;
+        tnw_tensor *const *from = sources(w->entries.items[i]->node, &count);
+        for (int s = 0; s < count && w->entries.items[i]->on_the_way; s++)
+            if (entry_of(w, from[s]))
+                entry_of(w, from[s])->on_the_way = true;
+    }
+}
+
+static tnw_status search_at(walk *w, const entry *custom, const tnw_tensor *node) {
+    entry *e = entry_of(w, node);
+    if (!e || !e->depends || e->seen_from == custom)
+        return TNW_OK;
+    e->seen_from = custom;
+    return TWI_PUSH(w->pending, e) ? TNW_OK : twi_out_of_memory(&w->error);
+}
+
+/* Fails if a custom gradient would leave out a share: if its output depends on an input by a way
+ * that passes none of the tensors that it lists. */
+static tnw_status check_listed(walk *w, const entry *custom) {
+    int count;
+    tnw_tensor *const *from = sources(custom->node, &count);
+    for (int s = 0; s < count; s++)
+        if (entry_of(w, from[s]))
+            entry_of(w, from[s])->seen_from = custom;
+    TWI_TRY(search_at(w, custom, custom->node->inputs[0]));
+    while (w->pending.count) {
+        const entry *e = w->pending.items[--w->pending.count];
+        if (e->is_input)
+            return twi_fail(&w->error, TNW_ERROR_VALUE,
+                            "grad: the output of a custom gradient depends on a tensor that is not "
+                            "among its inputs; make it one, or use stop_gradient on it");
+        from = sources(e->node, &count);
+        for (int s = 0; s < count; s++)
+            TWI_TRY(search_at(w, custom, from[s]));
+    }
+    return TNW_OK;
+}
+
+/* Fails if a share of the gradient would be lost, as where a node without history may have depended
+ * on an input. One that was made while the inputs were watched did not, unless it was watched
+ * itself. */
 static tnw_status check_history(walk *w) {
     for (size_t i = 0; i < w->entries.count; i++) {
         const entry *e = w->entries.items[i];
+        if (!e->on_the_way)
+            continue;
+        if (e->node->hidden_count)
+            TWI_TRY(check_listed(w, e));
+        if (is_quantized_input(w, e->node))
+            return twi_fail(&w->error, TNW_ERROR_VALUE,
+                            "grad: quantize has no gradient; give it stop_gradient of the tensor");
         bool apart = w->past_epoch && e->node->watch_epoch == w->past_epoch && !e->node->watched;
         if (!e->whole && !e->is_input && e->node->serial > w->oldest_unwatched && !apart)
             return twi_fail(&w->error, TNW_ERROR_VALUE, "%s", dropped);
@@ -159,7 +221,7 @@ static tnw_status pass_back_attention(walk *w, const entry *e) {
     for (int i = 0; i < node->input_count; i++) {
         tnw_tensor *x = inputs[i] = node->inputs[i];
         twi_view dense = twi_dense_view(&x->shape);
-        if (carries_gradient(x))
+        if (twi_carries_gradient(x))
             inputs[i] = floats[count++] = tnw_cast(twi_viewed(x, &x->shape, &dense), TNW_F32);
     }
     tnw_context *ctx;
@@ -210,7 +272,7 @@ static tnw_tensor *guarded(tnw_tensor *g, tnw_tensor *const *outputs, int count)
     tnw_tensor *result = g;
     twi_view dense = twi_dense_view(&g->shape);
     for (int i = 0; i < count; i++) {
-        if (!outputs[i]->guard || outputs[i]->guard == g->guard)
+        if (!outputs[i]->guard || outputs[i]->guard == g->guard || outputs[i]->graph != g->graph)
             continue;
         if (result == g)
             result = twi_viewed(g, &g->shape, &dense);
@@ -218,6 +280,22 @@ static tnw_tensor *guarded(tnw_tensor *g, tnw_tensor *const *outputs, int count)
             return twi_error_tensor(twi_context_of(g), &twi_no_memory);
     }
     return result;
+}
+
+/* Gives each further context on the way a scope for the results that the walk makes there. */
+static tnw_status enter_contexts(walk *w, const tnw_context *home) {
+    for (size_t i = 0; i < w->entries.count; i++) {
+        tnw_context *ctx = twi_context_of(w->entries.items[i]->node);
+        bool entered = ctx == home;
+        for (size_t s = 0; s < w->elsewhere.count; s++)
+            entered |= w->elsewhere.items[s].ctx == ctx;
+        if (entered)
+            continue;
+        if (!TWI_RESERVE(w->elsewhere, w->elsewhere.count + 1))
+            return twi_out_of_memory(&w->error);
+        w->elsewhere.items[w->elsewhere.count++] = tnw_scope_begin(ctx);
+    }
+    return TNW_OK;
 }
 
 static tnw_status differentiate(walk *w, tnw_tensor *const *outputs, tnw_tensor *const *cotangents,
@@ -229,11 +307,14 @@ static tnw_status differentiate(walk *w, tnw_tensor *const *outputs, tnw_tensor 
     TWI_TRY(twi_check_tensors("grad", inputs, input_count, &ctx, &w->error));
     if (input_count && !grads)
         return twi_fail(&w->error, TNW_ERROR_VALUE, "grad: the list for the gradients is NULL");
-    if (input_count && output_count)
-        TWI_TRY(
-            twi_check_tensors("grad", (tnw_tensor *[]){outputs[0], inputs[0]}, 2, &ctx, &w->error));
     TWI_TRY(note_inputs(w, inputs, input_count));
+    if (output_count && w->oldest_unwatched != UINT64_MAX && twi_context_of(outputs[0]) != ctx)
+        return twi_fail(&w->error, TNW_ERROR_VALUE,
+                        "grad: the tensors belong to different contexts or devices; watch the "
+                        "inputs before they move");
     TWI_TRY(collect(w, outputs, output_count));
+    TWI_TRY(enter_contexts(w, ctx));
+    mark_on_the_way(w, outputs, output_count);
     TWI_TRY(check_history(w));
     for (int i = 0; i < output_count; i++)
         TWI_TRY(add_gradient(w, outputs[i], cotangents[i]));
@@ -258,8 +339,12 @@ tnw_status tnw_vjp(tnw_tensor *const *outputs, tnw_tensor *const *cotangents, in
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_status status =
         differentiate(&w, outputs, cotangents, output_count, inputs, input_count, grads);
+    for (size_t i = 0; i < w.elsewhere.count; i++)
+        tnw_scope_end(w.elsewhere.items[i]);
     for (size_t i = 0; i < w.entries.count; i++)
         twi_unref(w.entries.items[i]->node);
+    free(w.elsewhere.items);
+    free((void *)w.pending.items);
     free((void *)w.entries.items);
     twi_map_free(&w.by_node);
     twi_arena_free(&w.arena);
@@ -270,13 +355,15 @@ tnw_status tnw_vjp(tnw_tensor *const *outputs, tnw_tensor *const *cotangents, in
 tnw_status tnw_grad(tnw_tensor *loss, tnw_tensor *const *inputs, int count, tnw_tensor **grads) {
     tnw_scope scope = twi_enter(loss);
     tnw_tensor *seed = twi_bad_inputs("grad", &loss, 1);
-    if (!seed && (loss->numel != 1 || !carries_gradient(loss)))
+    if (!seed && (loss->numel != 1 || !twi_carries_gradient(loss)))
         seed = twi_refuse(scope.ctx, loss->numel != 1 ? TNW_ERROR_VALUE : TNW_ERROR_TYPE,
                           "grad: the loss must be one float, not %s %s",
                           tnw_dtype_name(loss->dtype), TWI_SHOW(&loss->shape));
     if (!seed)
         seed = twi_const(scope.ctx, TNW_F32, &loss->shape, 1);
+    twi_ref(seed);
+    tnw_scope_end(scope);
     tnw_status status = tnw_vjp(&loss, &seed, 1, inputs, count, grads);
-    twi_scope_return_all(scope, grads, grads, count, NULL);
+    twi_unref(seed);
     return status;
 }

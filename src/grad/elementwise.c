@@ -106,12 +106,13 @@ static tnw_tensor *power_gradient(int i, tnw_tensor *g, tnw_tensor *a, tnw_tenso
     return tnw_mul(g, tnw_mul(y, tnw_log(tnw_where(is_zero(a), twi_number(a, 1), a))));
 }
 
-static tnw_tensor *binary_gradient(tnw_tensor *y, int i, tnw_tensor *g) {
-    tnw_tensor *a = y->inputs[0];
-    tnw_tensor *b = y->inputs[1];
-    tnw_tensor *own = y->inputs[i];
-    tnw_tensor *other = y->inputs[1 - i];
-    switch (y->op) {
+static tnw_tensor *binary_gradient(tnw_tensor *node, int i, tnw_tensor *g) {
+    tnw_tensor *a = tnw_cast(node->inputs[0], TNW_F32);
+    tnw_tensor *b = tnw_cast(node->inputs[1], TNW_F32);
+    tnw_tensor *y = tnw_cast(node, TNW_F32);
+    tnw_tensor *own = i ? b : a;
+    tnw_tensor *other = i ? a : b;
+    switch (node->op) {
     case TWI_OP_ADD:
         return g;
     case TWI_OP_SUB:
@@ -128,7 +129,8 @@ static tnw_tensor *binary_gradient(tnw_tensor *y, int i, tnw_tensor *g) {
         return power_gradient(i, g, a, b, y);
     case TWI_OP_MINIMUM:
     case TWI_OP_MAXIMUM: /* A tie is shared. */
-        return zero_where(y->op == TWI_OP_MAXIMUM ? tnw_less(own, other) : tnw_greater(own, other),
+        return zero_where(node->op == TWI_OP_MAXIMUM ? tnw_less(own, other)
+                                                     : tnw_greater(own, other),
                           tnw_where(tnw_equal(a, b), twi_times(g, 0.5), g));
     case TWI_OP_COPYSIGN:
         return i ? NULL : tnw_mul(g, tnw_mul(tnw_sign(a), tnw_sign(y)));
@@ -139,8 +141,8 @@ static tnw_tensor *binary_gradient(tnw_tensor *y, int i, tnw_tensor *g) {
     case TWI_OP_ATAN2:
         return tnw_mul(g, tnw_div(i ? tnw_neg(a) : b, tnw_add(tnw_square(a), tnw_square(b))));
     default:
-        return twi_refuse(twi_context_of(y), TNW_ERROR_UNSUPPORTED, "grad: %s has no gradient",
-                          twi_ops[y->op].name);
+        return twi_refuse(twi_context_of(node), TNW_ERROR_UNSUPPORTED, "grad: %s has no gradient",
+                          twi_ops[node->op].name);
     }
 }
 

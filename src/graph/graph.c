@@ -4,8 +4,10 @@
 #include <stdlib.h>
 
 void twi_graph_release(twi_graph *graph) {
-    if (graph->destroy && --graph->refs == 0)
-        graph->destroy(graph);
+    if (!graph->destroy || --graph->refs)
+        return;
+    twi_watch_leave(graph);
+    graph->destroy(graph);
 }
 
 static const twi_error no_context = {TNW_ERROR_VALUE, "a context or tensor argument is NULL"};
@@ -72,7 +74,7 @@ void twi_drop_history(tnw_tensor *t) {
     if (twi_is_watched(t))
         return;
     /* A stopped gradient has no history to miss. */
-    t->dropped = count && !(t->kind == TWI_NODE_CAST && t->rule.custom && !t->hidden_count);
+    t->dropped = count && !twi_stops_gradient(t);
     release_attachments(t);
     t->kind = TWI_NODE_DATA;
     t->input_count = t->hidden_count = 0;
@@ -102,7 +104,7 @@ static tnw_tensor *allocate(twi_graph *graph, size_t extra) {
     tnw_tensor *t = graph->destroy ? malloc(sizeof *t + extra) : NULL;
     if (t) {
         *t = (tnw_tensor){.graph = graph, .serial = graph->next_serial++};
-        t->watch_epoch = graph->watchers ? graph->watch_epoch : 0;
+        t->watch_epoch = graph->watching ? graph->watch_epoch : 0;
         graph->refs++;
     }
     return t;
@@ -142,7 +144,8 @@ static void attach_inputs(tnw_tensor *t, tnw_tensor *const *inputs, int count) {
     for (int i = 0; i < count; i++) {
         t->inputs[i] = twi_ref(inputs[i]);
         t->symbolic |= inputs[i]->symbolic;
-        t->watched |= twi_is_watched(inputs[i]);
+        t->watched |= twi_carries_gradient(t) && twi_is_watched(inputs[i]);
+        t->imported |= twi_carries_gradient(t) && inputs[i]->imported;
     }
 }
 
@@ -172,6 +175,19 @@ bool twi_add_guard(tnw_tensor *t, tnw_tensor *guard) {
     t->symbolic |= guard->symbolic;
     twi_unref(old);
     return true;
+}
+
+tnw_status twi_guard_error(uint32_t value, twi_error *error) {
+    if (value == TWI_FAULT_TOTAL)
+        return twi_fail(error, TNW_ERROR_VALUE,
+                        "an integer total does not fit its dtype; sum as floats by casting to f32 "
+                        "first, or name an integer dtype to let the total wrap");
+    if (value == TWI_FAULT_SIGN)
+        return twi_fail(error, TNW_ERROR_VALUE,
+                        "a u32 value of 2^31 or more does not fit i32, which u32 with i32 gives; "
+                        "cast both to the dtype that you want");
+    return twi_fail(error, TNW_ERROR_INDEX, "an index was out of range for an axis of size %u",
+                    (unsigned)value);
 }
 
 tnw_tensor *twi_node(tnw_context *ctx, twi_node_kind kind, tnw_dtype dtype, const twi_shape *shape,

@@ -23,7 +23,10 @@ typedef struct twi_graph {
     TWI_VECTOR(tnw_tensor *) scoped;
     size_t scope_depth;
     size_t watchers;
-    uint64_t watch_epoch; /* counts the periods in which there were any */
+    bool watching;        /* there are watchers here, or in a graph of its ring */
+    uint64_t watch_epoch; /* counts the periods of watching */
+    /* The next in a ring of graphs between which watched tensors have moved, or NULL. */
+    struct twi_graph *watches_with;
     twi_error last_error;
     tnw_tensor *no_memory; /* an error tensor made in advance, held until the close; may be NULL */
 } twi_graph;
@@ -37,7 +40,7 @@ typedef enum twi_node_kind {
     TWI_NODE_IOTA,    /* element n is n */
     TWI_NODE_OP,      /* `op` on inputs of its shape, or of one element */
     TWI_NODE_CAST,    /* (x) */
-    TWI_NODE_BITS,    /* (x): the bits of an f32, as u32 */
+    TWI_NODE_BITS,    /* (x): the bits of an f32 as u32, or the other way round */
     TWI_NODE_RANDOM,  /* (key0, key1, counter0, counter1), as for an op: Threefry's word `op` */
     TWI_NODE_VIEW,    /* (x) through `view` */
     TWI_NODE_GATHER,  /* (x, index) through `view` */
@@ -54,6 +57,10 @@ typedef enum twi_node_kind {
 /* Fused attention takes depths up to the first, and a GPU thread goes through no more keys than the
  * second. */
 enum { TWI_ATTENTION_DEPTH = 256, TWI_ATTENTION_PIECE_KEYS = 8192 };
+
+/* What a guard can report besides a bad index. Axes are too short to be taken for these. */
+#define TWI_FAULT_TOTAL 0xffffffffu /* an integer total does not fit its dtype */
+#define TWI_FAULT_SIGN 0xfffffffeu  /* a u32 that met an i32 does not fit i32 */
 
 /* What is known of an integer tensor's values without reading it. */
 typedef struct twi_range {
@@ -80,22 +87,26 @@ struct tnw_tensor {
     twi_node_kind kind;
     twi_op op;
     tnw_dtype dtype;
-    bool weak;            /* a number that adopts the dtype that it meets */
-    bool adds;            /* a scatter that adds to its base rather than replacing */
-    bool computed;        /* an earlier evaluation worked this out and did not keep it */
-    bool symbolic;        /* depends on a recording's stand-in, and so has no value */
-    bool replaced;        /* a stand-in for a variable that the recording assigns */
-    bool assigned;        /* a variable's new value, which may overwrite what it was made from */
-    bool dropped;         /* it had inputs before it was evaluated */
-    bool fills_gap;       /* a scatter to a part of its base that was never set */
-    bool first_wins;      /* a minimum or maximum whose gradient is not shared among ties */
-    uint64_t watch_epoch; /* in which it was made, or 0 if nothing was being watched */
-    bool watched;         /* downstream of a tensor that was watched in that epoch */
+    bool weak;               /* a number that adopts the dtype that it meets */
+    bool adds;               /* a scatter that adds to its base rather than replacing */
+    bool keeps_largest;      /* such a scatter of u32 that takes the maximum for the sum */
+    bool imported;           /* a gradient could flow from here to another context */
+    bool computed;           /* an earlier evaluation worked this out and did not keep it */
+    bool symbolic;           /* depends on a recording's stand-in, and so has no value */
+    bool replaced;           /* a stand-in for a variable that the recording assigns */
+    bool assigned;           /* a variable's new value, which may overwrite what it was made from */
+    bool dropped;            /* it had inputs before it was evaluated */
+    bool fills_gap;          /* a scatter to a part of its base that was never set */
+    bool first_wins;         /* a minimum or maximum whose gradient is not shared among ties */
+    uint64_t watch_epoch;    /* in which it was made, or 0 if nothing was being watched */
+    bool watched;            /* its gradient flows to a tensor that was watched in that epoch */
+    uint64_t quantized_from; /* the serial of the floats that these blocks stand for, plus 1 */
     twi_shape shape;
     int64_t numel;
     twi_range range;
     twi_storage *storage;
-    /* A u32 scalar that is not 0 if an index was out of range on the way to this tensor. */
+    /* A u32 scalar that is not 0 if something went wrong on the way to this tensor: a TWI_FAULT,
+     * or else the size of the axis that an index was out of range for. */
     tnw_tensor *guard;
     union {
         double value;
@@ -134,8 +145,27 @@ extern tnw_tensor twi_no_memory_tensor;
 static inline bool twi_failed(const tnw_tensor *t) { return t->kind == TWI_NODE_ERROR; }
 
 static inline bool twi_is_watched(const tnw_tensor *t) {
-    return t->watched && t->graph->watchers && t->watch_epoch == t->graph->watch_epoch;
+    return t->watched && t->graph->watching && t->watch_epoch == t->graph->watch_epoch;
 }
+
+static inline bool twi_carries_gradient(const tnw_tensor *t) {
+    return t->kind == TWI_NODE_CALL || t->dtype == TNW_F32 || twi_is_half(t->dtype);
+}
+
+static inline bool twi_stops_gradient(const tnw_tensor *t) {
+    return t->kind == TWI_NODE_CAST && t->rule.custom && !t->hidden_count;
+}
+
+/* ---- watch.c ---- */
+
+void twi_watch_begin(twi_graph *graph);
+void twi_watch_end(twi_graph *graph);
+
+/* Has `other` keep history for as long as `graph`, which is watching, does. */
+void twi_watch_together(twi_graph *graph, twi_graph *other);
+void twi_watch_leave(twi_graph *graph);
+
+/* ---- graph.c ---- */
 
 /* For qsort over pointers to nodes: the older first. */
 int twi_by_serial(const void *a, const void *b);
@@ -160,6 +190,9 @@ void twi_unref(tnw_tensor *t);
 
 /* Makes the guard of `t`, a new node, fire when `guard` does. False when out of memory. */
 bool twi_add_guard(tnw_tensor *t, tnw_tensor *guard);
+
+/* What a guard's value, which is not 0, stands for. */
+tnw_status twi_guard_error(uint32_t value, twi_error *error);
 
 /* Whether a read has shown the guard to be 0. */
 static inline bool twi_guard_is_clear(const tnw_tensor *guard) {

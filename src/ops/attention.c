@@ -210,7 +210,8 @@ tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key,
                           TWI_SHOW(&key->shape), TWI_SHOW(&value->shape), fault);
     tnw_scope scope = twi_enter(query);
     if (o.causal_offset)
-        o.causal_offset = twi_reshaped(tnw_cast(o.causal_offset, TNW_I32), &(twi_shape){0});
+        o.causal_offset =
+            twi_reshaped(tnw_cast(twi_coerce(o.causal_offset, TNW_I32), TNW_I32), &(twi_shape){0});
     if (!o.has_scale)
         o.scale = 1 / sqrt((double)twi_max(tnw_dim(query, -1), 1));
     tnw_tensor *inputs[] = {query, key, value, mask ? mask : o.causal_offset, o.causal_offset};

@@ -137,14 +137,15 @@ static tnw_tensor *transposed_convolution(tnw_tensor *x, tnw_tensor *weight,
     return convolve_back(x, weight, o, size);
 }
 
-static tnw_tensor *with_bias(const char *name, tnw_tensor *y, tnw_tensor *bias) {
+static tnw_tensor *with_bias(const char *name, tnw_tensor *y, tnw_tensor *x, tnw_tensor *weight,
+                             tnw_tensor *bias) {
     if (!bias || twi_failed(y))
         return y;
     if (bias->shape.rank != 1 || bias->numel != y->shape.size[1])
         return twi_refuse(twi_context_of(y), TNW_ERROR_VALUE,
                           "%s: the bias %s does not fit %lld channels", name,
                           TWI_SHOW(&bias->shape), (long long)y->shape.size[1]);
-    return tnw_add(y, tnw_reshape(bias, TNW_SHAPE(-1, 1, 1)));
+    return twi_biased(y, x, weight, tnw_reshape(bias, TNW_SHAPE(-1, 1, 1)));
 }
 
 static tnw_tensor *layer(const char *name, int dims, bool transposed, tnw_tensor *x,
@@ -160,7 +161,7 @@ static tnw_tensor *layer(const char *name, int dims, bool transposed, tnw_tensor
         fault = "a rank is wrong";
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_tensor *image = batched ? x : tnw_expand_dims(x, 0);
-    tnw_tensor *kernel = weight;
+    tnw_tensor *kernel = twi_before_bias(weight, bias);
     if (dims == 1) {
         image = tnw_expand_dims(image, -1);
         kernel = tnw_expand_dims(kernel, -1);
@@ -180,7 +181,7 @@ static tnw_tensor *layer(const char *name, int dims, bool transposed, tnw_tensor
                   twi_failed(image)
                       ? image
                       : (transposed ? transposed_convolution : convolve)(image, kernel, &o),
-                  bias);
+                  x, weight, bias);
     y = dims == 1 ? tnw_squeeze(y, -1) : y;
     return tnw_scope_return(scope, batched ? y : tnw_squeeze(y, 0));
 }

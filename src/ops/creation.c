@@ -1,11 +1,13 @@
 /* Constants, ranges and casts. */
 #include "ops/ops.h"
 
+#include "base/float_mode.h"
+
 #include <math.h>
 
 static const twi_shape no_axes = {0};
 
-static twi_range range_of(tnw_dtype dtype) {
+twi_range twi_range_of(tnw_dtype dtype) {
     switch (dtype) {
     case TNW_I32:
         return (twi_range){INT32_MIN, INT32_MAX, true, false};
@@ -16,12 +18,17 @@ static twi_range range_of(tnw_dtype dtype) {
     }
 }
 
-static bool fits(double value, tnw_dtype dtype) {
-    return !twi_is_integer(dtype) || (trunc(value) >= (double)range_of(dtype).low &&
-                                      trunc(value) <= (double)range_of(dtype).high);
+twi_range twi_bounds(const tnw_tensor *x) {
+    return x->range.known ? x->range : twi_range_of(x->dtype);
 }
 
-static double rounded_to(double value, tnw_dtype dtype) {
+static bool fits(double value, tnw_dtype dtype) {
+    twi_range room = twi_range_of(dtype);
+    return !twi_is_integer(dtype) ||
+           (isgreater(value, (double)room.low - 1) && isless(value, (double)room.high + 1));
+}
+
+static double nearest(double value, tnw_dtype dtype) {
     switch (dtype) {
     case TNW_F32:
         return (float)value;
@@ -34,6 +41,12 @@ static double rounded_to(double value, tnw_dtype dtype) {
     default:
         return trunc(value);
     }
+}
+
+static double rounded_to(double value, tnw_dtype dtype) {
+    volatile double held = value; /* which keeps the rounding within the mode */
+    TWI_IN_DEFAULT_MODE(held = nearest(held, dtype));
+    return held;
 }
 
 tnw_tensor *twi_const(tnw_context *ctx, tnw_dtype dtype, const twi_shape *shape, double value) {
@@ -76,6 +89,8 @@ tnw_tensor *tnw_ones(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape, in
 }
 
 tnw_tensor *tnw_scalar(tnw_context *ctx, double value) {
+    if (isfinite(value) && !isfinite(rounded_to(value, TNW_F32)))
+        return twi_refuse(ctx, TNW_ERROR_VALUE, "%g is out of range for f32", value);
     tnw_tensor *t = twi_const(ctx, TNW_F32, &no_axes, value);
     if (!twi_failed(t))
         t->weak = true;
@@ -119,7 +134,8 @@ static tnw_tensor *integer_steps(tnw_tensor *position, tnw_dtype dtype, double s
     return tnw_cast(tnw_add(tnw_mul(tnw_cast(position, TNW_U32), stride), first), dtype);
 }
 
-tnw_tensor *tnw_arange(tnw_context *ctx, tnw_dtype dtype, double start, double stop, double step) {
+static tnw_tensor *arange(tnw_context *ctx, tnw_dtype dtype, double start, double stop,
+                          double step) {
     tnw_tensor *bad = bad_dtype(ctx, "arange", dtype);
     if (bad)
         return bad;
@@ -147,6 +163,13 @@ tnw_tensor *tnw_arange(tnw_context *ctx, tnw_dtype dtype, double start, double s
     return tnw_scope_return(scope, t);
 }
 
+tnw_tensor *tnw_arange(tnw_context *ctx, tnw_dtype dtype, double start, double stop, double step) {
+    volatile double held[] = {start, stop, step};
+    tnw_tensor *t;
+    TWI_IN_DEFAULT_MODE(t = arange(ctx, dtype, held[0], held[1], held[2]));
+    return t;
+}
+
 static tnw_tensor *cast_node(tnw_tensor *x, tnw_dtype dtype) {
     tnw_tensor *t = twi_node(twi_context_of(x), TWI_NODE_CAST, dtype, &x->shape, &x, 1);
     if (!twi_is_settled(t) && twi_is_integer(dtype) && x->range.known &&
@@ -161,6 +184,8 @@ tnw_tensor *twi_coerce(tnw_tensor *x, tnw_dtype dtype) {
     if (x->weak && (x->dtype != twi_computed(dtype) || !fits(x->value, dtype)))
         return twi_const(twi_context_of(x), twi_is_half(dtype) ? TNW_F32 : dtype, &x->shape,
                          x->value);
+    if (x->dtype == TNW_U32 && dtype == TNW_I32 && twi_bounds(x).high > INT32_MAX)
+        return twi_guarded(x, TNW_I32, tnw_greater(x, twi_integer(x, INT32_MAX)), TWI_FAULT_SIGN);
     return twi_computed(x->dtype) == twi_computed(dtype) ? x : cast_node(x, twi_computed(dtype));
 }
 
@@ -171,8 +196,7 @@ tnw_tensor *tnw_cast(tnw_tensor *x, tnw_dtype dtype) {
         return bad;
     if (x->weak && fits(x->value, dtype))
         return twi_const(twi_context_of(x), dtype, &x->shape, x->value);
-    /* A half tensor that is not stored yet still has to be rounded. */
-    if (x->dtype == dtype && !x->weak && (!twi_is_half(dtype) || x->storage))
+    if (x->dtype == dtype && !x->weak)
         return twi_result(x);
     return cast_node(x, dtype);
 }

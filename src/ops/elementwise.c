@@ -1,6 +1,8 @@
 /* Elementwise ops: promotion, broadcasting, and one public function for each row of the table. */
 #include "ops/ops.h"
 
+#include <math.h>
+
 static int category(tnw_dtype dtype) { return twi_is_float(dtype) ? 2 : dtype != TNW_BOOL; }
 
 tnw_dtype twi_common_dtype(tnw_tensor *const *tensors, int count) {
@@ -39,6 +41,79 @@ static twi_range chosen_range(twi_op op, tnw_tensor *const *operands) {
     return (twi_range){low, twi_max(a.high, b.high), a.known && b.known, false};
 }
 
+/* A number that is compared with halves is one of them, as it was when they were made from it;
+ * unless that would make it 0 or infinite. In arithmetic it keeps its f32 value. */
+static tnw_tensor *operand(tnw_tensor *x, twi_rule rule, tnw_dtype dtype) {
+    if (!x->weak || !twi_is_half(dtype) || rule != TWI_RULE_COMPARE)
+        return twi_coerce(x, dtype);
+    tnw_tensor *half = tnw_cast(x, dtype);
+    return twi_failed(half) || (half->value != 0 && isfinite(half->value)) ? half
+                                                                           : twi_coerce(x, dtype);
+}
+
+static tnw_tensor *elementwise(twi_op op, tnw_tensor *const *args);
+
+/* Of an i32 with a u32, which no dtype holds both of. A negative number compares as -1 with 0. */
+static tnw_tensor *compare_across_signs(twi_op op, tnw_tensor *const *args) {
+    int sign = args[1]->dtype == TNW_I32;
+    tnw_tensor *words[3] = {tnw_cast(args[0], TNW_U32), tnw_cast(args[1], TNW_U32)};
+    tnw_tensor *signs[3] = {twi_integer(args[0], sign - 1), twi_integer(args[0], -sign)};
+    return tnw_where(tnw_less(args[sign], twi_integer(args[0], 0)), elementwise(op, signs),
+                     elementwise(op, words));
+}
+
+static bool differ_in_sign(tnw_tensor *const *args) {
+    int sign = args[1]->dtype == TNW_I32;
+    return args[sign]->dtype == TNW_I32 && args[!sign]->dtype == TNW_U32 && !args[sign]->weak &&
+           twi_bounds(args[!sign]).high <= UINT32_MAX && twi_bounds(args[!sign]).low >= 0;
+}
+
+tnw_tensor *twi_bits(tnw_tensor *x) {
+    tnw_dtype dtype = x->dtype == TNW_U32 ? TNW_F32 : TNW_U32;
+    return twi_node(twi_context_of(x), TWI_NODE_BITS, dtype, &x->shape, &x, 1);
+}
+
+/* The next f32 is one bit from `from`, so its last bits tell whether it lies further from 0. */
+static tnw_tensor *next_half(tnw_tensor *from, tnw_tensor *to, tnw_dtype dtype) {
+    from = tnw_cast(tnw_cast(from, dtype), TNW_F32);
+    to = tnw_cast(tnw_cast(to, dtype), TNW_F32);
+    tnw_tensor *next = tnw_nextafter(from, to), *bits = twi_bits(next);
+    tnw_tensor *spare = twi_integer(bits, dtype == TNW_F16 ? 0x1fff : 0xffff);
+    tnw_tensor *outwards = tnw_equal(tnw_bitwise_and(bits, spare), twi_integer(bits, 1));
+    tnw_tensor *filled = tnw_bitwise_or(bits, spare);
+    tnw_tensor *step = twi_bits(
+        tnw_where(outwards, tnw_add(filled, twi_integer(bits, 1)), tnw_sub(filled, spare)));
+    if (dtype == TNW_BF16)
+        return tnw_cast(step, dtype);
+    /* f16's range is narrower at both ends. */
+    tnw_tensor *tiny = tnw_add(from, twi_times(tnw_sign(tnw_sub(to, from)), 0x1p-24));
+    tnw_tensor *size = tnw_abs(next), *largest = tnw_copysign(twi_number(from, 65504), from);
+    step = tnw_where(tnw_less(size, twi_number(from, 0x1p-14)), tnw_copysign(tiny, next), step);
+    step = tnw_where(tnw_logical_and(tnw_isinf(from), tnw_isfinite(next)), largest, step);
+    return tnw_cast(step, dtype);
+}
+
+static tnw_tensor *op_node(twi_op op, tnw_tensor *const *args, tnw_dtype dtype,
+                           const twi_shape *shape) {
+    const twi_op_info *info = &twi_ops[op];
+    int conditions = info->rule == TWI_RULE_SELECT;
+    tnw_tensor *inputs[3];
+    for (int i = 0; i < info->arity; i++) {
+        inputs[i] = operand(args[i], info->rule, i < conditions ? TNW_BOOL : dtype);
+        if (inputs[i]->numel != 1)
+            inputs[i] = twi_broadcast(inputs[i], shape);
+    }
+    bool tests = info->rule == TWI_RULE_COMPARE || info->rule == TWI_RULE_TEST;
+    tnw_tensor *t = twi_node(twi_context_of(args[0]), TWI_NODE_OP, tests ? TNW_BOOL : dtype, shape,
+                             inputs, info->arity);
+    if (!twi_is_settled(t)) {
+        t->op = op;
+        if (op == TWI_OP_WHERE || op == TWI_OP_MAXIMUM)
+            t->range = chosen_range(op, inputs + conditions);
+    }
+    return t;
+}
+
 static tnw_tensor *elementwise(twi_op op, tnw_tensor *const *args) {
     const twi_op_info *info = &twi_ops[op];
     tnw_tensor *bad = twi_bad_inputs(info->name, args, info->arity);
@@ -58,21 +133,11 @@ static tnw_tensor *elementwise(twi_op op, tnw_tensor *const *args) {
                           tnw_dtype_name(common));
 
     tnw_scope scope = tnw_scope_begin(ctx);
-    tnw_tensor *inputs[3];
-    for (int i = 0; i < info->arity; i++) {
-        inputs[i] = twi_coerce(args[i], i < conditions ? TNW_BOOL : dtype);
-        if (inputs[i]->numel != 1)
-            inputs[i] = twi_broadcast(inputs[i], &shape);
-    }
-    bool tests = info->rule == TWI_RULE_COMPARE || info->rule == TWI_RULE_TEST;
-    tnw_tensor *t =
-        twi_node(ctx, TWI_NODE_OP, tests ? TNW_BOOL : dtype, &shape, inputs, info->arity);
-    if (!twi_is_settled(t)) {
-        t->op = op;
-        if (op == TWI_OP_WHERE || op == TWI_OP_MAXIMUM)
-            t->range = chosen_range(op, inputs + conditions);
-    }
-    return tnw_scope_return(scope, t);
+    if (info->rule == TWI_RULE_COMPARE && differ_in_sign(args))
+        return tnw_scope_return(scope, compare_across_signs(op, args));
+    if (op == TWI_OP_NEXTAFTER && twi_is_half(dtype))
+        return tnw_scope_return(scope, next_half(args[0], args[1], dtype));
+    return tnw_scope_return(scope, op_node(op, args, dtype, &shape));
 }
 
 #ifdef __wasm__

@@ -36,10 +36,26 @@ tnw_tensor *tnw_custom_gradient(tnw_tensor *output, tnw_tensor *const *inputs, i
                   : twi_refuse(ctx, TNW_ERROR_VALUE,
                                "custom_gradient: the inputs or the function are NULL");
     }
-    if (!twi_is_settled(t))
+    if (!twi_is_settled(t)) {
         t->rule = (twi_rule_of_gradient){true, true, backward, user, release};
-    else if (release)
+        t->watched &= count > 0;
+        t->imported &= count > 0;
+    } else if (release) {
         release(user);
+    }
+    return t;
+}
+
+tnw_tensor *twi_copy_of(tnw_tensor *copy, tnw_tensor *original, tnw_backward backward) {
+    if (twi_is_settled(copy))
+        return copy;
+    twi_graph *graph = copy->graph;
+    twi_watch_together(original->graph, graph);
+    if (graph->next_serial <= original->serial)
+        graph->next_serial = original->serial + 1;
+    tnw_tensor *t = same_value((tnw_tensor *[]){copy, original}, 2);
+    if (!twi_is_settled(t))
+        t->rule = (twi_rule_of_gradient){true, true, backward};
     return t;
 }
 
@@ -49,16 +65,18 @@ tnw_tensor *tnw_stop_gradient(tnw_tensor *x) {
 }
 
 tnw_tensor *tnw_watch(tnw_tensor *x) {
-    if (x && x->graph && x->graph->watchers++ == 0)
-        x->graph->watch_epoch++;
+    if (x && x->graph)
+        twi_watch_begin(x->graph);
     TWI_REQUIRE("watch", x);
     tnw_tensor *t = same_value(&x, 1);
     if (!twi_failed(t))
-        t->watched = true;
+        t->watched = twi_carries_gradient(t);
     return t;
 }
 
 void tnw_unwatch(tnw_context *ctx) {
-    if (ctx && twi_graph_of(ctx)->watchers)
-        twi_graph_of(ctx)->watchers--;
+    if (ctx)
+        twi_watch_end(twi_graph_of(ctx));
 }
+
+bool tnw_is_watched(const tnw_tensor *t) { return t && twi_is_watched(t); }

@@ -42,18 +42,12 @@ tnw_tensor *twi_assignable(const tnw_tensor *x, tnw_tensor *values, const twi_sh
     return twi_broadcast(values->dtype == dtype ? values : tnw_cast(values, dtype), shape);
 }
 
-/* A scalar that is not 0 if an index is out of range: then it is the size of the axis. */
-static tnw_tensor *range_guard(tnw_tensor *indices, int64_t low, int64_t high) {
-    /* A guard must not have a guard of its own; the op's result gets that of the indices anyway. */
-    tnw_tensor *inherited = indices->guard;
-    indices->guard = NULL;
+static tnw_tensor *outside(tnw_tensor *indices, int64_t low, int64_t high) {
     tnw_tensor *position = tnw_cast(indices, twi_computed(indices->dtype));
-    tnw_tensor *outside = tnw_greater(position, twi_integer(indices, high));
-    if (indices->dtype == TNW_I32 || low > 0)
-        outside = tnw_logical_or(outside, tnw_less(position, twi_integer(indices, low)));
-    indices->guard = inherited;
-    tnw_tensor *flag = tnw_max(tnw_cast(outside, TNW_U32), TNW_ALL_AXES, false);
-    return tnw_mul(flag, twi_integer(flag, twi_max(high + 1, 1)));
+    tnw_tensor *past = tnw_greater(position, twi_integer(indices, high));
+    if (indices->dtype != TNW_I32 && low <= 0)
+        return past;
+    return tnw_logical_or(past, tnw_less(position, twi_integer(indices, low)));
 }
 
 tnw_tensor *twi_within(const char *name, tnw_tensor *indices, int64_t low, int64_t high) {
@@ -69,11 +63,8 @@ tnw_tensor *twi_within(const char *name, tnw_tensor *indices, int64_t low, int64
         return twi_refuse(
             ctx, TNW_ERROR_INDEX, "%s: index %lld is out of range for an axis of size %lld", name,
             (long long)(range.high > high ? range.high : range.low), (long long)high + 1);
-    tnw_tensor *guard = range_guard(indices, low, high);
-    tnw_tensor *checked = twi_node(ctx, TWI_NODE_CAST, TNW_I32, &indices->shape, &indices, 1);
-    if (twi_failed(guard) || twi_failed(checked))
-        return twi_failed(guard) ? guard : checked;
-    return twi_add_guard(checked, guard) ? checked : twi_error_tensor(ctx, &twi_no_memory);
+    return twi_guarded(indices, TNW_I32, outside(indices, low, high),
+                       (uint32_t)twi_max(high + 1, 1));
 }
 
 /* The indices as i32 that count from the front. Kernels clamp them, so that a wrong one does no
@@ -111,11 +102,11 @@ tnw_tensor *twi_set_rows(tnw_tensor *x, int axis, tnw_tensor *start, tnw_tensor 
                        &place, false);
 }
 
-/* The checked indices, spread over the shape of a take; and the view from there into x. */
+/* Checked indices, spread over the shape of a take; and the view from there into x. */
 static tnw_tensor *spread_indices(const char *name, tnw_tensor *x, tnw_tensor *indices, int axis,
                                   twi_view *into_x) {
-
-    TWI_REQUIRE_AXIS(name, x, axis, x->shape.rank);
+    if (twi_failed(indices))
+        return indices;
     int added = indices->shape.rank;
     twi_shape shape = {.rank = x->shape.rank - 1 + added};
     if (shape.rank > TNW_MAX_RANK)
@@ -135,26 +126,76 @@ static tnw_tensor *spread_indices(const char *name, tnw_tensor *x, tnw_tensor *i
             into_x->stride[i] = in_x.stride[kept];
         }
     }
-    return twi_viewed(checked_indices(name, indices, into_x->index_size), &shape, &spread);
+    return twi_viewed(indices, &shape, &spread);
 }
 
 tnw_tensor *tnw_take(tnw_tensor *x, tnw_tensor *indices, int axis) {
     TWI_REQUIRE("take", x, indices);
+    TWI_REQUIRE_AXIS("take", x, axis, x->shape.rank);
     tnw_scope scope = twi_enter(x);
     twi_view view;
+    indices = checked_indices("take", indices, x->shape.size[axis]);
     tnw_tensor *index = spread_indices("take", x, indices, axis, &view);
     return tnw_scope_return(scope, twi_gather(x, index, &view));
 }
 
+static tnw_tensor *gather_along(tnw_tensor *x, tnw_tensor *index, int axis);
+
+/* For each of the indices, which are checked, the last place along the axis that has the same. */
+static tnw_tensor *last_places(tnw_tensor *indices, int axis, int64_t size) {
+    if (twi_failed(indices))
+        return indices;
+    tnw_context *ctx = twi_context_of(indices);
+    int64_t count = indices->shape.size[axis], inner = twi_dense_view(&indices->shape).stride[axis];
+    twi_shape shape = {3, {indices->numel / (count * inner), count, inner}};
+    tnw_tensor *index = twi_reshaped(indices, &shape), *last;
+    /* A few are compared in pairs, which spares a table as long as the axis. */
+    if (count <= 32 || count <= size / count) {
+        tnw_tensor *others = tnw_expand_dims(tnw_transpose(index, 1, 2), 1);
+        tnw_tensor *same = tnw_equal(tnw_expand_dims(index, -1), others);
+        tnw_tensor *places = twi_iota(ctx, &(twi_shape){1, {count}});
+        last = tnw_max(tnw_where(same, places, twi_integer(same, 0)), TNW_AXES(-1), false);
+    } else {
+        twi_view view = {.stride = {size * inner, 0, 1}, .index_stride = inner, .index_size = size};
+        tnw_tensor *places = tnw_cast(twi_iota(ctx, &(twi_shape){2, {count, 1}}), TNW_U32);
+        tnw_tensor *table = tnw_zeros(ctx, TNW_U32, TNW_SHAPE(shape.size[0], size, inner));
+        table = twi_scatter(table, twi_broadcast(places, &shape), index, &view, true);
+        if (twi_failed(table))
+            return table;
+        table->keeps_largest = true;
+        last = tnw_cast(twi_gather(table, index, &view), TNW_I32);
+    }
+    return twi_reshaped(last, &indices->shape);
+}
+
+/* Threads that write to one place do so in any order. So each gets the value of the last, which
+ * alone has a gradient. */
+static tnw_tensor *last_values(tnw_tensor *values, tnw_tensor *indices, int axis, int64_t size) {
+    if (twi_is_settled(values) || values->kind == TWI_NODE_CONST || values->shape.size[axis] == 1)
+        return values;
+    twi_shape line = {values->shape.rank - axis, {values->shape.size[axis], 1, 1, 1, 1, 1, 1, 1}};
+    tnw_tensor *last = last_places(indices, axis, size);
+    tnw_tensor *is_last = tnw_equal(last, twi_iota(twi_context_of(values), &line));
+    return tnw_where(is_last, values, gather_along(tnw_stop_gradient(values), last, axis));
+}
+
 tnw_tensor *tnw_put(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis) {
     TWI_REQUIRE("put", x, indices, values);
+    TWI_REQUIRE_AXIS("put", x, axis, x->shape.rank);
     tnw_scope scope = twi_enter(x);
     twi_view view;
-    tnw_tensor *index = spread_indices("put", x, indices, axis, &view);
+    tnw_tensor *positions = checked_indices("put", indices, x->shape.size[axis]);
+    tnw_tensor *index = spread_indices("put", x, positions, axis, &view);
     if (twi_failed(index))
         return tnw_scope_return(scope, index);
-    return tnw_scope_return(
-        scope, twi_scatter(x, twi_assignable(x, values, &index->shape), index, &view, false));
+    values = twi_assignable(x, values, &index->shape);
+    if (!twi_is_settled(values) && values->kind != TWI_NODE_CONST && indices->numel > 1) {
+        int64_t inner = twi_dense_view(&x->shape).stride[axis];
+        values = last_values(tnw_reshape(values, TNW_SHAPE(-1, indices->numel, inner)),
+                             tnw_reshape(positions, TNW_SHAPE(1, -1, 1)), 1, view.index_size);
+        values = twi_reshaped(values, &index->shape);
+    }
+    return tnw_scope_return(scope, twi_scatter(x, values, index, &view, false));
 }
 
 /* Widens `shape`, that of the indices, to meet x beside the axis, and gives the view into x. */
@@ -172,6 +213,15 @@ static bool along_axis(const twi_shape *x, int axis, twi_shape *shape, twi_view 
     return true;
 }
 
+/* For indices that are checked, and fit `x`. */
+static tnw_tensor *gather_along(tnw_tensor *x, tnw_tensor *index, int axis) {
+    TWI_REQUIRE("gather", x, index);
+    twi_shape shape = index->shape;
+    twi_view view;
+    along_axis(&x->shape, axis, &shape, &view);
+    return twi_gather(x, twi_broadcast(index, &shape), &view);
+}
+
 tnw_tensor *tnw_gather(tnw_tensor *x, tnw_tensor *indices, int axis) {
     TWI_REQUIRE("gather", x, indices);
     TWI_REQUIRE_AXIS("gather", x, axis, x->shape.rank);
@@ -183,7 +233,7 @@ tnw_tensor *tnw_gather(tnw_tensor *x, tnw_tensor *indices, int axis) {
                           TWI_SHOW(&indices->shape), TWI_SHOW(&x->shape), axis);
     tnw_scope scope = twi_enter(x);
     tnw_tensor *index = checked_indices("gather", indices, view.index_size);
-    return tnw_scope_return(scope, twi_gather(x, twi_broadcast(index, &shape), &view));
+    return tnw_scope_return(scope, gather_along(x, index, axis));
 }
 
 static tnw_tensor *add_at(tnw_tensor *x, tnw_tensor *values, tnw_tensor *index,
@@ -191,8 +241,16 @@ static tnw_tensor *add_at(tnw_tensor *x, tnw_tensor *values, tnw_tensor *index,
     tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){x, values}, 2);
     /* Devices add only to whole 32-bit words. */
     tnw_dtype wide = dtype == TNW_BOOL ? TNW_U32 : twi_computed(dtype);
-    values = twi_broadcast(twi_coerce(values, dtype), &index->shape);
-    return tnw_cast(twi_scatter(tnw_cast(x, wide), values, index, view, true), dtype);
+    tnw_tensor *terms = twi_broadcast(twi_coerce(values, dtype), &index->shape);
+    tnw_tensor *base = tnw_cast(twi_coerce(x, dtype), wide);
+    tnw_tensor *sums = tnw_cast(twi_scatter(base, terms, index, view, true), dtype);
+    if (!twi_is_integer(dtype) || twi_failed(sums))
+        return sums;
+    twi_range before = twi_bounds(x), added = twi_bounds(values);
+    if (twi_sum_fits((double)twi_min(before.low, added.low),
+                     (double)twi_max(before.high, added.high), index->numel + 1, dtype))
+        return sums;
+    return twi_unwrapped(sums, twi_scatter(tnw_cast(x, TNW_F32), terms, index, view, true));
 }
 
 static tnw_tensor *scatter_along(const char *name, tnw_tensor *x, tnw_tensor *indices,
@@ -211,12 +269,17 @@ static tnw_tensor *scatter_along(const char *name, tnw_tensor *x, tnw_tensor *in
                           TWI_SHOW(&indices->shape), TWI_SHOW(&values->shape), TWI_SHOW(&x->shape),
                           axis);
     tnw_scope scope = twi_enter(x);
-    tnw_tensor *index = twi_broadcast(checked_indices(name, indices, view.index_size), &shape);
+    indices = checked_indices(name, indices, view.index_size);
+    tnw_tensor *index = twi_broadcast(indices, &shape);
     if (twi_failed(index))
         return tnw_scope_return(scope, index);
-    return tnw_scope_return(
-        scope, adds ? add_at(x, values, index, &view)
-                    : twi_scatter(x, twi_assignable(x, values, &shape), index, &view, false));
+    if (adds)
+        return tnw_scope_return(scope, add_at(x, values, index, &view));
+    twi_shape lines = indices->shape;
+    lines.size[axis] = shape.size[axis];
+    values = last_values(twi_assignable(x, values, &shape), twi_broadcast(indices, &lines), axis,
+                         view.index_size);
+    return tnw_scope_return(scope, twi_scatter(x, values, index, &view, false));
 }
 
 tnw_tensor *tnw_scatter(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis) {

@@ -9,11 +9,11 @@ tnw_tensor *tnw_linear(tnw_tensor *x, tnw_tensor *weight, tnw_tensor *bias) {
                           "linear: the input %s does not fit the weight %s", TWI_SHOW(&x->shape),
                           TWI_SHOW(&weight->shape));
     tnw_scope scope = twi_enter(x);
-    tnw_tensor *y = tnw_matmul(x, tnw_transpose(weight, 0, -1));
+    tnw_tensor *y = tnw_matmul(x, twi_before_bias(tnw_transpose(weight, 0, -1), bias));
     twi_view view;
     if (bias && !twi_failed(y))
         y = twi_broadcast_view(&bias->shape, &y->shape, &view)
-                ? tnw_add(y, bias)
+                ? twi_biased(y, x, weight, bias)
                 : twi_refuse(scope.ctx, TNW_ERROR_VALUE,
                              "linear: the bias %s does not fit the output %s",
                              TWI_SHOW(&bias->shape), TWI_SHOW(&y->shape));

@@ -1,6 +1,14 @@
 /* The shape rules of matrix products. */
 #include "ops/ops.h"
 
+static bool may_wrap(const tnw_tensor *a, const tnw_tensor *b, int64_t k, tnw_dtype dtype) {
+    if (!twi_is_integer(dtype))
+        return false;
+    twi_range x = twi_bounds(a), y = twi_bounds(b);
+    double most = (double)twi_max(-x.low, x.high) * (double)twi_max(-y.low, y.high);
+    return !twi_sum_fits(x.low < 0 || y.low < 0 ? -most : 0, most, k, dtype);
+}
+
 tnw_tensor *twi_matmul_runs(tnw_tensor *a, tnw_tensor *b, int64_t m, int64_t n, int64_t k,
                             const twi_shape *shape) {
     TWI_REQUIRE("matmul", a, b);
@@ -15,6 +23,8 @@ tnw_tensor *twi_matmul_runs(tnw_tensor *a, tnw_tensor *b, int64_t m, int64_t n, 
         t->matmul.n = n;
         t->matmul.k = k;
     }
+    if (may_wrap(a, b, k, dtype))
+        return twi_unwrapped(t, twi_matmul_runs(tnw_cast(a, TNW_F32), b, m, n, k, shape));
     return summed == dtype ? t : tnw_cast(t, dtype);
 }
 
@@ -29,6 +39,10 @@ static tnw_tensor *over_batch(tnw_tensor *x, twi_shape batch) {
     for (int axis = batch_axes(x).rank; axis < x->shape.rank; axis++)
         batch.size[batch.rank++] = x->shape.size[axis];
     return twi_broadcast(x, &batch);
+}
+
+static tnw_tensor *converted(tnw_tensor *x, tnw_dtype dtype) {
+    return twi_is_half(dtype) ? tnw_cast(x, dtype) : twi_coerce(x, dtype);
 }
 
 tnw_tensor *tnw_matmul(tnw_tensor *a, tnw_tensor *b) {
@@ -57,13 +71,20 @@ tnw_tensor *tnw_matmul(tnw_tensor *a, tnw_tensor *b) {
     /* Converting first keeps a converted copy as small as the operand, not as its broadcast. */
     tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){a, b}, 2);
     if (twi_computed(a->dtype) != twi_computed(dtype))
-        a = tnw_cast(a, dtype);
+        a = converted(a, dtype);
     if (twi_computed(b->dtype) != twi_computed(dtype))
-        b = tnw_cast(b, dtype);
+        b = converted(b, dtype);
     /* Against shared weights the batch is only more rows, which keeps their gradient one product.
      */
     if (twi_shape_numel(&b_batch) == 1)
         return tnw_scope_return(scope, twi_matmul_runs(a, b, k ? a->numel / k : 0, n, k, &shape));
     return tnw_scope_return(
         scope, twi_matmul_runs(over_batch(a, batch), over_batch(b, batch), m, n, k, &shape));
+}
+
+tnw_tensor *twi_biased(tnw_tensor *product, tnw_tensor *x, tnw_tensor *weight, tnw_tensor *bias) {
+    TWI_REQUIRE("matmul", product, bias);
+    tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){x, weight, bias}, 3);
+    tnw_tensor *y = tnw_cast(tnw_add(product, bias), dtype);
+    return twi_is_integer(dtype) ? twi_unwrapped(y, tnw_add(tnw_cast(product, TNW_F32), bias)) : y;
 }

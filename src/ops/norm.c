@@ -42,8 +42,10 @@ static tnw_tensor *row_norm(const char *name, bool centres, tnw_tensor *x, int c
         return y;
     tnw_scope scope = twi_enter(x);
     y = tnw_cast(x, TNW_F32);
-    if (centres)
+    if (centres) {
+        y = tnw_sub(y, twi_pivot(x, ~0u << axes[0]));
         y = tnw_sub(y, tnw_mean(y, axes, count, true));
+    }
     y = tnw_mul(y, inverse_deviation(tnw_mean(tnw_square(y), axes, count, true), eps));
     y = weight ? tnw_mul(y, weight) : y;
     y = bias ? tnw_add(y, bias) : y;
@@ -81,17 +83,23 @@ static tnw_tensor *channel_sum(tnw_tensor *x) {
                    false);
 }
 
+/* A mean, as the sum of two vectors; the second may be NULL. */
+typedef struct centre {
+    tnw_tensor *near, *rest;
+} centre;
+
 /* Each use builds its own, so that none is stored for the next. */
-static tnw_tensor *centred(tnw_tensor *x, tnw_tensor *mean) {
-    return tnw_sub(tnw_cast(x, TNW_F32), per_channel(mean, x));
+static tnw_tensor *centred(tnw_tensor *x, centre mean) {
+    tnw_tensor *y = tnw_sub(tnw_cast(x, TNW_F32), per_channel(mean.near, x));
+    return mean.rest ? tnw_sub(y, per_channel(mean.rest, x)) : y;
 }
 
 static tnw_tensor *averaged(tnw_tensor *sums, const tnw_tensor *x) {
     return tnw_div(sums, twi_number(sums, (double)x->numel / (double)x->shape.size[1]));
 }
 
-static tnw_tensor *normalised(tnw_tensor *x, tnw_tensor *mean, tnw_tensor *inverse,
-                              tnw_tensor *weight, tnw_tensor *bias) {
+static tnw_tensor *normalised(tnw_tensor *x, centre mean, tnw_tensor *inverse, tnw_tensor *weight,
+                              tnw_tensor *bias) {
     tnw_tensor *scale = weight ? tnw_mul(inverse, weight) : inverse;
     tnw_tensor *y = tnw_mul(centred(x, mean), per_channel(scale, x));
     return tnw_cast(bias ? tnw_add(y, per_channel(bias, x)) : y, twi_float_dtype(x));
@@ -105,10 +113,10 @@ tnw_tensor *tnw_batch_norm(tnw_tensor *x, tnw_tensor *mean, tnw_tensor *variance
         return bad;
     tnw_scope scope = twi_enter(x);
     tnw_tensor *inverse = inverse_deviation(tnw_cast(variance, TNW_F32), eps);
-    return tnw_scope_return(scope, normalised(x, mean, inverse, weight, bias));
+    return tnw_scope_return(scope, normalised(x, (centre){mean}, inverse, weight, bias));
 }
 
-enum { INPUT, WEIGHT, BIAS, MEAN, INVERSE, SAVED_COUNT };
+enum { INPUT, WEIGHT, BIAS, NEAR_MEAN, REST_OF_MEAN, INVERSE, SAVED_COUNT };
 
 /* Two sums and one pass, which need nothing of full size but x and g. The statistics keep their
  * own history, through which this can be differentiated again. */
@@ -116,13 +124,14 @@ static void training_backward(void *user, tnw_tensor *g, tnw_tensor *const *save
                               tnw_tensor **grads) {
     tnw_tensor *x = saved[INPUT];
     tnw_tensor *inverse = saved[INVERSE];
+    centre mean = {saved[NEAR_MEAN], saved[REST_OF_MEAN]};
     (void)user;
     (void)count;
     grads[BIAS] = channel_sum(g);
-    grads[WEIGHT] = tnw_mul(channel_sum(tnw_mul(g, centred(x, saved[MEAN]))), inverse);
+    grads[WEIGHT] = tnw_mul(channel_sum(tnw_mul(g, centred(x, mean))), inverse);
     tnw_tensor *slope = per_channel(averaged(tnw_mul(grads[WEIGHT], inverse), x), x);
     tnw_tensor *fitted =
-        tnw_add(tnw_mul(centred(x, saved[MEAN]), slope), per_channel(averaged(grads[BIAS], x), x));
+        tnw_add(tnw_mul(centred(x, mean), slope), per_channel(averaged(grads[BIAS], x), x));
     grads[INPUT] = tnw_mul(tnw_sub(g, fitted), per_channel(tnw_mul(inverse, saved[WEIGHT]), x));
 }
 
@@ -147,16 +156,22 @@ static tnw_tensor *training(tnw_tensor *x, tnw_variable *const running[2], tnw_t
     if (!(momentum >= 0 && momentum <= 1))
         return twi_refuse(ctx, TNW_ERROR_VALUE, "batch_norm: the momentum %g is outside [0, 1]",
                           momentum);
-    tnw_tensor *mean = averaged(channel_sum(tnw_cast(x, TNW_F32)), x);
+    centre mean = {twi_reshaped(twi_pivot(x, ~2u), &channels)};
+    mean.rest = averaged(channel_sum(centred(x, mean)), x);
     tnw_tensor *squares = channel_sum(tnw_square(centred(x, mean)));
     tnw_tensor *inverse = inverse_deviation(averaged(squares, x), eps);
-    tnw_tensor *saved[] = {x, weight ? weight : twi_const(ctx, TNW_F32, &channels, 1),
-                           bias ? bias : twi_const(ctx, TNW_F32, &channels, 0), mean, inverse};
+    tnw_tensor *saved[] = {x,
+                           weight ? weight : twi_const(ctx, TNW_F32, &channels, 1),
+                           bias ? bias : twi_const(ctx, TNW_F32, &channels, 0),
+                           mean.near,
+                           mean.rest,
+                           inverse};
     tnw_tensor *y = tnw_custom_gradient(normalised(x, mean, inverse, weight, bias), saved,
                                         SAVED_COUNT, training_backward, NULL, NULL);
     tnw_tensor *unbiased = tnw_div(squares, twi_number(x, (double)(count - 1)));
-    if (twi_failed(y) || (move_towards(running[0], mean, momentum) == TNW_OK &&
-                          move_towards(running[1], unbiased, momentum) == TNW_OK))
+    if (twi_failed(y) ||
+        (move_towards(running[0], tnw_add(mean.near, mean.rest), momentum) == TNW_OK &&
+         move_towards(running[1], unbiased, momentum) == TNW_OK))
         return y;
     twi_error error = twi_graph_of(ctx)->last_error;
     return twi_error_tensor(ctx, &error);

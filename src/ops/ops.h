@@ -50,14 +50,57 @@ tnw_tensor *twi_integer(tnw_tensor *like, int64_t value);
 /* 0, 1, 2, ... as i32, row-major. */
 tnw_tensor *twi_iota(tnw_context *ctx, const twi_shape *shape);
 
-/* `x` as kernels hold values of `dtype`, with no rounding to a half type. */
+/* The values of an integer dtype, or of bool. */
+twi_range twi_range_of(tnw_dtype dtype);
+
+/* What is known of the values of an integer or bool tensor, if only from its dtype. */
+twi_range twi_bounds(const tnw_tensor *x);
+
+/* `x` as kernels hold values of `dtype`, with no rounding to a half type. A u32 that does not fit
+ * i32 is an error. */
 tnw_tensor *twi_coerce(tnw_tensor *x, tnw_dtype dtype);
 
 /* ---- elementwise.c ---- */
 
+/* The bits of a float as u32, or the f32 with the bits of a u32. */
+tnw_tensor *twi_bits(tnw_tensor *x);
+
 /* The dtype in which these combine; weak numbers give way. */
 tnw_dtype twi_common_dtype(tnw_tensor *const *tensors, int count);
 tnw_tensor *twi_times(tnw_tensor *x, double factor);
+
+/* ---- guards.c: errors that show when a result is read ---- */
+
+/* `x` as `dtype`, in a new node that reports `fault` if any element of `wrong` is true. */
+tnw_tensor *twi_guarded(tnw_tensor *x, tnw_dtype dtype, tnw_tensor *wrong, uint32_t fault);
+
+/* Whether every sum of up to `count` integers from `low` to `high` fits the dtype. */
+bool twi_sum_fits(double low, double high, int64_t count, tnw_dtype dtype);
+
+/* Whether the sum or the product of `count` elements of `x` might not fit twi_total_dtype. */
+bool twi_may_wrap(const tnw_tensor *x, twi_op op, int64_t count);
+
+/* An integer total, which is an error where it has wrapped: `estimate` is the same total in f32. */
+tnw_tensor *twi_unwrapped(tnw_tensor *total, tnw_tensor *estimate);
+
+/* ---- history.c ---- */
+
+/* `copy`, whose gradient goes by `backward` to `original`, a watched tensor of another context. */
+tnw_tensor *twi_copy_of(tnw_tensor *copy, tnw_tensor *original, tnw_backward backward);
+
+/* ---- scaled.c: products whose partial results may lie outside f32's range ---- */
+
+/* Stands for mantissa * 2^exponent, in f32 and i32. */
+typedef struct twi_scaled {
+    tnw_tensor *mantissa, *exponent;
+} twi_scaled;
+
+/* The same numbers with mantissas from 1 to 2, or 0, infinite or NaN. NULL is an exponent of 0. */
+twi_scaled twi_rescaled(tnw_tensor *mantissa, tnw_tensor *exponent);
+tnw_tensor *twi_unscaled(twi_scaled x);
+
+/* twi_reduce_runs for a product in f32. */
+tnw_tensor *twi_float_product(tnw_tensor *x, const twi_shape *shape);
 
 /* ---- views.c ---- */
 
@@ -102,12 +145,25 @@ tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view);
 /* Folds runs of consecutive elements of `x`, as many as `shape` has elements. */
 tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi_shape *shape);
 
+/* The first element of each slice of `x` along the axes in `mask`, as a constant in f32. Taking it
+ * from the rest before they are summed keeps a large mean from swamping their spread. */
+tnw_tensor *twi_pivot(tnw_tensor *x, unsigned mask);
+
 /* ---- attention.c ---- */
 
 /* What an attention node computes, in ordinary ops, from other inputs of the same shapes. */
 tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inputs);
 
 /* ---- matmul.c ---- */
+
+/* An operand of a product that `bias`, which may be NULL, is added to. A half becomes f32, so that
+ * the sum is rounded only once, by twi_biased. */
+static inline tnw_tensor *twi_before_bias(tnw_tensor *x, const tnw_tensor *bias) {
+    return bias && twi_is_half(x->dtype) ? tnw_cast(x, TNW_F32) : x;
+}
+
+/* The product of `x` and `weight` plus `bias`, in the dtype of all three. */
+tnw_tensor *twi_biased(tnw_tensor *product, tnw_tensor *x, tnw_tensor *weight, tnw_tensor *bias);
 
 /* The elements of `a` and `b` run as [batch, m, k] and [batch, k, n], whatever their shapes. */
 tnw_tensor *twi_matmul_runs(tnw_tensor *a, tnw_tensor *b, int64_t m, int64_t n, int64_t k,

@@ -65,7 +65,8 @@ static tnw_tensor *pool(const pooling *p, tnw_tensor *x, twi_op op, double borde
     }
     twi_shape result = shape;
     shape.rank += 2;
-    return twi_reduce_runs(twi_viewed(x, &shape, &view), op, x->dtype, &result);
+    tnw_dtype dtype = op == TWI_OP_ADD ? TNW_F32 : x->dtype;
+    return twi_reduce_runs(twi_viewed(x, &shape, &view), op, dtype, &result);
 }
 
 static tnw_tensor *maximum(const pooling *p, tnw_tensor *x) {
@@ -76,9 +77,9 @@ static tnw_tensor *maximum(const pooling *p, tnw_tensor *x) {
     return y;
 }
 
-static tnw_tensor *average(const pooling *p, tnw_tensor *x) {
+static tnw_tensor *wide_average(const pooling *p, tnw_tensor *x) {
     const tnw_pool_options *o = &p->o;
-    tnw_tensor *sums = pool(p, tnw_cast(x, twi_float_dtype(x)), TWI_OP_ADD, 0, 0);
+    tnw_tensor *sums = pool(p, x, TWI_OP_ADD, 0, 0);
     bool whole = !p->beyond[0] && !p->beyond[1] &&
                  (o->count_include_pad || (!o->padding[0] && !o->padding[1]));
     if (o->divisor || whole)
@@ -90,6 +91,10 @@ static tnw_tensor *average(const pooling *p, tnw_tensor *x) {
                             : tnw_div(sums, pool(p, ones, TWI_OP_ADD, o->count_include_pad, 0));
 }
 
+static tnw_tensor *average(const pooling *p, tnw_tensor *x) {
+    return tnw_cast(wide_average(p, x), twi_float_dtype(x));
+}
+
 static tnw_tensor *layer(const char *name, tnw_tensor *(*apply)(const pooling *, tnw_tensor *),
                          tnw_tensor *x, int64_t height, int64_t width,
                          const tnw_pool_options *options) {
@@ -98,6 +103,8 @@ static tnw_tensor *layer(const char *name, tnw_tensor *(*apply)(const pooling *,
     const char *fault = plan_pooling(&p, x, options);
     if (!fault && apply == average && (p.o.dilation[0] != 1 || p.o.dilation[1] != 1))
         fault = "it takes no dilation";
+    if (!fault && apply == maximum && p.o.divisor)
+        fault = "it takes no divisor";
     if (fault)
         return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE, "%s: input %s, window %lldx%lld: %s",
                           name, TWI_SHOW(&x->shape), (long long)height, (long long)width, fault);

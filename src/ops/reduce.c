@@ -75,8 +75,24 @@ tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi
     return t;
 }
 
+/* In `dtype`, which an integer total wraps to. */
+static tnw_tensor *folded(tnw_tensor *runs, twi_op op, tnw_dtype dtype, const twi_shape *shape) {
+    if (op == TWI_OP_MUL && twi_is_float(dtype))
+        return tnw_cast(twi_float_product(runs, shape), dtype);
+    return twi_reduce_runs(runs, op, dtype, shape);
+}
+
 static tnw_tensor *total(reduction r, twi_op op) {
-    return finish(&r, twi_reduce_runs(r.runs, op, twi_total_dtype(r.runs), &r.result));
+    tnw_dtype dtype = twi_total_dtype(r.runs);
+    tnw_tensor *t = twi_failed(r.runs) ? r.runs : folded(r.runs, op, dtype, &r.result);
+    if (!twi_failed(t) && twi_may_wrap(r.runs, op, r.length))
+        t = twi_unwrapped(t, twi_reduce_runs(r.runs, op, TNW_F32, &r.result));
+    return finish(&r, t);
+}
+
+static tnw_tensor *total_as(reduction r, twi_op op, tnw_dtype dtype) {
+    tnw_tensor *runs = tnw_cast(r.runs, dtype);
+    return finish(&r, twi_failed(runs) ? runs : folded(runs, op, dtype, &r.result));
 }
 
 tnw_tensor *tnw_sum(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
@@ -87,38 +103,60 @@ tnw_tensor *tnw_prod(tnw_tensor *x, const int64_t *axes, int count, bool keepdim
     return total(begin("prod", x, axes, count, keepdims), TWI_OP_MUL);
 }
 
-static tnw_tensor *divided_sum(tnw_tensor *runs, double divisor, const twi_shape *shape) {
-    return tnw_div(twi_reduce_runs(runs, TWI_OP_ADD, TNW_F32, shape), twi_number(runs, divisor));
+tnw_tensor *tnw_sum_as(tnw_tensor *x, tnw_dtype dtype, const int64_t *axes, int count,
+                       bool keepdims) {
+    return total_as(begin("sum", x, axes, count, keepdims), TWI_OP_ADD, dtype);
 }
 
-/* Gives a new f32 node its float dtype. A cast would round even where the value is never stored. */
-static tnw_tensor *typed_as(tnw_tensor *fresh, tnw_dtype dtype) {
-    if (twi_is_settled(fresh))
-        return tnw_cast(fresh, dtype);
-    fresh->dtype = dtype;
-    return fresh;
+tnw_tensor *tnw_prod_as(tnw_tensor *x, tnw_dtype dtype, const int64_t *axes, int count,
+                        bool keepdims) {
+    return total_as(begin("prod", x, axes, count, keepdims), TWI_OP_MUL, dtype);
+}
+
+static tnw_tensor *divided_sum(tnw_tensor *runs, double divisor, const twi_shape *shape) {
+    return tnw_div(twi_reduce_runs(runs, TWI_OP_ADD, TNW_F32, shape), twi_number(runs, divisor));
 }
 
 tnw_tensor *tnw_mean(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
     reduction r = begin("mean", x, axes, count, keepdims);
     tnw_tensor *mean = divided_sum(r.runs, (double)r.length, &r.result);
-    return finish(&r, typed_as(mean, twi_float_dtype(r.runs)));
+    return finish(&r, tnw_cast(mean, twi_float_dtype(r.runs)));
+}
+
+tnw_tensor *twi_pivot(tnw_tensor *x, unsigned mask) {
+    if (twi_is_settled(x))
+        return twi_number(x, 0);
+    twi_shape shape = x->shape;
+    twi_view dense = twi_dense_view(&shape);
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (mask >> axis & 1)
+            shape.size[axis] = 1;
+    return tnw_stop_gradient(tnw_cast(twi_viewed(x, &shape, &dense), TNW_F32));
+}
+
+static tnw_tensor *variance(const reduction *r, double correction) {
+    unsigned reduced = 0;
+    for (int axis = 0; axis < r->per_run.rank; axis++)
+        reduced |= (unsigned)(r->per_run.size[axis] == 1) << axis;
+    tnw_tensor *shifted = tnw_sub(tnw_cast(r->runs, TNW_F32), twi_pivot(r->runs, reduced));
+    tnw_tensor *centred = tnw_sub(shifted, divided_sum(shifted, (double)r->length, &r->per_run));
+    return divided_sum(tnw_square(centred), fmax((double)r->length - correction, 0), &r->result);
 }
 
 tnw_tensor *tnw_var(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
                     double correction) {
     reduction r = begin("var", x, axes, count, keepdims);
-    tnw_tensor *wide = tnw_cast(r.runs, TNW_F32);
-    tnw_tensor *centred = tnw_sub(wide, divided_sum(wide, (double)r.length, &r.per_run));
-    double freedom = fmax((double)r.length - correction, 0);
-    tnw_tensor *variance = divided_sum(tnw_square(centred), freedom, &r.result);
-    return finish(&r, typed_as(variance, twi_float_dtype(r.runs)));
+    return finish(&r, tnw_cast(variance(&r, correction), twi_float_dtype(r.runs)));
 }
 
+/* The root is kept away from 0, where its infinite slope would make the gradient NaN. */
 tnw_tensor *tnw_std(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
                     double correction) {
-    tnw_scope scope = twi_enter(x);
-    return tnw_scope_return(scope, tnw_sqrt(tnw_var(x, axes, count, keepdims, correction)));
+    reduction r = begin("std", x, axes, count, keepdims);
+    tnw_tensor *square = variance(&r, correction), *zero = twi_number(square, 0);
+    tnw_tensor *flat = tnw_equal(square, zero);
+    tnw_tensor *root = tnw_sqrt(tnw_where(flat, twi_number(square, 1), square));
+    return finish(&r, tnw_cast(tnw_where(flat, zero, root), twi_float_dtype(r.runs)));
 }
 
 static tnw_tensor *truth(reduction r, twi_op op) {

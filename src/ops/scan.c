@@ -16,38 +16,86 @@ static tnw_tensor *scan_short(tnw_tensor *x, twi_op op) {
     return twi_reduce_runs(terms, op, x->dtype, &x->shape);
 }
 
-static tnw_tensor *scan(tnw_tensor *x, twi_op op) {
-    int64_t length = tnw_dim(x, 1);
-    if (length <= BLOCK)
-        return scan_short(x, op);
-    int64_t outer = tnw_dim(x, 0);
-    int64_t inner = tnw_dim(x, 2);
+/* [outer, n, inner] as [outer, blocks, BLOCK, inner], scanned within each block. */
+static tnw_tensor *scan_blocks(tnw_tensor *x, twi_op op) {
+    int64_t outer = tnw_dim(x, 0), length = tnw_dim(x, 1), inner = tnw_dim(x, 2);
     int64_t blocks = twi_ceil_div(length, BLOCK);
-    double identity = op == TWI_OP_MUL;
-    tnw_tensor *padded = tnw_pad(x, TNW_SHAPE(0, 0, 0, blocks * BLOCK - length, 0, 0), identity);
-    tnw_tensor *within =
-        scan_short(tnw_reshape(padded, TNW_SHAPE(outer * blocks, BLOCK, inner)), op);
-    within = tnw_reshape(within, TNW_SHAPE(outer, blocks, BLOCK, inner));
-    tnw_tensor *totals =
-        tnw_squeeze(tnw_slice(tnw_slice(within, 2, -1, TNW_NONE, 1), 1, 0, -1, 1), 2);
+    x = tnw_pad(x, TNW_SHAPE(0, 0, 0, blocks * BLOCK - length, 0, 0), op == TWI_OP_MUL);
+    x = scan_short(tnw_reshape(x, TNW_SHAPE(outer * blocks, BLOCK, inner)), op);
+    return tnw_reshape(x, TNW_SHAPE(outer, blocks, BLOCK, inner));
+}
+
+/* Of every block but the last. */
+static tnw_tensor *totals(tnw_tensor *blocks) {
+    return tnw_squeeze(tnw_slice(tnw_slice(blocks, 2, -1, TNW_NONE, 1), 1, 0, -1, 1), 2);
+}
+
+/* Joins each block with the running total before it, and gives the first `length` results. */
+static tnw_tensor *joined(tnw_tensor *blocks, tnw_tensor *running, twi_op op, int64_t length) {
     tnw_tensor *before =
-        tnw_expand_dims(tnw_pad(scan(totals, op), TNW_SHAPE(0, 0, 1, 0, 0, 0), identity), 2);
-    tnw_tensor *joined = op == TWI_OP_MUL ? tnw_mul(before, within) : tnw_add(before, within);
-    return tnw_slice(tnw_reshape(joined, TNW_SHAPE(outer, blocks * BLOCK, inner)), 1, 0, length, 1);
+        tnw_expand_dims(tnw_pad(running, TNW_SHAPE(0, 0, 1, 0, 0, 0), op == TWI_OP_MUL), 2);
+    tnw_tensor *all = op == TWI_OP_MUL ? tnw_mul(before, blocks) : tnw_add(before, blocks);
+    all = tnw_reshape(all, TNW_SHAPE(tnw_dim(all, 0), -1, tnw_dim(all, 3)));
+    return tnw_slice(all, 1, 0, length, 1);
+}
+
+static tnw_tensor *scan(tnw_tensor *x, twi_op op) {
+    if (tnw_dim(x, 1) <= BLOCK)
+        return scan_short(x, op);
+    tnw_tensor *blocks = scan_blocks(x, op);
+    return joined(blocks, scan(totals(blocks), op), op, tnw_dim(x, 1));
+}
+
+static twi_scaled scan_scaled(tnw_tensor *mantissa, tnw_tensor *exponent) {
+    int64_t length = tnw_dim(mantissa, 1);
+    twi_scaled x = twi_rescaled(mantissa, exponent);
+    if (length <= BLOCK)
+        return (twi_scaled){scan_short(x.mantissa, TWI_OP_MUL), scan_short(x.exponent, TWI_OP_ADD)};
+    x = (twi_scaled){scan_blocks(x.mantissa, TWI_OP_MUL), scan_blocks(x.exponent, TWI_OP_ADD)};
+    twi_scaled running = scan_scaled(totals(x.mantissa), totals(x.exponent));
+    running = twi_rescaled(running.mantissa, running.exponent);
+    return (twi_scaled){joined(x.mantissa, running.mantissa, TWI_OP_MUL, length),
+                        joined(x.exponent, running.exponent, TWI_OP_ADD, length)};
+}
+
+/* In `dtype`, which an integer total wraps to. */
+static tnw_tensor *scan_axis(tnw_tensor *x, int axis, twi_op op, tnw_dtype dtype) {
+    if (twi_is_settled(x))
+        return tnw_cast(x, dtype);
+    int64_t inner = twi_dense_view(&x->shape).stride[axis];
+    tnw_tensor *t =
+        tnw_reshape(tnw_cast(x, twi_computed(dtype)), TNW_SHAPE(-1, x->shape.size[axis], inner));
+    if (dtype == TNW_BOOL)
+        t = tnw_cast(t, TNW_U32);
+    t = op == TWI_OP_MUL && twi_is_float(dtype) ? twi_unscaled(scan_scaled(t, NULL)) : scan(t, op);
+    return tnw_cast(twi_reshaped(t, &x->shape), dtype);
 }
 
 static tnw_tensor *running(const char *name, tnw_tensor *x, int axis, twi_op op) {
     TWI_REQUIRE(name, x);
     TWI_REQUIRE_AXIS(name, x, axis, x->shape.rank);
-    tnw_dtype dtype = twi_total_dtype(x);
-    if (x->numel == 0)
-        return tnw_cast(x, dtype);
     tnw_scope scope = twi_enter(x);
-    int64_t inner = twi_dense_view(&x->shape).stride[axis];
-    tnw_tensor *t =
-        tnw_reshape(tnw_cast(x, twi_computed(dtype)), TNW_SHAPE(-1, x->shape.size[axis], inner));
-    return tnw_scope_return(scope, tnw_cast(twi_reshaped(scan(t, op), &x->shape), dtype));
+    tnw_tensor *t = scan_axis(x, axis, op, twi_total_dtype(x));
+    if (twi_may_wrap(x, op, x->shape.size[axis]))
+        t = twi_unwrapped(t, scan_axis(x, axis, op, TNW_F32));
+    return tnw_scope_return(scope, t);
+}
+
+static tnw_tensor *running_as(const char *name, tnw_tensor *x, tnw_dtype dtype, int axis,
+                              twi_op op) {
+    TWI_REQUIRE(name, x);
+    TWI_REQUIRE_AXIS(name, x, axis, x->shape.rank);
+    tnw_scope scope = twi_enter(x);
+    return tnw_scope_return(scope, scan_axis(tnw_cast(x, dtype), axis, op, dtype));
 }
 
 tnw_tensor *tnw_cumsum(tnw_tensor *x, int axis) { return running("cumsum", x, axis, TWI_OP_ADD); }
 tnw_tensor *tnw_cumprod(tnw_tensor *x, int axis) { return running("cumprod", x, axis, TWI_OP_MUL); }
+
+tnw_tensor *tnw_cumsum_as(tnw_tensor *x, tnw_dtype dtype, int axis) {
+    return running_as("cumsum", x, dtype, axis, TWI_OP_ADD);
+}
+
+tnw_tensor *tnw_cumprod_as(tnw_tensor *x, tnw_dtype dtype, int axis) {
+    return running_as("cumprod", x, dtype, axis, TWI_OP_MUL);
+}

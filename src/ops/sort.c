@@ -7,7 +7,7 @@ static tnw_tensor *keys_of(tnw_tensor *x) {
     if (!twi_is_float(x->dtype))
         return x->dtype == TNW_I32 ? tnw_bitwise_xor(tnw_cast(x, TNW_U32), top_bit)
                                    : tnw_cast(x, TNW_U32);
-    tnw_tensor *bits = twi_node(twi_context_of(x), TWI_NODE_BITS, TNW_U32, &x->shape, &x, 1);
+    tnw_tensor *bits = twi_bits(x);
     tnw_tensor *size = tnw_bitwise_and(bits, twi_integer(x, 0x7fffffff));
     tnw_tensor *key =
         tnw_where(tnw_less(bits, top_bit), tnw_add(top_bit, size), tnw_sub(top_bit, size));

@@ -112,6 +112,8 @@ static bool is_spread_widely(const twi_value *use) {
 static bool should_store(fuser *f, const tnw_tensor *node) {
     const visit *v = visit_of(node);
     bool transparent = twi_is_transparent(node);
+    if (node->kind == TWI_NODE_UNSET) /* It has no values. */
+        return false;
     if (v->is_root || twi_is_always_stored(node) || (f->plan->unfused && !transparent))
         return true;
     /* Without this, a loop that reads a little of its state each time would redo all its steps. */
@@ -178,6 +180,7 @@ static void open_scatter(fuser *f, tnw_tensor *node, uint32_t slot) {
     if (!wish_whole(f, group, values))
         return;
     group->adds = node->adds;
+    group->keeps_largest = node->keeps_largest;
     twi_value *index = node->input_count > 2 ? wish_whole(f, group, node->inputs[2]) : NULL;
     if (index)
         group->store.index = index->number;

@@ -356,6 +356,49 @@ void twi_take_in(twi_wishes *wishes, twi_value *value) {
 
 /* ---- The finished group ---- */
 
+/* Whether the op gives one of its operands, or a whole number that their dtype holds too. */
+static bool is_exact(twi_op op) {
+    switch (op) {
+    case TWI_OP_NEG:
+    case TWI_OP_ABS:
+    case TWI_OP_SIGN:
+    case TWI_OP_COPYSIGN:
+    case TWI_OP_MINIMUM:
+    case TWI_OP_MAXIMUM:
+    case TWI_OP_RELU:
+    case TWI_OP_WHERE:
+    case TWI_OP_FLOOR:
+    case TWI_OP_CEIL:
+    case TWI_OP_TRUNC:
+    case TWI_OP_ROUND:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Whether the value goes nowhere but to a store in its dtype, which rounds it. */
+static bool is_stored_next(const twi_value *value) {
+    const twi_group *group = value->group;
+    return value->number == 0 && group->output.dtype == value->node->dtype &&
+           group->store.index == TWI_NO_INDEX;
+}
+
+/* Arithmetic runs in 32 bits. A narrower result is cast to its dtype at once, so that it is the
+ * same whether or not it is stored; unless the store comes next, or it cannot have left that dtype.
+ */
+static bool needs_narrowing(const twi_value *value) {
+    const tnw_tensor *node = value->node;
+    if (value->instr.kind == TWI_INSTR_CONST || !twi_is_half(node->dtype))
+        return value->instr.kind != TWI_INSTR_CONST && node->dtype == TNW_U8;
+    if (is_stored_next(value))
+        return false;
+    bool narrows = node->kind == TWI_NODE_MATMUL || !is_exact(node->op);
+    for (int i = 0; i < node->input_count; i++)
+        narrows |= node->inputs[i]->dtype != node->dtype && node->inputs[i]->dtype != TNW_BOOL;
+    return narrows;
+}
+
 static void draft_value(const twi_value *value, twi_draft *draft, const uint8_t *renamed) {
     twi_instr instr = value->instr;
     for (int a = 0; a < instr.arg_count; a++)
@@ -365,12 +408,13 @@ static void draft_value(const twi_value *value, twi_draft *draft, const uint8_t 
         draft->accesses[instr.access] = value->access;
         if (value->access.index != TWI_NO_INDEX)
             draft->accesses[instr.access].index = renamed[value->access.index];
-    } else if (instr.kind != TWI_INSTR_CAST) {
-        /* Arithmetic runs in 32 bits; only u8 must wrap after each step. */
-        bool wraps = instr.dtype == TNW_U8 && instr.kind != TWI_INSTR_CONST;
+    } else if (instr.kind == TWI_INSTR_CAST) {
+        if (twi_is_half(instr.dtype) && is_stored_next(value))
+            instr.dtype = TNW_F32;
+    } else {
         instr.dtype = (uint8_t)twi_computed(instr.dtype);
-        if (wraps)
-            instr = (twi_instr){TWI_INSTR_CAST, .dtype = TNW_U8, .arg_count = 1,
+        if (needs_narrowing(value))
+            instr = (twi_instr){TWI_INSTR_CAST, .dtype = value->instr.dtype, .arg_count = 1,
                                 .args = {(uint8_t)twi_draft_add(draft, instr, NULL)}};
     }
     draft->instrs[value->number] = instr;
@@ -389,6 +433,7 @@ static void draft_group(const twi_group *group, twi_draft *draft) {
     kernel->family = group->family;
     kernel->space = group->space;
     kernel->adds = group->adds;
+    kernel->keeps_largest = group->keeps_largest;
     kernel->owns_output = group->owns_output;
     kernel->instr_count = group->value_count;
     draft->output = group->output;

@@ -62,7 +62,7 @@ typedef enum twi_instr_kind {
     TWI_INSTR_IOTA,   /* the element number that `access` gives */
     TWI_INSTR_OP,     /* `op` on the arguments */
     TWI_INSTR_CAST,   /* to `dtype`, with its rounding or wrapping */
-    TWI_INSTR_BITS,   /* the bits of an f32, as u32 */
+    TWI_INSTR_BITS,   /* the same bits as `dtype` */
     TWI_INSTR_RANDOM, /* word `op` of Threefry-2x32-20, from two words of key and two of counter */
     TWI_INSTR_REDUCE, /* `op` over the inner dimensions */
     TWI_INSTR_MATMUL  /* the sum over the inner dimensions of the product of two loads */
@@ -107,6 +107,7 @@ typedef struct twi_kernel {
     twi_access *accesses;  /* the first is the store's */
     twi_binding *buffers;  /* the first is the output; loads may name it too */
     bool adds;             /* the store adds to what is there */
+    bool keeps_largest;    /* for that, the larger of two u32 stands for their sum */
     bool int8_activations; /* a product with block-quantised weights may round its other operand */
     bool owns_output;      /* no other kernel writes the output, so its padding may be written */
     /* The inner range is cut into this many pieces. The result of each is stored apart, at

@@ -18,8 +18,7 @@ typedef struct reading {
 static void finish(reading *r) {
     tnw_tensor *t = r->tensor;
     if (!r->error.code && r->guard_value)
-        twi_fail(&r->error, TNW_ERROR_INDEX, "an index was out of range for an axis of size %u",
-                 (unsigned)r->guard_value);
+        twi_guard_error(r->guard_value, &r->error);
     if (!r->error.code && r->guard)
         r->guard->range = (twi_range){0, 0, true, true};
     if (!r->error.code && r->groups)

@@ -1,4 +1,5 @@
 /* Tensors that are made by reading another back: a copy on a second device, or a quantised one. */
+#include "ops/ops.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
@@ -23,13 +24,34 @@ static tnw_tensor *via_host(tnw_tensor *x, tnw_context *ctx, tnw_dtype dtype) {
     return result;
 }
 
+static void move_back(void *user, tnw_tensor *cotangent, tnw_tensor *const *inputs, int count,
+                      tnw_tensor **grads) {
+    (void)user, (void)count;
+    grads[0] = tnw_to_device(cotangent, twi_context_of(inputs[0]));
+}
+
+/* Only a watched tensor is held by its copy. Any other that has come a second hop may be back where
+ * it started, so its history counts as dropped. */
+static tnw_tensor *moved(tnw_tensor *x, tnw_context *ctx) {
+    tnw_scope scope = tnw_scope_begin(ctx);
+    bool stopped = twi_stops_gradient(x);
+    tnw_tensor *copy = via_host(x, ctx, x->dtype);
+    if (twi_is_watched(x)) {
+        copy = twi_copy_of(copy, x, move_back);
+    } else if (!twi_is_settled(copy)) {
+        copy->dropped = x->imported;
+        copy->imported = !stopped;
+    }
+    return tnw_scope_return(scope, copy);
+}
+
 tnw_tensor *tnw_to_device(tnw_tensor *x, tnw_context *ctx) {
     twi_error error;
     tnw_context *from;
     if (twi_check_tensors("to_device", &x, 1, &from, &error) != TNW_OK ||
         twi_check_open(ctx, &error) != TNW_OK)
         return twi_error_tensor(ctx, &error);
-    return from == ctx ? twi_result(x) : via_host(x, ctx, x->dtype);
+    return from == ctx ? twi_result(x) : moved(x, ctx);
 }
 
 tnw_tensor *tnw_quantize(tnw_tensor *x, tnw_dtype dtype) {
@@ -41,8 +63,15 @@ tnw_tensor *tnw_quantize(tnw_tensor *x, tnw_dtype dtype) {
                           tnw_dtype_name(dtype));
     if (twi_check_rows(dtype, &x->shape, &error) != TNW_OK)
         return twi_refuse(ctx, error.code, "quantize: %s", error.message);
+    if (twi_is_watched(x))
+        return twi_refuse(ctx, TNW_ERROR_VALUE,
+                          "quantize: it has no gradient; give it stop_gradient of the tensor");
     tnw_scope scope = tnw_scope_begin(ctx);
-    /* A half tensor that is not stored yet is rounded first, as a read would round it. */
-    tnw_tensor *values = tnw_cast(twi_is_half(x->dtype) ? tnw_cast(x, x->dtype) : x, TNW_F32);
-    return tnw_scope_return(scope, via_host(values, ctx, dtype));
+    bool stopped = twi_stops_gradient(x), has_history = x->input_count || x->dropped;
+    tnw_tensor *blocks = via_host(tnw_cast(x, TNW_F32), ctx, dtype);
+    if (!stopped && !twi_is_settled(blocks)) {
+        blocks->quantized_from = x->serial + 1;
+        blocks->dropped = has_history;
+    }
+    return tnw_scope_return(scope, blocks);
 }

@@ -71,7 +71,7 @@ static void write_adder(twi_writer *w) {
         twi_line(w, "seen = swap.old_value;");
         twi_line(w, "}");
     } else {
-        twi_line(w, "atomicAdd(&b0[i], raw);");
+        twi_line(w, "atomic%s(&b0[i], raw);", w->spec->keeps_largest ? "Max" : "Add");
     }
     twi_line(w, "}");
 }

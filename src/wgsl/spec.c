@@ -122,6 +122,7 @@ void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *
     spec->cross_dim =
         (int8_t)(kernel->family == TWI_FAMILY_MAP ? cross_dim(kernel, spec->lane_dim) : -1);
     spec->adds = kernel->adds;
+    spec->keeps_largest = kernel->adds && kernel->keeps_largest;
     spec->int8_activations = kernel->int8_activations && variant->scheme == TWI_SCHEME_BLOCKS;
     spec->whole_steps = variant->scheme == TWI_SCHEME_TILES &&
                         twi_role_size(space, TWI_ROLE_INNER) % variant->tile_k == 0;

@@ -28,7 +28,7 @@ typedef struct twi_spec {
     uint8_t dim_count, access_count, buffer_count, instr_count;
     uint8_t lane_dim;
     int8_t cross_dim; /* map: an input runs along this dimension instead; or -1 */
-    bool adds;
+    bool adds, keeps_largest;
     bool int8_activations;
     bool whole_steps; /* tiles: no step reaches past the end of k */
     uint8_t role[TWI_MAX_DIMS];

@@ -43,9 +43,9 @@ static twi_phrase cast_text(tnw_dtype from, tnw_dtype to, const char *value) {
     case TNW_BOOL:
         return from_float ? twi_say("cast_f_to_bool(%s)", value) : twi_say("B(%s)", value);
     case TNW_F16:
-        return twi_say("unpack_f16(pack_f16(F(%s)))", value);
+        return twi_say("round_f16(F(%s))", value);
     case TNW_BF16:
-        return twi_say("unpack_bf16(pack_bf16(F(%s)))", value);
+        return twi_say("round_bf16(F(%s))", value);
     case TNW_U8:
         return twi_say(from_float ? "min(cast_f_to_U(%s), U(255u))" : "U(%s) & U(255u)", value);
     default:
@@ -88,7 +88,7 @@ static twi_phrase value_text(const twi_writer *w, int i) {
         return twi_say(twi_is_float(instr->dtype) ? "bitcast<%s>(U(P.k%d))" : "%s(U(P.k%d))",
                        twi_vector_type(instr->dtype), i);
     case TWI_INSTR_BITS:
-        return twi_say("bitcast<U>(%s)", args[0].chars);
+        return twi_say("bitcast<%s>(%s)", twi_vector_type(instr->dtype), args[0].chars);
     case TWI_INSTR_RANDOM:
         return twi_say("threefry(%s, %s, %s, %s)[%d]", args[0].chars, args[1].chars, args[2].chars,
                        args[3].chars, instr->op);

@@ -175,16 +175,19 @@ static void bf16_rounds_to_nearest_even(void) {
     check_narrowing(TNW_BF16, bf16_value, 0x80, 0x7f80);
 }
 
-static void half_types_compute_in_f32(void) {
-    tnw_tensor *x = vector(TNW_F16, VALUES(795, -795));
-    tnw_tensor *centred = tnw_sub(x, tnw_mean(x, TNW_AXES(-1), true));
-    tnw_tensor *variance = tnw_mean(tnw_square(centred), TNW_AXES(-1), true);
-    tnw_tensor *normed = tnw_mul(centred, tnw_rsqrt(variance));
-    CHECK_INT(tnw_tensor_dtype(normed), TNW_F16);
-    EXPECT_VALUES(normed, 1, -1);
-    EXPECT_VALUES(tnw_div(x, tnw_sqrt(tnw_var(x, TNW_AXES(-1), true, 0))), 1, -1);
-    EXPECT_VALUES(tnw_div(tnw_mul(x, x), x), 795, -795);
-    EXPECT_VALUES(tnw_mul(x, x), INFINITY, INFINITY);
+static void each_half_op_rounds_in_registers(void) {
+    tnw_tensor *x = vector(TNW_F16, VALUES(300, -300));
+    tnw_reset_stats(test_context());
+    EXPECT_VALUES(tnw_div(tnw_mul(x, x), x), INFINITY, -INFINITY);
+    CHECK_INT(tnw_context_stats(test_context())->dispatches, 1);
+    EXPECT_VALUES(tnw_isfinite(tnw_mul(x, x)), 0, 0);
+    EXPECT_VALUES(tnw_cast(tnw_mul(x, x), TNW_F32), INFINITY, INFINITY);
+    tnw_tensor *coarse = vector(TNW_BF16, VALUES(256, 2));
+    EXPECT_VALUES(tnw_sub(tnw_add(coarse, tnw_integer(test_context(), 1)), coarse), 0, 1);
+    EXPECT_VALUES(tnw_cast(tnw_sum(tnw_abs(x), TNW_ALL_AXES, false), TNW_F32), 600);
+    EXPECT_VALUES(tnw_cast(tnw_matmul(x, x), TNW_F32), INFINITY);
+    EXPECT_VALUES(tnw_cast(tnw_maximum(x, tnw_scalar(test_context(), 0.1)), TNW_F32), 300,
+                  f16_value(0x2e66));
 }
 
 /* The variance overflows f16, so it must stay in f32 even where it passes between kernels. */
@@ -199,8 +202,10 @@ static void half_layer_norm_holds_however_it_is_planned(void) {
             a.values[j] = 795 * want.values[j];
         }
         tnw_tensor *x = array_upload(test_context(), TNW_F16, a);
-        EXPECT_ARRAY(tnw_mul(x, tnw_rsqrt(tnw_var(x, &axis, 1, true, 0))), want);
-        EXPECT_ARRAY(tnw_div(x, tnw_sqrt(tnw_mean(tnw_square(x), &axis, 1, true))), want);
+        tnw_tensor *rows = tnw_transpose(x, (int)axis, 1);
+        EXPECT_ARRAY(tnw_div(x, tnw_std(x, &axis, 1, true, 0)), want);
+        EXPECT_ARRAY(tnw_transpose(tnw_layer_norm(rows, 1, NULL, NULL, 0), (int)axis, 1), want);
+        EXPECT_ARRAY(tnw_transpose(tnw_rms_norm(rows, 1, NULL, 0), (int)axis, 1), want);
     }
 }
 
@@ -251,7 +256,7 @@ CHECK_MAIN(CASE(names_and_sizes), CASE(odd_lengths_round_trip_and_read_no_furthe
            CASE(constants_and_ranges), CASE(item_reads_every_dtype), CASE(casts_between_all_dtypes),
            CASE(floats_truncate_and_saturate), CASE(integers_wrap),
            CASE(every_half_value_widens_exactly), CASE(f16_rounds_to_nearest_even),
-           CASE(bf16_rounds_to_nearest_even), CASE(half_types_compute_in_f32),
+           CASE(bf16_rounds_to_nearest_even), CASE(each_half_op_rounds_in_registers),
            CASE(half_layer_norm_holds_however_it_is_planned), CASE(promotion),
            CASE(numbers_adopt_the_dtype_they_meet),
            CASE(a_number_that_was_read_still_adopts_a_dtype))

@@ -190,8 +190,8 @@ static void integers_multiply_exactly(void) {
     EXPECT_ARRAY(tnw_matmul(tensor(TNW_I32, a), tensor(TNW_I32, b)), array_matmul(a, b));
     array row = array_ints(TNW_SHAPE(1, 19), 0, 20000);
     EXPECT_ARRAY(tnw_matmul(tensor(TNW_U32, row), tensor(TNW_U32, b)), array_matmul(row, b));
-    tnw_tensor *bytes = upload_vector(test_context(), TNW_U8, VALUES(16, 3));
-    EXPECT_VALUES(tnw_matmul(bytes, bytes), 9);
+    tnw_tensor *bytes = upload_vector(test_context(), TNW_U8, VALUES(15, 3));
+    EXPECT_VALUES(tnw_matmul(bytes, bytes), 234);
 }
 
 static void epilogues_see_the_whole_sum(void) {

@@ -37,6 +37,19 @@ fn pack_bf16(x: F) -> U {
   let rounded = bits + U(0x7fffu) + ((bits >> U(16u)) & U(1u));
   return select(rounded, bits | U(0x400000u), isnan_f(x)) >> U(16u);
 }
+// Packing and unpacking in one, which every half op does.
+fn round_f16(x: F) -> F {
+  let bits = bitcast<U>(x);
+  let size = bits & U(0x7fffffffu);
+  let normal = (size + U(0xfffu) + ((size >> U(13u)) & U(1u))) & U(0xffffe000u);
+  let tiny = bitcast<U>(round(bitcast<F>(size) * 0x1p24f) * 0x1p-24f);
+  let finite = select(normal, tiny, size < U(0x38800000u));
+  let rounded = select(finite, max(size, U(0x7f800000u)), size >= U(0x477ff000u));
+  return bitcast<F>(rounded | (bits & U(0x80000000u)));
+}
+fn round_bf16(x: F) -> F {
+  return unpack_bf16(pack_bf16(x));
+}
 fn cast_f_to_bool(x: F) -> B {
   return (bitcast<U>(x) << U(1u)) != U();
 }
