@@ -1,19 +1,23 @@
 /* Python arguments as C ones. Converting may run Python code, so it all comes before the lock. */
 #include "core.h"
 
+#include <float.h>
 #include <limits.h>
+#include <math.h>
 #include <string.h>
 
-int is_number(PyObject *object) {
+static int is_numpy_scalar(PyObject *object) {
     static PyObject *numpy_scalar;
-    if (PyFloat_Check(object) || PyLong_Check(object))
-        return 1;
     if (!numpy_scalar) {
         PyObject *numpy = PyImport_ImportModule("numpy");
         numpy_scalar = numpy ? PyObject_GetAttrString(numpy, "generic") : NULL;
         Py_XDECREF(numpy);
     }
     return numpy_scalar ? PyObject_IsInstance(object, numpy_scalar) : -1;
+}
+
+int is_number(PyObject *object) {
+    return PyFloat_Check(object) || PyLong_Check(object) ? 1 : is_numpy_scalar(object);
 }
 
 static bool use_device(call *c, Device *device) {
@@ -72,16 +76,47 @@ static bool parse_python_number(PyObject *object, argument *a) {
         return wrong_type("a tenweft Tensor or a real number", object);
     int overflow;
     a->integer = PyLong_AsLongLongAndOverflow(object, &overflow);
-    a->kind = PyBool_Check(object) ? BOOLEAN : overflow ? HUGE_INTEGER : INTEGER;
+    a->kind = PyBool_Check(object) ? TYPED : overflow ? HUGE_INTEGER : INTEGER;
+    a->dtype = TNW_BOOL;
+    a->real = (double)a->integer;
     return !overflow || parse_real(object, a);
 }
 
+/* Gives a NumPy scalar the dtype that an array of them gets. One that does not fit there is left
+ * to adopt its partner's dtype, or to be refused. */
+static bool keep_dtype(PyObject *scalar, argument *a) {
+    static const struct {
+        const char *name;
+        tnw_dtype dtype;
+        double low, high;
+    } rows[] = {{"float64", TNW_F32, -FLT_MAX, FLT_MAX},  {"int64", TNW_I32, INT32_MIN, INT32_MAX},
+                {"float32", TNW_F32, -FLT_MAX, FLT_MAX},  {"int32", TNW_I32, INT32_MIN, INT32_MAX},
+                {"float16", TNW_F16, -FLT_MAX, FLT_MAX},  {"int16", TNW_I32, INT32_MIN, INT32_MAX},
+                {"int8", TNW_I32, INT32_MIN, INT32_MAX},  {"uint64", TNW_U32, 0, UINT32_MAX},
+                {"uint32", TNW_U32, 0, UINT32_MAX},       {"uint16", TNW_I32, 0, INT32_MAX},
+                {"uint8", TNW_U8, 0, UINT8_MAX},          {"bool", TNW_BOOL, 0, 1},
+                {"bfloat16", TNW_BF16, -FLT_MAX, FLT_MAX}};
+    PyObject *dtype = PyObject_GetAttrString(scalar, "dtype");
+    PyObject *name = dtype ? PyObject_GetAttrString(dtype, "name") : NULL;
+    int i = 0;
+    while (name && i < COUNT(rows) && PyUnicode_CompareWithASCIIString(name, rows[i].name))
+        i++;
+    bool ok = name && (i < COUNT(rows) || wrong_type("a tenweft Tensor or a real number", scalar));
+    if (ok && (!isfinite(a->real) || (a->real >= rows[i].low && a->real <= rows[i].high))) {
+        a->kind = TYPED;
+        a->dtype = rows[i].dtype;
+    }
+    Py_XDECREF(name);
+    Py_XDECREF(dtype);
+    return ok;
+}
+
 static bool parse_number(PyObject *object, argument *a) {
-    int number = is_number(object);
-    if (!number || PyFloat_Check(object) || PyLong_Check(object))
+    int numpy = PyFloat_CheckExact(object) || PyLong_Check(object) ? 0 : is_numpy_scalar(object);
+    if (!numpy)
         return parse_python_number(object, a);
-    PyObject *item = number > 0 ? PyObject_CallMethod(object, "item", NULL) : NULL;
-    bool ok = item && parse_python_number(item, a);
+    PyObject *item = numpy > 0 ? PyObject_CallMethod(object, "item", NULL) : NULL;
+    bool ok = item && parse_python_number(item, a) && keep_dtype(object, a);
     Py_XDECREF(item);
     return ok;
 }
@@ -128,7 +163,7 @@ static bool parse_variable(call *c, PyObject *object, tnw_variable **out) {
     if (Py_TYPE(object) != variable_type)
         return wrong_type("a tenweft Variable", object);
     *out = ((Tensor *)object)->variable;
-    return use_tensor(c, object);
+    return check_assignable(object) && use_tensor(c, object);
 }
 
 static bool parse_variables(call *c, PyObject *object, argument *a) {
@@ -236,8 +271,8 @@ static void fetch_handles(Device *device, argument *a) {
     tnw_context *ctx = device->ctx;
     if (a->kind == TENSOR)
         a->tensor = value_of(a->object);
-    else if (a->kind == BOOLEAN)
-        a->tensor = own(device, tnw_full(ctx, TNW_BOOL, TNW_RANK_0, (double)a->integer));
+    else if (a->kind == TYPED)
+        a->tensor = own(device, tnw_full(ctx, a->dtype, TNW_RANK_0, a->real));
     else if (a->kind == INTEGER)
         a->tensor = own(device, tnw_integer(ctx, a->integer));
     else if (a->kind == REAL || a->kind == HUGE_INTEGER)

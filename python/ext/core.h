@@ -42,8 +42,9 @@ typedef struct Device {
     unsigned long owner;       /* the thread that is using the context, or 0 */
     struct orphan *orphans;    /* what was dropped meanwhile */
     struct program *recording; /* its thread keeps the lock between calls */
+    PyObject *captured;        /* by id, the older tensors that the recording has used */
+    uint64_t recordings;       /* how many have begun */
     int callbacks;             /* as it does while Python runs inside a call, and its scope */
-    PyObject *backward;        /* what runs the custom rules of the gradient in progress */
     PyObject *weak_references;
 } Device;
 
@@ -87,6 +88,10 @@ typedef struct Tensor {
     PyObject *lender;       /* what owns `variable`, if this does not */
     Device *device;
     PyObject *weak_references;
+    uint64_t born;              /* its device's count of recordings at that time */
+    unsigned long long version; /* how often it was rebound */
+    char unused;                /* nothing has used the value that it was last rebound to */
+    char is_part;               /* indexing or transposing made it: NumPy would give a view */
 } Tensor;
 
 extern PyTypeObject *tensor_type, *variable_type;
@@ -132,6 +137,12 @@ void release_variable(void *variable);
 /* A Variable that owns `variable`, or else keeps its `lender` alive. It needs the lock. */
 PyObject *wrap_variable(Device *device, tnw_variable *variable, PyObject *lender);
 
+/* The watched Tensor that this thread reads in place of a Variable, borrowed; or NULL. */
+PyObject *stand_in_for(PyObject *variable);
+
+/* Raises ValueError if this thread is differentiating by the Variable. */
+bool check_assignable(PyObject *variable);
+
 /* ---- resource.c ---- */
 
 /* An opaque Python object that owns a program or the like, and keeps its device open. If it cannot
@@ -154,7 +165,8 @@ void *unwrap_resource(PyObject *object, void (*release)(void *), Device **device
  *   N sequence of n   t T or None      V Variable   v V or None   W sequence of V
  */
 typedef struct argument {
-    enum { PLAIN, TENSOR, TENSORS, VARIABLES, BOOLEAN, INTEGER, HUGE_INTEGER, REAL } kind;
+    enum { PLAIN, TENSOR, TENSORS, VARIABLES, TYPED, INTEGER, HUGE_INTEGER, REAL } kind;
+    tnw_dtype dtype;  /* of a TYPED number, which unlike the others keeps it */
     PyObject *object; /* a Tensor, or a tuple of them that the call owns */
     tnw_tensor *tensor;
     tnw_tensor **tensors;
@@ -197,6 +209,7 @@ bool add_evaluation_functions(PyObject *module);
 bool add_file_functions(PyObject *module);
 bool add_file_info_functions(PyObject *module);
 bool add_program_functions(PyObject *module);
+bool add_guard_functions(PyObject *module);
 bool add_settings_functions(PyObject *module);
 bool add_kernel_functions(PyObject *module);
 bool add_tuning_functions(PyObject *module);

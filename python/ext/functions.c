@@ -53,6 +53,10 @@
     X(dequantize, "T", T(0)) \
     X(sum, "TAb", T(0), LIST(1), INT(2)) \
     X(prod, "TAb", T(0), LIST(1), INT(2)) \
+    X(sum_as, "TYAb", T(0), DTYPE(1), LIST(2), INT(3)) \
+    X(prod_as, "TYAb", T(0), DTYPE(1), LIST(2), INT(3)) \
+    X(cumsum_as, "TYi", T(0), DTYPE(1), INT(2)) \
+    X(cumprod_as, "TYi", T(0), DTYPE(1), INT(2)) \
     X(mean, "TAb", T(0), LIST(1), INT(2)) \
     X(min, "TAb", T(0), LIST(1), INT(2)) \
     X(max, "TAb", T(0), LIST(1), INT(2)) \
@@ -71,10 +75,7 @@
     X(matmul, "TT", T(0), T(1)) \
     X(reshape, "TI", T(0), LIST(1)) \
     X(expand_dims, "Ti", T(0), INT(1)) \
-    X(squeeze, "Ti", T(0), INT(1)) \
     X(permute, "TI", T(0), LIST(1)) \
-    X(transpose, "Tii", T(0), INT(1), INT(2)) \
-    X(slice, "Tinnn", T(0), INT(1), LONG(2), LONG(3), LONG(4)) \
     X(broadcast_to, "TI", T(0), LIST(1)) \
     X(concat, "Li", TENSOR_LIST(0), INT(1)) \
     X(pad, "TId", T(0), LIST(1), DOUBLE(2)) \
@@ -106,17 +107,33 @@
     X(random_normal, "VI", VARIABLE(0), LIST(1)) \
     X(random_integers, "VIll", VARIABLE(0), LIST(1), LONG(2), LONG(3)) \
     X(dropout, "VTd", VARIABLE(0), T(1), DOUBLE(2))
+
+/* Those whose result is marked as a part of another tensor. */
+#define PARTS(X) \
+    X(squeeze, "Ti", T(0), INT(1)) \
+    X(transpose, "Tii", T(0), INT(1), INT(2)) \
+    X(slice, "Tinnn", T(0), INT(1), LONG(2), LONG(3), LONG(4))
 /* clang-format on */
 
-#define DEFINE(name, signature, ...)                                                               \
+static PyObject *finish_part(call *c, tnw_tensor *result) {
+    PyObject *part = finish_call(c, result);
+    if (part)
+        ((Tensor *)part)->is_part = true;
+    return part;
+}
+
+#define DEFINE_WITH(finish, name, signature, ...)                                                  \
     static PyObject *call_##name(PyObject *Py_UNUSED(module), PyObject *const *args,               \
                                  Py_ssize_t count) {                                               \
         call c;                                                                                    \
         if (!begin_call(&c, signature, args, count))                                               \
             return NULL;                                                                           \
-        return finish_call(&c, tnw_##name(__VA_ARGS__));                                           \
+        return finish(&c, tnw_##name(__VA_ARGS__));                                                \
     }
+#define DEFINE(...) DEFINE_WITH(finish_call, __VA_ARGS__)
+#define DEFINE_PART(...) DEFINE_WITH(finish_part, __VA_ARGS__)
 FUNCTIONS(DEFINE)
+PARTS(DEFINE_PART)
 
 static PyObject *alias(PyObject *Py_UNUSED(module), PyObject *x) {
     call c;
@@ -192,6 +209,6 @@ bool add_tensor_functions(PyObject *module) {
                                       METHOD("apply", apply, METH_FASTCALL),
                                       METHOD("generator_new", generator_new, METH_VARARGS),
                                       METHOD("op_names", op_names, METH_NOARGS),
-                                      FUNCTIONS(ROW){0}};
+                                      FUNCTIONS(ROW) PARTS(ROW){0}};
     return PyModule_AddFunctions(module, functions) == 0;
 }

@@ -10,8 +10,8 @@ static PyObject *unary(tnw_tensor *(*op)(tnw_tensor *), PyObject *x) {
     return begin_call(&c, "T", &x, 1) ? finish_call(&c, op(c.args[0].tensor)) : NULL;
 }
 
-/* `other` as an operand beside `tensor`, or NotImplemented. A NumPy array is uploaded, since
- * declining it would make == answer a plain False. */
+/* `other` as an operand beside `tensor`, or NotImplemented. What is like an array is uploaded,
+ * since declining it would make == answer a plain False. */
 static PyObject *as_operand(PyObject *other, PyObject *tensor) {
     int direct = is_tensor(other) ? 1 : is_number(other);
     if (direct)

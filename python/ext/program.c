@@ -12,16 +12,20 @@ static void release_program(void *resource) {
     PyMem_Free(resource);
 }
 
-static PyObject *record_begin(PyObject *Py_UNUSED(module), PyObject *object) {
+static PyObject *record_begin(PyObject *Py_UNUSED(module), PyObject *args) {
     Device *device;
+    PyObject *captured;
     if (recording_device())
         return raise_status(TNW_ERROR_VALUE, "this thread is recording already");
-    if (!parse_device(object, &device) || !lock_device(device))
+    if (!PyArg_ParseTuple(args, "O!O!", device_type, &device, &PyDict_Type, &captured) ||
+        !lock_device(device))
         return NULL;
     program *self = PyMem_Calloc(1, sizeof *self);
     PyObject *result = self ? wrap_resource(device, release_program, self) : PyErr_NoMemory();
     if (self && result && reserve_device(device, self)) {
         self->handle = tnw_record_begin(device->ctx);
+        device->captured = Py_NewRef(captured);
+        device->recordings++;
     } else if (result) {
         Py_DECREF(result);
         result = PyErr_NoMemory();
@@ -76,6 +80,7 @@ static PyObject *record_stop(PyObject *Py_UNUSED(module), PyObject *object) {
         tnw_program_release(self->handle);
         self->handle = NULL;
     }
+    Py_CLEAR(device->captured);
     end_reservation(device);
     return Py_NewRef(Py_None);
 }
@@ -115,7 +120,7 @@ static PyObject *upload_index(PyObject *Py_UNUSED(module), PyObject *const *args
 }
 
 bool add_program_functions(PyObject *module) {
-    static PyMethodDef functions[] = {METHOD("record_begin", record_begin, METH_O),
+    static PyMethodDef functions[] = {METHOD("record_begin", record_begin, METH_VARARGS),
                                       METHOD("record_input", record_input, METH_FASTCALL),
                                       METHOD("record_index", record_index, METH_FASTCALL),
                                       METHOD("record_end", record_end, METH_FASTCALL),

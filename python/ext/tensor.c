@@ -19,6 +19,9 @@ PyObject *wrap_tensor(Device *device, tnw_tensor *result) {
         self->lender = NULL;
         self->device = (Device *)Py_NewRef((PyObject *)device);
         self->weak_references = NULL;
+        self->born = device->recordings;
+        self->version = 0;
+        self->unused = self->is_part = false;
     } else {
         tnw_release(result);
     }
@@ -46,10 +49,29 @@ PyObject *unlock_and_wrap_all(Device *device, tnw_status status, tnw_tensor **re
     return list;
 }
 
+static bool is_captured(const Tensor *self) {
+    return self->device->captured && self->born != self->device->recordings;
+}
+
+/* A failure leaves an exception set, which the call then raises. */
+static void note_capture(Tensor *self) {
+    PyObject *id = PyLong_FromVoidPtr(self);
+    if (id)
+        (void)PyDict_SetItem(self->device->captured, id, (PyObject *)self);
+    Py_XDECREF(id);
+}
+
 tnw_tensor *value_of(PyObject *tensor) {
     Tensor *self = (Tensor *)tensor;
-    if (!self->variable)
+    if (!self->variable) {
+        if (is_captured(self))
+            note_capture(self);
+        self->unused = false;
         return self->handle;
+    }
+    PyObject *stand_in = stand_in_for(tensor);
+    if (stand_in)
+        return ((Tensor *)stand_in)->handle;
     tnw_tensor *value = own(self->device, tnw_value(self->variable));
     release_handle(self->device, value); /* at the unlock */
     return value;
@@ -72,12 +94,18 @@ static void dealloc(PyObject *object) {
 
 bool rebind(Tensor *self, Tensor *other) {
     call c;
-    if (!begin_call(&c, "TT", (PyObject *[]){(PyObject *)self, (PyObject *)other}, 2))
+    if ((self->variable && !check_assignable((PyObject *)self)) ||
+        !begin_call(&c, "TT", (PyObject *[]){(PyObject *)self, (PyObject *)other}, 2))
         return false;
     tnw_status status = TNW_OK;
     if (self->variable) {
         status = tnw_assign(self->variable, c.args[1].tensor);
+    } else if (is_captured(self)) {
+        raise_status(TNW_ERROR_VALUE, "a compiled function cannot change a tensor that it "
+                                      "captures: make that a Variable, or an argument");
     } else {
+        self->version++;
+        self->unused = true;
         self->handle = tnw_retain(c.args[1].tensor);
         tnw_release(c.args[0].tensor);
     }
@@ -88,6 +116,15 @@ bool rebind(Tensor *self, Tensor *other) {
 
 static PyObject *rebind_method(PyObject *self, PyObject *other) {
     return rebind((Tensor *)self, (Tensor *)other) ? Py_NewRef(Py_None) : NULL;
+}
+
+/* Only here, before any Python runs, does the count of references tell a temporary. */
+static int assign_item(PyObject *self, PyObject *key, PyObject *value) {
+    PyObject *alone = Py_REFCNT(self) == 1 && !((Tensor *)self)->variable ? Py_True : Py_False;
+    PyObject *none = value ? PyObject_CallMethod(self, "_assign", "OOO", key, value, alone)
+                           : raise_status(TNW_ERROR_TYPE, "cannot delete the elements of a tensor");
+    Py_XDECREF(none);
+    return none ? 0 : -1;
 }
 
 /* A shape and a dtype never change, so reading them takes no lock. */
@@ -142,12 +179,17 @@ bool add_tensor_type(PyObject *module) {
         METHOD("__init_subclass__", refuse_subclass, METH_NOARGS | METH_CLASS),
         {0}};
     static PyMemberDef members[] = {
-        {"__weaklistoffset__", T_PYSSIZET, offsetof(Tensor, weak_references), READONLY, NULL}, {0}};
+        {"__weaklistoffset__", T_PYSSIZET, offsetof(Tensor, weak_references), READONLY, NULL},
+        {"_version", T_ULONGLONG, offsetof(Tensor, version), READONLY, NULL},
+        {"_unused", T_BOOL, offsetof(Tensor, unused), READONLY, NULL},
+        {"_is_part", T_BOOL, offsetof(Tensor, is_part), READONLY, NULL},
+        {0}};
     const PyType_Slot own[] = {
         {Py_tp_doc, "An array on a device, computed when it is read. Make one with asarray."},
         {Py_tp_getset, properties},
         {Py_tp_methods, methods},
         {Py_tp_members, members},
+        SLOT(Py_mp_ass_subscript, assign_item),
         SLOT(Py_tp_dealloc, dealloc)};
     PyType_Slot slots[COUNT(own) + OPERATOR_SLOT_COUNT + 1] = {{0}};
     memcpy(slots, own, sizeof own);

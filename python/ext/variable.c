@@ -5,6 +5,34 @@ PyTypeObject *variable_type;
 
 void release_variable(void *variable) { tnw_variable_release(variable); }
 
+/* A dict from the ids of the Variables that this thread differentiates by, or NULL. */
+static _Thread_local PyObject *stand_ins;
+
+PyObject *stand_in_for(PyObject *variable) {
+    PyObject *id = stand_ins ? PyLong_FromVoidPtr(variable) : NULL;
+    PyObject *found = id ? PyDict_GetItem(stand_ins, id) : NULL;
+    Py_XDECREF(id);
+    return found && Py_TYPE(found) == tensor_type ? found : NULL;
+}
+
+bool check_assignable(PyObject *variable) {
+    if (!stand_in_for(variable))
+        return true;
+    raise_status(TNW_ERROR_VALUE, "a function cannot change a Variable that it is differentiated "
+                                  "by: do that after taking the gradient");
+    return false;
+}
+
+static PyObject *set_stand_ins(PyObject *Py_UNUSED(module), PyObject *dict) {
+    Py_ssize_t count = PyDict_Size(dict);
+    if (count < 0)
+        return NULL;
+    PyObject *old = stand_ins;
+    stand_ins = count ? Py_NewRef(dict) : NULL;
+    Py_XDECREF(old);
+    return Py_NewRef(Py_None);
+}
+
 /* Holding the value itself would keep assignments from reusing its memory. */
 static tnw_tensor *outline(Device *device, tnw_variable *variable) {
     tnw_tensor *value = own(device, tnw_value(variable));
@@ -57,7 +85,7 @@ static PyObject *get_value(PyObject *self, void *Py_UNUSED(closure)) {
 
 static PyObject *assign(PyObject *self, PyObject *value) {
     call c;
-    if (!begin_call(&c, "TO", (PyObject *[]){self, value}, 2))
+    if (!begin_call(&c, "VO", (PyObject *[]){self, value}, 2))
         return NULL;
     return finish_status(&c, tnw_assign(((Tensor *)self)->variable, c.args[1].tensor));
 }
@@ -69,7 +97,7 @@ static PyObject *assign_rows(PyObject *self, PyObject *args, PyObject *keywords)
     call c;
     if (!PyArg_ParseTupleAndKeywords(args, keywords, "OO|$i:assign_rows", names, &start, &rows,
                                      &axis) ||
-        !begin_call(&c, "TOT", (PyObject *[]){self, start, rows}, 3))
+        !begin_call(&c, "VOT", (PyObject *[]){self, start, rows}, 3))
         return NULL;
     return finish_status(
         &c, tnw_assign_rows(((Tensor *)self)->variable, axis, c.args[1].tensor, c.args[2].tensor));
@@ -85,6 +113,7 @@ bool add_variable_type(PyObject *module) {
          "assign_rows($self, start, rows, /, *, axis=0)\n--\n\n"
          "Replace positions along an axis, from an int or a tensor of one integer."},
         {0}};
+    static PyMethodDef functions[] = {METHOD("set_stand_ins", set_stand_ins, METH_O), {0}};
     PyType_Slot slots[] = {
         {Py_tp_doc, "Variable(initial, /)\n--\n\n"
                     "A tensor that assignments change in place, in compiled functions too."},
@@ -94,5 +123,6 @@ bool add_variable_type(PyObject *module) {
         {0}};
     PyType_Spec spec = {"tenweft.Variable", sizeof(Tensor), 0, Py_TPFLAGS_DEFAULT, slots};
     variable_type = (PyTypeObject *)PyType_FromSpecWithBases(&spec, (PyObject *)tensor_type);
-    return variable_type && PyModule_AddType(module, variable_type) == 0;
+    return variable_type && PyModule_AddType(module, variable_type) == 0 &&
+           PyModule_AddFunctions(module, functions) == 0;
 }

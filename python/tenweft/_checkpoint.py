@@ -6,6 +6,7 @@ from typing import Any
 from . import _core
 from ._core import Tensor, Variable
 from ._device import wait_for
+from ._tape import refuse_differentiated
 from ._tree import named_leaves
 
 
@@ -29,6 +30,7 @@ def _by_name(tree: Any, kind: type[Tensor]) -> dict[str, Any]:
 def save_checkpoint(path: str | os.PathLike[str], tree: Any) -> None:
     """Save a tree of Variables or tensors, with names such as "layers.0.weight", atomically."""
     named = _by_name(tree, Tensor)
+    refuse_differentiated("save_checkpoint", *named.values())
     wait_for(*named.values())
     variables = tuple(x if isinstance(x, Variable) else Variable(x) for x in named.values())
     _core.checkpoint_save(os.fsencode(path), tuple(named), variables)

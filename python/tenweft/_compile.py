@@ -8,14 +8,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
 
+import numpy as np
+
 from . import _core
+from ._captures import Captures, Guard, restore
 from ._core import Device, Tensor, Variable
 from ._device import DeviceLike, resolve
+from ._signature import DeepSplitter, ResultSplitter, ShallowSplitter, Splitter, Tree, join
 from ._tape import differentiating
-from ._tree import Tree, flatten, leaves, rebuild
+from ._tree import leaves
 
 _Result = TypeVar("_Result")
-_NO_VARIABLES = iter(list[Variable]())
 
 
 @dataclass(frozen=True)
@@ -69,13 +72,46 @@ def _declare(function: Callable[..., Any], name: str, span: range) -> _Integer:
     return _Integer(name, place, found.default, span)
 
 
-@dataclass
+@dataclass(eq=False)
 class _Recording:
     program: "_core._Program"
     result: Tree
     output_count: int
+    written: list[int]  # the tensor arguments that the last outputs replace
+    captured: dict[int, Tensor]
+    guard: Guard | None  # None if a second run could differ
     variables: list[Variable]  # kept alive, since the signature has their ids
     last_used: int = 0
+
+    def run(self, tensors: list[Tensor], indices: list[Tensor]) -> Any:
+        if not self.written:
+            return join(self.result, _core.run(self.program, tensors + indices, self.output_count))
+        if any(id(tensors[i]) in self.captured for i in self.written):
+            raise ValueError(
+                "a compiled function cannot change an argument that it also captures: "
+                "make that a Variable"
+            )
+        outputs = _core.run(self.program, tensors + indices, self.output_count)
+        for place in reversed(self.written):
+            tensors[place]._rebind(outputs.pop())
+        return join(self.result, outputs)
+
+
+def _layout(splitter: Splitter, arguments: Any) -> tuple[int, Tree, list[int]]:
+    """What differs once an item or an attribute of the arguments is set."""
+    tree = splitter.split(arguments)
+    return hash(tree), tree, [id(x) for x in splitter.tensors]
+
+
+def _refuse_replaced(captures: Captures) -> None:
+    replaced = [slot for slot in captures.changed() if isinstance(slot.value, Tensor)]
+    for slot in replaced:
+        restore(slot)
+    if replaced:
+        raise ValueError(
+            f"a compiled function cannot replace {replaced[0].name or replaced[0].key!r}: "
+            "make it a Variable and assign to that, or return the new value"
+        )
 
 
 @dataclass
@@ -84,80 +120,110 @@ class _Compiled:
     integers: list[_Integer]
     device: DeviceLike
     max_programs: int
-    recordings: dict[Tree, _Recording] = field(default_factory=dict)
+    recordings: dict[Tree, list[_Recording]] = field(default_factory=dict)
     clock: "itertools.count[int]" = field(default_factory=itertools.count)
 
     def call(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         numbers = [each.take(args, kwargs) for each in self.integers] if self.integers else []
         if outer := _core.recording_device():
             return self.trace(args, kwargs, self.indices(numbers, outer))
-        if differentiating():  # a replay's results have no history
-            device = self.choose_device([*leaves((args, kwargs)), *numbers])
-            return self.trace(args, kwargs, self.indices(numbers, device))
-        tensors: list[Tensor] = []
-        variables: list[Variable] = []
-        trees = (
-            flatten(args, tensors, variables),
-            flatten(kwargs, tensors, variables) if kwargs else (dict, ()),
-        )
-        device = tensors[0].device if tensors else self.choose_device([*variables, *numbers])
+        splitter = Splitter()
+        trees = tuple(map(splitter.split, args)), splitter.split(kwargs) if kwargs else (dict, ())
+        tensors = splitter.tensors
+        device = tensors[0].device if tensors else self.choose_device(splitter.variables, numbers)
         indices = self.indices(numbers, device) if numbers else []
+        if differentiating():  # a replay's results have no history
+            return self.trace(args, kwargs, indices)
         key = trees, device, *[index.shape for index in indices]
-        recording = self.find(key)
-        if recording is None:
-            recording = self.record(device, trees, tensors, variables, indices)
+        for recording in self.recordings.get(key, ()):
+            if recording.guard and recording.guard.holds():
+                break
+        else:
+            _refuse_arrays([*args, *kwargs.values()])
+            recording = self.record(device, trees, splitter, indices)
             self.keep(key, recording)
         recording.last_used = next(self.clock)
-        outputs = _core.run(recording.program, tensors + indices, recording.output_count)
-        return rebuild(recording.result, iter(outputs), _NO_VARIABLES)
+        return recording.run(tensors, indices)
 
-    def choose_device(self, others: list[Any]) -> Device:
-        found = [each.device for each in others if isinstance(each, Tensor)]
+    def choose_device(self, variables: list[Variable], numbers: list[Any]) -> Device:
+        found = [each.device for each in variables or numbers if isinstance(each, Tensor)]
         return found[0] if found else resolve(self.device)
 
     def indices(self, numbers: list[Any], device: Device) -> list[Tensor]:
         return [each.as_tensor(n, device) for each, n in zip(self.integers, numbers, strict=True)]
 
-    def find(self, key: Tree) -> _Recording | None:
-        try:
-            return self.recordings.get(key)
-        except TypeError as error:
-            message = f"a compiled function takes tensors and hashable constants: {error}"
-            raise TypeError(message) from None
-
     def keep(self, key: Tree, recording: _Recording) -> None:
+        """A signature has up to two recordings, so that a captured flag can go to and fro."""
+        if not recording.guard:
+            return
         known = self.recordings.copy()  # other threads may be calling
-        if len(known) >= self.max_programs:
-            del known[min(known, key=lambda each: known[each].last_used)]
-        self.recordings = {**known, key: recording}
+        by_age = operator.attrgetter("last_used")
+        known[key] = sorted(known.get(key, []), key=by_age)[-1:]
+        everything = sorted(itertools.chain(*known.values()), key=by_age, reverse=True)
+        kept = {recording, *everything[: self.max_programs - 1]}
+        known[key].insert(0, recording)
+        self.recordings = {
+            each: rest for each, group in known.items() if (rest := [r for r in group if r in kept])
+        }
 
     def trace(self, args: list[Any], kwargs: dict[str, Any], indices: list[Tensor]) -> Any:
         for integer, index in zip(self.integers, indices, strict=True):
             integer.put(index, args, kwargs)
         return self.function(*args, **kwargs)
 
+    def trace_checked(
+        self, arguments: tuple[Any, Any], indices: list[Tensor]
+    ) -> tuple[Any, Captures | None]:
+        """The result, and the state that it rests on, unless the next run may rest on another."""
+        roots = self.function, arguments
+        shallow, deep = _layout(ShallowSplitter(), arguments), _layout(DeepSplitter(), arguments)
+        before = Captures(roots)
+        result = self.trace(list(arguments[0]), dict(arguments[1]), indices)
+        _refuse_replaced(before)
+        if _layout(ShallowSplitter(), arguments) != shallow:
+            raise ValueError(
+                "a compiled function cannot set the items or attributes of its arguments: "
+                "keep what changes in a Variable, or return the new value"
+            )
+        if before.has_moved_on() or _layout(DeepSplitter(), arguments) != deep:
+            return result, None
+        after = Captures(roots)
+        after.leave_out_written(before)
+        return result, after
+
     def record(
-        self,
-        device: Device,
-        trees: Tree,
-        tensors: list[Tensor],
-        variables: list[Variable],
-        indices: list[Tensor],
+        self, device: Device, trees: Tree, given: Splitter, indices: list[Tensor]
     ) -> _Recording:
-        program = _core.record_begin(device)
+        captured: dict[int, Tensor] = {}
+        program = _core.record_begin(device, captured)
         try:
-            inputs = [_core.record_input(device, x.dtype, x.shape) for x in tensors]
+            inputs = [_core.record_input(device, x.dtype, x.shape) for x in given.tensors]
             bounded = [
                 _core.record_index(device, index.shape, each.span[0], each.span[-1] + 1)
                 for each, index in zip(self.integers, indices, strict=True)
             ]
-            args, kwargs = rebuild((tuple, *trees), iter(inputs), iter(variables))
-            outputs: list[Tensor] = []
-            result = flatten(self.trace(args, kwargs, bounded), outputs, None)
+            arguments = join((tuple, (tuple, *trees[0]), trees[1]), inputs, given.variables)
+            value, captures = self.trace_checked(arguments, bounded)
+            splitter = ResultSplitter()
+            result = splitter.split(value)
+            written = [place for place, x in enumerate(inputs) if x._version]
+            outputs = splitter.tensors + [inputs[place] for place in written]
             _core.record_end(device, outputs)
+            guard = Guard(captures, captured.values()) if captures else None
         finally:
             _core.record_stop(program)
-        return _Recording(program, result, len(outputs), variables)
+        return _Recording(program, result, len(outputs), written, captured, guard, given.variables)
+
+
+def _refuse_arrays(arguments: list[Any]) -> None:
+    """As constants, they would make a recording for each batch."""
+    if any(
+        hasattr(type(x), "__array__") and not isinstance(x, Tensor | np.generic)
+        for x in leaves(arguments)
+    ):
+        raise TypeError(
+            "a compiled function takes tensors and hashable constants: give arrays to asarray"
+        )
 
 
 @overload
@@ -187,9 +253,9 @@ def compile(
     """Record the function's work at its first call, and replay that at later ones.
 
     New shapes, dtypes, devices, variables or constants among the arguments make a new recording,
-    and the `max_programs` most recently used are kept. `integers` names the parameters that change
-    from call to call within a range; the function sees them as int32 tensors. `device` is for
-    calls in which no argument has one.
+    as does a change to what the function captures. The `max_programs` most recently used are kept.
+    `integers` names the parameters that change from call to call within a range; the function sees
+    them as int32 tensors. `device` is for calls in which no argument has one.
     """
     if max_programs < 1:
         raise ValueError(f"max_programs must be at least 1, not {max_programs}")

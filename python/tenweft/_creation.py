@@ -1,16 +1,17 @@
 """Tensors made on the device, with no upload."""
 
+import math
 import operator
 from numbers import Integral
-
-import numpy as np
 
 from . import _core
 from ._axes import Ints, as_tuple
 from ._core import DType, Tensor, apply
 from ._device import DeviceLike, resolve
 from ._dtypes import iinfo, isdtype
+from ._host import move
 from ._manipulation import broadcast_arrays
+from ._numbers import dtype_of_number, is_past_float32, number
 
 
 def _or_float(dtype: DType | None) -> DType:
@@ -27,13 +28,26 @@ def _check_fits(value: float, dtype: DType) -> None:
 
 
 def full(
-    shape: Ints, fill_value: float, *, dtype: DType | None = None, device: DeviceLike = None
+    shape: Ints,
+    fill_value: Tensor | float,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
 ) -> Tensor:
     """A tensor of one value, which gives the dtype unless that is named."""
+    if isinstance(fill_value, Tensor):
+        value = fill_value if device is None else move(fill_value, device)
+        if value.size == 1:
+            value = _core.reshape(value, ())
+        return _core.broadcast_to(_core.cast(value, dtype or value.dtype), as_tuple(shape))
     if dtype is None:
-        dtype = _core.bool_ if isinstance(fill_value, bool | np.bool_) else _dtype_for(fill_value)
-    _check_fits(fill_value, dtype)
-    return _core.full(resolve(device), dtype, as_tuple(shape), fill_value)
+        dtype = dtype_of_number(fill_value)
+    elif isinstance(fill_value, int | float) and is_past_float32(fill_value):
+        _check_fits(fill_value, dtype)
+        fill_value = math.inf if fill_value > 0 else -math.inf  # a named dtype is a cast
+    plain = number("fill_value", fill_value)
+    _check_fits(plain, dtype)
+    return _core.full(resolve(device), dtype, as_tuple(shape), plain)
 
 
 def zeros(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
@@ -52,11 +66,18 @@ def empty(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None)
 
 
 def full_like(
-    x: Tensor, /, fill_value: float, *, dtype: DType | None = None, device: DeviceLike = None
+    x: Tensor,
+    /,
+    fill_value: Tensor | float,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
 ) -> Tensor:
     """A tensor of one value, with the shape, dtype and device of `x`."""
     if dtype is None:
         dtype = _core.promote_types(x.dtype, x.dtype)  # float32 for a block format
+        if not isinstance(fill_value, Tensor):
+            fill_value = number("fill_value", fill_value)
     return full(x.shape, fill_value, dtype=dtype, device=x.device if device is None else device)
 
 
@@ -87,6 +108,7 @@ def arange(
     """start, start + step, ... up to but without stop. One argument is the stop."""
     if stop is None:
         start, stop = 0, start
+    start, stop, step = number("start", start), number("stop", stop), number("step", step)
     if dtype is None:
         dtype = _dtype_for(start, stop, step)
     return _core.arange(resolve(device), dtype, start, stop, step)
@@ -111,7 +133,7 @@ def linspace(
     """`num` evenly spaced values from start to stop."""
     index = _count_up(num, device)
     steps = max(num - 1 if endpoint else num, 1)
-    first, last = float(start), float(stop)
+    first, last = float(number("start", start)), float(number("stop", stop))
     step = (last - first) / steps
     # Counting from the nearer end makes both ends exact.
     rising, falling = first + index * step, last - (steps - index) * step
@@ -134,14 +156,14 @@ def eye(
 ) -> Tensor:
     """A matrix with ones on diagonal `k`, and zeros elsewhere."""
     diagonals = _diagonal_numbers(n_rows, n_rows if n_cols is None else n_cols, device)
-    return _core.cast(diagonals == k, _or_float(dtype))
+    return _core.cast(diagonals == operator.index(k), _or_float(dtype))
 
 
 def _triangle(x: Tensor, comparison: str, k: int) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"a triangle needs at least two axes, not shape {x.shape}")
     diagonals = _diagonal_numbers(x.shape[-2], x.shape[-1], x.device)
-    return apply("where", apply(comparison, diagonals, k), x, zeros_like(x))
+    return apply("where", apply(comparison, diagonals, operator.index(k)), x, zeros_like(x))
 
 
 def tril(x: Tensor, /, *, k: int = 0) -> Tensor:

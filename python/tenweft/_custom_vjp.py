@@ -8,10 +8,10 @@ from typing import Any
 
 from . import _core
 from ._core import Tensor
-from ._grad import is_float
+from ._grad import is_float, stop_gradient
 from ._host import asarray
 from ._tape import differentiating, register
-from ._tree import leaves, leaves_like, with_leaves
+from ._tree import leaves, leaves_like, map_leaves, with_leaves
 
 
 def _pack(tensors: list[Tensor]) -> Tensor:
@@ -97,11 +97,29 @@ class custom_vjp:  # noqa: N801 - JAX's name
             raise AttributeError("a custom_vjp function needs defvjp before it is differentiated")
         fwd, bwd = self._pair
         static = [args[i] for i in self._static]
-        primals = _snapshot(tuple(x for i, x in enumerate(args) if i not in self._static))
-        result = fwd(*[x if i in self._static else _snapshot(x) for i, x in enumerate(args)])
+        args = tuple(x if i in self._static else map_leaves(_apart, x) for i, x in enumerate(args))
+        primals = tuple(x for i, x in enumerate(args) if i not in self._static)
+        # No gradient passes through the fwd of the last order, which may so leave the graph.
+        lend = _constants if self._thread.depth == len(differentiating()) else _snapshot
+        result = fwd(*[x if i in self._static else lend(x) for i, x in enumerate(args)])
         if not isinstance(result, list | tuple) or len(result) != 2:
             raise TypeError("fwd must return a pair: (output, residuals)")
         return _attach(result[0], primals, functools.partial(bwd, *static, _snapshot(result[1])))
+
+
+def _apart(x: Any) -> Any:
+    """The value as a node of its own, so that a closure over `x` cannot pass for the argument."""
+    if not isinstance(x, Tensor):
+        return x
+    if not _core.is_watched(x):
+        return _core.alias(x)
+    node = _core.watch(x)
+    _core.unwatch(x.device)
+    return node
+
+
+def _constants(tree: Any) -> Any:
+    return map_leaves(lambda x: stop_gradient(x) if isinstance(x, Tensor) else x, _snapshot(tree))
 
 
 def _snapshot(tree: Any) -> Any:

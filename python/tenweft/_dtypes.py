@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from . import _core
 from ._core import DType, Tensor, bfloat16, bool_, float16, float32, int32, uint8, uint32
 from ._device import DeviceLike, wait_for
 from ._host import BLOCK_FORMATS, move
+from ._numbers import dtype_of_number
 
 
 @dataclass(frozen=True)
@@ -133,8 +136,9 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
 
 def result_type(*arrays_and_dtypes: Tensor | DType | bool | int | float) -> DType:
     """The dtype in which the arguments combine. A Python number counts only by its kind."""
-    numbers = [x for x in arrays_and_dtypes if isinstance(x, int | float)]
-    dtypes = [_dtype_of(x) for x in arrays_and_dtypes if not isinstance(x, int | float)]
+    given = [dtype_of_number(x) if isinstance(x, np.generic) else x for x in arrays_and_dtypes]
+    numbers = [x for x in given if isinstance(x, int | float)]
+    dtypes = [_dtype_of(x) for x in given if not isinstance(x, int | float)]
     if not dtypes:
         raise ValueError("result_type needs at least one tensor or dtype")
     result = dtypes[0]

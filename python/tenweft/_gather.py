@@ -22,5 +22,5 @@ def scatter_add(x: Tensor, indices: Tensor, values: Tensor | float, /, *, axis: 
 
 
 def scatter(x: Tensor, indices: Tensor, values: Tensor | float, /, *, axis: int = -1) -> Tensor:
-    """A copy of x with out[i, indices[i, j]] = values[i, j], for axis 1. Of repeats, one stays."""
+    """A copy of x with out[i, indices[i, j]] = values[i, j], for axis 1. The last repeat stays."""
     return _core.scatter(x, indices, values, axis)

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import operator
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,10 +11,11 @@ import numpy as np
 
 from . import _core
 from ._compile import compile
-from ._core import Device, Tensor
+from ._core import Device, Tensor, Variable
 from ._device import eval
-from ._host import asarray
-from ._tape import Rule, differentiating, run_rule
+from ._host import asarray, move
+from ._signature import ValueSplitter, join
+from ._tape import Tape, backward_pass, differentiating, run_rule
 from ._tree import leaves, leaves_like, map_leaves, with_leaves
 
 
@@ -31,11 +33,11 @@ def _as_input(x: Any, device: Device | None) -> Tensor:
 
 
 @contextlib.contextmanager
-def _watching(primals: Any, others: Any = None) -> Iterator[tuple[list[Tensor], list[Rule]]]:
+def _watching(primals: Any, others: Any = None) -> Iterator[tuple[list[Tensor], Tape]]:
     """Give the leaves as new tensors, whose history lasts through any read, and their tape."""
     device = next((x.device for x in leaves((primals, others)) if isinstance(x, Tensor)), None)
     inputs: list[Tensor] = []
-    tape: list[Rule] = []
+    tape = Tape()
     differentiating().append(tape)
     try:
         for leaf in leaves(primals):
@@ -56,15 +58,52 @@ def _call(fun: Callable[..., Any], has_aux: bool, args: Any, kwargs: Any) -> tup
     return result[0], result[1]
 
 
-def _lend(model: Any, inputs: list[Tensor]) -> Any:
-    """The inputs as other objects, which `+=` may rebind."""
-    return with_leaves(model, [_core.alias(x) for x in inputs])
+class _Loans(threading.local):
+    def __init__(self) -> None:
+        self.stand_ins: dict[int, Tensor] = {}  # by the id of a Variable
+        self.origins: dict[int, tuple[Tensor, Variable]] = {}  # by the id of an argument
 
 
-def _pull(outputs: list[Tensor], cotangents: list[Tensor], inputs: list[Tensor]) -> list[Tensor]:
+_loans = _Loans()
+
+
+def _variable_behind(leaf: Any) -> Variable | None:
+    if isinstance(leaf, Variable):
+        return leaf
+    loan = _loans.origins.get(id(leaf))
+    return loan[1] if loan and not leaf._version else None
+
+
+@contextlib.contextmanager
+def _lending(primals: Any, inputs: list[Tensor]) -> Iterator[Any]:
+    """Give the inputs as other objects, which `+=` may rebind. Variables read as their inputs."""
+    lent = [_core.alias(x) for x in inputs]
+    outer = _loans.stand_ins, _loans.origins
+    stand_ins, origins = dict(outer[0]), dict(outer[1])
+    for leaf, watched, argument in zip(leaves(primals), inputs, lent, strict=True):
+        if (variable := _variable_behind(leaf)) is not None:
+            stand_ins[id(variable)] = watched
+            origins[id(argument)] = argument, variable
+    try:
+        _loans.stand_ins, _loans.origins = stand_ins, origins
+        _core.set_stand_ins(stand_ins)
+        yield with_leaves(primals, lent)
+    finally:
+        _loans.stand_ins, _loans.origins = outer
+        _core.set_stand_ins(outer[0])
+
+
+def _pull(
+    tape: Tape, outputs: list[Tensor], cotangents: list[Tensor], inputs: list[Tensor]
+) -> list[Tensor]:
     if not inputs:
         return []
-    return _core.vjp(outputs, cotangents, inputs, run_rule)
+    tensors = (*outputs, *cotangents, *inputs)
+    devices = sorted(tape.devices.union(x.device for x in tensors), key=id)
+    for outer in differentiating():
+        outer.devices.update(devices)
+    with backward_pass(tape):
+        return _core.vjp(tensors, len(outputs), tuple(devices), run_rule)
 
 
 def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
@@ -95,12 +134,12 @@ def value_and_grad(
     def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         positions = _positions(argnums, len(args))
         primals = tuple(args[i] for i in positions)
-        with _watching(primals, args) as (inputs, _):
-            watched = dict(zip(positions, _lend(primals, inputs), strict=True))
-            loss, aux = _call(
-                fun, has_aux, [watched.get(*each) for each in enumerate(args)], kwargs
-            )
-            grads = with_leaves(primals, _pull([loss], [_seed(loss)], inputs))
+        with _watching(primals, args) as (inputs, tape):
+            with _lending(primals, inputs) as lent:
+                watched = dict(zip(positions, lent, strict=True))
+                given = [watched.get(*each) for each in enumerate(args)]
+                loss, aux = _call(fun, has_aux, given, kwargs)
+            grads = with_leaves(primals, _pull(tape, [loss], [_seed(loss)], inputs))
         value = (loss, aux) if has_aux else loss
         return value, grads if isinstance(argnums, Sequence) else grads[0]
 
@@ -113,7 +152,8 @@ def grad(
     """A function that gives the gradient of `fun`, a float scalar, by the arguments `argnums`.
 
     Those are trees of floats, and each gradient is a like tree. `fun` sees a Variable there as its
-    value. With `has_aux`, `fun` returns (loss, aux), and the result is (gradient, aux).
+    value, and reading it through a closure counts too. With `has_aux`, `fun` returns (loss, aux),
+    and the result is (gradient, aux).
     """
     both = value_and_grad(fun, argnums, has_aux)
 
@@ -137,13 +177,15 @@ def _as_cotangent(output: Tensor, given: Any) -> Tensor:
 class _Pullback:
     """Turns cotangents of a function's outputs into those of its arguments."""
 
-    def __init__(self, inputs: Any, outputs: Any, tape: list[Rule]) -> None:
+    def __init__(self, inputs: Any, outputs: Any, tape: Tape) -> None:
         self._inputs = inputs
         self._outputs = map_leaves(lambda y: _core.alias(y) if is_float(y) else False, outputs)
-        self._tape = tape
-        self._pull = functools.partial(_pull, list(filter(is_float, leaves(self._outputs))))
+        floats = list(filter(is_float, leaves(self._outputs)))
+        self._pull = functools.partial(_pull, tape, floats)
+        self._replay: Callable[..., Any] = functools.partial(self._pull, inputs=leaves(inputs))
         # Running a gradient may drop the history that it came from, so later calls replay it.
-        self._replay = compile(functools.partial(self._pull, inputs=leaves(inputs)))
+        if len(tape.devices.union(x.device for x in (*floats, *leaves(inputs)))) == 1:
+            self._replay = compile(self._replay)
 
     def __call__(self, cotangent: Any, /) -> Any:
         given = leaves_like(self._outputs, cotangent, "the cotangent")
@@ -154,17 +196,36 @@ class _Pullback:
         return with_leaves(self._inputs, self._replay(cotangents))
 
 
+def _refuse_hidden(outputs: Any) -> None:
+    """A cotangent has no place for the tensors inside an object."""
+    for leaf in leaves(outputs):
+        splitter = ValueSplitter()
+        splitter.split(leaf)
+        if not isinstance(leaf, Tensor) and any(map(is_float, splitter.tensors)):
+            raise TypeError(
+                f"vjp: return tensors in lists, tuples or dicts, not in a {type(leaf).__name__}"
+            )
+
+
 def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """Give fun(*primals), a function from its cotangent to a tuple of theirs, and any aux."""
     with _watching(primals) as (inputs, tape):
-        outputs, aux = _call(fun, has_aux, _lend(primals, inputs), {})
+        with _lending(primals, inputs) as lent:
+            outputs, aux = _call(fun, has_aux, lent, {})
+        _refuse_hidden(outputs)
+        # Once the watch ends, a backward pass has to start on its inputs' device.
+        ends = map_leaves(
+            lambda y: move(y, inputs[0].device) if inputs and is_float(y) else y, outputs
+        )
         if not _core.recording_device():
             # What is computed while watched keeps its history when it is read later.
-            eval(*[x for x in leaves((outputs, aux)) if isinstance(x, Tensor)])
-    pullback = _Pullback(with_leaves(primals, inputs), outputs, tape)
+            eval(*[x for x in leaves((outputs, ends, aux)) if isinstance(x, Tensor)])
+    pullback = _Pullback(with_leaves(primals, inputs), ends, tape)
     return (outputs, pullback, aux) if has_aux else (outputs, pullback)
 
 
 def stop_gradient(x: Any) -> Any:
-    """The tensor, or tree of them, as a constant."""
-    return map_leaves(lambda leaf: _core.stop_gradient(leaf) if is_float(leaf) else leaf, x)
+    """The tensor, or the container or object of them, as a constant."""
+    splitter = ValueSplitter()
+    tree = splitter.split(x)
+    return join(tree, [_core.stop_gradient(t) if is_float(t) else t for t in splitter.tensors])

@@ -9,7 +9,8 @@ import numpy.typing as npt
 from . import _core
 from ._core import Device, DType, Tensor
 from ._device import DeviceLike, resolve, wait_for
-from ._tape import differentiating
+from ._numbers import is_past_float32, refuse_masked
+from ._tape import differentiating, refuse_differentiated
 from ._tree import leaves
 
 BLOCK_FORMATS = (
@@ -30,13 +31,18 @@ _NUMPY_DTYPES: dict[DType, np.dtype[Any]] = {
 }
 
 
-def to_numpy(x: Tensor) -> npt.NDArray[Any]:
-    """Evaluate `x` and copy it into a new, writable array."""
+def to_numpy(x: Tensor, action: str) -> npt.NDArray[Any]:
+    """Evaluate `x` and copy it into a new, writable array, unless that loses a gradient."""
+    refuse_differentiated(action, x)
+    return peek(x)
+
+
+def peek(x: Tensor) -> npt.NDArray[Any]:
+    """The same, for printing and for single numbers, which any tensor allows."""
     if x.dtype in BLOCK_FORMATS:
         x = _core.dequantize(x)
     elif x.dtype is _core.bfloat16:
-        # The first cast rounds what is still held in float32.
-        x = _core.cast(_core.cast(x, _core.bfloat16), _core.float32)
+        x = _core.cast(x, _core.float32)
     return np.ndarray(x.shape, _NUMPY_DTYPES[x.dtype], _core.read(x))
 
 
@@ -49,9 +55,25 @@ def _upload(array: npt.NDArray[Any], device: Device) -> Tensor:
     return _core.from_host(device, name, packed.shape, packed.__array_interface__["data"][0])
 
 
+def as_numpy(obj: Any) -> npt.NDArray[Any]:
+    """Host data as an array that means the same."""
+    refuse_masked(obj)
+    exports_only = hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__")
+    return np.from_dlpack(obj) if exports_only else np.asarray(obj)
+
+
+def check_fits_float32(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    """The array, unless a finite value in it would become infinite."""
+    if array.dtype.kind == "f" and array.dtype.itemsize > 4:
+        largest = float(np.max(np.abs(array), initial=0, where=np.isfinite(array)))
+        if is_past_float32(largest):
+            raise ValueError(f"{largest} does not fit in float32")
+    return array
+
+
 def _host_array(obj: Any, dtype: DType | None) -> npt.NDArray[Any]:
     """`obj` as an array from which the upload loses nothing that `dtype` could hold."""
-    array = np.asarray(obj)
+    array = as_numpy(obj)
     if dtype is None:
         return array
     target = _NUMPY_DTYPES[dtype]
@@ -76,6 +98,8 @@ def move(x: Tensor, device: DeviceLike) -> Tensor:
     if target is x.device:
         return x
     wait_for(x)
+    for tape in differentiating():
+        tape.devices.update((x.device, target))
     return _core.to_device(x, target)
 
 
@@ -96,7 +120,7 @@ def asarray(
 ) -> Tensor:
     """Make a tensor from a tensor, an array, a number or nested sequences.
 
-    Without `dtype`, 64-bit data narrows to 32 bits; an integer that does not fit is an error.
+    Without `dtype`, 64-bit data narrows to 32 bits; a value that does not fit is an error.
     Host data is always copied, so `copy=False` accepts only a tensor that needs no change.
     """
     if dtype is not None and not isinstance(dtype, DType):
@@ -125,6 +149,7 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         return asarray(x, device=device, copy=copy)
     if copy is False:
         raise BufferError("from_dlpack: copy=False, but the data has to be copied to the device")
+    refuse_masked(x)
     return asarray(np.from_dlpack(x), device=device)
 
 
@@ -137,6 +162,7 @@ def from_bytes(
     device: DeviceLike = None,
 ) -> Tensor:
     """Make a tensor from its elements as they are stored: GGUF's blocks, or bfloat16's bits."""
+    refuse_masked(data)
     packed = np.require(memoryview(data), requirements=["C", "A"])  # type: ignore[arg-type]
     if packed.dtype.hasobject:
         raise TypeError("from_bytes: the data holds Python objects")
@@ -146,4 +172,5 @@ def from_bytes(
 
 def to_bytes(x: Tensor, /) -> bytes:
     """Evaluate `x`, and give its elements as they are stored, as `from_bytes` takes them."""
+    refuse_differentiated("to_bytes", x)
     return bytes(_core.read(x))

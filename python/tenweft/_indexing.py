@@ -12,7 +12,10 @@ from ._axes import inverse
 from ._core import Tensor, apply
 from ._creation import full
 from ._dtypes import isdtype
-from ._host import BLOCK_FORMATS, asarray
+from ._host import BLOCK_FORMATS, as_numpy, asarray, check_fits_float32
+from ._numbers import number
+from ._tape import differentiating
+from ._tree import leaves
 
 _VALID = "an index must be an integer, a slice, ..., None or an integer array"
 _MASK = (
@@ -80,7 +83,7 @@ def _convert(item: Any, device: _core.Device) -> Any:
     if item is None or item is Ellipsis or isinstance(item, slice):
         return item
     if isinstance(item, list | tuple | range):
-        item = np.asarray(item)
+        item = as_numpy(item)
         item = item if item.size else item.astype(np.int32)
     if isinstance(item, np.ndarray | bool | np.bool_):
         item = asarray(item, device=device)
@@ -226,7 +229,9 @@ def _as_value(value: Any, t: Tensor) -> Tensor:
     if isinstance(value, Tensor):
         return _core.cast(value, t.dtype)
     if isinstance(value, int | float):
-        return full((), value, dtype=t.dtype, device=t.device)
+        return full((), number("the value", value), dtype=t.dtype, device=t.device)
+    if not (differentiating() and any(isinstance(x, Tensor) for x in leaves(value))):
+        value = check_fits_float32(as_numpy(value))
     return asarray(value, dtype=t.dtype, device=t.device)
 
 

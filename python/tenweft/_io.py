@@ -13,6 +13,7 @@ from . import _core, _npz
 from ._core import Tensor
 from ._device import DeviceLike, resolve, wait_for
 from ._host import move, to_numpy
+from ._tape import refuse_differentiated
 
 
 def _save_npz(path: Path, tensors: Mapping[str, Tensor]) -> None:
@@ -26,7 +27,7 @@ def _save_npz(path: Path, tensors: Mapping[str, Tensor]) -> None:
             with zipfile.ZipFile(file, "w") as archive:
                 for name, tensor in tensors.items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.save(member, to_numpy(tensor))
+                        np.save(member, to_numpy(tensor, "save"))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -75,6 +76,7 @@ def save(
     if suffix == ".npy":
         if not isinstance(x, Tensor):
             raise TypeError(f"save: a .npy file holds one Tensor, not a {type(x).__name__}")
+        refuse_differentiated("save", x)
         wait_for(x)
         _core.save_npy(x, os.fsencode(path))
         return
@@ -82,6 +84,7 @@ def save(
         isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in x.items()
     ):
         raise TypeError(f"save: a {suffix} file holds a dict from names to tensors")
+    refuse_differentiated("save", *x.values())
     wait_for(*x.values())
     if suffix == ".npz":
         _save_npz(Path(path), x)

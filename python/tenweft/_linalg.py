@@ -10,7 +10,10 @@ from . import _core
 from ._axes import distinct, normalize
 from ._core import Tensor
 from ._device import DeviceLike, resolve
+from ._dtypes import isdtype
+from ._host import as_numpy, check_fits_float32
 from ._manipulation import moveaxis
+from ._numbers import in_float32
 
 
 def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
@@ -18,11 +21,18 @@ def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
     return _core.matmul(x1, x2)
 
 
+def _packed(data: npt.ArrayLike) -> npt.NDArray[np.float32]:
+    array = check_fits_float32(as_numpy(data))
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"matmul_streamed needs real numbers, not {array.dtype}")
+    return np.require(array, np.float32, ["C", "A"])
+
+
 def matmul_streamed(
     a: npt.ArrayLike, b: npt.ArrayLike, /, *, device: DeviceLike = None
 ) -> npt.NDArray[np.float32]:
     """a @ b for matrices in host memory, in tiles that fit the device and its memory budget."""
-    left, right = (np.require(x, np.float32, ["C", "A"]) for x in (a, b))
+    left, right = (_packed(x) for x in (a, b))
     if left.ndim != 2 or right.ndim != 2 or left.shape[1] != right.shape[0]:
         raise ValueError(f"shapes {left.shape} and {right.shape} are not (m, k) and (k, n)")
     (m, k), n = left.shape, right.shape[1]
@@ -64,5 +74,9 @@ def vecdot(x1: Tensor, x2: Tensor, /, *, axis: int = -1) -> Tensor:
     """Dot products along an axis. The other axes broadcast."""
     if x1.shape[normalize(axis, x1.ndim)] != x2.shape[normalize(axis, x2.ndim)]:
         raise ValueError(f"shapes {x1.shape} and {x2.shape} differ on axis {axis}")
-    products = moveaxis(x1, axis, -1) * moveaxis(x2, axis, -1)
-    return _core.cast(_core.sum(products, (-1,), False), products.dtype)
+    a, b = moveaxis(x1, axis, -1), moveaxis(x2, axis, -1)
+    dtype = _core.promote_types(a.dtype, b.dtype)
+    if isdtype(dtype, "integral"):  # matmul notices a product that does not fit, and * wraps
+        totals = _core.matmul(_core.expand_dims(a, -2), _core.expand_dims(b, -1))
+        return _core.reshape(totals, totals.shape[:-2])
+    return _core.cast(_core.sum(in_float32(a) * in_float32(b), (-1,), False), dtype)

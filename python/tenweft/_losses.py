@@ -2,6 +2,7 @@
 
 from . import _core
 from ._core import Tensor
+from ._numbers import number
 
 _REDUCTIONS = ("mean", "sum", "none")  # in C's order
 
@@ -22,8 +23,10 @@ def cross_entropy(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """The loss of logits [batch, classes, ...] against integer labels or probabilities."""
-    kind = _reduction(reduction)
-    return _core.cross_entropy(input, target, kind, ignore_index, label_smoothing, weight)
+    kind, smoothing = _reduction(reduction), number("label_smoothing", label_smoothing)
+    if ignore_index >= 0 and getattr(target, "shape", None) == input.shape:
+        raise ValueError("ignore_index needs integer labels, not probabilities")
+    return _core.cross_entropy(input, target, kind, ignore_index, smoothing, weight)
 
 
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:

@@ -12,10 +12,13 @@ import numpy as np
 from . import _core
 from ._axes import Ints, as_tuple, distinct, normalize
 from ._core import Tensor
+from ._numbers import number
 
 
 def reshape(x: Tensor, /, shape: Ints, *, copy: bool | None = None) -> Tensor:
-    """The same elements in another shape; one size may be -1. `copy` makes no difference."""
+    """The same elements in another shape; one size may be -1."""
+    if copy is False:
+        raise ValueError("reshape: copy=False, but no two tensors share changes: leave copy out")
     return _core.reshape(x, as_tuple(shape))
 
 
@@ -144,4 +147,4 @@ def tile(x: Tensor, repetitions: Ints, /) -> Tensor:
 def pad(x: Tensor, /, pad_width: Ints | Sequence[Ints], *, constant_values: float = 0) -> Tensor:
     """Surround with a constant. Widths are one number, one (before, after), or a pair per axis."""
     widths = np.broadcast_to(np.asarray(pad_width), (x.ndim, 2))
-    return _core.pad(x, widths.ravel().tolist(), constant_values)
+    return _core.pad(x, widths.ravel().tolist(), number("constant_values", constant_values))

@@ -4,6 +4,7 @@ from . import _core
 from ._axes import Ints, as_tuple
 from ._core import Tensor
 from ._dtypes import finfo
+from ._numbers import number
 
 
 def _count_axes(input: Tensor, normalized_shape: Ints) -> int:
@@ -21,7 +22,9 @@ def layer_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Give the last axes a mean of 0 and a variance of 1, then scale and shift."""
-    return _core.layer_norm(input, _count_axes(input, normalized_shape), weight, bias, eps)
+    return _core.layer_norm(
+        input, _count_axes(input, normalized_shape), weight, bias, number("eps", eps)
+    )
 
 
 def rms_norm(
@@ -30,9 +33,10 @@ def rms_norm(
     weight: Tensor | None = None,
     eps: float | None = None,
 ) -> Tensor:
-    """Divide by the root mean square of the last axes. `eps` is by default the dtype's."""
+    """Divide by the root mean square of the last axes. `eps` is by default float32's."""
     axes = _count_axes(input, normalized_shape)
-    return _core.rms_norm(input, axes, weight, finfo(input.dtype).eps if eps is None else eps)
+    chosen = finfo(_core.float32).eps if eps is None else number("eps", eps)
+    return _core.rms_norm(input, axes, weight, chosen)
 
 
 def batch_norm(
@@ -46,6 +50,7 @@ def batch_norm(
     eps: float = 1e-5,
 ) -> Tensor:
     """Normalise each channel. Training uses the batch's statistics, and updates the Variables."""
+    momentum, eps = number("momentum", momentum), number("eps", eps)
     if not training:
         if running_mean is None or running_var is None:
             raise ValueError("batch_norm needs running_mean and running_var unless it is training")

@@ -6,24 +6,28 @@ from . import _core
 from ._axes import Ints, normalize, or_all
 from ._core import DType, Tensor, apply
 from ._creation import full
-
-
-def _as(x: Tensor, dtype: DType | None) -> Tensor:
-    return x if dtype is None else _core.cast(x, dtype)
+from ._numbers import in_float32, number, rounded_like
 
 
 def sum(
     x: Tensor, /, *, axis: Ints | None = None, dtype: DType | None = None, keepdims: bool = False
 ) -> Tensor:
-    """The sum. By default that of bool is int32, and that of uint8 is uint32."""
-    return _as(_core.sum(_as(x, dtype), or_all(axis), keepdims), dtype)
+    """The sum. By default that of bool is int32, and that of uint8 is uint32.
+
+    An integer total that does not fit is an error at the read, but wraps in a named `dtype`.
+    """
+    if dtype is None:
+        return _core.sum(x, or_all(axis), keepdims)
+    return _core.sum_as(x, dtype, or_all(axis), keepdims)
 
 
 def prod(
     x: Tensor, /, *, axis: Ints | None = None, dtype: DType | None = None, keepdims: bool = False
 ) -> Tensor:
-    """The product. By default that of bool is int32, and that of uint8 is uint32."""
-    return _as(_core.prod(_as(x, dtype), or_all(axis), keepdims), dtype)
+    """The product. Its dtype and its overflow are as for `sum`."""
+    if dtype is None:
+        return _core.prod(x, or_all(axis), keepdims)
+    return _core.prod_as(x, dtype, or_all(axis), keepdims)
 
 
 def mean(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
@@ -55,14 +59,14 @@ def var(
     x: Tensor, /, *, axis: Ints | None = None, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
     """The variance: of a population, or of a sample with `correction=1`."""
-    return _core.var(x, or_all(axis), keepdims, correction)
+    return _core.var(x, or_all(axis), keepdims, number("correction", correction))
 
 
 def std(
     x: Tensor, /, *, axis: Ints | None = None, correction: float = 0.0, keepdims: bool = False
 ) -> Tensor:
     """The standard deviation: of a population, or of a sample with `correction=1`."""
-    return _core.std(x, or_all(axis), keepdims, correction)
+    return _core.std(x, or_all(axis), keepdims, number("correction", correction))
 
 
 def count_nonzero(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
@@ -72,6 +76,7 @@ def count_nonzero(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = Fa
 
 def _scan(
     op: Callable[[Tensor, int], Tensor],
+    op_as: Callable[[Tensor, DType, int], Tensor],
     x: Tensor,
     axis: int | None,
     dtype: DType | None,
@@ -80,7 +85,7 @@ def _scan(
     if axis is None and x.ndim != 1:
         raise ValueError(f"a running total over shape {x.shape} needs an axis")
     axis = normalize(axis or 0, x.ndim)
-    totals = _as(op(_as(x, dtype), axis), dtype)
+    totals = op(x, axis) if dtype is None else op_as(x, dtype, axis)
     if initial is None:
         return totals
     shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
@@ -96,7 +101,7 @@ def cumulative_sum(
     include_initial: bool = False,
 ) -> Tensor:
     """Running sums along an axis, after a 0 if `include_initial`."""
-    return _scan(_core.cumsum, x, axis, dtype, 0 if include_initial else None)
+    return _scan(_core.cumsum, _core.cumsum_as, x, axis, dtype, 0 if include_initial else None)
 
 
 def cumulative_prod(
@@ -108,7 +113,7 @@ def cumulative_prod(
     include_initial: bool = False,
 ) -> Tensor:
     """Running products along an axis, after a 1 if `include_initial`."""
-    return _scan(_core.cumprod, x, axis, dtype, 1 if include_initial else None)
+    return _scan(_core.cumprod, _core.cumprod_as, x, axis, dtype, 1 if include_initial else None)
 
 
 def diff(
@@ -125,6 +130,7 @@ def diff(
         raise ValueError(f"diff needs an order of 0 or more, not {n}")
     x = _core.concat([part for part in (prepend, x, append) if part is not None], axis)
     op = "not_equal" if x.dtype == _core.bool_ else "sub"
+    dtype, x = x.dtype, in_float32(x)
     for _ in range(n):
         x = apply(op, _core.slice(x, axis, 1, None, 1), _core.slice(x, axis, None, -1, 1))
-    return x
+    return rounded_like(x, dtype)

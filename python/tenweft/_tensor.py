@@ -1,7 +1,9 @@
 """The methods of Tensor that are easier in Python. Importing this module attaches them."""
 
 import importlib
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from numbers import Number, Real
 from types import ModuleType
 from typing import Any
 
@@ -10,18 +12,19 @@ import numpy.typing as npt
 
 from . import _core
 from ._core import Device, Tensor, Variable
-from ._host import asarray, move, to_numpy
+from ._host import asarray, move, peek, to_numpy
 from ._indexing import getitem, setitem
 
 _API_VERSIONS = (None, "2021.12", "2022.12", "2023.12", "2024.12")
 _DLPACK_HOST = (1, 0)
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__", "__dlpack__")
 
 
 def _item(self: Tensor) -> Any:
     """The only element, as a Python number."""
     if self.size != 1:
         raise ValueError(f"item needs a tensor of one element, not of shape {self.shape}")
-    return to_numpy(self).item()
+    return peek(self).item()
 
 
 def _number(self: Tensor) -> Any:
@@ -52,7 +55,7 @@ def _index(self: Tensor) -> int:
 
 def _tolist(self: Tensor) -> Any:
     """The elements, as nested lists of Python numbers."""
-    return to_numpy(self).tolist()
+    return to_numpy(self, "tolist").tolist()
 
 
 def _len(self: Tensor) -> int:
@@ -62,24 +65,42 @@ def _len(self: Tensor) -> int:
 
 
 def _iter(self: Tensor) -> Iterator[Tensor]:
-    return (getitem(self, i) for i in range(_len(self)))
+    return _rows(self, _len(self))
+
+
+def _rows(x: Tensor, count: int) -> Iterator[Tensor]:
+    for i in range(count):
+        row = getitem(x, i)
+        yield row
+        if row._unused:
+            raise ValueError(
+                "a loop changed a row of a tensor, which is a copy, and did not use it: "
+                "write x[i] = ... or x[i, j] = ..."
+            )
 
 
 def _contains(self: Tensor, value: Any) -> bool:
     return _bool(_core.any(_core.apply("equal", self, value), None, False))
 
 
-def _setitem(self: Tensor, key: Any, value: Any) -> None:
+def _is_callers_local(x: Tensor) -> bool:
+    """From Python 3.14, a local variable's may be the only reference that is counted."""
+    caller = sys._getframe(1).f_back
+    return caller is not None and any(each is x for each in caller.f_locals.values())
+
+
+def _assign(self: Tensor, key: Any, value: Any, has_one_reference: bool) -> None:
+    if has_one_reference and not _is_callers_local(self):
+        raise ValueError(
+            "this assignment would change only a temporary copy: index the tensor itself, "
+            "as in v[0, 1] = 5 for v[0][1] = 5, or v[:, 0] for v.T[0]"
+        )
     self._rebind(setitem(self, key, value))
-
-
-def _delitem(self: Tensor, key: Any) -> None:
-    raise TypeError("cannot delete the elements of a tensor")
 
 
 def _repr(self: Tensor) -> str:
     name = type(self).__name__
-    values = np.array2string(to_numpy(self), separator=", ", prefix=f"{name}(")
+    values = np.array2string(peek(self), separator=", ", prefix=f"{name}(")
     shape_is_hidden = not 0 < self.size <= np.get_printoptions()["threshold"]
     shape = f", shape={self.shape}" if shape_is_hidden else ""
     return f"{name}({values}{shape}, dtype={self.dtype.name})"
@@ -116,13 +137,21 @@ def _copy(self: Tensor, memo: object = None) -> Tensor:
 
 def _operand(self: Tensor, other: object) -> Any:
     """What the operators make of something that is neither a tensor nor a number."""
-    return asarray(other, device=self.device) if isinstance(other, np.ndarray) else NotImplemented
+    if isinstance(other, str | bytes | type):
+        return NotImplemented
+    if isinstance(other, Real):
+        return float(other)
+    if isinstance(other, Sequence) or any(hasattr(other, name) for name in _ARRAY_PROTOCOLS):
+        return asarray(other, device=self.device)
+    if isinstance(other, Number | Iterable):  # == would answer a plain False
+        raise TypeError(f"an operand must be a real number or an array, not {type(other).__name__}")
+    return NotImplemented
 
 
 def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
     if copy is False:
         raise ValueError("copy=False, but a tensor has to be copied from its device")
-    return np.asarray(to_numpy(self), dtype)
+    return np.asarray(to_numpy(self, "conversion to NumPy"), dtype)
 
 
 def _array_namespace(self: Tensor, /, *, api_version: str | None = None) -> ModuleType:
@@ -143,7 +172,7 @@ def _dlpack(
     """Export a copy in host memory."""
     if copy is False or dl_device not in (None, _DLPACK_HOST):
         raise BufferError("a tensor can be exported only as a copy in host memory")
-    array = to_numpy(self)
+    array = to_numpy(self, "DLPack")
     try:
         return array.__dlpack__(stream=stream, max_version=max_version)
     except TypeError:  # NumPy before 2.1 has only the unversioned capsule
@@ -160,6 +189,7 @@ _ATTRIBUTES: dict[str, object] = {
     "item": _item,
     "tolist": _tolist,
     "to_device": _to_device,
+    "_assign": _assign,
     "_operand": _operand,
     "__array__": _array,
     "__array_namespace__": _array_namespace,
@@ -168,7 +198,6 @@ _ATTRIBUTES: dict[str, object] = {
     "__contains__": _contains,
     "__copy__": _copy,
     "__deepcopy__": _copy,
-    "__delitem__": _delitem,
     "__dlpack__": _dlpack,
     "__dlpack_device__": _dlpack_device,
     "__float__": _float,
@@ -179,7 +208,6 @@ _ATTRIBUTES: dict[str, object] = {
     "__iter__": _iter,
     "__len__": _len,
     "__repr__": _repr,
-    "__setitem__": _setitem,
 }
 for _name, _value in _ATTRIBUTES.items():
     setattr(Tensor, _name, _value)

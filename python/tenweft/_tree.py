@@ -1,55 +1,7 @@
-"""Nested lists, tuples and dicts, split into their tensors and a description of the rest."""
+"""Nested lists, tuples and dicts, and their leaves."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias
-
-import numpy as np
-
-from ._core import Tensor, Variable
-
-# A type, and what it takes to rebuild the value. It is hashable if all the constants are.
-Tree: TypeAlias = tuple[Any, ...]
-
-_FLOATS = frozenset((float, np.float64, np.float32, np.float16))
-
-
-class _Constant:
-    """The tag of a value that is kept whole."""
-
-
-def flatten(value: Any, tensors: list[Tensor], variables: list[Variable] | None) -> Tree:
-    """Describe `value`, and append its tensors. With no `variables`, those count as tensors."""
-    kind = type(value)
-    if kind is Tensor or (kind is Variable and variables is None):
-        tensors.append(value)
-        return Tensor, value.shape, value.dtype, value.device
-    if kind is Variable and variables is not None:
-        variables.append(value)
-        return Variable, id(value)
-    if kind is list or kind is tuple or (isinstance(value, tuple) and hasattr(kind, "_make")):
-        return kind, *[flatten(item, tensors, variables) for item in value]
-    if isinstance(value, dict):
-        return dict, tuple(value), *[flatten(item, tensors, variables) for item in value.values()]
-    # == alone would take 1 for True, and 0.0 for -0.0; and it tells every NaN apart.
-    return (float, kind, float(value).hex()) if kind in _FLOATS else (_Constant, kind, value)
-
-
-def rebuild(tree: Tree, tensors: Iterator[Tensor], variables: Iterator[Variable]) -> Any:
-    """The inverse of `flatten`."""
-    kind = tree[0]
-    if kind is Tensor:
-        return next(tensors)
-    if kind is Variable:
-        return next(variables)
-    if kind is _Constant:
-        return tree[2]
-    if kind is float:
-        return tree[1](float.fromhex(tree[2]))
-    if kind is dict:
-        values = [rebuild(item, tensors, variables) for item in tree[2:]]
-        return dict(zip(tree[1], values, strict=True))
-    items = [rebuild(item, tensors, variables) for item in tree[1:]]
-    return kind(items) if kind is list or kind is tuple else kind._make(items)
+from typing import Any
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:

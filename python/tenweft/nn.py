@@ -8,6 +8,7 @@ from ._core import DType, Tensor, apply
 from ._host import asarray
 from ._losses import cross_entropy, mse_loss
 from ._norms import batch_norm, layer_norm, rms_norm
+from ._numbers import in_float32, number, rounded_like
 from .random import Generator, default_generator
 
 __all__ = [
@@ -42,6 +43,11 @@ __all__ = [
 def _deliver(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
     if not inplace:
         return result
+    if input._is_part:
+        raise ValueError(
+            "inplace=True would change only a copy of a part of a tensor: "
+            "assign the result instead, as in x[0] = relu(x[0])"
+        )
     input._rebind(result)
     return input
 
@@ -51,9 +57,16 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     return _deliver(apply("relu", input), input, inplace)
 
 
-def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
+def leaky_relu(
+    input: Tensor, negative_slope: Tensor | float = 0.01, inplace: bool = False
+) -> Tensor:
     """The input, with its negative values multiplied by the slope."""
-    return _deliver(_core.leaky_relu(input, negative_slope), input, inplace)
+    if isinstance(negative_slope, Tensor):
+        x = in_float32(input)
+        result = rounded_like(apply("where", x > 0, x, x * negative_slope), input.dtype)
+    else:
+        result = _core.leaky_relu(input, number("negative_slope", negative_slope))
+    return _deliver(result, input, inplace)
 
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
@@ -80,8 +93,10 @@ def tanh(input: Tensor) -> Tensor:
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(beta * input)) / beta, or the input where beta * input passes the threshold."""
-    scaled = input * beta
-    return apply("where", scaled > threshold, input, apply("softplus", scaled) / beta)
+    x = in_float32(input)
+    scaled = x * beta
+    result = apply("where", scaled > threshold, x, apply("softplus", scaled) / beta)
+    return rounded_like(result, input.dtype)
 
 
 def softmax(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
@@ -98,7 +113,10 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """input @ weight.T + bias. A quantised weight is read in place."""
     if weight.ndim != 1:
         return _core.linear(input, weight, bias)
-    return input @ weight if bias is None else input @ weight + bias
+    if bias is None:
+        return input @ weight
+    dtype = _core.promote_types(_core.promote_types(input.dtype, weight.dtype), bias.dtype)
+    return rounded_like(in_float32(input) @ in_float32(weight) + in_float32(bias), dtype)
 
 
 def embedding(input: Tensor, weight: Tensor) -> Tensor:
@@ -115,6 +133,7 @@ def dropout(
     generator: Generator | None = None,
 ) -> Tensor:
     """In training, zero each element with probability `p`, and scale the rest by 1 / (1 - p)."""
+    p = number("p", p)
     if not 0 <= p <= 1:
         raise ValueError(f"dropout: p must be from 0 to 1, not {p}")
     if not training or p == 0:
@@ -153,6 +172,9 @@ def scaled_dot_product_attention(
     A bool mask is true where a key is seen. Outside training, pass a `dropout_p` of 0.
     With `is_causal`, query i sees keys 0 to i + causal_offset.
     """
+    scale, dropout_p = number("scale", scale), number("dropout_p", dropout_p)
+    if causal_offset is not None and not is_causal:
+        raise ValueError("causal_offset needs is_causal=True")
     if not enable_gqa and query.ndim > 2:
         heads = query.shape[-3]
         if any(x.ndim > 2 and 1 < x.shape[-3] < heads for x in (key, value)):
@@ -174,7 +196,7 @@ def pad(
     widths = [0] * (2 * input.ndim - len(pad))
     for i in reversed(range(0, len(pad), 2)):
         widths += pad[i : i + 2]
-    return _core.pad(input, widths, 0 if value is None else value)
+    return _core.pad(input, widths, 0 if value is None else number("value", value))
 
 
 def __dir__() -> list[str]:

@@ -4,6 +4,8 @@ from typing import Any
 
 from . import _core
 from ._core import Variable
+from ._numbers import number
+from ._tape import differentiating, refuse_differentiated
 from ._tree import leaves, leaves_like, with_leaves
 
 __all__ = ["SGD", "AdamW", "Optimizer"]
@@ -18,6 +20,10 @@ def _variables(params: Any) -> tuple[Variable, ...]:
     return found
 
 
+def _numbers(**named: float) -> list[float]:
+    return [number(name, value) for name, value in named.items()]
+
+
 class Optimizer:
     """What SGD and AdamW share."""
 
@@ -29,7 +35,10 @@ class Optimizer:
 
     def step(self, grads: Any) -> None:
         """Update the parameters in place, given their gradients in a like tree."""
-        _core.optimizer_step(self._handle, leaves_like(self._params, grads, "the gradients"))
+        given = leaves_like(self._params, grads, "the gradients")
+        if differentiating():
+            refuse_differentiated("an optimiser's step", *leaves((self._params, given)))
+        _core.optimizer_step(self._handle, given)
         if not _core.recording_device():
             _core.eval([*leaves(self._params), *self._state.values()])
 
@@ -40,7 +49,7 @@ class Optimizer:
 
     @lr.setter
     def lr(self, lr: float) -> None:
-        _core.optimizer_set_learning_rate(self._handle, lr)
+        _core.optimizer_set_learning_rate(self._handle, number("lr", lr))
 
     def state(self) -> dict[str, Variable]:
         """The step count, the rate and the moments: the Variables themselves, for a checkpoint."""
@@ -59,7 +68,8 @@ class SGD(Optimizer):
         weight_decay: float = 0.0,
         nesterov: bool = False,
     ) -> None:
-        handle = _core.sgd_new(_variables(params), lr, momentum, weight_decay, nesterov)
+        lr, momentum, decay = _numbers(lr=lr, momentum=momentum, weight_decay=weight_decay)
+        handle = _core.sgd_new(_variables(params), lr, momentum, decay, nesterov)
         super().__init__(params, handle)
 
 
@@ -74,7 +84,9 @@ class AdamW(Optimizer):
         eps: float = 1e-8,
         weight_decay: float = 0.01,
     ) -> None:
-        super().__init__(params, _core.adamw_new(_variables(params), lr, *betas, eps, weight_decay))
+        lr, eps, decay = _numbers(lr=lr, eps=eps, weight_decay=weight_decay)
+        first, second = (number("betas", beta) for beta in betas)
+        super().__init__(params, _core.adamw_new(_variables(params), lr, first, second, eps, decay))
 
 
 def __dir__() -> list[str]:

@@ -1,12 +1,19 @@
 """Random tensors, drawn on the device. A compiled function draws fresh ones at each call."""
 
 import operator
+import os
+import secrets
 from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from . import _core
 from ._axes import Ints, as_tuple
-from ._core import Device, Tensor, Variable
+from ._core import Device, Tensor, Variable, apply
 from ._device import DeviceLike, resolve
+from ._host import asarray
+from ._numbers import is_past_float32, number
 
 __all__ = ["Generator", "bits", "default_generator", "integers", "normal", "seed", "uniform"]
 
@@ -17,6 +24,33 @@ def _checked(seed: int) -> int:
     if not 0 <= operator.index(seed) < 2**64:
         raise ValueError(f"a seed must be from 0 to 2**64 - 1, not {seed}")
     return operator.index(seed)
+
+
+def _as_tensors(shape: Ints, device: Device, *given: Any) -> tuple[tuple[int, ...], list[Tensor]]:
+    """A distribution's parameters in float32, and a shape with a draw for each element."""
+    tensors = [asarray(x, dtype=_core.float32, device=device) for x in given]
+    return np.broadcast_shapes(as_tuple(shape), *(x.shape for x in tensors)), tensors
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, Tensor | np.ndarray | list | tuple)
+
+
+def _stretch(unit: Tensor, low: float, high: float) -> Tensor:
+    if is_past_float32(high - low):
+        values = unit * high + (1 - unit) * low
+    else:
+        values = unit * (high - low) + low
+    # Rounding can reach `high`.
+    last = float(np.nextafter(np.float32(high), np.float32(low)))
+    return apply("minimum" if low < high else "maximum", values, last)
+
+
+def _stretch_tensors(unit: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    values = unit * (high - low) + low
+    fixed_low, fixed_high = _core.stop_gradient(low), _core.stop_gradient(high)
+    last = high - (fixed_high - apply("nextafter", fixed_high, fixed_low))
+    return apply("where", apply("where", low < high, values < high, values > high), values, last)
 
 
 class Generator:
@@ -31,13 +65,27 @@ class Generator:
         """Start again from `seed`, in functions that are already compiled too."""
         self.state.assign(_core.generator_new(self.state.device, _checked(seed)))
 
-    def uniform(self, shape: Ints = (), low: float = 0.0, high: float = 1.0) -> Tensor:
-        """float32 from `low` to `high`; by default in [0, 1)."""
+    def uniform(
+        self, shape: Ints = (), low: Tensor | float = 0.0, high: Tensor | float = 1.0
+    ) -> Tensor:
+        """float32 from `low` up to but without `high`. Tensors there broadcast with the shape."""
+        if _is_array(low) or _is_array(high):
+            shape, bounds = _as_tensors(shape, self.state.device, low, high)
+            return _stretch_tensors(_core.random_uniform(self.state, shape), *bounds)
+        start, stop = float(number("low", low)), float(number("high", high))
+        if start != stop and np.float32(start) == np.float32(stop):
+            raise ValueError(f"float32 cannot tell low, {start}, from high, {stop}")
         unit = _core.random_uniform(self.state, as_tuple(shape))
-        return unit if (low, high) == (0, 1) else unit * (high - low) + low
+        return unit if (start, stop) == (0, 1) else _stretch(unit, start, stop)
 
-    def normal(self, shape: Ints = (), mean: float = 0.0, std: float = 1.0) -> Tensor:
-        """float32 from a normal distribution."""
+    def normal(
+        self, shape: Ints = (), mean: Tensor | float = 0.0, std: Tensor | float = 1.0
+    ) -> Tensor:
+        """float32 from a normal distribution. Tensors as parameters broadcast with the shape."""
+        if _is_array(mean) or _is_array(std):
+            shape, (mean, std) = _as_tensors(shape, self.state.device, mean, std)
+            return _core.random_normal(self.state, shape) * std + mean
+        mean, std = number("mean", mean), number("std", std)
         unit = _core.random_normal(self.state, as_tuple(shape))
         return unit if (mean, std) == (0, 1) else unit * std + mean
 
@@ -52,11 +100,25 @@ class Generator:
 
 @dataclass
 class _Defaults:
-    seed: int = 0
+    seed: int | None = None
     generators: dict[Device, Generator] = field(default_factory=dict)
 
 
 _defaults = _Defaults()
+
+
+def _forget_unseeded() -> None:
+    if _defaults.seed is None:
+        _defaults.generators.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_unseeded)
+
+
+def _home(device: DeviceLike, *parameters: Any) -> DeviceLike:
+    homes = (x.device for x in parameters if isinstance(x, Tensor))
+    return next(homes, None) if device is None else device
 
 
 def default_generator(device: DeviceLike = None) -> Generator:
@@ -65,30 +127,39 @@ def default_generator(device: DeviceLike = None) -> Generator:
     if chosen not in _defaults.generators:
         # Unlike the constructor, this may run while recording: the generator outlives the call.
         generator = Generator.__new__(Generator)
-        generator.state = _core.generator_new(chosen, _defaults.seed)
+        start = secrets.randbits(64) if _defaults.seed is None else _defaults.seed
+        generator.state = _core.generator_new(chosen, start)
         _defaults.generators.setdefault(chosen, generator)
     return _defaults.generators[chosen]
 
 
 def seed(seed: int) -> None:
-    """Seed the default generator of every device. They start from 0."""
+    """Seed the default generator of every device. Until then, each process draws other numbers."""
     _defaults.seed = _checked(seed)
     for generator in list(_defaults.generators.values()):
         generator.seed(seed)
 
 
 def uniform(
-    shape: Ints = (), low: float = 0.0, high: float = 1.0, *, device: DeviceLike = None
+    shape: Ints = (),
+    low: Tensor | float = 0.0,
+    high: Tensor | float = 1.0,
+    *,
+    device: DeviceLike = None,
 ) -> Tensor:
     """`Generator.uniform`, from the default generator."""
-    return default_generator(device).uniform(shape, low, high)
+    return default_generator(_home(device, low, high)).uniform(shape, low, high)
 
 
 def normal(
-    shape: Ints = (), mean: float = 0.0, std: float = 1.0, *, device: DeviceLike = None
+    shape: Ints = (),
+    mean: Tensor | float = 0.0,
+    std: Tensor | float = 1.0,
+    *,
+    device: DeviceLike = None,
 ) -> Tensor:
     """`Generator.normal`, from the default generator."""
-    return default_generator(device).normal(shape, mean, std)
+    return default_generator(_home(device, mean, std)).normal(shape, mean, std)
 
 
 def integers(shape: Ints, low: int, high: int, *, device: DeviceLike = None) -> Tensor:

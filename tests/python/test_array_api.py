@@ -48,7 +48,7 @@ xp.cumulative_sum(u); xp.cumulative_sum(x, axis=-2, include_initial=True)
 xp.cumulative_prod(m, axis=1, include_initial=True); xp.cumulative_sum(u, dtype=xp.uint8)
 xp.diff(x); xp.diff(m, axis=0, n=2, prepend=m[:1], append=m); xp.diff(b); xp.diff(i, n=4)
 xp.matmul(x, m.T * 1.0); xp.tensordot(x, x[0]); xp.tensordot(i, m, axes=0)
-xp.tensordot(x, x, axes=([2, 0], [2, 0])); xp.vecdot(x, x[0], axis=-2); xp.vecdot(u, u)
+xp.tensordot(x, x, axes=([2, 0], [2, 0])); xp.vecdot(x, x[0], axis=-2); xp.vecdot(u % 4, u % 4)
 xp.argmax(x); xp.argmin(x, axis=1, keepdims=True); xp.sort(x, axis=1); xp.argsort(m, stable=True)
 xp.searchsorted(v, x); xp.searchsorted(v, v); xp.searchsorted(v, v, side="right")
 xp.searchsorted(v, 0.25); xp.searchsorted(v[:0], v); xp.searchsorted(i, m, sorter=xp.argsort(i))
@@ -126,7 +126,8 @@ xp.roll(t, 0, axis=0); xp.flip(t, axis=()); xp.tile(t, ()); xp.diff(t, n=0); xp.
 )
 def test_assigning_to_a_result_leaves_the_argument(expression):
     t = tw.arange(3)
-    eval(expression, {"xp": tw, "t": t})[0] = 9
+    result = eval(expression, {"xp": tw, "t": t})
+    result[0] = 9
     assert t.tolist() == [0, 1, 2]
 
 

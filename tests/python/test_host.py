@@ -102,7 +102,7 @@ def test_reflected_operators_give_tensors(left, op):
 
 
 def test_numbers_are_weak():
-    assert (tw.asarray([1], dtype=tw.float16) * np.float64(2)).dtype == tw.float16
+    assert (tw.asarray([1], dtype=tw.float16) * 2.0).dtype == tw.float16
     assert (tw.asarray([True]) & True).dtype == tw.bool
     assert float(tw.asarray(1.0) * 2**70) == 2.0**70
     with pytest.raises(OverflowError):

@@ -36,7 +36,7 @@ def test_a_function_may_read_and_rebind_its_values():
 def test_gradients_pass_through_lists_of_tensors():
     def total(x):
         matrix = tw.asarray([[x, 1], (x * x, 2.5)])
-        assert matrix.tolist() == [[3, 1], [9, 2.5]]
+        assert tw.stop_gradient(matrix).tolist() == [[3, 1], [9, 2.5]]
         matrix[:, 1] = [10 * x, 0]
         return tw.sum(matrix)
 
