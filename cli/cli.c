@@ -11,13 +11,19 @@
 #include <time.h>
 
 int cli_fail(int code, const char *format, ...) {
-    char message[4096];
-    va_list args;
+    va_list args, again;
     va_start(args, format);
-    vsnprintf(message, sizeof message, format, args);
+    va_copy(again, args);
+    int length = vsnprintf(NULL, 0, format, args);
+    char *message = length < 0 ? NULL : malloc((size_t)length + 1);
+    fputs(message ? "tenweft: " : "tenweft: out of memory", stderr);
+    if (message) {
+        vsnprintf(message, (size_t)length + 1, format, again);
+        escape_terminal(stderr, message, (size_t)length);
+    }
+    va_end(again);
     va_end(args);
-    fputs("tenweft: ", stderr);
-    escape_terminal(stderr, message, strlen(message));
+    free(message);
     fputs(code == CLI_USAGE ? "\nTry 'tenweft --help'.\n" : "\n", stderr);
     return code;
 }
@@ -41,7 +47,13 @@ static int take_option(const cli_option *option, char **args, int count) {
         cli_fail(CLI_USAGE, "%s %s value", option->name, option->flag ? "takes no" : "needs a");
         return 0;
     }
-    *option->value = equals ? equals + 1 : args[1];
+    const char *value = equals ? equals + 1 : args[1];
+    if (*option->value && strcmp(*option->value, value) != 0) {
+        cli_fail(CLI_USAGE, "%s is given twice, as '%s' and as '%s'", option->name, *option->value,
+                 value);
+        return 0;
+    }
+    *option->value = value;
     return equals ? 1 : 2;
 }
 

@@ -19,7 +19,8 @@ enum {
     CLI_NO_DEVICE = 3 /* none matches, or it does not open */
 };
 
-/* Sets `flag` or takes `value`, whichever is not NULL. A list ends with a zeroed row. */
+/* Sets `flag` or takes `value`, whichever is not NULL. A value starts as NULL. A list ends with a
+ * zeroed row. */
 typedef struct cli_option {
     const char *name;
     bool *flag;

@@ -20,6 +20,7 @@ struct call {
     expr_state *state;
     const function *function;
     expr_value args[MAX_PARAMETERS];
+    bool bound[MAX_PARAMETERS];
 };
 
 /* ---- Arguments ---- */
@@ -27,6 +28,8 @@ struct call {
 static bool given(const call *c, int i) { return c->args[i].kind != EXPR_NONE; }
 
 static tnw_tensor *tensor(const call *c, int i) { return expr_to_tensor(c->state, c->args[i]); }
+
+static tnw_tensor *operand(const call *c, int i) { return expr_to_operand(c->state, c->args[i]); }
 
 static expr_integers integers(const call *c, int i) {
     return expr_to_integers(c->state, c->args[i]);
@@ -36,10 +39,16 @@ static double number_or(const call *c, int i, double otherwise) {
     return given(c, i) ? expr_to_number(c->state, c->args[i]) : otherwise;
 }
 
+static double element_or(const call *c, int i, tnw_dtype dtype, double otherwise) {
+    return given(c, i) ? expr_to_element(c->state, c->args[i], dtype) : otherwise;
+}
+
 static int axis(const call *c, int i) { return expr_to_axis(c->state, c->args[i]); }
 
+/* An axis of None is refused, as NumPy takes it for the flattened tensor and not for the default.
+ */
 static int axis_or(const call *c, int i, int otherwise) {
-    return given(c, i) ? axis(c, i) : otherwise;
+    return c->bound[i] ? axis(c, i) : otherwise;
 }
 
 static tnw_dtype dtype_or(const call *c, int i, tnw_dtype otherwise) {
@@ -51,18 +60,18 @@ static tnw_dtype dtype_or(const call *c, int i, tnw_dtype otherwise) {
 static tnw_tensor *run_elementwise(const call *c) {
     tnw_tensor *operands[MAX_PARAMETERS] = {0};
     for (int i = 0; i < c->function->required; i++)
-        operands[i] = tensor(c, i);
+        operands[i] = operand(c, i);
     return tnw_apply(c->function->name, operands, c->function->required);
 }
 
 static tnw_tensor *run_clip(const call *c) {
     tnw_tensor *x = tensor(c, 0);
-    x = given(c, 1) ? tnw_maximum(x, tensor(c, 1)) : x;
-    return given(c, 2) ? tnw_minimum(x, tensor(c, 2)) : x;
+    x = given(c, 1) ? tnw_maximum(x, operand(c, 1)) : x;
+    return given(c, 2) ? tnw_minimum(x, operand(c, 2)) : x;
 }
 
 static tnw_tensor *run_leaky_relu(const call *c) {
-    return tnw_leaky_relu(tensor(c, 0), number_or(c, 1, 0.01));
+    return tnw_leaky_relu(tensor(c, 0), element_or(c, 1, TNW_F32, 0.01));
 }
 
 static tnw_tensor *run_matmul(const call *c) { return tnw_matmul(tensor(c, 0), tensor(c, 1)); }
@@ -77,13 +86,22 @@ static tnw_tensor *run_reduction(const call *c) {
                                number_or(c, 2, 0) != 0);
 }
 
-static tnw_tensor *run_var(const call *c) {
+static tnw_tensor *variance(const call *c, tnw_tensor *x) {
     expr_integers axes = reduced_axes(c);
-    return tnw_var(tensor(c, 0), given(c, 1) ? axes.values : NULL, axes.count,
-                   number_or(c, 2, 0) != 0, number_or(c, 3, 0));
+    return tnw_var(x, given(c, 1) ? axes.values : NULL, axes.count, number_or(c, 2, 0) != 0,
+                   number_or(c, 3, 0));
 }
 
-static tnw_tensor *run_std(const call *c) { return tnw_sqrt(run_var(c)); }
+static tnw_tensor *run_var(const call *c) { return variance(c, tensor(c, 0)); }
+
+/* In f32, as a half may hold the root but not the variance. */
+static tnw_tensor *run_std(const call *c) {
+    tnw_tensor *x = tensor(c, 0);
+    tnw_dtype dtype = tnw_tensor_dtype(x);
+    if (dtype != TNW_F16 && dtype != TNW_BF16)
+        return tnw_sqrt(variance(c, x));
+    return tnw_cast(tnw_sqrt(variance(c, tnw_cast(x, TNW_F32))), dtype);
+}
 
 static tnw_tensor *any(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {
     return tnw_cast(tnw_sum(tnw_cast(x, TNW_BOOL), axes, count, keepdims), TNW_BOOL);
@@ -157,21 +175,35 @@ static tnw_tensor *run_stack(const call *c) {
     return expr_join(c->state, c->args[0], axis_or(c, 1, 0), true);
 }
 
+/* The widths before and after one axis, from one number or two. */
+static void add_widths(expr_state *state, expr_value given_widths, expr_integers *widths) {
+    expr_integers pair = expr_to_integers(state, given_widths);
+    if (pair.count != 1 && pair.count != 2)
+        expr_fail(state, given_widths.at, "expected one width, or a pair (before, after)");
+    widths->values[widths->count++] = pair.values[0];
+    widths->values[widths->count++] = pair.values[pair.count == 2];
+}
+
 /* As in NumPy, one width or one pair of widths serves every axis. */
 static tnw_tensor *run_pad(const call *c) {
     tnw_tensor *x = tensor(c, 0);
-    expr_integers widths = integers(c, 1);
-    if (widths.count == 1 || widths.count == 2) {
-        for (int i = widths.count; i < 2 * tnw_rank(x); i++)
-            widths.values[i] = widths.values[i % widths.count];
-        widths.count = 2 * tnw_rank(x);
-    }
-    return tnw_pad(x, widths.values, widths.count, number_or(c, 2, 0));
+    expr_value all_widths = c->args[1];
+    bool has_rows = expr_is_sequence(all_widths) && all_widths.count > 1 &&
+                    expr_is_sequence(all_widths.first->value);
+    if (has_rows && all_widths.count != tnw_rank(x))
+        expr_fail(c->state, all_widths.at, "expected a pair of widths for each of the %d axes",
+                  tnw_rank(x));
+    const expr_item *row = has_rows ? all_widths.first : NULL;
+    expr_integers widths = {0};
+    for (int i = 0; i < tnw_rank(x); i++, row = row ? row->next : NULL)
+        add_widths(c->state, row ? row->value : all_widths, &widths);
+    return tnw_pad(x, widths.values, widths.count, element_or(c, 2, tnw_tensor_dtype(x), 0));
 }
 
 static tnw_tensor *run_take(const call *c) {
     tnw_tensor *x = tensor(c, 0);
-    return tnw_take(given(c, 2) ? x : flatten(x), tensor(c, 1), axis_or(c, 2, 0));
+    return given(c, 2) ? tnw_take(x, tensor(c, 1), axis(c, 2))
+                       : tnw_take(flatten(x), tensor(c, 1), 0);
 }
 
 static tnw_tensor *run_gather(const call *c) {
@@ -179,14 +211,16 @@ static tnw_tensor *run_gather(const call *c) {
 }
 
 static tnw_tensor *run_scatter_add(const call *c) {
-    return tnw_scatter_add(tensor(c, 0), tensor(c, 1), tensor(c, 2), axis_or(c, 3, -1));
+    return tnw_scatter_add(tensor(c, 0), tensor(c, 1), operand(c, 2), axis_or(c, 3, -1));
 }
 
 /* ---- Creation and conversion ---- */
 
 static tnw_tensor *run_cast(const call *c) {
+    if (given(c, 1) || c->function->required == 2)
+        return expr_to_typed(c->state, c->args[0], expr_to_dtype(c->state, c->args[1]));
     tnw_tensor *x = tensor(c, 0);
-    return tnw_cast(x, dtype_or(c, 1, tnw_tensor_dtype(x)));
+    return tnw_cast(x, tnw_tensor_dtype(x));
 }
 
 static tnw_tensor *run_dequantize(const call *c) { return tnw_dequantize(tensor(c, 0)); }
@@ -201,8 +235,8 @@ static tnw_tensor *run_zeros(const call *c) { return filled(c, dtype_or(c, 1, TN
 static tnw_tensor *run_ones(const call *c) { return filled(c, dtype_or(c, 1, TNW_F32), 1); }
 
 static tnw_tensor *run_full(const call *c) {
-    double value = expr_to_number(c->state, c->args[1]);
-    return filled(c, dtype_or(c, 2, tnw_tensor_dtype(tensor(c, 1))), value);
+    tnw_dtype dtype = dtype_or(c, 2, expr_dtype_of_number(c->args[1]));
+    return filled(c, dtype, expr_to_element(c->state, c->args[1], dtype));
 }
 
 static tnw_tensor *run_arange(const call *c) {
@@ -210,8 +244,11 @@ static tnw_tensor *run_arange(const call *c) {
     for (int i = 0; i < 3; i++)
         natural = c->args[i].kind == EXPR_FLOAT ? TNW_F32 : natural;
     double first = expr_to_number(c->state, c->args[0]);
-    return tnw_arange(c->state->ctx, dtype_or(c, 3, natural), given(c, 1) ? first : 0,
-                      number_or(c, 1, first), number_or(c, 2, 1));
+    tnw_dtype dtype = dtype_or(c, 3, natural);
+    for (int i = 0; i < 2 && (dtype == TNW_F32 || dtype == TNW_F16 || dtype == TNW_BF16); i++)
+        element_or(c, i, dtype, 0); /* for its check of the range */
+    return tnw_arange(c->state->ctx, dtype, given(c, 1) ? first : 0, number_or(c, 1, first),
+                      number_or(c, 2, 1));
 }
 
 /* ---- The table. The elementwise ops come from the library's own. ---- */
@@ -326,7 +363,7 @@ static expr_value pack_rest(expr_state *state, const expr_item **item) {
 
 static void bind_arguments(call *c, expr_value arguments, size_t at) {
     const function *f = c->function;
-    bool bound[MAX_PARAMETERS] = {0};
+    bool *bound = c->bound;
     int position = 0;
     for (const expr_item *item = arguments.first; item; item = item->next) {
         int i = find_parameter(c, item, position++);

@@ -1,5 +1,6 @@
 #include "expr_token.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,6 +36,8 @@ static size_t scan_number(expr_state *state, const char *text, size_t at, expr_v
         hexadecimal ? 2 + strspn(text + 2, "0123456789abcdefABCDEF") : strspn(text, "0123456789");
     if (is_letter(*end))
         expr_fail(state, at, "malformed number");
+    if (isinf(number))
+        expr_fail(state, at, "this is too large, even for a float; write inf if that is meant");
     *out = expr_number(digits == length ? EXPR_INTEGER : EXPR_FLOAT, number, at);
     return length;
 }

@@ -18,7 +18,7 @@ expr_value expr_fail(expr_state *state, size_t at, const char *format, ...) {
     return (expr_value){.kind = EXPR_NONE, .at = at};
 }
 
-static void fail_kind(expr_state *state, expr_value value, const char *wanted) {
+void expr_fail_kind(expr_state *state, expr_value value, const char *wanted) {
     static const char *const names[] = {"None",     "a bool",  "an integer", "a float", "a dtype",
                                         "a tensor", "a tuple", "a list",     "a slice", "'...'"};
     expr_fail(state, value.at, "expected %s, not %s", wanted, names[value.kind]);
@@ -30,12 +30,12 @@ bool expr_word_is(expr_word word, const char *text) {
 }
 
 expr_value expr_number(expr_kind kind, double number, size_t at) {
-    if (kind == EXPR_INTEGER && !(fabs(number) <= 0x1p53))
-        kind = EXPR_FLOAT;
     if (kind == EXPR_INTEGER && number == 0)
         number = 0; /* integers have no -0 */
     return (expr_value){.kind = kind, .at = at, .number = number};
 }
+
+bool expr_is_exact(double integer) { return fabs(integer) < 0x1p53; }
 
 bool expr_is_number(expr_value value) {
     return value.kind == EXPR_BOOL || value.kind == EXPR_INTEGER || value.kind == EXPR_FLOAT;
@@ -82,7 +82,7 @@ void expr_free_items(expr_state *state) {
 
 tnw_tensor *expr_join(expr_state *state, expr_value sequence, int axis, bool stack) {
     if (!expr_is_sequence(sequence)) {
-        fail_kind(state, sequence, "a list or a tuple");
+        expr_fail_kind(state, sequence, "a list or a tuple");
         return NULL;
     }
     tnw_tensor **parts = calloc((size_t)sequence.count + 1, sizeof *parts);
@@ -100,80 +100,27 @@ tnw_tensor *expr_join(expr_state *state, expr_value sequence, int axis, bool sta
 
 /* ---- Conversions ---- */
 
-/* The widest kind among the items, or EXPR_TENSOR if one is no number. */
-static expr_kind widest_kind(expr_value sequence) {
-    expr_kind kind = sequence.count ? EXPR_BOOL : EXPR_FLOAT;
-    for (const expr_item *item = sequence.first; item; item = item->next) {
-        if (!expr_is_number(item->value))
-            return EXPR_TENSOR;
-        kind = item->value.kind > kind ? item->value.kind : kind;
-    }
-    return kind;
-}
-
-/* A list of numbers is uploaded in one piece. */
-static tnw_tensor *sequence_to_tensor(expr_state *state, expr_value sequence) {
-    expr_kind kind = widest_kind(sequence);
-    if (kind == EXPR_TENSOR)
-        return expr_join(state, sequence, 0, true);
-    union {
-        double real;
-        int64_t integer;
-    } *values = calloc((size_t)sequence.count + 1, sizeof *values);
-    if (!values) {
-        expr_fail(state, sequence.at, "out of memory");
-        return NULL;
-    }
-    int64_t count = 0;
-    for (const expr_item *item = sequence.first; item; item = item->next, count++) {
-        if (kind == EXPR_FLOAT)
-            values[count].real = item->value.number;
-        else
-            values[count].integer = (int64_t)item->value.number;
-    }
-    tnw_dtype dtype = kind == EXPR_FLOAT ? TNW_F64 : TNW_I64;
-    tnw_tensor *t = tnw_from_host(state->ctx, dtype, &count, 1, values);
-    free(values);
-    return kind == EXPR_BOOL ? tnw_cast(t, TNW_BOOL) : t;
-}
-
-tnw_tensor *expr_to_tensor(expr_state *state, expr_value value) {
-    switch (value.kind) {
-    case EXPR_TENSOR:
-        return value.tensor;
-    case EXPR_BOOL:
-        return tnw_full(state->ctx, TNW_BOOL, TNW_RANK_0, value.number);
-    case EXPR_INTEGER:
-        return tnw_integer(state->ctx, (int64_t)value.number);
-    case EXPR_FLOAT:
-        return tnw_scalar(state->ctx, value.number);
-    case EXPR_TUPLE:
-    case EXPR_LIST:
-        return sequence_to_tensor(state, value);
-    default:
-        fail_kind(state, value, "a tensor or a number");
-        return NULL;
-    }
-}
-
 tnw_dtype expr_to_dtype(expr_state *state, expr_value value) {
     if (value.kind == EXPR_DTYPE)
         return value.dtype;
-    fail_kind(state, value, "a dtype");
+    expr_fail_kind(state, value, "a dtype");
     return TNW_NO_DTYPE;
 }
 
 double expr_to_number(expr_state *state, expr_value value) {
     if (expr_is_number(value))
         return value.number;
-    fail_kind(state, value, "a number");
+    expr_fail_kind(state, value, "a number");
     return 0;
 }
 
 int64_t expr_to_integer(expr_state *state, expr_value value) {
-    if (value.kind == EXPR_INTEGER)
+    if (value.kind != EXPR_INTEGER)
+        expr_fail_kind(state, value, "an integer");
+    else if (expr_is_exact(value.number))
         return (int64_t)value.number;
-    fail_kind(state, value, "an integer");
+    else
+        expr_fail(state, value.at, "%.15g is out of range: it must be below 2**53", value.number);
     return 0;
 }
 

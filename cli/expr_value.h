@@ -27,7 +27,7 @@ typedef struct expr_value {
     expr_kind kind;
     size_t at; /* the offset in the text that a fault points at */
     union {
-        double number; /* integers too: one past 2^53 becomes a float */
+        double number; /* integers too, which are rounded from 2^53 on */
         tnw_dtype dtype;
         tnw_tensor *tensor;
         struct {
@@ -65,10 +65,13 @@ __attribute__((format(printf, 3, 4)))
 #endif
 expr_value expr_fail(expr_state *state, size_t at, const char *format, ...);
 
+void expr_fail_kind(expr_state *state, expr_value value, const char *wanted);
+
 bool expr_word_is(expr_word word, const char *text);
 
 expr_value expr_number(expr_kind kind, double number, size_t at);
 bool expr_is_number(expr_value value);
+bool expr_is_exact(double integer);
 
 /* An error tensor becomes a fault at `at`. */
 expr_value expr_result(expr_state *state, tnw_tensor *tensor, size_t at);
@@ -84,7 +87,6 @@ typedef struct expr_integers {
 } expr_integers;
 
 /* Conversions. A value of another kind is a fault. */
-tnw_tensor *expr_to_tensor(expr_state *state, expr_value value);
 tnw_dtype expr_to_dtype(expr_state *state, expr_value value);
 double expr_to_number(expr_state *state, expr_value value);
 int64_t expr_to_integer(expr_state *state, expr_value value);
@@ -94,7 +96,22 @@ expr_integers expr_to_integers(expr_state *state, expr_value value); /* flattens
 /* Concatenates a sequence along `axis`, which is a new axis if `stack` is set. */
 tnw_tensor *expr_join(expr_state *state, expr_value sequence, int axis, bool stack);
 
+/* ---- Tensors (expr_tensor.c). A number that does not fit is a fault. ---- */
+
+tnw_tensor *expr_to_tensor(expr_state *state, expr_value value);
+tnw_tensor *expr_to_typed(expr_state *state, expr_value value, tnw_dtype dtype);
+
+/* For an op in which an integer adopts another operand's dtype, and need only fit that. */
+tnw_tensor *expr_to_operand(expr_state *state, expr_value value);
+
+double expr_to_element(expr_state *state, expr_value value, tnw_dtype dtype);
+tnw_dtype expr_dtype_of_number(expr_value value);
+
 /* ---- Operations ---- */
+
+/* expr_fold.c: an operator on two numbers. False if it is not one that the host works out. */
+bool expr_fold(expr_state *state, const char *op, expr_value a, expr_value b, size_t at,
+               expr_value *out);
 
 /* expr_operators.c. `op` is the name of an elementwise op, or "matmul". */
 expr_value expr_unary(expr_state *state, const char *op, expr_value x, size_t at);

@@ -58,7 +58,9 @@ static int print_help(const command *only) {
 
 static bool wants_help(char **args, int count) {
     for (int i = 0; i < count && strcmp(args[i], "--") != 0; i++)
-        if (strcmp(args[i], "--help") == 0)
+        if (strcmp(args[i], "--prompt") == 0 || strcmp(args[i], "--system") == 0)
+            i++; /* any text may follow */
+        else if (strcmp(args[i], "--help") == 0)
             return true;
     return false;
 }

@@ -59,6 +59,8 @@ int cli_tune(char **args, int count) {
                                   {"--clear", &s.clear, NULL},   {0}};
     if (cli_parse(args, count, options, 0, 0) < 0)
         return CLI_USAGE;
+    if (s.quick + s.list + s.clear > 1)
+        return cli_fail(CLI_USAGE, "give only one of --quick, --list and --clear");
     tnw_context *ctx = cli_open(s.device);
     if (!ctx)
         return CLI_NO_DEVICE;

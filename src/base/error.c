@@ -1,12 +1,38 @@
 #include "base/error.h"
 
+#include "base/text.h"
+
 #include <stdio.h>
+#include <string.h>
 
 const twi_error twi_no_memory = {TNW_ERROR_MEMORY, "out of host memory"};
 
+static bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
+
+/* A long message loses its middle, as the reason often follows a path or a name. */
+TWI_PRINTF(2, 0)
+static void keep_both_ends(twi_error *error, const char *format, va_list args) {
+    enum { KEPT = sizeof error->message / 2 - 4 };
+    twi_text whole = {0};
+    twi_text_vprintf(&whole, format, args);
+    char *cut = error->message + KEPT;
+    const char *end = whole.failed ? "" : whole.chars + whole.length - KEPT;
+    for (int i = 0; i < 3; i++) {
+        cut -= continues_character(*cut);
+        end += continues_character(*end);
+    }
+    snprintf(cut, KEPT + 4, "...%s", end);
+    twi_text_free(&whole);
+}
+
 tnw_status twi_vfail(twi_error *error, tnw_status code, const char *format, va_list args) {
+    va_list again;
+    va_copy(again, args);
     error->code = code;
-    vsnprintf(error->message, sizeof error->message, format, args);
+    int length = vsnprintf(error->message, sizeof error->message, format, args);
+    if (TWI_NATIVE && length >= (int)sizeof error->message)
+        keep_both_ends(error, format, again);
+    va_end(again);
     return code;
 }
 

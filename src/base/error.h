@@ -31,8 +31,10 @@ static inline tnw_status twi_out_of_memory(twi_error *error) {
 /* In `if`, this keeps what a browser never reaches out of its download. */
 #ifdef __wasm__
 #define TWI_NATIVE 0
+#define TWI_THREAD_LOCAL
 #else
 #define TWI_NATIVE 1
+#define TWI_THREAD_LOCAL _Thread_local
 #endif
 
 /* Returns from the calling function if `call` fails. */

@@ -1,6 +1,7 @@
 #include "base/map.h"
 
 #include "base/clock.h"
+#include "base/float_mode.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -41,7 +42,7 @@ void *twi_map_get(const twi_map *map, const void *key, size_t length) {
 
 static bool grow(twi_map *map) {
     if (!map->capacity)
-        map->seed = (int64_t)(twi_now() * 1e9) ^ (int64_t)(uintptr_t)map;
+        TWI_IN_DEFAULT_MODE(map->seed = (int64_t)(twi_now() * 1e9) ^ (int64_t)(uintptr_t)map);
     twi_map grown = {NULL, map->count, map->capacity ? map->capacity * 2 : 16, map->seed};
     grown.slots = calloc(grown.capacity, sizeof *grown.slots);
     if (!grown.slots)

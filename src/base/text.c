@@ -29,12 +29,16 @@ void twi_text_add(twi_text *text, const char *string) {
 void twi_text_vprintf(twi_text *text, const char *format, va_list args) {
     va_list measuring;
     va_copy(measuring, args);
-    int length = vsnprintf(NULL, 0, format, measuring);
+    char usual[256]; /* Most texts are formatted only once. */
+    int length = vsnprintf(usual, sizeof usual, format, measuring);
     va_end(measuring);
-    if (length < 0 || !make_room(text, (size_t)length))
-        return;
-    vsnprintf(text->chars + text->length, (size_t)length + 1, format, args);
-    text->length += (size_t)length;
+    text->failed |= length < 0;
+    if ((size_t)length < sizeof usual) {
+        twi_text_append(text, usual, (size_t)length);
+    } else if (make_room(text, (size_t)length)) {
+        vsnprintf(text->chars + text->length, (size_t)length + 1, format, args);
+        text->length += (size_t)length;
+    }
 }
 
 void twi_text_printf(twi_text *text, const char *format, ...) {

@@ -3,6 +3,7 @@
 #include "cpu/threads.h"
 
 #include "base/clock.h"
+#include "base/float_mode.h"
 #include "cpu/threads_system.h"
 
 #ifndef TWI_THREADLESS
@@ -80,6 +81,7 @@ static void claim_tasks(twi_threads *pool, int number) {
 static void serve(twi_thread *thread) {
     worker *self = (worker *)thread;
     twi_threads *pool = self->pool;
+    twi_float_mode_enter(); /* for good: not every system hands on the creator's mode */
     for (unsigned round = 0;;) {
         wait_at(&pool->for_work, has_news, pool, round);
         if (pool->stopping)

@@ -1,5 +1,6 @@
 /* Gathers dispatches into few submits, as each submit costs tens of microseconds. */
 #include "base/clock.h"
+#include "base/float_mode.h"
 #include "gpu/gpu.h"
 
 #include <math.h>
@@ -21,7 +22,7 @@ static bool is_long(const twi_gpu *gpu) {
 
 static bool is_idle(const twi_gpu *gpu) { return twi_now() > gpu->batch.busy_until; }
 
-tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error) {
+static tnw_status submit(twi_gpu *gpu, twi_error *error) {
     twi_batch *batch = &gpu->batch;
     twi_error *failure = &gpu->base.failure;
     if (batch->commands && !failure->code) {
@@ -45,6 +46,12 @@ tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error) {
     return failure->code;
 }
 
+tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error) {
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = submit(gpu, error));
+    return status;
+}
+
 tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bindings *bindings,
                               const uint32_t *params, size_t words, const uint32_t groups[3],
                               twi_error *error) {
@@ -64,9 +71,11 @@ tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bind
 
 tnw_status twi_gpu_start(twi_backend *backend, twi_error *error) {
     twi_gpu *gpu = twi_gpu_of(backend);
+    twi_float_mode mode = twi_float_mode_enter();
     /* While the device has other work, nothing is gained by handing it more. */
     if (is_long(gpu) || is_idle(gpu))
-        twi_batch_submit(gpu, error);
+        submit(gpu, error);
+    twi_float_mode_leave(mode);
     /* The evaluation has taken effect. Short of a loss, its work is still there for a later submit.
      */
     return backend->failure.code ? twi_batch_submit(gpu, error) : TNW_OK;

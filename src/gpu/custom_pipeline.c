@@ -18,6 +18,40 @@ static tnw_status check_workgroup_memory(const twi_gpu *gpu, const char *source,
                     bytes, (unsigned)gpu->base.info.max_workgroup_bytes);
 }
 
+/* A device that the caller opened may take more than any pipeline can be counted on to run. */
+static tnw_status check_invocations(const twi_gpu *gpu, const twi_shader *shader,
+                                    twi_error *error) {
+    double invocations = twi_workgroup_invocations(shader->source, shader->entry);
+    if (invocations <= gpu->base.info.max_invocations)
+        return TNW_OK;
+    return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                    "kernel: a workgroup of %.0f invocations is past the device's limit of %u",
+                    invocations, (unsigned)gpu->base.info.max_invocations);
+}
+
+/* WGSL promises that workgroup memory starts as zeros, which wgpu-native leaves to the shader. An
+ * error is that of the source as the user wrote it, so that its places are the user's. */
+static tnw_status compile_zeroing(twi_gpu *gpu, const twi_text *key, const twi_shader *shader,
+                                  twi_pipeline **pipeline, twi_error *error) {
+    twi_text text = {0};
+    bool understood = twi_write_zeroing_shader(shader->source, shader->entry, &text);
+    bool rewritten = text.chars || !understood;
+    twi_shader zeroing = *shader;
+    zeroing.source = rewritten ? text.chars : shader->source;
+    tnw_status status = text.failed ? twi_out_of_memory(error) : TNW_ERROR_DEVICE;
+    if (understood && !text.failed)
+        status = twi_cache_compile(gpu, key->chars, key->length, &zeroing, pipeline, error);
+    twi_text_free(&text);
+    if (status != TNW_ERROR_DEVICE || !rewritten)
+        return status;
+    twi_gpu_pipeline *plain;
+    TWI_TRY(twi_driver_create_pipeline(gpu->driver, shader, &plain, error));
+    twi_driver_release_pipeline(gpu->driver, plain);
+    return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                    "kernel: its workgroup memory cannot be zeroed; give it simpler types, and "
+                    "declare no name that is WGSL's own or starts with tnw_");
+}
+
 /* The key is the source, the entry point and the counts that fix the layout. */
 static tnw_status compile(twi_gpu *gpu, const twi_user_shader *user, const twi_text *key,
                           int lines_before, twi_pipeline **pipeline, twi_error *error) {
@@ -27,9 +61,12 @@ static tnw_status compile(twi_gpu *gpu, const twi_user_shader *user, const twi_t
         kinds[i] = i < signature->output_count ? TWI_BIND_WRITE : TWI_BIND_READ;
     kinds[signature->tensor_count] = TWI_BIND_PARAMS;
     twi_shader shader = {key->chars, user->entry, kinds, signature->tensor_count + 1, false};
+    if (!TWI_NATIVE) /* A browser checks and zeroes by itself. */
+        return twi_cache_compile(gpu, key->chars, key->length, &shader, pipeline, error);
     TWI_TRY(check_workgroup_memory(gpu, shader.source, error));
-    tnw_status status = twi_cache_compile(gpu, key->chars, key->length, &shader, pipeline, error);
-    if (TWI_NATIVE && status == TNW_ERROR_DEVICE && !gpu->base.failure.code)
+    TWI_TRY(check_invocations(gpu, &shader, error));
+    tnw_status status = compile_zeroing(gpu, key, &shader, pipeline, error);
+    if (status == TNW_ERROR_DEVICE && !gpu->base.failure.code)
         return twi_explain_shader_error(user, shader.source, lines_before, error);
     return status;
 }

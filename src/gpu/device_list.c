@@ -1,4 +1,5 @@
 /* Listing adapters, without opening any. */
+#include "base/float_mode.h"
 #include "gpu/driver.h"
 
 #include <stdlib.h>
@@ -14,7 +15,7 @@ tnw_device_list *tnw_list_devices(void) {
     tnw_device_list *list = calloc(1, sizeof *list);
     if (!list)
         return (tnw_device_list *)&no_memory_list;
-    twi_driver_create(&list->driver, &list->error);
+    TWI_IN_DEFAULT_MODE(twi_driver_create(&list->driver, &list->error));
     return list;
 }
 
@@ -40,7 +41,7 @@ const tnw_device_info *tnw_device_list_at(const tnw_device_list *list, int index
 
 void tnw_device_list_free(tnw_device_list *list) {
     if (list && list != &no_memory_list) {
-        twi_driver_destroy(list->driver);
+        TWI_IN_DEFAULT_MODE(twi_driver_destroy(list->driver));
         free(list);
     }
 }

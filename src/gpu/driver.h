@@ -7,6 +7,8 @@
 
 #include "plan/backend.h"
 
+#include <string.h>
+
 typedef struct twi_driver twi_driver;
 typedef struct twi_gpu_buffer twi_gpu_buffer;
 typedef struct twi_gpu_pipeline twi_gpu_pipeline;
@@ -17,6 +19,12 @@ typedef struct twi_adapter {
     tnw_device_info info; /* its strings point below, so an adapter is not to be copied */
     char name[256], driver[256];
 } twi_adapter;
+
+/* The invocations of a workgroup that any pipeline can have. On Metal one that needs many registers
+ * allows fewer than the device's limit, and the runtime skips its dispatches without a word. */
+static inline uint32_t twi_dependable_invocations(const char *api, uint32_t limit) {
+    return limit > 256 && !strcmp(api, "Metal") ? 256 : limit;
+}
 
 /* Finds the adapters. `failure` is set if the device is lost later. */
 tnw_status twi_driver_create(twi_driver **out, twi_error *failure);

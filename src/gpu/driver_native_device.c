@@ -1,4 +1,5 @@
 /* The native driver: finding adapters, and opening one. */
+#include "base/float_mode.h"
 #include "gpu/driver_native.h"
 
 #include <stdio.h>
@@ -34,8 +35,9 @@ static void set_limits(tnw_device_info *info, const WGPULimits *limits) {
     info->max_buffer_bytes = limits->maxBufferSize;
     info->max_binding_bytes = limits->maxStorageBufferBindingSize;
     info->max_workgroups = limits->maxComputeWorkgroupsPerDimension;
-    info->max_invocations = (uint32_t)twi_min(limits->maxComputeInvocationsPerWorkgroup,
-                                              limits->maxComputeWorkgroupSizeX);
+    info->max_invocations = twi_dependable_invocations(
+        info->api, (uint32_t)twi_min(limits->maxComputeInvocationsPerWorkgroup,
+                                     limits->maxComputeWorkgroupSizeX));
     info->max_workgroup_bytes = limits->maxComputeWorkgroupStorageSize;
     info->max_storage_buffers = limits->maxStorageBuffersPerShaderStage;
 }
@@ -194,7 +196,7 @@ tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver *
     driver->handles[driver->adapter_count++] = adapter;
     driver->device = device;
     driver->queue = wgpuDeviceGetQueue(device);
-    probe(adapter, 0, &driver->adapters[0]);
+    TWI_IN_DEFAULT_MODE(probe(adapter, 0, &driver->adapters[0]));
     describe_device(device, &driver->adapters[0].info);
     return TNW_OK;
 }

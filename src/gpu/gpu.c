@@ -1,6 +1,7 @@
 /* Opening and closing the GPU back end. */
 #include "gpu/gpu.h"
 
+#include "base/float_mode.h"
 #include "gpu/custom.h"
 #include "gpu/timer.h"
 #include "gpu/tuner.h"
@@ -28,24 +29,49 @@ static void discard(twi_backend *backend, twi_launch *launch) {
 
 static tnw_status describe(twi_backend *backend, const twi_kernel *kernel, twi_text *text,
                            twi_error *error) {
-    return (kernel->call ? twi_custom_describe : twi_gpu_describe)(backend, kernel, text, error);
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = (kernel->call ? twi_custom_describe
+                                               : twi_gpu_describe)(backend, kernel, text, error));
+    return status;
+}
+
+static tnw_status allocate(twi_backend *backend, int64_t bytes, twi_storage **storage,
+                           twi_error *error) {
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = twi_gpu_allocate(backend, bytes, storage, error));
+    return status;
+}
+
+static tnw_status write_data(twi_backend *backend, twi_storage *storage, int64_t offset,
+                             const void *data, size_t bytes, twi_error *error) {
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = twi_gpu_write(backend, storage, offset, data, bytes, error));
+    return status;
+}
+
+static void read_data(twi_backend *backend, twi_storage *storage, void *out, size_t bytes,
+                      twi_done done) {
+    TWI_IN_DEFAULT_MODE(twi_gpu_read(backend, storage, out, bytes, done));
 }
 
 static void finish(twi_backend *backend, twi_done done) {
     twi_error error;
+    twi_float_mode mode = twi_float_mode_enter();
     if (twi_batch_submit(twi_gpu_of(backend), &error) == TNW_OK)
         twi_driver_when_idle(twi_gpu_of(backend)->driver, done);
     else
         done.call(done.user, &error);
+    twi_float_mode_leave(mode);
 }
 
 static void poll_driver(twi_backend *backend, bool wait) {
     if (twi_gpu_of(backend)->driver)
-        twi_driver_poll(twi_gpu_of(backend)->driver, wait);
+        TWI_IN_DEFAULT_MODE(twi_driver_poll(twi_gpu_of(backend)->driver, wait));
 }
 
 static void close_gpu(twi_backend *backend) {
     twi_gpu *gpu = twi_gpu_of(backend);
+    twi_float_mode mode = twi_float_mode_enter();
     twi_tuner_close(gpu);
     twi_timer_close(gpu);
     twi_pool_trim(&gpu->tensors, 0);
@@ -56,11 +82,13 @@ static void close_gpu(twi_backend *backend) {
         twi_driver_release_buffer(gpu->driver, gpu->batch.params_buffer);
     twi_driver_destroy(gpu->driver);
     free(gpu);
+    twi_float_mode_leave(mode);
 }
 
-static const twi_backend_ops gpu_ops = {.allocate = twi_gpu_allocate,
-                                        .write = twi_gpu_write,
-                                        .read = twi_gpu_read,
+/* A plan has set the floating-point mode for `splits`, `prepare` and `run`; the others set it. */
+static const twi_backend_ops gpu_ops = {.allocate = allocate,
+                                        .write = write_data,
+                                        .read = read_data,
                                         .splits = twi_gpu_splits,
                                         .prepare = prepare,
                                         .run = run,
@@ -84,9 +112,13 @@ twi_gpu *twi_gpu_new(void) {
 
 tnw_status twi_gpu_ready(twi_gpu *gpu) {
     twi_error *failure = &gpu->base.failure;
-    TWI_TRY(twi_tuner_open(gpu, failure));
-    return twi_driver_create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,
-                                    &gpu->batch.params_buffer, failure);
+    twi_float_mode mode = twi_float_mode_enter();
+    tnw_status status = twi_tuner_open(gpu, failure);
+    if (status == TNW_OK)
+        status = twi_driver_create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,
+                                          &gpu->batch.params_buffer, failure);
+    twi_float_mode_leave(mode);
+    return status;
 }
 
 static void on_opened(void *user, const twi_error *error) {

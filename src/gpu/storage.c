@@ -1,4 +1,5 @@
 /* GPU buffers, as the pools make and destroy them. */
+#include "base/float_mode.h"
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
@@ -48,7 +49,7 @@ static tnw_status create(twi_pool *pool, int64_t bytes, twi_pooled **made, twi_e
 }
 
 static void destroy(twi_pooled *pooled) {
-    free_storage(twi_gpu_of(pooled->pool->backend), (twi_gpu_storage *)pooled);
+    TWI_IN_DEFAULT_MODE(free_storage(twi_gpu_of(pooled->pool->backend), (twi_gpu_storage *)pooled));
 }
 
 void twi_gpu_init_pools(twi_gpu *gpu) {

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "graph/blocks.h"
 
-#include <math.h>
 #include <string.h>
 
 #define BLOCK_ROW(dtype, name, number, elements, bytes, low, high, zero, scaling, scale_zero)      \
@@ -107,21 +106,29 @@ float twi_f16_to_float(uint16_t bits) {
     return float_of(sign | ((magnitude << 13) + rebias));
 }
 
+/* On integers, so that the floating-point mode has no say. */
+static uint32_t shift_to_even(uint32_t bits, uint32_t by) {
+    return (bits + (1u << (by - 1)) - 1 + ((bits >> by) & 1u)) >> by;
+}
+
 uint16_t twi_float_to_f16(float value) {
     uint32_t sign = (bits_of(value) >> 16) & 0x8000u;
     uint32_t magnitude = bits_of(value) & 0x7fffffffu;
     if (magnitude >= 0x47800000u)
         return (uint16_t)(sign | (magnitude > 0x7f800000u ? 0x7e00u : 0x7c00u));
-    if (magnitude < 0x38800000u)
-        return (uint16_t)(sign | (uint32_t)nearbyintf(float_of(magnitude) * 0x1p24f));
-    return (uint16_t)(sign | ((magnitude - 0x38000000u + 0xfffu + ((magnitude >> 13) & 1u)) >> 13));
+    if (magnitude >= 0x38800000u)
+        return (uint16_t)(sign | shift_to_even(magnitude - 0x38000000u, 13));
+    if (magnitude < 0x33000000u)
+        return (uint16_t)sign;
+    return (uint16_t)(sign |
+                      shift_to_even((magnitude & 0x7fffffu) | 0x800000u, 126 - (magnitude >> 23)));
 }
 
 float twi_bf16_to_float(uint16_t bits) { return float_of((uint32_t)bits << 16); }
 
 uint16_t twi_float_to_bf16(float value) {
     uint32_t bits = bits_of(value);
-    if (isnan(value))
+    if ((bits & 0x7fffffffu) > 0x7f800000u)
         return (uint16_t)((bits >> 16) | 0x40u);
-    return (uint16_t)((bits + 0x7fffu + ((bits >> 16) & 1u)) >> 16);
+    return (uint16_t)shift_to_even(bits, 16);
 }

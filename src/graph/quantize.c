@@ -1,5 +1,6 @@
 /* Rounds floats to Q4_0 and Q8_0 blocks. Each step is in f32 and in GGUF's order, as any other
  * changes some bytes. */
+#include "base/float_mode.h"
 #include "graph/blocks.h"
 
 #include <math.h>
@@ -43,10 +44,12 @@ tnw_status tnw_quantize_blocks(tnw_dtype dtype, const float *values, int64_t cou
         return TNW_ERROR_TYPE;
     if (count < 0 || count % TWI_RUN || (count && !(values && blocks)))
         return TNW_ERROR_VALUE;
+    twi_float_mode mode = twi_float_mode_enter();
     for (; count; count -= TWI_RUN, values += TWI_RUN) {
         float run[TWI_RUN]; /* a copy, as the block may lie on top of it */
         memcpy(run, values, sizeof run);
         blocks = put_block(run, dtype == TNW_Q4_0, blocks);
     }
+    twi_float_mode_leave(mode);
     return TNW_OK;
 }

@@ -1,4 +1,5 @@
 /* Reads the items of a metadata entry. */
+#include "base/float_mode.h"
 #include "io/header.h"
 
 #include <string.h>
@@ -38,10 +39,8 @@ static double float_from_bits(uint64_t bits, int width) {
     return width == 4 ? narrow : wide;
 }
 
-bool tnw_metadata_number(const tnw_metadata *entry, int64_t index, double *out) {
+static bool read_number(const tnw_metadata *entry, int64_t index, double *out) {
     int64_t integer;
-    if (!out)
-        return false;
     if (tnw_metadata_integer(entry, index, &integer))
         *out = (double)integer;
     else if (has_item(entry, index, TNW_METADATA_INTEGER)) /* a u64 past INT64_MAX */
@@ -51,6 +50,12 @@ bool tnw_metadata_number(const tnw_metadata *entry, int64_t index, double *out) 
     else
         return false;
     return true;
+}
+
+bool tnw_metadata_number(const tnw_metadata *entry, int64_t index, double *out) {
+    bool found;
+    TWI_IN_DEFAULT_MODE(found = out && read_number(entry, index, out));
+    return found;
 }
 
 const char *tnw_metadata_string(const tnw_metadata *entry, int64_t index, size_t *length) {

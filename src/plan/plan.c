@@ -3,6 +3,7 @@
 #include "plan/plan.h"
 
 #include "base/clock.h"
+#include "base/float_mode.h"
 
 #include <stdlib.h>
 
@@ -17,9 +18,7 @@ tnw_status twi_plan_add_step(twi_plan *plan, twi_kernel *kernel, twi_error *erro
     return TWI_PUSH(plan->steps, added) ? TNW_OK : twi_out_of_memory(error);
 }
 
-tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count,
-                          twi_error *error) {
-
+static tnw_status build(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error) {
     TWI_TRY(twi_fuse(plan, roots, count, error));
     twi_share_slots(plan);
     twi_step *fused = plan->steps.items;
@@ -34,15 +33,24 @@ tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count
     return status;
 }
 
+tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count,
+                          twi_error *error) {
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = build(plan, roots, count, error));
+    return status;
+}
+
 static tnw_status check_interrupt(twi_interrupt *interrupt, twi_error *error) {
     if (!interrupt->should_stop || twi_now() < interrupt->next_time)
         return TNW_OK;
-    bool stop = interrupt->next_time > 0 && interrupt->should_stop(interrupt->user);
+    bool stop = false;
+    if (interrupt->next_time > 0)
+        TWI_IN_CALLERS_MODE(stop = interrupt->should_stop(interrupt->user));
     interrupt->next_time = twi_now() + 0.02;
     return stop ? twi_fail(error, TNW_ERROR_INTERRUPTED, "the evaluation was interrupted") : TNW_OK;
 }
 
-tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error) {
+static tnw_status prepare(twi_plan *plan, twi_error *error) {
     TWI_TRY(twi_place_slots(plan, error));
     for (size_t s = 0; s < plan->steps.count; s++) {
         twi_step *step = &plan->steps.items[s];
@@ -50,6 +58,12 @@ tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error) {
         TWI_TRY(plan->backend->ops->prepare(plan->backend, step->kernel, &step->launch, error));
     }
     return TNW_OK;
+}
+
+tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error) {
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = prepare(plan, error));
+    return status;
 }
 
 static tnw_status run_step(twi_plan *plan, const twi_step *step, twi_error *error) {
@@ -67,8 +81,10 @@ static tnw_status run_step(twi_plan *plan, const twi_step *step, twi_error *erro
 tnw_status twi_plan_run(twi_plan *plan, twi_error *error) {
     twi_backend *backend = plan->backend;
     tnw_status status = TNW_OK;
+    twi_float_mode mode = twi_float_mode_enter();
     for (size_t s = 0; s < plan->steps.count && status == TNW_OK; s++)
         status = run_step(plan, &plan->steps.items[s], error);
+    twi_float_mode_leave(mode);
     if (status != TNW_OK && plan->consumes_input && !backend->failure.code)
         twi_fail(&backend->failure, TNW_ERROR_DEVICE,
                  "the context is lost: an update in place failed part way: %s", error->message);

@@ -1,4 +1,5 @@
 /* Opening and closing a context. */
+#include "base/float_mode.h"
 #include "gpu/gpu.h"
 #include "runtime/cpu_choice.h"
 #include "runtime/profile.h"
@@ -104,7 +105,7 @@ tnw_future *tnw_open_async(const tnw_options *given, tnw_context **out) {
     else if (read_options(&options, given, &error) != TNW_OK)
         on_opened(future, &error);
     else
-        open_device(ctx, &options, future);
+        TWI_IN_DEFAULT_MODE(open_device(ctx, &options, future));
     return future;
 }
 

@@ -1,4 +1,5 @@
 /* One use of a user's kernel: checking its arguments, and adding it to the graph. */
+#include "base/float_mode.h"
 #include "runtime/custom_kernel.h"
 
 #include <math.h>
@@ -94,17 +95,17 @@ static tnw_status read_grid(const arguments *a, twi_custom_call *call, twi_error
 
 static tnw_status read_scalar(const twi_parameter *wanted, double value, uint32_t *word,
                               twi_error *error) {
-    if (wanted->dtype == TNW_F32) {
-        float rounded = (float)value;
-        memcpy(word, &rounded, sizeof rounded);
-        return TNW_OK;
-    }
+    float rounded = (float)value;
     double low = wanted->dtype == TNW_I32 ? INT32_MIN : 0;
-    if (value != trunc(value) || value < low || value > low + UINT32_MAX)
+    if (wanted->dtype == TNW_F32 ? isinf(rounded) && !isinf(value)
+                                 : value != trunc(value) || value < low || value > low + UINT32_MAX)
         return twi_fail(error, TNW_ERROR_VALUE,
                         "kernel: scalar '%s' is %s, which cannot hold %.17g", wanted->name,
                         tnw_dtype_name(wanted->dtype), value);
-    *word = (uint32_t)(int64_t)value;
+    if (wanted->dtype == TNW_F32)
+        memcpy(word, &rounded, sizeof rounded);
+    else
+        *word = (uint32_t)(int64_t)value;
     return TNW_OK;
 }
 
@@ -134,7 +135,9 @@ static void destroy_call(twi_call *call) {
 static tnw_tensor *call_node(tnw_kernel *kernel, const arguments *a) {
     twi_custom_call made = {.base = {.refs = 1, .destroy = destroy_call}};
     twi_error error;
-    if (read_call(kernel, a, &made, &error) != TNW_OK)
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = read_call(kernel, a, &made, &error));
+    if (status != TNW_OK)
         return twi_error_tensor(kernel->ctx, &error);
     twi_custom_call *call = malloc(sizeof *call);
     if (!call)

@@ -1,6 +1,8 @@
 /* Making and releasing a user's kernel. */
 #include "runtime/custom_kernel.h"
 
+#include "base/float_mode.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,7 +54,9 @@ static tnw_kernel *new_kernel(tnw_context *ctx, const request *r) {
         kernel->ctx = ctx;
         ctx->graph.refs++;
     }
-    if (build(kernel, ctx, r, &kernel->error) != TNW_OK)
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = build(kernel, ctx, r, &kernel->error));
+    if (status != TNW_OK)
         twi_report(ctx, &kernel->error);
     return kernel;
 }

@@ -1,4 +1,5 @@
 /* Evaluation: from tensors to a plan, and from a plan to stored results. */
+#include "base/float_mode.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
@@ -28,6 +29,7 @@ static tnw_status plan_with_guards(tnw_context *ctx, tnw_tensor *const *tensors,
 
 tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error) {
     twi_plan plan = {0};
+    twi_float_mode mode = twi_float_mode_enter(); /* once, for all the stages */
     tnw_status status = plan_with_guards(ctx, tensors, count, &plan, error);
     if (status == TNW_OK)
         status = twi_plan_prepare(&plan, error);
@@ -36,6 +38,7 @@ tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count,
     if (status == TNW_OK)
         twi_plan_commit(&plan);
     twi_plan_free(&plan);
+    twi_float_mode_leave(mode);
     return status;
 }
 

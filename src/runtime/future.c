@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/float_mode.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
@@ -45,7 +46,7 @@ void twi_future_complete(void *user, const twi_error *error) {
     future->complete = true;
     future->ctx->pending_futures--;
     if (future->callback)
-        future->callback(future, future->user);
+        TWI_IN_CALLERS_MODE(future->callback(future, future->user));
     tnw_future_release(future);
 }
 
@@ -77,11 +78,16 @@ static bool poll_until(tnw_future *future, double deadline) {
     }
 }
 
+static bool poll_for(tnw_future *future, double seconds) {
+    return poll_until(future, twi_now() + (seconds > 0 ? seconds : 0));
+}
+
 bool tnw_future_poll(tnw_future *future, double seconds) {
     if (!future || future->complete)
         return true;
     future->refs++; /* its callback may release it */
-    bool complete = poll_until(future, twi_now() + (seconds > 0 ? seconds : 0));
+    bool complete;
+    TWI_IN_DEFAULT_MODE(complete = poll_for(future, seconds));
     tnw_future_release(future);
     return complete;
 }
@@ -90,7 +96,7 @@ tnw_status tnw_future_wait(tnw_future *future) {
     if (!future || future->complete)
         return tnw_future_status(future);
     future->refs++;
-    poll_until(future, -1);
+    TWI_IN_DEFAULT_MODE(poll_until(future, -1));
     tnw_status status = future->error.code;
     tnw_future_release(future);
     return status;
@@ -98,7 +104,7 @@ tnw_status tnw_future_wait(tnw_future *future) {
 
 tnw_status twi_future_join(tnw_future *future) {
     if (!future->complete)
-        poll_until(future, -1);
+        TWI_IN_DEFAULT_MODE(poll_until(future, -1));
     tnw_status status = future->error.code;
     tnw_future_release(future);
     return status;

@@ -1,7 +1,9 @@
 /* SGD and AdamW. A step is ordinary graph, so it fuses with the backward pass and replays. */
+#include "base/float_mode.h"
 #include "ops/ops.h"
 #include "runtime/program.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -35,10 +37,10 @@ static int variable_count(const tnw_optimizer *o) { return o->state_count + o->c
 /* ---- Making one ---- */
 
 static tnw_status check_setting(const char *name, double value, double limit, twi_error *error) {
-    if (value >= 0 && value < limit)
+    if (value >= 0 && value < limit && value <= FLT_MAX)
         return TNW_OK;
     return twi_fail(error, TNW_ERROR_VALUE, "optimizer: %s is %g, outside [0, %g)", name, value,
-                    limit);
+                    fmin(limit, FLT_MAX));
 }
 
 static tnw_status read_sgd(tnw_optimizer *o, const tnw_sgd_options *given, twi_error *error) {
@@ -87,7 +89,7 @@ static tnw_status check_parameters(tnw_context *ctx, tnw_variable *const *parame
 }
 
 static tnw_tensor *rate_tensor(tnw_context *ctx, double learning_rate) {
-    return tnw_from_host(ctx, TNW_F32, TNW_RANK_0, &(float){(float)learning_rate});
+    return tnw_from_host(ctx, TNW_F64, TNW_RANK_0, &learning_rate);
 }
 
 static tnw_tensor *first_value(const tnw_optimizer *o, int index, double learning_rate) {
@@ -161,8 +163,10 @@ tnw_optimizer *tnw_sgd_new(tnw_context *ctx, tnw_variable *const *parameters, in
                            double learning_rate, const tnw_sgd_options *options) {
     tnw_optimizer *o = allocate(ctx);
     if (o->ctx) {
+        twi_float_mode mode = twi_float_mode_enter();
         read_sgd(o, options, &o->failure);
         set_up(o, parameters, count, learning_rate);
+        twi_float_mode_leave(mode);
     }
     return o;
 }
@@ -171,8 +175,10 @@ tnw_optimizer *tnw_adamw_new(tnw_context *ctx, tnw_variable *const *parameters, 
                              double learning_rate, const tnw_adamw_options *options) {
     tnw_optimizer *o = allocate(ctx);
     if (o->ctx) {
+        twi_float_mode mode = twi_float_mode_enter();
         read_adamw(o, options, &o->failure);
         set_up(o, parameters, count, learning_rate);
+        twi_float_mode_leave(mode);
     }
     return o;
 }
@@ -275,7 +281,7 @@ static tnw_status step(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_ten
     tnw_context *ctx;
     twi_error error;
     values[STEP] = tnw_add(values[STEP], twi_integer(values[STEP], 1));
-    (o->is_adamw ? step_adamw : step_sgd)(o, grads, values);
+    TWI_IN_DEFAULT_MODE((o->is_adamw ? step_adamw : step_sgd)(o, grads, values));
     for (int i = o->state_count; i < variable_count(o); i++)
         values[i] = tnw_cast(values[i], o->variables[i]->value->dtype);
     if (twi_check_tensors("optimizer", values, variable_count(o), &ctx, &error) != TNW_OK)
@@ -323,11 +329,12 @@ static tnw_status check_new_rate(const tnw_context *ctx, double learning_rate, t
 tnw_status tnw_optimizer_set_learning_rate(tnw_optimizer *optimizer, double learning_rate) {
     twi_error error;
     TWI_TRY(tnw_optimizer_status(optimizer));
-    if (check_new_rate(optimizer->ctx, learning_rate, &error) != TNW_OK)
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = check_new_rate(optimizer->ctx, learning_rate, &error));
+    if (status != TNW_OK)
         return twi_report(optimizer->ctx, &error);
     tnw_scope scope = tnw_scope_begin(optimizer->ctx);
-    tnw_status status =
-        tnw_assign(optimizer->variables[RATE], rate_tensor(optimizer->ctx, learning_rate));
+    status = tnw_assign(optimizer->variables[RATE], rate_tensor(optimizer->ctx, learning_rate));
     tnw_scope_end(scope);
     return status;
 }

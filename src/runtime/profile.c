@@ -2,6 +2,7 @@
 #include "runtime/profile.h"
 
 #include "base/clock.h"
+#include "base/float_mode.h"
 #include "gpu/timer.h"
 
 #include <math.h>
@@ -14,12 +15,12 @@ static bool is_running(const tnw_context *ctx) {
 /* No time may arrive once its profile can be freed. */
 static void await_times(const twi_profile *profile) {
     if (!twi_profile_on_cpu(profile))
-        twi_timer_close(twi_gpu_of(profile->backend));
+        TWI_IN_DEFAULT_MODE(twi_timer_close(twi_gpu_of(profile->backend)));
 }
 
 void twi_profile_free(tnw_context *ctx) {
     if (is_running(ctx))
-        twi_profile_end(ctx->profile);
+        TWI_IN_DEFAULT_MODE(twi_profile_end(ctx->profile));
     if (ctx->profile)
         await_times(ctx->profile);
     twi_profile_destroy(ctx->profile);
@@ -42,7 +43,9 @@ static tnw_status start(tnw_context *ctx, twi_error *error) {
 
 tnw_status tnw_profile_start(tnw_context *ctx) {
     twi_error error;
-    return start(ctx, &error) == TNW_OK ? TNW_OK : twi_report(ctx, &error);
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = start(ctx, &error));
+    return status == TNW_OK ? TNW_OK : twi_report(ctx, &error);
 }
 
 static void work_out_entry(twi_profile_row *row, const tnw_profile_summary *summary) {
@@ -119,9 +122,11 @@ tnw_future *tnw_profile_stop_async(tnw_context *ctx) {
     }
     tnw_future *future = twi_future_new(ctx);
     if (!future->complete) {
+        twi_float_mode mode = twi_float_mode_enter();
         twi_profile_end(ctx->profile);
         ctx->profile->stopping = future;
         ctx->backend->ops->finish(ctx->backend, (twi_done){on_finished, ctx->profile});
+        twi_float_mode_leave(mode);
     }
     return future;
 }
@@ -150,7 +155,7 @@ const tnw_profile_entry *tnw_profile_entry_at(tnw_context *ctx, int index) {
 static const char *written(tnw_context *ctx, twi_text *text,
                            void (*write)(const twi_profile *, twi_text *)) {
     if (!text->chars)
-        write(ctx->profile, text);
+        TWI_IN_DEFAULT_MODE(write(ctx->profile, text));
     if (!text->failed)
         return text->chars;
     twi_text_free(text);

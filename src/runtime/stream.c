@@ -1,6 +1,7 @@
 /* A product of matrices that stay in host memory, tile by tile. Nothing waits for the device but
  * the collecting of a result, one tile late; so the host packs and uploads while the device
  * multiplies. */
+#include "base/float_mode.h"
 #include "plan/pool.h"
 #include "runtime/runtime.h"
 
@@ -113,7 +114,7 @@ tnw_status tnw_matmul_streamed(tnw_context *ctx, int64_t m, int64_t n, int64_t k
         memset(out, 0, (size_t)(m * n) * sizeof *out);
         return TNW_OK;
     }
-    s.side = tile_side(&s);
+    TWI_IN_DEFAULT_MODE(s.side = tile_side(&s));
     s.packed = malloc(2 * (size_t)(s.side * s.side) * sizeof(float));
     if (!s.packed)
         return twi_report_no_memory(ctx);

@@ -1,4 +1,5 @@
 /* The public calls of the tuner. */
+#include "base/float_mode.h"
 #include "gpu/tuning.h"
 #include "runtime/runtime.h"
 
@@ -51,12 +52,18 @@ static void end_job(job *j) {
     twi_future_complete(future, error.code ? &error : NULL);
 }
 
-static bool is_stopped(const job *j) {
+static bool caller_stops(const job *j) {
     const tnw_context *ctx = j->future->ctx;
     const twi_tuned *latest = tuner_of(ctx)->latest;
     return (j->whole && j->progress && latest &&
             !j->progress(j->user, (int)j->step, (int)j->plan.steps.count, &latest->report)) ||
            (ctx->interrupt.should_stop && ctx->interrupt.should_stop(ctx->interrupt.user));
+}
+
+static bool is_stopped(const job *j) {
+    bool stops;
+    TWI_IN_CALLERS_MODE(stops = caller_stops(j));
+    return stops;
 }
 
 /* Runs the steps before a call, for its buffers. Like a recorded plan, this one overwrites no input
@@ -172,7 +179,7 @@ tnw_future *tnw_tune_async(tnw_tensor *const *tensors, int count, tnw_tune_progr
         return &nothing_to_do;
     tnw_future *future = twi_future_new(ctx);
     if (!future->complete)
-        start_job(future, tensors, count, progress, user);
+        TWI_IN_DEFAULT_MODE(start_job(future, tensors, count, progress, user));
     return future;
 }
 
@@ -209,7 +216,7 @@ const char *tnw_tuned_export(tnw_context *ctx) {
         if (!tuner_of(ctx))
             return "";
         twi_text_free(&ctx->text);
-        twi_tuned_format(tuner_of(ctx), true, &ctx->text);
+        TWI_IN_DEFAULT_MODE(twi_tuned_format(tuner_of(ctx), true, &ctx->text));
         if (!ctx->text.failed)
             return ctx->text.chars;
         twi_out_of_memory(&error);
@@ -229,7 +236,9 @@ static tnw_status import(tnw_context *ctx, const char *text, twi_error *error) {
 
 tnw_status tnw_tuned_import(tnw_context *ctx, const char *text) {
     twi_error error;
-    return import(ctx, text, &error) == TNW_OK ? TNW_OK : twi_report(ctx, &error);
+    tnw_status status;
+    TWI_IN_DEFAULT_MODE(status = import(ctx, text, &error));
+    return status == TNW_OK ? TNW_OK : twi_report(ctx, &error);
 }
 
 tnw_status tnw_set_strategy(tnw_context *ctx, const char *name) {

@@ -1,7 +1,9 @@
 /* Making tensors from host data, which is converted piece by piece and need not be aligned. */
+#include "base/float_mode.h"
 #include "graph/blocks.h"
 #include "runtime/runtime.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,13 +43,31 @@ static void widen_range(twi_range *range, tnw_dtype dtype, const char *data, int
     }                                                                                              \
     return count
 
+static bool overflows_f32(double value) {
+    return fabsf((float)value) == INFINITY && isfinite(value);
+}
+
+/* It looks for the culprit only if there is an infinity, so that the loop vectorises. */
+static int64_t convert_doubles(const char *from, float *to, int64_t count) {
+    int infinite = 0;
+    for (int64_t i = 0; i < count; i++) {
+        double value;
+        memcpy(&value, from + i * 8, sizeof value);
+        to[i] = (float)value;
+        infinite |= fabsf(to[i]) == INFINITY;
+    }
+    if (!infinite)
+        return count;
+    CONVERT(double, float, !overflows_f32(value));
+}
+
 /* Gives the number of elements converted: fewer than `count` if the next does not fit. */
 static int64_t convert(tnw_dtype dtype, const char *from, void *to, int64_t count) {
     switch (dtype) {
     case TNW_BOOL:
         CONVERT(uint8_t, bool, true);
     case TNW_F64:
-        CONVERT(double, float, true);
+        return convert_doubles(from, to, count);
     case TNW_I64:
         CONVERT(int64_t, int32_t, value >= INT32_MIN && value <= INT32_MAX);
     case TNW_U64:
@@ -80,7 +100,14 @@ static tnw_status write_padded(tnw_tensor *t, int64_t offset, const char *data, 
 static tnw_status refuse_element(tnw_dtype dtype, const char *element, int64_t at,
                                  twi_error *error) {
     uint64_t bits;
+    double real;
     memcpy(&bits, element, sizeof bits);
+    memcpy(&real, element, sizeof real);
+    if (dtype == TNW_F64)
+        return twi_fail(error, TNW_ERROR_VALUE,
+                        "the f64 value %g at element %lld is out of range for f32; scale or clip "
+                        "the data first",
+                        real, (long long)at);
     bool negative = dtype == TNW_I64 && bits >> 63;
     return twi_fail(error, TNW_ERROR_VALUE,
                     "the %s value %s%llu at element %lld is out of range for %s",
@@ -141,14 +168,17 @@ static tnw_status write_bytes(tnw_upload *u, const char *data, size_t bytes, twi
         return twi_fail(error, TNW_ERROR_VALUE, "upload: %llu bytes are left, not %zu",
                         (unsigned long long)u->missing, bytes);
     u->missing -= bytes;
-    while (bytes) {
+    tnw_status status = TNW_OK;
+    twi_float_mode mode = twi_float_mode_enter();
+    while (bytes && status == TNW_OK) {
         size_t whole = (size_t)tnw_dtype_bytes(u->dtype, next_count(u));
         size_t taken = bytes < whole - u->partial_bytes ? bytes : whole - u->partial_bytes;
-        TWI_TRY(add_to_piece(u, data, taken, whole, error));
+        status = add_to_piece(u, data, taken, whole, error);
         data += taken;
         bytes -= taken;
     }
-    return TNW_OK;
+    twi_float_mode_leave(mode);
+    return status;
 }
 
 static tnw_status allocate(tnw_upload *u, twi_error *error) {

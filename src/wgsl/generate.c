@@ -21,6 +21,7 @@ void twi_generate(const twi_spec *spec, twi_text *out) {
     if (spec->instr_count)
         twi_write_buffers(&w);
     schemes[spec->variant.scheme](&w);
+    out->failed |= !twi_forget_phrases();
     twi_link_library(out);
     twi_expand_phrases(out);
 }

@@ -1,6 +1,9 @@
 /* Pulls into a shader only the library items that it needs, which keeps compiling quick. */
 #include "wgsl/writer.h"
 
+#include "base/memory.h"
+
+#include <stdlib.h>
 #include <string.h>
 
 extern const char twi_wgsl_library[], twi_wgsl_phrases[];
@@ -11,35 +14,37 @@ typedef struct item {
     size_t length, name_length;
 } item;
 
-enum { MAX_ITEMS = 256 };
+typedef TWI_VECTOR(item) item_list;
 
 static size_t word_length(const char *at) {
     return strspn(at, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
 }
 
-static int list_items(item *items) {
-    int count = 0;
+static bool list_items(item_list *list) {
     for (const char *line = twi_wgsl_library; *line;) {
         size_t length = strcspn(line, "\n");
         length += line[length] != '\0';
-        if ((!strncmp(line, "fn ", 3) || !strncmp(line, "const ", 6)) && count < MAX_ITEMS) {
+        if (!strncmp(line, "fn ", 3) || !strncmp(line, "const ", 6)) {
             const char *name = strchr(line, ' ') + 1;
-            items[count++] = (item){line, name, 0, word_length(name)};
+            if (!TWI_PUSH(*list, ((item){line, name, 0, word_length(name)})))
+                return false;
         }
-        if (count)
-            items[count - 1].length += length;
+        if (list->count)
+            list->items[list->count - 1].length += length;
         line += length;
     }
-    return count;
+    return true;
 }
 
 void twi_link_library(twi_text *text) {
-    item items[MAX_ITEMS];
-    int count = list_items(items);
+    item_list list = {0};
+    text->failed |= !list_items(&list);
+    item *items = list.items;
+    size_t count = list.count;
     /* The text grows as it is read, so what an item names is found too. */
     for (size_t at = 0; !text->failed && at < text->length;) {
         size_t length = word_length(text->chars + at);
-        for (int i = 0; i < count && length; i++)
+        for (size_t i = 0; i < count && length; i++)
             if (items[i].name_length == length &&
                 !memcmp(items[i].name, text->chars + at, length)) {
                 twi_text_append(text, items[i].text, items[i].length);
@@ -48,6 +53,7 @@ void twi_link_library(twi_text *text) {
             }
         at += length + 1;
     }
+    free(items);
 }
 
 void twi_expand_phrases(twi_text *text) {

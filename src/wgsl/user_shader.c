@@ -33,6 +33,9 @@ static tnw_status read_list(const char *list, twi_parameter *items, int most, in
                             TWI_MAX_SCALARS);
         twi_parameter *item = &items[(*count)++];
         char type[TWI_MAX_NAME];
+        if (strspn(at, WORD) >= TWI_MAX_NAME)
+            return twi_fail(error, TNW_ERROR_VALUE, "kernel: a name has at most %d characters",
+                            TWI_MAX_NAME - 1);
         if (!read_word(&at, item->name) || *at++ != ':' || !read_word(&at, type) ||
             (*at && *at++ != ','))
             return twi_fail(error, TNW_ERROR_VALUE,

@@ -41,8 +41,17 @@ int twi_user_shader_write(const twi_user_shader *shader, int workgroup_size, twi
 /* A lower bound on the workgroup memory that a valid shader declares. */
 double twi_workgroup_bytes(const char *source);
 
+/* The same on the invocations of the entry point's workgroup. */
+double twi_workgroup_invocations(const char *source, const char *entry);
+
 /* The `@binding` attribute with that number, or NULL. */
 const char *twi_find_binding(const char *source, int binding);
+
+/* ---- user_zero.c ---- */
+
+/* Writes `source` with an entry point that first zeroes the workgroup memory that it uses, or
+ * nothing if it uses none. False if the source is not understood. */
+bool twi_write_zeroing_shader(const char *source, const char *entry, twi_text *out);
 
 /* ---- user_error.c ---- */
 

@@ -1,15 +1,31 @@
 #include "wgsl/writer.h"
 
-#include <stdio.h>
+#include "base/memory.h"
+
 #include <string.h>
 
+static TWI_THREAD_LOCAL struct {
+    twi_arena arena;
+    twi_text latest;
+} phrases;
+
 twi_phrase twi_say(const char *format, ...) {
-    twi_phrase phrase;
+    twi_text *text = &phrases.latest;
+    text->length = 0;
     va_list args;
     va_start(args, format);
-    vsnprintf(phrase.chars, sizeof phrase.chars, format, args);
+    twi_text_vprintf(text, format, args);
     va_end(args);
-    return phrase;
+    char *chars = text->failed ? NULL : twi_arena_alloc(&phrases.arena, text->length + 1);
+    text->failed = !chars;
+    return (twi_phrase){chars ? memcpy(chars, text->chars, text->length) : ""};
+}
+
+bool twi_forget_phrases(void) {
+    bool whole = !phrases.latest.failed;
+    twi_arena_free(&phrases.arena);
+    twi_text_free(&phrases.latest);
+    return whole;
 }
 
 void twi_line(twi_writer *w, const char *format, ...) {

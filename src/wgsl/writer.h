@@ -17,12 +17,15 @@ typedef struct twi_writer {
     uint16_t written[TWI_MAX_INSTRS]; /* a bit for each copy */
 } twi_writer;
 
-/* A short piece of text, by value. */
+/* A piece of text of any length, which lasts until twi_forget_phrases. */
 typedef struct twi_phrase {
-    char chars[512];
+    const char *chars;
 } twi_phrase;
 twi_phrase twi_say(const char *format, ...) TWI_PRINTF(1, 2);
 #define TWI_SAY(...) (twi_say(__VA_ARGS__).chars)
+
+/* Frees this thread's phrases. False if one was left empty for want of memory. */
+bool twi_forget_phrases(void);
 
 /* Writes one line, and follows its braces with the indentation. */
 void twi_line(twi_writer *w, const char *format, ...) TWI_PRINTF(2, 3);

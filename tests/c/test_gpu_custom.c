@@ -169,6 +169,72 @@ static void limits_are_checked(void) {
                    "4100 bytes of workgroup memory");
 }
 
+static void workgroups_and_scalars_past_a_limit_are_refused(void) {
+    tnw_context *ctx = test_open(test_default_limits());
+    CHECK_CONTAINS(
+        tnw_kernel_error(shader(ctx, "@compute @workgroup_size(32, 1 << 4) fn main() {}", NULL, 0)),
+        "512 invocations");
+    CHECK_CONTAINS(tnw_kernel_error(shader(ctx,
+                                           "override N = max(1u << 20, 3) % 1000000;"
+                                           "var<workgroup> t: array<f32, (N >> 1)>;" MAIN "{}",
+                                           NULL, 0)),
+                   "97152 bytes");
+    tnw_kernel *k = kept(tnw_kernel_from_body(ctx, "y: f32", NULL, "a: f32", "y[i] = a;", 0));
+    tnw_tensor *start = three(ctx), *y;
+    tnw_kernel_run(k, &start, 1, NULL, 0, (double[]){1e39}, 1, TNW_SHAPE(1), &y);
+    EXPECT_ERROR(y, TNW_ERROR_VALUE, "cannot hold");
+}
+
+/* Each workgroup writes what it finds to `y`, and then leaves its memory dirty for the next. */
+static void expect_clean(const char *source, const char *entry, double each) {
+    enum { GROUPS = 200 };
+    tnw_context *ctx = test_context();
+    tnw_kernel *k = shader(ctx, source, entry, 0);
+    check_note("%s", source);
+    tnw_tensor *y = apply(k, tnw_ones(ctx, TNW_F32, TNW_SHAPE(GROUPS)));
+    EXPECT_VALUES(tnw_min(y, TNW_ALL_AXES, false), each);
+    EXPECT_VALUES(tnw_max(y, TNW_ALL_AXES, false), each);
+}
+
+static void workgroup_memory_starts_as_zeros(void) {
+    expect_clean(BINDINGS "var<workgroup> n: atomic<u32>;"
+                          "@compute @workgroup_size(64) fn main(@builtin(workgroup_id) g: vec3u) {"
+                          "  atomicAdd(&n, 1); workgroupBarrier(); y[g.x] = f32(atomicLoad(&n)); }",
+                 NULL, 64);
+    expect_clean(
+        BINDINGS
+        "override N = 5u; const W = 2; alias Count = atomic<i32>;\n"
+        "struct Cell { @size(8) n: Count, v: array<vec3<f32>, 1 << 2,>, m: mat2x2f, b: bool }\n"
+        "alias Row = array<Cell, 3>; var<workgroup> cells: array<Row, 7 /* > */>;\n"
+        "var<workgroup> sized: array<f32, N * 9 // , >\n>;\n"
+        "struct In { @builtin(workgroup_id) g: vec3u, @builtin(local_invocation_index) i: u32 }\n"
+        "fn visit(i: u32) -> f32 { let c = &cells[i / 3][i % 3];\n"
+        "  let was = f32(atomicAdd(&(*c).n, 1)) + (*c).v[i % 4].z + (*c).m[1].y + f32((*c).b);\n"
+        "  (*c).v[i % 4].z = 1; (*c).m[1].y = 1; (*c).b = true; return was; }\n"
+        "@compute @workgroup_size(8) fn other() { sized[0] = 1; }\n"
+        "@workgroup_size(W, 2, ) @compute fn last(in: In) { if in.i == 3 { y[in.g.x] = 7;\n"
+        "  for (var i = 0u; i < 21; i++) { y[in.g.x] += visit(i); }\n"
+        "  for (var i = 0u; i < 45; i++) { y[in.g.x] += sized[i]; sized[i] = 1; } } }",
+        "last", 7);
+    expect_clean(BINDINGS
+                 "var<workgroup> t: f32; fn bump() -> f32 { t += 1; return t; }"
+                 "@compute @workgroup_size(4) fn main(@builtin(local_invocation_index) t: u32,"
+                 "  @builtin(workgroup_id) g: vec3u) { if t == 3 { y[g.x] = bump(); } }",
+                 NULL, 1);
+}
+
+static void zeroing_moves_no_error(void) {
+    tnw_context *ctx = test_context();
+    CHECK_CONTAINS(
+        tnw_kernel_error(shader(ctx, "var<workgroup> t: f32;\n" MAIN "{ t = nope; }", NULL, 0)),
+        "line 2, column 45");
+    CHECK_CONTAINS(
+        tnw_kernel_error(
+            shader(ctx, "struct S { a: S, b: S } var<workgroup> t: array<S, 1>;" MAIN "{ _ = t; }",
+                   NULL, 0)),
+        "kernel: ");
+}
+
 static void updates_a_variable_in_place(void) {
     tnw_context *ctx = test_open(test_options());
     tnw_kernel *k = body(ctx, "y[i] += x[0];");
@@ -257,7 +323,8 @@ CHECK_MAIN(CASE(mixes_with_ops_and_has_many_arguments), CASE(one_tensor_can_be_e
            CASE(the_cache_key_is_the_source_and_entry_point),
            CASE(eviction_and_release_break_nothing), CASE(bad_wgsl_has_a_line_and_column),
            CASE(bad_arguments_are_refused), CASE(a_tensor_smaller_than_its_type_is_refused),
-           CASE(limits_are_checked), CASE(updates_a_variable_in_place),
-           CASE(tuning_leaves_tensors_alone),
+           CASE(limits_are_checked), CASE(workgroups_and_scalars_past_a_limit_are_refused),
+           CASE(workgroup_memory_starts_as_zeros), CASE(zeroing_moves_no_error),
+           CASE(updates_a_variable_in_place), CASE(tuning_leaves_tensors_alone),
            CASE(tuning_rejects_a_size_that_is_wrong_on_the_real_inputs),
            CASE(the_cpu_says_that_it_cannot))

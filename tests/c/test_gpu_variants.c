@@ -4,6 +4,9 @@
 
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
+#include "wgsl/writer.h"
+
+#include <string.h>
 
 typedef struct sweep {
     const tnw_device_info *device;
@@ -97,5 +100,21 @@ static void block_products(void) {
                      tnw_from_host(test_context(), TNW_Q4_0, TNW_SHAPE(ROWS, LENGTH), blocks));
 }
 
+static void metal_stays_at_256_invocations(void) {
+    CHECK_INT(twi_dependable_invocations("Metal", 1024), 256);
+    CHECK_INT(twi_dependable_invocations("Metal", 128), 128);
+    CHECK_INT(twi_dependable_invocations("Vulkan", 1024), 1024);
+}
+
+static void generated_text_has_no_limit(void) {
+    twi_phrase phrase = {"x"};
+    for (int i = 0; i < 16; i++)
+        phrase = twi_say("%s%s", phrase.chars, phrase.chars);
+    CHECK_INT(strspn(phrase.chars, "x"), 1 << 16);
+    CHECK_INT(strlen(phrase.chars), 1 << 16);
+    CHECK(twi_forget_phrases());
+}
+
 CHECK_MAIN(CASE(maps), CASE(reductions), CASE(aligned_tiles), CASE(ragged_tiles),
-           CASE(block_products))
+           CASE(block_products), CASE(metal_stays_at_256_invocations),
+           CASE(generated_text_has_no_limit))

@@ -202,3 +202,15 @@ def test_comparison_with_numpy(tmp_path):
 def test_bench_filter():
     lines = run("bench", "--quick", "--filter", "add,sum_r").stdout.splitlines()
     assert [line.split()[0] for line in lines[2:]] == ["row", "add", "sum_rows"]
+
+
+def test_no_option_is_dropped():
+    assert "given twice" in run("eval", "1", "--device", "cpu", "--device", "gpu", code=2).stderr
+    assert "only one of" in run("tune", "--list", "--clear", code=2).stderr
+
+
+def test_a_long_name_does_not_hide_the_end_of_a_message():
+    stderr = run("eval", "1", "--device", "é" * 3000, code=3).stderr
+    assert "é...é" in stderr
+    assert "`tenweft devices` lists" in stderr
+    assert "'x" + "y" * 9000 + "'" in run("eval", "1", "x" + "y" * 9000, code=2).stderr

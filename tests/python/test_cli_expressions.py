@@ -58,6 +58,15 @@ def assert_matches(folder, text, numpy_text):
         "a * pi + e - 1e-1",
         "where(a > 0, inf, nan)",
         "True",
+        "a * 10**10 + a * -3000000000",
+        "(10**10 >> 3) + (10**10 & 0xffff) + (-1 ^ 5) + (2**40 | 1) % 7",
+        "(2**53 - 1) // 3 % 1000 + (0 << 2000) + (-5 >> 99)",
+        "(16777217 == 16777216.0) | (0.1 + 0.2 == 0.3) | (10**20 < 10**10)",
+        "-1 // inf + 10**20 / 10**19",
+        "array([16777217.0, -2.5], int32)",
+        "array([[3000000000], [1]], uint32)",
+        "array([[10**10], [0.5]]) + array(10**10, float32) + full(1, 10**10, float32)",
+        "array([1e-50, 0], bool)",
         # Attributes and indexing
         "t.T",
         "t.mT / t.shape[-1] + t.ndim * t.size",
@@ -92,6 +101,7 @@ def assert_matches(folder, text, numpy_text):
         "stack((a, b), -1)",
         "pad(a, ((0, 1), (2, 0)), constant_values=7)",
         "pad(a, 1) + pad(a, (2, 0))",
+        "pad(a, ((1,), (2,)))",
         "take(a, i, axis=1) + take(a, i)",
         "take_along_axis(a, i, 1)",
         "a.astype('int32') + b.astype(int32)",
@@ -112,6 +122,7 @@ def test_same_as_numpy(folder, text):
         ("leaky_relu(a) + leaky_relu(a, 0.5)", "where(a > 0, 2 * a, 0.51 * a)"),
         ("softmax(a)", "exp(a) / exp(a).sum(-1, keepdims=True)"),
         ("log_softmax(a, axis=0)", "a - log(exp(a).sum(0))"),
+        ("std(array([-1000, 1000], f16))", "float16(1000)"),
         ("cast(a, f16)", "a.astype(float16)"),
         ("scatter_add(zeros(3), [2, 0, 2], [1, 2, 3])", "[2.0, 0.0, 4.0]"),
         ("(" * 100 + "a" + ")" * 100, "a"),
@@ -153,6 +164,33 @@ def test_beyond_numpy(folder, text, numpy_text):
         ("zeros([" + "1," * 16 + "¦1])", "too many axes"),
         ("a < b ¦< 1", "do not chain"),
         ("1 ¦// 0", "division by zero"),
+        ("0 ¦** -1", "division by zero"),
+        ("1 ¦>> -1", "negative"),
+        ("¦10**10", "10000000000 is out of range for i32"),
+        ("¦-3000000000", "-3000000000 is out of range for i32"),
+        ("¦10**20", "out of range for i32"),
+        ("sum(¦10**10)", "out of range for i32"),
+        ("[1, ¦10**10]", "out of range for i32"),
+        ("[a.sum(), ¦1e39]", "out of range for f32"),
+        ("full(2, ¦10**10)", "out of range for i32"),
+        ("full(2, ¦70000, f16)", "out of range for f16"),
+        ("array([[1], [¦300]], u8)", "out of range for u8"),
+        ("cast(¦-1, u32)", "out of range for u32"),
+        ("array(¦nan, i32)", "out of range for i32"),
+        ("pad(h, 1, ¦1e5)", "out of range for f16"),
+        ("arange(0, ¦1e5, 1e4, f16)", "out of range for f16"),
+        ("a * ¦1e39", "out of range for f32"),
+        ("a * ¦10**39", "out of range for f32"),
+        ("¦1e999", "too large"),
+        ("10.0 ¦** 400", "too large"),
+        ("(2**53 + 1) ¦% 2", "exact only below"),
+        ("2**53 + 1 ¦- 2**53", "exact only below"),
+        ("2**53 + 1 ¦== 2**53", "exact only below"),
+        ("a[¦2**64]", "out of range"),
+        ("concat([a, b], axis=¦None)", "not None"),
+        ("take_along_axis(a, i, ¦None)", "not None"),
+        ("cast(a, ¦None)", "expected a dtype"),
+        ("pad(a, ¦(1, 2, 3, 4))", "pair"),
         ("a.shape ¦+ (1,)", "must be a tensor"),
         ("a.shape[¦2]", "out of range"),
         ("a[0, ¦-5]", "index -5 is out of range for size 4"),
@@ -171,6 +209,18 @@ def test_faults_point_at_their_column(folder, marked, message):
     stderr = evaluate(folder, marked.replace("¦", ""), code=1).stderr
     assert f"column {marked.index('¦') + 1}: " in stderr
     assert message in stderr
+
+
+@pytest.mark.parametrize(
+    "text", ["n + 10**10", "abs(-3000000000)", "where(n > 0, 10**10, 0)", "maximum(2**60, 1)"]
+)
+def test_an_integer_must_fit_the_dtype_that_it_adopts(folder, text):
+    assert "out of range" in evaluate(folder, text, code=1).stderr
+
+
+def test_doubles_past_f32_are_refused(tmp_path):
+    np.save(tmp_path / "x.npy", [1, np.inf, -1e39])
+    assert "-1e+39 at element 2" in run("eval", "x", "x=x.npy", code=1, cwd=tmp_path).stderr
 
 
 def test_index_out_of_range_fails_at_the_read(folder):

@@ -1,0 +1,33 @@
+/* A user's WGSL as tokens: words and single marks, without space and comments. */
+#ifndef TWI_WGSL_SCANNER_H
+#define TWI_WGSL_SCANNER_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct twi_scanner {
+    const char *source;
+    const char *at; /* the current token */
+    size_t length;  /* 0 at the end */
+    int *steps;     /* counts the work, for callers that bound it */
+} twi_scanner;
+
+twi_scanner twi_scan(const char *source, int *steps);
+void twi_advance(twi_scanner *s);
+bool twi_sees(const twi_scanner *s, const char *token);
+bool twi_same_token(const twi_scanner *a, const twi_scanner *b);
+
+/* Both move past `token`: the first if it is the current one, the second wherever it comes next. */
+bool twi_take(twi_scanner *s, const char *token);
+bool twi_seek(twi_scanner *s, const char *token);
+
+/* Moves to the next of the marks in `ends` that is outside all brackets and template lists. */
+void twi_skip_to(twi_scanner *s, const char *ends);
+
+/* Finds `keyword` and the current token of `name` at module scope, and moves past them. */
+bool twi_find_declaration(const twi_scanner *name, const char *keyword, twi_scanner *s);
+
+/* Moves to the arguments of the entry point's `@workgroup_size`. */
+bool twi_find_workgroup_size(const char *entry, twi_scanner *s);
+
+#endif
