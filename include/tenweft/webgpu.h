@@ -15,11 +15,10 @@ struct WGPUBufferImpl;
 TNW_API tnw_context *tnw_open_on_device(struct WGPUAdapterImpl *adapter,
                                         struct WGPUDeviceImpl *device);
 
-/* A tensor over the start of a buffer of the context's device, with no copy. The buffer needs the
- * usages Storage and CopySrc, and a size rounded up to 16 bytes. The library never writes to it,
- * and holds a reference until the last tensor that needs it has gone. Ops are lazy: do not write,
- * map or destroy the buffer until what uses the tensor has been submitted, by a read,
- * tnw_synchronize or tnw_to_buffer. */
+/* A tensor of what the start of a buffer holds, after the work that you have submitted so far. The
+ * buffer is of the context's device, and needs the usage CopySrc and a size rounded up to 4 bytes.
+ * It is copied on the device, so you may write or release it as soon as this returns. While a
+ * program is being recorded this is an error. */
 TNW_API tnw_tensor *tnw_from_buffer(tnw_context *ctx, tnw_dtype dtype, const int64_t *shape,
                                     int rank, struct WGPUBufferImpl *buffer);
 
@@ -27,9 +26,8 @@ TNW_API tnw_tensor *tnw_from_buffer(tnw_context *ctx, tnw_dtype dtype, const int
  * at the start of `*buffer`. The buffer has the usages Storage and CopySrc, and may be larger than
  * the tensor. It is borrowed: only read it, and hold `t` until those reads are submitted.
  *
- * An index out of range behind `t` is not reported, as only a wait for the device could tell: the
- * buffer then holds what the index gives when clamped. To check, read any one element of `t`, which
- * fails with TNW_ERROR_INDEX. */
+ * It fails where a read would. For that it waits for the device, but only if `t` rests on a check
+ * that is made there, such as of computed indices. */
 TNW_API tnw_status tnw_to_buffer(tnw_tensor *t, struct WGPUBufferImpl **buffer);
 
 #endif

@@ -1,32 +1,57 @@
-// GPUBuffers in and out, without a copy through the host.
+// GPUBuffers in and out. Both are copied on the device, so neither side sees the other's later writes.
+import { checked, INTEGERS, kind, OBJECT } from "./arguments.js";
 import { current } from "./context.js";
-import type { CreateOptions, Shape } from "./create.js";
+import { CREATE_OPTIONS, type CreateOptions, type Shape } from "./create.js";
+import { snapshot } from "./driver_buffer.js";
 import { dtypeCode } from "./dtype.js";
+import { evaluate } from "./evaluate.js";
 import { int64s } from "./marshal.js";
-import { adopt, withHandles, type Tensor, type Value } from "./tensor.js";
+import { keep, scope } from "./resource.js";
+import { adopt, Tensor, VALUE, type Value } from "./tensor.js";
+
+const BUFFER = kind("a GPUBuffer", (value) => OBJECT.test(value) && "mapAsync" in (value as object));
 
 /**
- * A tensor over the start of a buffer of the context's device, with the usages STORAGE and COPY_SRC
- * and a size rounded up to 16 bytes. Leave the buffer as it is until what uses the tensor has been read.
+ * What the start of a buffer holds now. The buffer is of the context's device and has the usage COPY_SRC.
+ * It may be written or destroyed as soon as this returns.
  */
-export function fromBuffer(buffer: GPUBuffer, shape: Shape, options: CreateOptions = {}): Tensor {
-  const { context = current(), dtype = "f32" } = options;
-  const args = [context.handle, dtypeCode(dtype), int64s(shape), shape.length];
-  return adopt(context, context.call("from_buffer", ...args, context.core.wrapBuffer(buffer)));
+export const fromBuffer = checked("fromBuffer", { buffer: BUFFER, shape: INTEGERS, "options?": CREATE_OPTIONS },
+  (buffer: GPUBuffer, shape: Shape, options: CreateOptions = {}): Tensor => {
+    const { context = current(), dtype = "f32" } = options;
+    const args = [context.handle, dtypeCode(dtype), int64s(shape), shape.length];
+    return adopt(context, context.call("from_buffer", ...args, context.core.wrapBuffer(buffer)));
+  });
+
+/** The core cannot wait here for checks on the device, such as of indices. A read of one element does. */
+async function awaitChecks(tensor: Tensor): Promise<void> {
+  if (!tensor.context.core.exports.twi_web_is_unchecked(tensor.handle)) return;
+  evaluate(tensor);
+  const { read } = scope(() => ({ read: tensor.reshape([-1]).slice(0, 0, 1).read() }));
+  await read;
 }
 
-/**
- * The buffer that holds the tensor, packed, at its start, for the work that you submit next. It is
- * borrowed: only read it, and keep the tensor until those reads are submitted.
- */
-export async function toBuffer(tensor: Value): Promise<GPUBuffer> {
-  const { context } = tensor;
+async function copyOut({ context, handle }: Tensor): Promise<GPUBuffer> {
   const { core } = context;
   const out = core.malloc(4);
   try {
-    withHandles([tensor], (_, [handle]) => context.check("to_buffer", handle, out));
-    return await core.bufferOf(core.view.getUint32(out, true));
+    context.check("to_buffer", handle, out);
+    const bytes = Math.ceil((context.call("nbytes", handle) >>> 0) / 16) * 16;
+    const copy = snapshot(context.device!, await core.bufferOf(core.view.getUint32(out, true)), bytes);
+    await copy.pending;
+    if (copy.error) throw copy.error;
+    return copy.buffer;
   } finally {
     core.free(out);
   }
 }
+
+/** A new buffer with the tensor's elements, packed, and the usages STORAGE, COPY_SRC and COPY_DST. It is yours. */
+export const toBuffer = checked("toBuffer", { tensor: VALUE }, async (tensor: Value): Promise<GPUBuffer> => {
+  const held = keep(new Tensor(tensor.context, tensor.acquire()));
+  try {
+    await awaitChecks(held);
+    return await copyOut(held);
+  } finally {
+    held.dispose();
+  }
+});

@@ -1,4 +1,5 @@
 // A device, with its settings and counters, and the way into its core.
+import { BOOLEAN, checked, checkMethods, COUNT, COUNT32, fields, instanceOf } from "./arguments.js";
 import { CoreError, type Core } from "./core.js";
 import type { Limits } from "./init.js";
 import { int64 } from "./marshal.js";
@@ -47,6 +48,8 @@ export class Context implements Disposable {
   inCoreScope = false;
   /** @internal Set by `tuning.setOnFirstUse`. It is shown what is about to be evaluated, and never rejects. */
   tuneFirst: ((handles: number[]) => Promise<void> | undefined) | undefined;
+  /** @internal The one setting that changes results. */
+  int8Activations = false;
   #handle: number;
 
   /** @internal Made by `init`. */
@@ -63,6 +66,11 @@ export class Context implements Disposable {
     this.#handle = handle;
     this.backend = device ? "gpu" : "cpu";
     this.info = readInfo(core, this.call("context_device", handle));
+  }
+
+  /** @internal */
+  get [Symbol.toStringTag](): string {
+    return "Context";
   }
 
   /** @internal Its address in the core. */
@@ -123,6 +131,7 @@ export class Context implements Disposable {
   configure({ fusion, int8Activations, pipelineCacheSize, poolBytes, memoryBudget }: Settings): void {
     if (fusion !== undefined) this.call("set_fusion", this.handle, fusion);
     if (int8Activations !== undefined) this.call("set_int8_activations", this.handle, int8Activations);
+    this.int8Activations = int8Activations ?? this.int8Activations;
     if (pipelineCacheSize !== undefined) this.call("set_pipeline_cache_size", this.handle, pipelineCacheSize);
     if (poolBytes !== undefined) this.call("set_pool_bytes", this.handle, int64(poolBytes));
     if (memoryBudget !== undefined) this.call("set_memory_budget", this.handle, int64(memoryBudget));
@@ -150,6 +159,12 @@ export class Context implements Disposable {
   }
 }
 
+/** @internal */
+export const CONTEXT = instanceOf("a context", Context);
+const SETTINGS = fields({ fusion: BOOLEAN, int8Activations: BOOLEAN, pipelineCacheSize: COUNT32, poolBytes: COUNT, memoryBudget: COUNT });
+
+checkMethods(Context, { synchronize: {}, stats: {}, resetStats: {}, configure: { settings: SETTINGS }, clearPool: {}, clearPipelineCache: {} });
+
 function readInfo(core: Core, at: number): DeviceInfo {
   const u32 = (offset: number) => core.view.getUint32(at + offset, true);
   const u64 = (offset: number) => Number(core.view.getBigUint64(at + offset, true));
@@ -165,16 +180,17 @@ function readInfo(core: Core, at: number): DeviceInfo {
 let active: Context | undefined;
 
 /** The context on which new tensors are made. */
-export function current(): Context {
+export const current = checked("current", {}, (): Context => {
   if (!active) throw new Error("no context is open: await init() first");
   return active;
-}
+});
 
 /** Makes `context` the current one. */
-export function use(context: Context): Context {
+export const use = checked("use", { context: CONTEXT }, (context: Context): Context => {
   return (active = context);
-}
+});
 
-export const synchronize = (context = current()) => context.synchronize();
-export const stats = (context = current()) => context.stats();
-export const configure = (settings: Settings, context = current()) => context.configure(settings);
+export const synchronize = checked("synchronize", { "context?": CONTEXT }, (context: Context = current()) => context.synchronize());
+export const stats = checked("stats", { "context?": CONTEXT }, (context: Context = current()) => context.stats());
+export const configure = checked("configure", { settings: SETTINGS, "context?": CONTEXT },
+  (settings: Settings, context: Context = current()) => context.configure(settings));

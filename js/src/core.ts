@@ -21,6 +21,7 @@ export type Exports = Record<`tnw_${string}`, CFunction> & {
   memory: WebAssembly.Memory;
   __indirect_function_table: WebAssembly.Table;
   twi_web_op: CFunction;
+  twi_web_is_unchecked: CFunction;
   malloc: (bytes: number) => number;
   free: (pointer: number) => void;
 };

@@ -1,11 +1,14 @@
 // Gradient rules written in JavaScript, which the core calls back.
+import { checkArgument, checked, either, FUNCTION, listOf, oneOf } from "./arguments.js";
 import type { Context } from "./context.js";
 import { int64s, pointers } from "./marshal.js";
 import { scope } from "./resource.js";
-import { adopt, contextOf, withHandles, type Tensor, type Value } from "./tensor.js";
+import { adopt, contextOf, VALUE, VALUES, withHandles, type Tensor, type Value } from "./tensor.js";
 
 /** Gives a gradient for each input; undefined is zero. */
 export type Backward = (cotangent: Tensor, inputs: Tensor[]) => (Tensor | undefined)[];
+
+const GRADIENTS = listOf("a list of tensors, with undefined for zero", either(VALUE, oneOf(undefined, null)));
 
 let failure: { error: unknown } | undefined;
 
@@ -23,6 +26,7 @@ function applyRule(context: Context, rule: Backward, cotangent: number, inputs: 
   const { core } = context;
   const given = Array.from({ length: count }, (_, i) => adopt(context, core.view.getUint32(inputs + 4 * i, true)));
   const results = rule(adopt(context, cotangent), given);
+  checkArgument("customGradient", "the rule's result", GRADIENTS, results);
   if (results.length !== count) throw new RangeError(`expected ${count} gradients, but got ${results.length}`);
   contextOf(results, context);
   results.forEach((result, i) => {
@@ -51,12 +55,13 @@ function callbackFor(context: Context, rule: Backward): number {
 const releasers = new WeakMap<Context, number>();
 
 /** `output`, whose gradient goes to `inputs` by `backward` instead of through its own history. */
-export function customGradient(output: Value, inputs: readonly Value[], backward: Backward): Tensor {
-  return withHandles([output, ...inputs], (context, [result, ...handles]) => {
-    const { core } = context;
-    if (!releasers.has(context)) releasers.set(context, core.callback((rule: number) => core.releaseCallback(rule), "vi"));
-    const rule = callbackFor(context, backward);
-    const args = [result, pointers(handles), handles.length, rule, rule, releasers.get(context)!];
-    return adopt(context, context.call("custom_gradient", ...args));
+export const customGradient = checked("customGradient", { output: VALUE, inputs: VALUES, backward: FUNCTION },
+  (output: Value, inputs: readonly Value[], backward: Backward): Tensor => {
+    return withHandles([output, ...inputs], (context, [result, ...handles]) => {
+      const { core } = context;
+      if (!releasers.has(context)) releasers.set(context, core.callback((rule: number) => core.releaseCallback(rule), "vi"));
+      const rule = callbackFor(context, backward);
+      const args = [result, pointers(handles), handles.length, rule, rule, releasers.get(context)!];
+      return adopt(context, context.call("custom_gradient", ...args));
+    });
   });
-}

@@ -1,10 +1,10 @@
 /** The imports of src/gpu/driver_web.h. C knows a WebGPU object by a number. */
 import type { Heap } from "./core_heap.js";
 import type { Bindings } from "./driver_batch.js";
-import { faultOf, type Contents } from "./driver_buffer.js";
+import { faultOf, lost, USAGE, type Contents } from "./driver_buffer.js";
 import { CoreError } from "./driver_error.js";
 import { Pipeline } from "./driver_pipeline.js";
-import { MAP_READ, Queue, USAGE, lost } from "./driver_queue.js";
+import { MAP_READ, Queue } from "./driver_queue.js";
 
 /** In the order of `twi_usage`. */
 const USAGES = [USAGE.storage, USAGE.uniform, USAGE.staging];
@@ -58,7 +58,7 @@ export class Driver {
   }
 
   lend(buffer: GPUBuffer): number {
-    const handle = this.#add({ allocation: { buffer } } satisfies Contents);
+    const handle = this.#add({ allocation: { buffer }, borrowed: true } satisfies Contents);
     queueMicrotask(() => this.#objects.delete(handle));
     return handle;
   }
@@ -182,7 +182,6 @@ export class Driver {
       create_bindings: this.#createBindings.bind(this),
       buffer_size: (handle) => this.#buffer(handle).size,
       buffer_usage: (handle) => this.#buffer(handle).usage,
-      retain: (handle) => this.#add(this.#objects.get(handle)),
       release: (handle) => this.#objects.delete(handle),
     };
   }
@@ -244,6 +243,7 @@ export class Driver {
       },
       copy: (driver, from, fromOffset, to, toOffset, bytes) => {
         const [source, target] = [this.#contents(from), this.#target(driver, to)];
+        if (source.borrowed) this.#queue(driver).batch.borrowed.set(source, fromOffset + bytes);
         this.#queue(driver).batch.transfer([source], target, (encoder) => {
           encoder.copyBufferToBuffer(source.allocation.buffer, fromOffset, target.allocation.buffer, toOffset, bytes);
         });

@@ -34,6 +34,8 @@ export class Batch {
   dropped: CoreError | undefined;
   /** Released while these commands may still use them. */
   readonly garbage: { destroy(): unknown }[] = [];
+  /** The caller's buffers that it reads, and how far. */
+  readonly borrowed = new Map<Contents, number>();
   readonly #commands: Command[] = [];
   #pass: Dispatch[] | undefined;
 

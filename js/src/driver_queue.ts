@@ -4,15 +4,9 @@
  * too late to be traced: it fails the context, and no result passes an unchecked call.
  */
 import { Batch, type Stamps } from "./driver_batch.js";
-import { expect, faultOf, type Allocation, type Contents, type Verdict } from "./driver_buffer.js";
+import { expect, faultOf, lost, snapshot, USAGE, type Allocation, type Contents, type Verdict } from "./driver_buffer.js";
 import { CoreError, DEVICE, MEMORY, messageOf } from "./driver_error.js";
 
-export const USAGE = {
-  storage: 0x80 | 0x04 | 0x08, // STORAGE, COPY_SRC, COPY_DST
-  uniform: 0x40 | 0x08, // UNIFORM, COPY_DST
-  staging: 0x01 | 0x08, // MAP_READ, COPY_DST
-  resolve: 0x200 | 0x04, // QUERY_RESOLVE, COPY_SRC
-};
 export const MAP_READ = 1;
 
 /** Submits go out in rounds of this many, and at most two rounds are in flight. */
@@ -144,6 +138,7 @@ export class Queue {
     const batch = this.batch;
     this.batch = new Batch(this.device);
     if (!batch.empty && ++this.#submits % ROUND === 0) this.#endRound(batch);
+    if (this.backlog || batch.waits.size) this.#detach(batch);
     this.enqueue(() => {
       try {
         if (!batch.empty) this.guard(batch.submit.bind(batch));
@@ -153,6 +148,15 @@ export class Queue {
         for (const object of batch.garbage) object.destroy();
       }
     }, [...batch.waits]);
+  }
+
+  /** A batch that has to wait reads copies of the caller's buffers, which are made now. */
+  #detach(batch: Batch): void {
+    for (const [contents, bytes] of batch.borrowed) {
+      contents.allocation = snapshot(this.device, contents.allocation.buffer, bytes);
+      batch.waits.add(contents.allocation.pending!);
+      batch.garbage.push(contents.allocation.buffer);
+    }
   }
 
   /** Holds `next` back until the round before the one that ends here is done. */
@@ -241,8 +245,4 @@ export class Queue {
       for (const object of garbage) object.destroy();
     });
   }
-}
-
-export function lost(cause: unknown): CoreError {
-  return new CoreError(DEVICE, `the device is lost: ${messageOf(cause)}`);
 }

@@ -1,7 +1,8 @@
 // Tensors in files: .npy and safetensors, read and written, and GGUF, read.
-import { current, type Context } from "./context.js";
+import { checked, fields, FUNCTION, listOf, STRING } from "./arguments.js";
+import { CONTEXT, current, type Context } from "./context.js";
 import { quote, readHeader, withFile, type Entry, type FileInfo } from "./files_header.js";
-import { openSource, type FileSource, type Source } from "./files_source.js";
+import { openSource, SOURCE, type FileSource, type Source } from "./files_source.js";
 import { int64s } from "./marshal.js";
 import { adopt, type Tensor } from "./tensor.js";
 
@@ -77,32 +78,38 @@ function choose(entries: Entry[], names?: readonly string[]): Entry[] {
   return chosen.sort((a, b) => a.offset - b.offset);
 }
 
+const NPY_OPTIONS = { context: CONTEXT, onProgress: FUNCTION };
+const OPTIONS = { ...NPY_OPTIONS, names: listOf("a list of strings", STRING) };
+
 /** Streams a file to the device in pieces. Its format is found by its content. */
-export async function loadFile(from: FileSource, options: LoadOptions = {}): Promise<LoadedFile> {
-  const { context = current() } = options;
-  const source = await openSource(from);
-  const loader = new Loader(context, source, options);
-  const tensors = new Map<string, Tensor>();
-  try {
-    const info = await readHeader(context, source);
-    for (const entry of choose(info.entries, options.names)) {
-      tensors.set(entry.name, await (entry.reordered ? loader.whole() : loader.stream(entry)));
+export const loadFile = checked("loadFile", { from: SOURCE, "options?": fields(OPTIONS) },
+  async (from: FileSource, options: LoadOptions = {}): Promise<LoadedFile> => {
+    const { context = current() } = options;
+    const source = await openSource(from);
+    const loader = new Loader(context, source, options);
+    const tensors = new Map<string, Tensor>();
+    try {
+      const info = await readHeader(context, source);
+      for (const entry of choose(info.entries, options.names)) {
+        tensors.set(entry.name, await (entry.reordered ? loader.whole() : loader.stream(entry)));
+      }
+      await context.synchronize(); // Running out of device memory shows only now.
+      return { ...info, tensors: Object.fromEntries(tensors) };
+    } catch (error) {
+      for (const tensor of tensors.values()) tensor.dispose();
+      throw error;
+    } finally {
+      source.close();
     }
-    await context.synchronize(); // Running out of device memory shows only now.
-    return { ...info, tensors: Object.fromEntries(tensors) };
-  } catch (error) {
-    for (const tensor of tensors.values()) tensor.dispose();
-    throw error;
-  } finally {
-    source.close();
-  }
-}
+  });
 
 /** Reads only the header. */
-export const inspectFile = (from: FileSource, context?: Context): Promise<FileInfo> =>
-  loadFile(from, { context, names: [] });
+export const inspectFile = checked("inspectFile", { from: SOURCE, "context?": CONTEXT },
+  async (from: FileSource, context?: Context): Promise<FileInfo> =>
+    loadFile(from, { context, names: [] }));
 
 /** The one tensor of a .npy file. */
-export async function loadNpy(from: FileSource, options: Omit<LoadOptions, "names"> = {}): Promise<Tensor> {
-  return (await loadFile(from, { ...options, names: [""] })).tensors[""];
-}
+export const loadNpy = checked("loadNpy", { from: SOURCE, "options?": fields(NPY_OPTIONS) },
+  async (from: FileSource, options: Omit<LoadOptions, "names"> = {}): Promise<Tensor> => {
+    return (await loadFile(from, { ...options, names: [""] })).tensors[""];
+  });

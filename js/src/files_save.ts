@@ -1,11 +1,12 @@
 // Tensors to the bytes of a file.
+import { ANYTHING, checkArgument, checked, kind, RECORD, STRING } from "./arguments.js";
 import { current, type Context } from "./context.js";
-import { VALUE } from "./driver_error.js";
+import { VALUE as BAD_VALUE } from "./driver_error.js";
 import { join } from "./files_source.js";
 import { pointers } from "./marshal.js";
 import { cast } from "./ops.js";
 import { scope } from "./resource.js";
-import { withHandles, type Value } from "./tensor.js";
+import { VALUE, withHandles, type Value } from "./tensor.js";
 import { named, type Tree } from "./tree.js";
 
 const WIDTHS: Record<string, number> = { f16: 2, bf16: 2, u8: 1, bool: 1 };
@@ -17,7 +18,7 @@ function header(context: Context, name: string, ...args: (number | Uint32Array)[
   const size = core.malloc(4);
   try {
     const start = context.call(name, ...args, size);
-    if (!start) throw context.lastError(VALUE);
+    if (!start) throw context.lastError(BAD_VALUE);
     return core.u8.slice(start, start + core.view.getUint32(size, true));
   } finally {
     core.free(size);
@@ -40,18 +41,21 @@ function withStrings<T>({ core }: Context, lists: string[][], use: (arrays: numb
 }
 
 /** NumPy has no bf16, so that is written as f32, which is exact. */
-export async function saveNpy(value: Value): Promise<Uint8Array<ArrayBuffer>> {
+export const saveNpy = checked("saveNpy", { value: VALUE }, async (value: Value): Promise<Uint8Array<ArrayBuffer>> => {
   const head = withHandles([value], (context, [handle]) => header(context, "npy_header", handle));
   const { data } = scope(() => ({ data: (value.dtype === "bf16" ? cast(value, "f32") : value).bytes() }));
   return join([head, await data]);
-}
+});
+
+const METADATA = kind("an object of strings", (value) => RECORD.test(value) && Object.values(value as object).every(STRING.test));
 
 /** A tensor's name is its path in the tree. Variables are saved as they are at the call. */
-export async function saveSafetensors(
+export const saveSafetensors = checked("saveSafetensors", { tensors: ANYTHING, "metadata?": METADATA }, async (
   tensors: Tree<Value>,
   metadata: Record<string, string> = {},
-): Promise<Uint8Array<ArrayBuffer>> {
+): Promise<Uint8Array<ArrayBuffer>> => {
   const byName = named(tensors);
+  byName.forEach((value, name) => checkArgument("save", `"${name}"`, VALUE, value));
   const values = [...byName.values()];
   const context = values[0]?.context ?? current();
   const lists = [[...byName.keys()], Object.keys(metadata), Object.values(metadata)];
@@ -62,4 +66,4 @@ export async function saveSafetensors(
   });
   values.sort((a, b) => widthOf(b) - widthOf(a));
   return join([head, ...(await Promise.all(values.map((value) => value.bytes())))]);
-}
+});

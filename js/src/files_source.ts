@@ -1,7 +1,12 @@
 // A file's bytes, read once from the front.
+import { kind, tagOf } from "./arguments.js";
 
 /** A string is a URL. */
 export type FileSource = string | URL | Response | Blob | ArrayBuffer | ArrayBufferView;
+
+/** @internal */
+export const SOURCE = kind("a URL, a Response, a Blob or bytes", (value) =>
+  ArrayBuffer.isView(value) || ["String", "URL", "Response", "Blob", "File", "ArrayBuffer", "SharedArrayBuffer"].includes(tagOf(value)));
 
 const PIECE = 4 << 20;
 

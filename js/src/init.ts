@@ -1,9 +1,10 @@
 // Opening a context.
+import { checked, COUNT, COUNT32, either, fields, kind, OBJECT, oneOf, STRING } from "./arguments.js";
 import { Context, use } from "./context.js";
 import { loadCore, type Core } from "./core.js";
 import { requestDevice } from "./device.js";
 import { messageOf } from "./driver_error.js";
-import { choice, struct } from "./marshal.js";
+import { struct } from "./marshal.js";
 
 export interface Limits {
   maxBufferBytes: number;
@@ -28,12 +29,23 @@ export interface InitOptions {
   wasm?: URL | BufferSource;
 }
 
+const OPTIONS = fields({
+  device: either(oneOf("auto", "gpu", "cpu"), kind("a GPUDevice", (value) => OBJECT.test(value) && "queue" in (value as object))),
+  gpu: either(OBJECT, oneOf(null)),
+  preset: STRING,
+  power: oneOf("low-power", "high-performance"),
+  limits: fields({
+    maxBufferBytes: COUNT, maxBindingBytes: COUNT, maxWorkgroups: COUNT32,
+    maxInvocations: COUNT32, maxWorkgroupBytes: COUNT32, maxStorageBuffers: COUNT32,
+  }),
+  wasm: kind("a URL object or bytes", OBJECT.test),
+});
+
 const PRESET_POWER: Record<string, GPUPowerPreference> = { mobile: "low-power", desktop: "high-performance" };
 
 async function findDevice(options: InitOptions): Promise<{ device?: GPUDevice; owner?: GPU; fallback?: string }> {
   const { device = "auto", gpu = globalThis.navigator?.gpu, preset = "auto" } = options;
   if (typeof device === "object") return { device };
-  choice("device", ["auto", "gpu", "cpu"], device);
   if (device === "cpu") return {};
   try {
     return { device: await requestDevice(gpu, options.power ?? PRESET_POWER[preset]), owner: gpu };
@@ -50,16 +62,16 @@ async function open(core: Core, device: string, { preset = "auto", limits = {} }
     limits.maxInvocations, limits.maxWorkgroupBytes, limits.maxStorageBuffers,
   ].map((cap) => cap ?? 0);
   const names = [device, preset].map((name) => core.allocString(name));
-  const fields = core.allocBytes(struct("iilliiiiii", names[0], 0, ...caps, 1, names[1]));
+  const settings = core.allocBytes(struct("iilliiiiii", names[0], 0, ...caps, 1, names[1]));
   const out = core.malloc(4);
-  await core.awaitFuture(core.exports.tnw_open_async(fields, out));
+  await core.awaitFuture(core.exports.tnw_open_async(settings, out));
   const handle = core.view.getUint32(out, true);
-  for (const pointer of [...names, fields, out]) core.free(pointer);
+  for (const pointer of [...names, settings, out]) core.free(pointer);
   return handle;
 }
 
 /** Opens a context, on which new tensors are made from now on. Each has a core of its own. */
-export async function init(options: InitOptions = {}): Promise<Context> {
+export const init = checked("init", { "options?": OPTIONS }, async (options: InitOptions = {}): Promise<Context> => {
   const { device, owner, fallback } = await findDevice(options);
   try {
     const core = await loadCore({ wasm: options.wasm, device });
@@ -69,4 +81,4 @@ export async function init(options: InitOptions = {}): Promise<Context> {
     if (owner) device?.destroy();
     throw error;
   }
-}
+});

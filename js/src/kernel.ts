@@ -1,9 +1,10 @@
 // Custom WGSL, which takes its place in the lazy graph beside the ops.
-import { current, type Context } from "./context.js";
+import { BOOLEAN, checked, checkMethods, F32, fields, INTEGERS, listOf, STRING } from "./arguments.js";
+import { CONTEXT, current, type Context } from "./context.js";
 import { CoreError } from "./core.js";
 import { int64s, pointers } from "./marshal.js";
 import { Resource } from "./resource.js";
-import { adoptAll, withHandles, type Tensor, type Value } from "./tensor.js";
+import { adoptAll, VALUES, withHandles, type Tensor, type Value } from "./tensor.js";
 
 export interface KernelOptions {
   /** Lists such as "x: f32, ids: i32". */
@@ -40,20 +41,29 @@ export class Kernel extends Resource {
   }
 }
 
+checkMethods(Kernel, {
+  run: { options: fields({ outputs: VALUES, inputs: VALUES, scalars: listOf("a list of numbers that fit in f32", F32), grid: INTEGERS }, "outputs") },
+});
+
+const OPTIONS = fields({
+  outputs: STRING, inputs: STRING, scalars: STRING, entry: STRING, writesAll: BOOLEAN, tuneWorkgroup: BOOLEAN, context: CONTEXT,
+}, "outputs");
+
 const compiling = new Map<string, Promise<Kernel>>();
 
 /** Compiles WGSL. It rejects on the CPU, and with the line and column of a mistake. */
-export async function kernel(source: string, options: KernelOptions): Promise<Kernel> {
-  const { context = current() } = options;
-  // The core's cache hides a second compile of the same text, so that waits for the first's outcome.
-  const made = Promise.allSettled([compiling.get(source)]).then(() => compile(source, options, context));
-  compiling.set(source, made);
-  try {
-    return await made;
-  } finally {
-    if (compiling.get(source) === made) compiling.delete(source);
-  }
-}
+export const kernel = checked("kernel", { source: STRING, options: OPTIONS },
+  async (source: string, options: KernelOptions): Promise<Kernel> => {
+    const { context = current() } = options;
+    // The core's cache hides a second compile of the same text, so that waits for the first's outcome.
+    const made = Promise.allSettled([compiling.get(source)]).then(() => compile(source, options, context));
+    compiling.set(source, made);
+    try {
+      return await made;
+    } finally {
+      if (compiling.get(source) === made) compiling.delete(source);
+    }
+  });
 
 async function compile(source: string, options: KernelOptions, context: Context): Promise<Kernel> {
   const { outputs, inputs = "", scalars = "", entry } = options;

@@ -1,11 +1,17 @@
 // The ops. Each but concat and stack is also a method of Tensor, which stands for its first argument.
-import { dtypeCode, type DType } from "./dtype.js";
+import { BOOLEAN, checked, either, F32, fields, FINITE, INTEGER, INTEGERS, kind, listOf, oneOf } from "./arguments.js";
+import type { Argument } from "./context.js";
+import { DTYPE, dtypeCode, exact, type DType } from "./dtype.js";
 import { int64s, integer, pointers } from "./marshal.js";
 import { scope } from "./resource.js";
-import { adopt, op, withHandles, type Operand, type Tensor, type Value } from "./tensor.js";
+import { adopt, op, OPERAND, storable, VALUE, VALUES, withHandles, type Operand, type Tensor, type Value } from "./tensor.js";
 
-const unary = (name: string) => (x: Operand): Tensor => op(name, [x]);
-const binary = (name: string) => (a: Operand, b: Operand): Tensor => op(name, [a, b]);
+const SPELLINGS: Record<string, string> = { isnan: "isNaN", isinf: "isInf", isfinite: "isFinite", var: "variance" };
+const camelCase = (name: string) => SPELLINGS[name] ?? name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+
+const unary = (name: string) => checked(camelCase(name), { x: OPERAND }, (x: Operand): Tensor => op(name, [x]));
+const binary = (name: string) =>
+  checked(camelCase(name), { a: OPERAND, b: OPERAND }, (a: Operand, b: Operand): Tensor => op(name, [a, b]));
 
 export const add = binary("add");
 export const sub = binary("sub");
@@ -79,10 +85,14 @@ export const signbit = unary("signbit");
 export const logicalNot = unary("logical_not");
 export const bitwiseNot = unary("bitwise_not");
 
-export const leakyRelu = (x: Operand, slope = 0.01): Tensor => op("leaky_relu", [x], slope);
-export const where = (condition: Operand, a: Operand, b: Operand): Tensor => op("where", [condition, a, b]);
-export const clip = (x: Operand, low: Operand, high: Operand): Tensor => op("clip", [x, low, high]);
-export const cast = (x: Operand, dtype: DType): Tensor => op("cast", [x], dtypeCode(dtype));
+export const leakyRelu = checked("leakyRelu", { x: OPERAND, "slope?": FINITE },
+  (x: Operand, slope: number = 0.01): Tensor => op("leaky_relu", [x], slope));
+export const where = checked("where", { condition: OPERAND, a: OPERAND, b: OPERAND },
+  (condition: Operand, a: Operand, b: Operand): Tensor => op("where", [condition, a, b]));
+export const clip = checked("clip", { x: OPERAND, low: OPERAND, high: OPERAND },
+  (x: Operand, low: Operand, high: Operand): Tensor => op("clip", [x, low, high]));
+export const cast = checked("cast", { x: OPERAND, dtype: DTYPE },
+  (x: Operand, dtype: DType): Tensor => op("cast", [x], dtypeCode(dtype)));
 export const dequantize = unary("dequantize");
 export const stopGradient = unary("stop_gradient");
 export const matmul = binary("matmul");
@@ -96,19 +106,44 @@ export interface SpreadOptions extends ReduceOptions {
   /** 0 for a population, 1 for a sample. */
   correction?: number;
 }
+export interface TotalOptions extends ReduceOptions {
+  /** Casts the elements first. An integer total then wraps; without it, one that does not fit is an error. */
+  dtype?: DType;
+}
 
 const list = (values: readonly number[]) => [int64s(values), values.length];
 const axisList = (axes?: Axes) => (axes === undefined ? [0, -1] : list([axes].flat()));
-const reduction = (name: string) => (x: Value, axes?: Axes, options: ReduceOptions = {}): Tensor =>
-  op(name, [x], ...axisList(axes), !!options.keepDims);
-const spread = (name: string) => (x: Value, axes?: Axes, options: SpreadOptions = {}): Tensor =>
-  op(name, [x], ...axisList(axes), !!options.keepDims, options.correction ?? 0);
-const along = (name: string, usual = -1) => (x: Value, axis = usual): Tensor => op(name, [x], integer(axis));
-const ordering = (name: string) => (x: Value, axis = -1, options: { descending?: boolean } = {}): Tensor =>
-  op(name, [x], integer(axis), !!options.descending);
 
-export const sum = reduction("sum");
-export const prod = reduction("prod");
+/** A boolean in place of the options is `keepDims`. */
+function reducing<Options extends ReduceOptions>(
+  name: string, more: Parameters<typeof fields>[0], apply: (x: Value, axes: Argument[], options: Options) => Tensor,
+) {
+  const parameters = { x: VALUE, "axes?": either(INTEGER, INTEGERS), "options?": either(BOOLEAN, fields({ keepDims: BOOLEAN, ...more })) };
+  return checked(camelCase(name), parameters, (x: Value, axes?: Axes, options: Options | boolean = false): Tensor => {
+    const given = (typeof options === "boolean" ? { keepDims: options } : options) as Options;
+    return apply(x, [...axisList(axes), given.keepDims ?? false], given);
+  });
+}
+
+/** The op, or its form that takes a dtype. */
+const totalOp = (name: string, x: Value, dtype: DType | undefined, ...rest: Argument[]) =>
+  dtype ? op(`${name}_as`, [x], dtypeCode(dtype), ...rest) : op(name, [x], ...rest);
+
+const reduction = (name: string) => reducing<ReduceOptions>(name, {}, (x, axes) => op(name, [x], ...axes));
+const total = (name: string) => reducing<TotalOptions>(name, { dtype: DTYPE }, (x, axes, { dtype }) => totalOp(name, x, dtype, ...axes));
+const spread = (name: string) =>
+  reducing<SpreadOptions>(name, { correction: FINITE }, (x, axes, { correction = 0 }) => op(name, [x], ...axes, correction));
+
+const ALONG = { x: VALUE, "axis?": INTEGER };
+const along = (name: string, usual = -1) =>
+  checked(camelCase(name), ALONG, (x: Value, axis: number = usual): Tensor => op(name, [x], integer(axis)));
+const running = (name: string) => checked(name, { ...ALONG, "options?": fields({ dtype: DTYPE }) },
+  (x: Value, axis: number = -1, options: { dtype?: DType } = {}): Tensor => totalOp(name, x, options.dtype, integer(axis)));
+const ordering = (name: string) => checked(name, { ...ALONG, "options?": fields({ descending: BOOLEAN }) },
+  (x: Value, axis: number = -1, options: { descending?: boolean } = {}): Tensor => op(name, [x], integer(axis), !!options.descending));
+
+export const sum = total("sum");
+export const prod = total("prod");
 export const mean = reduction("mean");
 export const min = reduction("min");
 export const max = reduction("max");
@@ -118,55 +153,70 @@ export const any = reduction("any");
 export const all = reduction("all");
 export const variance = spread("var");
 export const std = spread("std");
-export const cumsum = along("cumsum");
-export const cumprod = along("cumprod");
+export const cumsum = running("cumsum");
+export const cumprod = running("cumprod");
 export const softmax = along("softmax");
 export const logSoftmax = along("log_softmax");
 export const sort = ordering("sort");
 export const argsort = ordering("argsort");
 
-export const reshape = (x: Value, shape: readonly number[]): Tensor => op("reshape", [x], ...list(shape));
-export const broadcastTo = (x: Operand, shape: readonly number[]): Tensor => op("broadcast_to", [x], ...list(shape));
-export const permute = (x: Value, axes: readonly number[]): Tensor => op("permute", [x], ...list(axes));
+export const reshape = checked("reshape", { x: VALUE, shape: INTEGERS },
+  (x: Value, shape: readonly number[]): Tensor => op("reshape", [x], ...list(shape)));
+export const broadcastTo = checked("broadcastTo", { x: OPERAND, shape: INTEGERS },
+  (x: Operand, shape: readonly number[]): Tensor => op("broadcast_to", [x], ...list(shape)));
+export const permute = checked("permute", { x: VALUE, axes: INTEGERS },
+  (x: Value, axes: readonly number[]): Tensor => op("permute", [x], ...list(axes)));
 export const expandDims = along("expand_dims", 0);
-export const squeeze: (x: Value, axis: number) => Tensor = along("squeeze");
+export const squeeze = checked("squeeze", { x: VALUE, axis: INTEGER },
+  (x: Value, axis: number): Tensor => op("squeeze", [x], integer(axis)));
 
 /** Swaps two axes: the last two, unless others are named. */
-export const transpose = (x: Value, a = -2, b = -1): Tensor => op("transpose", [x], integer(a), integer(b));
+export const transpose = checked("transpose", { x: VALUE, "a?": INTEGER, "b?": INTEGER },
+  (x: Value, a: number = -2, b: number = -1): Tensor => op("transpose", [x], integer(a), integer(b)));
 
 /** Python's start:stop:step, where null leaves a bound out. */
 export type Range = readonly [start?: number | null, stop?: number | null, step?: number];
 
+const BOUND = either(INTEGER, oneOf(null));
+const RANGE = listOf("[start, stop, step]", kind("", (bound) => bound === undefined || BOUND.test(bound)), 0, 3);
 const NO_BOUND = -(2n ** 63n);
 const bounds = ([start, stop, step = 1]: Range) => [start ?? NO_BOUND, stop ?? NO_BOUND, step];
 
-export const slice = (x: Value, axis: number, ...range: Range): Tensor =>
-  op("slice", [x], integer(axis), ...int64s(bounds(range)));
+export const slice = checked("slice", { x: VALUE, axis: INTEGER, "start?": BOUND, "stop?": BOUND, "step?": INTEGER },
+  (x: Value, axis: number, ...range: Range): Tensor =>
+    op("slice", [x], integer(axis), ...int64s(bounds(range))));
 
 /** `x`, with the part that a range for each leading axis picks replaced by `values`. */
-export function setSlice(x: Value, ranges: readonly Range[], values: Operand): Tensor {
-  const all = int64s(ranges.flatMap(bounds));
-  return withHandles([x, values], (context, [target, part]) =>
-    adopt(context, context.call("set_slice", target, all, all.length, part)));
-}
+export const setSlice = checked("setSlice", { x: VALUE, ranges: listOf("a list of [start, stop, step]", RANGE), values: OPERAND },
+  (x: Value, ranges: readonly Range[], values: Operand): Tensor => {
+    const all = int64s(ranges.flatMap(bounds));
+    return withHandles([x, storable("setSlice", x, values)], (context, [target, part]) =>
+      adopt(context, context.call("set_slice", target, all, all.length, part)));
+  });
+
+const WIDTHS = listOf("a list of [before, after]", listOf("", INTEGER, 2, 2));
 
 /** `widths` has a before and an after for each axis. */
-export const pad = (x: Value, widths: readonly (readonly [number, number])[], value = 0): Tensor =>
-  op("pad", [x], ...list(widths.flat()), value);
+export const pad = checked("pad", { x: VALUE, widths: WIDTHS, "value?": F32 },
+  (x: Value, widths: readonly (readonly [number, number])[], value: number = 0): Tensor =>
+    op("pad", [x], ...list(widths.flat()), exact("pad", value, x.dtype)));
 
-export function concat(tensors: readonly Value[], axis = 0): Tensor {
-  return withHandles(tensors, (context, handles) =>
-    adopt(context, context.call("concat", pointers(handles), handles.length, integer(axis))));
-}
+export const concat = checked("concat", { tensors: VALUES, "axis?": INTEGER },
+  (tensors: readonly Value[], axis: number = 0): Tensor => {
+    return withHandles(tensors, (context, handles) =>
+      adopt(context, context.call("concat", pointers(handles), handles.length, integer(axis))));
+  });
 
 /** Joins tensors of one shape along a new axis. */
-export const stack = (tensors: readonly Value[], axis = 0): Tensor =>
-  scope(() => concat(tensors.map((x) => expandDims(x, axis)), axis));
+export const stack = checked("stack", { tensors: VALUES, "axis?": INTEGER },
+  (tensors: readonly Value[], axis: number = 0): Tensor =>
+    scope(() => concat(tensors.map((x) => expandDims(x, axis)), axis)));
 
-const picking = (name: string, usual: number) => (x: Value, indices: Operand, axis = usual): Tensor =>
-  op(name, [x, indices], integer(axis));
-const placing = (name: string, usual: number) => (x: Value, indices: Operand, values: Operand, axis = usual): Tensor =>
-  op(name, [x, indices, values], integer(axis));
+const picking = (name: string, usual: number) => checked(name, { x: VALUE, indices: OPERAND, "axis?": INTEGER },
+  (x: Value, indices: Operand, axis: number = usual): Tensor => op(name, [x, indices], integer(axis)));
+const placing = (name: string, usual: number) => checked(camelCase(name), { x: VALUE, indices: OPERAND, values: OPERAND, "axis?": INTEGER },
+  (x: Value, indices: Operand, values: Operand, axis: number = usual): Tensor =>
+    op(name, [x, indices, storable(camelCase(name), x, values)], integer(axis)));
 
 /** The axes of `indices` replace `axis`: the first, unless another is named. */
 export const take = picking("take", 0);

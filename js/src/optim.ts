@@ -1,7 +1,8 @@
 // Optimisers, with PyTorch's update rules.
+import { ANYTHING, BOOLEAN, checkArgument, checker, checkMethods, fields, FINITE, listOf } from "./arguments.js";
 import { pointers, struct } from "./marshal.js";
 import { Resource } from "./resource.js";
-import { contextOf, withHandles, type Tensor } from "./tensor.js";
+import { announce, contextOf, VALUE, withHandles, type Tensor } from "./tensor.js";
 import { named, type Tree } from "./tree.js";
 import { Variable } from "./variable.js";
 
@@ -31,6 +32,7 @@ export abstract class Optimizer extends Resource {
     context.check("optimizer_status", this.handle);
     this.#paths = [...byPath.keys()];
     this.#lr = lr;
+    announce(this);
   }
 
   /** The learning rate. Setting it also reaches functions that are already compiled. */
@@ -39,6 +41,7 @@ export abstract class Optimizer extends Resource {
   }
 
   set lr(value: number) {
+    checkArgument("optimizer", "lr", FINITE, value);
     this.context.check("optimizer_set_learning_rate", this.handle, value);
     this.#lr = value;
   }
@@ -48,6 +51,9 @@ export abstract class Optimizer extends Resource {
     const byPath = named(grads);
     const missing = this.#paths.find((path) => !byPath.has(path));
     if (missing !== undefined) throw new RangeError(`no gradient for the parameter "${missing}"`);
+    if (byPath.size > this.#paths.length)
+      throw new RangeError(`no parameter for the gradient "${[...byPath.keys()].find((path) => !this.#paths.includes(path))}"`);
+    byPath.forEach((grad, path) => checkArgument("step", `the gradient "${path}"`, VALUE, grad));
     withHandles(this.#paths.map((path) => byPath.get(path)), (context, handles) =>
       context.check("optimizer_step", this.handle, pointers(handles), handles.length), this.context);
   }
@@ -68,14 +74,44 @@ export abstract class Optimizer extends Resource {
   }
 }
 
+checkMethods(Optimizer, { step: { grads: ANYTHING }, evaluate: {}, state: {} });
+
+export interface SGDOptions {
+  lr?: number;
+  momentum?: number;
+  weightDecay?: number;
+  nesterov?: boolean;
+}
+
+const checkSGD = checker("SGD", {
+  parameters: ANYTHING, "options?": fields({ lr: FINITE, momentum: FINITE, weightDecay: FINITE, nesterov: BOOLEAN }),
+});
+
 export class SGD extends Optimizer {
-  constructor(parameters: Tree<Variable>, { lr = 1e-3, momentum = 0, weightDecay = 0, nesterov = false } = {}) {
+  constructor(parameters: Tree<Variable>, options?: SGDOptions);
+  constructor(...args: [Tree<Variable>, SGDOptions?]) {
+    checkSGD(args);
+    const [parameters, { lr = 1e-3, momentum = 0, weightDecay = 0, nesterov = false } = {}] = args;
     super("sgd", parameters, lr, struct("bdd", nesterov, momentum, weightDecay));
   }
 }
 
+export interface AdamWOptions {
+  lr?: number;
+  betas?: number[];
+  eps?: number;
+  weightDecay?: number;
+}
+
+const checkAdamW = checker("AdamW", {
+  parameters: ANYTHING, "options?": fields({ lr: FINITE, betas: listOf("two numbers", FINITE, 2, 2), eps: FINITE, weightDecay: FINITE }),
+});
+
 export class AdamW extends Optimizer {
-  constructor(parameters: Tree<Variable>, { lr = 1e-3, betas = [0.9, 0.999], eps = 1e-8, weightDecay = 0.01 } = {}) {
+  constructor(parameters: Tree<Variable>, options?: AdamWOptions);
+  constructor(...args: [Tree<Variable>, AdamWOptions?]) {
+    checkAdamW(args);
+    const [parameters, { lr = 1e-3, betas = [0.9, 0.999], eps = 1e-8, weightDecay = 0.01 } = {}] = args;
     super("adamw", parameters, lr, struct("dddd", betas[0], betas[1], eps, weightDecay));
   }
 }

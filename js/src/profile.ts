@@ -1,5 +1,6 @@
 // The profiler: where a device's time goes, kernel by kernel. What cannot be measured is NaN.
-import { current, type Context } from "./context.js";
+import { checked, FUNCTION } from "./arguments.js";
+import { CONTEXT, current, type Context } from "./context.js";
 
 // The doubles that follow the count of calls in the C structs.
 const ENTRY = ["totalSeconds", "meanSeconds", "gbPerSecond", "gflopPerSecond", "peakShare", "launchSeconds"] as const;
@@ -41,24 +42,25 @@ function readProfile(context: Context): Profile {
 }
 
 /** Times each kernel from now on. Ops are lazy: what counts is when they are evaluated. */
-export function startProfile(context = current()): void {
+export const startProfile = checked("startProfile", { "context?": CONTEXT }, (context: Context = current()): void => {
   context.check("profile_start", context.handle);
-}
+});
 
 /** A context's first stop also measures the device's peak. */
-export async function stopProfile(context = current()): Promise<Profile> {
+export const stopProfile = checked("stopProfile", { "context?": CONTEXT }, async (context: Context = current()): Promise<Profile> => {
   await context.core.awaitFuture(context.call("profile_stop_async", context.handle));
   return readProfile(context);
-}
+});
 
 /** Profiles what `body` evaluates or reads. */
-export async function profile(body: () => unknown, context = current()): Promise<Profile> {
-  startProfile(context);
-  try {
-    await body();
-  } catch (error) {
-    await stopProfile(context).catch(() => undefined); // The body's error says more.
-    throw error;
-  }
-  return stopProfile(context);
-}
+export const profile = checked("profile", { body: FUNCTION, "context?": CONTEXT },
+  async (body: () => unknown, context: Context = current()): Promise<Profile> => {
+    startProfile(context);
+    try {
+      await body();
+    } catch (error) {
+      await stopProfile(context).catch(() => undefined); // The body's error says more.
+      throw error;
+    }
+    return stopProfile(context);
+  });

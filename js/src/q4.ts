@@ -1,5 +1,6 @@
 // One-call helpers for Q4_0 bytes: blocks of 32 weights in 18 bytes.
-import { current } from "./context.js";
+import { BYTES, checked, COUNT, FLOAT32_ARRAY } from "./arguments.js";
+import { CONTEXT, current, type Context } from "./context.js";
 import { fromBytes, tensor } from "./create.js";
 import { scope } from "./resource.js";
 import type { Tensor } from "./tensor.js";
@@ -23,16 +24,18 @@ async function compute(body: () => Tensor): Promise<Float32Array> {
 }
 
 /** The `count` weights that `bytes` holds. */
-export async function dequantizeQ4_0(bytes: Uint8Array, count: number, context = current()): Promise<Float32Array> {
-  checkBlocks(bytes, 1, count);
-  return compute(() => fromBytes(bytes, "q4_0", [count], context).dequantize());
-}
+export const dequantizeQ4_0 = checked("dequantizeQ4_0", { bytes: BYTES, count: COUNT, "context?": CONTEXT },
+  async (bytes: Uint8Array, count: number, context: Context = current()): Promise<Float32Array> => {
+    checkBlocks(bytes, 1, count);
+    return compute(() => fromBytes(bytes, "q4_0", [count], context).dequantize());
+  });
 
 /** The matrix of `rows` by `columns` that `bytes` holds, times a vector of `columns`. */
-export async function matvecQ4_0(
-  bytes: Uint8Array, vector: Float32Array, rows: number, columns: number, context = current(),
-): Promise<Float32Array> {
-  checkBlocks(bytes, rows, columns);
-  expectSize("elements in the vector", columns, vector.length);
-  return compute(() => fromBytes(bytes, "q4_0", [rows, columns], context).matmul(tensor(vector, { context })));
-}
+export const matvecQ4_0 = checked("matvecQ4_0", { bytes: BYTES, vector: FLOAT32_ARRAY, rows: COUNT, columns: COUNT, "context?": CONTEXT },
+  async (
+    bytes: Uint8Array, vector: Float32Array, rows: number, columns: number, context: Context = current(),
+  ): Promise<Float32Array> => {
+    checkBlocks(bytes, rows, columns);
+    expectSize("elements in the vector", columns, vector.length);
+    return compute(() => fromBytes(bytes, "q4_0", [rows, columns], context).matmul(tensor(vector, { context })));
+  });

@@ -1,6 +1,7 @@
 // Ownership of the core's objects: disposal, scopes, and finalisers as a net.
+import { checked, FUNCTION, instanceOf } from "./arguments.js";
 import type { Context } from "./context.js";
-import { leaves } from "./tree.js";
+import { reachable } from "./tree.js";
 
 // The symbol that compilers of `using` fall back on, where the engine has none.
 (Symbol as { dispose: symbol }).dispose ??= Symbol.for("Symbol.dispose");
@@ -10,6 +11,10 @@ const scopes: Set<Resource>[] = [];
 
 /** Something that holds memory of a context until it is disposed. */
 export class Resource implements Disposable {
+  /** @internal How many there have been. */
+  static made = 0;
+  /** @internal */
+  readonly serial = ++Resource.made;
   #handle: number;
   readonly #release: () => void;
 
@@ -20,10 +25,20 @@ export class Resource implements Disposable {
     finalisers.register(this, this.#release, this);
   }
 
+  /** @internal */
+  get [Symbol.toStringTag](): string {
+    return "Resource";
+  }
+
   /** @internal Its address in the core. */
   get handle(): number {
     if (!this.#handle) throw new Error("used after it was disposed, or after its scope ended");
     return this.#handle;
+  }
+
+  /** @internal */
+  get disposed(): boolean {
+    return !this.#handle;
   }
 
   /** Frees it now. A second call does nothing. */
@@ -39,6 +54,15 @@ export class Resource implements Disposable {
   }
 }
 
+// `x[0] = 1` would only add a property. An assignment that no class knows ends up here.
+Object.setPrototypeOf(Resource.prototype, new Proxy({}, {
+  set(target, key, value, receiver) {
+    if (typeof key === "string" && /^-?\d/.test(key))
+      throw new TypeError(`cannot assign to [${key}]: use setSlice or put, or a Variable's assign or assignRows`);
+    return Reflect.set(target, key, value, receiver);
+  },
+}));
+
 // Apart from the constructor, so that the closure cannot hold the resource alive.
 const releaser = (context: Context, name: string, handle: number) => () => {
   if (name) context.call(name, handle);
@@ -50,22 +74,22 @@ export function track(resource: Resource): void {
 }
 
 /** Takes a tensor out of its scope: it lives until it is disposed or collected. */
-export function keep<T extends Resource>(resource: T): T {
+export const keep = checked("keep", { tensor: instanceOf("a tensor", Resource) }, <T extends Resource>(resource: T): T => {
   for (const owned of scopes) owned.delete(resource);
   return resource;
-}
+});
 
 /**
- * Runs `body`, and frees the tensors that it made, except those that it returns, alone or in arrays
- * and objects. A scope cannot span an await.
+ * Runs `body`, and frees the tensors that it made, except those that it returns, alone or in arrays,
+ * Maps and objects. A scope cannot span an await.
  */
-export function scope<T>(body: () => T): T {
+export const scope = checked("scope", { body: FUNCTION }, <T>(body: () => T): T => {
   const owned = new Set<Resource>();
   scopes.push(owned);
   try {
     const result = body();
     if (result instanceof Promise) throw new TypeError("a scope cannot span an await: return the tensor, then read it");
-    for (const leaf of leaves<unknown>(result)) {
+    for (const leaf of reachable(result)) {
       if (owned.delete(leaf as Resource)) scopes.at(-2)?.add(leaf as Resource);
     }
     return result;
@@ -73,4 +97,4 @@ export function scope<T>(body: () => T): T {
     scopes.pop();
     for (const resource of owned) resource.dispose();
   }
-}
+});

@@ -1,13 +1,37 @@
 // Tensors, and the path that every op takes into the core.
+import { checkMethods, either, instanceOf, listOf, NUMBER, show } from "./arguments.js";
 import { current, type Argument, type Context } from "./context.js";
 import { CoreError } from "./core.js";
-import { ARRAYS, dtypeName, type DType, type Elements } from "./dtype.js";
+import { ARRAYS, dtypeName, exact, type DType, type Elements } from "./dtype.js";
 import { keep, Resource, track } from "./resource.js";
 
 /** What tensors and variables share: a shape, a dtype, reading, and the ops as methods. */
 export abstract class Value extends Resource {
   /** @internal A handle of the tensor that it is now, to be given to `relinquish`. */
   abstract acquire(): number;
+
+  /** @internal Set while a gradient by it is being taken: what ops read in its place. */
+  watched: Tensor | undefined;
+  /** @internal For a stand-in of a gradient or a recording: what it stands for. */
+  origin: Value | undefined;
+
+  /** Its dtype, shape and back end. */
+  override toString(): string {
+    const name = this[Symbol.toStringTag];
+    if (this.disposed) return `${name}(disposed)`;
+    return `${name}(${this.dtype} [${this.shape.join(", ")}] on ${this.context.backend})`;
+  }
+
+  /** @internal Operators would compute with that text. */
+  [Symbol.toPrimitive](hint: string): string {
+    if (hint === "string") return this.toString();
+    throw new TypeError(`${this} is not a number: use ops such as add and greater, or await its item(); to print it, use a template string`);
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return this.toString();
+  }
 
   #inspect<T>(look: (handle: number) => T): T {
     return withHandles([this], (_, [handle]) => look(handle));
@@ -66,6 +90,8 @@ export abstract class Value extends Resource {
   }
 }
 
+checkMethods(Value, { bytes: {}, read: {}, item: {} });
+
 /** An immutable value. Ops only describe work, which runs, fused, when a result is read or evaluated. */
 export class Tensor extends Value {
   /** @internal Takes over a reference. Made by `tensor` and the ops. */
@@ -75,7 +101,13 @@ export class Tensor extends Value {
   }
 
   /** @internal */
+  override get [Symbol.toStringTag](): string {
+    return "Tensor";
+  }
+
+  /** @internal */
   override acquire(): number {
+    if (this.watched) return this.watched.acquire();
     return this.context.inCoreScope ? this.handle : this.context.call("retain", this.handle);
   }
 }
@@ -83,7 +115,14 @@ export class Tensor extends Value {
 /** A number adopts the dtype of the tensor that it meets. */
 export type Operand = Value | number;
 
-function relinquish(context: Context, handle: number): void {
+/** @internal */
+export const VALUE = instanceOf("a tensor", Value);
+/** @internal */
+export const VALUES = listOf("a list of tensors", VALUE);
+/** @internal */
+export const OPERAND = either(VALUE, NUMBER);
+
+export function relinquish(context: Context, handle: number): void {
   if (!context.inCoreScope) context.call("release", handle);
 }
 
@@ -113,7 +152,7 @@ export function adoptAll(context: Context, count: number, call: (out: number) =>
 }
 
 /** The one context of the operands. A handle means nothing in another's core. */
-export function contextOf(operands: readonly (Operand | undefined)[], context?: Context): Context {
+export function contextOf(operands: readonly unknown[], context?: Context): Context {
   for (const operand of operands) {
     if (!(operand instanceof Value)) continue;
     context ??= operand.context;
@@ -122,10 +161,47 @@ export function contextOf(operands: readonly (Operand | undefined)[], context?: 
   return context ?? current();
 }
 
+let observer: ((operand: unknown) => void) | undefined;
+
+/** Shows `observe` each operand that is used while `body` runs. */
+export function observingOperands<T>(observe: (operand: unknown) => void, body: () => T): T {
+  const outer = observer;
+  observer = observe;
+  try {
+    return body();
+  } finally {
+    observer = outer;
+  }
+}
+
+/** Tells the observer of state that is new, which ops may use without taking it as an operand. */
+export const announce = (state: Resource) => observer?.(state);
+
+/** Runs `body` out of the observer's sight. */
+export const unobserved = <T>(body: () => T) => observingOperands(() => undefined, body);
+
+/** For the f32 tensors that a compiled function gets in place of numbers: how to ask for the number. */
+export const numbersBehind = new WeakMap<object, () => number>();
+
+/** Such a tensor is as good as its number among f32 tensors. With other dtypes only the number promotes rightly. */
+export function withNumbers<T extends Operand | undefined>(operands: readonly T[]): readonly (T | number)[] {
+  if (!operands.some((operand) => numbersBehind.has(operand as object))) return operands;
+  const others = operands.filter((operand) => operand instanceof Value && !numbersBehind.has(operand)) as Value[];
+  if (!others.length || others.some(({ dtype }) => dtype === "f32")) return operands;
+  return operands.map((operand) => numbersBehind.get(operand as object)?.() ?? operand);
+}
+
+/** What is to be written into `target`. A number must fit. */
+export function storable(caller: string, target: Value, given: Operand): Operand {
+  const [value] = withNumbers([given, target]);
+  return typeof value === "number" ? exact(caller, value, target.dtype) : value;
+}
+
 function handleOf(context: Context, operand?: Operand): number {
+  observer?.(operand);
   if (operand instanceof Value) return operand.acquire();
   if (operand === undefined) return 0;
-  if (typeof operand !== "number") throw new TypeError("expected a tensor, a variable or a number");
+  if (typeof operand !== "number") throw new TypeError(`expected a tensor, a variable or a number, not ${show(operand)}`);
   if (!Number.isSafeInteger(operand) || Object.is(operand, -0)) return context.call("scalar", context.handle, operand);
   return context.call("integer", context.handle, BigInt(operand));
 }
@@ -146,5 +222,5 @@ export function withHandles<T>(
 
 /** Calls a C function that takes tensors, then other arguments, and gives a tensor. */
 export function op(name: string, operands: readonly (Operand | undefined)[], ...rest: Argument[]): Tensor {
-  return withHandles(operands, (context, handles) => adopt(context, context.call(name, ...handles, ...rest)));
+  return withHandles(withNumbers(operands), (context, handles) => adopt(context, context.call(name, ...handles, ...rest)));
 }

@@ -1,17 +1,19 @@
 // Work that passes through the host: to another context, or through a device in tiles.
-import { current, type Context } from "./context.js";
+import { checked, FLOAT32_ARRAY, INTEGER } from "./arguments.js";
+import { CONTEXT, current, type Context } from "./context.js";
 import { fromBytes, tensor } from "./create.js";
 import { MEMORY, type CoreError } from "./driver_error.js";
 import { evaluate } from "./evaluate.js";
 import { scope } from "./resource.js";
-import { Tensor, type Value } from "./tensor.js";
+import { Tensor, VALUE, type Value } from "./tensor.js";
 
 /** Evaluates `x`, and copies it to another context. No scope owns the copy. */
-export async function toDevice(x: Value, context: Context): Promise<Tensor> {
-  if (x.context === context) return new Tensor(context, x.acquire());
-  const { dtype, shape } = x;
-  return fromBytes(await x.bytes(), dtype, shape, context);
-}
+export const toDevice = checked("toDevice", { x: VALUE, context: CONTEXT },
+  async (x: Value, context: Context): Promise<Tensor> => {
+    if (x.context === context) return new Tensor(context, x.acquire());
+    const { dtype, shape } = x;
+    return fromBytes(await x.bytes(), dtype, shape, context);
+  });
 
 interface Matrix {
   data: Float32Array;
@@ -68,14 +70,16 @@ function matrix(rows: number, columns: number, data: Float32Array = new Float32A
   return { data, rows, columns };
 }
 
+const STREAMED = { a: FLOAT32_ARRAY, b: FLOAT32_ARRAY, m: INTEGER, n: INTEGER, k: INTEGER, "context?": CONTEXT };
+
 /**
  * The product of `a`, m by k, and `b`, k by n, which must not change meanwhile. They pass through
  * the device in tiles that fit its limits and the memory budget.
  */
-export async function matmulStreamed(
-  a: Float32Array, b: Float32Array, m: number, n: number, k: number, context = current(),
-): Promise<Float32Array> {
-  if (![m, n, k].every((size) => Number.isInteger(size) && size >= 0)) throw new RangeError(`bad sizes: ${[m, n, k]}`);
+export const matmulStreamed = checked("matmulStreamed", STREAMED, async (
+  a: Float32Array, b: Float32Array, m: number, n: number, k: number, context: Context = current(),
+): Promise<Float32Array> => {
+  if (Math.min(m, n, k) < 0) throw new RangeError(`bad sizes: ${[m, n, k]}`);
   const [left, right, out] = [matrix(m, k, a), matrix(k, n, b), matrix(m, n)];
   let side = 4096;
   while (4 * side * side > context.info.limits.maxBindingBytes && side > 4) side /= 2;
@@ -88,4 +92,4 @@ export async function matmulStreamed(
     }
   }
   return out.data;
-}
+});

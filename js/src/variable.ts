@@ -1,18 +1,32 @@
 // Variables: the one thing that changes.
+import { checked, checkMethods, instanceOf, INTEGER } from "./arguments.js";
 import type { Context } from "./context.js";
 import { integer } from "./marshal.js";
-import { adopt, Value, withHandles, type Operand, type Tensor } from "./tensor.js";
+import { adopt, announce, OPERAND, relinquish, storable, VALUE, Value, withHandles, type Operand, type Tensor } from "./tensor.js";
 
 /** Any op takes a variable, and uses the value that it has then. No scope owns one. */
 export class Variable extends Value {
+  /** @internal The tensor that it was when `watched` was set. */
+  watchedFrom = 0;
+
   /** @internal Made by `variable`. `release` is the C function that frees it. */
   constructor(context: Context, handle: number, release = "variable_release") {
     super(context, handle, release);
+    announce(this);
+  }
+
+  /** @internal */
+  override get [Symbol.toStringTag](): string {
+    return "Variable";
   }
 
   /** @internal */
   override acquire(): number {
-    return this.context.call("value", this.handle);
+    const now = this.context.call("value", this.handle);
+    if (!this.watched) return now;
+    relinquish(this.context, now);
+    if (now === this.watchedFrom) return this.watched.acquire();
+    throw new TypeError("a Variable was changed, and then used, inside the function that is differentiated by it: change it afterwards");
   }
 
   /** The value now. Later assignments do not change this tensor. */
@@ -22,7 +36,7 @@ export class Variable extends Value {
 
   /** `value` is broadcast and cast. */
   assign(value: Operand): void {
-    withHandles([value], (context, [handle]) => context.check("assign", this.handle, handle), this.context);
+    withHandles([storable("assign", this, value)], (context, [handle]) => context.check("assign", this.handle, handle), this.context);
   }
 
   /** Replaces as many positions along `axis` as `rows` has, from `start`. */
@@ -32,6 +46,11 @@ export class Variable extends Value {
   }
 }
 
-export function variable(initial: Value): Variable {
+/** @internal */
+export const VARIABLE = instanceOf("a Variable", Variable);
+
+checkMethods(Variable, { assign: { value: OPERAND }, assignRows: { start: OPERAND, rows: VALUE, "axis?": INTEGER } });
+
+export const variable = checked("variable", { initial: VALUE }, (initial: Value): Variable => {
   return withHandles([initial], (context, [handle]) => new Variable(context, context.call("variable_new", handle)));
-}
+});

@@ -124,9 +124,10 @@ test("a validation error rejects the read that rests on it", async () => {
     const f = await start();
     const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC;
     const buffer = f.device.createBuffer({ size: 16, usage });
-    const y = f.c.tnw_exp(f.fromBuffer(buffer, 4));
+    f.c.tnw_release(f.fromBuffer(buffer, 4)); // With memory from the pool, the next copy has no wait.
+    await f.core.settled();
     buffer.destroy();
-    return outcome(f.read(y));
+    return outcome(f.read(f.c.tnw_exp(f.fromBuffer(buffer, 4))));
   });
   assert.match(result, /^7: .*refused work.*destroyed/s);
 });

@@ -4,7 +4,8 @@ import { openPage } from "./harness.mjs";
 
 async function runInPage([name, options]) {
   const tw = await import("/dist/index.js");
-  const files = await Promise.all(["api", "attention", "blocks", "failures", "pitfalls"].map((file) => import(`/test/checks/${file}.mjs`)));
+  const names = ["api", "arguments", "attention", "blocks", "buffers", "failures", "pitfalls", "transforms"];
+  const files = await Promise.all(names.map((file) => import(`/test/checks/${file}.mjs`)));
   const groups = Object.assign({}, ...files);
   const context = await tw.init(options);
   try {

@@ -19,8 +19,8 @@ tnw_status twi_gpu_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl 
     return refuse(error);
 }
 
-tnw_status twi_gpu_wrap(twi_gpu *gpu, struct WGPUBufferImpl *buffer, int64_t bytes,
-                        twi_storage **storage, twi_error *error) {
+tnw_status twi_gpu_import(twi_gpu *gpu, struct WGPUBufferImpl *buffer, int64_t bytes,
+                          twi_storage *storage, twi_error *error) {
     (void)gpu, (void)buffer, (void)bytes, (void)storage;
     return refuse(error);
 }

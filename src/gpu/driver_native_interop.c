@@ -1,7 +1,6 @@
 /* The native driver: the caller's device and buffers. */
 #include "gpu/driver_native.h"
 #include "gpu/interop.h"
-#include "gpu/wrapped.h"
 
 tnw_status twi_gpu_adopt(WGPUAdapter adapter, WGPUDevice device, twi_backend **backend,
                          twi_error *error) {
@@ -19,24 +18,6 @@ tnw_status twi_gpu_adopt(WGPUAdapter adapter, WGPUDevice device, twi_backend **b
     return error->code;
 }
 
-static twi_gpu_buffer *retain(twi_gpu_buffer *buffer) {
-    wgpuBufferAddRef((WGPUBuffer)buffer);
-    return buffer;
-}
-
-static void release(twi_gpu_buffer *buffer) { wgpuBufferRelease((WGPUBuffer)buffer); }
-
-tnw_status twi_gpu_wrap(twi_gpu *gpu, WGPUBuffer buffer, int64_t bytes, twi_storage **storage,
-                        twi_error *error) {
-    twi_offer offer = {(twi_gpu_buffer *)buffer, wgpuBufferGetSize(buffer),
-                       wgpuBufferGetUsage(buffer), retain, release};
-    return twi_wrap(gpu, &offer, bytes, storage, error);
-}
-
-tnw_status twi_gpu_export(twi_gpu *gpu, twi_storage *storage, WGPUBuffer *buffer,
-                          twi_error *error) {
-    twi_gpu_buffer *found;
-    TWI_TRY(twi_wrapped_export(gpu, storage, &found, error));
-    *buffer = (WGPUBuffer)found;
-    return TNW_OK;
+twi_buffer_info twi_driver_buffer_info(WGPUBuffer buffer) {
+    return (twi_buffer_info){wgpuBufferGetSize(buffer), wgpuBufferGetUsage(buffer)};
 }

@@ -33,7 +33,6 @@ TWI_JS(unsigned, buffer_usage, void *buffer);
 TWI_JS(void *, create_pipeline, twi_driver *driver, const char *source, const char *entry,
        const uint8_t *kinds, int count, bool trusted);
 TWI_JS(void *, create_bindings, const twi_window *windows, int count);
-TWI_JS(void *, retain, void *handle); /* gives a second handle to the same object */
 TWI_JS(void, release, void *handle);
 
 TWI_JS(void, write, twi_driver *driver, twi_gpu_buffer *to, double offset, const void *data,

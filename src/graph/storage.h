@@ -10,13 +10,10 @@ typedef struct twi_storage {
     size_t refs;
     int64_t capacity; /* in bytes */
     void (*recycle)(struct twi_storage *storage);
-    bool foreign; /* the caller's memory, which is never written */
 } twi_storage;
 
 /* Whether its only holder may update it in place. */
-static inline bool twi_storage_is_private(const twi_storage *storage) {
-    return storage->refs == 1 && !storage->foreign;
-}
+static inline bool twi_storage_is_private(const twi_storage *storage) { return storage->refs == 1; }
 
 static inline twi_storage *twi_storage_retain(twi_storage *storage) {
     storage->refs++;

@@ -3,7 +3,6 @@
 
 #include "gpu/driver_native.h"
 #include "gpu/gpu.h"
-#include "gpu/wrapped.h"
 #include "runtime/runtime.h"
 
 #include <tenweft/webgpu.h>
@@ -43,7 +42,7 @@ static void an_exported_buffer_is_ready_for_other_work(void) {
     CHECK_INT(tnw_context_stats(ctx)->bytes_downloaded, 0);
 }
 
-static void a_wrapped_buffer_is_never_written(void) {
+static void the_callers_buffer_is_never_written(void) {
     tnw_context *ctx = guest();
     WGPUBuffer buffer = one_to_four(SHAREABLE);
     tnw_scope scope = tnw_scope_begin(ctx);
@@ -56,37 +55,54 @@ static void a_wrapped_buffer_is_never_written(void) {
     EXPECT_VALUES(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), buffer), 1, 2, 3, 4);
 }
 
-static int references;
-
-static twi_gpu_buffer *count_up(twi_gpu_buffer *buffer) {
-    references++;
-    return buffer;
+static void a_tensor_keeps_its_frame(void) {
+    static const float next[] = {10, 20, 30, 40};
+    tnw_context *ctx = guest();
+    WGPUBuffer buffer = one_to_four(WGPUBufferUsage_CopySrc);
+    tnw_tensor *x = tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(2, 2), buffer);
+    tnw_tensor *evaluated = tnw_neg(x), *view = tnw_transpose(x, 0, 1);
+    REQUIRE(tnw_eval(&evaluated, 1) == TNW_OK);
+    wgpuQueueWriteBuffer(owner()->queue, buffer, 0, next, sizeof next);
+    EXPECT_VALUES(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), buffer), 10, 20, 30, 40);
+    EXPECT_VALUES(evaluated, -1, -2, -3, -4);
+    EXPECT_VALUES(view, 1, 3, 2, 4);
+    EXPECT_VALUES(x, 1, 2, 3, 4);
 }
 
-static void count_down(twi_gpu_buffer *buffer) {
-    (void)buffer;
-    references--;
-}
-
-static void a_wrapped_buffer_goes_with_its_last_holder(void) {
-    twi_offer offer = {NULL, 16, SHAREABLE, count_up, count_down};
-    twi_storage *storage;
-    twi_error error;
-    REQUIRE(twi_wrap(twi_gpu_of(guest()->backend), &offer, 16, &storage, &error) == TNW_OK);
-    CHECK_INT(references, 1);
-    twi_storage_release(storage);
-    CHECK_INT(references, 0);
-}
-
-static void one_element_shows_a_bad_index_behind_a_buffer(void) {
+static void a_bad_index_gives_no_buffer(void) {
     tnw_context *ctx = guest();
     tnw_tensor *x = tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), one_to_four(SHAREABLE));
-    tnw_tensor *picked = tnw_take(x, tnw_cast(x, TNW_I32), 0);
+    tnw_tensor *indices = tnw_cast(x, TNW_I32);
     WGPUBuffer result;
-    double first;
-    REQUIRE(tnw_to_buffer(picked, &result) == TNW_OK);
-    EXPECT_VALUES(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), result), 2, 3, 4, 4);
-    CHECK_INT(tnw_item(tnw_slice(picked, 0, 0, 1, 1), &first), TNW_ERROR_INDEX);
+    CHECK_INT(tnw_to_buffer(tnw_take(x, indices, 0), &result), TNW_ERROR_INDEX);
+    CHECK(result == NULL);
+    indices = tnw_sub(tnw_integer(ctx, 4), indices);
+    REQUIRE(tnw_to_buffer(tnw_take(x, indices, 0), &result) == TNW_OK);
+    EXPECT_VALUES(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), result), 4, 3, 2, 1);
+}
+
+static void a_lent_buffer_outlasts_an_assignment(void) {
+    tnw_context *ctx = guest();
+    tnw_variable *v = tnw_variable_new(upload_vector(ctx, TNW_F32, VALUES(1, 2, 3, 4)));
+    WGPUBuffer lent;
+    CHECK_INT(tnw_to_buffer(tnw_value(v), &lent), TNW_OK);
+    tnw_assign_rows(v, 0, tnw_integer(ctx, 1), tnw_full(ctx, TNW_F32, TNW_SHAPE(1), 9));
+    EXPECT_VALUES(tnw_value(v), 1, 9, 3, 4);
+    tnw_variable_release(v);
+    EXPECT_VALUES(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), lent), 1, 2, 3, 4);
+}
+
+static void a_recording_takes_no_buffer(void) {
+    tnw_context *ctx = guest();
+    tnw_program *program = tnw_record_begin(ctx);
+    EXPECT_ERROR(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), one_to_four(SHAREABLE)),
+                 TNW_ERROR_VALUE, "as an input");
+    tnw_program_release(program);
+}
+
+static void any_byte_is_a_bool(void) {
+    tnw_tensor *flags = tnw_from_buffer(guest(), TNW_BOOL, TNW_SHAPE(4), one_to_four(SHAREABLE));
+    EXPECT_VALUES(tnw_cast(flags, TNW_I32), 0, 0, 1, 1); /* 1.0f is 00 00 80 3f */
 }
 
 static void unfit_buffers_are_refused(void) {
@@ -96,7 +112,7 @@ static void unfit_buffers_are_refused(void) {
     EXPECT_ERROR(tnw_from_buffer(ctx, TNW_F64, TNW_SHAPE(2), buffer), TNW_ERROR_TYPE, "f64");
     EXPECT_ERROR(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), NULL), TNW_ERROR_VALUE, "NULL");
     EXPECT_ERROR(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), one_to_four(WGPUBufferUsage_Uniform)),
-                 TNW_ERROR_VALUE, "Storage");
+                 TNW_ERROR_VALUE, "CopySrc");
     CHECK_INT(tnw_to_buffer(tnw_zeros(ctx, TNW_F32, TNW_SHAPE(0)), &buffer), TNW_ERROR_VALUE);
 }
 
@@ -112,6 +128,7 @@ static void there_must_be_a_device(void) {
 }
 
 CHECK_MAIN(CASE(an_exported_buffer_is_ready_for_other_work),
-           CASE(a_wrapped_buffer_is_never_written), CASE(unfit_buffers_are_refused),
-           CASE(a_wrapped_buffer_goes_with_its_last_holder),
-           CASE(one_element_shows_a_bad_index_behind_a_buffer), CASE(there_must_be_a_device))
+           CASE(the_callers_buffer_is_never_written), CASE(unfit_buffers_are_refused),
+           CASE(a_tensor_keeps_its_frame), CASE(a_bad_index_gives_no_buffer),
+           CASE(a_lent_buffer_outlasts_an_assignment), CASE(a_recording_takes_no_buffer),
+           CASE(any_byte_is_a_bool), CASE(there_must_be_a_device))

@@ -4,6 +4,16 @@ import { block, fails, holds, same, series } from "./expect.mjs";
 
 const { nn, tensor } = tw;
 
+const ARITIES = [1, 2, 3];
+
+function accepts(action) {
+  try {
+    return action();
+  } catch {
+    return false;
+  }
+}
+
 export const anywhere = {
   async "dtypes go in and come out"() {
     same((await tensor(Int16Array.of(-3)).read()).constructor.name, "Int32Array");
@@ -19,7 +29,8 @@ export const anywhere = {
     const methods = Object.getOwnPropertyNames(tw.Value.prototype);
     for (let i = 0, name; (name = core.readString(core.exports.tnw_op_name(i))); i++) {
       const method = methods.find((m) => m.toLowerCase() === name.replaceAll("_", ""));
-      same(tw[method](x, x, x).shape, [1]);
+      const operands = Array(ARITIES.find((arity) => accepts(() => tw[method](...Array(arity).fill(x))))).fill(x);
+      same(tw[method](...operands).shape, [1]);
     }
   },
   async "reductions, views and indexing"() {
