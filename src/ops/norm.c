@@ -129,10 +129,13 @@ static void training_backward(void *user, tnw_tensor *g, tnw_tensor *const *save
     (void)count;
     grads[BIAS] = channel_sum(g);
     grads[WEIGHT] = tnw_mul(channel_sum(tnw_mul(g, centred(x, mean))), inverse);
+    /* The vectors come first, so that where a kernel runs out of buffers it is they that are
+     * stored. */
     tnw_tensor *slope = per_channel(averaged(tnw_mul(grads[WEIGHT], inverse), x), x);
-    tnw_tensor *fitted =
-        tnw_add(tnw_mul(centred(x, mean), slope), per_channel(averaged(grads[BIAS], x), x));
-    grads[INPUT] = tnw_mul(tnw_sub(g, fitted), per_channel(tnw_mul(inverse, saved[WEIGHT]), x));
+    tnw_tensor *offset = per_channel(averaged(grads[BIAS], x), x);
+    tnw_tensor *scale = per_channel(tnw_mul(inverse, saved[WEIGHT]), x);
+    tnw_tensor *fitted = tnw_add(tnw_mul(centred(x, mean), slope), offset);
+    grads[INPUT] = tnw_mul(tnw_sub(g, fitted), scale);
 }
 
 static tnw_status move_towards(tnw_variable *running, tnw_tensor *target, double momentum) {

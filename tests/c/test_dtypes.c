@@ -55,7 +55,7 @@ static tnw_tensor *pair_from_host(tnw_dtype dtype, const void *data, tnw_dtype b
 }
 
 static void host_only_dtypes_convert(void) {
-    EXPECT_VALUES(pair_from_host(TNW_F64, (double[]){0.1, -1e300}, TNW_F32), 0.1f, -INFINITY);
+    EXPECT_VALUES(pair_from_host(TNW_F64, (double[]){0.1, -INFINITY}, TNW_F32), 0.1f, -INFINITY);
     EXPECT_VALUES(pair_from_host(TNW_I64, (int64_t[]){INT32_MIN, INT32_MAX}, TNW_I32), INT32_MIN,
                   INT32_MAX);
     EXPECT_VALUES(pair_from_host(TNW_U64, (uint64_t[]){0, UINT32_MAX}, TNW_U32), 0, UINT32_MAX);

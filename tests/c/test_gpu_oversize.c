@@ -189,7 +189,7 @@ static void a_600_mb_tensor_at_default_limits(void) {
     for (uint32_t i = 0; i < N; i++)
         sum += data[i] = i;
     tnw_tensor *x = tnw_from_host(ctx, TNW_U32, TNW_SHAPE(N), data);
-    EXPECT_VALUES(tnw_sum(x, TNW_ALL_AXES, false), sum);
+    EXPECT_VALUES(tnw_sum_as(x, TNW_U32, TNW_ALL_AXES, false), sum);
     tnw_tensor *at = upload_vector(ctx, TNW_I32, VALUES(N - 1, 0, 1 << 26));
     EXPECT_VALUES(tnw_take(x, at, 0), N - 1, 0, 1 << 26);
     REQUIRE(tnw_read(tnw_add(x, x), data, N * sizeof *data) == TNW_OK);

@@ -117,7 +117,7 @@ static void cpu_sums_more_than_2_to_the_31_terms(void) {
     tnw_tensor *row = tnw_arange(ctx, TNW_U32, 0, 65536, 1);
     REQUIRE(tnw_eval(&row, 1) == TNW_OK);
     tnw_tensor *all = tnw_broadcast_to(row, TNW_SHAPE(32769, 65536));
-    EXPECT_VALUES(tnw_sum(all, TNW_ALL_AXES, false), (uint32_t)(32769u * 2147450880u));
+    EXPECT_VALUES(tnw_sum_as(all, TNW_U32, TNW_ALL_AXES, false), (uint32_t)(32769u * 2147450880u));
 }
 
 static void gpu_takes_a_tensor_of_just_the_limit(void) {
