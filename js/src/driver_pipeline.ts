@@ -74,13 +74,13 @@ async function explain(
     : new CoreError(VALUE, `kernel: ${why}`);
 }
 
-/** Counts lines from the user's text, which in a body follows the head of `tnw_body`. */
+/** Counts lines from the user's text, which follows the library's head, if there is one. */
 function locate(found: GPUCompilationMessage, code: string): string {
   const { lineNum, linePos, message } = found;
   const lines = code.split("\n");
-  const before = lines.findIndex((line) => line.startsWith("fn tnw_body(")) + 1;
+  const before = lines.findIndex((line) => line.endsWith("// tnw_head")) + 1;
   if (!lineNum) return message;
-  if (lineNum <= before) return `in the lists of names: ${message}`;
+  if (lineNum <= before) return `in the lists of names, or a directive: ${message}`;
   const place = `line ${lineNum - before}, column ${linePos}`;
   return `${place}: ${message}\n${lines[lineNum - 1] ?? ""}`;
 }

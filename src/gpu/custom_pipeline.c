@@ -52,6 +52,22 @@ static tnw_status compile_zeroing(twi_gpu *gpu, const twi_text *key, const twi_s
                     "declare no name that is WGSL's own or starts with tnw_");
 }
 
+static tnw_status compile_natively(twi_gpu *gpu, const twi_user_shader *user, const twi_text *key,
+                                   twi_shader shader, int lines_before, twi_pipeline **pipeline,
+                                   twi_error *error) {
+    TWI_TRY(check_workgroup_memory(gpu, shader.source, error));
+    TWI_TRY(check_invocations(gpu, &shader, error));
+    twi_text text = {0};
+    twi_write_for_wgpu(shader.source, &text);
+    shader.source = text.chars;
+    tnw_status status = text.failed ? twi_out_of_memory(error)
+                                    : compile_zeroing(gpu, key, &shader, pipeline, error);
+    if (status == TNW_ERROR_DEVICE && !gpu->base.failure.code)
+        status = twi_explain_shader_error(user, shader.source, lines_before, error);
+    twi_text_free(&text);
+    return status;
+}
+
 /* The key is the source, the entry point and the counts that fix the layout. */
 static tnw_status compile(twi_gpu *gpu, const twi_user_shader *user, const twi_text *key,
                           int lines_before, twi_pipeline **pipeline, twi_error *error) {
@@ -60,14 +76,19 @@ static tnw_status compile(twi_gpu *gpu, const twi_user_shader *user, const twi_t
     for (int i = 0; i < signature->tensor_count; i++)
         kinds[i] = i < signature->output_count ? TWI_BIND_WRITE : TWI_BIND_READ;
     kinds[signature->tensor_count] = TWI_BIND_PARAMS;
-    twi_shader shader = {key->chars, user->entry, kinds, signature->tensor_count + 1, false};
-    if (!TWI_NATIVE) /* A browser checks and zeroes by itself. */
-        return twi_cache_compile(gpu, key->chars, key->length, &shader, pipeline, error);
-    TWI_TRY(check_workgroup_memory(gpu, shader.source, error));
-    TWI_TRY(check_invocations(gpu, &shader, error));
-    tnw_status status = compile_zeroing(gpu, key, &shader, pipeline, error);
-    if (status == TNW_ERROR_DEVICE && !gpu->base.failure.code)
-        return twi_explain_shader_error(user, shader.source, lines_before, error);
+    twi_text flat = {0};
+    twi_write_flat_shader(key->chars, user->entry, &flat);
+    twi_shader shader = {flat.chars ? flat.chars : key->chars,
+                         flat.chars ? TWI_FLAT_ENTRY : user->entry, kinds,
+                         signature->tensor_count + 1, false};
+    tnw_status status;
+    if (flat.failed)
+        status = twi_out_of_memory(error);
+    else if (TWI_NATIVE)
+        status = compile_natively(gpu, user, key, shader, lines_before, pipeline, error);
+    else /* A browser checks and zeroes by itself. */
+        status = twi_cache_compile(gpu, key->chars, key->length, &shader, pipeline, error);
+    twi_text_free(&flat);
     return status;
 }
 
@@ -104,6 +125,10 @@ tnw_status twi_custom_open(twi_gpu *gpu, twi_custom *custom, twi_error *error) {
         return twi_fail(error, TNW_ERROR_UNSUPPORTED,
                         "kernel: %d tensors are past the device's limit of %u storage buffers",
                         count, (unsigned)gpu->base.info.max_storage_buffers);
+    custom->shader.may_use_subgroups = gpu->base.info.has_subgroups;
+    if (!gpu->base.info.has_subgroups && twi_directives_name(custom->shader.text, "subgroups"))
+        return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                        "kernel: it enables subgroups, which this device or its preset lacks");
     twi_pipeline *pipeline;
     return twi_custom_pipeline(gpu, custom, twi_custom_default_size(gpu), &pipeline, error);
 }

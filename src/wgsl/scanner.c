@@ -97,3 +97,9 @@ bool twi_find_workgroup_size(const char *entry, twi_scanner *s) {
     }
     return false;
 }
+
+void twi_blank(twi_text *text, size_t start, size_t end) {
+    for (size_t i = start; i < end && !text->failed; i++)
+        if (text->chars[i] != '\n')
+            text->chars[i] = ' ';
+}

@@ -2,6 +2,8 @@
 #ifndef TWI_WGSL_SCANNER_H
 #define TWI_WGSL_SCANNER_H
 
+#include "base/text.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -11,6 +13,10 @@ typedef struct twi_scanner {
     size_t length;  /* 0 at the end */
     int *steps;     /* counts the work, for callers that bound it */
 } twi_scanner;
+
+/* The arguments of a "%.*s": one token, or the text from one up to another. */
+#define TWI_TOKEN(s) (int)(s).length, (s).at
+#define TWI_SPAN(from, to) (int)((to).at - (from).at), (from).at
 
 twi_scanner twi_scan(const char *source, int *steps);
 void twi_advance(twi_scanner *s);
@@ -29,5 +35,8 @@ bool twi_find_declaration(const twi_scanner *name, const char *keyword, twi_scan
 
 /* Moves to the arguments of the entry point's `@workgroup_size`. */
 bool twi_find_workgroup_size(const char *entry, twi_scanner *s);
+
+/* Turns a range of `text` into spaces, so that the rest keeps its lines and columns. */
+void twi_blank(twi_text *text, size_t start, size_t end);
 
 #endif

@@ -123,8 +123,8 @@ tnw_status twi_explain_shader_error(const twi_user_shader *shader, const char *s
         twi_fail(error, TNW_ERROR_VALUE, "kernel: line %d, column %d: %s\n%.*s", p.line, p.column,
                  why, line_length(line), line);
     } else {
-        twi_fail(error, TNW_ERROR_VALUE, "kernel: %s%s", p.line ? "in the lists of names: " : "",
-                 why);
+        twi_fail(error, TNW_ERROR_VALUE, "kernel: %s%s",
+                 p.line ? "in the lists of names, or a directive: " : "", why);
     }
     twi_text_free(&reasons);
     return error->code;

@@ -137,15 +137,25 @@ double twi_workgroup_bytes(const char *source) {
     return bytes;
 }
 
-double twi_workgroup_invocations(const char *source, const char *entry) {
+void twi_workgroup_size(const char *source, const char *entry, double size[3]) {
     int steps = 0;
     twi_scanner s = twi_scan(source, &steps);
-    double invocations = 1;
     bool more = twi_find_workgroup_size(entry, &s);
-    for (; more && !twi_sees(&s, ")"); more = twi_take(&s, ",")) {
-        double size = expression(&s);
-        invocations *= size >= 1 ? size : 1;
+    for (int axis = 0; axis < 3; axis++) {
+        twi_scanner argument = s;
+        size[axis] = more && !twi_sees(&s, ")") ? expression(&argument) : 1;
+        twi_skip_to(&s, ",)");
+        if (more && argument.at != s.at)
+            size[axis] = NAN;
+        more = more && twi_take(&s, ",");
     }
+}
+
+double twi_workgroup_invocations(const char *source, const char *entry) {
+    double size[3], invocations = 1;
+    twi_workgroup_size(source, entry, size);
+    for (int axis = 0; axis < 3; axis++)
+        invocations *= size[axis] >= 1 ? size[axis] : 1;
     return invocations;
 }
 

@@ -2,9 +2,13 @@
 #include "wgsl/user_shader.h"
 
 #include "graph/dtype.h"
+#include "wgsl/scanner.h"
 
 #include <stdio.h>
 #include <string.h>
+
+/* js/src/driver_pipeline.ts counts the user's lines from this. */
+#define END_OF_HEAD "// tnw_head\n"
 
 #define SPACE " \t\r\n"
 #define WORD "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
@@ -98,11 +102,24 @@ static void write_entry(const twi_signature *s, twi_text *text) {
         twi_text_printf(text, ", tnw_params.%s", s->scalars[i].name);
     twi_text_add(text, ");\n}\nfn tnw_body(i: u32, id: vec3u, grid: vec3u");
     write_scalars(s, text);
-    twi_text_add(text, ") {\n");
+    twi_text_add(text, ") { " END_OF_HEAD);
+}
+
+/* A body's own directives move up here. It runs behind a test of `i`, so never uniformly. */
+static void write_directives(const twi_user_shader *shader, size_t moved, twi_text *text) {
+    bool subgroups = shader->may_use_subgroups && twi_uses_subgroups(shader->text);
+    if (moved)
+        twi_text_printf(text, "%.*s\n", (int)moved, shader->text);
+    if (subgroups && shader->is_body && !twi_directives_name(shader->text, "subgroup_uniformity"))
+        twi_text_add(text, "diagnostic(off, subgroup_uniformity);\n");
+    if (subgroups && !twi_directives_name(shader->text, "subgroups"))
+        twi_text_printf(text, "enable subgroups;%s", shader->is_body ? "\n" : " " END_OF_HEAD);
 }
 
 int twi_user_shader_write(const twi_user_shader *shader, int workgroup_size, twi_text *text) {
     size_t start = text->length;
+    size_t moved = shader->is_body ? twi_directives_length(shader->text) : 0;
+    write_directives(shader, moved, text);
     if (shader->is_body) {
         write_bindings(&shader->signature, text);
         write_entry(&shader->signature, text);
@@ -110,7 +127,9 @@ int twi_user_shader_write(const twi_user_shader *shader, int workgroup_size, twi
     int lines = 0;
     for (size_t i = start; i < text->length; i++)
         lines += text->chars[i] == '\n';
+    size_t head = text->length;
     twi_text_add(text, shader->text);
+    twi_blank(text, head, head + moved);
     twi_text_add(text, shader->is_body ? "\n}\n" : "\n");
     /* Last, as directives such as `enable` must come before any declaration. */
     if (shader->tuned)

@@ -23,6 +23,7 @@ typedef struct twi_user_shader {
     const char *text, *entry;
     bool is_body;
     bool tuned; /* the library declares WORKGROUP_SIZE */
+    bool may_use_subgroups;
 } twi_user_shader;
 
 /* A body's uniform starts with the grid and its volume. */
@@ -44,8 +45,31 @@ double twi_workgroup_bytes(const char *source);
 /* The same on the invocations of the entry point's workgroup. */
 double twi_workgroup_invocations(const char *source, const char *entry);
 
+/* Its three sizes; NaN for one that is not understood. */
+void twi_workgroup_size(const char *source, const char *entry, double size[3]);
+
 /* The `@binding` attribute with that number, or NULL. */
 const char *twi_find_binding(const char *source, int binding);
+
+/* ---- user_directives.c ---- */
+
+/* The bytes up to the end of the directives with which the source starts. */
+size_t twi_directives_length(const char *source);
+bool twi_directives_name(const char *source, const char *name);
+
+/* It may also be true for a source whose own names look like those of subgroups. */
+bool twi_uses_subgroups(const char *source);
+
+/* Writes standard WGSL as wgpu takes it, to an empty text. No token changes its place. */
+void twi_write_for_wgpu(const char *source, twi_text *out);
+
+/* ---- user_flatten.c ---- */
+
+#define TWI_FLAT_ENTRY "tnw_flat"
+
+/* Writes `source` with that entry point, to an empty text; or nothing, if its workgroup's shape
+ * suits every device. No token changes its place. */
+void twi_write_flat_shader(const char *source, const char *entry, twi_text *out);
 
 /* ---- user_zero.c ---- */
 

@@ -1,17 +1,13 @@
 /* Makes a user's shader zero its workgroup memory. The entry point first calls a function with one
  * loop for each scalar, vector, matrix or atomic in those types, over all the arrays around it. */
 #include "base/memory.h"
-#include "wgsl/scanner.h"
+#include "wgsl/user_fields.h"
 #include "wgsl/user_shader.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* The source may be invalid, and its types may then hold themselves. */
-enum { MOST_DEPTH = 255, MOST_TYPES = 100000 };
-
-#define SPAN(from, to) (int)((to).at - (from).at), (from).at
-#define TOKEN(s) (int)(s).length, (s).at
+enum { MOST_DEPTH = TWI_MOST_TYPE_DEPTH, MOST_TYPES = 100000 };
 
 /* ---- Which variables the entry point uses ---- */
 
@@ -57,52 +53,6 @@ static void mark_used(declarations *list, const twi_scanner *name, int depth) {
     }
 }
 
-/* ---- Types ---- */
-
-static bool resolve_aliases(twi_scanner *type) {
-    twi_scanner found;
-    for (int i = 0; twi_find_declaration(type, "alias", &found); i++) {
-        if (i == MOST_DEPTH || !twi_take(&found, "="))
-            return false;
-        *type = found;
-    }
-    return true;
-}
-
-/* Moves to the first member, if the type is a struct. */
-static bool find_members(const twi_scanner *type, twi_scanner *members) {
-    return twi_find_declaration(type, "struct", members) && twi_take(members, "{");
-}
-
-/* A member of a struct, or a parameter. */
-typedef struct field {
-    twi_scanner name, type;
-    bool is_lane; /* the built-in value local_invocation_index */
-} field;
-
-static bool next_field(twi_scanner *s, field *f) {
-    *f = (field){0};
-    while (twi_take(s, "@")) {
-        bool is_builtin = twi_sees(s, "builtin");
-        twi_advance(s);
-        if (twi_take(s, "(")) {
-            f->is_lane |= is_builtin && twi_sees(s, "local_invocation_index");
-            twi_skip_to(s, ")");
-            twi_advance(s);
-        }
-    }
-    if (twi_sees(s, ")") || twi_sees(s, "}"))
-        return false;
-    f->name = *s;
-    twi_advance(s);
-    if (!twi_take(s, ":"))
-        return false;
-    f->type = *s;
-    twi_skip_to(s, ",)}");
-    twi_take(s, ",");
-    return true;
-}
-
 /* ---- The function that zeroes ---- */
 
 typedef struct zeroer {
@@ -126,9 +76,9 @@ static bool zero_elements(zeroer *z, twi_scanner s, int depth) {
     twi_scanner length = s;
     twi_skip_to(&s, ",>");
     size_t place = z->place.length, count = z->count.length;
-    twi_text_printf(&z->count, " * u32(%.*s)", SPAN(length, s));
+    twi_text_printf(&z->count, " * u32(%.*s)", TWI_SPAN(length, s));
     twi_text_printf(&z->place, "[tnw_i / (tnw_n / (%s)) %% u32(%.*s)]", z->count.chars,
-                    SPAN(length, s));
+                    TWI_SPAN(length, s));
     bool understood = zero(z, element, depth + 1);
     cut(&z->place, place);
     cut(&z->count, count);
@@ -137,8 +87,8 @@ static bool zero_elements(zeroer *z, twi_scanner s, int depth) {
 
 static bool zero_members(zeroer *z, twi_scanner members, int depth) {
     size_t place = z->place.length;
-    for (field f; next_field(&members, &f); cut(&z->place, place)) {
-        twi_text_printf(&z->place, ".%.*s", TOKEN(f.name));
+    for (twi_field f; twi_next_field(&members, &f); cut(&z->place, place)) {
+        twi_text_printf(&z->place, ".%.*s", TWI_TOKEN(f.name));
         if (!zero(z, f.type, depth + 1))
             return false;
     }
@@ -155,16 +105,16 @@ static void zero_plain(zeroer *z, twi_scanner type) {
     if (twi_sees(&type, "atomic"))
         twi_text_printf(z->out, "atomicStore(&%s, 0);\n}\n", z->place.chars);
     else
-        twi_text_printf(z->out, "%s = %.*s();\n}\n", z->place.chars, SPAN(type, end));
+        twi_text_printf(z->out, "%s = %.*s();\n}\n", z->place.chars, TWI_SPAN(type, end));
 }
 
 static bool zero(zeroer *z, twi_scanner type, int depth) {
     twi_scanner members;
     z->out->failed |= z->place.failed || z->count.failed;
     if (z->out->failed || depth > MOST_DEPTH || ++*type.steps > MOST_TYPES ||
-        !resolve_aliases(&type))
+        !twi_resolve_aliases(&type))
         return false;
-    if (find_members(&type, &members))
+    if (twi_find_members(&type, &members))
         return zero_members(z, members, depth);
     if (twi_take(&type, "array"))
         return twi_take(&type, "<") && zero_elements(z, type, depth);
@@ -187,7 +137,7 @@ static bool write_function(const declarations *list, twi_scanner sizes, twi_text
     do {
         twi_scanner size = sizes;
         twi_skip_to(&sizes, ",)");
-        twi_text_printf(out, " * u32(%.*s)", SPAN(size, sizes));
+        twi_text_printf(out, " * u32(%.*s)", TWI_SPAN(size, sizes));
     } while (twi_take(&sizes, ",") && !twi_sees(&sizes, ")"));
     twi_text_add(out, ";\n");
     for (const declaration *d = list->items; d < list->items + list->count; d++)
@@ -202,13 +152,13 @@ static bool write_function(const declarations *list, twi_scanner sizes, twi_text
 /* Names local_invocation_index, if a parameter has it: it may be asked for only once. */
 static void name_lane(twi_scanner parameters, twi_text *lane) {
     twi_scanner members;
-    for (field f, member; next_field(&parameters, &f);) {
-        if (f.is_lane)
+    for (twi_field f, member; twi_next_field(&parameters, &f);) {
+        if (twi_sees(&f.builtin, "local_invocation_index"))
             twi_text_append(lane, f.name.at, f.name.length);
-        else if (resolve_aliases(&f.type) && find_members(&f.type, &members))
-            while (next_field(&members, &member))
-                if (member.is_lane)
-                    twi_text_printf(lane, "%.*s.%.*s", TOKEN(f.name), TOKEN(member.name));
+        else if (twi_resolve_aliases(&f.type) && twi_find_members(&f.type, &members))
+            while (twi_next_field(&members, &member))
+                if (twi_sees(&member.builtin, "local_invocation_index"))
+                    twi_text_printf(lane, "%.*s.%.*s", TWI_TOKEN(f.name), TWI_TOKEN(member.name));
     }
 }
 
@@ -222,7 +172,7 @@ static void write_source_with_call(twi_scanner s, twi_text *out) {
     name_lane(parameters, &lane);
     twi_text_printf(out, "%.*s%s%.*stnw_zero(%s); %s", (int)(parameters.at - s.source), s.source,
                     lane.chars ? "" : "@builtin(local_invocation_index) tnw_lane: u32, ",
-                    SPAN(parameters, s), lane.chars ? lane.chars : "tnw_lane", s.at);
+                    TWI_SPAN(parameters, s), lane.chars ? lane.chars : "tnw_lane", s.at);
     out->failed |= lane.failed;
     twi_text_free(&lane);
 }

@@ -1,5 +1,8 @@
 """Custom WGSL kernels."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 import tenweft as tw
@@ -62,3 +65,43 @@ def test_mistakes_raise_and_the_device_lives_on(axpy):
     with pytest.raises(TypeError, match="first"):
         axpy(1, x, out=x)
     assert axpy(x, 1, out=x).tolist() == [2]
+
+
+PORTABLE = re.findall(
+    r"^// ---- (\w+): ([^\n]+)\n(.*?)(?=^// ----|\Z)",
+    (Path(__file__).parents[1] / "kernels/portable.wgsl").read_text(),
+    re.MULTILINE | re.DOTALL,
+)
+BINDING = "@group(0) @binding(0) var<storage, read_write> y: array<u32>;"
+
+
+@pytest.mark.parametrize("preset", ["auto", "portable"])
+@pytest.mark.parametrize("form, name, source", PORTABLE, ids=[name for _, name, _ in PORTABLE])
+def test_a_browsers_source_runs_or_names_the_missing_feature(form, name, source, preset):
+    device = tw.open_device("gpu", preset=preset)
+    text, entry, grid = (source + BINDING, "main", 2) if form == "shader" else (source, None, 256)
+    lacking = [f for f in ("subgroups", "f16") if f in name and not device.info()[f"has_{f}"]]
+    if lacking:
+        with pytest.raises(ValueError, match="(?i)subgroup|f16|float16"):
+            tw.kernel(text, outputs="y: u32", entry=entry, device=device)
+        return
+    k = tw.kernel(text, outputs="y: u32", entry=entry, device=device)
+    result = k(out=tw.zeros(256, dtype=tw.uint32, device=device), grid=grid)
+    assert result.tolist() == list(range(1, 257))
+
+
+@pytest.mark.parametrize(
+    "source, entry, place",
+    [
+        ("@compute @workgroup_size(1, 1,\n128) fn main() { _ = absent; }", "main", "2, column 22"),
+        (
+            "@compute @workgroup_size(1) fn main() { _ = subgroupAdd(absent); }",
+            "main",
+            "1, column 57",
+        ),
+        ("diagnostic(off,\nderivative_uniformity); y[i] = absent;", None, "2, column 32"),
+    ],
+)
+def test_rewriting_moves_no_error(source, entry, place):
+    with pytest.raises(ValueError, match=f"line {place}: .*absent"):
+        tw.kernel(source, outputs="y: u32", entry=entry, device="gpu")
