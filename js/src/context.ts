@@ -50,6 +50,11 @@ export class Context implements Disposable {
   tuneFirst: ((handles: number[]) => Promise<void> | undefined) | undefined;
   /** @internal The one setting that changes results. */
   int8Activations = false;
+  /**
+   * @internal Frees the resources that were forgotten. A registry holds what it is to call, so one
+   * for all contexts would keep each alive that holds a resource, such as its default generator.
+   */
+  readonly finalisers = new FinalizationRegistry<() => void>((release) => release());
   #handle: number;
 
   /** @internal Made by `init`. */
@@ -58,7 +63,7 @@ export class Context implements Disposable {
     readonly core: Core,
     handle: number,
     readonly device?: GPUDevice,
-    /** Why there is no GPU, if "auto" fell back on the CPU. */
+    /** Why there is no GPU, if "auto" took the CPU. */
     readonly fallback?: string,
     /** @internal Set if the device is ours to destroy. In Node, a device dies with its GPU object. */
     private readonly owner?: GPU,
@@ -71,6 +76,11 @@ export class Context implements Disposable {
   /** @internal */
   get [Symbol.toStringTag](): string {
     return "Context";
+  }
+
+  /** @internal */
+  [Symbol.for("nodejs.util.inspect.custom")](): string {
+    return `Context(${this.#handle ? `${this.backend}: ${this.info.name}` : "closed"})`;
   }
 
   /** @internal Its address in the core. */
@@ -129,12 +139,13 @@ export class Context implements Disposable {
 
   /** Changes the settings that are given. */
   configure({ fusion, int8Activations, pipelineCacheSize, poolBytes, memoryBudget }: Settings): void {
+    const [pool, budget] = [poolBytes, memoryBudget].map((bytes) => int64(bytes ?? 0)); // These may throw.
     if (fusion !== undefined) this.call("set_fusion", this.handle, fusion);
     if (int8Activations !== undefined) this.call("set_int8_activations", this.handle, int8Activations);
     this.int8Activations = int8Activations ?? this.int8Activations;
     if (pipelineCacheSize !== undefined) this.call("set_pipeline_cache_size", this.handle, pipelineCacheSize);
-    if (poolBytes !== undefined) this.call("set_pool_bytes", this.handle, int64(poolBytes));
-    if (memoryBudget !== undefined) this.call("set_memory_budget", this.handle, int64(memoryBudget));
+    if (poolBytes !== undefined) this.call("set_pool_bytes", this.handle, pool);
+    if (memoryBudget !== undefined) this.call("set_memory_budget", this.handle, budget);
   }
 
   clearPool(): void {
@@ -145,11 +156,12 @@ export class Context implements Disposable {
     this.call("clear_pipeline_cache", this.handle);
   }
 
-  /** Destroys the device too, unless it is the caller's. Await reads first. */
+  /** Frees the device memory of its tensors, and destroys the device too, unless it is the caller's. Await reads first. */
   close(): void {
     if (!this.#handle) return;
     this.call("close", this.#handle);
     this.#handle = 0;
+    this.core.destroyBuffers();
     if (this.owner) this.device?.destroy();
     if (active === this) active = undefined;
   }
@@ -187,6 +199,7 @@ export const current = checked("current", {}, (): Context => {
 
 /** Makes `context` the current one. */
 export const use = checked("use", { context: CONTEXT }, (context: Context): Context => {
+  void context.handle; // It throws if the context is closed.
   return (active = context);
 });
 

@@ -9,7 +9,7 @@ export { CoreError };
 
 export interface CoreOptions {
   /** By default, `tenweft.wasm` beside this file. */
-  wasm?: URL | BufferSource | undefined;
+  wasm?: string | URL | BufferSource | undefined;
   /** Shown to the library as adapter 0. Without it there is no adapter. It is never destroyed. */
   device?: GPUDevice | undefined;
 }
@@ -94,6 +94,11 @@ export class Core extends Heap {
   /** Resolves once the pending compiles are over, and the work so far is on the device's queue. */
   settled(): Promise<void> {
     return this.#driver.settled();
+  }
+
+  /** Frees the device memory of the tensors that outlive their context. */
+  destroyBuffers(): void {
+    this.#driver.destroyBuffers();
   }
 
   /** A handle for one call of `tnw_from_buffer`, in this task. */

@@ -1,25 +1,16 @@
 /** Making WebAssembly modules: the library's, and tiny ones that give a function a C type. */
+import { openLocal, readWhole } from "./local_file.js";
 
-interface NodeGlobals {
-  process?: {
-    getBuiltinModule?: (name: string) => {
-      readFileSync: (url: URL) => BufferSource;
-    };
-  };
-}
-
-async function download(url: URL): Promise<BufferSource> {
-  // Node cannot fetch a file, and an import of node:fs would trouble bundlers.
-  const node = (globalThis as unknown as NodeGlobals).process;
-  if (url.protocol === "file:" && node?.getBuiltinModule)
-    return node.getBuiltinModule("node:fs").readFileSync(url);
-  const response = await fetch(url);
-  if (!response.ok) throw new Error(`cannot load ${url.href}: ${response.status}`);
+async function download(address: string | URL): Promise<BufferSource> {
+  const file = await openLocal(address);
+  if (file) return readWhole(file);
+  const response = await fetch(address);
+  if (!response.ok) throw new Error(`cannot load ${address}: ${response.status}`);
   return response.arrayBuffer();
 }
 
-export async function compile(wasm: URL | BufferSource): Promise<WebAssembly.Module> {
-  return WebAssembly.compile(wasm instanceof URL ? await download(wasm) : wasm);
+export async function compile(wasm: string | URL | BufferSource): Promise<WebAssembly.Module> {
+  return WebAssembly.compile(typeof wasm === "string" || wasm instanceof URL ? await download(wasm) : wasm);
 }
 
 /** As `short_name` in scripts/pack_wasm.py. */
@@ -31,7 +22,8 @@ function shortName(name: string): string {
 
 /** The exports by their names in C. Each is looked up once, and is a plain property from then on. */
 export function namedExports({ exports }: WebAssembly.Instance): WebAssembly.Exports {
-  const get = (_: object, name: string, own: WebAssembly.Exports) => (own[name] = exports[shortName(name)]);
+  const get = (_: object, name: string | symbol, own: WebAssembly.Exports) =>
+    (typeof name === "string" ? (own[name] = exports[shortName(name)]) : undefined);
   return Object.create(new Proxy({}, { get })) as WebAssembly.Exports;
 }
 

@@ -1,5 +1,6 @@
 /** The imports of src/gpu/driver_web.h. C knows a WebGPU object by a number. */
 import type { Heap } from "./core_heap.js";
+import { isSoftware } from "./device.js";
 import type { Bindings } from "./driver_batch.js";
 import { faultOf, lost, USAGE, type Contents } from "./driver_buffer.js";
 import { CoreError } from "./driver_error.js";
@@ -55,6 +56,11 @@ export class Driver {
     let count = 0;
     for (const queue of this.#queues.values()) count += queue.failures;
     return count;
+  }
+
+  destroyBuffers(): void {
+    const owned = ([...this.#objects.values()] as Partial<Contents>[]).filter((object) => object.allocation && !object.borrowed);
+    for (const queue of this.#queues.values()) queue.close(owned.map(({ allocation }) => allocation!.buffer));
   }
 
   lend(buffer: GPUBuffer): number {
@@ -159,7 +165,7 @@ export class Driver {
       Number(features.has("shader-f16")),
       Number(features.has("subgroups")),
       Number(features.has("timestamp-query")),
-      Number(/swiftshader|llvmpipe|warp/i.test(model + description)),
+      Number(isSoftware(info)),
     ]);
     return true;
   }

@@ -16,6 +16,8 @@ export class CoreError extends Error {
   }
 }
 
+CoreError.prototype.name = "CoreError";
+
 export const VALUE = 1;
 export const MEMORY = 4;
 export const DEVICE = 7;

@@ -238,9 +238,9 @@ export class Queue {
     waiter?.receive();
   }
 
-  close(): void {
+  close(buffers: GPUBuffer[] = []): void {
     this.#onFailure = undefined;
-    const garbage = [...this.batch.garbage, ...this.#probes];
+    const garbage = [...this.batch.garbage, ...this.#probes, ...buffers];
     this.enqueue(() => {
       for (const object of garbage) object.destroy();
     });

@@ -57,11 +57,11 @@ class Loader {
   }
 
   /** For the rare .npy file whose elements the core has to put in order. */
-  async whole(): Promise<Tensor> {
+  async whole(entry: Entry): Promise<Tensor> {
     const { context, source } = this;
-    const bytes = await source.peek(source.size);
+    const bytes = await source.peek(entry.offset + entry.bytes);
     this.options.onProgress?.(source.size, source.size);
-    return withFile(context, bytes, source.size, (file) =>
+    return withFile(context, bytes, bytes.length, (file) =>
       adopt(context, context.call("file_load", context.handle, file, 0)));
   }
 }
@@ -85,13 +85,17 @@ const OPTIONS = { ...NPY_OPTIONS, names: listOf("a list of strings", STRING) };
 export const loadFile = checked("loadFile", { from: SOURCE, "options?": fields(OPTIONS) },
   async (from: FileSource, options: LoadOptions = {}): Promise<LoadedFile> => {
     const { context = current() } = options;
-    const source = await openSource(from);
-    const loader = new Loader(context, source, options);
+    let source = await openSource(from);
     const tensors = new Map<string, Tensor>();
     try {
-      const info = await readHeader(context, source);
+      // Another origin hides Content-Encoding. A header that does not fit the size is the sign of it.
+      const info = await readHeader(context, source).catch(async (error) => {
+        if (!source.sizeIsClaimed) throw error;
+        return readHeader(context, (source = await source.measured()));
+      });
+      const loader = new Loader(context, source, options);
       for (const entry of choose(info.entries, options.names)) {
-        tensors.set(entry.name, await (entry.reordered ? loader.whole() : loader.stream(entry)));
+        tensors.set(entry.name, await (entry.reordered ? loader.whole(entry) : loader.stream(entry)));
       }
       await context.synchronize(); // Running out of device memory shows only now.
       return { ...info, tensors: Object.fromEntries(tensors) };

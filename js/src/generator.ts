@@ -1,7 +1,7 @@
 // Streams of random numbers.
 import { checked, checker, checkMethods, fields, FINITE, instanceOf, INTEGER, INTEGERS, kind } from "./arguments.js";
 import { CONTEXT, current, type Context } from "./context.js";
-import type { Shape } from "./create.js";
+import { zeros, type Shape } from "./create.js";
 import { int64, int64s } from "./marshal.js";
 import { scope } from "./resource.js";
 import { adopt, OPERAND, unobserved, type Operand, type Tensor } from "./tensor.js";
@@ -29,6 +29,10 @@ function below(value: number): number {
   return float[0];
 }
 
+function draw({ context, handle }: Variable, name: string, shape: Shape, ...rest: bigint[]): Tensor {
+  return adopt(context, context.call(`random_${name}`, handle, int64s(shape), shape.length, ...rest));
+}
+
 /** A stream of numbers. A compiled function draws fresh ones at each call. */
 export class Generator implements Disposable {
   readonly state: Variable;
@@ -50,17 +54,12 @@ export class Generator implements Disposable {
     });
   }
 
-  #draw(name: string, shape: Shape, ...rest: bigint[]): Tensor {
-    const { context, handle } = this.state;
-    return adopt(context, context.call(`random_${name}`, handle, int64s(shape), shape.length, ...rest));
-  }
-
   /** f32 from `low` up to but without `high`. */
   uniform(shape: Shape, { low = 0, high = 1 } = {}): Tensor {
     if (low > high) throw new RangeError(`uniform: low is ${low}, above high, which is ${high}`);
     const last = Math.max(below(high), low); // Rounding could reach `high`.
     return scope(() => {
-      const unit = this.#draw("uniform", shape);
+      const unit = draw(this.state, "uniform", shape);
       if (low === 0 && high === 1) return unit;
       const fits = Number.isFinite(Math.fround(high - low));
       return (fits ? unit.mul(high - low).add(low) : unit.mul((high - low) / 2).add(low / 2).mul(2)).minimum(last);
@@ -68,16 +67,19 @@ export class Generator implements Disposable {
   }
 
   normal(shape: Shape, { mean = 0, std = 1 }: { mean?: Operand; std?: Operand } = {}): Tensor {
-    return scope(() => this.#draw("normal", shape).mul(std).add(mean));
+    return scope(() => {
+      zeros(shape, { context: this.state.context }).mul(std).add(mean); // If this is refused, nothing has been drawn.
+      return draw(this.state, "normal", shape).mul(std).add(mean);
+    });
   }
 
   /** i32 from `low` up to but without `high`. */
   integers(shape: Shape, low: number, high: number): Tensor {
-    return this.#draw("integers", shape, int64(low), int64(high));
+    return draw(this.state, "integers", shape, int64(low), int64(high));
   }
 
   bits(shape: Shape): Tensor {
-    return this.#draw("bits", shape);
+    return draw(this.state, "bits", shape);
   }
 
   dispose(): void {

@@ -101,6 +101,8 @@ export const vjp = checked("vjp", { f: FUNCTION, inputs: ANYTHING, cotangents: A
     return watching(inputs, (watched) => {
       const result = f(refill(inputs, watched) as Tensors<P>);
       const [outputs, weights] = [leaves<Tensor>(result), matching(result, cotangents)];
+      for (const output of outputs) checkArgument("vjp", "each of the function's results", OPERAND, output);
+      for (const weight of weights) checkArgument("vjp", "each of cotangents", OPERAND, weight);
       const n = outputs.length;
       const grads = withHandles([...outputs, ...weights, ...watched], (context, handles) => {
         const [ys, gs, xs] = [handles.slice(0, n), handles.slice(n, 2 * n), handles.slice(2 * n)].map(pointers);

@@ -1,5 +1,5 @@
 // Opening a context.
-import { checked, COUNT, COUNT32, either, fields, kind, OBJECT, oneOf, STRING } from "./arguments.js";
+import { checked, COUNT, COUNT32, either, fields, kind, OBJECT, oneOf, STRING, tagOf } from "./arguments.js";
 import { Context, use } from "./context.js";
 import { loadCore, type Core } from "./core.js";
 import { requestDevice } from "./device.js";
@@ -17,7 +17,7 @@ export interface Limits {
 }
 
 export interface InitOptions {
-  /** "auto" is WebGPU, else the CPU. "gpu" rejects without WebGPU. Your own device is never destroyed. */
+  /** "auto" is a hardware GPU, else the CPU. "gpu" takes a software one too, or rejects. Your own device is never destroyed. */
   device?: "auto" | "gpu" | "cpu" | GPUDevice;
   /** In place of navigator.gpu: in Node, `create([])` from the webgpu package. */
   gpu?: GPU;
@@ -26,7 +26,7 @@ export interface InitOptions {
   /** Caps on the device's limits. */
   limits?: Partial<Limits>;
   /** The module's address or bytes, if it is not beside the script. */
-  wasm?: URL | BufferSource;
+  wasm?: string | URL | BufferSource;
 }
 
 const OPTIONS = fields({
@@ -38,7 +38,7 @@ const OPTIONS = fields({
     maxBufferBytes: COUNT, maxBindingBytes: COUNT, maxWorkgroups: COUNT32,
     maxInvocations: COUNT32, maxWorkgroupBytes: COUNT32, maxStorageBuffers: COUNT32,
   }),
-  wasm: kind("a URL object or bytes", OBJECT.test),
+  wasm: kind("a URL, a path or bytes", (value) => ArrayBuffer.isView(value) || ["String", "URL", "ArrayBuffer"].includes(tagOf(value))),
 });
 
 const PRESET_POWER: Record<string, GPUPowerPreference> = { mobile: "low-power", desktop: "high-performance" };
@@ -48,7 +48,7 @@ async function findDevice(options: InitOptions): Promise<{ device?: GPUDevice; o
   if (typeof device === "object") return { device };
   if (device === "cpu") return {};
   try {
-    return { device: await requestDevice(gpu, options.power ?? PRESET_POWER[preset]), owner: gpu };
+    return { device: await requestDevice(gpu, device === "gpu", options.power ?? PRESET_POWER[preset]), owner: gpu };
   } catch (cause) {
     if (device === "gpu") throw cause;
     console.warn(`tenweft is using the CPU: ${messageOf(cause)}`);

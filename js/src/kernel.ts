@@ -4,7 +4,7 @@ import { CONTEXT, current, type Context } from "./context.js";
 import { CoreError } from "./core.js";
 import { int64s, pointers } from "./marshal.js";
 import { Resource } from "./resource.js";
-import { adoptAll, VALUES, withHandles, type Tensor, type Value } from "./tensor.js";
+import { adoptAll, SOME_VALUES, VALUES, withHandles, type Tensor, type Value } from "./tensor.js";
 
 export interface KernelOptions {
   /** Lists such as "x: f32, ids: i32". */
@@ -42,7 +42,7 @@ export class Kernel extends Resource {
 }
 
 checkMethods(Kernel, {
-  run: { options: fields({ outputs: VALUES, inputs: VALUES, scalars: listOf("a list of numbers that fit in f32", F32), grid: INTEGERS }, "outputs") },
+  run: { options: fields({ outputs: SOME_VALUES, inputs: VALUES, scalars: listOf("a list of numbers that fit in f32", F32), grid: INTEGERS }, "outputs") },
 });
 
 const OPTIONS = fields({

@@ -4,7 +4,7 @@ import type { Argument } from "./context.js";
 import { DTYPE, dtypeCode, exact, type DType } from "./dtype.js";
 import { int64s, integer, pointers } from "./marshal.js";
 import { scope } from "./resource.js";
-import { adopt, op, OPERAND, storable, VALUE, VALUES, withHandles, type Operand, type Tensor, type Value } from "./tensor.js";
+import { adopt, op, OPERAND, storable, VALUE, SOME_VALUES, withHandles, type Operand, type Tensor, type Value } from "./tensor.js";
 
 const SPELLINGS: Record<string, string> = { isnan: "isNaN", isinf: "isInf", isfinite: "isFinite", var: "variance" };
 const camelCase = (name: string) => SPELLINGS[name] ?? name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
@@ -201,14 +201,14 @@ export const pad = checked("pad", { x: VALUE, widths: WIDTHS, "value?": F32 },
   (x: Value, widths: readonly (readonly [number, number])[], value: number = 0): Tensor =>
     op("pad", [x], ...list(widths.flat()), exact("pad", value, x.dtype)));
 
-export const concat = checked("concat", { tensors: VALUES, "axis?": INTEGER },
+export const concat = checked("concat", { tensors: SOME_VALUES, "axis?": INTEGER },
   (tensors: readonly Value[], axis: number = 0): Tensor => {
     return withHandles(tensors, (context, handles) =>
       adopt(context, context.call("concat", pointers(handles), handles.length, integer(axis))));
   });
 
 /** Joins tensors of one shape along a new axis. */
-export const stack = checked("stack", { tensors: VALUES, "axis?": INTEGER },
+export const stack = checked("stack", { tensors: SOME_VALUES, "axis?": INTEGER },
   (tensors: readonly Value[], axis: number = 0): Tensor =>
     scope(() => concat(tensors.map((x) => expandDims(x, axis)), axis)));
 

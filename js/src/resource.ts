@@ -1,12 +1,11 @@
 // Ownership of the core's objects: disposal, scopes, and finalisers as a net.
 import { checked, FUNCTION, instanceOf } from "./arguments.js";
 import type { Context } from "./context.js";
-import { reachable } from "./tree.js";
+import { heldBy } from "./holdings.js";
 
 // The symbol that compilers of `using` fall back on, where the engine has none.
 (Symbol as { dispose: symbol }).dispose ??= Symbol.for("Symbol.dispose");
 
-const finalisers = new FinalizationRegistry<() => void>((release) => release());
 const scopes: Set<Resource>[] = [];
 
 /** Something that holds memory of a context until it is disposed. */
@@ -22,7 +21,7 @@ export class Resource implements Disposable {
   constructor(readonly context: Context, handle: number, release: string) {
     this.#handle = handle;
     this.#release = releaser(context, release, handle);
-    finalisers.register(this, this.#release, this);
+    context.finalisers.register(this, this.#release, this);
   }
 
   /** @internal */
@@ -32,7 +31,7 @@ export class Resource implements Disposable {
 
   /** @internal Its address in the core. */
   get handle(): number {
-    if (!this.#handle) throw new Error("used after it was disposed, or after its scope ended");
+    if (!this.#handle) throw new Error("used after it was disposed, or after its scope ended: return it from the scope, or keep it");
     return this.#handle;
   }
 
@@ -45,7 +44,7 @@ export class Resource implements Disposable {
   dispose(): void {
     if (!this.#handle) return;
     this.#handle = 0;
-    finalisers.unregister(this);
+    this.context.finalisers.unregister(this);
     this.#release();
   }
 
@@ -81,7 +80,8 @@ export const keep = checked("keep", { tensor: instanceOf("a tensor", Resource) }
 
 /**
  * Runs `body`, and frees the tensors that it made, except those that it returns, alone or in arrays,
- * Maps and objects. A scope cannot span an await.
+ * Maps and objects. It frees none if it returns an object with #private fields, which may hold any.
+ * A scope cannot span an await.
  */
 export const scope = checked("scope", { body: FUNCTION }, <T>(body: () => T): T => {
   const owned = new Set<Resource>();
@@ -89,7 +89,7 @@ export const scope = checked("scope", { body: FUNCTION }, <T>(body: () => T): T 
   try {
     const result = body();
     if (result instanceof Promise) throw new TypeError("a scope cannot span an await: return the tensor, then read it");
-    for (const leaf of reachable(result)) {
+    for (const leaf of heldBy(result) ?? owned) {
       if (owned.delete(leaf as Resource)) scopes.at(-2)?.add(leaf as Resource);
     }
     return result;

@@ -120,6 +120,8 @@ export const VALUE = instanceOf("a tensor", Value);
 /** @internal */
 export const VALUES = listOf("a list of tensors", VALUE);
 /** @internal */
+export const SOME_VALUES = listOf("a list of one or more tensors", VALUE, 1);
+/** @internal */
 export const OPERAND = either(VALUE, NUMBER);
 
 export function relinquish(context: Context, handle: number): void {

@@ -25,6 +25,9 @@ export function entriesOf(node: unknown): Entry[] | undefined {
   return RECORD.test(node) ? Object.entries(node as object) : undefined;
 }
 
+/** The copies that `rebuild` made of objects. They lack the #private fields of their class. */
+export const copies = new WeakSet<object>();
+
 /** A node of the same class, with other children. */
 export function rebuild(node: unknown, entries: Entry[]): unknown {
   const children = entries.map(([, child]) => child);
@@ -34,7 +37,9 @@ export function rebuild(node: unknown, entries: Entry[]): unknown {
   if (node instanceof Set) return Object.setPrototypeOf(new Set(children), prototype);
   const properties = Object.getOwnPropertyDescriptors(node as Record<string, unknown>);
   for (const [key, value] of entries) properties[key as string] = { value, writable: true, enumerable: true, configurable: true };
-  return Object.create(prototype, properties);
+  const copy = Object.create(prototype, properties);
+  if (isInstance(copy)) copies.add(copy);
+  return copy;
 }
 
 /** Everything in the tree, each object once, so it may have cycles. */

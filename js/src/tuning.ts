@@ -1,8 +1,8 @@
 // Tuning: timing the variants of each kernel on this device, and remembering the fastest.
-import { ANYTHING, BOOLEAN, checked, fields, FUNCTION, STRING } from "./arguments.js";
+import { ANYTHING, BOOLEAN, checkArgument, checked, fields, FUNCTION, STRING } from "./arguments.js";
 import { CONTEXT, current, type Context } from "./context.js";
 import { pointers } from "./marshal.js";
-import { withHandles, type Tensor } from "./tensor.js";
+import { VALUE, withHandles, type Tensor } from "./tensor.js";
 import { leaves, type Tree } from "./tree.js";
 
 export interface Result {
@@ -52,6 +52,7 @@ async function run(context: Context, onProgress: Progress | undefined, start: (c
 export const tune = checked("tune", { tensors: ANYTHING, "options?": fields({ onProgress: FUNCTION }) },
   async (tensors: Tree<Tensor>, { onProgress }: { onProgress?: Progress } = {}): Promise<void> => {
     const list = leaves(tensors);
+    for (const leaf of list) checkArgument("tune", "each of tensors", VALUE, leaf);
     if (!list.length) return;
     await run(list[0].context, onProgress, (callback) =>
       withHandles(list, (context, handles) => context.call("tune_async", pointers(handles), handles.length, callback, 0)));

@@ -8,4 +8,5 @@ await runChecks({
   cpu: { ...anywhere, ...attention, ...small, ...large },
   gpu: { ...anywhere, ...gpuOnly, ...attention, ...failures, ...small, ...large },
   presets: { ...attention, ...small },
+  compatibility: anywhere,
 });

@@ -24,5 +24,5 @@ test("the manual's samples run, and print what they should", async (t) => {
   const { page, close } = await openPage();
   t.after(close);
   const printed = (await page.evaluate(printedBy, code)).join("\n");
-  assert.match(printed, /^gpu 0\.1496\d*,3\.0064\d*\n9\.1666\d*\n[01]\.\d+\n21,43\nepoch 3 2 2,3$/);
+  assert.match(printed, /^[cg]pu 0\.1496\d*,3\.0064\d*\n9\.1666\d*\n[01]\.\d+\n21,43\nepoch 3 2 2,3$/);
 });

@@ -1,6 +1,9 @@
 // Files, tuning and profiling, in Chromium.
 import assert from "node:assert/strict";
+import { randomBytes } from "node:crypto";
+import { createServer } from "node:http";
 import { after, before, test } from "node:test";
+import { gzipSync } from "node:zlib";
 
 import { openPage } from "./harness.mjs";
 
@@ -71,6 +74,40 @@ test("a missing or short file rejects", async () => {
     await tw.loadFile(new Response(bytes.slice(0, -4), { headers: { "content-length": bytes.length } }));
   });
   await assert.rejects(short, /cut short: it ended after/);
+});
+
+test("another origin may compress a file without saying so, and a plain one still streams", async (t) => {
+  const save = (tw, values) => {
+    const x = tw.tensor(values, { dtype: "u8" });
+    return Promise.all([tw.saveNpy(x), tw.saveSafetensors({ "": x })]).then((files) => files.map((file) => [...file]));
+  };
+  let body, headers, ends;
+  const server = createServer((_, response) => {
+    response.writeHead(200, { "access-control-allow-origin": "*", "content-length": body.length, ...headers });
+    return ends ? response.end(body) : response.write(body.subarray(0, -1));
+  });
+  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  t.after(() => (server.close(), server.closeAllConnections()));
+  const url = `http://127.0.0.1:${server.address().port}/`;
+  // At level 0 the compressed file is the longer one.
+  for (const [values, level] of [[Array(200_000).fill(7), 9], [[...randomBytes(200_000)], 0], [[1, 2], 0]]) {
+    for (const file of await inPage(save, values)) {
+      [body, headers, ends] = [gzipSync(Buffer.from(file), { level }), { "content-encoding": "gzip" }, true];
+      assert.deepEqual(await inPage(async (tw, url) => [...await (await tw.loadNpy(url)).read()], url), values);
+      if (values.length < 100_000) continue;
+      [body, headers, ends] = [Buffer.from(file), {}, false];
+      assert.deepEqual(await inPage(async (tw, url) => (await tw.inspectFile(url)).entries[0].shape, url), [values.length]);
+    }
+  }
+});
+
+test("the module is found by a relative address", async () => {
+  const got = await inPage(async (tw) => {
+    const earlier = tw.current();
+    await tw.init({ device: "cpu", wasm: "dist/tenweft.wasm" });
+    return tw.ones([2]).sum().item().finally(() => tw.use(earlier));
+  });
+  assert.equal(got, 2);
 });
 
 test("a download that breaks off, an error page and a Git LFS pointer are named", async () => {

@@ -27,7 +27,7 @@ const INSTALLED = "/node_modules/tenweft/dist/index.js";
 const ANSWER = "gpu 15,23";
 const program = (from, report, options = "") => `
   import * as tw from "${from}";
-  tw.init(${options}).then(async (context) => {
+  tw.init({ device: "gpu", ${options} }).then(async (context) => {
     const y = tw.tensor([[1, 2], [3, 4]]).matmul(tw.tensor([-6, 10])).add(1);
     return context.backend + " " + await y.read();
   }).catch(String).then(${report});`;
@@ -84,7 +84,7 @@ test("served by Vite, set up as the guide says", async (t) => {
 
 test("in Node, with the webgpu package", () => {
   const report = "(text) => { console.log(text); process.exit(); }";
-  write("node.js", `import { create } from "${import.meta.resolve("webgpu")}";${program("tenweft", report, "{ gpu: create([]) }")}`);
+  write("node.js", `import { create } from "${import.meta.resolve("webgpu")}";${program("tenweft", report, "gpu: create([])")}`);
   const driver = findSoftwareVulkan();
   const env = { ...process.env, ...(driver && { VK_ICD_FILENAMES: driver }) };
   assert.equal(run(process.execPath, ["node.js"], { env, timeout: 60_000 }).trim(), ANSWER);

@@ -12,7 +12,7 @@ before(async () => {
   [browser, site] = await Promise.all([launch(), servePage(0)]);
   page = await browser.newPage({ viewport: { width: 1200, height: 900 } });
   page.on("pageerror", (error) => uncaught.push(error.message));
-  await page.goto(site.url);
+  await page.goto(`${site.url}?gpu`);
 });
 
 after(async () => {
@@ -110,7 +110,7 @@ test("fits a phone", async () => {
 
 test("works on the CPU without WebGPU, and says why", async () => {
   await page.addInitScript(() => delete Navigator.prototype.gpu);
-  await page.reload();
+  await page.goto(site.url);
   await page.waitForSelector("#status:has-text('On the CPU: no navigator.gpu')");
   assert.equal(await press("#training"), "");
   assert.ok(parseFloat(await page.textContent("#accuracy")) > 90);

@@ -2,11 +2,12 @@
 import { after, test } from "node:test";
 import { openPage } from "./harness.mjs";
 
-async function runInPage([name, options]) {
+async function runInPage([name, { compatibility, ...options }]) {
   const tw = await import("/dist/index.js");
   const names = ["api", "arguments", "attention", "blocks", "buffers", "failures", "pitfalls", "transforms"];
   const files = await Promise.all(names.map((file) => import(`/test/checks/${file}.mjs`)));
   const groups = Object.assign({}, ...files);
+  if (compatibility) options.gpu = (await import("/test/compatibility_level.mjs")).gpu;
   const context = await tw.init(options);
   try {
     await Object.assign({}, ...Object.values(groups))[name](options);
@@ -15,14 +16,15 @@ async function runInPage([name, options]) {
   }
 }
 
-/** Takes the checks for the CPU back end, for WebGPU, and for each of its presets. */
-export async function runChecks({ cpu, gpu, presets = {} }) {
+/** Takes the checks for the CPU back end, for WebGPU, for each of its presets, and more for its compatibility level. */
+export async function runChecks({ cpu, gpu, presets = {}, compatibility = {} }) {
   const { page, close } = await openPage();
   after(close);
   const runs = [
     ["cpu", { device: "cpu" }, cpu],
     ["gpu", { device: "gpu" }, gpu],
     ...["portable", "mobile", "desktop"].map((preset) => [preset, { device: "gpu", preset }, presets]),
+    ["compatibility level", { device: "gpu", compatibility: true }, { ...presets, ...compatibility }],
   ];
   for (const [label, options, checks] of runs) {
     for (const name of Object.keys(checks)) {

@@ -8,7 +8,7 @@ import { startInspector } from "./inspector.js";
 import { startTraining } from "./training.js";
 
 try {
-  const context = await tw.init();
+  const context = await tw.init({ device: new URLSearchParams(location.search).has("gpu") ? "gpu" : "auto" });
   const slow = context.info.kind === "software" || context.backend === "cpu";
   showAdapter(context);
   startTraining(slow);

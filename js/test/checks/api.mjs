@@ -109,6 +109,59 @@ export const anywhere = {
     await fails(() => kept.neg(), /disposed/);
     await fails(() => tw.scope(async () => {}), /await/);
   },
+  async "a scope finds tensors wherever its result holds them"() {
+    class Tagged {
+      constructor(t) { this.t = t; }
+      get [Symbol.toStringTag]() { return "Tagged"; }
+    }
+    const key = Symbol();
+    const holders = [
+      [(t) => new Map([["t", t]]), (map) => map.get("t")], [(t) => new Map([[t, 1]]), (map) => [...map.keys()][0]],
+      [(t) => new Set([t]), (set) => [...set][0]], [(t) => ({ [key]: t }), (object) => object[key]],
+      [(t) => new Tagged(t)], [(t) => Object.defineProperty({}, "t", { value: t })],
+      ...[[], new Map(), () => 0, new Error(), new tw.random.Generator(0)].map((holder) => [(t) => Object.assign(holder, { t })]),
+    ];
+    for (const [wrap, unwrap = ({ t }) => t] of holders) {
+      let step;
+      await holds(unwrap(tw.scope(() => tw.scope(() => wrap((step = tensor([1])).add(1))))), [2]);
+      await fails(() => step.read(), /disposed/);
+    }
+  },
+  async "tensors in private fields outlive a scope"() {
+    class Scale {
+      #by = tensor([3]);
+      apply(x) { return x.mul(this.#by); }
+    }
+    const [layer] = tw.scope(() => [new (class extends Scale {})()]);
+    await holds(layer.apply(tensor([2])), [6]);
+    let step;
+    const model = Object.assign(new Scale(), { w: tensor([2]) });
+    await holds(tw.grad((m) => (step = m.w.square()).sum())(model).w, [4]);
+    await fails(() => step.read(), /disposed/);
+  },
+  async "a call that is refused changes nothing"(options) {
+    const context = tw.current();
+    const [used, fresh] = [0, 0].map((seed) => new tw.random.Generator(seed));
+    const x = tw.ones([2, 3]);
+    const mean = tw.variable(tw.zeros([3]));
+    const closed = await tw.init(options);
+    closed.close();
+    tw.use(context);
+    const refused = [
+      () => used.normal([2], { mean: x }), () => used.normal([2], { std: 1e39 }), () => used.integers([2], 3, 1),
+      () => used.uniform([-1]), () => tw.nn.dropout(x, 2, used), () => tw.configure({ fusion: false, memoryBudget: 2 ** 70 }),
+      () => tw.nn.batchNormTraining(x, { runningMean: mean, runningVariance: tw.variable(tw.ones([2])) }),
+      () => tw.compile((a) => (mean.assign(1), used.bits([1]), a.reshape([5])))(x),
+      () => tw.use(closed), () => tw.init({ ...options, preset: "tablet" }),
+    ];
+    for (const action of refused) await fails(action, /./);
+    same(tw.current() === context, true);
+    same(await used.bits([4]).read(), await fresh.bits([4]).read());
+    await holds(mean, [0, 0, 0]);
+    const { dispatches } = tw.stats();
+    await tensor([1, 2]).exp().neg().read();
+    same(tw.stats().dispatches - dispatches, 1);
+  },
   async "contexts do not mix"() {
     const x = tensor([1]);
     await tw.init({ device: "cpu" });

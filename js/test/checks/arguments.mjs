@@ -46,6 +46,8 @@ export const argumentChecks = {
       [() => new tw.random.Generator(0.5), /seed/], [() => tw.configure({ fuse: false }), /"fuse"/],
       [() => tw.init({ limits: { maxBytes: 1 } }), /"maxBytes"/], [() => tw.grad(tw.exp, 1), /too many/],
       [() => tw.compile(tw.exp, { integers: { 1: [0, 2] } })(x), /argument 1/], [() => tw.keep([x]), /keep/],
+      [() => tw.concat([]), /concat: tensors/], [() => tw.stack([]), /stack: tensors/], [() => tw.tuning.tune([x, undefined]), /tune: each of tensors/],
+      [() => tw.vjp(() => undefined, x, x), /function's results/], [() => tw.vjp((a) => [a], x, [undefined]), /cotangents/],
     ];
     for (const [action, pattern] of cases) await fails(action, pattern);
   },
