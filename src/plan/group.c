@@ -177,6 +177,9 @@ static bool can_multiply(twi_value *value) {
 
 static bool has_room(const twi_wishes *wishes, const twi_value *value, int copies) {
     const tnw_tensor *node = value->node;
+    /* Any node fits a kernel of its own: of a random word's four inputs, two share a buffer. */
+    if (value->group->value_count == 1)
+        return true;
     int most_values = MAX_VALUES - (wishes->may_cut ? WINDOW_VALUES : 0);
     int more_inputs = wishes->may_cut && node->kind == TWI_NODE_REDUCE ? 0 : -1;
     for (int i = 0; i < node->input_count; i++)

@@ -162,6 +162,11 @@ export const anywhere = {
     await tensor([1, 2]).exp().neg().read();
     same(tw.stats().dispatches - dispatches, 1);
   },
+  async "a seed gives the CPU's numbers"() {
+    const context = tw.current();
+    const draw = (on) => tw.nn.dropout(tw.ones([64], { context: on }), 0.5, new tw.random.Generator(7, on)).read();
+    same(await draw(context), await draw(await tw.init({ device: "cpu" })));
+  },
   async "contexts do not mix"() {
     const x = tensor([1]);
     await tw.init({ device: "cpu" });
