@@ -129,6 +129,14 @@ static void write_row(twi_writer *w, int k, int row) {
     }
 }
 
+/* What round r of a rolled loop adds to a place in the slab. Blocks are skewed every fourth row. */
+static twi_phrase round_start(const loader *l, int unroll) {
+    if (l->blocks && unroll < 4)
+        return twi_say(" + r / %du * %du + r %% %du * %du", 4 / unroll, row_start(l, 4), 4 / unroll,
+                       row_start(l, unroll));
+    return twi_say(" + r * %du", row_start(l, unroll));
+}
+
 static void write_products(twi_writer *w, const loader *loaders) {
     const twi_variant *v = &w->spec->variant;
     int down = v->tile_m / v->thread_m;
@@ -137,9 +145,9 @@ static void write_products(twi_writer *w, const loader *loaders) {
     if (rolled)
         twi_line(w, "for (var r = 0u; r < %du; r++) {", v->tile_k / v->unroll);
     twi_line(w, "let at_a = half_a + y%s;",
-             rolled ? TWI_SAY(" + r * %du", row_start(&loaders[0], v->unroll)) : "");
+             rolled ? round_start(&loaders[0], v->unroll).chars : "");
     twi_line(w, "let at_b = half_b + x%s;",
-             rolled ? TWI_SAY(" + r * %du", row_start(&loaders[1], v->unroll)) : "");
+             rolled ? round_start(&loaders[1], v->unroll).chars : "");
     for (int k = 0; k < v->unroll; k++) {
         for (int i = 0; i < v->thread_m / 4; i++)
             twi_line(w, "let a%d_%d = slab_a[at_a + %du];", k, i,
