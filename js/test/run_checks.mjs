@@ -24,7 +24,8 @@ export async function runChecks({ cpu, gpu, presets = {}, compatibility = {} }) 
     ["cpu", { device: "cpu" }, cpu],
     ["gpu", { device: "gpu" }, gpu],
     ...["portable", "mobile", "desktop"].map((preset) => [preset, { device: "gpu", preset }, presets]),
-    ["compatibility level", { device: "gpu", compatibility: true }, { ...presets, ...compatibility }],
+    // Early versions of that level have 4 storage buffers.
+    ["compatibility level", { device: "gpu", compatibility: true, limits: { maxStorageBuffers: 4 } }, { ...presets, ...compatibility }],
   ];
   for (const [label, options, checks] of runs) {
     for (const name of Object.keys(checks)) {
