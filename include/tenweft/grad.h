@@ -28,6 +28,10 @@ TNW_API tnw_tensor *tnw_stop_gradient(tnw_tensor *x);
 TNW_API tnw_tensor *tnw_watch(tnw_tensor *x);
 TNW_API void tnw_unwatch(tnw_context *ctx);
 
+/* Promises that gradients are taken only by tensors that are being watched. Otherwise a history
+ * that leads to a float tensor which the caller holds is never evaluated early to save memory. */
+TNW_API void tnw_require_watch(tnw_context *ctx, bool on);
+
 /* Whether a gradient can flow from `t` to a tensor that is being watched. */
 TNW_API bool tnw_is_watched(const tnw_tensor *t);
 

@@ -8,7 +8,8 @@
  *
  * A variable names a tensor of fixed shape and dtype. Assignments apply in program order, and like
  * ops they are lazy. One reuses the old value's memory if, when it is evaluated, nothing else can
- * reach that value: so end the scope that holds it first. */
+ * reach that value: so end the scope that holds it first. One that rests on an index out of range
+ * is skipped, and a later read reports that once. */
 
 typedef struct tnw_variable tnw_variable;
 
@@ -54,11 +55,13 @@ TNW_API tnw_tensor *tnw_record_input(tnw_program *program, tnw_dtype dtype, cons
 TNW_API tnw_tensor *tnw_record_index(tnw_program *program, const int64_t *shape, int rank,
                                      int64_t low, int64_t high);
 
-/* Plans and compiles the outputs and the assignments, and sets their working memory aside. */
+/* Plans and compiles the outputs and the assignments. A context's programs share their working
+ * memory. */
 TNW_API tnw_status tnw_record_end(tnw_program *program, tnw_tensor *const *outputs, int count);
 
 /* Queues the program's work, as tnw_eval does. The inputs must have the recorded dtypes and shapes.
- * Each output is set to a new result, or to an error tensor. */
+ * Each output is set to a new result, or to an error tensor. A run makes all its assignments or
+ * none, even if only the device finds the fault. */
 TNW_API tnw_status tnw_run(tnw_program *program, tnw_tensor *const *inputs, int input_count,
                            tnw_tensor **outputs, int output_count);
 

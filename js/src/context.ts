@@ -71,6 +71,7 @@ export class Context implements Disposable {
     this.#handle = handle;
     this.backend = device ? "gpu" : "cpu";
     this.info = readInfo(core, this.call("context_device", handle));
+    this.call("require_watch", handle, true);
   }
 
   /** @internal */

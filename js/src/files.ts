@@ -81,31 +81,36 @@ function choose(entries: Entry[], names?: readonly string[]): Entry[] {
 const NPY_OPTIONS = { context: CONTEXT, onProgress: FUNCTION };
 const OPTIONS = { ...NPY_OPTIONS, names: listOf("a list of strings", STRING) };
 
+/** @internal `namesIn` picks the tensors, given the core's file. */
+export async function loadChosen(from: FileSource, options: LoadOptions, namesIn?: (file: number) => string[]): Promise<LoadedFile> {
+  const { context = current() } = options;
+  let source = await openSource(from);
+  const tensors = new Map<string, Tensor>();
+  try {
+    let { names } = options;
+    const inspect = namesIn && ((file: number) => (names = namesIn(file)));
+    // Another origin hides Content-Encoding. A header that does not fit the size is the sign of it.
+    const info = await readHeader(context, source, inspect).catch(async (error) => {
+      if (!source.sizeIsClaimed) throw error;
+      return readHeader(context, (source = await source.measured()), inspect);
+    });
+    const loader = new Loader(context, source, options);
+    for (const entry of choose(info.entries, names)) {
+      tensors.set(entry.name, await (entry.reordered ? loader.whole(entry) : loader.stream(entry)));
+    }
+    await context.synchronize(); // Running out of device memory shows only now.
+    return { ...info, tensors: Object.fromEntries(tensors) };
+  } catch (error) {
+    for (const tensor of tensors.values()) tensor.dispose();
+    throw error;
+  } finally {
+    source.close();
+  }
+}
+
 /** Streams a file to the device in pieces. Its format is found by its content. */
 export const loadFile = checked("loadFile", { from: SOURCE, "options?": fields(OPTIONS) },
-  async (from: FileSource, options: LoadOptions = {}): Promise<LoadedFile> => {
-    const { context = current() } = options;
-    let source = await openSource(from);
-    const tensors = new Map<string, Tensor>();
-    try {
-      // Another origin hides Content-Encoding. A header that does not fit the size is the sign of it.
-      const info = await readHeader(context, source).catch(async (error) => {
-        if (!source.sizeIsClaimed) throw error;
-        return readHeader(context, (source = await source.measured()));
-      });
-      const loader = new Loader(context, source, options);
-      for (const entry of choose(info.entries, options.names)) {
-        tensors.set(entry.name, await (entry.reordered ? loader.whole(entry) : loader.stream(entry)));
-      }
-      await context.synchronize(); // Running out of device memory shows only now.
-      return { ...info, tensors: Object.fromEntries(tensors) };
-    } catch (error) {
-      for (const tensor of tensors.values()) tensor.dispose();
-      throw error;
-    } finally {
-      source.close();
-    }
-  });
+  async (from: FileSource, options: LoadOptions = {}): Promise<LoadedFile> => loadChosen(from, options));
 
 /** Reads only the header. */
 export const inspectFile = checked("inspectFile", { from: SOURCE, "context?": CONTEXT },

@@ -103,11 +103,16 @@ function parse(context: Context, file: number): Header | number {
   };
 }
 
-export async function readHeader(context: Context, source: Source): Promise<Header> {
+/** `inspect` gets the core's file, if it opens. */
+export async function readHeader(context: Context, source: Source, inspect?: (file: number) => void): Promise<Header> {
   let result: Header | number = Math.min(source.size, 1 << 16);
   while (typeof result === "number") {
     const head: Uint8Array = await source.peek(result);
-    result = withFile(context, head, source.size, (file) => parse(context, file));
+    result = withFile(context, head, source.size, (file) => {
+      const parsed = parse(context, file);
+      if (typeof parsed !== "number") inspect?.(file);
+      return parsed;
+    });
   }
   return result;
 }

@@ -1,14 +1,15 @@
 // Optimisers, with PyTorch's update rules.
 import { ANYTHING, BOOLEAN, checkArgument, checker, checkMethods, fields, FINITE, listOf } from "./arguments.js";
+import { withStrings } from "./files_save.js";
 import { pointers, struct } from "./marshal.js";
 import { Resource } from "./resource.js";
 import { announce, contextOf, VALUE, withHandles, type Tensor } from "./tensor.js";
 import { named, type Tree } from "./tree.js";
 import { Variable } from "./variable.js";
 
-/** A variable that is valid for as long as the optimiser that owns it. */
-class State extends Variable {
-  constructor(private readonly owner: Optimizer, handle: number) {
+/** @internal A variable that is valid for as long as the optimiser that owns it. */
+export class State extends Variable {
+  constructor(readonly owner: Optimizer, handle: number, readonly isRate: boolean) {
     super(owner.context, handle, "");
   }
 
@@ -31,6 +32,7 @@ export abstract class Optimizer extends Resource {
     super(context, context.call(`${kind}_new`, context.handle, handles, handles.length, lr, options), "optimizer_release");
     context.check("optimizer_status", this.handle);
     this.#paths = [...byPath.keys()];
+    withStrings(context, [this.#paths], ([names]) => context.check("optimizer_name_parameters", this.handle, names, handles.length));
     this.#lr = lr;
     announce(this);
   }
@@ -46,6 +48,11 @@ export abstract class Optimizer extends Resource {
     this.#lr = value;
   }
 
+  /** @internal For a rate that was loaded. */
+  noteRate(value: number): void {
+    this.#lr = value;
+  }
+
   /** Assigns the parameters their next values, lazily. `grads` has the parameters' structure. */
   step(grads: Tree<Tensor>): void {
     const byPath = named(grads);
@@ -58,7 +65,7 @@ export abstract class Optimizer extends Resource {
       context.check("optimizer_step", this.handle, pointers(handles), handles.length), this.context);
   }
 
-  /** Queues the steps so far. A loop that is not compiled calls this after each step's scope. */
+  /** Queues the steps so far. A loop that is not compiled calls this after each step's scope. If it throws, the latest step is undone. */
   evaluate(): void {
     this.context.check("optimizer_eval", this.handle);
   }
@@ -68,7 +75,7 @@ export abstract class Optimizer extends Resource {
     const { context, handle } = this;
     const entry = (_: unknown, i: number) => [
       context.text(context.call("optimizer_state_name", handle, i)).replace("optimizer.", ""),
-      new State(this, context.call("optimizer_state", handle, i)),
+      new State(this, context.call("optimizer_state", handle, i), i === 1),
     ];
     return Object.fromEntries(Array.from({ length: context.call("optimizer_state_count", handle) }, entry));
   }

@@ -206,6 +206,8 @@ int is_number(PyObject *object);
 
 bool add_tensor_functions(PyObject *module);
 bool add_evaluation_functions(PyObject *module);
+/* The UTF-8 of a tuple's strings, in a list to free with PyMem_Free; or NULL. */
+const char **borrow_strings(PyObject *tuple);
 bool add_file_functions(PyObject *module);
 bool add_file_info_functions(PyObject *module);
 bool add_program_functions(PyObject *module);

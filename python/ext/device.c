@@ -31,6 +31,7 @@ static bool open_context(Device *self, const tnw_options *options) {
         return false;
     }
     tnw_set_interrupt(self->ctx, signal_handler_raised, NULL);
+    tnw_require_watch(self->ctx, true);
     return true;
 }
 

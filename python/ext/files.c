@@ -84,7 +84,7 @@ static PyObject *save_npy(PyObject *Py_UNUSED(module), PyObject *const *args, Py
 }
 
 /* The strings of a tuple, which keeps them alive. Free the array with PyMem_Free. */
-static const char **borrow_strings(PyObject *tuple) {
+const char **borrow_strings(PyObject *tuple) {
     const char **strings = PyMem_Calloc((size_t)PyTuple_Size(tuple) + 1, sizeof *strings);
     if (!strings)
         PyErr_NoMemory();

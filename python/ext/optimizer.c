@@ -51,7 +51,25 @@ static PyObject *step(PyObject *Py_UNUSED(module), PyObject *args) {
     tnw_optimizer *optimizer = begin_method(&c, "DL", args);
     if (!optimizer)
         return NULL;
-    return finish_status(&c, tnw_optimizer_step(optimizer, c.args[1].tensors, c.args[1].count));
+    bool recording = c.device->recording != NULL;
+    tnw_status status = tnw_optimizer_step(optimizer, c.args[1].tensors, c.args[1].count);
+    if (status == TNW_OK && !recording)
+        WITHOUT_GIL(status = tnw_optimizer_eval(optimizer));
+    return finish_status(&c, status);
+}
+
+static PyObject *name_parameters(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *object, *tuple, *result = NULL;
+    Device *device;
+    if (!PyArg_ParseTuple(args, "OO!", &object, &PyTuple_Type, &tuple))
+        return NULL;
+    tnw_optimizer *optimizer = unwrap_resource(object, release_optimizer, &device);
+    const char **names = optimizer ? borrow_strings(tuple) : NULL;
+    if (names && lock_device(device))
+        result = unlock_and_check(
+            device, tnw_optimizer_name_parameters(optimizer, names, (int)PyTuple_Size(tuple)));
+    PyMem_Free((void *)names);
+    return result;
 }
 
 static PyObject *set_learning_rate(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -84,6 +102,7 @@ bool add_optimizer_functions(PyObject *module) {
         METHOD("adamw_new", adamw_new, METH_FASTCALL),
         METHOD("optimizer_step", step, METH_VARARGS),
         METHOD("optimizer_set_learning_rate", set_learning_rate, METH_VARARGS),
+        METHOD("optimizer_name_parameters", name_parameters, METH_VARARGS),
         METHOD("optimizer_state", state, METH_O),
         {0}};
     return PyModule_AddFunctions(module, functions) == 0;

@@ -37,6 +37,9 @@ def save_checkpoint(path: str | os.PathLike[str], tree: Any) -> None:
 
 
 def load_checkpoint(path: str | os.PathLike[str], tree: Any) -> None:
-    """Assign each Variable of the tree its value in the file. After a failure none has changed."""
+    """Assign each Variable of the tree its value in the file. After a failure none has changed.
+
+    Tensors that the tree lacks are an error, unless they are a whole part, such as the optimiser.
+    """
     named = _by_name(tree, Variable)
     _core.checkpoint_load(os.fsencode(path), tuple(named), tuple(named.values()))

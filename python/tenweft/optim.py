@@ -6,7 +6,7 @@ from . import _core
 from ._core import Variable
 from ._numbers import number
 from ._tape import differentiating, refuse_differentiated
-from ._tree import leaves, leaves_like, with_leaves
+from ._tree import leaves, leaves_like, named_leaves, with_leaves
 
 __all__ = ["SGD", "AdamW", "Optimizer"]
 
@@ -30,17 +30,16 @@ class Optimizer:
     def __init__(self, params: Any, handle: "_core._Optimizer") -> None:
         self._params = with_leaves(params, leaves(params))
         self._handle = handle
+        _core.optimizer_name_parameters(handle, tuple(name for name, _ in named_leaves(params)))
         state = _core.optimizer_state(handle)
         self._state = {name.removeprefix("optimizer."): x for name, x in state.items()}
 
     def step(self, grads: Any) -> None:
-        """Update the parameters in place, given their gradients in a like tree."""
+        """Update the parameters in place, given their gradients in a like tree, or change nothing."""
         given = leaves_like(self._params, grads, "the gradients")
         if differentiating():
             refuse_differentiated("an optimiser's step", *leaves((self._params, given)))
         _core.optimizer_step(self._handle, given)
-        if not _core.recording_device():
-            _core.eval([*leaves(self._params), *self._state.values()])
 
     @property
     def lr(self) -> float:

@@ -163,7 +163,7 @@ static tnw_status check_history(walk *w) {
         const entry *e = w->entries.items[i];
         if (!e->on_the_way)
             continue;
-        if (e->node->hidden_count)
+        if (e->node->hidden_count && e->node->rule.custom)
             TWI_TRY(check_listed(w, e));
         if (is_quantized_input(w, e->node))
             return twi_fail(&w->error, TNW_ERROR_VALUE,
@@ -337,8 +337,11 @@ tnw_status tnw_vjp(tnw_tensor *const *outputs, tnw_tensor *const *cotangents, in
     if (!ctx && outputs && output_count > 0)
         ctx = twi_context_of(outputs[0]);
     tnw_scope scope = tnw_scope_begin(ctx);
+    size_t idle = 0, *busy = scope.ctx ? &twi_graph_of(ctx)->busy : &idle;
+    ++*busy;
     tnw_status status =
         differentiate(&w, outputs, cotangents, output_count, inputs, input_count, grads);
+    --*busy;
     for (size_t i = 0; i < w.elsewhere.count; i++)
         tnw_scope_end(w.elsewhere.items[i]);
     for (size_t i = 0; i < w.entries.count; i++)

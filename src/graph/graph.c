@@ -54,6 +54,23 @@ static void release_attachments(tnw_tensor *t) {
         t->rule.release(t->rule.user);
 }
 
+static void enlist(tnw_tensor *t) {
+    t->listed = true;
+    t->older = t->graph->newest;
+    if (t->older)
+        t->older->newer = t;
+    t->graph->newest = t;
+}
+
+static void delist(tnw_tensor *t) {
+    if (!t->listed)
+        return;
+    t->listed = false;
+    *(t->newer ? &t->newer->older : &t->graph->newest) = t->older;
+    if (t->older)
+        t->older->newer = t->newer;
+}
+
 void twi_unref(tnw_tensor *t) {
     tnw_tensor *dead = unref_onto(t, NULL);
     while (dead) {
@@ -63,10 +80,20 @@ void twi_unref(tnw_tensor *t) {
         for (int i = 0; i < node->input_count + node->hidden_count; i++)
             dead = unref_onto(node->inputs[i], dead);
         release_attachments(node);
+        delist(node);
         twi_storage_release(node->storage);
         free(node);
         twi_graph_release(graph);
     }
+}
+
+void twi_drop_rule(tnw_tensor *t) {
+    if (t->kind != TWI_NODE_CAST || !t->rule.custom)
+        return;
+    release_attachments(t);
+    t->rule = (twi_rule_of_gradient){.passes = true, .custom = true};
+    while (t->hidden_count)
+        twi_unref(t->inputs[t->input_count + --t->hidden_count]);
 }
 
 void twi_drop_history(tnw_tensor *t) {
@@ -76,6 +103,7 @@ void twi_drop_history(tnw_tensor *t) {
     /* A stopped gradient has no history to miss. */
     t->dropped = count && !twi_stops_gradient(t);
     release_attachments(t);
+    delist(t);
     t->kind = TWI_NODE_DATA;
     t->input_count = t->hidden_count = 0;
     for (int i = 0; i < count; i++)
@@ -146,7 +174,10 @@ static void attach_inputs(tnw_tensor *t, tnw_tensor *const *inputs, int count) {
         t->symbolic |= inputs[i]->symbolic;
         t->watched |= twi_carries_gradient(t) && twi_is_watched(inputs[i]);
         t->imported |= twi_carries_gradient(t) && inputs[i]->imported;
+        twi_join_updates(&t->updates, inputs[i]->updates);
     }
+    if (count && !t->symbolic)
+        enlist(t);
 }
 
 static bool guard_covers(const tnw_tensor *guard, const tnw_tensor *other) {
@@ -244,9 +275,10 @@ tnw_status twi_check_tensors(const char *name, tnw_tensor *const *tensors, int c
 tnw_tensor *twi_bad_inputs(const char *name, tnw_tensor *const *tensors, int count) {
     tnw_context *ctx;
     twi_error error;
-    if (twi_check_tensors(name, tensors, count, &ctx, &error) == TNW_OK)
-        return NULL;
-    return twi_error_tensor(ctx, &error);
+    tnw_status status = twi_check_tensors(name, tensors, count, &ctx, &error);
+    if (status == TNW_OK && ctx)
+        status = twi_graph_of(ctx)->collect(twi_graph_of(ctx), &error);
+    return status == TNW_OK ? NULL : twi_error_tensor(ctx, &error);
 }
 
 int twi_by_serial(const void *a, const void *b) {

@@ -27,6 +27,10 @@ typedef struct twi_graph {
     uint64_t watch_epoch; /* counts the periods of watching */
     /* The next in a ring of graphs between which watched tensors have moved, or NULL. */
     struct twi_graph *watches_with;
+    tnw_tensor *newest; /* of the nodes that have a history and are no part of a recording */
+    /* Called as an op begins. It may evaluate what pins too much memory, unless `busy` is not 0. */
+    tnw_status (*collect)(struct twi_graph *graph, twi_error *error);
+    size_t busy; /* counts the calls under way that rely on histories staying as they are */
     twi_error last_error;
     tnw_tensor *no_memory; /* an error tensor made in advance, held until the close; may be NULL */
 } twi_graph;
@@ -69,6 +73,19 @@ typedef struct twi_range {
     bool reached; /* both ends occur */
 } twi_range;
 
+/* The numbers of the first and last update that a tensor rests on, of those that the device may
+ * have skipped. They count from 1; zero is none. */
+typedef struct twi_updates {
+    uint64_t first, last;
+} twi_updates;
+
+static inline void twi_join_updates(twi_updates *to, twi_updates more) {
+    if (more.last && (!to->last || more.first < to->first))
+        to->first = more.first;
+    if (more.last > to->last)
+        to->last = more.last;
+}
+
 /* What a cast means to gradients. Zero for one that converts. */
 typedef struct twi_rule_of_gradient {
     bool passes; /* it leaves the value as it is */
@@ -83,23 +100,26 @@ struct tnw_tensor {
     size_t refs;      /* all references, those below included */
     size_t handles;   /* the caller's */
     size_t scoped;    /* scopes' */
+    size_t variables; /* those of the variables whose value it is */
     uint64_t serial;  /* inputs have lower ones */
     twi_node_kind kind;
     twi_op op;
     tnw_dtype dtype;
-    bool weak;               /* a number that adopts the dtype that it meets */
-    bool adds;               /* a scatter that adds to its base rather than replacing */
-    bool keeps_largest;      /* such a scatter of u32 that takes the maximum for the sum */
-    bool imported;           /* a gradient could flow from here to another context */
-    bool computed;           /* an earlier evaluation worked this out and did not keep it */
-    bool symbolic;           /* depends on a recording's stand-in, and so has no value */
-    bool replaced;           /* a stand-in for a variable that the recording assigns */
-    bool assigned;           /* a variable's new value, which may overwrite what it was made from */
-    bool dropped;            /* it had inputs before it was evaluated */
-    bool fills_gap;          /* a scatter to a part of its base that was never set */
-    bool first_wins;         /* a minimum or maximum whose gradient is not shared among ties */
-    uint64_t watch_epoch;    /* in which it was made, or 0 if nothing was being watched */
-    bool watched;            /* its gradient flows to a tensor that was watched in that epoch */
+    bool weak;            /* a number that adopts the dtype that it meets */
+    bool adds;            /* a scatter that adds to its base rather than replacing */
+    bool keeps_largest;   /* such a scatter of u32 that takes the maximum for the sum */
+    bool imported;        /* a gradient could flow from here to another context */
+    bool computed;        /* an earlier evaluation worked this out and did not keep it */
+    bool symbolic;        /* depends on a recording's stand-in, and so has no value */
+    bool replaced;        /* a stand-in for a variable that the recording assigns */
+    bool assigned;        /* a variable's new value, which may overwrite what it was made from */
+    bool dropped;         /* it had inputs before it was evaluated */
+    bool listed;          /* in the list that starts at the graph's `newest` */
+    bool pins_input;      /* a gradient by a tensor that the caller holds would need its history */
+    bool fills_gap;       /* a scatter to a part of its base that was never set */
+    bool first_wins;      /* a minimum or maximum whose gradient is not shared among ties */
+    uint64_t watch_epoch; /* in which it was made, or 0 if nothing was being watched */
+    bool watched;         /* its gradient flows to a tensor that was watched in that epoch */
     uint64_t quantized_from; /* the serial of the floats that these blocks stand for, plus 1 */
     twi_shape shape;
     int64_t numel;
@@ -108,6 +128,9 @@ struct tnw_tensor {
     /* A u32 scalar that is not 0 if something went wrong on the way to this tensor: a TWI_FAULT,
      * or else the size of the axis that an index was out of range for. */
     tnw_tensor *guard;
+    twi_updates updates;
+    tnw_tensor *older, *newer; /* if it is listed */
+    int64_t pinned_bytes;      /* by its history, as of the latest collection */
     union {
         double value;
         twi_view view;
@@ -126,7 +149,7 @@ struct tnw_tensor {
     };
     void *scratch; /* for one walk at a time; NULL between walks */
     int input_count;
-    int hidden_count; /* further inputs, which only gradients look at */
+    int hidden_count; /* further inputs, which no kernel reads */
     tnw_tensor **inputs;
 };
 
@@ -198,6 +221,14 @@ tnw_status twi_guard_error(uint32_t value, twi_error *error);
 static inline bool twi_guard_is_clear(const tnw_tensor *guard) {
     return guard->range.known && guard->range.high == 0;
 }
+
+/* Whether a read has shown that it fired. `range.high` is then its value. */
+static inline bool twi_guard_has_fired(const tnw_tensor *guard) {
+    return guard->range.known && guard->range.low > 0;
+}
+
+/* Lets go of what a cast holds for the sake of gradients alone. */
+void twi_drop_rule(tnw_tensor *t);
 
 /* Keeps the node's storage, which it must have, and lets its inputs go unless it is watched. */
 void twi_drop_history(tnw_tensor *t);

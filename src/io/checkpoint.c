@@ -1,112 +1,171 @@
 /* Named variables to and from a safetensors file. */
+#include "io/checkpoint.h"
+
 #include "io/unicode.h"
-#include "runtime/program.h"
+#include "ops/ops.h"
 
 #include <stdlib.h>
-#include <tenweft/file.h>
-#include <tenweft/optim.h>
+#include <string.h>
 
-/* The caller's variables, then the optimiser's. Everything in the lists is borrowed. */
-typedef struct checkpoint {
-    tnw_context *ctx;
-    int count;
-    const char **names;
-    tnw_variable **variables;
-    tnw_tensor **values;
-} checkpoint;
-
-static tnw_status list_entries(checkpoint *c, const char *const *names,
-                               tnw_variable *const *variables, int count,
-                               const tnw_optimizer *optimizer, twi_error *error) {
-    if (!c->ctx || count < 0 || count > INT32_MAX / 4 || (count && (!names || !variables)))
-        return twi_fail(error, TNW_ERROR_VALUE,
-                        "checkpoint: it needs a context, and lists of names and variables");
-    if (c->ctx->recording)
-        return twi_fail(error, TNW_ERROR_VALUE, "checkpoint: a program is being recorded");
-    if (optimizer && tnw_optimizer_status(optimizer) != TNW_OK)
-        return twi_fail(error, TNW_ERROR_VALUE, "checkpoint: the optimizer could not be made");
-    c->count = count + tnw_optimizer_state_count(optimizer);
-    size_t room = (size_t)c->count + 1;
-    c->names = (const char **)calloc(room, sizeof(const char *));
-    c->variables = (tnw_variable **)calloc(room, sizeof(tnw_variable *));
-    c->values = (tnw_tensor **)calloc(room, sizeof(tnw_tensor *));
-    if (!c->names || !c->variables || !c->values)
-        return twi_out_of_memory(error);
-    for (int i = 0; i < c->count; i++) {
-        c->names[i] = i < count ? names[i] : tnw_optimizer_state_name(optimizer, i - count);
-        c->variables[i] = i < count ? variables[i] : tnw_optimizer_state(optimizer, i - count);
-        if (!c->names[i] || !c->variables[i])
-            return twi_fail(error, TNW_ERROR_VALUE, "checkpoint: name or variable %d is NULL", i);
-        c->values[i] = c->variables[i]->value;
-    }
-    tnw_context *own;
-    TWI_TRY(twi_check_tensors("checkpoint", c->values, c->count, &own, error));
-    if (c->count && own != c->ctx)
-        return twi_fail(error, TNW_ERROR_VALUE,
-                        "checkpoint: the variables belong to a different context");
-    return TNW_OK;
+static tnw_status report(twi_checkpoint *c, tnw_status status) {
+    return status == TNW_OK ? TNW_OK : twi_report(c->ctx, &c->error);
 }
 
-static void free_entries(checkpoint *c) {
-    free((void *)c->names);
-    free((void *)c->variables);
-    free((void *)c->values);
+/* Room for a pointer to each entry's something, and one more. */
+static void *list_for(twi_checkpoint *c) {
+    return twi_arena_alloc(&c->arena, ((size_t)c->count + 1) * sizeof(void *));
+}
+
+/* A variable is good even after an update that was skipped, so that does not stop a save. The next
+ * read still reports it. */
+tnw_tensor *twi_checkpoint_value(twi_checkpoint *c, int index) {
+    tnw_tensor *value = c->entries[index].variable->value;
+    if (!value->updates.last || !value->numel)
+        return twi_result(value);
+    if (!value->storage && twi_evaluate(c->ctx, &value, 1, &c->error) != TNW_OK)
+        return twi_error_tensor(c->ctx, &c->error);
+    tnw_tensor *same = twi_node(c->ctx, TWI_NODE_DATA, value->dtype, &value->shape, NULL, 0);
+    if (!twi_failed(same)) {
+        same->storage = twi_storage_retain(value->storage);
+        same->guard = twi_ref(value->guard);
+    }
+    return same;
+}
+
+static tnw_status save(twi_checkpoint *c, const char *path) {
+    const char **names = (const char **)list_for(c);
+    const char **keys = (const char **)list_for(c), **texts = (const char **)list_for(c);
+    tnw_tensor **values = (tnw_tensor **)list_for(c);
+    if (!names || !keys || !texts || !values)
+        return twi_report_no_memory(c->ctx);
+    for (int i = 0; i < c->count; i++)
+        values[i] = c->entries[i].variable->value;
+    TWI_TRY(tnw_eval(values, c->count));
+    tnw_save_options options = {sizeof options, 1, keys, texts};
+    keys[0] = TWI_CHECKPOINT_KEY;
+    texts[0] = TWI_CHECKPOINT_VERSION;
+    for (int i = 0; i < c->count; i++) {
+        names[i] = c->entries[i].name;
+        values[i] = twi_checkpoint_value(c, i);
+        if (c->entries[i].alias) {
+            keys[options.metadata_count] = c->entries[i].alias;
+            texts[options.metadata_count++] = names[i];
+        }
+    }
+    return tnw_save_safetensors(c->ctx, path, names, values, c->count, &options);
 }
 
 tnw_status tnw_checkpoint_save(tnw_context *ctx, const char *path, const char *const *names,
                                tnw_variable *const *variables, int count,
                                const tnw_optimizer *optimizer) {
-    checkpoint c = {ctx};
-    twi_error error;
-    tnw_status status = list_entries(&c, names, variables, count, optimizer, &error) == TNW_OK
-                            ? tnw_save_safetensors(ctx, path, c.names, c.values, c.count, NULL)
-                            : twi_report(ctx, &error);
-    free_entries(&c);
+    twi_checkpoint c = {ctx};
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_status status = report(&c, twi_checkpoint_list(&c, names, variables, count, optimizer));
+    if (status == TNW_OK)
+        status = save(&c, path);
+    tnw_scope_end(scope);
+    twi_arena_free(&c.arena);
     return status;
 }
 
-/* Replaces an entry's value by the file's. */
-static tnw_status load_entry(const checkpoint *c, int i, const tnw_file *file, twi_error *error) {
-    const tnw_tensor *old = c->values[i];
-    if (!tnw_file_find_tensor(file, c->names[i]))
-        return twi_fail(error, TNW_ERROR_VALUE, "checkpoint: the file has no tensor %s",
-                        twi_quote(c->names[i]).text);
-    tnw_tensor *t = tnw_file_load(c->ctx, file, c->names[i]);
+static tnw_status check_value(twi_checkpoint *c, const twi_entry *entry, tnw_tensor *t) {
     tnw_context *ctx;
-    TWI_TRY(twi_check_tensors("checkpoint", &t, 1, &ctx, error));
-    if (t->dtype != old->dtype || !twi_shape_equal(&t->shape, &old->shape))
-        return twi_fail(error, t->dtype != old->dtype ? TNW_ERROR_TYPE : TNW_ERROR_VALUE,
-                        "checkpoint: %s is %s %s in the file, but its variable is %s %s",
-                        twi_quote(c->names[i]).text, tnw_dtype_name(t->dtype), TWI_SHOW(&t->shape),
-                        tnw_dtype_name(old->dtype), TWI_SHOW(&old->shape));
-    c->values[i] = t;
+    const tnw_tensor *old = entry->variable->value;
+    TWI_TRY(twi_check_tensors("checkpoint", &t, 1, &ctx, &c->error));
+    if (t->dtype == old->dtype && twi_shape_equal(&t->shape, &old->shape))
+        return TNW_OK;
+    return twi_fail(&c->error, t->dtype != old->dtype ? TNW_ERROR_TYPE : TNW_ERROR_VALUE,
+                    "checkpoint: %s is %s %s in the file, but its variable is %s %s",
+                    twi_quote(entry->name).text, tnw_dtype_name(t->dtype), TWI_SHOW(&t->shape),
+                    tnw_dtype_name(old->dtype), TWI_SHOW(&old->shape));
+}
+
+static bool is_master(const twi_entry *entry) {
+    return entry->state && !strcmp(entry->state->role, TWI_MASTER_ROLE);
+}
+
+/* For a file that has none. */
+static tnw_tensor *new_master(const twi_checkpoint *c, const twi_entry *entry,
+                              tnw_tensor **values) {
+    const twi_state *state = entry->state;
+    return tnw_cast(entry->parameter ? values[entry->parameter - c->entries]
+                                     : state->optimizer->variables[state->position]->value,
+                    TNW_F32);
+}
+
+/* Checks everything first; setting a variable then cannot fail. */
+static tnw_status restore(twi_checkpoint *c, tnw_tensor **values) {
+    tnw_context *ctx;
+    for (int i = 0; i < c->count; i++)
+        if (values[i] || !is_master(&c->entries[i]))
+            TWI_TRY(check_value(c, &c->entries[i], values[i]));
+    for (int i = 0; i < c->count; i++)
+        if (!values[i])
+            values[i] = new_master(c, &c->entries[i], values);
+    TWI_TRY(twi_check_tensors("checkpoint", values, c->count, &ctx, &c->error));
+    for (int i = 0; i < c->count; i++)
+        twi_variable_set(c->entries[i].variable, values[i]);
     return TNW_OK;
 }
 
-/* Loads everything first; setting a variable then cannot fail. */
-static tnw_status restore(const checkpoint *c, const char *path, twi_error *error) {
+tnw_status twi_checkpoint_restore(twi_checkpoint *c, tnw_tensor **values) {
     tnw_scope scope = tnw_scope_begin(c->ctx);
-    tnw_file *file = tnw_file_open(path);
-    tnw_status status = tnw_file_status(file);
-    if (status != TNW_OK)
-        twi_fail(error, status, "checkpoint: %s", tnw_file_error(file));
-    for (int i = 0; i < c->count && status == TNW_OK; i++)
-        status = load_entry(c, i, file, error);
-    for (int i = 0; i < c->count && status == TNW_OK; i++)
-        twi_variable_set(c->variables[i], c->values[i]);
-    tnw_file_close(file);
+    tnw_status status = restore(c, values);
     tnw_scope_end(scope);
-    return status;
+    return report(c, status);
+}
+
+static tnw_status load(twi_checkpoint *c, const tnw_file *file) {
+    TWI_TRY(twi_checkpoint_match(c, file));
+    tnw_tensor **values = (tnw_tensor **)list_for(c);
+    if (!values)
+        return twi_out_of_memory(&c->error);
+    for (int i = 0; i < c->count; i++)
+        if (c->entries[i].name) {
+            values[i] = tnw_file_load(c->ctx, file, c->entries[i].name);
+            TWI_TRY(check_value(c, &c->entries[i], values[i]));
+        }
+    return restore(c, values);
 }
 
 tnw_status tnw_checkpoint_load(tnw_context *ctx, const char *path, const char *const *names,
                                tnw_variable *const *variables, int count,
                                tnw_optimizer *optimizer) {
-    checkpoint c = {ctx};
-    twi_error error;
-    tnw_status status = list_entries(&c, names, variables, count, optimizer, &error);
-    if (status == TNW_OK)
-        status = restore(&c, path, &error);
-    free_entries(&c);
-    return status == TNW_OK ? TNW_OK : twi_report(ctx, &error);
+    twi_checkpoint c = {ctx};
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_status status = twi_checkpoint_list(&c, names, variables, count, optimizer);
+    if (status == TNW_OK) {
+        tnw_file *file = tnw_file_open(path);
+        status = load(&c, file);
+        tnw_file_close(file);
+    }
+    tnw_scope_end(scope);
+    twi_arena_free(&c.arena);
+    return report(&c, status);
 }
+
+twi_checkpoint *twi_checkpoint_open(tnw_context *ctx, const char *const *names,
+                                    tnw_variable *const *variables, int count) {
+    twi_checkpoint *c = calloc(1, sizeof *c);
+    if (!c) {
+        twi_report_no_memory(ctx);
+        return NULL;
+    }
+    c->ctx = ctx;
+    if (report(c, twi_checkpoint_list(c, names, variables, count, NULL)) == TNW_OK)
+        return c;
+    twi_checkpoint_close(c);
+    return NULL;
+}
+
+void twi_checkpoint_close(twi_checkpoint *c) {
+    twi_arena_free(&c->arena);
+    free(c);
+}
+
+tnw_status twi_checkpoint_find(twi_checkpoint *c, const tnw_file *file) {
+    return report(c, twi_checkpoint_match(c, file));
+}
+
+const char *twi_checkpoint_name(twi_checkpoint *c, int index) { return c->entries[index].name; }
+const char *twi_checkpoint_alias(twi_checkpoint *c, int index) { return c->entries[index].alias; }

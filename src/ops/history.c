@@ -17,6 +17,10 @@ static tnw_tensor *same_value(tnw_tensor *const *inputs, int count) {
     return t;
 }
 
+tnw_tensor *twi_remembering(tnw_tensor *value, tnw_tensor *old) {
+    return same_value((tnw_tensor *[]){value, old}, 2);
+}
+
 tnw_tensor *tnw_custom_gradient(tnw_tensor *output, tnw_tensor *const *inputs, int count,
                                 tnw_backward backward, void *user, void (*release)(void *user)) {
     tnw_context *ctx = twi_context_of(output);

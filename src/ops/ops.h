@@ -83,7 +83,16 @@ bool twi_may_wrap(const tnw_tensor *x, twi_op op, int64_t count);
 /* An integer total, which is an error where it has wrapped: `estimate` is the same total in f32. */
 tnw_tensor *twi_unwrapped(tnw_tensor *total, tnw_tensor *estimate);
 
+/* ---- unless.c ---- */
+
+/* `value`, or `old` if the guard fires, in a new node that does not carry that guard. Both have one
+ * shape and dtype. A write to a part of `old` can still be made in place. */
+tnw_tensor *twi_unless(tnw_tensor *guard, tnw_tensor *value, tnw_tensor *old);
+
 /* ---- history.c ---- */
+
+/* `value`, which until it is evaluated keeps `old` as its hidden input. */
+tnw_tensor *twi_remembering(tnw_tensor *value, tnw_tensor *old);
 
 /* `copy`, whose gradient goes by `backward` to `original`, a watched tensor of another context. */
 tnw_tensor *twi_copy_of(tnw_tensor *copy, tnw_tensor *original, tnw_backward backward);

@@ -1,8 +1,6 @@
-/* Which slots share memory, and which storage each gets. */
+/* Which slots share memory: a copy and its source, or a new value and the one it overwrites. */
 #include "plan/access.h"
 #include "plan/plan.h"
-
-#include <stdlib.h>
 
 static twi_slot *home_of(twi_plan *plan, uint32_t slot) {
     while (plan->slots.items[slot].home != slot)
@@ -10,7 +8,7 @@ static twi_slot *home_of(twi_plan *plan, uint32_t slot) {
     return &plan->slots.items[slot];
 }
 
-static void find_last_steps(twi_plan *plan) {
+void twi_find_last_steps(twi_plan *plan) {
     for (size_t s = 0; s < plan->steps.count; s++) {
         const twi_kernel *kernel = plan->steps.items[s].kernel;
         for (int b = 0; kernel && b < kernel->buffer_count; b++)
@@ -92,7 +90,7 @@ static void rebind(twi_plan *plan, twi_kernel *kernel) {
 }
 
 void twi_share_slots(twi_plan *plan) {
-    find_last_steps(plan);
+    twi_find_last_steps(plan);
     for (size_t s = 0; s < plan->steps.count; s++)
         if (twi_kernel_is_copy(plan->steps.items[s].kernel))
             try_dropping(plan, s);
@@ -106,57 +104,4 @@ void twi_share_slots(twi_plan *plan) {
         plan->kept.items[i].slot = home->home;
         home->per_run |= plan->recorded && !home->is_input;
     }
-}
-
-typedef TWI_VECTOR(twi_storage *) storage_list;
-
-/* The smallest dead storage that will do. A kept result must not pin much more than it needs. */
-static twi_storage *take_dead(storage_list *dead, const twi_slot *slot) {
-    enum { MOST_SEARCHED = 256 };
-    int64_t most = slot->kept ? slot->bytes + slot->bytes / 4 + 256 : slot->bytes * 8;
-    twi_storage **best = NULL;
-    for (size_t i = dead->count; i-- > 0 && dead->count - i <= MOST_SEARCHED;) {
-        int64_t capacity = dead->items[i]->capacity;
-        if (capacity >= slot->bytes && capacity <= most + 256 &&
-            (!best || capacity < (*best)->capacity))
-            best = &dead->items[i];
-    }
-    if (!best)
-        return NULL;
-    twi_storage *storage = *best;
-    *best = dead->items[--dead->count];
-    return twi_storage_retain(storage);
-}
-
-static tnw_status place_step(twi_plan *plan, size_t s, storage_list *dead, twi_error *error) {
-    const twi_kernel *kernel = plan->steps.items[s].kernel;
-    for (int b = 0; b < kernel->buffer_count; b++) {
-        twi_slot *slot = &plan->slots.items[kernel->buffers[b].slot];
-        if (slot->per_run)
-            continue;
-        if (!slot->storage)
-            slot->storage = take_dead(dead, slot);
-        if (!slot->storage)
-            TWI_TRY(
-                plan->backend->ops->allocate(plan->backend, slot->bytes, &slot->storage, error));
-    }
-    for (int b = 0; b < kernel->buffer_count; b++) {
-        twi_slot *slot = &plan->slots.items[kernel->buffers[b].slot];
-        if (slot->last_step != s || slot->kept || slot->is_input)
-            continue;
-        slot->last_step = SIZE_MAX; /* it may be bound twice */
-        if (!TWI_PUSH(*dead, slot->storage))
-            return twi_out_of_memory(error);
-    }
-    return TNW_OK;
-}
-
-tnw_status twi_place_slots(twi_plan *plan, twi_error *error) {
-    storage_list dead = {0};
-    tnw_status status = TNW_OK;
-    find_last_steps(plan);
-    for (size_t s = 0; s < plan->steps.count && status == TNW_OK; s++)
-        status = place_step(plan, s, &dead, error);
-    free((void *)dead.items);
-    return status;
 }

@@ -105,7 +105,7 @@ void twi_plan_commit(twi_plan *plan) {
 void twi_plan_unbind(twi_plan *plan) {
     for (size_t i = 0; i < plan->slots.count; i++) {
         twi_slot *slot = &plan->slots.items[i];
-        if (slot->per_run) {
+        if (slot->per_run || slot->buffer) {
             twi_storage_release(slot->storage);
             slot->storage = NULL;
         }
@@ -118,11 +118,14 @@ void twi_plan_free(twi_plan *plan) {
             plan->backend->ops->discard(plan->backend, plan->steps.items[s].launch);
     for (size_t i = 0; i < plan->slots.count; i++)
         twi_storage_release(plan->slots.items[i].storage);
+    for (size_t i = 0; i < plan->buffers.count; i++)
+        twi_storage_release(plan->buffers.items[i].storage);
     for (size_t i = 0; i < plan->calls.count; i++)
         twi_call_release(plan->calls.items[i]);
     free((void *)plan->calls.items);
     free(plan->stand_ins.items);
     free(plan->slots.items);
+    free(plan->buffers.items);
     free(plan->steps.items);
     free(plan->kept.items);
     free((void *)plan->passed.items);

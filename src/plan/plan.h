@@ -9,6 +9,7 @@ typedef struct twi_slot {
     int64_t bytes;
     twi_storage *storage; /* a reference: an input's from the start, any other's once placed */
     uint32_t home;        /* the slot whose memory this one uses; often itself */
+    uint32_t buffer;      /* the number of its working buffer plus 1, or 0 */
     size_t last_step;     /* of those that use it */
     bool is_input;
     bool kept;        /* its value is wanted after the plan has run */
@@ -17,6 +18,13 @@ typedef struct twi_slot {
     bool assigned;    /* a variable's new value */
     bool per_run;     /* in a recorded program, each run brings its own storage */
 } twi_slot;
+
+/* Memory that several slots use in turn. */
+typedef struct twi_buffer {
+    int64_t bytes;
+    uint32_t number;      /* in order of first use */
+    twi_storage *storage; /* a reference, until the slots have theirs */
+} twi_buffer;
 
 typedef struct twi_step {
     twi_kernel *kernel;
@@ -39,6 +47,7 @@ typedef struct twi_plan {
     twi_backend *backend;
     twi_arena arena;
     TWI_VECTOR(twi_slot) slots;
+    TWI_VECTOR(twi_buffer) buffers; /* in a recorded plan, the largest first */
     TWI_VECTOR(twi_step) steps;
     TWI_VECTOR(twi_result_slot) kept;      /* the tensors that get storage */
     TWI_VECTOR(twi_result_slot) stand_ins; /* of a recording */
@@ -55,13 +64,16 @@ typedef struct twi_plan {
  * settings. It borrows the tensors; free it in any case. */
 tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error);
 
-/* Compiles the steps, and gives every slot memory. */
+/* Compiles the steps, and gives every slot memory; a recorded plan only learns what it needs. */
 tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error);
 
 tnw_status twi_plan_run(twi_plan *plan, twi_error *error);
 
 /* After a run, hands the kept tensors their storage and drops their history. */
 void twi_plan_commit(twi_plan *plan);
+
+/* Hands the storage of each buffer over to its slots. */
+void twi_plan_bind_buffers(twi_plan *plan);
 
 /* After a recorded program has run, lets go of the storage of that run. */
 void twi_plan_unbind(twi_plan *plan);
@@ -80,6 +92,9 @@ tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_
 /* memory.c: drops the copies that sharing memory makes needless. */
 void twi_share_slots(twi_plan *plan);
 
+/* memory.c: sets each slot's `last_step`. */
+void twi_find_last_steps(twi_plan *plan);
+
 /* split.c: appends the steps that run one kernel within the device's limits. It may change the
  * kernel; NULL stands for one that there was no memory for. */
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
@@ -87,7 +102,7 @@ tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
 /* attention.c: the same for an attention kernel, whose tensors each fit a binding. */
 tnw_status twi_add_attention_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
 
-/* memory.c: gives slots storage, reusing that of dead ones. */
+/* place.c: gives each slot a buffer, reusing those of dead slots. */
 tnw_status twi_place_slots(twi_plan *plan, twi_error *error);
 
 #endif

@@ -76,7 +76,7 @@ static tnw_status create(twi_pool *pool, int64_t bytes, twi_pooled **made, twi_e
     return TNW_OK;
 }
 
-tnw_status twi_pool_take(twi_pool *pool, int64_t bytes, twi_storage **storage, twi_error *error) {
+static tnw_status take(twi_pool *pool, int64_t bytes, twi_storage **storage, twi_error *error) {
     size_class(bytes, &bytes);
     twi_pooled *taken = pop_idle(pool, bytes);
     if (taken)
@@ -86,4 +86,21 @@ tnw_status twi_pool_take(twi_pool *pool, int64_t bytes, twi_storage **storage, t
     count_live(pool, bytes);
     *storage = twi_storage_retain(&taken->storage);
     return TNW_OK;
+}
+
+bool twi_pool_drop_workspace(twi_pool *pool) {
+    bool dropped = false;
+    for (size_t i = 0; i < pool->workspace.count; i++) {
+        dropped |= pool->workspace.items[i] != NULL;
+        twi_storage_release(pool->workspace.items[i]);
+        pool->workspace.items[i] = NULL;
+    }
+    return dropped;
+}
+
+tnw_status twi_pool_take(twi_pool *pool, int64_t bytes, twi_storage **storage, twi_error *error) {
+    tnw_status status = take(pool, bytes, storage, error);
+    if (status == TNW_ERROR_MEMORY && twi_pool_drop_workspace(pool))
+        status = take(pool, bytes, storage, error);
+    return status;
 }

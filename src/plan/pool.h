@@ -30,9 +30,15 @@ struct twi_pool {
     int64_t idle_bytes;
     twi_pooled *idle[TWI_SIZE_CLASSES];
     twi_pooled *oldest, *newest;
+    /* The working memory that recorded programs share: buffer n serves as each one's nth largest.
+     * It counts as live, but gives way when memory runs out. Entries may be NULL. */
+    TWI_VECTOR(twi_storage *) workspace;
 };
 
 tnw_status twi_pool_take(twi_pool *pool, int64_t bytes, twi_storage **storage, twi_error *error);
 void twi_pool_trim(twi_pool *pool, int64_t most_idle_bytes);
+
+/* Lets go of the workspace; a run that has borrowed from it goes on. False if it was empty. */
+bool twi_pool_drop_workspace(twi_pool *pool);
 
 #endif

@@ -27,7 +27,8 @@ static tnw_context *new_context(void) {
     tnw_context *ctx = calloc(1, sizeof *ctx);
     if (!ctx)
         return &no_memory_context;
-    ctx->graph = (twi_graph){.refs = 1, .destroy = destroy, .failure = &ctx->not_open};
+    ctx->graph = (twi_graph){
+        .refs = 1, .destroy = destroy, .failure = &ctx->not_open, .collect = twi_collect};
     ctx->unbound.refs = 1;
     twi_graph_reserve_error(&ctx->graph);
     twi_fail(&ctx->not_open, TNW_ERROR_DEVICE, "the context is still opening");
@@ -123,6 +124,7 @@ void tnw_close(tnw_context *ctx) {
     tnw_scope_end((tnw_scope){ctx, 0, 0});
     twi_fail(&ctx->not_open, TNW_ERROR_VALUE, "the context is closed");
     ctx->graph.failure = &ctx->not_open;
+    twi_forget_updates(ctx);
     twi_unref(ctx->graph.no_memory);
     ctx->graph.no_memory = NULL;
     twi_graph_release(&ctx->graph);

@@ -30,6 +30,7 @@ static tnw_status plan_with_guards(tnw_context *ctx, tnw_tensor *const *tensors,
 tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error) {
     twi_plan plan = {0};
     twi_float_mode mode = twi_float_mode_enter(); /* once, for all the stages */
+    ctx->graph.busy++;
     tnw_status status = plan_with_guards(ctx, tensors, count, &plan, error);
     if (status == TNW_OK)
         status = twi_plan_prepare(&plan, error);
@@ -38,6 +39,7 @@ tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count,
     if (status == TNW_OK)
         twi_plan_commit(&plan);
     twi_plan_free(&plan);
+    ctx->graph.busy--;
     twi_float_mode_leave(mode);
     return status;
 }

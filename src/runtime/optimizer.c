@@ -1,40 +1,18 @@
-/* SGD and AdamW. A step is ordinary graph, so it fuses with the backward pass and replays. */
+/* Making SGD and AdamW, and their state. */
+#include "runtime/optimizer.h"
+
 #include "base/float_mode.h"
 #include "ops/ops.h"
-#include "runtime/program.h"
 
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <tenweft/optim.h>
-
-/* The variables are these two, then each parameter's moments, then the parameters. */
-enum { STEP, RATE, FIRST_MOMENT };
-
-typedef struct state_name {
-    char chars[48];
-} state_name;
-
-struct tnw_optimizer {
-    tnw_context *ctx; /* NULL in the static ones */
-    twi_error failure;
-    bool is_adamw;
-    tnw_sgd_options sgd;
-    tnw_adamw_options adamw;
-    int count, moments,
-        state_count; /* of parameters; of moments for each; of variables before them */
-    tnw_variable **variables;
-    state_name *names;
-};
+#include <string.h>
 
 /* Nothing writes to them. */
 static tnw_optimizer no_memory = {NULL, {TNW_ERROR_MEMORY, "out of host memory"}};
 static tnw_optimizer no_context = {NULL, {TNW_ERROR_VALUE, "the context is NULL"}};
-
-static int variable_count(const tnw_optimizer *o) { return o->state_count + o->count; }
-
-/* ---- Making one ---- */
 
 static tnw_status check_setting(const char *name, double value, double limit, twi_error *error) {
     if (value >= 0 && value < limit && value <= FLT_MAX)
@@ -68,7 +46,7 @@ static tnw_status read_adamw(tnw_optimizer *o, const tnw_adamw_options *given, t
 
 static tnw_status check_parameters(tnw_context *ctx, tnw_variable *const *parameters, int count,
                                    twi_error *error) {
-    if (!parameters || count < 1 || count > INT32_MAX / 4)
+    if (!parameters || count < 1 || count > INT32_MAX / 8)
         return twi_fail(error, TNW_ERROR_VALUE, "optimizer: it needs a list of parameters");
     for (int i = 0; i < count; i++) {
         tnw_tensor *value = parameters[i] ? parameters[i]->value : NULL;
@@ -92,50 +70,59 @@ static tnw_tensor *rate_tensor(tnw_context *ctx, double learning_rate) {
     return tnw_from_host(ctx, TNW_F64, TNW_RANK_0, &learning_rate);
 }
 
-static tnw_tensor *first_value(const tnw_optimizer *o, int index, double learning_rate) {
-    if (index < FIRST_MOMENT)
-        return index == STEP ? tnw_zeros(o->ctx, TNW_I32, TNW_RANK_0)
-                             : rate_tensor(o->ctx, learning_rate);
-    const tnw_variable *parameter =
-        o->variables[o->state_count + (index - FIRST_MOMENT) / o->moments];
-    return twi_const(o->ctx, TNW_F32, &parameter->value->shape, 0);
+static tnw_status add_state(tnw_optimizer *o, tnw_tensor *value, int position, const char *role,
+                            twi_error *error) {
+    tnw_context *ctx;
+    twi_state *state = &o->states[o->state_count];
+    tnw_variable *variable = o->variables[o->count + o->state_count++] = tnw_variable_new(value);
+    TWI_TRY(twi_check_tensors("optimizer", &variable->value, 1, &ctx, error));
+    *state = (twi_state){o, position, role};
+    if (position < 0) {
+        snprintf(state->name, sizeof state->name, "optimizer.%s", role);
+        return TNW_OK;
+    }
+    snprintf(state->name, sizeof state->name, "optimizer.%d.%s", position, role);
+    variable->state = state;
+    return TNW_OK;
 }
 
-static state_name name_of(const tnw_optimizer *o, int index) {
-    if (index < FIRST_MOMENT)
-        return index == STEP ? (state_name){"optimizer.step"}
-                             : (state_name){"optimizer.learning_rate"};
-    state_name name;
-    int moment = index - FIRST_MOMENT;
-    snprintf(name.chars, sizeof name.chars, "optimizer.%d.%s", moment / o->moments,
-             !o->is_adamw ? "momentum_buffer"
-             : moment % 2 ? "exp_avg_sq"
-                          : "exp_avg");
-    return name;
+static tnw_status add_moments(tnw_optimizer *o, int position, twi_error *error) {
+    const twi_shape *shape = &o->variables[position]->value->shape;
+    for (int m = 0; m < o->moments; m++) {
+        const char *role = !o->is_adamw ? "momentum_buffer" : m ? "exp_avg_sq" : "exp_avg";
+        TWI_TRY(add_state(o, twi_const(o->ctx, TNW_F32, shape, 0), position, role, error));
+    }
+    return TNW_OK;
+}
+
+/* A step passes over a master weight that does not round to its parameter, so any value is safe. */
+static tnw_status add_master(tnw_optimizer *o, int position, twi_error *error) {
+    tnw_tensor *value = o->variables[position]->value;
+    if (!twi_is_half(value->dtype))
+        return TNW_OK;
+    tnw_tensor *master =
+        value->symbolic ? twi_const(o->ctx, TNW_F32, &value->shape, 0) : tnw_cast(value, TNW_F32);
+    return add_state(o, master, position, TWI_MASTER_ROLE, error);
 }
 
 static tnw_status add_variables(tnw_optimizer *o, tnw_variable *const *parameters, int count,
                                 double learning_rate, twi_error *error) {
     TWI_TRY(check_setting("the learning rate", learning_rate, INFINITY, error));
     TWI_TRY(check_parameters(o->ctx, parameters, count, error));
-    int state_count = FIRST_MOMENT + count * o->moments;
-    o->variables =
-        (tnw_variable **)calloc((size_t)state_count + (size_t)count, sizeof(tnw_variable *));
-    o->names = calloc((size_t)state_count, sizeof *o->names);
-    if (!o->variables || !o->names)
+    size_t most_states = TWI_FIRST_MOMENT + (size_t)count * ((size_t)o->moments + 1);
+    o->variables = (tnw_variable **)calloc(most_states + (size_t)count, sizeof(tnw_variable *));
+    o->states = calloc(most_states, sizeof *o->states);
+    o->undone = (tnw_tensor **)calloc(most_states + (size_t)count, sizeof(tnw_tensor *));
+    if (!o->variables || !o->states || !o->undone)
         return twi_out_of_memory(error);
-    o->count = count;
-    o->state_count = state_count;
-    for (int i = 0; i < count; i++) {
-        o->variables[state_count + i] = parameters[i];
-        parameters[i]->refs++;
-    }
-    for (int i = 0; i < state_count; i++) {
-        tnw_context *ctx;
-        o->names[i] = name_of(o, i);
-        o->variables[i] = tnw_variable_new(first_value(o, i, learning_rate));
-        TWI_TRY(twi_check_tensors("optimizer", &o->variables[i]->value, 1, &ctx, error));
-    }
+    for (; o->count < count; o->count++)
+        (o->variables[o->count] = parameters[o->count])->refs++;
+    TWI_TRY(add_state(o, tnw_zeros(o->ctx, TNW_I32, TNW_RANK_0), -1, "step", error));
+    TWI_TRY(add_state(o, rate_tensor(o->ctx, learning_rate), -1, "learning_rate", error));
+    for (int i = 0; i < count; i++)
+        TWI_TRY(add_moments(o, i, error));
+    for (int i = 0; i < count; i++)
+        TWI_TRY(add_master(o, i, error));
     return TNW_OK;
 }
 
@@ -192,131 +179,20 @@ tnw_status tnw_optimizer_status(const tnw_optimizer *optimizer) {
 void tnw_optimizer_release(tnw_optimizer *optimizer) {
     if (!optimizer || !optimizer->ctx)
         return;
-    for (int i = 0; i < variable_count(optimizer); i++)
-        tnw_variable_release(optimizer->variables[i]);
+    twi_forget_undone(optimizer);
+    for (int i = 0; i < twi_variable_count(optimizer); i++) {
+        tnw_variable *variable = optimizer->variables[i];
+        if (variable->state && variable->state->optimizer == optimizer)
+            variable->state = NULL;
+        tnw_variable_release(variable);
+    }
     twi_graph_release(&optimizer->ctx->graph);
     free((void *)optimizer->variables);
-    free(optimizer->names);
+    free((void *)optimizer->undone);
+    free(optimizer->states);
+    free((void *)optimizer->keys);
+    twi_arena_free(&optimizer->arena);
     free(optimizer);
-}
-
-/* ---- The rules. Each replaces the variables' values by their next ones. A new value is made after
- * every read of the old one, so that it can take its memory. ---- */
-
-static void step_sgd(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_tensor **values) {
-    for (int i = 0; i < o->count; i++) {
-        tnw_tensor *parameter = tnw_cast(values[o->state_count + i], TNW_F32);
-        tnw_tensor *change = tnw_cast(grads[i], TNW_F32);
-        if (o->sgd.weight_decay != 0)
-            change = tnw_add(change, twi_times(parameter, o->sgd.weight_decay));
-        if (o->moments) {
-            tnw_tensor *buffer =
-                tnw_add(twi_times(values[FIRST_MOMENT + i], o->sgd.momentum), change);
-            values[FIRST_MOMENT + i] = buffer;
-            change = o->sgd.nesterov ? tnw_add(change, twi_times(buffer, o->sgd.momentum)) : buffer;
-        }
-        values[o->state_count + i] = tnw_sub(parameter, tnw_mul(values[RATE], change));
-    }
-}
-
-/* 1 - beta^step, without the cancellation that f32 would suffer for a beta near 1. */
-static tnw_tensor *bias_correction(tnw_tensor *step, double beta) {
-    return beta == 0 ? twi_number(step, 1) : tnw_neg(tnw_expm1(twi_times(step, log(beta))));
-}
-
-static tnw_tensor *moving_average(tnw_tensor *average, tnw_tensor *x, double beta) {
-    return tnw_add(twi_times(average, beta), twi_times(x, 1 - beta));
-}
-
-static void step_adamw(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_tensor **values) {
-    const tnw_adamw_options *options = &o->adamw;
-    tnw_tensor *rate = values[RATE];
-    tnw_tensor *decay = tnw_sub(twi_number(rate, 1), twi_times(rate, options->weight_decay));
-    tnw_tensor *step_size = tnw_div(rate, bias_correction(values[STEP], options->beta1));
-    tnw_tensor *unbias = tnw_rsqrt(bias_correction(values[STEP], options->beta2));
-    for (int i = 0; i < o->count; i++) {
-        tnw_tensor **moments = &values[FIRST_MOMENT + 2 * i];
-        tnw_tensor **parameter = &values[o->state_count + i];
-        tnw_tensor *grad = tnw_cast(grads[i], TNW_F32);
-        moments[0] = moving_average(moments[0], grad, options->beta1);
-        moments[1] = moving_average(moments[1], tnw_square(grad), options->beta2);
-        tnw_tensor *spread =
-            tnw_add(tnw_mul(tnw_sqrt(moments[1]), unbias), twi_number(rate, options->eps));
-        tnw_tensor *change = tnw_mul(step_size, tnw_div(moments[0], spread));
-        *parameter = tnw_sub(tnw_mul(*parameter, decay), change);
-    }
-}
-
-/* ---- Using one ---- */
-
-static tnw_status check_grads(const tnw_optimizer *o, tnw_tensor *const *grads, int count,
-                              twi_error *error) {
-    tnw_context *ctx;
-    if (count != o->count)
-        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: %d gradients for %d parameters", count,
-                        o->count);
-    TWI_TRY(twi_check_tensors("optimizer", grads, count, &ctx, error));
-    if (ctx != o->ctx)
-        return twi_fail(error, TNW_ERROR_VALUE,
-                        "optimizer: the gradients belong to a different context");
-    for (int i = 0; i < count; i++) {
-        const twi_shape *shape = &o->variables[o->state_count + i]->value->shape;
-        if (!twi_shape_equal(&grads[i]->shape, shape))
-            return twi_fail(error, TNW_ERROR_VALUE, "optimizer: gradient %d has shape %s, not %s",
-                            i, TWI_SHOW(&grads[i]->shape), TWI_SHOW(shape));
-    }
-    return TNW_OK;
-}
-
-/* Results in the open scope, in an array for the caller to free; NULL when out of memory. */
-static tnw_tensor **values_of(const tnw_optimizer *o) {
-    tnw_tensor **values = (tnw_tensor **)calloc((size_t)variable_count(o), sizeof(tnw_tensor *));
-    for (int i = 0; values && i < variable_count(o); i++)
-        values[i] = tnw_value(o->variables[i]);
-    return values;
-}
-
-/* All that can fail comes before the first variable changes. */
-static tnw_status step(const tnw_optimizer *o, tnw_tensor *const *grads, tnw_tensor **values) {
-    tnw_context *ctx;
-    twi_error error;
-    values[STEP] = tnw_add(values[STEP], twi_integer(values[STEP], 1));
-    TWI_IN_DEFAULT_MODE((o->is_adamw ? step_adamw : step_sgd)(o, grads, values));
-    for (int i = o->state_count; i < variable_count(o); i++)
-        values[i] = tnw_cast(values[i], o->variables[i]->value->dtype);
-    if (twi_check_tensors("optimizer", values, variable_count(o), &ctx, &error) != TNW_OK)
-        return twi_report(o->ctx, &error);
-    for (int i = 0; i < variable_count(o); i++)
-        if (i != RATE) {
-            values[i]->assigned = true;
-            twi_variable_set(o->variables[i], values[i]);
-        }
-    return TNW_OK;
-}
-
-tnw_status tnw_optimizer_step(tnw_optimizer *optimizer, tnw_tensor *const *grads, int count) {
-    twi_error error;
-    TWI_TRY(tnw_optimizer_status(optimizer));
-    if (check_grads(optimizer, grads, count, &error) != TNW_OK)
-        return twi_report(optimizer->ctx, &error);
-    tnw_scope scope = tnw_scope_begin(optimizer->ctx);
-    tnw_tensor **values = values_of(optimizer);
-    tnw_status status =
-        values ? step(optimizer, grads, values) : twi_report_no_memory(optimizer->ctx);
-    free((void *)values);
-    tnw_scope_end(scope);
-    return status;
-}
-
-tnw_status tnw_optimizer_eval(tnw_optimizer *optimizer) {
-    TWI_TRY(tnw_optimizer_status(optimizer));
-    tnw_scope scope = tnw_scope_begin(optimizer->ctx);
-    tnw_tensor **values = values_of(optimizer);
-    tnw_status status =
-        values ? tnw_eval(values, variable_count(optimizer)) : twi_report_no_memory(optimizer->ctx);
-    free((void *)values);
-    tnw_scope_end(scope);
-    return status;
 }
 
 static tnw_status check_new_rate(const tnw_context *ctx, double learning_rate, twi_error *error) {
@@ -334,9 +210,41 @@ tnw_status tnw_optimizer_set_learning_rate(tnw_optimizer *optimizer, double lear
     if (status != TNW_OK)
         return twi_report(optimizer->ctx, &error);
     tnw_scope scope = tnw_scope_begin(optimizer->ctx);
-    status = tnw_assign(optimizer->variables[RATE], rate_tensor(optimizer->ctx, learning_rate));
+    status = tnw_assign(optimizer->variables[optimizer->count + TWI_RATE],
+                        rate_tensor(optimizer->ctx, learning_rate));
     tnw_scope_end(scope);
     return status;
+}
+
+static tnw_status copy_keys(tnw_optimizer *o, const char *const *names, int count,
+                            const char **keys, twi_error *error) {
+    if (!names || count != o->count)
+        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: %d names for %d parameters",
+                        names ? count : 0, o->count);
+    for (int i = 0; i < count; i++) {
+        if (!names[i])
+            return twi_fail(error, TNW_ERROR_VALUE, "optimizer: name %d is NULL", i);
+        size_t bytes = strlen(names[i]) + 1;
+        char *copy = keys ? twi_arena_alloc(&o->arena, bytes) : NULL;
+        if (!copy)
+            return twi_out_of_memory(error);
+        keys[i] = memcpy(copy, names[i], bytes);
+    }
+    return TNW_OK;
+}
+
+tnw_status tnw_optimizer_name_parameters(tnw_optimizer *optimizer, const char *const *names,
+                                         int count) {
+    twi_error error;
+    TWI_TRY(tnw_optimizer_status(optimizer));
+    const char **keys = (const char **)calloc((size_t)optimizer->count, sizeof(const char *));
+    if (copy_keys(optimizer, names, count, keys, &error) != TNW_OK) {
+        free((void *)keys);
+        return twi_report(optimizer->ctx, &error);
+    }
+    free((void *)optimizer->keys);
+    optimizer->keys = keys;
+    return TNW_OK;
 }
 
 int tnw_optimizer_state_count(const tnw_optimizer *optimizer) {
@@ -348,9 +256,9 @@ static bool has_state(const tnw_optimizer *o, int index) {
 }
 
 const char *tnw_optimizer_state_name(const tnw_optimizer *optimizer, int index) {
-    return has_state(optimizer, index) ? optimizer->names[index].chars : NULL;
+    return has_state(optimizer, index) ? optimizer->states[index].name : NULL;
 }
 
 tnw_variable *tnw_optimizer_state(const tnw_optimizer *optimizer, int index) {
-    return has_state(optimizer, index) ? optimizer->variables[index] : NULL;
+    return has_state(optimizer, index) ? optimizer->variables[optimizer->count + index] : NULL;
 }

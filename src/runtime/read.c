@@ -5,25 +5,41 @@
 #include <stdlib.h>
 #include <string.h>
 
+typedef struct check {
+    tnw_tensor *guard; /* a reference, or NULL */
+    uint32_t value;
+} check;
+
 typedef struct reading {
     tnw_future *future;
-    tnw_tensor *tensor, *guard;
+    tnw_tensor *tensor;
+    check own, updates; /* of the tensor's making; of updates that it rests on */
     void *out;
     void *groups; /* a block format arrives here, in the device's layout */
-    uint32_t guard_value;
-    int parts; /* reads in flight, and 1 while they are being started */
+    int parts;    /* reads in flight, and 1 while they are being started */
     twi_error error;
 } reading;
 
+static void judge(reading *r, const check *c) {
+    if (!c->guard || r->error.code)
+        return;
+    twi_guard_was_read(r->future->ctx, c->guard, c->value);
+    if (!c->value)
+        return;
+    twi_error cause;
+    twi_guard_error(c->value, &cause);
+    twi_fail(&r->error, cause.code, "%s%s",
+             c == &r->own ? "" : "an earlier update of a variable was skipped: ", cause.message);
+}
+
 static void finish(reading *r) {
     tnw_tensor *t = r->tensor;
-    if (!r->error.code && r->guard_value)
-        twi_guard_error(r->guard_value, &r->error);
-    if (!r->error.code && r->guard)
-        r->guard->range = (twi_range){0, 0, true, true};
+    judge(r, &r->own);
+    judge(r, &r->updates);
     if (!r->error.code && r->groups)
         twi_unpack_blocks(t->dtype, r->groups, r->out, t->numel);
-    twi_unref(r->guard);
+    twi_unref(r->own.guard);
+    twi_unref(r->updates.guard);
     twi_unref(t);
     twi_future_complete(r->future, r->error.code ? &r->error : NULL);
     free(r->groups);
@@ -44,6 +60,11 @@ static void read_part(reading *r, const tnw_tensor *t, void *out, size_t bytes) 
     backend->ops->read(backend, t->storage, out, bytes, (twi_done){on_part, r});
 }
 
+static void read_guard(reading *r, check *c, tnw_tensor *guard) {
+    if (guard && !twi_guard_is_clear(guard))
+        read_part(r, c->guard = twi_ref(guard), &c->value, sizeof c->value);
+}
+
 static tnw_status start_parts(reading *r, size_t bytes, twi_error *error) {
     tnw_tensor *t = r->tensor;
     TWI_TRY(twi_evaluate(r->future->ctx, &t, 1, error));
@@ -53,10 +74,10 @@ static tnw_status start_parts(reading *r, size_t bytes, twi_error *error) {
         if (!r->groups)
             return twi_out_of_memory(error);
     }
-    if (t->guard && !twi_guard_is_clear(t->guard)) {
-        r->guard = twi_ref(t->guard);
-        read_part(r, r->guard, &r->guard_value, sizeof r->guard_value);
-    }
+    tnw_tensor *updates;
+    TWI_TRY(twi_guard_of_updates(r->future->ctx, t, &updates, error));
+    read_guard(r, &r->updates, updates);
+    read_guard(r, &r->own, t->guard);
     if (bytes)
         read_part(r, t, r->groups ? r->groups : r->out, bytes);
     return TNW_OK;

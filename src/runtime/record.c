@@ -1,4 +1,4 @@
-/* Recording a program: ops build a graph on stand-ins, which is planned once and then let go. */
+/* Recording a program: ops build a graph on stand-ins for its inputs and variables. */
 #include "ops/ops.h"
 #include "runtime/program.h"
 
@@ -16,6 +16,7 @@ tnw_program *tnw_record_begin(tnw_context *ctx) {
     }
     program->ctx = ctx;
     ctx->graph.refs++;
+    ctx->program_count++;
     if (ctx->recording)
         twi_fail(&program->failure, TNW_ERROR_VALUE, "record: another program is being recorded");
     else if (twi_check_open(ctx, &program->failure) == TNW_OK)
@@ -31,20 +32,6 @@ static tnw_status check_recording(const tnw_program *program, twi_error *error) 
     if (!program || program->ctx->recording != program)
         return twi_fail(error, TNW_ERROR_VALUE, "record: the program is not being recorded");
     return twi_check_open(program->ctx, error);
-}
-
-static twi_port port_for(tnw_tensor *t) {
-    return (twi_port){twi_ref(t), t->dtype, t->shape, t->range, TWI_NO_SLOT};
-}
-
-/* To the planner it looks like stored data. */
-static tnw_tensor *stand_in(tnw_context *ctx, tnw_dtype dtype, const twi_shape *shape) {
-    tnw_tensor *t = twi_node(ctx, TWI_NODE_DATA, dtype, shape, NULL, 0);
-    if (!twi_is_settled(t)) {
-        t->symbolic = true;
-        t->storage = twi_storage_retain(&ctx->unbound);
-    }
-    return t;
 }
 
 static tnw_tensor *declare(tnw_program *program, tnw_dtype dtype, const int64_t *sizes, int rank,
@@ -63,10 +50,10 @@ static tnw_tensor *declare(tnw_program *program, tnw_dtype dtype, const int64_t 
                           (long long)range.low, (long long)range.high + 1);
     if (!TWI_RESERVE(program->inputs, program->inputs.count + 1))
         return twi_error_tensor(ctx, &twi_no_memory);
-    tnw_tensor *t = stand_in(ctx, dtype, &shape);
+    tnw_tensor *t = twi_stand_in(ctx, dtype, &shape);
     if (!twi_failed(t)) {
         t->range = range;
-        program->inputs.items[program->inputs.count++] = port_for(t);
+        program->inputs.items[program->inputs.count++] = twi_port_for(t);
     }
     return t;
 }
@@ -91,22 +78,17 @@ tnw_status twi_record_variable(tnw_variable *variable, twi_error *error) {
     if (!TWI_RESERVE(program->variables, program->variables.count + 1))
         return twi_out_of_memory(error);
     tnw_scope scope = tnw_scope_begin(ctx);
-    tnw_tensor *t = stand_in(ctx, value->dtype, &value->shape);
+    tnw_tensor *t = twi_stand_in(ctx, value->dtype, &value->shape);
     tnw_status status = twi_check_tensors("value", &t, 1, &ctx, error);
     if (status == TNW_OK) {
-        program->variables.items[program->variables.count++] =
-            (twi_variable_use){variable, twi_ref(value), port_for(t), .after.slot = TWI_NO_SLOT};
+        program->variables.items[program->variables.count++] = (twi_variable_use){
+            variable, twi_ref(value), twi_port_for(t), .after.slot = TWI_NO_SLOT};
         variable->refs++;
         variable->recorded_by = program;
         twi_variable_set(variable, t);
     }
     tnw_scope_end(scope);
     return status;
-}
-
-static void let_go(twi_port *port) {
-    twi_unref(port->tensor);
-    port->tensor = NULL;
 }
 
 static void stop_recording(tnw_program *program) {
@@ -116,88 +98,44 @@ static void stop_recording(tnw_program *program) {
         twi_variable_set(use->variable, use->saved);
         twi_unref(use->saved);
         use->variable->recorded_by = NULL;
-        let_go(&use->before);
-        let_go(&use->after);
     }
-    for (size_t i = 0; i < program->inputs.count; i++)
-        let_go(&program->inputs.items[i]);
-    for (size_t i = 0; i < program->outputs.count; i++)
-        let_go(&program->outputs.items[i]);
-    let_go(&program->guard);
 }
 
-/* ---- Planning ---- */
-
-typedef TWI_VECTOR(tnw_tensor *) root_list;
-
 /* Gives the result a node of its own, so that it gets a slot even if it is an input or repeats. */
-static tnw_status add_root(root_list *roots, tnw_tensor *t, twi_port *port, twi_error *error) {
+static tnw_status add_root(tnw_tensor *t, twi_port *port, twi_error *error) {
     tnw_context *ctx;
     tnw_tensor *root = t->storage ? twi_node(twi_context_of(t), TWI_NODE_CAST, twi_value_dtype(t),
                                              &t->shape, &t, 1)
                                   : t;
     TWI_TRY(twi_check_tensors("record", &root, 1, &ctx, error));
-    *port = port_for(root);
-    return TWI_PUSH(*roots, root) ? TNW_OK : twi_out_of_memory(error);
+    *port = twi_port_for(root);
+    return TNW_OK;
 }
 
-static tnw_status gather_roots(tnw_program *program, tnw_tensor *const *outputs, int count,
-                               root_list *roots, twi_error *error) {
-    if (!TWI_RESERVE(program->outputs, (size_t)count))
+/* `all` gathers the guards of the results as one. */
+static tnw_status add_result(tnw_tensor *t, twi_port *port, tnw_tensor *all, twi_error *error) {
+    return twi_add_guard(all, t->guard) ? add_root(t, port, error) : twi_out_of_memory(error);
+}
+
+static tnw_status gather_results(tnw_program *program, tnw_tensor *const *outputs, int count,
+                                 twi_error *error) {
+    tnw_tensor *all = twi_node(program->ctx, TWI_NODE_UNSET, TNW_U32, &(twi_shape){0}, NULL, 0);
+    if (twi_failed(all) || !TWI_RESERVE(program->outputs, (size_t)count))
         return twi_out_of_memory(error);
     for (int i = 0; i < count; i++) {
         twi_port *port = &program->outputs.items[program->outputs.count++];
         *port = (twi_port){0};
-        TWI_TRY(add_root(roots, outputs[i], port, error));
+        TWI_TRY(add_result(outputs[i], port, all, error));
     }
     for (size_t i = 0; i < program->variables.count; i++) {
         twi_variable_use *use = &program->variables.items[i];
         use->assigned = use->variable->value != use->before.tensor;
         use->before.tensor->replaced = use->assigned;
+        program->assigns |= use->assigned;
         if (use->assigned)
-            TWI_TRY(add_root(roots, use->variable->value, &use->after, error));
+            TWI_TRY(add_result(use->variable->value, &use->after, all, error));
     }
-    /* A node over all the roots has all their guards as one. */
-    tnw_tensor *all = twi_node(program->ctx, TWI_NODE_UNSET, TNW_U32, &(twi_shape){0}, roots->items,
-                               (int)roots->count);
-    if (twi_failed(all))
-        return twi_out_of_memory(error);
-    return all->guard ? add_root(roots, all->guard, &program->guard, error) : TNW_OK;
-}
-
-static void note_port(twi_port *port) {
-    if (port->tensor)
-        port->slot =
-            port->tensor->scratch ? ((twi_result_slot *)port->tensor->scratch)->slot : TWI_NO_SLOT;
-}
-
-/* Points each tensor that has a slot at its entry, or with `set` false clears that again. */
-static void mark_slots(twi_plan *plan, bool set) {
-    for (size_t i = 0; i < plan->kept.count; i++)
-        plan->kept.items[i].tensor->scratch = set ? &plan->kept.items[i] : NULL;
-    for (size_t i = 0; i < plan->stand_ins.count; i++)
-        plan->stand_ins.items[i].tensor->scratch = set ? &plan->stand_ins.items[i] : NULL;
-}
-
-static tnw_status find_slots(tnw_program *program, twi_error *error) {
-    size_t found = 0;
-    mark_slots(&program->plan, true);
-    for (size_t i = 0; i < program->inputs.count; i++) {
-        note_port(&program->inputs.items[i]);
-        found += program->inputs.items[i].slot != TWI_NO_SLOT;
-    }
-    for (size_t i = 0; i < program->variables.count; i++) {
-        note_port(&program->variables.items[i].before);
-        note_port(&program->variables.items[i].after);
-        found += program->variables.items[i].before.slot != TWI_NO_SLOT;
-    }
-    for (size_t i = 0; i < program->outputs.count; i++)
-        note_port(&program->outputs.items[i]);
-    note_port(&program->guard);
-    mark_slots(&program->plan, false);
-    if (found != program->plan.stand_ins.count)
-        return twi_fail(error, TNW_ERROR_VALUE, "record: a tensor comes from another recording");
-    return TNW_OK;
+    return all->guard ? add_root(all->guard, &program->guard, error) : TNW_OK;
 }
 
 static tnw_status compile(tnw_program *program, tnw_tensor *const *outputs, int count,
@@ -206,16 +144,8 @@ static tnw_status compile(tnw_program *program, tnw_tensor *const *outputs, int 
     TWI_TRY(twi_check_tensors("record", outputs, count, &ctx, error));
     if (count && ctx != program->ctx)
         return twi_fail(error, TNW_ERROR_VALUE, "record: an output belongs to a different context");
-    root_list roots = {0};
-    program->plan = twi_plan_for(program->ctx);
-    program->plan.recorded = true;
-    tnw_status status = gather_roots(program, outputs, count, &roots, error);
-    if (status == TNW_OK)
-        status = twi_plan_build(&program->plan, roots.items, roots.count, error);
-    free((void *)roots.items);
-    TWI_TRY(status);
-    TWI_TRY(find_slots(program, error));
-    return twi_plan_prepare(&program->plan, error);
+    TWI_TRY(gather_results(program, outputs, count, error));
+    return twi_compile_program(program, error);
 }
 
 tnw_status tnw_record_end(tnw_program *program, tnw_tensor *const *outputs, int count) {
@@ -228,6 +158,7 @@ tnw_status tnw_record_end(tnw_program *program, tnw_tensor *const *outputs, int 
     tnw_scope_end(scope);
     if (status == TNW_OK)
         return TNW_OK;
+    twi_release_graph(program);
     twi_plan_free(&program->plan);
     program->failure = error;
     return twi_report(program->ctx, &error);
@@ -241,6 +172,12 @@ void tnw_program_release(tnw_program *program) {
         stop_recording(program);
     for (size_t i = 0; i < program->variables.count; i++)
         tnw_variable_release(program->variables.items[i].variable);
+    twi_release_graph(program);
+    twi_unref(program->no_fault);
+    program->plan.backend = ctx->backend;
+    ctx->program_count--;
+    if (ctx->opened)
+        twi_leave_workspace(&program->plan, !ctx->program_count);
     twi_plan_free(&program->plan);
     free(program->inputs.items);
     free(program->outputs.items);

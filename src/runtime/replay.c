@@ -8,7 +8,7 @@
 typedef struct run {
     tnw_program *program;
     tnw_tensor *const *inputs;
-    tnw_tensor *guarded; /* carries the guards of all that goes in */
+    tnw_tensor *guarded; /* carries the guards and updates of all that goes in */
     tnw_tensor **results;
     twi_error error;
 } run;
@@ -31,6 +31,7 @@ static tnw_status check_input(run *r, int i) {
                         "run: input %d was recorded as %s %s, not %s %s", i,
                         tnw_dtype_name(port->dtype), TWI_SHOW(&port->shape),
                         tnw_dtype_name(t->dtype), TWI_SHOW(&t->shape));
+    twi_join_updates(&r->guarded->updates, t->updates);
     if (!port->range.known)
         return add_guard(r, r->guarded, t->guard);
     tnw_tensor *checked = twi_within("run", t, port->range.low, port->range.high);
@@ -71,7 +72,6 @@ static tnw_status ready_variable(run *r, const twi_variable_use *use) {
     if (use->before.slot == TWI_NO_SLOT)
         return TNW_OK;
     TWI_TRY(stored(r, variable->value));
-    TWI_TRY(add_guard(r, r->guarded, variable->value->guard));
     tnw_tensor *value = variable->value;
     if (!r->program->plan.slots.items[use->before.slot].overwritten ||
         (value->refs == 1 && twi_storage_is_private(value->storage)))
@@ -86,6 +86,32 @@ static tnw_status ready_variable(run *r, const twi_variable_use *use) {
     return status;
 }
 
+/* A variable that was made from a guarded tensor has that guard until a read clears it. */
+static tnw_status note_variables(run *r) {
+    for (size_t i = 0; i < r->program->variables.count; i++) {
+        const twi_variable_use *use = &r->program->variables.items[i];
+        const tnw_tensor *value = use->variable->value;
+        if (use->before.slot == TWI_NO_SLOT)
+            continue;
+        twi_join_updates(&r->guarded->updates, value->updates);
+        TWI_TRY(add_guard(r, r->guarded, value->guard));
+    }
+    return TNW_OK;
+}
+
+/* Sets `*fault` to what goes into the port `input_guard`, if the program is gated. */
+static tnw_status ready_gate(run *r, tnw_tensor **fault) {
+    tnw_program *program = r->program;
+    tnw_tensor *guard = r->guarded->guard;
+    if (guard && program->assigns && !program->gated)
+        TWI_TRY(twi_gate_program(program, &r->error));
+    *fault = guard ? guard : program->no_fault;
+    if (!program->gated || (!guard && !program->guard.dtype))
+        return TNW_OK;
+    TWI_TRY(stored(r, *fault));
+    return twi_begin_update(program->ctx, *fault, &r->error);
+}
+
 static void bind(twi_plan *plan, const twi_port *port, const tnw_tensor *t) {
     if (port->slot != TWI_NO_SLOT)
         plan->slots.items[port->slot].storage = twi_storage_retain(t->storage);
@@ -93,8 +119,11 @@ static void bind(twi_plan *plan, const twi_port *port, const tnw_tensor *t) {
 
 static tnw_status bind_inputs(run *r) {
     tnw_program *program = r->program;
+    tnw_tensor *fault;
     for (size_t i = 0; i < program->inputs.count; i++)
         TWI_TRY(stored(r, r->inputs[i]));
+    TWI_TRY(note_variables(r));
+    TWI_TRY(ready_gate(r, &fault));
     for (size_t i = 0; i < program->variables.count; i++)
         TWI_TRY(ready_variable(r, &program->variables.items[i]));
     for (size_t i = 0; i < program->inputs.count; i++)
@@ -102,6 +131,7 @@ static tnw_status bind_inputs(run *r) {
     for (size_t i = 0; i < program->variables.count; i++)
         bind(&program->plan, &program->variables.items[i].before,
              program->variables.items[i].variable->value);
+    bind(&program->plan, &program->input_guard, fault);
     return TNW_OK;
 }
 
@@ -117,8 +147,43 @@ static tnw_status make_result(run *r, const twi_port *port, tnw_tensor **result)
         TWI_TRY(
             plan->backend->ops->allocate(plan->backend, slot->bytes, &slot->storage, &r->error));
     t->storage = twi_storage_retain(slot->storage);
-    return port == &r->program->guard ? add_guard(r, r->guarded, t)
-                                      : add_guard(r, t, r->guarded->guard);
+    return TNW_OK;
+}
+
+static tnw_status make_results(run *r, tnw_tensor **values) {
+    tnw_program *program = r->program;
+    if (program->guard.dtype) {
+        TWI_TRY(make_result(r, &program->guard, &values[program->variables.count]));
+        TWI_TRY(add_guard(r, r->guarded, values[program->variables.count]));
+    }
+    for (size_t i = 0; i < program->outputs.count; i++) {
+        TWI_TRY(make_result(r, &program->outputs.items[i], &r->results[i]));
+        TWI_TRY(add_guard(r, r->results[i], r->guarded->guard));
+        r->results[i]->updates = r->guarded->updates;
+        /* So an argmax can index the next run with no check on the device. */
+        r->results[i]->range = program->outputs.items[i].range;
+    }
+    for (size_t i = 0; i < program->variables.count; i++) {
+        const twi_variable_use *use = &program->variables.items[i];
+        if (use->assigned)
+            TWI_TRY(make_result(r, &use->after, &values[i]));
+        if (use->assigned && use->before.slot != TWI_NO_SLOT)
+            TWI_TRY(add_guard(r, values[i], use->variable->value->guard));
+    }
+    return TNW_OK;
+}
+
+static void set_variables(run *r, tnw_tensor **values) {
+    tnw_program *program = r->program;
+    twi_updates updates = r->guarded->updates;
+    if (program->gated && r->guarded->guard)
+        twi_join_updates(
+            &updates, twi_note_update(program->ctx, r->guarded->guard, program->outputs.count > 0));
+    for (size_t i = 0; i < program->variables.count; i++)
+        if (values[i]) {
+            values[i]->updates = updates;
+            twi_variable_set(program->variables.items[i].variable, values[i]);
+        }
 }
 
 /* All that can fail comes before the first kernel, so that a failed run changes no variable. */
@@ -131,23 +196,13 @@ static tnw_status execute(run *r) {
         return twi_out_of_memory(&r->error);
     tnw_tensor **values = r->results + outputs;
     TWI_TRY(bind_inputs(r));
-    if (program->guard.dtype)
-        TWI_TRY(make_result(r, &program->guard, &values[program->variables.count]));
-    for (size_t i = 0; i < outputs; i++) {
-        TWI_TRY(make_result(r, &program->outputs.items[i], &r->results[i]));
-        /* So an argmax can index the next run with no check on the device. */
-        r->results[i]->range = program->outputs.items[i].range;
-    }
-    for (size_t i = 0; i < program->variables.count; i++)
-        if (program->variables.items[i].assigned)
-            TWI_TRY(make_result(r, &program->variables.items[i].after, &values[i]));
+    TWI_TRY(make_results(r, values));
+    TWI_TRY(twi_borrow_workspace(&program->plan, &r->error));
     program->plan.interrupt = program->ctx->interrupt;
     TWI_TRY(twi_plan_run(&program->plan, &r->error));
-    for (size_t i = 0; i < program->variables.count; i++)
-        if (values[i])
-            twi_variable_set(program->variables.items[i].variable, values[i]);
-    /* Guards that no read clears would pile up from run to run. If this fails, they only do that.
-     */
+    set_variables(r, values);
+    /* Where outputs come back as inputs, guards that no read clears would pile up from run to run.
+     * If this fails, they only do that. */
     if (r->guarded->guard && ++program->runs % 64 == 0)
         stored(r, r->guarded->guard);
     return program->plan.backend->ops->start(program->plan.backend, &r->error);
@@ -161,7 +216,9 @@ static tnw_status try_run(run *r, int input_count, tnw_tensor *const *outputs, i
         return r->error.code;
     }
     TWI_TRY(check_run(r, input_count, outputs, output_count));
+    r->program->ctx->graph.busy++;
     tnw_status status = execute(r);
+    r->program->ctx->graph.busy--;
     twi_plan_unbind(&r->program->plan);
     return status;
 }

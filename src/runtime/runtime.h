@@ -6,6 +6,15 @@
 
 #include <tenweft/tenweft.h>
 
+/* Updates of variables that the device skipped if `guard` fired, which no read has yet checked. */
+typedef struct twi_unchecked {
+    tnw_tensor *guard; /* a reference */
+    twi_updates updates;
+    bool has_results; /* such as a step's loss, which carry the guard too */
+} twi_unchecked;
+
+enum { TWI_MOST_UNCHECKED = 64 };
+
 struct tnw_context {
     twi_graph graph; /* first, so that the lower layers can take one for the other */
     twi_backend *backend;
@@ -15,7 +24,14 @@ struct tnw_context {
     twi_interrupt interrupt;
     const char *preset; /* static, or NULL */
     bool int8_activations;
+    bool requires_watch;
+    int64_t collect_at;        /* bytes in use */
+    uint64_t collected_serial; /* the graph's next, at the latest collection */
+    twi_unchecked unchecked[TWI_MOST_UNCHECKED];
+    int unchecked_count;
+    uint64_t update_count;
     tnw_program *recording;
+    size_t program_count;
     twi_storage unbound; /* what a recording's stand-ins have for storage */
     struct twi_profile *profile;
     twi_text text; /* the latest that a call returned */
@@ -52,6 +68,27 @@ tnw_status twi_future_join(tnw_future *future);
 
 /* Runs what the tensors and their guards need, but may leave it waiting in a batch. */
 tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error);
+
+/* collect.c: the graph's `collect`. It fails only if it is interrupted. */
+tnw_status twi_collect(twi_graph *graph, twi_error *error);
+
+/* ---- unchecked.c ---- */
+
+/* Comes before an update that `guard` can skip. Fails if the guard is known to have fired. */
+tnw_status twi_begin_update(tnw_context *ctx, const tnw_tensor *guard, twi_error *error);
+
+/* Notes that update, and gives what its new values rest on. */
+twi_updates twi_note_update(tnw_context *ctx, tnw_tensor *guard, bool has_results);
+
+/* Sets `*guard`, which is borrowed and evaluated, to one for the updates that a read of `t` has to
+ * check; or to NULL. */
+tnw_status twi_guard_of_updates(tnw_context *ctx, const tnw_tensor *t, tnw_tensor **guard,
+                                twi_error *error);
+
+/* Says that a read has found the guard to have this value. */
+void twi_guard_was_read(tnw_context *ctx, tnw_tensor *guard, uint32_t value);
+
+void twi_forget_updates(tnw_context *ctx);
 
 /* Checks that there is such a dtype, and that the rows of `shape` are whole blocks of it. */
 tnw_status twi_check_rows(tnw_dtype dtype, const twi_shape *shape, twi_error *error);

@@ -89,6 +89,11 @@ void tnw_set_fusion(tnw_context *ctx, bool on) {
         ctx->graph.unfused = !on;
 }
 
+void tnw_require_watch(tnw_context *ctx, bool on) {
+    if (ctx && ctx->graph.destroy)
+        ctx->requires_watch = on;
+}
+
 void tnw_set_int8_activations(tnw_context *ctx, bool on) {
     if (ctx && ctx->opened)
         ctx->int8_activations = on;
@@ -133,13 +138,19 @@ void tnw_set_pool_bytes(tnw_context *ctx, uint64_t bytes) {
     limit_pools(ctx, signed_bytes(bytes), signed_bytes(bytes));
 }
 
-void tnw_clear_pool(tnw_context *ctx) { limit_pools(ctx, -1, 0); }
+void tnw_clear_pool(tnw_context *ctx) {
+    if (ctx && ctx->opened)
+        twi_pool_drop_workspace(ctx->backend->pool);
+    limit_pools(ctx, -1, 0);
+}
 
 void tnw_set_memory_budget(tnw_context *ctx, uint64_t bytes) {
     if (!ctx || !ctx->opened)
         return;
     twi_pool *pool = ctx->backend->pool;
     pool->budget = signed_bytes(bytes);
+    if (bytes && ctx->backend->stats.bytes_live > bytes)
+        twi_pool_drop_workspace(pool);
     if (bytes)
         twi_pool_trim(pool, twi_max(pool->budget - (int64_t)ctx->backend->stats.bytes_live, 0));
 }

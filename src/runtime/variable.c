@@ -23,14 +23,14 @@ tnw_variable *tnw_variable_new(tnw_tensor *initial) {
                     ? tnw_cast(initial, twi_value_dtype(initial))
                     : initial;
     variable->refs = 1;
-    variable->value = twi_ref(value);
+    twi_variable_set(variable, value);
     tnw_scope_end(scope);
     return variable;
 }
 
 void tnw_variable_release(tnw_variable *variable) {
     if (variable && variable->refs && --variable->refs == 0) {
-        twi_unref(variable->value);
+        twi_variable_set(variable, NULL);
         free(variable);
     }
 }
@@ -38,6 +38,10 @@ void tnw_variable_release(tnw_variable *variable) {
 void twi_variable_set(tnw_variable *variable, tnw_tensor *value) {
     tnw_tensor *old = variable->value;
     variable->value = twi_ref(value);
+    if (value && value->graph)
+        value->variables++;
+    if (old && old->graph)
+        old->variables--;
     twi_unref(old);
 }
 
@@ -54,7 +58,25 @@ static tnw_scope enter(const tnw_variable *variable) {
     return twi_enter(variable ? variable->value : NULL);
 }
 
+/* The value, or the old one if the device finds a fault. A recording gates its assignments all
+ * together, at its end. */
+static tnw_tensor *gated(tnw_tensor *value, tnw_tensor *old) {
+    tnw_context *ctx = twi_context_of(value);
+    tnw_tensor *guard = value->guard;
+    if (!guard || twi_guard_is_clear(guard) || guard == old->guard || ctx->recording)
+        return value;
+    twi_error error;
+    if (twi_begin_update(ctx, guard, &error) != TNW_OK)
+        return twi_error_tensor(ctx, &error);
+    tnw_tensor *t = twi_unless(guard, value, old);
+    if (!twi_is_settled(t))
+        twi_join_updates(&t->updates, twi_note_update(ctx, guard, false));
+    return t;
+}
+
 static tnw_status finish(tnw_scope scope, tnw_variable *variable, tnw_tensor *value) {
+    if (!twi_failed(value))
+        value = gated(value, variable->value);
     tnw_status status = twi_failed(value) ? twi_report(scope.ctx, value->error) : TNW_OK;
     if (status == TNW_OK) {
         value->assigned = true;

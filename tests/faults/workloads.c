@@ -147,23 +147,26 @@ static void differentiate(outcome *o) {
     }
 }
 
-static bool take_step(outcome *o, tnw_optimizer *optimizer, tnw_variable *weights, tnw_tensor *x) {
+/* A step and its evaluation, which are one call to Python. */
+static tnw_status take_step(outcome *o, tnw_optimizer *optimizer, tnw_variable *weights,
+                            tnw_tensor *indices) {
     tnw_scope scope = tnw_scope_begin(o->ctx);
     tnw_tensor *w = tnw_value(weights), *grad;
-    tnw_tensor *loss = tnw_sum(tnw_mul(tnw_square(w), x), TNW_ALL_AXES, false);
-    bool stepped = TRY_TWICE(o, tnw_grad(loss, &w, 1, &grad)) &&
-                   TRY_TWICE(o, tnw_optimizer_step(optimizer, &grad, 1));
+    tnw_tensor *loss = tnw_sum(tnw_square(tnw_take(w, indices, 0)), TNW_ALL_AXES, false);
+    tnw_status status = tnw_grad(loss, &w, 1, &grad);
+    if (status == TNW_OK)
+        status = tnw_optimizer_step(optimizer, &grad, 1);
     tnw_scope_end(scope);
-    return stepped;
+    return status == TNW_OK ? tnw_optimizer_eval(optimizer) : status;
 }
 
 /* Half weights need a cast, which can fail when the state has its new values. */
 static void optimize(outcome *o) {
     tnw_variable *weights = tnw_variable_new(tnw_cast(data(o, 1, TNW_SHAPE(6)), TNW_F16));
     tnw_optimizer *optimizer = tnw_adamw_new(o->ctx, &weights, 1, 0.1, NULL);
-    if (needed(o, tnw_optimizer_status(optimizer), NULL) &&
-        take_step(o, optimizer, weights, data(o, 2, TNW_SHAPE(6))) &&
-        TRY_TWICE(o, tnw_optimizer_eval(optimizer))) {
+    tnw_tensor *indices =
+        needed(o, tnw_optimizer_status(optimizer), NULL) ? computed_indices(o) : NULL;
+    if (indices && TRY_TWICE(o, take_step(o, optimizer, weights, indices))) {
         note_tensor(o, tnw_cast(tnw_value(weights), TNW_F32));
         note_tensor(o, tnw_value(tnw_optimizer_state(optimizer, 2)));
     }
@@ -171,10 +174,11 @@ static void optimize(outcome *o) {
     tnw_variable_release(weights);
 }
 
-static tnw_program *record_step(outcome *o, tnw_variable *weights) {
+static tnw_program *record_step(outcome *o, tnw_variable *weights, bool declared) {
     tnw_scope scope = tnw_scope_begin(o->ctx);
     tnw_program *program = tnw_record_begin(o->ctx);
-    tnw_tensor *indices = tnw_record_input(program, TNW_I32, TNW_SHAPE(3));
+    tnw_tensor *indices = declared ? tnw_record_index(program, TNW_SHAPE(3), -6, 6)
+                                   : tnw_record_input(program, TNW_I32, TNW_SHAPE(3));
     tnw_tensor *sum = tnw_sum(tnw_take(tnw_value(weights), indices, 0), TNW_ALL_AXES, false);
     if (needed(o, tnw_assign(weights, tnw_add(tnw_value(weights), sum)), NULL))
         needed(o, tnw_record_end(program, &sum, 1), NULL);
@@ -182,9 +186,9 @@ static tnw_program *record_step(outcome *o, tnw_variable *weights) {
     return program;
 }
 
-static void replay(outcome *o) {
+static void run_recorded(outcome *o, bool declared) {
     tnw_variable *weights = tnw_variable_new(data(o, 1, TNW_SHAPE(6)));
-    tnw_program *program = record_step(o, weights);
+    tnw_program *program = record_step(o, weights, declared);
     tnw_tensor *indices = computed_indices(o), *sum;
     for (int i = 0; i < 2 && !o->gave_up; i++)
         if (TRY_TWICE(o, tnw_run(program, &indices, 1, &sum, 1)))
@@ -194,6 +198,11 @@ static void replay(outcome *o) {
     tnw_program_release(program);
     tnw_variable_release(weights);
 }
+
+static void replay(outcome *o) { run_recorded(o, false); }
+
+/* Its first run finds that the indices need a check, and plans again. */
+static void replay_and_gate(outcome *o) { run_recorded(o, true); }
 
 /* ---- Kernels, tuning and profiles ---- */
 
@@ -327,6 +336,7 @@ const workload workloads[] = {{PART(upload_and_fuse)},
                               {PART(differentiate)},
                               {PART(optimize)},
                               {PART(replay)},
+                              {PART(replay_and_gate)},
                               {PART(run_custom_kernel), true},
                               {PART(run_whole_shader), true},
                               {PART(tune), true, .stride = 3},

@@ -1,0 +1,88 @@
+/* Keeps a loop that never reads from growing. A lazy tensor pins all that it is made from; once
+ * that is much more than the tensor itself, evaluating it early frees the rest. */
+#include "plan/pool.h"
+#include "runtime/runtime.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+enum {
+    NODE_BYTES = 512,       /* on the host, with its inputs and the allocator's share */
+    USUAL_SLACK = 16 << 20, /* growth that passes without a look */
+    LEAST_SLACK = 256 << 10,
+    LEAST_GAIN = 16 << 10 /* that is worth a kernel and a buffer of its own */
+};
+
+static int64_t bytes_in_use(const tnw_context *ctx) {
+    return (int64_t)ctx->backend->stats.bytes_live + (int64_t)ctx->graph.refs * NODE_BYTES;
+}
+
+static int64_t slack(const tnw_context *ctx, int64_t in_use) {
+    int64_t usual = twi_max(USUAL_SLACK, in_use / 8), budget = ctx->backend->pool->budget;
+    return budget ? twi_max(twi_min(usual, (budget - in_use) / 8), LEAST_SLACK) : usual;
+}
+
+static bool is_held(const tnw_tensor *t) { return t->handles || t->variables; }
+
+/* Each user of a node that the caller cannot reach gets an equal share of it. What is new since the
+ * last collection does not count: it is most often a part of one expression that is about to be
+ * read, and would lose its fusion. */
+static int64_t share_of(const tnw_context *ctx, const tnw_tensor *t) {
+    if (!t || is_held(t) || t->scoped)
+        return 0;
+    int64_t bytes = t->listed ? t->pinned_bytes : 0;
+    if (t->serial < ctx->collected_serial)
+        bytes += NODE_BYTES + (t->storage ? t->storage->capacity / (int64_t)t->storage->refs : 0);
+    return bytes / (int64_t)t->refs;
+}
+
+static void weigh(const tnw_context *ctx, tnw_tensor *t) {
+    t->pinned_bytes = share_of(ctx, t->guard);
+    t->pins_input = false;
+    for (int i = 0; i < t->input_count + t->hidden_count; i++) {
+        const tnw_tensor *input = t->inputs[i];
+        t->pinned_bytes += share_of(ctx, input);
+        t->pins_input |= twi_carries_gradient(input) &&
+                         (is_held(input) || input->scoped || (input->listed && input->pins_input));
+    }
+    t->pins_input &= twi_carries_gradient(t) && !twi_stops_gradient(t);
+}
+
+static bool is_worth_evaluating(const tnw_context *ctx, const tnw_tensor *t) {
+    return is_held(t) && !t->storage && !t->symbolic && (ctx->requires_watch || !t->pins_input) &&
+           t->pinned_bytes >= LEAST_GAIN + 2 * twi_device_bytes(t->dtype, t->numel);
+}
+
+static tnw_status evaluate_pinning(tnw_context *ctx, int64_t least_bytes, twi_error *error) {
+    TWI_VECTOR(tnw_tensor *) chosen = {0};
+    int64_t bytes = 0;
+    tnw_tensor *t = ctx->graph.newest;
+    while (t && t->older)
+        t = t->older;
+    for (; t; t = t->newer) {
+        weigh(ctx, t);
+        if (is_worth_evaluating(ctx, t) && chosen.count < INT_MAX && TWI_PUSH(chosen, t))
+            bytes += t->pinned_bytes;
+    }
+    tnw_status status =
+        bytes >= least_bytes ? twi_evaluate(ctx, chosen.items, (int)chosen.count, error) : TNW_OK;
+    free((void *)chosen.items);
+    return status;
+}
+
+tnw_status twi_collect(twi_graph *graph, twi_error *error) {
+    tnw_context *ctx = (tnw_context *)graph;
+    if (graph->failure->code || graph->busy || graph->watching || ctx->recording)
+        return TNW_OK;
+    int64_t in_use = bytes_in_use(ctx), step = slack(ctx, in_use);
+    if (in_use < ctx->collect_at) {
+        ctx->collect_at = twi_min(ctx->collect_at, in_use + step);
+        return TNW_OK;
+    }
+    /* Any other failure leaves the tensors lazy, and is met again if they are read. */
+    if (evaluate_pinning(ctx, step / 2, error) == TNW_ERROR_INTERRUPTED)
+        return TNW_ERROR_INTERRUPTED;
+    ctx->collected_serial = graph->next_serial;
+    ctx->collect_at = bytes_in_use(ctx) + step;
+    return TNW_OK;
+}
