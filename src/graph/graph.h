@@ -114,6 +114,7 @@ struct tnw_tensor {
     bool replaced;        /* a stand-in for a variable that the recording assigns */
     bool assigned;        /* a variable's new value, which may overwrite what it was made from */
     bool dropped;         /* it had inputs before it was evaluated */
+    bool superseded;      /* it was the value of a variable, which then got another */
     bool listed;          /* in the list that starts at the graph's `newest` */
     bool pins_input;      /* a gradient by a tensor that the caller holds would need its history */
     bool fills_gap;       /* a scatter to a part of its base that was never set */

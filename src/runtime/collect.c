@@ -36,14 +36,19 @@ static int64_t share_of(const tnw_context *ctx, const tnw_tensor *t) {
     return bytes / (int64_t)t->refs;
 }
 
+/* Of a gradient. A variable's first value often lingers in an outer scope, and does not count. */
+static bool may_be_input(const tnw_tensor *t) {
+    return twi_carries_gradient(t) &&
+           (t->variables || (!t->superseded && (t->handles || t->scoped)));
+}
+
 static void weigh(const tnw_context *ctx, tnw_tensor *t) {
     t->pinned_bytes = share_of(ctx, t->guard);
     t->pins_input = false;
     for (int i = 0; i < t->input_count + t->hidden_count; i++) {
         const tnw_tensor *input = t->inputs[i];
         t->pinned_bytes += share_of(ctx, input);
-        t->pins_input |= twi_carries_gradient(input) &&
-                         (is_held(input) || input->scoped || (input->listed && input->pins_input));
+        t->pins_input |= may_be_input(input) || (input->listed && input->pins_input);
     }
     t->pins_input &= twi_carries_gradient(t) && !twi_stops_gradient(t);
 }

@@ -40,8 +40,10 @@ void twi_variable_set(tnw_variable *variable, tnw_tensor *value) {
     variable->value = twi_ref(value);
     if (value && value->graph)
         value->variables++;
-    if (old && old->graph)
+    if (old && old->graph) {
         old->variables--;
+        old->superseded |= value && !value->symbolic;
+    }
     twi_unref(old);
 }
 

@@ -42,7 +42,9 @@ static void a_bad_index_skips_an_assignment(void) {
     tnw_tensor *row = tnw_full(ctx, TNW_F32, TNW_SHAPE(1), 7);
     tnw_tensor *start = tnw_cast(upload_vector(ctx, TNW_F32, VALUES(3)), TNW_I32);
     CHECK_INT(tnw_assign_rows(v, 0, start, row), TNW_OK);
-    EXPECT_ERROR(tnw_value(v), TNW_ERROR_INDEX, "was skipped");
+    float values[3];
+    CHECK_INT(tnw_read(tnw_value(v), values, sizeof values), TNW_ERROR_INDEX);
+    CHECK_CONTAINS(tnw_last_error(ctx), "was skipped");
     EXPECT_VALUES(tnw_value(v), 0, 1, 2);
     tnw_variable_release(v);
 }
