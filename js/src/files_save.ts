@@ -25,7 +25,7 @@ function header(context: Context, name: string, ...args: (number | Uint32Array)[
   }
 }
 
-/** Gives `use` a C array of each list of strings. */
+/** @internal Gives `use` a C array of each list of strings. */
 export function withStrings<T>({ core }: Context, lists: string[][], use: (arrays: number[]) => T): T {
   const owned: number[] = [];
   const own = (pointer: number) => (owned.push(pointer), pointer);

@@ -59,7 +59,7 @@ test("messages hold integers and doubles", async () => {
   assert.throws(() => tw.zeros([2 ** 40, 3]).reshape([7]), /1099511627776,3/);
   assert.throws(() => tw.zeros([2]).sum(-12), /-12/);
   assert.throws(() => tw.full([1], -4294967296, { dtype: "i32" }), /-4294967296 is out of range/);
-  assert.throws(() => tw.arange(1 / 3, 2 ** 40, 2.5), /from 0\.333333 to 1099511627776 by 2\.5/);
+  assert.throws(() => tw.arange(1 / 3, 1e10, 2.5), /from 0\.333333 to 10000000000 by 2\.5/);
 });
 
 test("the core uses only conversions that the formatter has", () => {

@@ -1,5 +1,6 @@
 """Every op of the table against NumPy, over dtypes, special values and awkward shapes."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -70,6 +71,10 @@ def check(name, operands, dtype):
     if name in oracles.GIVES_FLOAT and dtype in INTEGERS:
         operands = [x.astype(np.float32) for x in operands]
     want = oracles.expected(name, operands)
+    if name == "nextafter" and dtype in HALVES:
+        halves = [x.astype(getattr(ml_dtypes, dtype, dtype)) for x in operands]
+        with np.errstate(all="ignore"):
+            want = np.nextafter(*halves).astype(np.float64)
     assert result.shape == want.shape
     if want.dtype.kind == "f":
         assert_floats(name, result, want, dtype)
