@@ -43,3 +43,8 @@ endif()
 tenweft_add_fault_test(test_threads test_workloads ${thread_library})
 tenweft_add_fault_test(test_saving)
 tenweft_wrap(test_saving PRIVATE tests/faults/test_saving.c)
+tenweft_add_fault_test(test_interrupts ${thread_library})
+tenweft_wrap(test_interrupts PRIVATE tests/faults/test_interrupts.c)
+if(NOT TENWEFT_SANITIZE MATCHES "thread") # It allows no new thread in the child of one with threads.
+    tenweft_add_fault_test(test_fork ${thread_library})
+endif()

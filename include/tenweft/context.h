@@ -88,9 +88,10 @@ TNW_API const tnw_device_info *tnw_context_device(const tnw_context *ctx);
 TNW_API tnw_status tnw_synchronize(tnw_context *ctx);
 TNW_API tnw_future *tnw_synchronize_async(tnw_context *ctx);
 
-/* Has long evaluations call `should_stop` between kernels, at most every 20 ms. If it gives true,
- * the evaluation fails with TNW_ERROR_INTERRUPTED and can be tried again. It must not use the
- * context. NULL removes it. */
+/* Has long evaluations, runs, reads, synchronizes and tuning call `should_stop`, on the calling
+ * thread, at most every 20 ms. If it gives true, the call fails with TNW_ERROR_INTERRUPTED, changes
+ * nothing, and can be tried again. A call that has begun to update a variable in place runs to its
+ * end. `should_stop` must not use the context. NULL removes it. */
 TNW_API void tnw_set_interrupt(tnw_context *ctx, bool (*should_stop)(void *user), void *user);
 
 /* A report that the context owns and keeps current. Later versions may append fields. */

@@ -45,6 +45,10 @@ typedef struct Device {
     PyObject *captured;        /* by id, the older tensors that the recording has used */
     uint64_t recordings;       /* how many have begun */
     int callbacks;             /* as it does while Python runs inside a call, and its scope */
+    tnw_scope outermost;       /* ending it ends every open scope */
+    tnw_variable *generator;   /* the default generator's state, or NULL */
+    const char *disowned;      /* why a forked child must leave the context alone, or NULL */
+    struct Device *next;       /* among the open ones */
     PyObject *weak_references;
 } Device;
 
@@ -56,9 +60,8 @@ bool parse_device(PyObject *object, Device **out);
 
 bool add_lock_functions(PyObject *module);
 
-/* Fails in a child that was forked after the driver started, whose threads it does not have. */
+/* Fails in other threads once the interpreter has begun to exit. */
 bool claim_driver(void);
-bool driver_is_lost(void);
 
 /* Every use of a context lies between these. Locking may let other threads run, and they may
  * rebind a Tensor: read its handle afterwards. It then stays valid until the unlock. */
@@ -78,6 +81,24 @@ PyObject *call_back(Device *device, PyObject *function, PyObject *first, PyObjec
 /* Releases something now, or at the next unlock. It never waits, so destructors can call it. */
 void release_soon(Device *device, void (*release)(void *), void *resource);
 void release_handle(Device *device, tnw_tensor *handle);
+
+/* ---- fork.c ---- */
+
+bool add_fork_functions(PyObject *module);
+void list_device(Device *device);
+void unlist_device(Device *device);
+
+/* Whether this thread has to stay out of the devices, as another is about to fork. */
+bool must_wait_for_fork(void);
+
+/* Lets other threads run for a moment. False if a signal handler has raised an exception. */
+bool nap(void);
+
+/* ---- program.c ---- */
+
+/* Drops the device's recording unless it is complete, which gives the variables their values back.
+ */
+void abandon_recording(Device *device);
 
 /* ---- tensor.c and operators.c ---- */
 

@@ -32,6 +32,9 @@ static bool open_context(Device *self, const tnw_options *options) {
     }
     tnw_set_interrupt(self->ctx, signal_handler_raised, NULL);
     tnw_require_watch(self->ctx, true);
+    self->outermost = tnw_scope_begin(self->ctx);
+    tnw_scope_end(self->outermost);
+    list_device(self);
     return true;
 }
 
@@ -63,8 +66,11 @@ static void dealloc(PyObject *object) {
     Device *self = (Device *)object;
     if (self->weak_references)
         PyObject_ClearWeakRefs(object);
-    if (self->ctx && !driver_is_lost())
+    unlist_device(self);
+    if (!self->disowned) {
+        tnw_variable_release(self->generator);
         tnw_close(self->ctx);
+    }
     if (self->lock)
         PyThread_free_lock(self->lock);
     PyObject_Free(self);

@@ -188,6 +188,24 @@ static PyObject *generator_new(PyObject *Py_UNUSED(module), PyObject *args) {
     return state;
 }
 
+/* The device owns it, as a Variable that did would keep the device open. The seed is for its start.
+ */
+static PyObject *default_generator(PyObject *Py_UNUSED(module), PyObject *args) {
+    Device *device;
+    unsigned long long seed;
+    if (!PyArg_ParseTuple(args, "O!K", device_type, &device, &seed) || !lock_device(device))
+        return NULL;
+    tnw_variable *kept = device->generator;
+    tnw_variable *variable = kept ? kept : tnw_generator_new(device->ctx, seed);
+    PyObject *state = wrap_variable(device, variable, (PyObject *)device);
+    if (state)
+        device->generator = variable;
+    else if (!kept)
+        tnw_variable_release(variable);
+    unlock_device(device);
+    return state;
+}
+
 static PyObject *op_names(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     PyObject *names = PyList_New(0);
     for (int i = 0; names && tnw_op_name(i); i++) {
@@ -208,6 +226,7 @@ bool add_tensor_functions(PyObject *module) {
                                       METHOD("quantize", quantize, METH_FASTCALL),
                                       METHOD("apply", apply, METH_FASTCALL),
                                       METHOD("generator_new", generator_new, METH_VARARGS),
+                                      METHOD("default_generator", default_generator, METH_VARARGS),
                                       METHOD("op_names", op_names, METH_NOARGS),
                                       FUNCTIONS(ROW) PARTS(ROW){0}};
     return PyModule_AddFunctions(module, functions) == 0;

@@ -1,4 +1,4 @@
-/* Who may use a context: one thread at a time, and none in a forked child. */
+/* Who may use a context: one thread at a time. */
 #include "core.h"
 
 #define SIGNAL_CHECK_MICROSECONDS 20000
@@ -9,25 +9,15 @@ struct orphan {
     struct orphan *next;
 };
 
-static bool driver_started, driver_lost;
 static unsigned long exiting_thread;
 static Py_tss_t *reserved_device;
 
-bool driver_is_lost(void) { return driver_lost; }
-
 bool claim_driver(void) {
-    if (driver_lost) {
-        PyErr_SetString(PyExc_RuntimeError,
-                        "tenweft cannot be used in a child that was forked after its first use; "
-                        "start processes with multiprocessing's 'spawn' method");
-        return false;
-    }
     /* A daemon thread must not be inside the driver while the process unloads it. */
     if (exiting_thread && exiting_thread != PyThread_get_thread_ident()) {
         PyErr_SetNone(PyExc_SystemExit);
         return false;
     }
-    driver_started = true;
     return true;
 }
 
@@ -71,9 +61,26 @@ static bool acquire(Device *device) {
     return reserved == device;
 }
 
+/* The thread that forks may need the device first, so the wait is without the lock. */
+static bool acquire_between_forks(Device *device) {
+    while (acquire(device)) {
+        if (!must_wait_for_fork())
+            return true;
+        if (!recording_device())
+            PyThread_release_lock(device->lock);
+        if (!nap())
+            return false;
+    }
+    return false;
+}
+
 bool lock_device(Device *device) {
     if (!claim_driver())
         return false;
+    if (device->disowned) {
+        PyErr_SetString(PyExc_RuntimeError, device->disowned);
+        return false;
+    }
     unsigned long thread = PyThread_get_thread_ident();
     if (device->owner == thread) {
         PyErr_SetString(
@@ -81,7 +88,7 @@ bool lock_device(Device *device) {
             "a callback, signal handler or finalizer cannot use the device that it interrupted");
         return false;
     }
-    if (!acquire(device))
+    if (!acquire_between_forks(device))
         return false;
     device->owner = thread;
     return true;
@@ -113,7 +120,7 @@ PyObject *call_back(Device *device, PyObject *function, PyObject *first, PyObjec
 }
 
 void release_soon(Device *device, void (*release)(void *), void *resource) {
-    if (driver_lost)
+    if (device->disowned)
         return;
     /* No thread becomes the owner without the GIL, which this one holds. */
     if (!device->owner) {
@@ -133,20 +140,13 @@ void release_handle(Device *device, tnw_tensor *handle) {
     release_soon(device, release_tensor, handle);
 }
 
-static PyObject *after_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
-    driver_lost = driver_started;
-    return Py_NewRef(Py_None);
-}
-
 static PyObject *before_exit(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     exiting_thread = PyThread_get_thread_ident();
     return Py_NewRef(Py_None);
 }
 
 bool add_lock_functions(PyObject *module) {
-    static PyMethodDef functions[] = {METHOD("after_fork", after_fork, METH_NOARGS),
-                                      METHOD("before_exit", before_exit, METH_NOARGS),
-                                      {0}};
+    static PyMethodDef functions[] = {METHOD("before_exit", before_exit, METH_NOARGS), {0}};
     reserved_device = PyThread_tss_alloc();
     if (!reserved_device || PyThread_tss_create(reserved_device) != 0) {
         PyErr_NoMemory();

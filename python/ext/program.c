@@ -68,6 +68,14 @@ static PyObject *record_end(PyObject *Py_UNUSED(module), PyObject *const *args, 
     return finish_status(&c, status);
 }
 
+void abandon_recording(Device *device) {
+    program *self = device->recording;
+    if (!self->complete && !device->disowned) {
+        tnw_program_release(self->handle);
+        self->handle = NULL;
+    }
+}
+
 /* Takes no lock, which this thread has, so that nothing can keep it from letting others in. */
 static PyObject *record_stop(PyObject *Py_UNUSED(module), PyObject *object) {
     Device *device;
@@ -76,10 +84,7 @@ static PyObject *record_stop(PyObject *Py_UNUSED(module), PyObject *object) {
         return NULL;
     if (recording_device() != device || device->recording != self)
         return raise_status(TNW_ERROR_VALUE, "this thread is not recording the program");
-    if (!self->complete && !driver_is_lost()) {
-        tnw_program_release(self->handle);
-        self->handle = NULL;
-    }
+    abandon_recording(device);
     Py_CLEAR(device->captured);
     end_reservation(device);
     return Py_NewRef(Py_None);

@@ -134,10 +134,25 @@ def _drain() -> None:
     """Leave the driver idle, as it may crash if it is unloaded while at work."""
     _core.before_exit()
     for device in _open_devices():
-        # A lost device, or one inherited through a fork, has nothing to wait for.
+        # A lost device has nothing to wait for.
         with contextlib.suppress(RuntimeError):
             _core.synchronize(device)
 
 
+def _after_fork_in_child() -> None:
+    """Forget the parent's GPUs, so that "auto" comes to mean the CPU."""
+    _core.after_fork_in_child()
+    for selector in [key for key, device in _by_selector.items() if device.kind != "cpu"]:
+        del _by_selector[selector]
+    for adapter in [key for key, device in _by_adapter.items() if device.kind != "cpu"]:
+        del _by_adapter[adapter]
+    for device in [each for each in _separate if each.kind != "cpu"]:
+        _separate.remove(device)
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_core.after_fork)
+    os.register_at_fork(
+        before=_core.before_fork,
+        after_in_parent=_core.after_fork_in_parent,
+        after_in_child=_after_fork_in_child,
+    )

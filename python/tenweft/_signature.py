@@ -44,9 +44,12 @@ class _Constant(_Keyed):
     def __init__(self, value: Any) -> None:
         self.value = value
 
-    @functools.cached_property
-    def key(self) -> Any:
-        return constant_key(self.value)
+    # Not cached_property: before Python 3.12 it takes a lock, which a fork can leave held.
+    def __getattr__(self, name: str) -> Any:
+        if name != "key":
+            raise AttributeError(name)
+        self.key = constant_key(self.value)
+        return self.key
 
 
 def constant_key(value: Any) -> Any:

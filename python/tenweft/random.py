@@ -1,8 +1,10 @@
 """Random tensors, drawn on the device. A compiled function draws fresh ones at each call."""
 
+import contextlib
 import operator
 import os
 import secrets
+import weakref
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,19 +103,32 @@ class Generator:
 @dataclass
 class _Defaults:
     seed: int | None = None
-    generators: dict[Device, Generator] = field(default_factory=dict)
+    # A generator would keep its device open, so the device has the state, and this only the view.
+    views: "weakref.WeakKeyDictionary[Device, weakref.ref[Generator]]" = field(
+        default_factory=weakref.WeakKeyDictionary
+    )
 
 
 _defaults = _Defaults()
 
 
-def _forget_unseeded() -> None:
-    if _defaults.seed is None:
-        _defaults.generators.clear()
+def _after_fork_in_child() -> None:
+    """Draw other numbers than the parent unless seeded, in compiled functions too."""
+    for device in list(_defaults.views):
+        if device.kind != "cpu":
+            del _defaults.views[device]
+        elif _defaults.seed is None:
+            # The fork may have come from inside a recording, or from inside a call.
+            with contextlib.suppress(RuntimeError, ValueError):
+                default_generator(device).seed(secrets.randbits(64))
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_unseeded)
+    os.register_at_fork(after_in_child=_after_fork_in_child)
+
+
+def _first_seed() -> int:
+    return secrets.randbits(64) if _defaults.seed is None else _defaults.seed
 
 
 def _home(device: DeviceLike, *parameters: Any) -> DeviceLike:
@@ -124,20 +139,21 @@ def _home(device: DeviceLike, *parameters: Any) -> DeviceLike:
 def default_generator(device: DeviceLike = None) -> Generator:
     """The device's own generator. In a compiled function, None means that function's device."""
     chosen = resolve(_core.recording_device() if device is None else device)
-    if chosen not in _defaults.generators:
+    view = _defaults.views.get(chosen)
+    generator = view() if view else None
+    if generator is None:
         # Unlike the constructor, this may run while recording: the generator outlives the call.
         generator = Generator.__new__(Generator)
-        start = secrets.randbits(64) if _defaults.seed is None else _defaults.seed
-        generator.state = _core.generator_new(chosen, start)
-        _defaults.generators.setdefault(chosen, generator)
-    return _defaults.generators[chosen]
+        generator.state = _core.default_generator(chosen, 0 if view else _first_seed())
+        _defaults.views[chosen] = weakref.ref(generator)
+    return generator
 
 
 def seed(seed: int) -> None:
     """Seed the default generator of every device. Until then, each process draws other numbers."""
     _defaults.seed = _checked(seed)
-    for generator in list(_defaults.generators.values()):
-        generator.seed(seed)
+    for device in list(_defaults.views):
+        default_generator(device).seed(seed)
 
 
 def uniform(

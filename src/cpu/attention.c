@@ -209,8 +209,11 @@ static void run_task(void *user, int64_t task, int worker) {
     int64_t seen = t->rows[t->count - 1].seen;
     int64_t span = twi_round_up(twi_ceil_div(seen, pieces), BLOCK_KEYS);
     int64_t end = twi_min((task % pieces + 1) * span, seen);
-    for (int64_t key = task % pieces * span; key < end; key += BLOCK_KEYS)
+    for (int64_t key = task % pieces * span; key < end; key += BLOCK_KEYS) {
+        if (twi_gives_up(job, worker, key / BLOCK_KEYS, 16))
+            return;
         take_block(t, key, twi_min(BLOCK_KEYS, end - key));
+    }
     store_rows(t, task % pieces);
 }
 

@@ -129,7 +129,6 @@ static tnw_status prepare(twi_backend *backend, const twi_kernel *kernel, twi_la
 
 static tnw_status run(twi_backend *backend, twi_launch *launch, twi_storage *const *buffers,
                       twi_error *error) {
-    (void)error;
     cpu *c = (cpu *)backend;
     const twi_kernel *kernel = launch->kernel;
     twi_job job = {kernel,
@@ -140,9 +139,13 @@ static tnw_status run(twi_backend *backend, twi_launch *launch, twi_storage *con
                    .worker_pitch = launch->needs.worker_bytes};
     for (int b = 0; b < kernel->buffer_count; b++)
         job.data[b] = data_of(buffers[b]) + kernel->buffers[b].offset;
+    twi_threads_heed(c->threads, backend->interrupt);
     families[kernel->family]->run(&job);
     backend->stats.dispatches++;
-    return TNW_OK;
+    if (!twi_threads_stopped(c->threads))
+        return TNW_OK;
+    *error = twi_interrupted;
+    return error->code;
 }
 
 static void discard(twi_backend *backend, twi_launch *launch) {

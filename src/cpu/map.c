@@ -32,7 +32,8 @@ static void run_band(void *user, int64_t band, int worker) {
     lines.count = twi_min(BAND_LINES, twi_volume(space, lines.dims) - lines.first);
     twi_machine m;
     twi_machine_init(&m, job, twi_worker_memory(job, worker), twi_tile_capacity(job->kernel));
-    for (int64_t first = 0; first < length; first += step) {
+    for (int64_t first = 0; first < length && !twi_gives_up(job, worker, first / step, 64);
+         first += step) {
         twi_machine_move(&m, (twi_tile){lines, {last, first, twi_min(step, length - first)}},
                          false);
         twi_machine_store(&m, 0);

@@ -202,7 +202,8 @@ static void finish_strip(const gemm *g, const tile *t, int64_t row, const twi_pr
     twi_run_epilogue(g->job, t->memory + g->epilogue_at, &sums);
 }
 
-static void run_tile(const gemm *g, const tile *t) {
+static void run_tile(const gemm *g, const tile *t, int worker) {
+    int64_t strips = 0;
     offsets *at = (offsets *)t->memory;
     int64_t begin = twi_piece_start(g->kernel, g->m.depth, t->piece);
     int64_t end = twi_piece_start(g->kernel, g->m.depth, t->piece + 1);
@@ -214,6 +215,8 @@ static void run_tile(const gemm *g, const tile *t) {
         if (!g->reads_a_in_place)
             twi_list_offsets(at->inner, &g->m.a, TWI_ROLE_INNER, k, p.depth);
         for (int64_t row = 0; row < t->rows; row += STRIP_ROWS) {
+            if (twi_gives_up(g->job, worker, strips++, 8))
+                return;
             p.rows = twi_min(STRIP_ROWS, t->rows - row);
             p.c = t->sums + row * t->pitch;
             fetch_strip(g, t, t->first_row + row, k, &p);
@@ -255,7 +258,7 @@ static void run_task(void *user, int64_t task, int worker) {
     int64_t end = twi_min(tile_count(g), (task + 1) * g->tiles_per_task);
     for (int64_t index = task * g->tiles_per_task; index < end; index++) {
         tile t = tile_at(g, index, twi_worker_memory(g->job, worker));
-        run_tile(g, &t);
+        run_tile(g, &t, worker);
     }
 }
 

@@ -54,8 +54,9 @@ static void round_row(void *user, int64_t row, int worker) {
     }
 }
 
-static void sum_piece(const gemv *g, workspace *w, int64_t batch, const twi_sums *sums) {
+static void sum_piece(const gemv *g, int worker, int64_t batch, const twi_sums *sums) {
     const twi_job *job = g->job;
+    workspace *w = twi_worker_memory(job, worker);
     const twi_operand *b = &g->m.b;
     twi_block_dots d = {.x = w->x,
                         .rounded = job->kernel->int8_activations,
@@ -72,7 +73,10 @@ static void sum_piece(const gemv *g, workspace *w, int64_t batch, const twi_sums
     if (uses_panels(g))
         step = g->m.depth;
     int64_t end = twi_piece_start(job->kernel, g->m.depth, sums->piece + 1);
+    int64_t steps = 0;
     for (int64_t k = twi_piece_start(job->kernel, g->m.depth, sums->piece); k < end; k += step) {
+        if (twi_gives_up(job, worker, steps++, 16))
+            return;
         d.first = twi_batch_start(b->space, b->access, batch) + k;
         d.depth = twi_min(step, end - k);
         d.x_pitch = d.rounded ? rounded_bytes(g->m.depth) : (size_t)d.depth * sizeof(float);
@@ -98,7 +102,7 @@ static void run_task(void *user, int64_t task, int worker) {
     sums.cols = twi_min(g->task_cols, g->m.cols - sums.first_col);
     twi_list_offsets(w->cols, &g->m.b, TWI_ROLE_COL, sums.first_col, sums.cols);
     memset(w->sums, 0, (size_t)(sums.rows * sums.pitch) * sizeof(float));
-    sum_piece(g, w, batch, &sums);
+    sum_piece(g, worker, batch, &sums);
     twi_run_epilogue(g->job, w + 1, &sums);
 }
 

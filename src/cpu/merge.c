@@ -8,9 +8,12 @@ typedef struct pair {
 } pair;
 
 /* The first run holds the earlier positions, so it wins ties. */
-static void merge(const pair *first, const pair *second, const pair *end, pair *out) {
+static void merge(const twi_job *job, int worker, const pair *first, const pair *second,
+                  const pair *end, pair *out) {
     const pair *middle = second;
-    while (first < middle && second < end) {
+    for (int64_t taken = 0; first < middle && second < end; taken++) {
+        if (twi_gives_up(job, worker, taken, 1 << 18))
+            return;
         bool later = second->key < first->key;
         *out++ = *(later ? second : first);
         second += later;
@@ -31,7 +34,6 @@ static int64_t merges_per_task(const twi_kernel *kernel) {
 }
 
 static void run_task(void *user, int64_t task, int worker) {
-    (void)worker;
     const twi_job *job = user;
     const twi_kernel *kernel = job->kernel;
     int64_t length = kernel->space.extent[1];
@@ -41,7 +43,7 @@ static void run_task(void *user, int64_t task, int worker) {
     for (int64_t left = merges_per_task(kernel); left && row < kernel->space.extent[0]; left--) {
         const pair *in = (const pair *)job->data[1] + row * length;
         int64_t end = twi_min(first + 2 * kernel->run_length, length);
-        merge(in + first, in + twi_min(first + kernel->run_length, length), in + end,
+        merge(job, worker, in + first, in + twi_min(first + kernel->run_length, length), in + end,
               (pair *)job->data[0] + row * length + first);
         row += end == length;
         first = end == length ? 0 : end;

@@ -54,16 +54,22 @@ typedef struct sweep {
     twi_machine results, elements;
     int64_t begin, end;
     bool fresh; /* no tile of this block has been visited */
+    int worker;
+    int64_t visits;
 } sweep;
 
-static void visit(sweep *s, int64_t first) {
+/* False if the task is to give up. */
+static bool visit(sweep *s, int64_t first) {
     const layout *l = s->l;
+    if (twi_gives_up(l->job, s->worker, s->visits++, 64))
+        return false;
     twi_points part = {l->inner_dims, first, twi_min(l->step, s->end - first)};
     twi_points block = s->results.tile.fast;
     if (s->fresh || s->end - s->begin > l->step)
         twi_machine_move(&s->elements,
                          l->columns ? (twi_tile){part, block} : (twi_tile){block, part}, !s->fresh);
     s->fresh = false;
+    return true;
 }
 
 /* sums = op(sums, values), for exactly `count`. */
@@ -80,7 +86,7 @@ static void accumulate(twi_lanes_fn op, uint32_t *sums, const uint32_t *values, 
     memcpy(sums + whole, tail[0], bytes);
 }
 
-static void run_stage(sweep *s, int stage) {
+static bool run_stage(sweep *s, int stage) {
     const layout *l = s->l;
     const twi_instr *reduce = &l->job->kernel->instrs[stage];
     twi_lane_type type = twi_lane_type_of(reduce->dtype);
@@ -88,7 +94,8 @@ static void run_stage(sweep *s, int stage) {
     uint32_t *sums = twi_register(&s->results, stage);
     size_t block = twi_tile_size(&s->results.tile);
     for (int64_t first = s->begin; first < s->end; first += l->step) {
-        visit(s, first);
+        if (!visit(s, first))
+            return false;
         const uint32_t *values = twi_machine_value(&s->elements, reduce->args[0]);
         size_t count = twi_tile_size(&s->elements.tile);
         uint32_t folded; /* a row that takes several tiles is alone in its block */
@@ -108,20 +115,23 @@ static void run_stage(sweep *s, int stage) {
          lines -= lines / 2)
         accumulate(op, sums, sums + (lines - lines / 2) * block, lines / 2 * block);
     s->results.values[stage] = sums;
+    return true;
 }
 
-static void run_block(sweep *s, int64_t piece) {
+static bool run_block(sweep *s, int64_t piece) {
     const twi_kernel *kernel = s->l->job->kernel;
     s->fresh = true;
     for (int i = 0; i < kernel->instr_count; i++)
-        if (kernel->instrs[i].kind == TWI_INSTR_REDUCE)
-            run_stage(s, i);
+        if (kernel->instrs[i].kind == TWI_INSTR_REDUCE && !run_stage(s, i))
+            return false;
     if (!s->l->per_element)
         twi_machine_store(&s->results, piece);
     for (int64_t first = s->begin; s->l->per_element && first < s->end; first += s->l->step) {
-        visit(s, first);
+        if (!visit(s, first))
+            return false;
         twi_machine_store(&s->elements, 0);
     }
+    return true;
 }
 
 static void run_task(void *user, int64_t task, int worker) {
@@ -131,6 +141,8 @@ static void run_task(void *user, int64_t task, int worker) {
     int64_t piece = task / l->tasks_per_piece;
     sweep s;
     s.l = l;
+    s.worker = worker;
+    s.visits = 0;
     s.begin = l->length / kernel->splits * piece;
     s.end = piece + 1 == kernel->splits ? l->length : s.begin + l->length / kernel->splits;
     twi_machine_init(&s.results, l->job, memory, (size_t)l->capacity);
@@ -143,7 +155,8 @@ static void run_task(void *user, int64_t task, int worker) {
     for (int64_t first = begin; first < end; first += l->block) {
         twi_points block = {l->outer_dims, first, twi_min(l->block, end - first)};
         twi_machine_move(&s.results, (twi_tile){TWI_ONE_POINT, block}, false);
-        run_block(&s, piece);
+        if (!run_block(&s, piece))
+            return;
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/float_mode.h"
+#include "base/fork.h"
 #include "cpu/threads_system.h"
 
 #ifndef TWI_THREADLESS
@@ -29,6 +30,9 @@ typedef struct worker {
 
 struct twi_threads {
     int count, started;
+    twi_fork_watcher fork_watcher;
+    twi_interrupt *interrupt;
+    atomic_bool interrupted;
     gate for_work, for_workers;
     atomic_bool stopping;
     atomic_int joined;
@@ -42,10 +46,16 @@ struct twi_threads {
 
 typedef bool (*condition)(twi_threads *pool, unsigned round);
 
-static void wait_at(gate *g, condition holds, twi_threads *pool, unsigned round) {
+static bool spin(condition holds, twi_threads *pool, unsigned round) {
     for (double until = twi_now() + spin_seconds; twi_now() < until; twi_thread_yield())
         if (holds(pool, round))
-            return;
+            return true;
+    return false;
+}
+
+static void wait_at(gate *g, condition holds, twi_threads *pool, unsigned round) {
+    if (spin(holds, pool, round))
+        return;
     twi_monitor_enter(&g->monitor);
     g->sleepers++;
     while (!holds(pool, round))
@@ -73,8 +83,37 @@ static bool all_left(twi_threads *pool, unsigned round) {
     return pool->joined == 0;
 }
 
+void twi_threads_heed(twi_threads *threads, twi_interrupt *interrupt) {
+    threads->interrupt = interrupt;
+    atomic_store_explicit(&threads->interrupted, false, memory_order_relaxed);
+}
+
+bool twi_threads_stopped(const twi_threads *threads) { return threads->interrupted; }
+
+/* Worker 0 is the caller's thread. */
+bool twi_task_should_stop(twi_threads *threads, int number) {
+    if (number == 0 && twi_should_stop(threads->interrupt))
+        threads->interrupted = true;
+    return threads->interrupted;
+}
+
+/* The last tasks may be long, and only this thread can ask whether to stop them. */
+static void wait_for_workers(twi_threads *pool) {
+    gate *g = &pool->for_workers;
+    for (bool left = spin(all_left, pool, 0); !left; left = all_left(pool, 0)) {
+        twi_monitor_enter(&g->monitor);
+        g->sleepers++;
+        if (!all_left(pool, 0))
+            twi_monitor_wait_for(&g->monitor, TWI_INTERRUPT_SECONDS);
+        g->sleepers--;
+        twi_monitor_leave(&g->monitor);
+        twi_task_should_stop(pool, 0);
+    }
+}
+
 static void claim_tasks(twi_threads *pool, int number) {
-    for (int64_t i = pool->next_task++; i < pool->tasks; i = pool->next_task++)
+    for (int64_t i = pool->next_task++; i < pool->tasks && !twi_task_should_stop(pool, number);
+         i = pool->next_task++)
         pool->task(pool->user, i, number);
 }
 
@@ -105,14 +144,29 @@ static void start_workers(twi_threads *pool, int64_t tasks) {
     }
 }
 
+/* In a forked child the workers are gone, with their tasks and whatever they had locked. */
+static void forget_workers(void *user) {
+    twi_threads *pool = user;
+    pool->started = 0;
+    pool->joined = 0;
+    pool->for_work.sleepers = pool->for_workers.sleepers = 0;
+    pool->interrupted = true;
+    if (!twi_monitor_create(&pool->for_work.monitor) ||
+        !twi_monitor_create(&pool->for_workers.monitor))
+        pool->count = 1;
+}
+
 twi_threads *twi_threads_create(int count) {
     twi_threads *pool = calloc(1, sizeof *pool + (size_t)(count - 1) * sizeof(worker));
     if (!pool)
         return NULL;
     pool->count = count;
     if (twi_monitor_create(&pool->for_work.monitor)) {
-        if (twi_monitor_create(&pool->for_workers.monitor))
+        if (twi_monitor_create(&pool->for_workers.monitor)) {
+            pool->fork_watcher = (twi_fork_watcher){forget_workers, pool};
+            twi_watch_forks(&pool->fork_watcher);
             return pool;
+        }
         twi_monitor_destroy(&pool->for_work.monitor);
     }
     free(pool);
@@ -122,6 +176,7 @@ twi_threads *twi_threads_create(int count) {
 void twi_threads_destroy(twi_threads *threads) {
     if (!threads)
         return;
+    twi_unwatch_forks(&threads->fork_watcher);
     threads->stopping = true;
     wake(&threads->for_work);
     for (int i = 0; i < threads->started; i++)
@@ -136,19 +191,22 @@ int twi_threads_count(const twi_threads *threads) { return threads->count; }
 void twi_threads_run(twi_threads *threads, twi_task task, void *user, int64_t tasks,
                      double seconds) {
     if (threads->count == 1 || tasks < 2 || seconds < least_shared_seconds) {
-        for (int64_t i = 0; i < tasks; i++)
+        for (int64_t i = 0; i < tasks && !threads->interrupted; i++) {
             task(user, i, 0);
+            if (i + 1 < tasks)
+                twi_task_should_stop(threads, 0);
+        }
         return;
     }
     threads->task = task;
     threads->user = user;
     threads->tasks = tasks;
     threads->next_task = 0;
-    threads->round++;
+    threads->round = (threads->round + 1) | 1; /* a fork may have left the last one open */
     wake(&threads->for_work);
     start_workers(threads, tasks);
     claim_tasks(threads, 0);
     threads->round++;
-    wait_at(&threads->for_workers, all_left, threads, 0);
+    wait_for_workers(threads);
 }
 #endif

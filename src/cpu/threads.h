@@ -1,6 +1,8 @@
-/* A thread pool. Its threads start on first use, and sleep when idle. */
+/* A thread pool. Its threads start on first use, also in a forked child, and sleep when idle. */
 #ifndef TWI_CPU_THREADS_H
 #define TWI_CPU_THREADS_H
+
+#include "base/interrupt.h"
 
 #include <stdint.h>
 
@@ -22,5 +24,13 @@ typedef void (*twi_task)(void *user, int64_t task, int worker);
  * if threads cannot start, fewer do the work. */
 void twi_threads_run(twi_threads *threads, twi_task task, void *user, int64_t tasks,
                      double seconds);
+
+/* Has the runs that follow heed `interrupt`, which may be NULL. Once it says to stop, they leave
+ * out the tasks that have not begun. */
+void twi_threads_heed(twi_threads *threads, twi_interrupt *interrupt);
+bool twi_threads_stopped(const twi_threads *threads);
+
+/* A task that may be long asks this every few milliseconds, with its worker's number. */
+bool twi_task_should_stop(twi_threads *threads, int number);
 
 #endif

@@ -25,4 +25,19 @@ void twi_threads_run(twi_threads *threads, twi_task task, void *user, int64_t ta
     for (int64_t i = 0; i < tasks; i++)
         task(user, i, 0);
 }
+
+/* Nothing else runs meanwhile that could want a kernel stopped. */
+void twi_threads_heed(twi_threads *threads, twi_interrupt *interrupt) {
+    (void)threads, (void)interrupt;
+}
+
+bool twi_threads_stopped(const twi_threads *threads) {
+    (void)threads;
+    return false;
+}
+
+bool twi_task_should_stop(twi_threads *threads, int number) {
+    (void)threads, (void)number;
+    return false;
+}
 #endif

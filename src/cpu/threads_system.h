@@ -32,6 +32,7 @@ typedef struct twi_monitor {
 typedef struct twi_thread {
     void (*run)(struct twi_thread *self);
     twi_thread_handle handle;
+    void *stack; /* if it is our own */
 } twi_thread;
 
 /* The new thread takes no signals that are meant for the process. */
@@ -44,6 +45,7 @@ void twi_monitor_destroy(twi_monitor *monitor);
 void twi_monitor_enter(twi_monitor *monitor);
 void twi_monitor_leave(twi_monitor *monitor);
 void twi_monitor_wait(twi_monitor *monitor);
+void twi_monitor_wait_for(twi_monitor *monitor, double seconds); /* less than 1 */
 void twi_monitor_wake_all(twi_monitor *monitor);
 #endif
 

@@ -46,5 +46,9 @@ void twi_monitor_wait(twi_monitor *monitor) {
     SleepConditionVariableSRW(&monitor->changed, &monitor->lock, INFINITE, 0);
 }
 
+void twi_monitor_wait_for(twi_monitor *monitor, double seconds) {
+    SleepConditionVariableSRW(&monitor->changed, &monitor->lock, (DWORD)(seconds * 1e3), 0);
+}
+
 void twi_monitor_wake_all(twi_monitor *monitor) { WakeAllConditionVariable(&monitor->changed); }
 #endif

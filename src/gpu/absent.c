@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+bool twi_runtime_is_inherited(void) { return false; }
+
 tnw_status twi_driver_create(twi_driver **out, twi_error *failure) {
     (void)failure;
     *out = NULL;

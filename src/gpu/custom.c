@@ -11,7 +11,7 @@ typedef struct custom_launch {
     twi_pipeline *pipeline; /* the call keeps it alive */
     twi_bound bound;
     uint32_t groups[3];
-    double seconds;
+    twi_cost cost;
     bool offered_to_tuner;
 } custom_launch;
 
@@ -38,6 +38,13 @@ bool twi_custom_groups(const twi_gpu *gpu, const twi_custom_call *call, int size
     for (int i = 0; i < 3; i++)
         groups[i] = (uint32_t)axes[i];
     return axes[0] <= most && axes[1] <= most && axes[2] <= most;
+}
+
+twi_cost twi_custom_cost(const twi_custom_call *call) {
+    double seconds = 0;
+    for (int b = 0; b < twi_tensor_count(call); b++)
+        seconds += (double)call->bytes[b] / 5e11;
+    return (twi_cost){seconds, .most[TWI_LOAD_STREAMING] = seconds};
 }
 
 tnw_status twi_custom_bind(twi_gpu *gpu, const twi_custom_call *call, twi_pipeline *pipeline,
@@ -70,9 +77,7 @@ tnw_status twi_custom_prepare(twi_backend *backend, const twi_kernel *kernel, tw
     TWI_TRY(lay_out(gpu, call, &size, made.groups, error));
     TWI_TRY(twi_custom_pipeline(gpu, call->custom, size, &made.pipeline, error));
     TWI_TRY(twi_custom_check(gpu, call, made.pipeline, error));
-    /* Its work is unknown, so guess several passes over its memory. */
-    for (int b = 0; b < kernel->buffer_count; b++)
-        made.seconds += (double)call->bytes[b] / 5e11;
+    made.cost = twi_custom_cost(call);
     custom_launch *launch = malloc(sizeof *launch);
     if (!launch)
         return twi_out_of_memory(error);
@@ -121,10 +126,9 @@ tnw_status twi_custom_run(twi_backend *backend, twi_launch *base, twi_storage *c
         tune_on_first_use(gpu, launch, buffers);
     TWI_TRY(rebind(gpu, launch, buffers, error));
     TWI_TRY(twi_batch_dispatch(gpu, launch->pipeline, launch->bound.bindings, call->params,
-                               call->words, launch->groups, error));
+                               call->words, launch->groups, &launch->cost, error));
     for (int b = 0; b < launch->kernel->buffer_count; b++)
         ((twi_gpu_storage *)buffers[b])->last_batch = gpu->batch.number;
-    gpu->batch.seconds += launch->seconds;
     return TNW_OK;
 }
 

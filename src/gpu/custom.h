@@ -57,6 +57,9 @@ tnw_status twi_custom_choose_size(twi_gpu *gpu, const twi_custom_call *call,
 bool twi_custom_groups(const twi_gpu *gpu, const twi_custom_call *call, int size,
                        uint32_t groups[3]);
 
+/* Its work is unknown, so this guesses several passes over its memory. */
+twi_cost twi_custom_cost(const twi_custom_call *call);
+
 /* Binds a window for each tensor; `windows` has room for the uniform after them. */
 tnw_status twi_custom_bind(twi_gpu *gpu, const twi_custom_call *call, twi_pipeline *pipeline,
                            twi_window *windows, twi_gpu_bindings **bindings, twi_error *error);

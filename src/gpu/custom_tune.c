@@ -52,8 +52,9 @@ static tnw_status record(void *user, int size, twi_error *error) {
     for (int i = 0; i < twi_tensor_count(s->call); i++)
         windows[i] = (twi_window){use(s, s->copies[i]), 0, s->call->bytes[i]};
     TWI_TRY(twi_custom_bind(s->gpu, s->call, pipeline, windows, &bindings, error));
+    twi_cost cost = twi_custom_cost(s->call);
     tnw_status status = twi_batch_dispatch(s->gpu, pipeline, bindings, s->call->params,
-                                           s->call->words, groups, error);
+                                           s->call->words, groups, &cost, error);
     for (int i = 0; i < twi_tensor_count(s->call); i++)
         use(s, s->copies[i]); /* the dispatch may have opened a new batch */
     twi_driver_release_bindings(s->gpu->driver, bindings);

@@ -15,7 +15,8 @@ tnw_device_list *tnw_list_devices(void) {
     tnw_device_list *list = calloc(1, sizeof *list);
     if (!list)
         return (tnw_device_list *)&no_memory_list;
-    TWI_IN_DEFAULT_MODE(twi_driver_create(&list->driver, &list->error));
+    if (!TWI_NATIVE || !twi_runtime_is_inherited()) /* else none can be opened */
+        TWI_IN_DEFAULT_MODE(twi_driver_create(&list->driver, &list->error));
     return list;
 }
 

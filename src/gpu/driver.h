@@ -26,6 +26,9 @@ static inline uint32_t twi_dependable_invocations(const char *api, uint32_t limi
     return limit > 256 && !strcmp(api, "Metal") ? 256 : limit;
 }
 
+/* Whether this process was forked from one that had started the runtime. Only natively. */
+bool twi_runtime_is_inherited(void);
+
 /* Finds the adapters. `failure` is set if the device is lost later. */
 tnw_status twi_driver_create(twi_driver **out, twi_error *failure);
 const twi_adapter *twi_driver_adapters(const twi_driver *driver, int *count);
@@ -100,6 +103,11 @@ tnw_status twi_driver_submit(twi_driver *driver);
 void twi_driver_download(twi_driver *driver, twi_gpu_buffer *staging, void *out, size_t bytes,
                          twi_done done);
 void twi_driver_when_idle(twi_driver *driver, twi_done done);
+
+/* Only natively. The one blocks until all submits but the latest `behind` have run, and calls
+ * nothing back. The other has the pending downloads into this memory fail without writing. */
+void twi_driver_await(twi_driver *driver, uint64_t behind);
+void twi_driver_withdraw(twi_driver *driver, const void *out, size_t bytes);
 
 /* Makes the calls back that are due; with `wait`, at least one if any is pending. */
 void twi_driver_poll(twi_driver *driver, bool wait);

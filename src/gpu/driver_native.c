@@ -17,6 +17,8 @@ enum { MAX_BINDINGS = 64 };
 
 tnw_status twi_driver_create_buffer(twi_driver *driver, twi_usage usage, int64_t bytes,
                                     twi_gpu_buffer **buffer, twi_error *error) {
+    if (driver->inherited)
+        return twi_refuse_inherited(error);
     WGPUBufferUsage purpose = usage == TWI_USAGE_UNIFORM ? WGPUBufferUsage_Uniform
                               : usage == TWI_USAGE_STAGING
                                   ? WGPUBufferUsage_MapRead
@@ -34,8 +36,8 @@ tnw_status twi_driver_create_buffer(twi_driver *driver, twi_usage usage, int64_t
 }
 
 void twi_driver_release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
-    (void)driver;
-    wgpuBufferRelease((WGPUBuffer)buffer);
+    if (!driver->inherited)
+        wgpuBufferRelease((WGPUBuffer)buffer);
 }
 
 static WGPUBindGroupLayout create_layout(twi_driver *driver, const twi_shader *shader) {
@@ -67,6 +69,8 @@ static WGPUShaderModule create_module(twi_driver *driver, const twi_shader *shad
 
 tnw_status twi_driver_create_pipeline(twi_driver *driver, const twi_shader *shader,
                                       twi_gpu_pipeline **pipeline, twi_error *error) {
+    if (driver->inherited)
+        return twi_refuse_inherited(error);
     twi_gpu_pipeline *made = calloc(1, sizeof *made);
     if (!made)
         return twi_out_of_memory(error);
@@ -93,15 +97,18 @@ tnw_status twi_driver_create_pipeline(twi_driver *driver, const twi_shader *shad
 }
 
 void twi_driver_release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline) {
-    (void)driver;
-    wgpuComputePipelineRelease(pipeline->pipeline);
-    wgpuBindGroupLayoutRelease(pipeline->layout);
+    if (!driver->inherited) {
+        wgpuComputePipelineRelease(pipeline->pipeline);
+        wgpuBindGroupLayoutRelease(pipeline->layout);
+    }
     free(pipeline);
 }
 
 tnw_status twi_driver_create_bindings(twi_driver *driver, twi_gpu_pipeline *pipeline,
                                       const twi_window *windows, int count,
                                       twi_gpu_bindings **bindings, twi_error *error) {
+    if (driver->inherited)
+        return twi_refuse_inherited(error);
     WGPUBindGroupEntry entries[MAX_BINDINGS];
     for (int i = 0; i < count; i++)
         entries[i] = (WGPUBindGroupEntry){.binding = (uint32_t)i,
@@ -121,11 +128,13 @@ tnw_status twi_driver_create_bindings(twi_driver *driver, twi_gpu_pipeline *pipe
 }
 
 void twi_driver_release_bindings(twi_driver *driver, twi_gpu_bindings *bindings) {
-    (void)driver;
-    wgpuBindGroupRelease((WGPUBindGroup)bindings);
+    if (!driver->inherited)
+        wgpuBindGroupRelease((WGPUBindGroup)bindings);
 }
 
 tnw_status twi_driver_write(twi_driver *driver, twi_window to, const void *data, twi_error *error) {
+    if (driver->inherited)
+        return twi_refuse_inherited(error);
     twi_catch_errors(driver);
     wgpuQueueWriteBuffer(driver->queue, (WGPUBuffer)to.buffer, (uint64_t)to.offset, data,
                          (size_t)to.bytes);
@@ -135,6 +144,8 @@ tnw_status twi_driver_write(twi_driver *driver, twi_window to, const void *data,
 /* ---- Recording. Its errors show when the encoder is finished. ---- */
 
 WGPUCommandEncoder twi_encoder_outside_pass(twi_driver *driver) {
+    if (driver->inherited)
+        return NULL;
     if (driver->pass) {
         wgpuComputePassEncoderEnd(driver->pass);
         wgpuComputePassEncoderRelease(driver->pass);
@@ -147,6 +158,8 @@ WGPUCommandEncoder twi_encoder_outside_pass(twi_driver *driver) {
 
 void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu_bindings *bindings,
                          uint32_t params_offset, const uint32_t groups[3]) {
+    if (driver->inherited)
+        return;
     if (!driver->pass)
         driver->pass = twi_begin_pass(driver);
     wgpuComputePassEncoderSetPipeline(driver->pass, pipeline->pipeline);
@@ -156,12 +169,16 @@ void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu
 }
 
 void twi_driver_copy(twi_driver *driver, twi_window from, twi_gpu_buffer *to, int64_t to_offset) {
+    if (driver->inherited)
+        return;
     wgpuCommandEncoderCopyBufferToBuffer(twi_encoder_outside_pass(driver), (WGPUBuffer)from.buffer,
                                          (uint64_t)from.offset, (WGPUBuffer)to, (uint64_t)to_offset,
                                          (uint64_t)from.bytes);
 }
 
 tnw_status twi_driver_submit(twi_driver *driver) {
+    if (driver->inherited)
+        return driver->failure->code;
     twi_error error;
     twi_catch_errors(driver);
     WGPUCommandBuffer commands = wgpuCommandEncoderFinish(twi_encoder_outside_pass(driver), NULL);
@@ -184,9 +201,9 @@ tnw_status twi_driver_submit(twi_driver *driver) {
 /* ---- Waiting ---- */
 
 static twi_waiter *add_waiter(twi_driver *driver, twi_done done) {
-    twi_waiter *waiter = calloc(1, sizeof *waiter);
+    twi_waiter *waiter = driver->inherited ? NULL : calloc(1, sizeof *waiter);
     if (!waiter) {
-        done.call(done.user, &twi_no_memory);
+        done.call(done.user, driver->inherited ? &twi_inherited_gpu : &twi_no_memory);
         return NULL;
     }
     waiter->done = done;
@@ -239,8 +256,9 @@ static void complete(twi_driver *driver, twi_waiter *waiter) {
     twi_done done = waiter->done;
     const twi_error *error = driver->failure->code ? driver->failure
                              : waiter->failed      ? &failed
+                             : waiter->withdrawn   ? &twi_interrupted
                                                    : NULL;
-    if (waiter->staging && !waiter->failed) {
+    if (waiter->staging && !waiter->failed && !driver->inherited) {
         size_t mapped = (size_t)twi_round_up((int64_t)waiter->bytes, 4);
         if (!error)
             twi_copy_uncached(waiter->out,
@@ -252,7 +270,21 @@ static void complete(twi_driver *driver, twi_waiter *waiter) {
     done.call(done.user, error);
 }
 
+void twi_driver_await(twi_driver *driver, uint64_t behind) {
+    if (behind < TWI_SUBMITS_IN_FLIGHT && !driver->failure->code)
+        wgpuDevicePoll(
+            driver->device, true,
+            &driver->recent[(driver->submit_count - 1 - behind) % TWI_SUBMITS_IN_FLIGHT]);
+}
+
+void twi_driver_withdraw(twi_driver *driver, const void *out, size_t bytes) {
+    for (twi_waiter *waiter = driver->waiters; waiter; waiter = waiter->next)
+        waiter->withdrawn |= (uintptr_t)waiter->out - (uintptr_t)out < bytes;
+}
+
 void twi_driver_poll(twi_driver *driver, bool wait) {
+    for (twi_waiter *each = driver->inherited ? driver->waiters : NULL; each; each = each->next)
+        each->ready = true;
     twi_waiter *first = driver->waiters;
     /* Waking from a sleep takes longer than a small read does. */
     if (wait && first)

@@ -2,6 +2,7 @@
 #ifndef TWI_GPU_DRIVER_NATIVE_H
 #define TWI_GPU_DRIVER_NATIVE_H
 
+#include "base/fork.h"
 #include "gpu/driver.h"
 
 #include <webgpu.h>
@@ -16,7 +17,7 @@ typedef struct twi_waiter {
     WGPUBuffer staging; /* or NULL */
     void *out;
     size_t bytes;
-    bool ready, failed;
+    bool ready, failed, withdrawn;
     struct twi_waiter *next;
 } twi_waiter;
 
@@ -35,6 +36,8 @@ struct twi_driver {
     WGPUSubmissionIndex recent[TWI_SUBMITS_IN_FLIGHT];
     uint64_t submit_count;
     twi_waiter *waiters; /* oldest first */
+    twi_fork_watcher fork_watcher;
+    bool inherited; /* by a forked child, which must not call the runtime, even to release */
 };
 
 static inline int twi_view_length(WGPUStringView view) { return view.data ? (int)view.length : 0; }
@@ -52,5 +55,20 @@ tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver *
 /* Errors of the calls between these two end up in `error`, rather than aborting the process. */
 void twi_catch_errors(twi_driver *driver);
 tnw_status twi_caught_errors(twi_driver *driver, twi_error *error);
+
+/* ---- driver_native_fork.c ---- */
+
+extern const twi_error twi_inherited_gpu;
+
+static inline tnw_status twi_refuse_inherited(twi_error *error) {
+    *error = twi_inherited_gpu;
+    return TNW_ERROR_DEVICE;
+}
+
+/* Comes before the runtime is started. Fails in a child that was forked after that. */
+tnw_status twi_claim_runtime(twi_error *error);
+
+/* Has a fork mark the driver as inherited, and its device as lost. */
+void twi_driver_watch_forks(twi_driver *driver);
 
 #endif

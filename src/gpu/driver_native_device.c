@@ -95,6 +95,7 @@ static tnw_status find_adapters(twi_driver *driver) {
 }
 
 tnw_status twi_driver_create(twi_driver **out, twi_error *failure) {
+    TWI_TRY(twi_claim_runtime(failure));
     TWI_TRY(check_version(failure));
     twi_driver *driver = *out = calloc(1, sizeof *driver);
     if (!driver)
@@ -103,6 +104,7 @@ tnw_status twi_driver_create(twi_driver **out, twi_error *failure) {
                                  .backends = WGPUInstanceBackend_Primary,
                                  .flags = WGPUInstanceFlag_DiscardHalLabels};
     driver->failure = failure;
+    twi_driver_watch_forks(driver);
     driver->instance = wgpuCreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
     if (!driver->instance)
         return twi_fail(failure, TNW_ERROR_DEVICE, "the WebGPU runtime did not start");
@@ -186,6 +188,7 @@ static void describe_device(WGPUDevice device, tnw_device_info *info) {
 
 tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver **out,
                             twi_error *failure) {
+    TWI_TRY(twi_claim_runtime(failure));
     TWI_TRY(check_version(failure));
     twi_driver *driver = *out = calloc(1, sizeof *driver);
     if (!driver)
@@ -193,6 +196,7 @@ tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver *
     wgpuAdapterAddRef(adapter);
     wgpuDeviceAddRef(device);
     driver->failure = failure;
+    twi_driver_watch_forks(driver);
     driver->handles[driver->adapter_count++] = adapter;
     driver->device = device;
     driver->queue = wgpuDeviceGetQueue(device);
@@ -201,9 +205,7 @@ tnw_status twi_driver_adopt(WGPUAdapter adapter, WGPUDevice device, twi_driver *
     return TNW_OK;
 }
 
-void twi_driver_destroy(twi_driver *driver) {
-    if (!driver)
-        return;
+static void release_handles(twi_driver *driver) {
     if (driver->pass)
         wgpuComputePassEncoderRelease(driver->pass);
     if (driver->encoder)
@@ -216,6 +218,14 @@ void twi_driver_destroy(twi_driver *driver) {
         wgpuAdapterRelease(driver->handles[i]);
     if (driver->instance)
         wgpuInstanceRelease(driver->instance);
+}
+
+void twi_driver_destroy(twi_driver *driver) {
+    if (!driver)
+        return;
+    twi_unwatch_forks(&driver->fork_watcher);
+    if (!driver->inherited)
+        release_handles(driver);
     free(driver);
 }
 

@@ -11,6 +11,8 @@ struct twi_gpu_queries {
 
 tnw_status twi_driver_create_queries(twi_driver *driver, uint32_t count, twi_gpu_queries **queries,
                                      twi_error *error) {
+    if (driver->inherited)
+        return twi_refuse_inherited(error);
     twi_gpu_queries *made = calloc(1, sizeof *made);
     if (!made)
         return twi_out_of_memory(error);
@@ -29,10 +31,9 @@ tnw_status twi_driver_create_queries(twi_driver *driver, uint32_t count, twi_gpu
 }
 
 void twi_driver_release_queries(twi_driver *driver, twi_gpu_queries *queries) {
-    (void)driver;
-    if (queries->set)
+    if (queries->set && !driver->inherited)
         wgpuQuerySetRelease(queries->set);
-    if (queries->resolved)
+    if (queries->resolved && !driver->inherited)
         wgpuBufferRelease(queries->resolved);
     free(queries);
 }
@@ -64,6 +65,8 @@ uint32_t twi_driver_end_stamps(twi_driver *driver) {
 
 void twi_driver_resolve(twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
                         twi_gpu_buffer *staging) {
+    if (driver->inherited)
+        return;
     WGPUCommandEncoder encoder = twi_encoder_outside_pass(driver);
     wgpuCommandEncoderResolveQuerySet(encoder, queries->set, 0, count, queries->resolved, 0);
     wgpuCommandEncoderCopyBufferToBuffer(encoder, queries->resolved, 0, (WGPUBuffer)staging, 0,

@@ -54,14 +54,9 @@ static void read_data(twi_backend *backend, twi_storage *storage, void *out, siz
     TWI_IN_DEFAULT_MODE(twi_gpu_read(backend, storage, out, bytes, done));
 }
 
-static void finish(twi_backend *backend, twi_done done) {
-    twi_error error;
-    twi_float_mode mode = twi_float_mode_enter();
-    if (twi_batch_submit(twi_gpu_of(backend), &error) == TNW_OK)
-        twi_driver_when_idle(twi_gpu_of(backend)->driver, done);
-    else
-        done.call(done.user, &error);
-    twi_float_mode_leave(mode);
+static void withdraw(twi_backend *backend, const void *out, size_t bytes) {
+    if (TWI_NATIVE)
+        twi_driver_withdraw(twi_gpu_of(backend)->driver, out, bytes);
 }
 
 static void poll_driver(twi_backend *backend, bool wait) {
@@ -89,13 +84,14 @@ static void close_gpu(twi_backend *backend) {
 static const twi_backend_ops gpu_ops = {.allocate = allocate,
                                         .write = write_data,
                                         .read = read_data,
+                                        .withdraw = withdraw,
                                         .splits = twi_gpu_splits,
                                         .prepare = prepare,
                                         .run = run,
                                         .discard = discard,
                                         .describe = describe,
                                         .start = twi_gpu_start,
-                                        .finish = finish,
+                                        .finish = twi_gpu_finish,
                                         .poll = poll_driver,
                                         .close = close_gpu};
 
@@ -113,6 +109,7 @@ twi_gpu *twi_gpu_new(void) {
 tnw_status twi_gpu_ready(twi_gpu *gpu) {
     twi_error *failure = &gpu->base.failure;
     twi_float_mode mode = twi_float_mode_enter();
+    twi_pace_init(&gpu->pace, gpu->base.info.kind);
     tnw_status status = twi_tuner_open(gpu, failure);
     if (status == TNW_OK)
         status = twi_driver_create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,

@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "gpu/driver.h"
+#include "gpu/pace.h"
 #include "gpu/storage.h"
 #include "wgsl/spec.h"
 
@@ -33,8 +34,8 @@ typedef struct twi_batch {
     size_t params_bytes;
     int commands;
     int64_t staged_bytes; /* that the runtime holds for writes */
-    double seconds;       /* a guess at its time on a fast device */
-    double busy_until;    /* by such guesses, with the work submitted */
+    twi_cost cost;
+    double busy_until; /* by the guesses, with the work submitted */
 } twi_batch;
 
 struct twi_gpu {
@@ -45,6 +46,9 @@ struct twi_gpu {
     uint64_t storage_count;
     twi_cache cache;
     twi_batch batch;
+    twi_pace pace;
+    twi_done finishing; /* a wait for the batches up to `finishing_batch`, which times them */
+    uint64_t finishing_batch;
     /* If set, may change the variant that a kernel gets. */
     void (*choose)(void *user, const twi_kernel *kernel, twi_variant *variant);
     void *choose_user;
@@ -91,11 +95,13 @@ void twi_cache_trim(twi_gpu *gpu, size_t most);
 
 tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error);
 
-/* Records a dispatch with its own copy of the uniform's words. */
+/* Records a dispatch with its own copy of the uniform's words. If much is queued it waits first,
+ * and may be interrupted. */
 tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bindings *bindings,
                               const uint32_t *params, size_t words, const uint32_t groups[3],
-                              twi_error *error);
+                              const twi_cost *cost, twi_error *error);
 tnw_status twi_gpu_start(twi_backend *backend, twi_error *error);
+void twi_gpu_finish(twi_backend *backend, twi_done done);
 
 /* ---- transfer.c ---- */
 

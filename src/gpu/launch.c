@@ -36,24 +36,38 @@ static tnw_status bind(twi_gpu *gpu, twi_launch *launch, twi_storage *const *buf
                                       1 + kernel->buffer_count, &launch->bound.bindings, error);
 }
 
+/* Causal attention starts with its longest rows, so only its first slice is sure of its share. */
+static twi_cost slice_cost(const twi_launch *launch, int64_t first, int64_t count) {
+    twi_cost cost = {0};
+    twi_add_cost(&cost, &launch->cost, (double)count / launch->groups);
+    if (first && launch->kernel->causal)
+        memset(cost.least, 0, sizeof cost.least);
+    return cost;
+}
+
 tnw_status twi_gpu_run(twi_backend *backend, twi_launch *launch, twi_storage *const *buffers,
                        twi_error *error) {
     twi_gpu *gpu = twi_gpu_of(backend);
     int64_t most = twi_min(backend->info.max_workgroups, 65535);
     TWI_TRY(bind(gpu, launch, buffers, error));
-    /* The workgroups are numbered in a line, which is folded to fit the limit on each axis. */
-    for (int64_t first = 0; first < launch->groups; first += most * most) {
-        int64_t count = twi_min(launch->groups - first, most * most);
+    /* The workgroups are numbered in a line, which is folded to fit the limit on each axis. None
+     * depends on another, so the line can be cut anywhere, with the same result. */
+    for (int64_t first = 0, count; first < launch->groups; first += count) {
+        if (first)
+            TWI_TRY(twi_check_interrupt(backend->interrupt, error));
+        count = twi_min(
+            twi_pace_slice(&gpu->pace, &launch->cost, launch->groups, launch->groups - first),
+            most * most);
         int64_t down = twi_ceil_div(count, most);
         uint32_t groups[3] = {(uint32_t)twi_ceil_div(count, down), (uint32_t)down, 1};
         uint32_t head[3] = {(uint32_t)first, (uint32_t)(first + count), groups[0]};
         memcpy(launch->params, head, sizeof head);
+        twi_cost cost = slice_cost(launch, first, count);
         TWI_TRY(twi_batch_dispatch(gpu, launch->pipeline, launch->bound.bindings, launch->params,
-                                   launch->words, groups, error));
+                                   launch->words, groups, &cost, error));
         for (int b = 0; b < launch->kernel->buffer_count; b++)
             ((twi_gpu_storage *)buffers[b])->last_batch = gpu->batch.number;
     }
-    gpu->batch.seconds += launch->seconds;
     return TNW_OK;
 }
 

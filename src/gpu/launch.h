@@ -18,7 +18,7 @@ struct twi_launch {
     const twi_kernel *kernel; /* first in every kind of launch */
     twi_pipeline *pipeline;
     twi_bound bound;
-    double seconds;
+    twi_cost cost;
     uint32_t groups;
     size_t words;
     uint32_t params[];

@@ -52,13 +52,14 @@ typedef struct recipe {
     twi_spec spec;
     uint32_t params[TWI_MAX_PARAMS];
     size_t words;
+    twi_variant variant;
     twi_grid grid;
 } recipe;
 
 static void write_recipe(twi_gpu *gpu, const twi_kernel *kernel, recipe *r) {
-    twi_variant variant = variant_for(gpu, kernel);
-    twi_spec_init(&r->spec, kernel, &variant);
-    r->words = twi_pack_params(&r->spec, kernel, &variant, r->params);
+    r->variant = variant_for(gpu, kernel);
+    twi_spec_init(&r->spec, kernel, &r->variant);
+    r->words = twi_pack_params(&r->spec, kernel, &r->variant, r->params);
     memcpy(&r->grid, r->params, sizeof r->grid);
 }
 
@@ -70,9 +71,8 @@ tnw_status twi_gpu_prepare(twi_backend *backend, const twi_kernel *kernel, twi_l
     twi_launch *launch = *out = calloc(1, sizeof *launch + r.words * 4);
     if (!launch)
         return twi_out_of_memory(error);
-    twi_work work = twi_kernel_work(kernel);
     launch->kernel = kernel;
-    launch->seconds = work.flops / 40e12 + work.bytes / 3e12;
+    launch->cost = twi_kernel_cost(kernel, &r.variant, &r.grid);
     launch->groups = r.grid.end_group;
     launch->words = r.words;
     memcpy(launch->params, r.params, r.words * 4);

@@ -32,6 +32,7 @@ typedef struct download download;
 typedef struct piece {
     download *whole;
     twi_storage *staging;
+    uint64_t batch; /* that has its copy */
 } piece;
 
 struct download {
@@ -61,7 +62,7 @@ static tnw_status request_piece(piece *p, twi_error *error) {
     bytes = twi_min(bytes, from.bytes);
     twi_driver_copy(gpu->driver, from, staging, 0);
     gpu->batch.commands++;
-    d->source->last_batch = gpu->batch.number;
+    d->source->last_batch = p->batch = gpu->batch.number;
     TWI_TRY(twi_batch_submit(gpu, error));
     gpu->base.stats.bytes_downloaded += (uint64_t)bytes;
     d->requested += bytes;
@@ -92,6 +93,8 @@ static void on_piece(void *user, const twi_error *error) {
     piece *p = user;
     if (error)
         p->whole->error = *error;
+    else
+        twi_pace_finished(&twi_gpu_of(p->whole->source->base.pool->backend)->pace, p->batch);
     carry_on(p);
     leave(p->whole);
 }

@@ -58,6 +58,10 @@ static void on_timed(void *user, twi_time_span span) {
 
 static void on_done(void *user, const twi_error *error) {
     track *t = user;
+    if (twi_check_interrupt(t->gpu->base.interrupt, &t->error) != TNW_OK) {
+        end(t, true);
+        return;
+    }
     if (error) {
         t->error = *error;
         t->failed = true;

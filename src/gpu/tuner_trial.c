@@ -36,6 +36,7 @@ static tnw_status plan_candidate(trial *t, int candidate, twi_error *error) {
     twi_plan_free(&t->plan);
     t->planned = -1;
     t->plan.backend = &t->gpu->base;
+    t->plan.is_trial = true;
     t->gpu->tuner->trial = t->variants[candidate];
     for (int b = 0; b < t->kernel.buffer_count; b++) {
         uint32_t slot;

@@ -2,6 +2,7 @@
 #ifndef TWI_PLAN_BACKEND_H
 #define TWI_PLAN_BACKEND_H
 
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "graph/storage.h"
 #include "plan/kernel.h"
@@ -25,11 +26,14 @@ typedef struct twi_backend_ops {
     tnw_status (*write)(twi_backend *, twi_storage *, int64_t offset, const void *data,
                         size_t bytes, twi_error *);
     void (*read)(twi_backend *, twi_storage *, void *out, size_t bytes, twi_done);
+    /* Has a pending read into this memory fail, and write no more. NULL if reads never pend. */
+    void (*withdraw)(twi_backend *, const void *out, size_t bytes);
 
     /* Into how many pieces the kernel's inner range should be cut. */
     int64_t (*splits)(twi_backend *, const twi_kernel *);
     /* The launch borrows the kernel. */
     tnw_status (*prepare)(twi_backend *, const twi_kernel *, twi_launch **, twi_error *);
+    /* If interrupted, it leaves anything in its output. */
     tnw_status (*run)(twi_backend *, twi_launch *, twi_storage *const *buffers, twi_error *);
     void (*discard)(twi_backend *, twi_launch *);
     /* Appends the kernel's WGSL. */
@@ -55,8 +59,9 @@ struct twi_backend {
     tnw_device_info info;
     tnw_stats stats;
     twi_observer observer;
-    struct twi_pool *pool; /* of tensors */
-    twi_error failure;     /* its code is set while the device is not open, and once it is lost */
+    twi_interrupt *interrupt; /* of the call under way; NULL while that must not be cut short */
+    struct twi_pool *pool;    /* of tensors */
+    twi_error failure; /* its code is set while the device is not open, and once it is lost */
 };
 
 #endif

@@ -2,7 +2,6 @@
  * that a failed evaluation leaves the graph as it was. */
 #include "plan/plan.h"
 
-#include "base/clock.h"
 #include "base/float_mode.h"
 
 #include <stdlib.h>
@@ -33,28 +32,28 @@ static tnw_status build(twi_plan *plan, tnw_tensor *const *roots, size_t count, 
     return status;
 }
 
+/* Has the back end heed the plan's interrupt. Gives the one to put back afterwards. */
+static twi_interrupt *heed_interrupt(twi_plan *plan) {
+    twi_interrupt *outer = plan->backend->interrupt;
+    if (!plan->is_trial)
+        plan->backend->interrupt = &plan->interrupt;
+    return outer;
+}
+
 tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count,
                           twi_error *error) {
     tnw_status status;
+    twi_interrupt *outer = heed_interrupt(plan);
     TWI_IN_DEFAULT_MODE(status = build(plan, roots, count, error));
+    plan->backend->interrupt = outer;
     return status;
-}
-
-static tnw_status check_interrupt(twi_interrupt *interrupt, twi_error *error) {
-    if (!interrupt->should_stop || twi_now() < interrupt->next_time)
-        return TNW_OK;
-    bool stop = false;
-    if (interrupt->next_time > 0)
-        TWI_IN_CALLERS_MODE(stop = interrupt->should_stop(interrupt->user));
-    interrupt->next_time = twi_now() + 0.02;
-    return stop ? twi_fail(error, TNW_ERROR_INTERRUPTED, "the evaluation was interrupted") : TNW_OK;
 }
 
 static tnw_status prepare(twi_plan *plan, twi_error *error) {
     TWI_TRY(twi_place_slots(plan, error));
     for (size_t s = 0; s < plan->steps.count; s++) {
         twi_step *step = &plan->steps.items[s];
-        TWI_TRY(check_interrupt(&plan->interrupt, error));
+        TWI_TRY(twi_check_interrupt(plan->backend->interrupt, error));
         TWI_TRY(plan->backend->ops->prepare(plan->backend, step->kernel, &step->launch, error));
     }
     return TNW_OK;
@@ -62,13 +61,28 @@ static tnw_status prepare(twi_plan *plan, twi_error *error) {
 
 tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error) {
     tnw_status status;
+    twi_interrupt *outer = heed_interrupt(plan);
     TWI_IN_DEFAULT_MODE(status = prepare(plan, error));
+    plan->backend->interrupt = outer;
     return status;
 }
 
-static tnw_status run_step(twi_plan *plan, const twi_step *step, twi_error *error) {
-    if (!plan->consumes_input)
-        TWI_TRY(check_interrupt(&plan->interrupt, error));
+static bool overwrites_input(const twi_plan *plan, const twi_kernel *kernel) {
+    int outputs = kernel->call ? kernel->call->output_count : 1;
+    for (int b = 0; b < outputs; b++)
+        if (plan->slots.items[kernel->buffers[b].slot].overwritten)
+            return true;
+    return false;
+}
+
+static tnw_status run_step(twi_plan *plan, const twi_step *step, bool *overwriting,
+                           twi_error *error) {
+    TWI_TRY(twi_check_interrupt(plan->backend->interrupt, error));
+    /* Once an old value is gone, the only way out is forward. */
+    if (plan->consumes_input && !*overwriting && overwrites_input(plan, step->kernel)) {
+        *overwriting = true;
+        plan->backend->interrupt = NULL;
+    }
     twi_storage *buffers[TWI_MAX_BUFFERS];
     for (int b = 0; b < step->kernel->buffer_count; b++)
         buffers[b] = plan->slots.items[step->kernel->buffers[b].slot].storage;
@@ -81,11 +95,14 @@ static tnw_status run_step(twi_plan *plan, const twi_step *step, twi_error *erro
 tnw_status twi_plan_run(twi_plan *plan, twi_error *error) {
     twi_backend *backend = plan->backend;
     tnw_status status = TNW_OK;
+    bool overwriting = false;
+    twi_interrupt *outer = heed_interrupt(plan);
     twi_float_mode mode = twi_float_mode_enter();
     for (size_t s = 0; s < plan->steps.count && status == TNW_OK; s++)
-        status = run_step(plan, &plan->steps.items[s], error);
+        status = run_step(plan, &plan->steps.items[s], &overwriting, error);
     twi_float_mode_leave(mode);
-    if (status != TNW_OK && plan->consumes_input && !backend->failure.code)
+    backend->interrupt = outer;
+    if (status != TNW_OK && overwriting && !backend->failure.code)
         twi_fail(&backend->failure, TNW_ERROR_DEVICE,
                  "the context is lost: an update in place failed part way: %s", error->message);
     return status;

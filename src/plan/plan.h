@@ -37,12 +37,6 @@ typedef struct twi_result_slot {
     uint32_t slot;
 } twi_result_slot;
 
-typedef struct twi_interrupt {
-    bool (*should_stop)(void *user); /* or NULL */
-    void *user;
-    double next_time;
-} twi_interrupt;
-
 typedef struct twi_plan {
     twi_backend *backend;
     twi_arena arena;
@@ -54,7 +48,8 @@ typedef struct twi_plan {
     TWI_VECTOR(twi_call *) calls;          /* references */
     TWI_VECTOR(tnw_tensor *) passed;       /* those worked out on the way */
     twi_interrupt interrupt;
-    bool unfused; /* every op is a kernel of its own */
+    bool is_trial; /* of the tuner: the call that is being tuned decides on interrupts */
+    bool unfused;  /* every op is a kernel of its own */
     bool int8_activations;
     bool recorded;       /* to be run many times, and never committed */
     bool consumes_input; /* an expendable input is overwritten */
@@ -67,6 +62,8 @@ tnw_status twi_plan_build(twi_plan *plan, tnw_tensor *const *roots, size_t count
 /* Compiles the steps, and gives every slot memory; a recorded plan only learns what it needs. */
 tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error);
 
+/* It can be interrupted until the first step that overwrites an input. A failure from there on
+ * loses the context. */
 tnw_status twi_plan_run(twi_plan *plan, twi_error *error);
 
 /* After a run, hands the kept tensors their storage and drops their history. */

@@ -151,7 +151,10 @@ tnw_future *tnw_synchronize_async(tnw_context *ctx) {
     return future;
 }
 
-tnw_status tnw_synchronize(tnw_context *ctx) { return twi_future_join(tnw_synchronize_async(ctx)); }
+tnw_status tnw_synchronize(tnw_context *ctx) {
+    bool left;
+    return twi_future_join_or_leave(tnw_synchronize_async(ctx), &left);
+}
 
 const tnw_stats *tnw_context_stats(const tnw_context *ctx) {
     static const tnw_stats none;

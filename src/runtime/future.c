@@ -2,6 +2,7 @@
 #include "base/float_mode.h"
 #include "runtime/runtime.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* For failures that leave no way to make a future. Nothing writes to them. */
@@ -62,15 +63,16 @@ tnw_status tnw_future_then(tnw_future *future, tnw_callback callback, void *user
     return TNW_OK;
 }
 
-/* Polls until the future is complete or the deadline is past; a negative one never is. */
-static bool poll_until(tnw_future *future, double deadline) {
+/* Polls until the future is complete, the deadline is past or `interrupt` says to stop. With a
+ * negative deadline it blocks. */
+static bool poll_until(tnw_future *future, double deadline, twi_interrupt *interrupt) {
     const double spin_seconds = 500e-6;
     twi_backend *backend = future->ctx->backend;
     double start = twi_now();
     for (;;) {
         backend->ops->poll(backend, deadline < 0);
         double now = twi_now();
-        if (future->complete || (deadline >= 0 && now >= deadline))
+        if (future->complete || (deadline >= 0 && now >= deadline) || twi_should_stop(interrupt))
             return future->complete;
         /* Sleeping a share of the time gone by bounds both the delay and the processor time. */
         if (deadline >= 0 && now - start > spin_seconds)
@@ -79,7 +81,7 @@ static bool poll_until(tnw_future *future, double deadline) {
 }
 
 static bool poll_for(tnw_future *future, double seconds) {
-    return poll_until(future, twi_now() + (seconds > 0 ? seconds : 0));
+    return poll_until(future, twi_now() + (seconds > 0 ? seconds : 0), NULL);
 }
 
 bool tnw_future_poll(tnw_future *future, double seconds) {
@@ -96,7 +98,7 @@ tnw_status tnw_future_wait(tnw_future *future) {
     if (!future || future->complete)
         return tnw_future_status(future);
     future->refs++;
-    TWI_IN_DEFAULT_MODE(poll_until(future, -1));
+    TWI_IN_DEFAULT_MODE(poll_until(future, -1, NULL));
     tnw_status status = future->error.code;
     tnw_future_release(future);
     return status;
@@ -104,10 +106,35 @@ tnw_status tnw_future_wait(tnw_future *future) {
 
 tnw_status twi_future_join(tnw_future *future) {
     if (!future->complete)
-        TWI_IN_DEFAULT_MODE(poll_until(future, -1));
+        TWI_IN_DEFAULT_MODE(poll_until(future, -1, NULL));
     tnw_status status = future->error.code;
     tnw_future_release(future);
     return status;
+}
+
+tnw_status twi_future_join_heeding(tnw_future *future) {
+    if (future->complete)
+        return twi_future_join(future);
+    twi_backend *backend = future->ctx->backend;
+    twi_interrupt interrupt = future->ctx->interrupt, *outer = backend->interrupt;
+    backend->interrupt = &interrupt;
+    TWI_IN_DEFAULT_MODE(poll_until(future, -1, NULL));
+    backend->interrupt = outer;
+    return twi_future_join(future);
+}
+
+tnw_status twi_future_join_or_leave(tnw_future *future, bool *left) {
+    *left = false;
+    if (!TWI_NATIVE || future->complete || !future->ctx->interrupt.should_stop)
+        return twi_future_join(future);
+    tnw_context *ctx = future->ctx;
+    twi_interrupt interrupt = ctx->interrupt;
+    TWI_IN_DEFAULT_MODE(poll_until(future, INFINITY, &interrupt));
+    if (!interrupt.stopped)
+        return twi_future_join(future);
+    *left = true;
+    tnw_future_release(future);
+    return twi_report(ctx, &twi_interrupted);
 }
 
 tnw_status tnw_future_status(const tnw_future *future) {

@@ -92,14 +92,15 @@ static tnw_status check_read(tnw_tensor *t, const void *out, size_t bytes, twi_e
     return bytes && !out ? twi_fail(error, TNW_ERROR_VALUE, "read: the output is NULL") : TNW_OK;
 }
 
-tnw_future *tnw_read_async(tnw_tensor *t, void *out, size_t bytes) {
+/* `*state` lasts as long as the future is pending. */
+static tnw_future *start_read(tnw_tensor *t, void *out, size_t bytes, reading **state) {
     twi_error error;
     if (check_read(t, out, bytes, &error) != TNW_OK)
         return twi_future_failed(twi_context_of(t), &error);
     tnw_future *future = twi_future_begin(twi_context_of(t));
     if (future->complete)
         return future;
-    reading *r = malloc(sizeof *r);
+    reading *r = *state = malloc(sizeof *r);
     if (!r) {
         twi_future_complete(future, &twi_no_memory);
         return future;
@@ -109,8 +110,21 @@ tnw_future *tnw_read_async(tnw_tensor *t, void *out, size_t bytes) {
     return future;
 }
 
+tnw_future *tnw_read_async(tnw_tensor *t, void *out, size_t bytes) {
+    reading *r;
+    return start_read(t, out, bytes, &r);
+}
+
 tnw_status tnw_read(tnw_tensor *t, void *out, size_t bytes) {
-    return twi_future_join(tnw_read_async(t, out, bytes));
+    reading *r = NULL;
+    bool left;
+    tnw_status status = twi_future_join_or_leave(start_read(t, out, bytes, &r), &left);
+    if (left && r) { /* The read goes on, but `out` is the caller's again. */
+        twi_backend *backend = r->future->ctx->backend;
+        r->error = twi_interrupted;
+        backend->ops->withdraw(backend, out, bytes);
+    }
+    return status;
 }
 
 tnw_status tnw_item(tnw_tensor *t, double *out) {

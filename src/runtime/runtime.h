@@ -66,6 +66,12 @@ tnw_future *twi_future_failed(tnw_context *ctx, const twi_error *error);
 /* Waits for a future, and releases it. */
 tnw_status twi_future_join(tnw_future *future);
 
+/* The same for a future whose steps run plans or races. An interrupt makes those fail. */
+tnw_status twi_future_join_heeding(tnw_future *future);
+
+/* The same, but an interrupt ends the wait. Then the future is pending, and its work goes on. */
+tnw_status twi_future_join_or_leave(tnw_future *future, bool *left);
+
 /* Runs what the tensors and their guards need, but may leave it waiting in a batch. */
 tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error);
 

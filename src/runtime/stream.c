@@ -21,6 +21,7 @@ typedef struct stream {
     float *packed, *arriving;
     tnw_future *reading; /* of `read_block` into `arriving`, or NULL */
     block read_block;
+    twi_interrupt interrupt; /* for the whole, as each tile's evaluation may be too short to ask */
 } stream;
 
 static block block_at(const stream *s, int64_t row, int64_t col, int64_t rows, int64_t cols) {
@@ -61,6 +62,8 @@ static tnw_status multiply_block(stream *s, block at) {
         status = tnw_eval(&sum, 1);
         if (status == TNW_OK)
             status = collect(s);
+        if (status == TNW_OK && twi_should_stop(&s->interrupt))
+            status = twi_report(s->ctx, &twi_interrupted);
     }
     if (status == TNW_OK) {
         s->reading = tnw_read_async(sum, s->arriving, tnw_nbytes(sum));
@@ -114,6 +117,7 @@ tnw_status tnw_matmul_streamed(tnw_context *ctx, int64_t m, int64_t n, int64_t k
         memset(out, 0, (size_t)(m * n) * sizeof *out);
         return TNW_OK;
     }
+    s.interrupt = ctx->interrupt;
     TWI_IN_DEFAULT_MODE(s.side = tile_side(&s));
     s.packed = malloc(2 * (size_t)(s.side * s.side) * sizeof(float));
     if (!s.packed)

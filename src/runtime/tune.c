@@ -184,7 +184,7 @@ tnw_future *tnw_tune_async(tnw_tensor *const *tensors, int count, tnw_tune_progr
 }
 
 tnw_status tnw_tune(tnw_tensor *const *tensors, int count, tnw_tune_progress progress, void *user) {
-    return twi_future_join(tnw_tune_async(tensors, count, progress, user));
+    return twi_future_join_heeding(tnw_tune_async(tensors, count, progress, user));
 }
 
 void tnw_set_tune_on_first_use(tnw_context *ctx, bool on) {

@@ -1,6 +1,8 @@
 #include "support.h"
 
 #include "cpu/simd.h"
+#include "gpu/gpu.h"
+#include "runtime/runtime.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -56,6 +58,12 @@ static void end_case_scope(void *unused) {
     (void)unused;
     tnw_scope_end(case_scope);
     in_case_scope = false;
+}
+
+void test_count_kernels(tnw_context *ctx) {
+    tnw_reset_stats(ctx);
+    for (int load = 0; load < TWI_LOADS && ctx->backend->info.kind != TNW_DEVICE_CPU; load++)
+        twi_gpu_of(ctx->backend)->pace.slowdown[load] = 1;
 }
 
 tnw_context *test_context(void) {

@@ -26,6 +26,9 @@ tnw_context *test_context(void);
 /* A context for this case alone, likewise inside a scope. */
 tnw_context *test_open(tnw_options options);
 
+/* Resets the counters, and takes a GPU for a fast one, so that each kernel is one dispatch. */
+void test_count_kernels(tnw_context *ctx);
+
 /* ---- Data. The generator restarts with each case, so a case repeats when run alone. ---- */
 
 uint32_t random_bits(void);

@@ -125,7 +125,7 @@ static uint64_t dispatches_of(tnw_tensor *y) {
     tnw_context *ctx = tnw_tensor_context(y);
     tnw_tensor *merged =
         tnw_reshape(tnw_transpose(y, 1, 2), TNW_SHAPE(-1, tnw_dim(y, 1) * tnw_dim(y, 3)));
-    tnw_reset_stats(ctx);
+    test_count_kernels(ctx);
     CHECK_INT(tnw_eval(&merged, 1), TNW_OK);
     return tnw_context_stats(ctx)->dispatches;
 }

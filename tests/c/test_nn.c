@@ -43,7 +43,7 @@ static void layer_norm_is_one_kernel(void) {
     tnw_tensor *y =
         tnw_layer_norm(resident(ctx, TNW_SHAPE(64, 4096)), 1, resident(ctx, TNW_SHAPE(4096)),
                        resident(ctx, TNW_SHAPE(4096)), 1e-5);
-    tnw_reset_stats(ctx);
+    test_count_kernels(ctx);
     CHECK_INT(tnw_eval(&y, 1), TNW_OK);
     CHECK_INT(tnw_context_stats(ctx)->dispatches, 1);
 }

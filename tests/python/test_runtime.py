@@ -1,4 +1,4 @@
-"""Devices, threads, signals, forks, memory and exit."""
+"""Devices, threads, signals, memory and exit."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ import pytest
 import tenweft as tw
 from tenweft import _core
 
-posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and interval timers")
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs interval timers")
 
 
 def run(script):
@@ -118,23 +118,56 @@ def test_ctrl_c_ends_a_read_and_the_tensor_can_be_read_again():
 
 
 @posix_only
-def test_a_forked_child_works_only_if_the_parent_had_not_started():
+def test_ctrl_c_ends_one_long_kernel():
+    # The handler raises on its 20th call, which comes only if the kernel lets it run.
     script = """
-        import os, sys
-        def in_child():
-            if os.fork() == 0:
-                try:
-                    print(int(tw.asarray(1) + 1))
-                except RuntimeError as error:
-                    print("forked" in str(error))
-                sys.exit()
-            assert os.wait()[1] == 0
-        in_child()
-        x = tw.asarray(2)
-        in_child()
-        print(int(x + 1))
+        import signal
+        row = tw.arange(1 << 20, dtype=tw.float32)
+        tw.eval(row)
+        tw.synchronize()
+        calls = 0
+        def interrupt(*_):
+            global calls
+            calls += 1
+            if calls == 20:
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                raise KeyboardInterrupt
+        signal.signal(signal.SIGALRM, interrupt)
+        total = tw.sum(tw.sin(row[:, None] + row), axis=1)
+        signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+        try:
+            total.__array__()
+        except KeyboardInterrupt:
+            print("interrupted", float(row[7]))
     """
-    assert run(script).split() == ["2", "True", "3"]
+    assert run(script) == "interrupted 7.0"
+
+
+@pytest.mark.skipif(not Path("/proc/self/task").exists(), reason="counts threads in /proc")
+def test_a_dropped_device_leaves_no_thread():
+    script = """
+        import os, weakref
+        def use():
+            device = tw.open_device(threads=3)
+            x = tw.nn.dropout(tw.ones((256, 256), device=device), 0.5)
+            assert float(tw.sum(x @ x)) > 0
+            return weakref.ref(device)
+        before = len(os.listdir("/proc/self/task"))
+        print(sum(use()() is not None for _ in range(25)))
+        # A thread that was joined may be listed a moment longer.
+        while len(os.listdir("/proc/self/task")) > before:
+            pass
+    """
+    assert run(script) == "0"
+
+
+def test_the_default_generator_goes_on_while_nothing_holds_it():
+    device = tw.open_device()
+    tw.random.default_generator(device).seed(3)
+    own = tw.random.Generator(3, device=device)
+    for _ in range(3):
+        assert tw.random.bits(4, device=device).tolist() == own.bits(4).tolist()
+    assert tw.random.default_generator(device) is tw.random.default_generator(device)
 
 
 def test_exit_is_clean_with_work_and_a_daemon_thread_in_flight():
