@@ -54,7 +54,7 @@ class Program extends Resource {
 
   /** Whether a replay would do what `f` does now. */
   isCurrent(f: Body, call: Call): boolean {
-    // Its scratch memory lasts from run to run, and with it the mark of any work that was dropped.
+    // Its pipelines and constants last from run to run, and with them any refusal by the device.
     if (this.#failures !== this.context.core.failures) return false;
     if (!this.#mayGoStale) return true;
     // Only running a closure shows what its names stand for. This plans and computes nothing.

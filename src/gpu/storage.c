@@ -52,20 +52,24 @@ static void destroy(twi_pooled *pooled) {
     TWI_IN_DEFAULT_MODE(free_storage(twi_gpu_of(pooled->pool->backend), (twi_gpu_storage *)pooled));
 }
 
-void twi_gpu_init_pools(twi_gpu *gpu) {
-    gpu->tensors = (twi_pool){&gpu->base, create, destroy, true, (int64_t)1 << 30};
-    gpu->base.pool = &gpu->tensors;
-    gpu->staging = (twi_pool){&gpu->base, create, destroy, false, (int64_t)64 << 20};
-}
-
-static void renew(twi_gpu *gpu, twi_gpu_storage *storage) {
 #ifdef __wasm__
+/* A browser's buffer carries the mark of any work on it that was dropped. */
+static void renew(twi_pooled *pooled) {
+    twi_gpu *gpu = twi_gpu_of(pooled->pool->backend);
+    twi_gpu_storage *storage = (twi_gpu_storage *)pooled;
     for (int64_t i = -1; i < storage->more_count; i++)
         if (twi_driver_renew_buffer(gpu->driver, i < 0 ? storage->buffer : storage->more[i]))
             storage->serial = ++gpu->storage_count;
-#else
-    (void)gpu, (void)storage;
+}
 #endif
+
+void twi_gpu_init_pools(twi_gpu *gpu) {
+    gpu->tensors = (twi_pool){&gpu->base, create, destroy, true, (int64_t)1 << 30};
+#ifdef __wasm__
+    gpu->tensors.renew = renew;
+#endif
+    gpu->base.pool = &gpu->tensors;
+    gpu->staging = (twi_pool){&gpu->base, create, destroy, false, (int64_t)64 << 20};
 }
 
 tnw_status twi_gpu_allocate(twi_backend *backend, int64_t bytes, twi_storage **storage,
@@ -73,8 +77,5 @@ tnw_status twi_gpu_allocate(twi_backend *backend, int64_t bytes, twi_storage **s
     if (bytes > twi_most_slot_bytes(&backend->info))
         return twi_fail(error, TNW_ERROR_MEMORY, "out of memory for a tensor of %lld bytes",
                         (long long)bytes);
-    twi_gpu *gpu = twi_gpu_of(backend);
-    TWI_TRY(twi_pool_take(&gpu->tensors, bytes, storage, error));
-    renew(gpu, (twi_gpu_storage *)*storage);
-    return TNW_OK;
+    return twi_pool_take(&twi_gpu_of(backend)->tensors, bytes, storage, error);
 }

@@ -83,6 +83,8 @@ static tnw_status take(twi_pool *pool, int64_t bytes, twi_storage **storage, twi
         pool->backend->stats.pool_reuses++;
     else
         TWI_TRY(create(pool, bytes, &taken, error));
+    if (pool->renew)
+        pool->renew(taken);
     count_live(pool, bytes);
     *storage = twi_storage_retain(&taken->storage);
     return TNW_OK;

@@ -30,6 +30,7 @@ struct twi_pool {
     int64_t idle_bytes;
     twi_pooled *idle[TWI_SIZE_CLASSES];
     twi_pooled *oldest, *newest;
+    void (*renew)(twi_pooled *pooled); /* called, unless NULL, before each new use of a buffer */
     /* The working memory that recorded programs share: buffer n serves as each one's nth largest.
      * It counts as live, but gives way when memory runs out. Entries may be NULL. */
     TWI_VECTOR(twi_storage *) workspace;

@@ -10,6 +10,8 @@ static tnw_status lend(twi_plan *plan, size_t n, twi_error *error) {
     twi_buffer *buffer = &plan->buffers.items[n];
     twi_storage **shared = &backend->pool->workspace.items[n];
     if (*shared && (*shared)->capacity >= buffer->bytes) {
+        if (backend->pool->renew)
+            backend->pool->renew((twi_pooled *)*shared);
         buffer->storage = twi_storage_retain(*shared);
         return TNW_OK;
     }

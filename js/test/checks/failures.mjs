@@ -64,6 +64,13 @@ export const failures = {
     relent();
     await holds(f(x), [(BIG * (BIG + 1)) / 2]);
   },
+  async "a failure in one compiled function spares another, which shares its memory"() {
+    const [x, f, g] = [big(), ...[0, 1].map(() => tw.compile((x) => x.cumsum(0).sort(0).sum()))];
+    await Promise.all([f, g].map((each) => each(x).read()));
+    exhaust();
+    const [bad, good] = [f(tw.concat([x, x, x, x]).cumsum(0).slice(0, 0, BIG)), g(x)];
+    await Promise.all([fails(() => bad.read(), REFUSED), holds(good, [(BIG * (BIG + 1)) / 2])]);
+  },
   async "a streamed product takes smaller tiles when memory is refused"() {
     exhaust();
     tw.tuning.setStrategy("naive"); // It compiles fastest.
