@@ -2,6 +2,8 @@
 #include "plan/access.h"
 #include "plan/plan.h"
 
+#include <stdlib.h>
+
 static twi_slot *home_of(twi_plan *plan, uint32_t slot) {
     while (plan->slots.items[slot].home != slot)
         slot = plan->slots.items[slot].home;
@@ -89,7 +91,36 @@ static void rebind(twi_plan *plan, twi_kernel *kernel) {
             kernel->instrs[i].buffer = renamed[kernel->instrs[i].buffer];
 }
 
-void twi_share_slots(twi_plan *plan) {
+/* A small update that nothing reads, such as a generator's counter or a running mean. */
+static bool can_wait(const twi_plan *plan, size_t s) {
+    enum { MOST_PINNED = 1 << 16 };
+    const twi_kernel *kernel = plan->steps.items[s].kernel;
+    const twi_slot *output = &plan->slots.items[kernel->buffers[0].slot];
+    bool waits = output->assigned && output->last_step == s && kernel->owns_output;
+    for (int b = 0; waits && b < kernel->buffer_count; b++)
+        waits = plan->slots.items[kernel->buffers[b].slot].bytes <= MOST_PINNED;
+    return waits;
+}
+
+/* Work cannot be stopped once it has overwritten a variable, so such updates go last. */
+static tnw_status postpone_updates(twi_plan *plan, twi_error *error) {
+    TWI_VECTOR(twi_step) waiting = {0};
+    size_t count = 0;
+    bool ok = true;
+    for (size_t s = 0; s < plan->steps.count && ok; s++)
+        if (can_wait(plan, s))
+            ok = TWI_PUSH(waiting, plan->steps.items[s]);
+        else
+            plan->steps.items[count++] = plan->steps.items[s];
+    for (size_t i = 0; i < waiting.count; i++)
+        plan->steps.items[count++] = waiting.items[i];
+    free(waiting.items);
+    return ok ? TNW_OK : twi_out_of_memory(error);
+}
+
+tnw_status twi_share_slots(twi_plan *plan, twi_error *error) {
+    twi_find_last_steps(plan);
+    TWI_TRY(postpone_updates(plan, error));
     twi_find_last_steps(plan);
     for (size_t s = 0; s < plan->steps.count; s++)
         if (twi_kernel_is_copy(plan->steps.items[s].kernel))
@@ -104,4 +135,5 @@ void twi_share_slots(twi_plan *plan) {
         plan->kept.items[i].slot = home->home;
         home->per_run |= plan->recorded && !home->is_input;
     }
+    return TNW_OK;
 }

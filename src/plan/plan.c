@@ -19,7 +19,7 @@ tnw_status twi_plan_add_step(twi_plan *plan, twi_kernel *kernel, twi_error *erro
 
 static tnw_status build(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error) {
     TWI_TRY(twi_fuse(plan, roots, count, error));
-    twi_share_slots(plan);
+    TWI_TRY(twi_share_slots(plan, error));
     twi_step *fused = plan->steps.items;
     size_t fused_count = plan->steps.count;
     plan->steps.items = NULL;

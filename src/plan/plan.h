@@ -87,7 +87,7 @@ tnw_status twi_plan_add_step(twi_plan *plan, twi_kernel *kernel, twi_error *erro
 tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error);
 
 /* memory.c: drops the copies that sharing memory makes needless. */
-void twi_share_slots(twi_plan *plan);
+tnw_status twi_share_slots(twi_plan *plan, twi_error *error);
 
 /* memory.c: sets each slot's `last_step`. */
 void twi_find_last_steps(twi_plan *plan);

@@ -202,9 +202,12 @@ static tnw_status execute(run *r) {
     TWI_TRY(twi_plan_run(&program->plan, &r->error));
     set_variables(r, values);
     /* Where outputs come back as inputs, guards that no read clears would pile up from run to run.
-     * If this fails, they only do that. */
-    if (r->guarded->guard && ++program->runs % 64 == 0)
+     * If this fails, they only do that; but it must not swallow an interrupt. */
+    if (r->guarded->guard && ++program->runs % 64 == 0) {
+        program->ctx->interrupt.should_stop = NULL;
         stored(r, r->guarded->guard);
+        program->ctx->interrupt.should_stop = program->plan.interrupt.should_stop;
+    }
     return program->plan.backend->ops->start(program->plan.backend, &r->error);
 }
 

@@ -312,6 +312,21 @@ static void an_evaluation_stops_only_before_it_overwrites(void) {
     tnw_variable_release(v[1]);
 }
 
+static void a_small_early_update_keeps_no_run_from_stopping(void) {
+    tnw_context *ctx = open_with(3);
+    tnw_variable *count = tnw_variable_new(tnw_zeros(ctx, TNW_F32, TNW_RANK_0));
+    tnw_program *program = tnw_record_begin(ctx);
+    tnw_assign(count, tnw_add(tnw_value(count), tnw_scalar(ctx, 1)));
+    tnw_tensor *results[] = {matmul(ctx), matmul(ctx)};
+    CHECK_INT(tnw_record_end(program, results, 2), TNW_OK);
+    CHECK_INT(tnw_run(program, NULL, 0, results, 2), TNW_OK);
+    stop_at(ctx, 2);
+    CHECK_INT(tnw_run(program, NULL, 0, results, 2), TNW_ERROR_INTERRUPTED);
+    EXPECT_VALUES(tnw_value(count), 1);
+    tnw_program_release(program);
+    tnw_variable_release(count);
+}
+
 CHECK_MAIN(CASE(cpu_kernels_stop_part_way), CASE(cpu_a_long_merge_stops),
            CASE(cpu_the_caller_asks_while_it_waits_for_workers),
            CASE(gpu_a_long_kernel_stops_between_its_slices),
@@ -319,4 +334,5 @@ CHECK_MAIN(CASE(cpu_kernels_stop_part_way), CASE(cpu_a_long_merge_stops),
            CASE(gpu_tuning_stops_inside_a_race_and_remembers_nothing),
            CASE(a_streamed_product_stops_between_tiles),
            CASE(a_run_stops_only_before_it_overwrites),
+           CASE(a_small_early_update_keeps_no_run_from_stopping),
            CASE(an_evaluation_stops_only_before_it_overwrites))
