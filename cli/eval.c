@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <tenweft/profile.h>
 
 typedef struct settings {
@@ -28,22 +29,18 @@ static int split_bindings(char **args, int count) {
     return CLI_OK;
 }
 
-/* Both halves of FILE[:TENSOR] may hold colons, so the file is the longest start that opens. */
+/* Both halves of FILE[:TENSOR] may hold colons, so the file is the longest start that exists. */
 static tnw_tensor *load(tnw_context *ctx, char *source) {
     size_t length = strlen(source);
     for (size_t end = length; end > 0; end--) {
         char separator = source[end];
         if (separator != ':' && end < length)
             continue;
+        struct stat info;
         source[end] = '\0';
-        tnw_file *file = tnw_file_open(source);
+        if (stat(source, &info) == 0 && (info.st_mode & S_IFMT) == S_IFREG)
+            return tnw_load(ctx, source, separator ? source + end + 1 : NULL);
         source[end] = separator;
-        tnw_tensor *t = NULL;
-        if (tnw_file_status(file) != TNW_ERROR_IO)
-            t = tnw_file_load(ctx, file, separator ? source + end + 1 : NULL);
-        tnw_file_close(file);
-        if (t)
-            return t;
     }
     return tnw_load(ctx, source, NULL); /* for its message */
 }
@@ -94,7 +91,7 @@ static int profile(const settings *s, tnw_context *ctx, tnw_tensor *result) {
         return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
     if (s->profile)
         fputs(tnw_profile_report(ctx), stderr);
-    return s->trace ? write_trace(ctx, s->trace) : CLI_OK;
+    return CLI_OK;
 }
 
 static int deliver(const settings *s, tnw_context *ctx, tnw_tensor *result) {
@@ -105,11 +102,15 @@ static int deliver(const settings *s, tnw_context *ctx, tnw_tensor *result) {
         if (!wgsl)
             return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
         fputs(wgsl, stdout);
+        fflush(stdout); /* -o may lead there */
     }
     if ((s->profile || s->trace) && profile(s, ctx, result) != CLI_OK)
         return CLI_FAILED;
     if (s->output && tnw_save_npy(result, s->output) != TNW_OK)
         return cli_fail(CLI_FAILED, "%s", tnw_last_error(ctx));
+    /* After the result, so that one path for both is refused as any file of tensors is. */
+    if (s->trace && write_trace(ctx, s->trace) != CLI_OK)
+        return CLI_FAILED;
     const char *failure = s->output || s->wgsl ? NULL : print_tensor(stdout, result);
     if (failure)
         return cli_fail(CLI_FAILED, "%s", failure);
@@ -141,6 +142,8 @@ int cli_eval(char **args, int count) {
     count = cli_parse(args, count, options, 1, count);
     if (count < 0 || split_bindings(args + 1, count - 1) != CLI_OK)
         return CLI_USAGE;
+    if (check_overwrite(s.output, true) != CLI_OK || check_overwrite(s.trace, false) != CLI_OK)
+        return CLI_FAILED;
     tnw_context *ctx = cli_open(s.device);
     if (!ctx)
         return CLI_NO_DEVICE;

@@ -111,7 +111,7 @@ static bool load(job *j) {
     double start = cli_seconds();
     tnw_set_int8_activations(j->ctx, r->fast);
     j->model = llm_model_open(j->ctx, j->file, &j->failure);
-    if (!j->model || !model_file_load(j->model, r->path, MODEL_FILE_PIECE_BYTES,
+    if (!j->model || !model_file_load(j->model, j->file, MODEL_FILE_PIECE_BYTES,
                                       isatty(2) ? show_progress : NULL, &j->failure))
         return false;
     llm_sequence_options options = {.context = r->context, .greedy = r->sampling.temperature == 0};

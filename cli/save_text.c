@@ -2,70 +2,46 @@
 
 #include "cli.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#ifdef _WIN32
-#include <io.h>
-#include <process.h>
-#include <windows.h>
-#define fsync _commit
-#define realpath(path, out) _fullpath(out, path, 0)
-#define rename(from, to) (MoveFileExA(from, to, MOVEFILE_REPLACE_EXISTING) ? 0 : (errno = EACCES))
-#else
-#include <unistd.h>
-#endif
-
-/* Closes the file, which may be NULL. Gives 0 or an errno. */
-static int fill(FILE *file, const char *text) {
-    if (!file)
-        return errno;
-    /* Pipes, devices and some file systems have nothing to sync. */
-    bool whole = fputs(text, file) != EOF && fflush(file) == 0 &&
-                 (fsync(fileno(file)) == 0 || errno == EINVAL || errno == ENOTSUP);
-    int fault = whole ? 0 : errno;
-    return fclose(file) != 0 && !fault ? errno : fault;
-}
-
-static int replace(const char *path, const struct stat *old, const char *text) {
-    size_t size = strlen(path) + 48;
-    char *temporary = malloc(size);
-    if (!temporary)
-        return ENOMEM;
-    FILE *file = NULL;
-    errno = EEXIST;
-    for (unsigned attempt = 0; !file && errno == EEXIST; attempt++) {
-        snprintf(temporary, size, "%s.%ld-%u.tmp", path, (long)getpid(), attempt);
-        file = fopen(temporary, "wbx");
+/* For the files that hold tensors, yet do not open: a lone shard, and a zip archive. */
+static const char *format_by_magic(const char *path) {
+    char magic[5] = "";
+    FILE *file = fopen(path, "rb");
+    if (file) {
+        (void)!fread(magic, 1, 4, file);
+        fclose(file);
     }
-    bool created = file != NULL;
-    if (created && old)
-        chmod(temporary, old->st_mode & 0777);
-    int fault = fill(file, text);
-    if (!fault && rename(temporary, path) != 0)
-        fault = errno;
-    if (fault && created)
-        remove(temporary);
-    free(temporary);
-    return fault;
+    return strcmp(magic, "GGUF") == 0 ? "gguf" : strcmp(magic, "PK\3\4") == 0 ? "zip" : "";
 }
 
-static int write_file(const char *path, const char *text) {
-    struct stat old;
-    if (stat(path, &old) != 0)
-        return replace(path, NULL, text);
-    if ((old.st_mode & S_IFMT) != S_IFREG) /* a pipe or a device */
-        return fill(fopen(path, "wb"), text);
-    char *target = realpath(path, NULL); /* of a link */
-    int fault = target ? replace(target, &old, text) : errno;
-    free(target);
-    return fault;
+int check_overwrite(const char *path, bool with_npy) {
+    struct stat info;
+    if (!path || stat(path, &info) != 0 || (info.st_mode & S_IFMT) != S_IFREG || !info.st_size)
+        return CLI_OK;
+    tnw_file *file = tnw_file_open(path);
+    const char *format = tnw_file_error(file) ? format_by_magic(path) : tnw_file_format(file);
+    int code = CLI_OK;
+    if (*format && !(with_npy && strcmp(format, "npy") == 0))
+        code = cli_fail(CLI_FAILED,
+                        "'%s' is a %s file, which writing %s there would destroy: "
+                        "name another file",
+                        path, format, with_npy ? ".npy" : "text");
+    tnw_file_close(file);
+    return code;
 }
 
 int save_text(const char *path, const char *text) {
-    int fault = write_file(path, text);
-    return fault ? cli_fail(CLI_FAILED, "cannot write '%s': %s", path, strerror(fault)) : CLI_OK;
+    if (check_overwrite(path, false) != CLI_OK)
+        return CLI_FAILED;
+    fflush(stdout); /* The path may lead there. */
+    tnw_output *output = tnw_output_open(path);
+    tnw_output_write(output, text, strlen(text));
+    int code = tnw_output_commit(output) == TNW_OK
+                   ? CLI_OK
+                   : cli_fail(CLI_FAILED, "%s", tnw_output_error(output));
+    tnw_output_close(output);
+    return code;
 }

@@ -1,9 +1,16 @@
-/* Writes a text file as the library saves tensors: the old file stays until the new one is whole.
- */
+/* The files that the command writes. */
 #ifndef CLI_SAVE_TEXT_H
 #define CLI_SAVE_TEXT_H
 
-/* Reports a failure, and returns the exit code. */
+#include <stdbool.h>
+
+/* Each reports a failure, and returns an exit code. */
+
+/* Refuses a path that holds tensors in another format than the one to be written: .npy, or else
+ * text. A NULL path is no file. */
+int check_overwrite(const char *path, bool with_npy);
+
+/* Replaces the file as the library's saves do, unless check_overwrite refuses. */
 int save_text(const char *path, const char *text);
 
 #endif

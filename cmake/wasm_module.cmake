@@ -4,7 +4,8 @@
 set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll tnw_file_open tnw_load
     tnw_save_npy tnw_save_safetensors tnw_checkpoint_save tnw_checkpoint_load tnw_matmul_streamed
     tnw_profile_stop tnw_tune tnw_tune_standard tnw_synchronize tnw_item tnw_to_device
-    tnw_quantize tnw_set_tune_on_first_use)
+    tnw_quantize tnw_set_tune_on_first_use tnw_file_read tnw_output_open tnw_output_write
+    tnw_output_commit tnw_output_error tnw_output_close)
 # JavaScript has its own form of these.
 list(APPEND left_out tnw_list_devices tnw_device_list_error tnw_device_list_count
     tnw_device_list_at tnw_device_list_free tnw_dtype_name tnw_dtype_bytes tnw_dtype_from_name

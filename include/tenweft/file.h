@@ -10,13 +10,14 @@
  * threads may share it. What it hands out stays valid until it is closed. */
 typedef struct tnw_file tnw_file;
 
-/* Maps the file at a UTF-8 path, and finds its format by its content. Check tnw_file_status, and
- * close the file even if it failed: it then has no tensors and no metadata. */
+/* Opens the file at a UTF-8 path, and finds its format by its content. Check tnw_file_status, and
+ * close the file even if it failed: it then has no tensors and no metadata. Any shard of a split
+ * GGUF file opens them all, as one file with the first one's metadata. */
 TNW_API tnw_file *tnw_file_open(const char *path);
 
 /* The same for a file of `file_bytes` in memory, which is borrowed until the file is closed.
  * `data` holds its first `bytes`: all of them, or just the header if the caller streams the tensors
- * itself, from their offsets. */
+ * itself, from their offsets. A shard in memory has only its own tensors. */
 TNW_API tnw_file *tnw_file_open_memory(const void *data, size_t bytes, uint64_t file_bytes);
 
 /* Not 0 if opening failed only because `data` ended inside the header: open again with at least
@@ -41,7 +42,7 @@ typedef struct tnw_file_tensor {
     tnw_dtype dtype;  /* as stored; TNW_NO_DTYPE if the tensor cannot be loaded */
     int rank;
     const int64_t *shape; /* outermost axis first, which is the reverse of GGUF's own order */
-    uint64_t offset;      /* of the data, from the start of the file */
+    uint64_t offset;      /* of the data, from the start of the file; shards lie end to end */
     uint64_t bytes;       /* 0 if the size of the type is unknown */
     bool column_major;    /* the data is in Fortran order */
     bool big_endian;
@@ -53,8 +54,14 @@ TNW_API const tnw_file_tensor *tnw_file_tensor_at(const tnw_file *file, int inde
 TNW_API const tnw_file_tensor *tnw_file_find_tensor(const tnw_file *file, const char *name);
 
 /* Uploads a tensor, converting host-only dtypes as tnw_from_host does. A NULL name means the
- * file's only tensor. A file that failed to open passes its error on. */
+ * file's only tensor. A file that failed to open passes its error on. One that has changed since
+ * it was opened gives TNW_ERROR_IO. */
 TNW_API tnw_tensor *tnw_file_load(tnw_context *ctx, const tnw_file *file, const char *name);
+
+/* Copies bytes as they are stored, with the same check. The context only takes a failure's message.
+ */
+TNW_API tnw_status tnw_file_read(tnw_context *ctx, const tnw_file *file, uint64_t offset, void *out,
+                                 size_t bytes);
 
 /* Opens, loads and closes. */
 TNW_API tnw_tensor *tnw_load(tnw_context *ctx, const char *path, const char *name);
@@ -98,7 +105,8 @@ TNW_API const char *tnw_metadata_string(const tnw_metadata *entry, int64_t index
 /* ---- Saving ----
  *
  * Both evaluate the tensors, and replace `path` only once the new file is whole and on the disk.
- * A failure's message is in tnw_last_error. Neither format holds block formats. */
+ * They honour its protection and links. A failure's message is in tnw_last_error. Neither format
+ * holds block formats. */
 
 /* NumPy has no bf16, so that is written as f32, which is exact. */
 TNW_API tnw_status tnw_save_npy(tnw_tensor *t, const char *path);
@@ -116,5 +124,15 @@ typedef struct tnw_save_options {
 TNW_API tnw_status tnw_save_safetensors(tnw_context *ctx, const char *path,
                                         const char *const *names, tnw_tensor *const *tensors,
                                         int count, const tnw_save_options *options);
+
+/* The same care for bytes of your own, such as a trace. The first failure sticks. `path` changes
+ * only at the commit, unless it is a pipe, a device or an open descriptor. Always close the output.
+ */
+typedef struct tnw_output tnw_output;
+TNW_API tnw_output *tnw_output_open(const char *path);
+TNW_API tnw_status tnw_output_write(tnw_output *output, const void *data, size_t bytes);
+TNW_API tnw_status tnw_output_commit(tnw_output *output);
+TNW_API const char *tnw_output_error(const tnw_output *output); /* NULL if none */
+TNW_API void tnw_output_close(tnw_output *output);
 
 #endif

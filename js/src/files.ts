@@ -3,6 +3,7 @@ import { checked, fields, FUNCTION, listOf, STRING } from "./arguments.js";
 import { CONTEXT, current, type Context } from "./context.js";
 import { quote, readHeader, withFile, type Entry, type FileInfo } from "./files_header.js";
 import { openSource, SOURCE, type FileSource, type Source } from "./files_source.js";
+import { refuseLoneShard, withShards } from "./files_shards.js";
 import { int64s } from "./marshal.js";
 import { adopt, type Tensor } from "./tensor.js";
 
@@ -42,9 +43,8 @@ class Loader {
     }
   }
 
-  async stream({ name, code, shape, offset, bytes }: Entry): Promise<Tensor> {
+  async stream({ code, shape, offset, bytes }: Entry): Promise<Tensor> {
     const { context } = this;
-    if (bytes && offset < this.source.position) throw new RangeError(`the tensor ${quote(name)} overlaps another`);
     if (bytes) await this.#advance(offset);
     const upload = context.call("upload_begin", context.handle, code, int64s(shape), shape.length);
     try {
@@ -81,8 +81,10 @@ function choose(entries: Entry[], names?: readonly string[]): Entry[] {
 const NPY_OPTIONS = { context: CONTEXT, onProgress: FUNCTION };
 const OPTIONS = { ...NPY_OPTIONS, names: listOf("a list of strings", STRING) };
 
-/** @internal `namesIn` picks the tensors, given the core's file. */
-export async function loadChosen(from: FileSource, options: LoadOptions, namesIn?: (file: number) => string[]): Promise<LoadedFile> {
+type NamesIn = (file: number) => string[];
+
+/** One file, and its size. */
+async function loadOne(from: FileSource, options: LoadOptions, namesIn?: NamesIn): Promise<[LoadedFile, number]> {
   const { context = current() } = options;
   let source = await openSource(from);
   const tensors = new Map<string, Tensor>();
@@ -94,12 +96,13 @@ export async function loadChosen(from: FileSource, options: LoadOptions, namesIn
       if (!source.sizeIsClaimed) throw error;
       return readHeader(context, (source = await source.measured()), inspect);
     });
+    if (!names) refuseLoneShard(info);
     const loader = new Loader(context, source, options);
     for (const entry of choose(info.entries, names)) {
       tensors.set(entry.name, await (entry.reordered ? loader.whole(entry) : loader.stream(entry)));
     }
     await context.synchronize(); // Running out of device memory shows only now.
-    return { ...info, tensors: Object.fromEntries(tensors) };
+    return [{ ...info, tensors: Object.fromEntries(tensors) }, source.size];
   } catch (error) {
     for (const tensor of tensors.values()) tensor.dispose();
     throw error;
@@ -108,9 +111,15 @@ export async function loadChosen(from: FileSource, options: LoadOptions, namesIn
   }
 }
 
-/** Streams a file to the device in pieces. Its format is found by its content. */
-export const loadFile = checked("loadFile", { from: SOURCE, "options?": fields(OPTIONS) },
-  async (from: FileSource, options: LoadOptions = {}): Promise<LoadedFile> => loadChosen(from, options));
+/** @internal `namesIn` picks the tensors, given the core's file. */
+export const loadChosen = async (from: FileSource, options: LoadOptions, namesIn: NamesIn): Promise<LoadedFile> =>
+  (await loadOne(from, options, namesIn))[0];
+
+/**
+ * Streams a file to the device in pieces. Its format is found by its content. The address of any shard
+ * of a split GGUF file loads them all.
+ */
+export const loadFile = checked("loadFile", { from: SOURCE, "options?": fields(OPTIONS) }, withShards(loadOne));
 
 /** Reads only the header. */
 export const inspectFile = checked("inspectFile", { from: SOURCE, "context?": CONTEXT },

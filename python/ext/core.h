@@ -231,6 +231,8 @@ bool add_evaluation_functions(PyObject *module);
 const char **borrow_strings(PyObject *tuple);
 bool add_file_functions(PyObject *module);
 bool add_file_info_functions(PyObject *module);
+bool add_output_functions(PyObject *module);
+bool add_dlpack_functions(PyObject *module);
 bool add_program_functions(PyObject *module);
 bool add_guard_functions(PyObject *module);
 bool add_settings_functions(PyObject *module);

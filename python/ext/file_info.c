@@ -91,7 +91,24 @@ static PyObject *inspect_file(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+static PyObject *inspect_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *bytes;
+    unsigned long long file_bytes;
+    char *head;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "SK", &bytes, &file_bytes) ||
+        PyBytes_AsStringAndSize(bytes, &head, &size) < 0)
+        return NULL;
+    tnw_file *file = tnw_file_open_memory(head, (size_t)size, file_bytes);
+    uint64_t wanted = tnw_file_bytes_wanted(file);
+    PyObject *result = wanted ? PyLong_FromUnsignedLongLong(wanted) : describe_file(file);
+    tnw_file_close(file);
+    return result;
+}
+
 bool add_file_info_functions(PyObject *module) {
-    static PyMethodDef functions[] = {METHOD("inspect_file", inspect_file, METH_VARARGS), {0}};
+    static PyMethodDef functions[] = {METHOD("inspect_file", inspect_file, METH_VARARGS),
+                                      METHOD("inspect_bytes", inspect_bytes, METH_VARARGS),
+                                      {0}};
     return PyModule_AddFunctions(module, functions) == 0;
 }

@@ -64,9 +64,11 @@ static PyObject *load(PyObject *Py_UNUSED(module), PyObject *args) {
 /* The only tensor of a file in memory. */
 static PyObject *load_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
     Device *device;
-    const char *content;
+    PyObject *bytes;
+    char *content;
     Py_ssize_t size;
-    if (!PyArg_ParseTuple(args, "O!y#", device_type, &device, &content, &size))
+    if (!PyArg_ParseTuple(args, "O!S", device_type, &device, &bytes) ||
+        PyBytes_AsStringAndSize(bytes, &content, &size) < 0)
         return NULL;
     tnw_file *file = tnw_file_open_memory(content, (size_t)size, (uint64_t)size);
     PyObject *result = load_one(device, file, NULL);

@@ -1,17 +1,21 @@
 """Axis and shape arguments."""
 
 import operator
-from collections.abc import Sequence
-from typing import TypeAlias
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias, TypeGuard
 
 Ints: TypeAlias = int | Sequence[int]
 
 
+def is_several(values: object) -> TypeGuard[Iterable[Any]]:
+    """Whether it is a sequence, or any library's array with an axis."""
+    return isinstance(values, Sequence) or getattr(values, "ndim", 0) > 0
+
+
 def as_tuple(values: Ints) -> tuple[int, ...]:
     """One integer or several, as a tuple."""
-    if isinstance(values, Sequence):
-        return tuple(map(operator.index, values))
-    return (operator.index(values),)
+    several: Iterable[Any] = values if is_several(values) else (values,)
+    return tuple(map(operator.index, several))
 
 
 def or_all(axes: Ints | None) -> tuple[int, ...] | None:

@@ -51,7 +51,11 @@ class _Integer:
             return _core.alias(value)
         number = operator.index(value)
         if number not in self.span:
-            raise IndexError(f"{self.name} is {number}, which is outside {self.span}")
+            wider = range(min(number, self.span.start), max(number + 1, self.span.stop))
+            raise IndexError(
+                f"{self.name} is {number}, which is outside {self.span}: "
+                f"if it is meant, compile with integers={{{self.name!r}: {wider}}}"
+            )
         return _core.index(device, number)
 
 

@@ -3,7 +3,7 @@
 A function that takes an Operand needs a Tensor among its operands, to tell it the device.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import ModuleType
 from typing import Any, ClassVar, NewType, TypeAlias, final
 
@@ -451,7 +451,15 @@ def save_safetensors(
     metadata_values: tuple[str, ...],
     /,
 ) -> None: ...
-def inspect_file(
-    path: bytes, /
-) -> tuple[str, list[tuple[str, str, tuple[int, ...], int, int]], dict[str, Any]]:
-    """The format, the tensors and the metadata."""
+def save_pieces(path: bytes, pieces: Iterable[bytes], /) -> None: ...
+
+# The name, type, shape, offset and bytes; then the format, the tensors and the metadata.
+_FileTensor: TypeAlias = tuple[str, str, tuple[int, ...], int, int]
+_FileInfo: TypeAlias = tuple[str, list[_FileTensor], dict[str, Any]]
+
+def inspect_file(path: bytes, /) -> _FileInfo: ...
+def inspect_bytes(head: bytes, file_bytes: int, /) -> _FileInfo | int:
+    """Or else the number of bytes to try again with."""
+
+def relabel_dlpack(capsule: object, old_code: int, new_code: int, /) -> bool:
+    """Give 16-bit elements of one type another, and say whether there were such."""

@@ -141,8 +141,13 @@ def linspace(
     return _core.cast(values, _or_float(dtype))
 
 
-def _diagonal_numbers(rows: int, columns: int, device: DeviceLike) -> Tensor:
-    return _count_up(columns, device) - _core.expand_dims(_count_up(rows, device), 1)
+def _compare_diagonals(
+    comparison: str, rows: int, columns: int, k: int, device: DeviceLike
+) -> Tensor:
+    numbers = _count_up(columns, device) - _core.expand_dims(_count_up(rows, device), 1)
+    # All diagonals past a corner are alike, and the nearest fits int32.
+    height, width = numbers.shape
+    return apply(comparison, numbers, min(max(operator.index(k), -height), width))
 
 
 def eye(
@@ -155,15 +160,15 @@ def eye(
     device: DeviceLike = None,
 ) -> Tensor:
     """A matrix with ones on diagonal `k`, and zeros elsewhere."""
-    diagonals = _diagonal_numbers(n_rows, n_rows if n_cols is None else n_cols, device)
-    return _core.cast(diagonals == operator.index(k), _or_float(dtype))
+    columns = n_rows if n_cols is None else n_cols
+    return _core.cast(_compare_diagonals("equal", n_rows, columns, k, device), _or_float(dtype))
 
 
 def _triangle(x: Tensor, comparison: str, k: int) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"a triangle needs at least two axes, not shape {x.shape}")
-    diagonals = _diagonal_numbers(x.shape[-2], x.shape[-1], x.device)
-    return apply("where", apply(comparison, diagonals, operator.index(k)), x, zeros_like(x))
+    kept = _compare_diagonals(comparison, x.shape[-2], x.shape[-1], k, x.device)
+    return apply("where", kept, x, zeros_like(x))
 
 
 def tril(x: Tensor, /, *, k: int = 0) -> Tensor:

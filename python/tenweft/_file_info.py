@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from . import _core
+from . import _core, _npz
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class FileTensor:
     name: str
     type: str  # "f32", "q6_k", "f8_e4m3", ...
     shape: tuple[int, ...]
-    offset: int
+    offset: int  # in a .npz file, from the start of its member, unpacked
     bytes: int
 
 
@@ -22,13 +22,16 @@ class FileTensor:
 class FileInfo:
     """A metadata value is a number, a bool, a string or a list. A list within a list is None."""
 
-    format: str  # "npy", "safetensors" or "gguf"
+    format: str  # "npy", "npz", "safetensors" or "gguf"
     entries: list[FileTensor]
     metadata: dict[str, Any]
 
 
 def inspect_file(path: str | os.PathLike[str], /) -> FileInfo:
-    """List the tensors and metadata of a .npy, safetensors or GGUF file. It needs no device."""
-    os.stat(path)  # raises the OSError that fits, such as FileNotFoundError
-    format_name, entries, metadata = _core.inspect_file(os.fsencode(path))
+    """List the tensors and metadata of any file that `load` takes. It needs no device."""
+    format_name, entries, metadata = (
+        _npz.inspect(os.fsdecode(path))
+        if _npz.is_archive(path)
+        else _core.inspect_file(os.fsencode(path))
+    )
     return FileInfo(format_name, [FileTensor(*fields) for fields in entries], metadata)

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._axes import as_tuple, is_several
 from ._compile import compile
 from ._core import Device, Tensor, Variable
 from ._device import eval
@@ -107,7 +107,7 @@ def _pull(
 
 
 def _positions(argnums: int | Sequence[int], count: int) -> list[int]:
-    given = [operator.index(i) for i in (argnums if isinstance(argnums, Sequence) else [argnums])]
+    given = as_tuple(argnums)
     if not all(-count <= i < count for i in given):
         raise TypeError(f"argnums is {argnums}, but there are {count} positional arguments")
     positions = [i % count for i in given]
@@ -141,7 +141,7 @@ def value_and_grad(
                 loss, aux = _call(fun, has_aux, given, kwargs)
             grads = with_leaves(primals, _pull(tape, [loss], [_seed(loss)], inputs))
         value = (loss, aux) if has_aux else loss
-        return value, grads if isinstance(argnums, Sequence) else grads[0]
+        return value, grads if is_several(argnums) else grads[0]
 
     return evaluate
 

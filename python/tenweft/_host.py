@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from . import _core
+from . import _core, _dlpack
 from ._core import Device, DType, Tensor
 from ._device import DeviceLike, resolve, wait_for
 from ._numbers import is_past_float32, refuse_masked
@@ -46,20 +46,54 @@ def peek(x: Tensor) -> npt.NDArray[Any]:
     return np.ndarray(x.shape, _NUMPY_DTYPES[x.dtype], _core.read(x))
 
 
-def _upload(array: npt.NDArray[Any], device: Device) -> Tensor:
+def _upload(array: npt.NDArray[Any], device: Device, is_bfloat16: bool) -> Tensor:
     kind, bits = array.dtype.kind, 8 * array.dtype.itemsize
-    if kind not in "biuf" or bits > 64:
+    if kind not in "biuf" or bits > 64 or (kind, bits) == ("f", 8):
         raise TypeError(f"cannot make a tensor from data of dtype {array.dtype}")
     packed = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
-    name = "bool" if kind == "b" else f"{kind}{bits}"
+    name = "bf16" if is_bfloat16 else "bool" if kind == "b" else f"{kind}{bits}"
     return _core.from_host(device, name, packed.shape, packed.__array_interface__["data"][0])
+
+
+def _needs_dlpack(obj: Any) -> bool:
+    """PyTorch gives NumPy no bfloat16. Libraries that do, as JAX, have NumPy's dtypes."""
+    if not hasattr(obj, "__dlpack__"):
+        return False
+    dtype = getattr(obj, "dtype", None)
+    is_own_bfloat16 = not isinstance(dtype, np.dtype) and str(dtype).endswith("bfloat16")
+    return is_own_bfloat16 or not hasattr(obj, "__array__")
+
+
+def _lists_dlpack(obj: Any) -> bool:
+    """Whether it is a sequence of such arrays. The first stands for all, as lists can be long."""
+    is_filled = isinstance(obj, list | tuple) and len(obj) > 0
+    return is_filled and (_needs_dlpack(obj[0]) or _lists_dlpack(obj[0]))
+
+
+def _read(obj: Any) -> tuple[npt.NDArray[Any], bool]:
+    """Host data as an array, and whether that holds the bits of bfloat16."""
+    refuse_masked(obj)
+    if _needs_dlpack(obj):
+        return _dlpack.consume(obj)
+    if _lists_dlpack(obj):
+        rows, marks = zip(*map(_read, obj), strict=True)
+        if all(marks):
+            return np.stack(rows), True
+        return np.stack([as_numpy(row) for row in obj]), False
+    array = np.asarray(obj)
+    if array.dtype.type.__name__ != "bfloat16":  # from ml_dtypes
+        return array, False
+    return array.view(np.dtype(np.uint16).newbyteorder(array.dtype.byteorder)), True
 
 
 def as_numpy(obj: Any) -> npt.NDArray[Any]:
     """Host data as an array that means the same."""
-    refuse_masked(obj)
-    exports_only = hasattr(obj, "__dlpack__") and not hasattr(obj, "__array__")
-    return np.from_dlpack(obj) if exports_only else np.asarray(obj)
+    array, is_bfloat16 = _read(obj)
+    if not is_bfloat16:
+        return array
+    wide = array.astype(np.uint32)
+    wide <<= 16
+    return wide.view(np.float32)
 
 
 def check_fits_float32(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
@@ -71,9 +105,8 @@ def check_fits_float32(array: npt.NDArray[Any]) -> npt.NDArray[Any]:
     return array
 
 
-def _host_array(obj: Any, dtype: DType | None) -> npt.NDArray[Any]:
-    """`obj` as an array from which the upload loses nothing that `dtype` could hold."""
-    array = as_numpy(obj)
+def _prepared(array: npt.NDArray[Any], dtype: DType | None) -> npt.NDArray[Any]:
+    """The array in a form from which the upload loses nothing that `dtype` could hold."""
     if dtype is None:
         return array
     target = _NUMPY_DTYPES[dtype]
@@ -137,7 +170,8 @@ def asarray(
         rows = [asarray(row, dtype=dtype, device=home if device is None else device) for row in obj]
         x = _core.concat([_core.expand_dims(row, 0) for row in rows], 0)
     else:
-        x = _upload(_host_array(obj, dtype), resolve(device))
+        array, is_bfloat16 = _read(obj)
+        x = _upload(_prepared(array, dtype), resolve(device), is_bfloat16)
     if dtype is not None and dtype is not x.dtype:
         return _core.cast(x, dtype)
     return _core.alias(x) if copy else x
@@ -149,8 +183,18 @@ def from_dlpack(x: Any, /, *, device: DeviceLike = None, copy: bool | None = Non
         return asarray(x, device=device, copy=copy)
     if copy is False:
         raise BufferError("from_dlpack: copy=False, but the data has to be copied to the device")
-    refuse_masked(x)
-    return asarray(np.from_dlpack(x), device=device)
+    if isinstance(x, np.ndarray):  # which would not export ml_dtypes' bfloat16
+        return asarray(x, device=device)
+    array, is_bfloat16 = _dlpack.consume(x)
+    return _upload(array, resolve(device), is_bfloat16)
+
+
+def to_dlpack(x: Tensor, stream: None, max_version: tuple[int, int] | None) -> Any:
+    """Evaluate `x`, and give a capsule that owns a copy."""
+    refuse_differentiated("DLPack", x)
+    is_bfloat16 = x.dtype is _core.bfloat16
+    array = np.ndarray(x.shape, np.uint16, _core.read(x)) if is_bfloat16 else peek(x)
+    return _dlpack.export(array, is_bfloat16, stream, max_version)
 
 
 def from_bytes(
@@ -163,7 +207,9 @@ def from_bytes(
 ) -> Tensor:
     """Make a tensor from its elements as they are stored: GGUF's blocks, or bfloat16's bits."""
     refuse_masked(data)
-    packed = np.require(memoryview(data), requirements=["C", "A"])  # type: ignore[arg-type]
+    # ml_dtypes' arrays have no buffer.
+    source = data if isinstance(data, np.ndarray) else memoryview(data)
+    packed = np.require(source, requirements=["C", "A"])
     if packed.dtype.hasobject:
         raise TypeError("from_bytes: the data holds Python objects")
     address = packed.__array_interface__["data"][0]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import overload
 
 from . import _core
+from ._axes import as_tuple
 from ._core import Tensor, Variable
 from ._device import DeviceLike, resolve
 
@@ -44,7 +45,7 @@ class Kernel:
 
     def _grid(self, grid: _Grid, starts: list[Tensor]) -> Sequence[int]:
         if grid is not None:
-            return grid if isinstance(grid, Sequence) else (grid,)
+            return as_tuple(grid)
         if not self._is_body or not starts or not isinstance(starts[0], Tensor):
             raise TypeError("grid can be left out only for a body, with a tensor in out")
         return (starts[0].size,)

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _core
-from ._axes import distinct, normalize
+from ._axes import as_tuple, distinct, is_several, normalize
 from ._core import Tensor
 from ._device import DeviceLike, resolve
 from ._dtypes import isdtype
@@ -59,11 +59,13 @@ def tensordot(
     x1: Tensor, x2: Tensor, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
 ) -> Tensor:
     """Sum products over pairs of axes: those listed, or x1's last `axes` with x2's first."""
-    if not isinstance(axes, Sequence):
-        if axes < 0:
-            raise ValueError(f"tensordot cannot sum over {axes} axes")
-        axes = (range(-axes, 0), range(axes))
-    left, right = distinct(axes[0], x1.ndim), distinct(axes[1], x2.ndim)
+    if is_several(axes):
+        first, second = axes
+    elif (count := as_tuple(axes)[0]) < 0:  # type: ignore[arg-type]
+        raise ValueError(f"tensordot cannot sum over {axes} axes")
+    else:
+        first, second = range(-count, 0), range(count)
+    left, right = distinct(first, x1.ndim), distinct(second, x2.ndim)
     if [x1.shape[axis] for axis in left] != [x2.shape[axis] for axis in right]:
         raise ValueError(f"axes {left} of {x1.shape} do not match axes {right} of {x2.shape}")
     (a, rows), (b, columns) = _as_matrix(x1, left), _as_matrix(x2, right)

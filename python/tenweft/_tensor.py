@@ -12,7 +12,7 @@ import numpy.typing as npt
 
 from . import _core
 from ._core import Device, Tensor, Variable
-from ._host import asarray, move, peek, to_numpy
+from ._host import asarray, move, peek, to_dlpack, to_numpy
 from ._indexing import getitem, setitem
 
 _API_VERSIONS = (None, "2021.12", "2022.12", "2023.12", "2024.12")
@@ -172,11 +172,7 @@ def _dlpack(
     """Export a copy in host memory."""
     if copy is False or dl_device not in (None, _DLPACK_HOST):
         raise BufferError("a tensor can be exported only as a copy in host memory")
-    array = to_numpy(self, "DLPack")
-    try:
-        return array.__dlpack__(stream=stream, max_version=max_version)
-    except TypeError:  # NumPy before 2.1 has only the unversioned capsule
-        return array.__dlpack__(stream=stream)
+    return to_dlpack(self, stream, max_version)
 
 
 def _dlpack_device(self: Tensor) -> tuple[int, int]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from . import _core
+from ._axes import as_tuple
 from ._conv import avg_pool2d, conv1d, conv2d, conv_transpose2d, max_pool2d
 from ._core import DType, Tensor, apply
 from ._host import asarray
@@ -195,7 +196,7 @@ def pad(
         raise ValueError(f"pad needs two widths for each of at most {input.ndim} axes")
     widths = [0] * (2 * input.ndim - len(pad))
     for i in reversed(range(0, len(pad), 2)):
-        widths += pad[i : i + 2]
+        widths += as_tuple(pad[i : i + 2])
     return _core.pad(input, widths, 0 if value is None else number("value", value))
 
 

@@ -7,10 +7,13 @@
 #include <wchar.h>
 #include <windows.h>
 
-enum { MAX_WRITE_BYTES = 1 << 30, SUFFIX_CHARS = 32 };
+enum { MAX_TRANSFER_BYTES = 1 << 30, MAX_PATH_CHARS = 32768, SUFFIX_CHARS = 32 };
 
 struct twi_output {
     HANDLE file;
+    DWORD links; /* to the old file; 0 if there is none */
+    wchar_t target[MAX_PATH_CHARS];
+    wchar_t temporary[MAX_PATH_CHARS + SUFFIX_CHARS]; /* empty unless there is one to remove */
 };
 
 static tnw_status fail(twi_error *error, const char *action) {
@@ -24,14 +27,14 @@ static tnw_status fail(twi_error *error, const char *action) {
     return twi_fail(error, TNW_ERROR_IO, "cannot %s: %s(error %lu)", action, reason, code);
 }
 
-/* A UTF-16 copy with room for a suffix, or NULL with the error set. */
+/* A UTF-16 copy, or NULL with the error set. */
 static wchar_t *widen(const char *path, twi_error *error) {
     int count = MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, NULL, 0);
     if (!count) {
         twi_fail(error, TNW_ERROR_VALUE, "the path is not UTF-8");
         return NULL;
     }
-    wchar_t *wide = calloc((size_t)count + SUFFIX_CHARS, sizeof *wide);
+    wchar_t *wide = calloc((size_t)count, sizeof *wide);
     if (wide)
         MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, count);
     else
@@ -39,89 +42,142 @@ static wchar_t *widen(const char *path, twi_error *error) {
     return wide;
 }
 
-static tnw_status map_handle(HANDLE file, twi_mapping *out, twi_error *error) {
-    LARGE_INTEGER size;
-    if (!GetFileSizeEx(file, &size))
-        return fail(error, "open");
-    *out = (twi_mapping){0};
-    if (!size.QuadPart)
-        return TNW_OK;
-    HANDLE section = CreateFileMappingW(file, NULL, PAGE_READONLY, 0, 0, NULL);
-    if (!section)
-        return fail(error, "map");
-    out->data = MapViewOfFile(section, FILE_MAP_READ, 0, 0, 0);
-    out->size = out->data ? (size_t)size.QuadPart : 0;
-    tnw_status status = out->data ? TNW_OK : fail(error, "map");
-    CloseHandle(section);
-    return status;
+static DWORD next_piece(size_t left) {
+    return left < MAX_TRANSFER_BYTES ? (DWORD)left : MAX_TRANSFER_BYTES;
 }
 
-tnw_status twi_map_file(const char *path, twi_mapping *out, twi_error *error) {
+/* As it is not shared for writing, the file cannot change. */
+tnw_status twi_input_open(const char *path, twi_input *input, twi_error *error) {
     wchar_t *wide = widen(path, error);
     if (!wide)
         return error->code;
     HANDLE file = CreateFileW(wide, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE, NULL,
                               OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, NULL);
-    bool opened = file != INVALID_HANDLE_VALUE;
-    tnw_status status = opened ? map_handle(file, out, error) : fail(error, "open");
+    LARGE_INTEGER size;
+    bool opened = file != INVALID_HANDLE_VALUE && GetFileSizeEx(file, &size);
+    tnw_status status = opened ? TNW_OK : fail(error, "open");
     if (opened)
+        *input = (twi_input){true, (intptr_t)file, (uint64_t)size.QuadPart};
+    else if (file != INVALID_HANDLE_VALUE)
         CloseHandle(file);
     free(wide);
     return status;
 }
 
-void twi_unmap_file(twi_mapping *mapping) {
-    if (mapping->data)
-        UnmapViewOfFile(mapping->data);
-    *mapping = (twi_mapping){0};
+void twi_input_close(twi_input *input) {
+    if (input->is_open)
+        CloseHandle((HANDLE)input->handle);
+    *input = (twi_input){0};
 }
 
-tnw_status twi_write(twi_output *output, const void *data, size_t bytes, twi_error *error) {
-    DWORD written;
-    for (size_t done = 0; done < bytes; done += written) {
-        DWORD piece = bytes - done < MAX_WRITE_BYTES ? (DWORD)(bytes - done) : MAX_WRITE_BYTES;
-        if (!WriteFile(output->file, (const char *)data + done, piece, &written, NULL))
-            return fail(error, "write");
+tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, size_t bytes,
+                          twi_error *error) {
+    DWORD got;
+    for (size_t done = 0; done < bytes; done += got) {
+        OVERLAPPED at = {0};
+        at.Offset = (DWORD)(offset + done);
+        at.OffsetHigh = (DWORD)((offset + done) >> 32);
+        if (!ReadFile((HANDLE)input->handle, (char *)out + done, next_piece(bytes - done), &got,
+                      &at) ||
+            !got)
+            return fail(error, "read");
     }
     return TNW_OK;
 }
 
-/* Appends a suffix to `name` that no file has yet. */
-static HANDLE create_beside(wchar_t *name) {
-    wchar_t *suffix = name + wcslen(name);
+static tnw_status create_temporary(twi_output *output, twi_error *error) {
     for (unsigned attempt = 0;; attempt++) {
-        swprintf(suffix, SUFFIX_CHARS, L".%lu-%u.tmp", GetCurrentProcessId(), attempt);
-        HANDLE file =
-            CreateFileW(name, GENERIC_WRITE, 0, NULL, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, NULL);
-        if (file != INVALID_HANDLE_VALUE || GetLastError() != ERROR_FILE_EXISTS)
-            return file;
+        swprintf(output->temporary, MAX_PATH_CHARS + SUFFIX_CHARS, L"%ls.%lu-%u.tmp",
+                 output->target, GetCurrentProcessId(), attempt);
+        output->file = CreateFileW(output->temporary, GENERIC_WRITE, 0, NULL, CREATE_NEW,
+                                   FILE_ATTRIBUTE_NORMAL, NULL);
+        if (output->file != INVALID_HANDLE_VALUE)
+            return TNW_OK;
+        if (GetLastError() != ERROR_FILE_EXISTS) {
+            output->temporary[0] = 0;
+            return fail(error, "write in its folder");
+        }
     }
 }
 
-static tnw_status replace(const wchar_t *path, wchar_t *temporary, twi_writer *writer, void *user,
-                          twi_error *error) {
-    twi_output output = {create_beside(temporary)};
-    if (output.file == INVALID_HANDLE_VALUE)
-        return fail(error, "create");
-    tnw_status status = writer(&output, user, error);
-    if (status == TNW_OK && !FlushFileBuffers(output.file))
-        status = fail(error, "write");
-    CloseHandle(output.file);
-    if (status == TNW_OK &&
-        !MoveFileExW(temporary, path, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH))
-        status = fail(error, "replace");
-    if (status != TNW_OK)
-        DeleteFileW(temporary);
+/* Opening the old file asks its protection, and follows links. */
+static tnw_status prepare(twi_output *output, const wchar_t *path, twi_error *error) {
+    HANDLE old =
+        CreateFileW(path, GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+                    NULL, OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, NULL);
+    if (old == INVALID_HANDLE_VALUE) {
+        if (GetLastError() != ERROR_FILE_NOT_FOUND)
+            return fail(error, "write");
+        swprintf(output->target, MAX_PATH_CHARS, L"%ls", path);
+        return create_temporary(output, error);
+    }
+    if (GetFileType(old) != FILE_TYPE_DISK) {
+        output->file = old;
+        return TNW_OK;
+    }
+    BY_HANDLE_FILE_INFORMATION info;
+    bool found = GetFileInformationByHandle(old, &info) &&
+                 GetFinalPathNameByHandleW(old, output->target, MAX_PATH_CHARS, 0);
+    tnw_status status = found ? create_temporary(output, error) : fail(error, "write");
+    output->links = found ? info.nNumberOfLinks : 0;
+    CloseHandle(old);
     return status;
 }
 
-tnw_status twi_replace_file(const char *path, twi_writer *writer, void *user, twi_error *error) {
+twi_output *twi_output_open(const char *path, twi_error *error) {
     wchar_t *wide = widen(path, error);
-    wchar_t *temporary = wide ? widen(path, error) : NULL;
-    tnw_status status = temporary ? replace(wide, temporary, writer, user, error) : error->code;
-    free(temporary);
+    twi_output *output = wide ? calloc(1, sizeof *output) : NULL;
+    if (wide && !output)
+        twi_out_of_memory(error);
+    if (output) {
+        output->file = INVALID_HANDLE_VALUE;
+        if (prepare(output, wide, error) != TNW_OK) {
+            twi_output_close(output);
+            output = NULL;
+        }
+    }
     free(wide);
-    return status;
+    return output;
+}
+
+tnw_status twi_output_write(twi_output *output, const void *data, size_t bytes, twi_error *error) {
+    DWORD written;
+    for (size_t done = 0; done < bytes; done += written)
+        if (!WriteFile(output->file, (const char *)data + done, next_piece(bytes - done), &written,
+                       NULL))
+            return fail(error, "write");
+    return TNW_OK;
+}
+
+/* Replacing keeps the old file's ACL and attributes, and copying over it keeps its other names. */
+static bool take_place(const twi_output *output) {
+    if (output->links > 1)
+        return CopyFileW(output->temporary, output->target, FALSE);
+    if (output->links == 1)
+        return ReplaceFileW(output->target, output->temporary, NULL, 0, NULL, NULL);
+    return MoveFileExW(output->temporary, output->target,
+                       MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH);
+}
+
+tnw_status twi_output_commit(twi_output *output, twi_error *error) {
+    if (!output->temporary[0])
+        return TNW_OK;
+    if (!FlushFileBuffers(output->file))
+        return fail(error, "write");
+    CloseHandle(output->file);
+    output->file = INVALID_HANDLE_VALUE;
+    if (take_place(output))
+        return TNW_OK;
+    output->temporary[0] = 0; /* It may be the only whole file now. */
+    return fail(error, "replace it with the .tmp file beside it");
+}
+
+void twi_output_close(twi_output *output) {
+    if (output && output->file != INVALID_HANDLE_VALUE)
+        CloseHandle(output->file);
+    if (output && output->temporary[0])
+        DeleteFileW(output->temporary);
+    free(output);
 }
 
 void twi_make_folders_for(const char *path) {

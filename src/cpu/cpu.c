@@ -77,7 +77,8 @@ static tnw_status allocate(twi_backend *backend, int64_t bytes, twi_storage **st
 static tnw_status write_data(twi_backend *backend, twi_storage *storage, int64_t offset,
                              const void *data, size_t bytes, twi_error *error) {
     (void)error;
-    memcpy(data_of(storage) + offset, data, bytes);
+    if (data != data_of(storage) + offset)
+        memcpy(data_of(storage) + offset, data, bytes);
     backend->stats.bytes_uploaded += bytes;
     return TNW_OK;
 }
@@ -175,6 +176,7 @@ static void close_cpu(twi_backend *backend) {
 
 static const twi_backend_ops cpu_ops = {.allocate = allocate,
                                         .write = write_data,
+                                        .address = data_of,
                                         .read = read_data,
                                         .splits = splits,
                                         .prepare = prepare,

@@ -78,19 +78,26 @@ tnw_status twi_tuned_locate(twi_gpu *gpu, twi_error *error) {
 
 void twi_tuned_load(twi_gpu *gpu) {
     twi_error ignored;
-    twi_mapping file;
+    twi_input file;
     if (!TWI_NATIVE || !gpu->tuner->path.length ||
-        twi_map_file(gpu->tuner->path.chars, &file, &ignored) != TNW_OK)
+        twi_input_open(gpu->tuner->path.chars, &file, &ignored) != TNW_OK)
         return;
-    if (file.size)
-        twi_tuned_parse(gpu, file.data, file.size, false, &ignored);
-    twi_unmap_file(&file);
+    size_t size = (size_t)file.size;
+    char *text = size ? malloc(size) : NULL;
+    if (text && twi_input_read(&file, 0, text, size, &ignored) == TNW_OK)
+        twi_tuned_parse(gpu, text, size, false, &ignored);
+    free(text);
+    twi_input_close(&file);
 }
 
-static tnw_status write_text(twi_output *output, void *user, twi_error *error) {
-    const twi_text *text = user;
-    return text->failed ? twi_out_of_memory(error)
-                        : twi_write(output, text->chars, text->length, error);
+static tnw_status save_text(const char *path, const twi_text *text, twi_error *error) {
+    if (text->failed)
+        return twi_out_of_memory(error);
+    twi_output *output = twi_output_open(path, error);
+    bool saved = output && twi_output_write(output, text->chars, text->length, error) == TNW_OK &&
+                 twi_output_commit(output, error) == TNW_OK;
+    twi_output_close(output);
+    return saved ? TNW_OK : error->code;
 }
 
 void twi_tuned_save(twi_gpu *gpu) {
@@ -103,7 +110,7 @@ void twi_tuned_save(twi_gpu *gpu) {
     twi_tuned_format(tuner, false, &text);
     twi_make_folders_for(tuner->path.chars);
     tuner->unsaved.code = TNW_OK;
-    if (twi_replace_file(tuner->path.chars, write_text, &text, &error) != TNW_OK)
+    if (save_text(tuner->path.chars, &text, &error) != TNW_OK)
         twi_fail(&tuner->unsaved, error.code, "tune: %s: %s", tuner->path.chars, error.message);
     twi_text_free(&text);
 }

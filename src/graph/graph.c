@@ -217,6 +217,11 @@ tnw_status twi_guard_error(uint32_t value, twi_error *error) {
         return twi_fail(error, TNW_ERROR_VALUE,
                         "a u32 value of 2^31 or more does not fit i32, which u32 with i32 gives; "
                         "cast both to the dtype that you want");
+    if (value == TWI_FAULT_INPUT)
+        return twi_fail(
+            error, TNW_ERROR_INDEX,
+            "an input was out of range for what its program declared; if the value is "
+            "meant, as a label of -100 may be, widen the range: " TWI_DECLARE("-100", "n"));
     return twi_fail(error, TNW_ERROR_INDEX, "an index was out of range for an axis of size %u",
                     (unsigned)value);
 }

@@ -65,6 +65,15 @@ enum { TWI_ATTENTION_DEPTH = 256, TWI_ATTENTION_PIECE_KEYS = 8192 };
 /* What a guard can report besides a bad index. Axes are too short to be taken for these. */
 #define TWI_FAULT_TOTAL 0xffffffffu /* an integer total does not fit its dtype */
 #define TWI_FAULT_SIGN 0xfffffffeu  /* a u32 that met an i32 does not fit i32 */
+#define TWI_FAULT_INPUT 0xfffffffdu /* a program's input is outside its declared range */
+
+/* For messages: how a user declares the range of a program's input. */
+#if TWI_NATIVE
+#define TWI_DECLARE(low, high)                                                                     \
+    "range(" low ", " high ") in compile's integers=, or in tnw_record_index"
+#else
+#define TWI_DECLARE(low, high) "[" low ", " high "] in compile's integers"
+#endif
 
 /* What is known of an integer tensor's values without reading it. */
 typedef struct twi_range {

@@ -33,10 +33,14 @@ static bool starts_with(const unsigned char *data, size_t size, const char *star
     return true;
 }
 
+static size_t skip_space(const unsigned char *data, size_t size, size_t at) {
+    while (at < size && data[at] && strchr(" \t\r\n", data[at]))
+        at++;
+    return at;
+}
+
 static tnw_status refuse(const unsigned char *data, size_t size, twi_error *error) {
-    size_t skip = starts_with(data, size, "\xef\xbb\xbf") ? 3 : 0;
-    while (skip < size && data[skip] && strchr(" \t\r\n", data[skip]))
-        skip++;
+    size_t skip = skip_space(data, size, starts_with(data, size, "\xef\xbb\xbf") ? 3 : 0);
     /* A file this short may be the start of anything. */
     if (size <= 8)
         return twi_fail(error, TNW_ERROR_FORMAT, "the file is cut short: it has %zu bytes", size);
@@ -58,7 +62,8 @@ tnw_status twi_parse(twi_parser *parser) {
     if (size >= 4 && !memcmp(data, "GGUF", 4))
         return twi_parse_gguf(parser);
     /* Safetensors has no magic: a 64-bit length, whose top byte is 0 unlike text's, then JSON. */
-    if (size > 8 && data[7] == 0 && data[8] == '{')
+    size_t json = skip_space(data, size, 8);
+    if (size > 8 && data[7] == 0 && (json == size || data[json] == '{'))
         return twi_parse_safetensors(parser);
     return refuse(data, size, parser->error);
 }

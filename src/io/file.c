@@ -29,15 +29,10 @@ tnw_file *tnw_file_open(const char *path) {
     tnw_file *file = calloc(1, sizeof *file);
     if (!file)
         return (tnw_file *)&no_memory;
-    if (!path) {
+    if (path)
+        twi_open_shards(file, path);
+    else
         twi_fail(&file->error, TNW_ERROR_VALUE, "file_open: the path is NULL");
-        return file;
-    }
-    file->path = twi_quote(path);
-    if (twi_map_file(path, &file->mapping, &file->error) == TNW_OK)
-        parse(file, file->mapping.data, file->mapping.size, file->mapping.size);
-    if (file->error.code != TNW_OK)
-        twi_prefix_path(&file->error, &file->path);
     return file;
 }
 
@@ -58,7 +53,8 @@ void tnw_file_close(tnw_file *file) {
     if (!file || file == &no_memory)
         return;
     twi_header_free(&file->header);
-    twi_unmap_file(&file->mapping);
+    if (TWI_NATIVE)
+        twi_close_shards(file);
     free(file);
 }
 

@@ -186,10 +186,31 @@ static tnw_status place_tensors(twi_parser *parser, uint64_t header_end) {
                                    "is not aligned to %" PRId64 " bytes", alignment);
         TWI_TRY(twi_place_tensor(parser, tensor, data_start));
     }
-    return TNW_OK;
+    return twi_check_layout(parser, data_start, false);
 }
 
 /* ---- The whole ---- */
+
+/* -1 unless the key holds one integer. */
+static int64_t count_in(const twi_header *header, const char *key) {
+    const tnw_metadata *entry = twi_table_find(&header->metadata, key);
+    int64_t count;
+    return tnw_metadata_integer(entry, 0, &count) && !entry->is_array ? count : -1;
+}
+
+/* llama.cpp leaves a count of 0 in a file that it has merged. */
+static tnw_status read_split(twi_parser *parser) {
+    twi_header *header = parser->header;
+    int64_t count = count_in(header, "split.count"), index = count_in(header, "split.no");
+    int64_t tensors = count_in(header, "split.tensors.count");
+    if (count == 0 || count == 1 || !twi_table_find(&header->metadata, "split.count"))
+        return TNW_OK;
+    if (index < 0 || index >= count || count > UINT16_MAX || tensors < 0)
+        return twi_fail(parser->error, TNW_ERROR_FORMAT,
+                        "split.no, split.count and split.tensors.count describe no shard");
+    header->split = (twi_split){(int)index, (int)count, tensors};
+    return TNW_OK;
+}
 
 static tnw_status read_version(reader *in) {
     uint64_t version;
@@ -218,5 +239,6 @@ tnw_status twi_parse_gguf(twi_parser *parser) {
         TWI_TRY(read_metadata(&in));
     for (uint64_t i = 0; i < tensors; i++)
         TWI_TRY(read_tensor(&in));
+    TWI_TRY(read_split(parser));
     return place_tensors(parser, in.at);
 }

@@ -132,13 +132,51 @@ tnw_status twi_place_tensor(twi_parser *parser, tnw_file_tensor *tensor, uint64_
                                "needs %" PRIu64 " bytes from byte %" PRIu64
                                " of the data, which has %" PRIu64 ": the file is cut short",
                                tensor->bytes, tensor->offset, room);
-    /* Or loading a small file could take any amount of memory. */
-    if (tensor->bytes > room - parser->placed)
-        return twi_fail(parser->error, TNW_ERROR_FORMAT,
-                        "the tensors overlap: they need more bytes than the file has");
-    parser->placed += tensor->bytes;
     tensor->offset += data_start;
     return TNW_OK;
+}
+
+static int by_offset(const void *a, const void *b) {
+    const tnw_file_tensor *x = *(tnw_file_tensor *const *)a, *y = *(tnw_file_tensor *const *)b;
+    return x->offset != y->offset ? (x->offset > y->offset ? 1 : -1) : strcmp(x->name, y->name);
+}
+
+static tnw_status unused_bytes(twi_error *error, uint64_t from, uint64_t to) {
+    return twi_fail(error, TNW_ERROR_FORMAT,
+                    "the file is damaged: bytes %" PRIu64 " to %" PRIu64 " belong to no tensor",
+                    from, to);
+}
+
+static tnw_status check_sorted(twi_parser *parser, tnw_file_tensor *const *sorted, size_t count,
+                               uint64_t end, bool packed) {
+    const char *last = "";
+    for (size_t i = 0; i < count; i++) {
+        const tnw_file_tensor *tensor = sorted[i];
+        if (!tensor->bytes)
+            continue;
+        if (tensor->offset < end)
+            return twi_tensor_fail(parser->error, tensor, TNW_ERROR_FORMAT, "overlaps tensor %s",
+                                   twi_quote(last).text);
+        if (packed && tensor->offset > end)
+            return unused_bytes(parser->error, end, tensor->offset);
+        end = tensor->offset + tensor->bytes;
+        last = tensor->name;
+    }
+    bool has_surplus = packed && end < parser->file_bytes;
+    return has_surplus ? unused_bytes(parser->error, end, parser->file_bytes) : TNW_OK;
+}
+
+tnw_status twi_check_layout(twi_parser *parser, uint64_t data_start, bool packed) {
+    size_t count = parser->header->tensors.entries.count, width = sizeof(tnw_file_tensor *);
+    tnw_file_tensor **sorted = (tnw_file_tensor **)malloc((count + 1) * width);
+    if (!sorted)
+        return twi_out_of_memory(parser->error);
+    for (size_t i = 0; i < count; i++)
+        sorted[i] = parser->header->tensors.entries.items[i];
+    qsort((void *)sorted, count, width, by_offset);
+    tnw_status status = check_sorted(parser, sorted, count, data_start, packed);
+    free((void *)sorted);
+    return status;
 }
 
 tnw_status twi_tensor_fail(twi_error *error, const tnw_file_tensor *tensor, tnw_status code,

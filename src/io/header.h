@@ -35,8 +35,15 @@ typedef struct twi_table {
     twi_map by_name;
 } twi_table;
 
+/* What a shard of a split GGUF file says of the whole. Zero for any other file. */
+typedef struct twi_split {
+    int index, count; /* of shards */
+    int64_t tensors;  /* in all of them */
+} twi_split;
+
 typedef struct twi_header {
     const char *format;
+    twi_split split;
     twi_table tensors;  /* of tnw_file_tensor */
     twi_table metadata; /* of twi_metadata */
     twi_arena arena;    /* holds the entries, and all they point to but numbers */
@@ -53,7 +60,6 @@ typedef struct twi_parser {
     uint64_t wanted; /* set when parsing failed only for want of bytes */
     twi_header *header;
     twi_error *error;
-    uint64_t placed; /* bytes of the tensors so far */
 } twi_parser;
 
 /* Succeeds if `count` items of `width` bytes at `offset` can be read as part of the header. */
@@ -76,6 +82,10 @@ uint64_t twi_file_elements(const tnw_file_tensor *tensor);
 
 /* Moves the tensor's offset on by `data_start`, and checks that its bytes are in the file. */
 tnw_status twi_place_tensor(twi_parser *parser, tnw_file_tensor *tensor, uint64_t data_start);
+
+/* Checks that no two placed tensors share a byte; with `packed`, also that they leave none unused
+ * from `data_start` to the file's end. */
+tnw_status twi_check_layout(twi_parser *parser, uint64_t data_start, bool packed);
 
 /* Fails with the message, after the tensor's name. */
 tnw_status twi_tensor_fail(twi_error *error, const tnw_file_tensor *tensor, tnw_status code,

@@ -7,21 +7,43 @@
 
 enum { VERSION_AT = 6, LENGTH_AT = 8, DATA_ALIGNMENT = 64, MAX_TYPE_LENGTH = 32 };
 
+/* NumPy writes the code, and reads its other spellings too. Those that follow C's long are 64 bits,
+ * as everywhere but on Windows, whose file would then be found too short. */
 static const struct {
     const char *code;
     tnw_dtype dtype;
+    const char *spellings;
 } types[] = {
-    {"f2", TNW_F16}, {"f4", TNW_F32}, {"f8", TNW_F64}, {"i1", TNW_I8},
-    {"i2", TNW_I16}, {"i4", TNW_I32}, {"i8", TNW_I64}, {"u1", TNW_U8},
-    {"u2", TNW_U16}, {"u4", TNW_U32}, {"u8", TNW_U64}, {"b1", TNW_BOOL},
+    {"f2", TNW_F16, "e float16 half"},
+    {"f4", TNW_F32, "f float32 single"},
+    {"f8", TNW_F64, "d float64 double float"},
+    {"i1", TNW_I8, "b int8 byte"},
+    {"i2", TNW_I16, "h int16 short"},
+    {"i4", TNW_I32, "i int32 intc"},
+    {"i8", TNW_I64, "q l n p int64 longlong long int int_ intp"},
+    {"u1", TNW_U8, "B uint8 ubyte"},
+    {"u2", TNW_U16, "H uint16 ushort"},
+    {"u4", TNW_U32, "I uint32 uintc"},
+    {"u8", TNW_U64, "Q L N P uint64 ulonglong ulong uint uintp"},
+    {"b1", TNW_BOOL, "? bool bool_"},
 };
 
 static bool equals(twi_string string, const char *text) {
     return string.length == strlen(text) && !memcmp(string.chars, text, string.length);
 }
 
+static bool is_among(twi_string word, const char *words) {
+    for (size_t length; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (length == word.length && !memcmp(words, word.chars, length))
+            return true;
+    }
+    return false;
+}
+
 /* Gives the text between the quotes, escapes and all. */
 static tnw_status read_string(twi_scanner *scanner, twi_string *out) {
+    twi_scan_accept(scanner, "u"); /* Python 2 wrote this before Unicode. */
     char quote = twi_scan_peek(scanner);
     *out = (twi_string){"", 0};
     if (quote != '\'' && quote != '"')
@@ -74,7 +96,7 @@ static tnw_status read_type(twi_scanner *scanner, tnw_file_tensor *tensor) {
     size_t has_order = strchr("<>|=", text.chars[0]) != NULL;
     twi_string code = {text.chars + has_order, text.length - has_order};
     for (size_t i = 0; i < TWI_COUNT(types); i++) {
-        if (equals(code, types[i].code))
+        if (equals(code, types[i].code) || is_among(code, types[i].spellings))
             tensor->dtype = types[i].dtype;
     }
     tensor->big_endian = text.chars[0] == '>';
@@ -146,7 +168,11 @@ tnw_status twi_parse_npy(twi_parser *parser) {
     TWI_TRY(read_dict(&scanner, tensor));
     if (tensor->dtype)
         tensor->bytes = twi_file_elements(tensor) * (uint64_t)tnw_dtype_bytes(tensor->dtype, 1);
-    return twi_place_tensor(parser, tensor, LENGTH_AT + width + length);
+    TWI_TRY(twi_place_tensor(parser, tensor, LENGTH_AT + width + length));
+    /* More may follow the data, as after a second np.save. But if the header also stops short of
+     * its line break, its length is wrong, and the data would be read from the wrong place. */
+    bool is_shifted = tensor->dtype && (scanner.end[-1] == ' ' || scanner.end[-1] == '\r');
+    return is_shifted ? twi_check_layout(parser, tensor->offset, true) : TNW_OK;
 }
 
 void twi_write_npy_header(twi_text *out, const tnw_file_tensor *tensor) {

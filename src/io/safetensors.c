@@ -134,7 +134,9 @@ tnw_status twi_parse_safetensors(twi_parser *parser) {
     uint64_t data_start = LENGTH_BYTES + length;
     tnw_status status = twi_json_object(&json, read_member, &data_start);
     twi_text_free(&json.string);
-    return status != TNW_OK ? status : twi_scan_end(&json.scanner);
+    TWI_TRY(status);
+    TWI_TRY(twi_scan_end(&json.scanner));
+    return twi_check_layout(parser, data_start, true);
 }
 
 /* ---- Writing ---- */

@@ -45,21 +45,20 @@ static tnw_status write_tensor(twi_output *output, tnw_tensor *t, twi_error *err
         return twi_out_of_memory(error);
     tnw_status status = adopt(tnw_tensor_context(t), tnw_read(t, data, bytes), error);
     if (status == TNW_OK)
-        status = twi_write(output, data, bytes, error);
+        status = twi_output_write(output, data, bytes, error);
     free(data);
     return status;
 }
 
-static tnw_status write_contents(twi_output *output, void *user, twi_error *error) {
-    const contents *file = user;
-    TWI_TRY(twi_write(output, file->header.chars, file->header.length, error));
+static tnw_status write_contents(twi_output *output, const contents *file, twi_error *error) {
+    TWI_TRY(twi_output_write(output, file->header.chars, file->header.length, error));
     for (int width = WIDEST; width; width /= 2) {
         for (int i = 0; i < file->count; i++) {
             if (has_width(file->tensors[i], width))
                 TWI_TRY(write_tensor(output, file->tensors[i], error));
         }
     }
-    return TNW_OK;
+    return twi_output_commit(output, error);
 }
 
 static tnw_status check_header(const twi_text *header, twi_error *error) {
@@ -87,7 +86,10 @@ static tnw_status write_file(const char *path, contents *file, twi_error *error)
         return twi_fail(error, TNW_ERROR_VALUE, "save: the path is NULL");
     if (file->count)
         TWI_TRY(adopt(file->ctx, tnw_eval(file->tensors, file->count), error));
-    if (twi_replace_file(path, write_contents, file, error) == TNW_OK)
+    twi_output *output = twi_output_open(path, error);
+    bool saved = output && write_contents(output, file, error) == TNW_OK;
+    twi_output_close(output);
+    if (saved)
         return TNW_OK;
     twi_quoted quoted = twi_quote(path);
     twi_prefix_path(error, &quoted);

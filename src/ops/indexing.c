@@ -67,6 +67,20 @@ tnw_tensor *twi_within(const char *name, tnw_tensor *indices, int64_t low, int64
                        (uint32_t)twi_max(high + 1, 1));
 }
 
+tnw_tensor *twi_within_declared(int place, tnw_tensor *input, int64_t low, int64_t high) {
+    twi_range range = input->range;
+    if (!input->numel || (range.known && range.low >= low && range.high <= high))
+        return input;
+    if (!range.reached)
+        return twi_guarded(input, TNW_I32, outside(input, low, high), TWI_FAULT_INPUT);
+    return twi_refuse(twi_context_of(input), TNW_ERROR_INDEX,
+                      "run: index %lld is out of range for input %d, declared from %lld up to "
+                      "%lld; if it is meant, write " TWI_DECLARE("%lld", "%lld"),
+                      (long long)(range.high > high ? range.high : range.low), place,
+                      (long long)low, (long long)high + 1, (long long)twi_min(low, range.low),
+                      (long long)twi_max(high, range.high) + 1);
+}
+
 /* The indices as i32 that count from the front. Kernels clamp them, so that a wrong one does no
  * harm before its guard is read. */
 static tnw_tensor *checked_indices(const char *name, tnw_tensor *indices, int64_t size) {

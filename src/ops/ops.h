@@ -146,6 +146,9 @@ tnw_tensor *twi_set_rows(tnw_tensor *x, int axis, tnw_tensor *start, tnw_tensor 
 /* The indices; or an error, now or through a guard, unless all are from `low` to `high`. */
 tnw_tensor *twi_within(const char *name, tnw_tensor *indices, int64_t low, int64_t high);
 
+/* The same for input `place` of a program, which declared that range. */
+tnw_tensor *twi_within_declared(int place, tnw_tensor *input, int64_t low, int64_t high);
+
 /* Reads `x` through `view`; `index` has the result's shape, and is in range. */
 tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view);
 

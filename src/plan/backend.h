@@ -25,6 +25,9 @@ typedef struct twi_backend_ops {
     /* The offset and the size are multiples of 4. */
     tnw_status (*write)(twi_backend *, twi_storage *, int64_t offset, const void *data,
                         size_t bytes, twi_error *);
+    /* NULL unless the host can reach a storage's bytes. `write` then takes data that is in place.
+     */
+    char *(*address)(twi_storage *storage);
     void (*read)(twi_backend *, twi_storage *, void *out, size_t bytes, twi_done);
     /* Has a pending read into this memory fail, and write no more. NULL if reads never pend. */
     void (*withdraw)(twi_backend *, const void *out, size_t bytes);

@@ -34,7 +34,7 @@ static tnw_status check_input(run *r, int i) {
     twi_join_updates(&r->guarded->updates, t->updates);
     if (!port->range.known)
         return add_guard(r, r->guarded, t->guard);
-    tnw_tensor *checked = twi_within("run", t, port->range.low, port->range.high);
+    tnw_tensor *checked = twi_within_declared(i, t, port->range.low, port->range.high);
     TWI_TRY(passed_on(r, checked));
     return add_guard(r, r->guarded, checked->guard);
 }

@@ -96,6 +96,13 @@ void twi_guard_was_read(tnw_context *ctx, tnw_tensor *guard, uint32_t value);
 
 void twi_forget_updates(tnw_context *ctx);
 
+/* An upload converts and writes this many elements at a time. */
+enum { TWI_UPLOAD_PIECE_ELEMENTS = 1 << 20 };
+
+/* Where to put the next whole piece so that writing it copies nothing; NULL if there is no such
+ * place. */
+void *twi_upload_place(const tnw_upload *upload);
+
 /* Checks that there is such a dtype, and that the rows of `shape` are whole blocks of it. */
 tnw_status twi_check_rows(tnw_dtype dtype, const twi_shape *shape, twi_error *error);
 

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { PIECE_ELEMENTS = 1 << 20 };
-
 #define WIDEN_RANGE(type)                                                                          \
     do {                                                                                           \
         type low, high, value;                                                                     \
@@ -127,7 +125,7 @@ struct tnw_upload {
 };
 
 static int64_t next_count(const tnw_upload *u) {
-    return twi_min(u->tensor->numel - u->written, PIECE_ELEMENTS);
+    return twi_min(u->tensor->numel - u->written, TWI_UPLOAD_PIECE_ELEMENTS);
 }
 
 static tnw_status write_piece(tnw_upload *u, const char *piece, twi_error *error) {
@@ -275,6 +273,15 @@ tnw_upload *tnw_upload_begin(tnw_context *ctx, tnw_dtype dtype, const int64_t *s
     if (!twi_is_settled(u->tensor) && allocate(u, &error) != TNW_OK)
         spoil(u, ctx, &error);
     return u;
+}
+
+void *twi_upload_place(const tnw_upload *upload) {
+    const tnw_tensor *t = upload->tensor;
+    if (tnw_tensor_status(t) != TNW_OK || !upload->missing || upload->room)
+        return NULL;
+    const twi_backend_ops *ops = twi_context_of(t)->backend->ops;
+    return ops->address ? ops->address(t->storage) + tnw_dtype_bytes(t->dtype, upload->written)
+                        : NULL;
 }
 
 tnw_status tnw_upload_write(tnw_upload *upload, const void *data, size_t bytes) {

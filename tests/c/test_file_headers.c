@@ -361,7 +361,8 @@ static void every_cut_is_an_error(void) {
 static void every_prefix_opens_or_asks_for_more(void) {
     for (size_t i = 0; i < COUNT(samples); i++) {
         builder b = samples[i]();
-        uint64_t file_bytes = b.size + 1000000;
+        /* Safetensors allows nothing after its data. */
+        uint64_t file_bytes = b.size + (samples[i] == sample_safetensors ? 0 : 1000000);
         const tnw_file_tensor *whole = tnw_file_tensor_at(open_built(b), 0);
         REQUIRE(whole);
         for (size_t size = 0; size <= b.size; size++) {
@@ -372,7 +373,8 @@ static void every_prefix_opens_or_asks_for_more(void) {
             if (t)
                 CHECK(t->offset == whole->offset && wanted == 0);
             else
-                CHECK(size < whole->offset && wanted > size && wanted >= 2 * size);
+                CHECK(size < whole->offset && wanted > size &&
+                      (wanted >= 2 * size || wanted == file_bytes));
         }
     }
 }

@@ -239,9 +239,81 @@ static void opening_a_pipe_does_not_hang(void) {
     EXPECT_ERROR(tnw_load(test_context(), path, NULL), TNW_ERROR_IO, "not a regular file");
 }
 
+static void expect_changed(tnw_context *ctx, const tnw_file *file) {
+    char byte;
+    EXPECT_ERROR(tnw_file_load(ctx, file, NULL), TNW_ERROR_IO, "changing.npy': the file changed");
+    expect_failure(ctx, tnw_file_read(ctx, file, 0, &byte, 1), TNW_ERROR_IO, "changed");
+}
+
+static void a_file_that_changes_is_an_error(void) {
+    tnw_context *ctx = test_context();
+    const char *path = scratch("changing.npy");
+    REQUIRE(tnw_save_npy(sample(ctx, TNW_F32, 4096), path) == TNW_OK);
+    /* Many times, and at once, so that both writes come within one tick of a coarse clock. */
+    FILE *writer = fopen(path, "r+b");
+    REQUIRE(writer);
+    for (int i = 0; i < 20; i++) {
+        const tnw_file *file = open_path(path);
+        CHECK(fseek(writer, -1, SEEK_END) == 0 && fputc(i, writer) == i && fflush(writer) == 0);
+        expect_changed(ctx, file);
+    }
+    fclose(writer);
+    const tnw_file *file = open_path(path);
+    REQUIRE(truncate(path, 0) == 0);
+    expect_changed(ctx, file);
+}
+
+static void metadata_outlasts_a_shortened_file(void) {
+    const char *path = scratch("shortened.gguf");
+    builder b = gguf_start(3, 0, 1);
+    gguf_key(&b, "layers", GGUF_U32);
+    put_integer(&b, 7, 4);
+    tnw_output *output = tnw_output_open(path);
+    tnw_output_write(output, b.data, b.size);
+    CHECK_INT(tnw_output_commit(output), TNW_OK);
+    tnw_output_close(output);
+    const tnw_file *file = open_path(path);
+    REQUIRE(truncate(path, 0) == 0);
+    int64_t layers = 0;
+    CHECK(tnw_metadata_integer(tnw_file_find_metadata(file, "layers"), 0, &layers) && layers == 7);
+}
+
+static void an_output_acts_only_at_its_commit(void) {
+    tnw_context *ctx = test_context();
+    mkdir(scratch("outputs"), 0777);
+    const char *path = scratch("outputs/x.npy");
+    REQUIRE(tnw_save_npy(tnw_scalar(ctx, 1), path) == TNW_OK);
+    for (int fails = 0; fails < 2; fails++) {
+        tnw_output *output = tnw_output_open(path);
+        CHECK(tnw_output_write(output, "text", 4) == TNW_OK && !tnw_output_error(output));
+        if (fails) {
+            CHECK_INT(tnw_output_write(output, NULL, 4), TNW_ERROR_VALUE);
+            CHECK_INT(tnw_output_commit(output), TNW_ERROR_VALUE);
+            CHECK_CONTAINS(tnw_output_error(output), "x.npy': the data is NULL");
+        }
+        tnw_output_close(output);
+        CHECK_INT(count_entries("outputs"), 1);
+        EXPECT_VALUES(tnw_load(ctx, path, NULL), 1);
+    }
+}
+
+static void stored_bytes_are_read_within_the_file(void) {
+    tnw_context *ctx = test_context();
+    const char *path = scratch("bytes.npy");
+    REQUIRE(tnw_save_npy(tnw_scalar(ctx, 2.5), path) == TNW_OK);
+    const tnw_file *file = open_path(path);
+    uint64_t offset = tnw_file_tensor_at(file, 0)->offset;
+    float value = 0;
+    CHECK(tnw_file_read(ctx, file, offset, &value, 4) == TNW_OK && value == 2.5F);
+    expect_failure(ctx, tnw_file_read(ctx, file, offset + 1, &value, 4), TNW_ERROR_VALUE, "only");
+    expect_failure(ctx, tnw_file_read(ctx, file, UINT64_MAX, &value, 4), TNW_ERROR_VALUE, "only");
+}
+
 #define POSIX_CASES                                                                                \
     CASE(a_failed_write_leaves_no_trace), CASE(saving_keeps_links_modes_and_open_files),           \
-        CASE(opening_a_pipe_does_not_hang)
+        CASE(opening_a_pipe_does_not_hang), CASE(a_file_that_changes_is_an_error),                 \
+        CASE(metadata_outlasts_a_shortened_file), CASE(an_output_acts_only_at_its_commit),         \
+        CASE(stored_bytes_are_read_within_the_file)
 #else
 #define POSIX_CASES
 #endif

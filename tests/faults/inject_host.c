@@ -62,10 +62,6 @@ WRAP(char *, strdup, const char *text) {
     return runs_out("strdup") ? NULL : counted(__real_strdup(text), 1);
 }
 
-WRAP(char *, realpath, const char *path, char *out) {
-    return runs_out("realpath") ? NULL : counted(__real_realpath(path, out), !out);
-}
-
 WRAP(void, free, void *block) { __real_free(counted(block, -1)); }
 
 WRAP(bool, twi_thread_start, twi_thread *thread) {

@@ -186,6 +186,46 @@ static tnw_status save_checkpoint(tnw_context *ctx, const char *path, int versio
     return status;
 }
 
+/* Whether some file in the folder holds it. */
+static bool survives(const contents *want) {
+    bool found = false;
+    DIR *folder = opendir(FOLDER);
+    for (const struct dirent *entry; folder && (entry = readdir(folder)) != NULL;) {
+        char path[512];
+        snprintf(path, sizeof path, FOLDER "/%s", entry->d_name);
+        found |= holds(path, want);
+    }
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
+/* A file with two names is written in place, from a whole temporary file that a failure keeps. */
+static void cpu_a_linked_file_or_its_successor_stays_whole(void) {
+    tnw_context *ctx = test_context();
+    const char *path = FOLDER "/file";
+    empty_folder();
+    REQUIRE(save_npy(ctx, path, 1) == TNW_OK);
+    contents old = read_file(path);
+    REQUIRE(save_safetensors(ctx, path, 2) == TNW_OK);
+    contents fresh = read_file(path);
+    int kept = 0;
+    for (long calls = 0, struck = 1; struck; calls++) {
+        check_note("a full disk at call %ld", calls);
+        start_from(path, &old);
+        REQUIRE(link(path, FOLDER "/twin") == 0);
+        calls_left = calls;
+        tnw_status status = save_safetensors(ctx, path, 2);
+        struck = calls_left < 0;
+        calls_left = -1;
+        bool is_kept = status != TNW_OK && strstr(tnw_last_error(ctx), "whole in .tenweft-");
+        CHECK(is_kept ? survives(&fresh) : holds(FOLDER "/twin", status == TNW_OK ? &fresh : &old));
+        CHECK_INT(empty_folder(), 2 + is_kept);
+        kept += is_kept;
+    }
+    CHECK(kept > 0);
+}
+
 static void cpu_npy_stays_whole(void) { sweep_tensor_file(save_npy); }
 static void cpu_safetensors_stay_whole(void) { sweep_tensor_file(save_safetensors); }
 static void cpu_checkpoints_stay_whole(void) { sweep_tensor_file(save_checkpoint); }
@@ -214,4 +254,5 @@ static void gpu_tuning_file_stays_whole(void) {
 #endif
 
 CHECK_MAIN(CASE(cpu_npy_stays_whole), CASE(cpu_safetensors_stay_whole),
-           CASE(cpu_checkpoints_stay_whole), GPU_CASES)
+           CASE(cpu_checkpoints_stay_whole), CASE(cpu_a_linked_file_or_its_successor_stays_whole),
+           GPU_CASES)

@@ -180,3 +180,14 @@ for path in sys.argv[1:]:
     paths = [write(tmp_path / f"{i}.npz", content) for i, content in enumerate(files)]
     done = capped(sys.executable, "-c", script, *paths)
     assert done.stdout.count("cut short") == len(files), done.stderr
+
+
+def test_an_npz_takes_no_memory_for_what_follows_an_array(tmp_path):
+    path = write(tmp_path / "x.npz", npz(npy((1,)) + bytes(2**27)))
+    script = """
+import sys, tenweft, tracemalloc
+tracemalloc.start()
+print(tenweft.load(sys.argv[1])["x"].tolist(), tracemalloc.get_traced_memory()[1] < 2**23)
+"""
+    done = capped(sys.executable, "-c", script, path)
+    assert done.stdout == "[0.0] True\n", done.stderr
