@@ -148,7 +148,7 @@ test("a checkpoint restores variables and the optimiser, or nothing", async () =
     await tw.loadCheckpoint(bytes, model, optimizer);
     return [refusal, kept, [...(await model.a.read())], optimizer.lr];
   });
-  assert.deepEqual(got, ['checkpoint: "b" is f32 [1] in the file, not f32 [2]', [9, 9], [1, 2], 0.5]);
+  assert.deepEqual(got, ["checkpoint: 'b' is f32 [1] in the file, but its variable is f32 [2]", [9, 9], [1, 2], 0.5]);
 });
 
 test("a variable cannot take a name of the optimiser's state", async () => {

@@ -223,7 +223,7 @@ def test_files_that_are_no_such_model(tmp_path):
         ("--system Weave", 2, "--system needs --chat"),
         ("--context 2", 1, "but the context holds 2"),
         ("--context 65", 1, "more than the 64 that the model was trained for"),
-        ("--prompt=", 1, "the prompt is empty"),
+        ("--prompt=", 2, "--prompt is given twice"),
         ("--device no-such-device", 3, "no-such-device"),
     ],
 )
@@ -234,3 +234,4 @@ def test_bad_options(options, code, message, path):
 
 def test_a_prompt_is_needed(path):
     assert "--prompt is missing" in run("generate", path, code=2).stderr
+    assert "the prompt is empty" in run("generate", path, "--prompt=", code=1).stderr
