@@ -76,6 +76,7 @@ static tnw_status run_up_to(job *j, const twi_kernel **kernel, twi_storage **buf
     *plan = twi_plan_for(j->future->ctx);
     plan->recorded = true;
     TWI_TRY(twi_plan_build(plan, j->tensors, (size_t)j->count, error));
+    plan->recorded = false; /* It runs once, in memory of its own. */
     for (size_t i = 0; i < plan->slots.count; i++)
         plan->slots.items[i].per_run = false;
     TWI_TRY(twi_plan_prepare(plan, error));
