@@ -63,7 +63,7 @@ def test_a_bad_label_costs_one_step(mode, dtype, tmp_path):
     trainer, reference = Trainer(mode, dtype), Trainer(mode, dtype)
     for _ in range(2):
         before = trainer.state()
-        with pytest.raises(IndexError, match="size 3"):
+        with pytest.raises(IndexError, match="out of range"):
             float(trainer.run(BAD))
         assert trainer.state() == before
         assert float(trainer.run(GOOD)) == float(reference.run(GOOD))

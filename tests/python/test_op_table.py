@@ -74,7 +74,9 @@ def check(name, operands, dtype):
     if name == "nextafter" and dtype in HALVES:
         halves = [x.astype(getattr(ml_dtypes, dtype, dtype)) for x in operands]
         with np.errstate(all="ignore"):
-            want = np.nextafter(*halves).astype(np.float64)
+            stepped = np.nextafter(*halves).astype(np.float64)
+        # Between equal zeros C gives the second, and NumPy's float16 the first.
+        want = np.where(operands[0] == operands[1], operands[1], stepped)
     assert result.shape == want.shape
     if want.dtype.kind == "f":
         assert_floats(name, result, want, dtype)
