@@ -79,6 +79,7 @@ static bool gate_variable(twi_gating *g, twi_variable_use *use, tnw_tensor *guar
     if (twi_failed(gated) || !list_below(g, gated))
         return false;
     gated->assigned = true;
+    entry_of(g, use->before.tensor)->place = 0; /* It may have been made after the value. */
     gated_node *plain = entry_of(g, value);
     if (!plain->early && !plain->gated && value->symbolic) {
         plain->gated = gated;

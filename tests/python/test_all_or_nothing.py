@@ -188,3 +188,48 @@ def test_a_step_without_memory_changes_nothing(compiled):
     assert (float(weight[0]), int(optimizer.state()["step"])) == (0, 0)
     step(grad)
     assert float(weight[0]) == -1
+
+
+def random_program(rng, count):
+    """Reads and writes of `count` variables, some of which rest on the input `at`."""
+    moves = [
+        lambda v, w, at: v.assign(v * 0.5 + w),
+        lambda v, w, at: v.assign(w),
+        lambda v, w, at: v.assign(2),
+        lambda v, w, at: v.assign(w @ v.T / 8),
+        lambda v, w, at: v.assign(tw.sort(w, axis=0)),
+        lambda v, w, at: v.assign(v + tw.take(w, at, axis=0)),
+        lambda v, w, at: v.assign_rows(1, w[:2] + 1),
+        lambda v, w, at: v.assign_rows(at, w[-1:]),
+        lambda v, w, at: v.__setitem__(at, w[:1] - 1),
+        lambda v, w, at: v.__setitem__((0, 1), 3),
+    ]
+    plan = rng.integers([len(moves), count, count], size=(rng.integers(1, 7), 3))
+    late = rng.integers(2)
+
+    def program(variables, at):
+        for move, v, w in plan:
+            moves[move](variables[v], variables[w], at)
+        # With `late`, the check itself has to wait for the writes.
+        index = at + tw.astype(tw.isnan(tw.sum(variables[0])), tw.int32) if late else at
+        return tw.take(variables[-1], index, axis=0)
+
+    return program
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_random_program_makes_all_its_assignments_or_none(seed):
+    rng = np.random.default_rng(seed)
+    program, start = random_program(rng, 3), rng.integers(-3, 4, (3, 4, 4)).astype(np.float32)
+    ours, theirs = ([tw.Variable(tw.asarray(x)) for x in start] for _ in range(2))
+    compiled = tw.compile(
+        lambda at: program(ours, at), integers={"at": range(4)} if seed % 2 else {}
+    )
+    for at in (1, 9, 2, -7, 3):
+        result = compiled(computed([at]))
+        if 0 <= at < 4:
+            np.testing.assert_allclose(result, program(theirs, tw.asarray([at])), rtol=1e-5)
+        else:
+            with pytest.raises(IndexError):
+                np.asarray(result)
+        np.testing.assert_allclose(tw.stack(ours), tw.stack(theirs), rtol=1e-5)
