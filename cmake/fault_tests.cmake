@@ -45,6 +45,8 @@ tenweft_add_fault_test(test_saving)
 tenweft_wrap(test_saving PRIVATE tests/faults/test_saving.c)
 tenweft_add_fault_test(test_interrupts ${thread_library})
 tenweft_wrap(test_interrupts PRIVATE tests/faults/test_interrupts.c)
-if(NOT TENWEFT_SANITIZE MATCHES "thread") # It allows no new thread in the child of one with threads.
+# The sanitizers do not survive a fork among threads: ThreadSanitizer allows the child no new one, and
+# AddressSanitizer's allocator can stay locked there.
+if(NOT TENWEFT_SANITIZE)
     tenweft_add_fault_test(test_fork ${thread_library})
 endif()

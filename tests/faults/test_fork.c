@@ -95,11 +95,9 @@ static void *open_and_multiply(void *unused) {
     return unused;
 }
 
-/* What the other thread held is out of reach, and so no leak for a sanitizer to report. */
-static void multiply_and_vanish(void *ones) {
+static void multiply_here_and_anew(void *ones) {
     multiply(ones);
     multiply(stored_ones(open_named("cpu")));
-    _exit(child_failed);
 }
 
 static void cpu_works_whatever_another_thread_was_doing(void) {
@@ -108,7 +106,7 @@ static void cpu_works_whatever_another_thread_was_doing(void) {
     REQUIRE(pthread_create(&other, NULL, open_and_multiply, NULL) == 0);
     for (int i = 0; i < 20; i++) {
         CHECK(multiplies(ones));
-        in_child(multiply_and_vanish, ones);
+        in_child(multiply_here_and_anew, ones);
     }
     finished = true;
     pthread_join(other, NULL);
