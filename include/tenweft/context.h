@@ -111,6 +111,7 @@ typedef struct tnw_stats {
     uint64_t cached_pipelines;
     uint64_t pooled_buffers;
     uint64_t tuned_entries;
+    uint64_t memory_budget; /* 0 for none */
 } tnw_stats;
 TNW_API const tnw_stats *tnw_context_stats(const tnw_context *ctx);
 

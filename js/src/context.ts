@@ -7,6 +7,7 @@ import { int64 } from "./marshal.js";
 const STATS = [
   "dispatches", "submits", "compiles", "cacheHits", "cacheMisses", "tuningTrials", "allocations", "poolReuses",
   "bytesUploaded", "bytesDownloaded", "bytesLive", "bytesPeak", "cachedPipelines", "pooledBuffers", "tunedEntries",
+  "memoryBudget",
 ] as const;
 export type Stats = Record<(typeof STATS)[number], number>;
 

@@ -46,6 +46,8 @@ class Program extends Resource {
   #mayGoStale = false;
   #result: unknown;
   #count = 0;
+  /** What its recording added to the device's memory, such as constants. */
+  bytes = 0;
   readonly #failures = this.context.core.failures;
 
   constructor(context: Context) {
@@ -102,8 +104,10 @@ class Program extends Resource {
   }
 
   record(f: Body, call: Call): void {
+    const before = this.context.stats().bytesLive;
     try {
       scope(() => this.#finish(this.#trace(f, call)));
+      this.bytes = Math.max(this.context.stats().bytesLive - before, 0);
     } catch (error) {
       this.dispose();
       throw error;
@@ -156,6 +160,18 @@ class Recordings {
     }));
   }
 
+  /** The constants of idle recordings may take a quarter of a memory budget. */
+  #makeRoom(context: Context): void {
+    const mostBytes = context.stats().memoryBudget / 4 || Infinity;
+    let bytes = [...this.#programs.values()].reduce((sum, program) => sum + program.bytes, 0);
+    for (const [key, old] of this.#programs) {
+      if (this.#programs.size < (this.options.maxPrograms ?? 64) && bytes <= mostBytes) break;
+      bytes -= old.bytes;
+      old.dispose();
+      this.#programs.delete(key);
+    }
+  }
+
   #find(call: Call, shapes: string, given: unknown[]): Program {
     const key = () => [shapes, ...Array.from(this.#constants, (position) =>
       (typeof given[position] === "number" ? identityOf(given[position]) : ""))].join(";");
@@ -165,11 +181,7 @@ class Recordings {
     if (!program || !usable) {
       program?.dispose();
       (program = new Program(call.context)).record(this.f, call);
-    }
-    for (const [oldKey, old] of this.#programs) {
-      if (this.#programs.size < (this.options.maxPrograms ?? 64)) break;
-      old.dispose();
-      this.#programs.delete(oldKey);
+      this.#makeRoom(call.context);
     }
     this.#programs.set(key(), program);
     return program;

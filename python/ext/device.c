@@ -108,12 +108,12 @@ static PyObject *stats(PyObject *object, PyObject *Py_UNUSED(ignored)) {
     tnw_stats s = *tnw_context_stats(self->ctx);
     unlock_device(self);
     return Py_BuildValue(
-        "{sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK}", NUMBER(&s, dispatches),
+        "{sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK sK}", NUMBER(&s, dispatches),
         NUMBER(&s, submits), NUMBER(&s, compiles), NUMBER(&s, cache_hits), NUMBER(&s, cache_misses),
         NUMBER(&s, tuning_trials), NUMBER(&s, allocations), NUMBER(&s, pool_reuses),
         NUMBER(&s, bytes_uploaded), NUMBER(&s, bytes_downloaded), NUMBER(&s, bytes_live),
         NUMBER(&s, bytes_peak), NUMBER(&s, cached_pipelines), NUMBER(&s, pooled_buffers),
-        NUMBER(&s, tuned_entries));
+        NUMBER(&s, tuned_entries), NUMBER(&s, memory_budget));
 }
 
 static PyObject *get_name(PyObject *self, void *Py_UNUSED(closure)) {

@@ -84,6 +84,7 @@ class _Recording:
     written: list[int]  # the tensor arguments that the last outputs replace
     captured: dict[int, Tensor]
     guard: Guard | None  # None if a second run could differ
+    held_bytes: int = field(default=0, kw_only=True)  # such as of its constants
     variables: list[Variable]  # kept alive, since the signature has their ids
     last_used: int = 0
 
@@ -144,8 +145,10 @@ class _Compiled:
                 break
         else:
             _refuse_arrays([*args, *kwargs.values()])
+            before = device.stats()
             recording = self.record(device, trees, splitter, indices)
-            self.keep(key, recording)
+            recording.held_bytes = max(device.stats()["bytes_live"] - before["bytes_live"], 0)
+            self.keep(key, recording, before["memory_budget"])
         recording.last_used = next(self.clock)
         return recording.run(tensors, indices)
 
@@ -156,15 +159,20 @@ class _Compiled:
     def indices(self, numbers: list[Any], device: Device) -> list[Tensor]:
         return [each.as_tensor(n, device) for each, n in zip(self.integers, numbers, strict=True)]
 
-    def keep(self, key: Tree, recording: _Recording) -> None:
-        """A signature has up to two recordings, so that a captured flag can go to and fro."""
+    def keep(self, key: Tree, recording: _Recording, budget: int) -> None:
+        """A signature has up to two recordings, so that a captured flag can go to and fro.
+
+        The constants of those that are idle may take a quarter of a memory budget.
+        """
         if not recording.guard:
             return
         known = self.recordings.copy()  # other threads may be calling
         by_age = operator.attrgetter("last_used")
         known[key] = sorted(known.get(key, []), key=by_age)[-1:]
         everything = sorted(itertools.chain(*known.values()), key=by_age, reverse=True)
-        kept = {recording, *everything[: self.max_programs - 1]}
+        totals = itertools.accumulate(each.held_bytes for each in everything)
+        fitting = sum(not budget or total <= budget // 4 for total in totals)
+        kept = {recording, *everything[: min(self.max_programs - 1, fitting)]}
         known[key].insert(0, recording)
         self.recordings = {
             each: rest for each, group in known.items() if (rest := [r for r in group if r in kept])

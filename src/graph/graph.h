@@ -30,7 +30,8 @@ typedef struct twi_graph {
     tnw_tensor *newest; /* of the nodes that have a history and are no part of a recording */
     /* Called as an op begins. It may evaluate what pins too much memory, unless `busy` is not 0. */
     tnw_status (*collect)(struct twi_graph *graph, twi_error *error);
-    size_t busy; /* counts the calls under way that rely on histories staying as they are */
+    bool in_layer; /* one that assigns running statistics */
+    size_t busy;   /* counts the calls under way that rely on histories staying as they are */
     twi_error last_error;
     tnw_tensor *no_memory; /* an error tensor made in advance, held until the close; may be NULL */
 } twi_graph;
@@ -123,6 +124,7 @@ struct tnw_tensor {
     bool replaced;        /* a stand-in for a variable that the recording assigns */
     bool assigned;        /* a variable's new value, which may overwrite what it was made from */
     bool dropped;         /* it had inputs before it was evaluated */
+    bool in_forward_pass; /* a value that was assigned on the way to a loss */
     bool superseded;      /* it was the value of a variable, which then got another */
     bool listed;          /* in the list that starts at the graph's `newest` */
     bool pins_input;      /* a gradient by a tensor that the caller holds would need its history */
@@ -187,6 +189,11 @@ static inline bool twi_carries_gradient(const tnw_tensor *t) {
 
 static inline bool twi_stops_gradient(const tnw_tensor *t) {
     return t->kind == TWI_NODE_CAST && t->rule.custom && !t->hidden_count;
+}
+
+/* Whether it is from twi_remembering. `rule.user` is then the variable that has it, or NULL. */
+static inline bool twi_remembers(const tnw_tensor *t) {
+    return t->kind == TWI_NODE_CAST && t->hidden_count && !t->rule.custom;
 }
 
 /* ---- watch.c ---- */

@@ -53,21 +53,21 @@ static tnw_status check_present(twi_checkpoint *c, const tnw_file *file) {
 typedef struct survey {
     twi_checkpoint *c;
     twi_map wanted;     /* names */
-    twi_map parts;      /* of those names */
+    twi_map parts;      /* the first steps of those names */
+    twi_map patterns;   /* those names without their digits */
     twi_map optimizers; /* the prefixes of those that are left out */
     bool has_loose;     /* a float is wanted that belongs to no part */
 } survey;
 
-/* The first step of a name without its digits, so that "layer2" is of one part with "layer0". It
- * ends in a NUL, which `*length` counts. */
-static const char *part_of(twi_checkpoint *c, const char *name, size_t *length) {
-    size_t end = strcspn(name, SEPARATORS);
-    char *part = twi_arena_alloc(&c->arena, end + 1);
+/* The name without its digits, so that "layer2.w" is of one model with "layer0.w". It ends in a
+ * NUL, which `*length` counts. */
+static const char *pattern_of(twi_checkpoint *c, const char *name, size_t *length) {
+    char *pattern = twi_arena_alloc(&c->arena, strlen(name) + 1);
     *length = 1;
-    for (size_t i = 0; part && i < end; i++)
-        if (name[i] < '0' || name[i] > '9')
-            part[(*length)++ - 1] = name[i];
-    return part;
+    for (; pattern && *name; name++)
+        if (*name < '0' || *name > '9')
+            pattern[(*length)++ - 1] = *name;
+    return pattern;
 }
 
 static bool is_loose(const char *name, tnw_dtype dtype) {
@@ -88,8 +88,9 @@ static bool take_stock(survey *s, const tnw_file *file) {
         if (!entry->name)
             continue;
         size_t length;
-        const char *part = part_of(s->c, entry->name, &length);
-        if (!part || !twi_map_put(&s->parts, part, length, s) ||
+        const char *pattern = pattern_of(s->c, entry->name, &length);
+        if (!pattern || !twi_map_put(&s->patterns, pattern, length, s) ||
+            !twi_map_put(&s->parts, entry->name, strcspn(entry->name, SEPARATORS), s) ||
             !twi_map_put(&s->wanted, entry->name, strlen(entry->name) + 1, s))
             return false;
         s->has_loose |= is_loose(entry->name, entry->variable->value->dtype);
@@ -131,10 +132,11 @@ static tnw_status find_surplus(survey *s, const tnw_file *file) {
         if (is_wanted(s, stored->name) || is_of_an_unwanted_optimizer(s, stored->name))
             continue;
         size_t length;
-        const char *part = part_of(s->c, stored->name, &length);
-        if (!part)
+        const char *pattern = pattern_of(s->c, stored->name, &length);
+        if (!pattern)
             return twi_out_of_memory(&s->c->error);
-        if (twi_map_get(&s->parts, part, length) ||
+        if (twi_map_get(&s->patterns, pattern, length) ||
+            twi_map_get(&s->parts, stored->name, strcspn(stored->name, SEPARATORS)) ||
             (s->has_loose && is_loose(stored->name, stored->dtype)))
             first = count++ ? first : stored->name;
     }
@@ -158,6 +160,7 @@ tnw_status twi_checkpoint_match(twi_checkpoint *c, const tnw_file *file) {
     tnw_status status = find_surplus(&s, file);
     twi_map_free(&s.wanted);
     twi_map_free(&s.parts);
+    twi_map_free(&s.patterns);
     twi_map_free(&s.optimizers);
     return status;
 }

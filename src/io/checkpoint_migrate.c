@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A parameter that both the checkpoint and the optimiser have. */
+/* A parameter of the optimiser that the file has. */
 typedef struct member {
-    const twi_entry *entry;
+    int listed;   /* where the checkpoint has it now; -1 if it leaves it out */
     int position; /* in the optimiser, now */
     int place;    /* in the file's header */
 } member;
@@ -32,26 +32,41 @@ static int by_position(const void *a, const void *b) {
     return ((const member *)a)->position - ((const member *)b)->position;
 }
 
-static int as_listed(const void *a, const void *b) {
-    return (int)(((const member *)a)->entry - ((const member *)b)->entry);
-}
-
 static bool is_own(const migration *m, const twi_entry *entry) {
     return entry->state && entry->state->optimizer == m->optimizer;
 }
 
+/* Whether the optimiser's keys say more than its positions, as those of a list do not. */
+static bool has_keys(const migration *m) {
+    for (const twi_entry *entry = m->c->entries; entry < m->c->entries + m->c->count; entry++)
+        if (is_own(m, entry) && strcmp(entry->alias, entry->given))
+            return true;
+    return false;
+}
+
 static void find_members(migration *m, const twi_map *places) {
+    const char *const *keys = has_keys(m) ? m->optimizer->keys : NULL;
     for (const twi_entry *entry = m->c->entries; entry < m->c->entries + m->c->count; entry++) {
-        if (!is_own(m, entry) || !entry->parameter || m->was_at[entry->state->position])
+        if (!is_own(m, entry) || !(entry->parameter || keys))
             continue;
-        const char *name = entry->parameter->given;
+        const char *name =
+            entry->parameter ? entry->parameter->given : keys[entry->state->position];
         const int *place = twi_map_get(places, name, strlen(name));
+        if (!place || m->was_at[entry->state->position])
+            continue;
         m->was_at[entry->state->position] = 1; /* met */
-        m->by_place[m->count++] =
-            (member){entry->parameter, entry->state->position, place ? *place : 0};
+        int listed = entry->parameter ? (int)(entry->parameter - m->c->entries) : -1;
+        m->by_place[m->count++] = (member){listed, entry->state->position, *place};
     }
     memcpy(m->others, m->by_place, m->count * sizeof(member));
     qsort(m->by_place, m->count, sizeof(member), by_place);
+}
+
+static bool is_listed_as_saved(const migration *m) {
+    for (size_t i = 1; i < m->count; i++)
+        if (m->by_place[i].listed <= m->by_place[i - 1].listed)
+            return false;
+    return true;
 }
 
 /* Supposes that the nth parameter in the header had the position of the nth in that order. Tells
@@ -78,22 +93,33 @@ static bool suppose(migration *m, order sorted, bool *failed) {
     return fits;
 }
 
-/* First, that the optimiser's order follows from the checkpoint's as it does now: a program that
- * has not changed then finds each state where it left it. Then, that the two orders were one. Last,
- * that the positions have stayed. */
+/* The header's order was the optimiser's. But a program that lists its parameters as it did then is
+ * taken to be unchanged, whatever its optimiser's order. Shapes can overrule either guess. */
 static tnw_status migrate(migration *m, const twi_map *places) {
-    static const order guesses[] = {as_listed, by_position, by_place};
     size_t count = (size_t)m->optimizer->count;
     m->by_place = twi_arena_alloc(&m->c->arena, count * sizeof(member));
     m->others = twi_arena_alloc(&m->c->arena, count * sizeof(member));
     m->was_at = twi_arena_alloc(&m->c->arena, count * sizeof(int));
     bool failed = !m->by_place || !m->others || !m->was_at;
-    if (!failed)
-        find_members(m, places);
-    for (size_t i = 0; i < TWI_COUNT(guesses) && !failed; i++)
-        if (suppose(m, guesses[i], &failed))
-            break;
+    if (failed)
+        return twi_out_of_memory(&m->c->error);
+    find_members(m, places);
+    bool unchanged = is_listed_as_saved(m);
+    if (!suppose(m, unchanged ? by_place : by_position, &failed))
+        suppose(m, unchanged ? by_position : by_place, &failed);
     return failed ? twi_out_of_memory(&m->c->error) : TNW_OK;
+}
+
+/* An optimiser's key may lack the first steps of its parameter's name, as "q" does of "model.q". */
+static bool note_endings(twi_map *places, const char *name, int *place) {
+    enum { DEEPEST = 32 };
+    for (int depth = 0; depth < DEEPEST && (name = strchr(name, '.')) != NULL; depth++) {
+        name++;
+        if (!twi_map_get(places, name, strlen(name)) &&
+            !twi_map_put(places, name, strlen(name), place))
+            return false;
+    }
+    return true;
 }
 
 static tnw_status migrate_each(twi_checkpoint *c, const tnw_file *file, twi_map *places) {
@@ -101,7 +127,8 @@ static tnw_status migrate_each(twi_checkpoint *c, const tnw_file *file, twi_map 
     int *numbers = twi_arena_alloc(&c->arena, ((size_t)count + 1) * sizeof(int));
     for (int i = 0; i < count; i++) {
         const char *name = tnw_file_tensor_at(file, i)->name;
-        if (!numbers || !twi_map_put(places, name, strlen(name), &numbers[i]))
+        if (!numbers || !twi_map_put(places, name, strlen(name), &numbers[i]) ||
+            !note_endings(places, name, &numbers[i]))
             return twi_out_of_memory(&c->error);
         numbers[i] = i;
     }

@@ -142,9 +142,14 @@ static tnw_status move_towards(tnw_variable *running, tnw_tensor *target, double
     if (!running)
         return TNW_OK;
     tnw_tensor *old = tnw_cast(tnw_value(running), TNW_F32);
-    return tnw_assign(running,
-                      tnw_add(twi_times(old, 1 - momentum),
-                              tnw_mul(tnw_stop_gradient(target), twi_number(old, momentum))));
+    tnw_tensor *next = tnw_add(twi_times(old, 1 - momentum),
+                               tnw_mul(tnw_stop_gradient(target), twi_number(old, momentum)));
+    if (twi_failed(next))
+        return tnw_assign(running, next);
+    next->graph->in_layer = true;
+    tnw_status status = tnw_assign(running, next);
+    next->graph->in_layer = false;
+    return status;
 }
 
 static tnw_tensor *training(tnw_tensor *x, tnw_variable *const running[2], tnw_tensor *weight,

@@ -55,10 +55,14 @@ tnw_tensor *twi_unless(tnw_tensor *guard, tnw_tensor *value, tnw_tensor *old) {
     tnw_tensor *fired = tnw_cast(guard, TNW_BOOL);
     tnw_tensor *t = value != old && writes_into(value, old) ? write_unless(fired, value, old)
                                                             : tnw_where(fired, old, value);
+    /* A fault of the old value matters only if that stays. */
+    tnw_tensor *fault = old->guard ? tnw_where(fired, old->guard, twi_integer(old, 0)) : NULL;
     value->graph->busy--;
+    if (fault && twi_failed(fault))
+        return fault;
     if (!twi_failed(t)) {
         twi_unref(t->guard);
-        t->guard = twi_ref(old->guard);
+        t->guard = twi_ref(fault);
     }
     return t;
 }

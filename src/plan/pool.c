@@ -104,5 +104,7 @@ tnw_status twi_pool_take(twi_pool *pool, int64_t bytes, twi_storage **storage, t
     tnw_status status = take(pool, bytes, storage, error);
     if (status == TNW_ERROR_MEMORY && twi_pool_drop_workspace(pool))
         status = take(pool, bytes, storage, error);
+    if (status == TNW_ERROR_MEMORY && pool->give_way && pool->give_way(pool->user))
+        status = take(pool, bytes, storage, error);
     return status;
 }

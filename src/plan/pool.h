@@ -31,6 +31,8 @@ struct twi_pool {
     twi_pooled *idle[TWI_SIZE_CLASSES];
     twi_pooled *oldest, *newest;
     void (*renew)(twi_pooled *pooled); /* called, unless NULL, before each new use of a buffer */
+    bool (*give_way)(void *user); /* or NULL; frees what can be spared, and says whether it did */
+    void *user;
     /* The working memory that recorded programs share: buffer n serves as each one's nth largest.
      * It counts as live, but gives way when memory runs out. Entries may be NULL. */
     TWI_VECTOR(twi_storage *) workspace;

@@ -10,7 +10,7 @@ enum {
     NODE_BYTES = 512,       /* on the host, with its inputs and the allocator's share */
     USUAL_SLACK = 16 << 20, /* growth that passes without a look */
     LEAST_SLACK = 256 << 10,
-    LEAST_GAIN = 16 << 10 /* that is worth a kernel and a buffer of its own */
+    USUAL_GAIN = 4 << 10 /* that is worth a kernel and a buffer, unless a budget presses */
 };
 
 static int64_t bytes_in_use(const tnw_context *ctx) {
@@ -53,24 +53,24 @@ static void weigh(const tnw_context *ctx, tnw_tensor *t) {
     t->pins_input &= twi_carries_gradient(t) && !twi_stops_gradient(t);
 }
 
-static bool is_worth_evaluating(const tnw_context *ctx, const tnw_tensor *t) {
+static bool is_worth_evaluating(const tnw_context *ctx, const tnw_tensor *t, int64_t gain) {
     return is_held(t) && !t->storage && !t->symbolic && (ctx->requires_watch || !t->pins_input) &&
-           t->pinned_bytes >= LEAST_GAIN + 2 * twi_device_bytes(t->dtype, t->numel);
+           t->pinned_bytes >= gain + 2 * twi_device_bytes(t->dtype, t->numel);
 }
 
-static tnw_status evaluate_pinning(tnw_context *ctx, int64_t least_bytes, twi_error *error) {
+static tnw_status evaluate_pinning(tnw_context *ctx, int64_t step, twi_error *error) {
     TWI_VECTOR(tnw_tensor *) chosen = {0};
-    int64_t bytes = 0;
+    int64_t bytes = 0, gain = step < USUAL_SLACK ? NODE_BYTES : USUAL_GAIN;
     tnw_tensor *t = ctx->graph.newest;
     while (t && t->older)
         t = t->older;
     for (; t; t = t->newer) {
         weigh(ctx, t);
-        if (is_worth_evaluating(ctx, t) && chosen.count < INT_MAX && TWI_PUSH(chosen, t))
+        if (is_worth_evaluating(ctx, t, gain) && chosen.count < INT_MAX && TWI_PUSH(chosen, t))
             bytes += t->pinned_bytes;
     }
     tnw_status status =
-        bytes >= least_bytes ? twi_evaluate(ctx, chosen.items, (int)chosen.count, error) : TNW_OK;
+        bytes >= step / 2 ? twi_evaluate(ctx, chosen.items, (int)chosen.count, error) : TNW_OK;
     free((void *)chosen.items);
     return status;
 }
@@ -85,7 +85,7 @@ tnw_status twi_collect(twi_graph *graph, twi_error *error) {
         return TNW_OK;
     }
     /* Any other failure leaves the tensors lazy, and is met again if they are read. */
-    if (evaluate_pinning(ctx, step / 2, error) == TNW_ERROR_INTERRUPTED)
+    if (evaluate_pinning(ctx, step, error) == TNW_ERROR_INTERRUPTED)
         return TNW_ERROR_INTERRUPTED;
     ctx->collected_serial = graph->next_serial;
     ctx->collect_at = bytes_in_use(ctx) + step;

@@ -42,6 +42,8 @@ static const twi_error *finish_opening(tnw_context *ctx, const twi_error *error)
     if (error || twi_apply_environment(ctx, &ctx->not_open) != TNW_OK)
         return &ctx->not_open;
     ctx->opened = true;
+    ctx->backend->pool->give_way = twi_drop_undone;
+    ctx->backend->pool->user = ctx;
     ctx->graph.device = &ctx->backend->info;
     ctx->graph.failure = &ctx->backend->failure;
     return NULL;
@@ -125,6 +127,7 @@ void tnw_close(tnw_context *ctx) {
     twi_fail(&ctx->not_open, TNW_ERROR_VALUE, "the context is closed");
     ctx->graph.failure = &ctx->not_open;
     twi_forget_updates(ctx);
+    twi_drop_undone(ctx);
     twi_unref(ctx->graph.no_memory);
     ctx->graph.no_memory = NULL;
     twi_graph_release(&ctx->graph);
@@ -168,6 +171,7 @@ void tnw_reset_stats(tnw_context *ctx) {
     *stats = (tnw_stats){.bytes_live = stats->bytes_live,
                          .bytes_peak = stats->bytes_live,
                          .tuned_entries = stats->tuned_entries,
+                         .memory_budget = stats->memory_budget,
                          .cached_pipelines = stats->cached_pipelines,
                          .pooled_buffers = stats->pooled_buffers};
 }

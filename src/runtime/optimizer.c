@@ -112,8 +112,7 @@ static tnw_status add_variables(tnw_optimizer *o, tnw_variable *const *parameter
     size_t most_states = TWI_FIRST_MOMENT + (size_t)count * ((size_t)o->moments + 1);
     o->variables = (tnw_variable **)calloc(most_states + (size_t)count, sizeof(tnw_variable *));
     o->states = calloc(most_states, sizeof *o->states);
-    o->undone = (tnw_tensor **)calloc(most_states + (size_t)count, sizeof(tnw_tensor *));
-    if (!o->variables || !o->states || !o->undone)
+    if (!o->variables || !o->states)
         return twi_out_of_memory(error);
     for (; o->count < count; o->count++)
         (o->variables[o->count] = parameters[o->count])->refs++;
@@ -133,6 +132,7 @@ static tnw_optimizer *allocate(tnw_context *ctx) {
         return ctx ? &no_memory : &no_context;
     }
     o->ctx = ctx;
+    o->step_serial = ctx->graph.next_serial;
     ctx->graph.refs++;
     return o;
 }
@@ -179,7 +179,7 @@ tnw_status tnw_optimizer_status(const tnw_optimizer *optimizer) {
 void tnw_optimizer_release(tnw_optimizer *optimizer) {
     if (!optimizer || !optimizer->ctx)
         return;
-    twi_forget_undone(optimizer);
+    twi_forget_step(optimizer);
     for (int i = 0; i < twi_variable_count(optimizer); i++) {
         tnw_variable *variable = optimizer->variables[i];
         if (variable->state && variable->state->optimizer == optimizer)
@@ -188,7 +188,6 @@ void tnw_optimizer_release(tnw_optimizer *optimizer) {
     }
     twi_graph_release(&optimizer->ctx->graph);
     free((void *)optimizer->variables);
-    free((void *)optimizer->undone);
     free(optimizer->states);
     free((void *)optimizer->keys);
     twi_arena_free(&optimizer->arena);

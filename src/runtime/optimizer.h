@@ -29,12 +29,25 @@ struct tnw_optimizer {
     twi_state *states;
     const char **keys; /* the caller's names for the parameters, in `arena`; or NULL */
     twi_arena arena;
-    uint64_t step_serial; /* the graph's next, when the latest step began */
-    tnw_tensor **undone;  /* for each variable, its value in a step that was undone, or NULL */
+    /* The graph's next serial when the latest step began, and when the one before it did. */
+    uint64_t step_serial, forward_serial;
+    bool lost_step; /* one was undone, and then had to give up its memory */
 };
 
 static inline int twi_variable_count(const tnw_optimizer *o) { return o->count + o->state_count; }
 
-void twi_forget_undone(tnw_optimizer *o);
+static inline bool twi_is_stepped(const tnw_optimizer *o, int index) {
+    return index != o->count + TWI_RATE && o->variables[index]->value->numel;
+}
+
+/* ---- undo.c ---- */
+
+/* Takes back the latest step, with the assignments of its forward pass. A step of which a part has
+ * been evaluated or overruled stays, and waits for the rest. */
+void twi_undo_step(tnw_optimizer *o);
+
+/* Puts an undone step back, if there is one and its variables have not changed since. */
+tnw_status twi_redo_step(tnw_optimizer *o, twi_error *error);
+void twi_forget_step(tnw_optimizer *o);
 
 #endif

@@ -114,10 +114,6 @@ static tnw_tensor **values_of(const tnw_optimizer *o) {
     return values;
 }
 
-static bool is_stepped(const tnw_optimizer *o, int index) {
-    return index != o->count + TWI_RATE && o->variables[index]->value->numel;
-}
-
 static tnw_status find_guard(step *s, tnw_tensor *const *grads, twi_error *error) {
     tnw_context *ctx = s->o->ctx;
     if (ctx->recording)
@@ -126,6 +122,13 @@ static tnw_status find_guard(step *s, tnw_tensor *const *grads, twi_error *error
     TWI_TRY(twi_check_tensors("optimizer", &all, 1, &ctx, error));
     s->guard = all->guard;
     return s->guard ? twi_begin_update(ctx, s->guard, error) : TNW_OK;
+}
+
+/* The loss holds the guard. So would a batch that came with it, but that is made before the step's
+ * watch begins. */
+static twi_updates note_update(const tnw_optimizer *o, tnw_tensor *guard) {
+    bool own = guard->serial >= o->step_serial && (guard->watch_epoch || !o->ctx->requires_watch);
+    return twi_note_update(o->ctx, guard, o->step_serial, own);
 }
 
 /* All that can fail comes before the first variable changes. */
@@ -137,14 +140,17 @@ static tnw_status take_step(tnw_optimizer *o, tnw_tensor *const *grads, tnw_tens
     TWI_TRY(find_guard(&s, grads, error));
     TWI_IN_DEFAULT_MODE(apply_rule(&s, grads));
     TWI_TRY(twi_check_tensors("optimizer", values, twi_variable_count(o), &ctx, error));
-    twi_updates update = s.guard ? twi_note_update(ctx, s.guard, true) : (twi_updates){0};
+    twi_updates update = s.guard ? note_update(o, s.guard) : (twi_updates){0};
     for (int i = 0; i < twi_variable_count(o); i++)
-        if (is_stepped(o, i)) {
+        if (twi_is_stepped(o, i)) {
             values[i]->assigned = true;
             twi_join_updates(&values[i]->updates, update);
             twi_variable_set(o->variables[i], values[i]);
         }
-    o->step_serial = ctx->recording ? o->step_serial : serial;
+    if (!ctx->recording) {
+        o->forward_serial = o->step_serial;
+        o->step_serial = serial;
+    }
     return TNW_OK;
 }
 
@@ -155,7 +161,7 @@ tnw_status tnw_optimizer_step(tnw_optimizer *optimizer, tnw_tensor *const *grads
     if (check_grads(optimizer, grads, count, &error) != TNW_OK ||
         twi_collect(&ctx->graph, &error) != TNW_OK)
         return twi_report(ctx, &error);
-    twi_forget_undone(optimizer);
+    twi_forget_step(optimizer);
     tnw_scope scope = tnw_scope_begin(ctx);
     ctx->graph.busy++;
     tnw_tensor **values = values_of(optimizer);
@@ -167,48 +173,12 @@ tnw_status tnw_optimizer_step(tnw_optimizer *optimizer, tnw_tensor *const *grads
     return status == TNW_OK ? TNW_OK : twi_report(ctx, &error);
 }
 
-/* ---- Evaluating a step, and undoing one that fails ---- */
-
-/* What a value of the latest step replaced, if it is such a value and is not evaluated. */
-static tnw_tensor *replaced_by(const tnw_optimizer *o, const tnw_tensor *t) {
-    bool remembers = t && t->kind == TWI_NODE_CAST && t->hidden_count && !t->rule.custom;
-    return remembers && !t->storage && t->serial >= o->step_serial ? t->inputs[1] : NULL;
-}
-
-void twi_forget_undone(tnw_optimizer *o) {
-    for (int i = 0; i < twi_variable_count(o); i++) {
-        twi_unref(o->undone[i]);
-        o->undone[i] = NULL;
-    }
-}
-
-/* A step of which a part has been evaluated or overruled stays, and waits for the rest. */
-static void undo(tnw_optimizer *o) {
-    for (int i = 0; i < twi_variable_count(o); i++)
-        if (is_stepped(o, i) && !replaced_by(o, o->variables[i]->value))
-            return;
-    for (int i = 0; i < twi_variable_count(o); i++)
-        if (is_stepped(o, i)) {
-            o->undone[i] = twi_ref(o->variables[i]->value);
-            twi_variable_set(o->variables[i], replaced_by(o, o->undone[i]));
-        }
-}
-
-/* So that an evaluation that failed can be tried again, unless the variables have changed since. */
-static void redo(tnw_optimizer *o) {
-    bool unchanged = true;
-    for (int i = 0; i < twi_variable_count(o) && unchanged; i++)
-        unchanged = !is_stepped(o, i) || replaced_by(o, o->undone[i]) == o->variables[i]->value;
-    for (int i = 0; i < twi_variable_count(o) && unchanged; i++)
-        if (is_stepped(o, i))
-            twi_variable_set(o->variables[i], o->undone[i]);
-    twi_forget_undone(o);
-}
-
 tnw_status tnw_optimizer_eval(tnw_optimizer *optimizer) {
     TWI_TRY(tnw_optimizer_status(optimizer));
     tnw_context *ctx = optimizer->ctx;
-    redo(optimizer);
+    twi_error error;
+    if (twi_redo_step(optimizer, &error) != TNW_OK)
+        return twi_report(ctx, &error);
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_tensor **values = values_of(optimizer);
     tnw_status status =
@@ -216,6 +186,6 @@ tnw_status tnw_optimizer_eval(tnw_optimizer *optimizer) {
     free((void *)values);
     tnw_scope_end(scope);
     if (status != TNW_OK)
-        undo(optimizer);
+        twi_undo_step(optimizer);
     return status;
 }

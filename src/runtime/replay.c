@@ -176,9 +176,11 @@ static tnw_status make_results(run *r, tnw_tensor **values) {
 static void set_variables(run *r, tnw_tensor **values) {
     tnw_program *program = r->program;
     twi_updates updates = r->guarded->updates;
-    if (program->gated && r->guarded->guard)
-        twi_join_updates(
-            &updates, twi_note_update(program->ctx, r->guarded->guard, program->outputs.count > 0));
+    tnw_tensor *guard = r->guarded->guard;
+    /* An older guard came with an input, which may hold it for ever. */
+    if (program->gated && guard)
+        twi_join_updates(&updates, twi_note_update(program->ctx, guard, r->guarded->serial,
+                                                   guard->serial > r->guarded->serial));
     for (size_t i = 0; i < program->variables.count; i++)
         if (values[i]) {
             values[i]->updates = updates;

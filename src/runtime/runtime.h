@@ -10,8 +10,15 @@
 typedef struct twi_unchecked {
     tnw_tensor *guard; /* a reference */
     twi_updates updates;
-    bool has_results; /* such as a step's loss, which carry the guard too */
+    uint64_t since, until; /* the serials of what those steps made; none for an assignment */
+    bool left_to_results;  /* only results of the step, such as its loss, hold the guard too */
 } twi_unchecked;
+
+/* An assignment that was taken back. All three are references. */
+typedef struct twi_undone {
+    tnw_variable *variable;
+    tnw_tensor *value, *old;
+} twi_undone;
 
 enum { TWI_MOST_UNCHECKED = 64 };
 
@@ -30,6 +37,8 @@ struct tnw_context {
     twi_unchecked unchecked[TWI_MOST_UNCHECKED];
     int unchecked_count;
     uint64_t update_count;
+    TWI_VECTOR(twi_undone) undone;
+    tnw_optimizer *undone_by; /* or NULL */
     tnw_program *recording;
     size_t program_count;
     twi_storage unbound; /* what a recording's stand-ins have for storage */
@@ -78,13 +87,18 @@ tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count,
 /* collect.c: the graph's `collect`. It fails only if it is interrupted. */
 tnw_status twi_collect(twi_graph *graph, twi_error *error);
 
+/* undo.c: lets go of a step that was undone. False if there was none. */
+bool twi_drop_undone(void *context);
+
 /* ---- unchecked.c ---- */
 
 /* Comes before an update that `guard` can skip. Fails if the guard is known to have fired. */
 tnw_status twi_begin_update(tnw_context *ctx, const tnw_tensor *guard, twi_error *error);
 
-/* Notes that update, and gives what its new values rest on. */
-twi_updates twi_note_update(tnw_context *ctx, tnw_tensor *guard, bool has_results);
+/* Notes that update, and gives what its new values rest on. A step began at the serial `since`;
+ * a plain assignment has UINT64_MAX. */
+twi_updates twi_note_update(tnw_context *ctx, tnw_tensor *guard, uint64_t since,
+                            bool left_to_results);
 
 /* Sets `*guard`, which is borrowed and evaluated, to one for the updates that a read of `t` has to
  * check; or to NULL. */

@@ -149,6 +149,7 @@ void tnw_set_memory_budget(tnw_context *ctx, uint64_t bytes) {
         return;
     twi_pool *pool = ctx->backend->pool;
     pool->budget = signed_bytes(bytes);
+    ctx->backend->stats.memory_budget = bytes;
     if (bytes && ctx->backend->stats.bytes_live > bytes)
         twi_pool_drop_workspace(pool);
     if (bytes)

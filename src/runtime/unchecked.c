@@ -14,6 +14,13 @@ static void take_out(tnw_context *ctx, const bool *chosen) {
     ctx->unchecked_count = kept;
 }
 
+static void widen(twi_unchecked *entry, const twi_unchecked *more) {
+    twi_join_updates(&entry->updates, more->updates);
+    entry->since = more->since < entry->since ? more->since : entry->since;
+    entry->until = more->until > entry->until ? more->until : entry->until;
+    entry->left_to_results = false;
+}
+
 /* A node over the chosen guards has them all as one. */
 static tnw_status join_guards(tnw_context *ctx, const bool *chosen, twi_unchecked *all,
                               twi_error *error) {
@@ -24,8 +31,7 @@ static tnw_status join_guards(tnw_context *ctx, const bool *chosen, twi_unchecke
             continue;
         if (!twi_add_guard(t, ctx->unchecked[i].guard))
             return twi_out_of_memory(error);
-        twi_join_updates(&all->updates, ctx->unchecked[i].updates);
-        all->has_results &= ctx->unchecked[i].has_results;
+        widen(all, &ctx->unchecked[i]);
     }
     all->guard = t->guard;
     return t->guard ? twi_evaluate(ctx, &t->guard, 1, error) : TNW_OK;
@@ -33,7 +39,7 @@ static tnw_status join_guards(tnw_context *ctx, const bool *chosen, twi_unchecke
 
 /* Replaces the chosen entries by one, whose guard is evaluated. */
 static tnw_status fold(tnw_context *ctx, const bool *chosen, tnw_tensor **guard, twi_error *error) {
-    twi_unchecked all = {.has_results = true};
+    twi_unchecked all = {.since = UINT64_MAX};
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_status status = join_guards(ctx, chosen, &all, error);
     if (status == TNW_OK) {
@@ -47,7 +53,7 @@ static tnw_status fold(tnw_context *ctx, const bool *chosen, tnw_tensor **guard,
 
 /* Whether the error can still reach the caller through a result of the step. */
 static bool is_left_to_results(const twi_unchecked *entry) {
-    return entry->has_results && entry->guard->refs > 1;
+    return entry->left_to_results && entry->guard->refs > 1;
 }
 
 tnw_status twi_begin_update(tnw_context *ctx, const tnw_tensor *guard, twi_error *error) {
@@ -63,17 +69,18 @@ tnw_status twi_begin_update(tnw_context *ctx, const tnw_tensor *guard, twi_error
     return fold(ctx, chosen, &folded, error);
 }
 
-twi_updates twi_note_update(tnw_context *ctx, tnw_tensor *guard, bool has_results) {
-    twi_updates update = {ctx->update_count + 1, ctx->update_count + 1};
-    ctx->update_count++;
-    twi_unchecked *entry = ctx->unchecked;
-    while (entry < ctx->unchecked + ctx->unchecked_count && entry->guard != guard)
-        entry++;
-    if (entry == ctx->unchecked + ctx->unchecked_count)
-        ctx->unchecked[ctx->unchecked_count++] = (twi_unchecked){twi_ref(guard), update, true};
-    entry->updates.last = update.last;
-    entry->has_results &= has_results;
-    return update;
+twi_updates twi_note_update(tnw_context *ctx, tnw_tensor *guard, uint64_t since,
+                            bool left_to_results) {
+    uint64_t number = ++ctx->update_count, until = since == UINT64_MAX ? 0 : ctx->graph.next_serial;
+    twi_unchecked noted = {guard, {number, number}, since, until, left_to_results};
+    for (int i = 0; i < ctx->unchecked_count; i++)
+        if (ctx->unchecked[i].guard == guard) {
+            widen(&ctx->unchecked[i], &noted);
+            return noted.updates;
+        }
+    twi_ref(guard);
+    ctx->unchecked[ctx->unchecked_count++] = noted;
+    return noted.updates;
 }
 
 tnw_status twi_guard_of_updates(tnw_context *ctx, const tnw_tensor *t, tnw_tensor **guard,
@@ -94,9 +101,10 @@ void twi_guard_was_read(tnw_context *ctx, tnw_tensor *guard, uint32_t value) {
     bool chosen[TWI_MOST_UNCHECKED], listed = false;
     for (int i = 0; i < ctx->unchecked_count; i++)
         listed |= chosen[i] = ctx->unchecked[i].guard == guard;
-    /* A loss can carry another blend of the same guards than its gradients do. */
+    /* A step's loss can carry another blend of the same guards than its gradients do. */
     for (int i = 0; i < ctx->unchecked_count && value && !listed; i++)
-        chosen[i] = ctx->unchecked[i].has_results;
+        chosen[i] =
+            guard->serial >= ctx->unchecked[i].since && guard->serial < ctx->unchecked[i].until;
     take_out(ctx, chosen);
 }
 

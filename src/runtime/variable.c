@@ -38,6 +38,10 @@ void tnw_variable_release(tnw_variable *variable) {
 void twi_variable_set(tnw_variable *variable, tnw_tensor *value) {
     tnw_tensor *old = variable->value;
     variable->value = twi_ref(value);
+    if (old && twi_remembers(old) && old->rule.user == variable)
+        old->rule.user = NULL;
+    if (value && twi_remembers(value) && !value->rule.user)
+        value->rule.user = variable;
     if (value && value->graph)
         value->variables++;
     if (old && old->graph) {
@@ -72,13 +76,25 @@ static tnw_tensor *gated(tnw_tensor *value, tnw_tensor *old) {
         return twi_error_tensor(ctx, &error);
     tnw_tensor *t = twi_unless(guard, value, old);
     if (!twi_is_settled(t))
-        twi_join_updates(&t->updates, twi_note_update(ctx, guard, false));
+        twi_join_updates(&t->updates, twi_note_update(ctx, guard, UINT64_MAX, false));
+    return t;
+}
+
+/* What is assigned on the way to a loss is undone with the step, should that fail. */
+static tnw_tensor *undoable(tnw_tensor *value, tnw_tensor *old) {
+    const twi_graph *graph = value->graph;
+    if (twi_is_settled(value) || value->storage || twi_context_of(value)->recording ||
+        !(graph->watching || graph->in_layer))
+        return value;
+    tnw_tensor *t = twi_remembering(value, old);
+    if (!twi_failed(t))
+        t->in_forward_pass = true;
     return t;
 }
 
 static tnw_status finish(tnw_scope scope, tnw_variable *variable, tnw_tensor *value) {
     if (!twi_failed(value))
-        value = gated(value, variable->value);
+        value = undoable(gated(value, variable->value), variable->value);
     tnw_status status = twi_failed(value) ? twi_report(scope.ctx, value->error) : TNW_OK;
     if (status == TNW_OK) {
         value->assigned = true;

@@ -233,3 +233,53 @@ def test_a_random_program_makes_all_its_assignments_or_none(seed):
             with pytest.raises(IndexError):
                 np.asarray(result)
         np.testing.assert_allclose(tw.stack(ours), tw.stack(theirs), rtol=1e-5)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_batch_that_is_held_hides_no_skipped_step(mode):
+    trainer = Trainer(mode)
+    x = tw.take(tw.asarray(X), computed([9] * 8), axis=0)
+    trainer.step(x, tw.asarray(GOOD))
+    with pytest.raises(IndexError, match="skipped"):
+        trainer.state()
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_another_error_hides_no_skipped_step(mode):
+    trainer = Trainer(mode)
+    trainer.run(BAD)
+    with pytest.raises(IndexError):
+        tw.ones(2)[computed([5])].tolist()
+    with pytest.raises(IndexError, match="skipped"):
+        trainer.state()
+
+
+def test_a_good_assignment_mends_a_variable_that_began_faulty():
+    table = tw.arange(3.0)
+    v = tw.Variable(table[computed([5])])
+    v.assign(table[computed([2])])
+    assert v.tolist() == [2]
+
+
+def test_a_batch_that_does_not_fit_leaves_nothing_behind(tmp_path):
+    device = tw.open_device()
+    weight, mean, variance = (
+        tw.Variable(tw.asarray(x, dtype=tw.float32, device=device))
+        for x in (np.ones((512, 256)), np.zeros(512), np.ones(512))
+    )
+    optimizer = tw.optim.SGD(weight, lr=0)
+
+    def step(rows):
+        x = tw.asarray(np.ones((rows, 256), np.float32), device=device)
+
+        def loss(w):
+            return tw.mean(tw.nn.batch_norm(tw.nn.linear(x, w), mean, variance, training=True) ** 3)
+
+        optimizer.step(tw.grad(loss)(weight))
+
+    tw.set_memory_budget(12 << 20, device)
+    with pytest.raises(MemoryError):
+        step(11_000)
+    tw.save_checkpoint(tmp_path / "c.safetensors", [weight, mean, variance])
+    step(1000)
+    assert float(mean[0]) == pytest.approx(25.6)

@@ -93,6 +93,22 @@ def test_format_1_of_an_unchanged_program_with_two_orders(path):
     assert_two_steps(model)
 
 
+def test_format_1_with_an_optimiser_that_kept_the_order_of_the_header():
+    model, optimizer, step = build("qk0", as_list=True)
+    tree = {"model": dict(reversed(model.items())), "optimizer": optimizer.state()}
+    tw.load_checkpoint(FORMAT_1, tree)
+    step()
+    assert_two_steps(model)
+
+
+def test_format_1_in_two_calls():
+    model, optimizer, step = build("0kq")
+    tw.load_checkpoint(FORMAT_1, {"model": model})
+    tw.load_checkpoint(FORMAT_1, {"optimizer": optimizer.state()})
+    step()
+    assert_two_steps(model)
+
+
 def test_format_1_gets_master_weights(path):
     model, optimizer, step = build(["q", "k"], dtype=tw.float16)
     step()
@@ -137,6 +153,15 @@ def test_whole_parts_can_be_left_out(path):
     model, _, _ = build(["q", "k"])
     tw.load_checkpoint(path, {"run": {"model": model}})
     assert model["k"].tolist() == [100, 100]
+
+
+def test_the_later_parts_of_a_tuple_can_be_left_out(path):
+    model, optimizer, step = build(["q"])
+    step()
+    tw.save_checkpoint(path, (model, optimizer.state(), tw.random.Generator().state))
+    model, _, _ = build(["q"])
+    tw.load_checkpoint(path, (model,))
+    assert model["q"].tolist() == [-1, -1]
 
 
 def test_state_that_the_optimiser_lacks_is_refused(path):

@@ -104,3 +104,19 @@ def test_an_idle_recording_gives_way(device):
     for _ in range(2):
         assert float(compiled(x)) == pytest.approx(4096, rel=1e-4)
         assert float(tw.asarray(np.ones(11 * MIB // 4, np.float32), device=device)[0]) == 1
+
+
+def test_the_constants_of_idle_recordings_give_way(device):
+    @tw.compile
+    def masked(x):
+        return tw.sum(x * tw.asarray(np.tri(x.shape[0], dtype=np.float32), device=device))
+
+    tw.set_memory_budget(8 * MIB, device)
+    for n in range(500, 520):
+        assert float(masked(tw.ones(n, device=device))) == n * (n + 1) / 2
+
+
+def test_many_small_results_of_small_batches(device):
+    tw.set_memory_budget(4 * MIB, device)
+    means = [tw.mean(tw.asarray(np.ones(3072, np.float32), device=device)) for _ in range(600)]
+    assert float(means[0] + means[-1]) == 2
