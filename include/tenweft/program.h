@@ -9,7 +9,8 @@
  * A variable names a tensor of fixed shape and dtype. Assignments apply in program order, and like
  * ops they are lazy. One reuses the old value's memory if, when it is evaluated, nothing else can
  * reach that value: so end the scope that holds it first. One that rests on an index out of range
- * is skipped, and a later read reports that once. */
+ * is skipped, and a later read reports that once. One whose value does not fit in memory is undone.
+ */
 
 typedef struct tnw_variable tnw_variable;
 

@@ -124,7 +124,8 @@ struct tnw_tensor {
     bool replaced;        /* a stand-in for a variable that the recording assigns */
     bool assigned;        /* a variable's new value, which may overwrite what it was made from */
     bool dropped;         /* it had inputs before it was evaluated */
-    bool in_forward_pass; /* a value that was assigned on the way to a loss */
+    bool by_assign;       /* a value that was assigned, and not by an optimiser */
+    bool in_forward_pass; /* such a value, on the way to a loss */
     bool superseded;      /* it was the value of a variable, which then got another */
     bool listed;          /* in the list that starts at the graph's `newest` */
     bool pins_input;      /* a gradient by a tensor that the caller holds would need its history */

@@ -69,8 +69,9 @@ static tnw_status evaluate_pinning(tnw_context *ctx, int64_t step, twi_error *er
         if (is_worth_evaluating(ctx, t, gain) && chosen.count < INT_MAX && TWI_PUSH(chosen, t))
             bytes += t->pinned_bytes;
     }
-    tnw_status status =
-        bytes >= step / 2 ? twi_evaluate(ctx, chosen.items, (int)chosen.count, error) : TNW_OK;
+    tnw_status status = bytes >= step / 2
+                            ? twi_try_evaluating(ctx, chosen.items, (int)chosen.count, error)
+                            : TNW_OK;
     free((void *)chosen.items);
     return status;
 }

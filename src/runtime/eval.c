@@ -27,7 +27,8 @@ static tnw_status plan_with_guards(tnw_context *ctx, tnw_tensor *const *tensors,
     return status;
 }
 
-tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error) {
+tnw_status twi_try_evaluating(tnw_context *ctx, tnw_tensor *const *tensors, int count,
+                              twi_error *error) {
     twi_plan plan = {0};
     twi_float_mode mode = twi_float_mode_enter(); /* once, for all the stages */
     ctx->graph.busy++;
@@ -41,6 +42,13 @@ tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count,
     twi_plan_free(&plan);
     ctx->graph.busy--;
     twi_float_mode_leave(mode);
+    return status;
+}
+
+tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error) {
+    tnw_status status = twi_try_evaluating(ctx, tensors, count, error);
+    if (status == TNW_ERROR_MEMORY)
+        twi_undo_assignments(ctx, tensors, count, error);
     return status;
 }
 

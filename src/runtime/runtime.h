@@ -84,6 +84,15 @@ tnw_status twi_future_join_or_leave(tnw_future *future, bool *left);
 /* Runs what the tensors and their guards need, but may leave it waiting in a batch. */
 tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count, twi_error *error);
 
+/* The same, but a failure undoes no assignment. */
+tnw_status twi_try_evaluating(tnw_context *ctx, tnw_tensor *const *tensors, int count,
+                              twi_error *error);
+
+/* undo.c: after these did not fit, takes back the assignments among them that do not fit alone
+ * either, and says so in `error`. */
+void twi_undo_assignments(tnw_context *ctx, tnw_tensor *const *tensors, int count,
+                          twi_error *error);
+
 /* collect.c: the graph's `collect`. It fails only if it is interrupted. */
 tnw_status twi_collect(twi_graph *graph, twi_error *error);
 

@@ -1,11 +1,49 @@
-/* Undoing a step whose evaluation failed. Until it is evaluated, each value that a step or its
- * forward pass assigns remembers the one before. */
+/* Undoing a step or an assignment whose evaluation failed. Until it is evaluated, each new value of
+ * a variable remembers the one before. */
 #include "runtime/optimizer.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static bool remembers_since(const tnw_tensor *t, uint64_t serial) {
     return twi_remembers(t) && !t->storage && t->serial >= serial;
+}
+
+static bool is_pending_assignment(const tnw_tensor *t) {
+    return t->by_assign && remembers_since(t, 0) && t->rule.user;
+}
+
+/* A lack of room for the plan itself says nothing about the value. */
+static bool cannot_fit(tnw_context *ctx, tnw_tensor *t) {
+    twi_error error;
+    return twi_try_evaluating(ctx, &t, 1, &error) == TNW_ERROR_MEMORY &&
+           strcmp(error.message, twi_no_memory.message);
+}
+
+/* Else the variable could never be read or saved again. */
+static bool back_to_what_fits(tnw_context *ctx, tnw_variable *variable) {
+    bool undone = false;
+    while (is_pending_assignment(variable->value) && cannot_fit(ctx, variable->value)) {
+        twi_variable_set(variable, variable->value->inputs[1]);
+        undone = true;
+    }
+    return undone;
+}
+
+void twi_undo_assignments(tnw_context *ctx, tnw_tensor *const *tensors, int count,
+                          twi_error *error) {
+    bool undone = false;
+    for (int i = 0; i < count; i++)
+        twi_ref(tensors[i]); /* The variable may be all that holds one. */
+    for (int i = 0; i < count; i++)
+        if (is_pending_assignment(tensors[i]))
+            undone |= back_to_what_fits(ctx, tensors[i]->rule.user);
+    for (int i = 0; i < count; i++)
+        twi_unref(tensors[i]);
+    twi_error cause = *error;
+    if (undone)
+        twi_fail(error, cause.code, "%s; the assignment is undone, so make it again",
+                 cause.message);
 }
 
 bool twi_drop_undone(void *context) {

@@ -80,15 +80,16 @@ static tnw_tensor *gated(tnw_tensor *value, tnw_tensor *old) {
     return t;
 }
 
-/* What is assigned on the way to a loss is undone with the step, should that fail. */
+/* Until it is evaluated, the value keeps the way back. */
 static tnw_tensor *undoable(tnw_tensor *value, tnw_tensor *old) {
-    const twi_graph *graph = value->graph;
-    if (twi_is_settled(value) || value->storage || twi_context_of(value)->recording ||
-        !(graph->watching || graph->in_layer))
+    if (twi_is_settled(value) || value->storage || twi_context_of(value)->recording)
         return value;
+    value->assigned = true;
     tnw_tensor *t = twi_remembering(value, old);
-    if (!twi_failed(t))
-        t->in_forward_pass = true;
+    if (!twi_failed(t)) {
+        t->by_assign = true;
+        t->in_forward_pass = t->graph->watching || t->graph->in_layer;
+    }
     return t;
 }
 

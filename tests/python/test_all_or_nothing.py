@@ -283,3 +283,20 @@ def test_a_batch_that_does_not_fit_leaves_nothing_behind(tmp_path):
     tw.save_checkpoint(tmp_path / "c.safetensors", [weight, mean, variance])
     step(1000)
     assert float(mean[0]) == pytest.approx(25.6)
+
+
+def test_an_assignment_that_does_not_fit_is_undone(tmp_path):
+    device = tw.open_device()
+    v, other = (tw.Variable(tw.ones((), device=device)) for _ in range(2))
+    x = tw.ones((2048, 4), device=device)
+    tw.set_memory_budget(8 << 20, device)
+    for use in (v.tolist, lambda: tw.save_checkpoint(tmp_path / "c.safetensors", [v, other])):
+        before = float(v)
+        v += 1
+        v += tw.mean(tw.sort(x @ x.T))
+        v *= 2
+        other += 1
+        with pytest.raises(MemoryError, match="undone"):
+            use()
+        use()
+        assert float(v) == float(other) == before + 1
