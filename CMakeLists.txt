@@ -75,8 +75,8 @@ foreach(kind static shared)
         ${webgpu_library} ${thread_library} ${math_library})
 endforeach()
 add_library(tenweft::tenweft ALIAS tenweft_shared)
-set_target_properties(tenweft_shared PROPERTIES
-    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# The binary interface may change with any release, so each has its own soname.
+set_target_properties(tenweft_shared PROPERTIES VERSION ${PROJECT_VERSION})
 if(WIN32) # There the DLL's import library and debug file have the plain name.
     set_target_properties(tenweft_static PROPERTIES OUTPUT_NAME tenweft_static)
 endif()

@@ -8,6 +8,7 @@
 #   make wasm            the library as WebAssembly, in js/dist/tenweft.wasm
 #   make js              the npm package, in js/
 #   make web             build the page and serve it on localhost
+#   make check           the tests that an ordinary change needs, in a few minutes
 #   make test            the C tests, plain and under sanitizers, then the Python and browser tests
 #   make test-aarch64    the C tests, cross-built for 64-bit Arm, under qemu-user
 #   make test-models     download a small language model, and check it against other programs
@@ -46,7 +47,7 @@ endef
 
 .PHONY: all demo fashion python test test-c test-sanitize test-cpu-only test-python
 .PHONY: wasm js web test-js test-aarch64 test-models fuzz lint format clean
-.PHONY: install version
+.PHONY: check install version
 .NOTPARALLEL:
 
 all:
@@ -92,6 +93,15 @@ web: js
 	cd js && npm run serve
 
 test: test-c test-sanitize test-cpu-only test-python test-js
+
+# One instruction set, and on the GPU the suites that compile few shaders.
+CHECK_C := cpu\.baseline|(faults|interrupts|saving)\.cpu|_(fusion|grad_paths|halves|indexing|nn|optimizers|programs|recovery|totals|views)\.gpu$$
+CHECK_SKIPS := demo doc_examples install* language_model limits long_chain training_examples
+check:
+	@$(SETUP) driver headers test c++
+	$(call cmake,$(BUILD),all,$(WITH_PYTHON))
+	$(CTEST) $(BUILD) -R '$(CHECK_C)'
+	TENWEFT_DEVICE=cpu $(PYTEST) $(CHECK_SKIPS:%=--ignore-glob '*/test_%.py')
 
 test-c:
 	@$(SETUP) $(DRIVER) c++

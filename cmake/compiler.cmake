@@ -32,8 +32,8 @@ elseif(NOT WIN32)
     add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 endif()
 
-if(for_wasm) # Size comes first, but the SIMD kernels set their own level.
-    add_compile_options(-Oz -flto)
+if(for_wasm) # The SIMD kernels set their own level.
+    add_compile_options(-Os -flto)
     set(relocatable OFF)
 else()
     set(relocatable ON)

@@ -34,7 +34,7 @@ def run(tool: str, *args: str) -> bool:
 
 
 def is_for_wasm(source: str) -> bool:
-    return Path(source).stem.startswith(("driver_web", "system_wasm", "wasm_"))
+    return Path(source).stem.startswith(("driver_web", "system_wasm"))
 
 
 def tidy(build: Path, sources: list[str], *options: str) -> bool:

@@ -13,7 +13,7 @@ typedef enum tnw_device_kind {
     TNW_DEVICE_CPU = 4
 } tnw_device_kind;
 
-/* A report that the library owns. Later versions may append fields. */
+/* A report that the library owns. */
 typedef struct tnw_device_info {
     const char *name;
     const char *driver;
@@ -43,7 +43,6 @@ typedef enum tnw_power { TNW_POWER_DEFAULT = 0, TNW_POWER_HIGH = 1, TNW_POWER_LO
 
 /* Start from TNW_OPTIONS_INIT. */
 typedef struct tnw_options {
-    size_t size;
     /* "auto" (a hardware GPU, else the CPU), "gpu" (a software adapter if there is no other),
      * "cpu", an adapter's index, or part of its name in any case. NULL follows TENWEFT_DEVICE, else
      * "auto". */
@@ -64,7 +63,7 @@ typedef struct tnw_options {
      * replaces the preset's; one that is 0 follows TENWEFT_MAX_BUFFER_BYTES and so on. */
     const char *preset;
 } tnw_options;
-#define TNW_OPTIONS_INIT {sizeof(tnw_options), NULL, TNW_POWER_DEFAULT, 0, 0, 0, 0, 0, 0, 0, NULL}
+#define TNW_OPTIONS_INIT {NULL, TNW_POWER_DEFAULT, 0, 0, 0, 0, 0, 0, 0, NULL}
 
 /* Opens a device. Check tnw_context_status; close the context even if it failed. */
 TNW_API tnw_context *tnw_open(const tnw_options *options);
@@ -94,7 +93,7 @@ TNW_API tnw_future *tnw_synchronize_async(tnw_context *ctx);
  * end. `should_stop` must not use the context. NULL removes it. */
 TNW_API void tnw_set_interrupt(tnw_context *ctx, bool (*should_stop)(void *user), void *user);
 
-/* A report that the context owns and keeps current. Later versions may append fields. */
+/* A report that the context owns and keeps current. */
 typedef struct tnw_stats {
     uint64_t dispatches;
     uint64_t submits;

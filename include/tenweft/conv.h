@@ -7,12 +7,11 @@
 
 /* Start from TNW_CONV_OPTIONS_INIT. Pairs are height and width; conv1d reads the first of each. */
 typedef struct tnw_conv_options {
-    size_t size;
     int64_t stride[2], padding[2], dilation[2];
     int64_t output_padding[2]; /* conv_transpose2d only */
     int64_t groups;
 } tnw_conv_options;
-#define TNW_CONV_OPTIONS_INIT {sizeof(tnw_conv_options), {1, 1}, {0, 0}, {1, 1}, {0, 0}, 1}
+#define TNW_CONV_OPTIONS_INIT {{1, 1}, {0, 0}, {1, 1}, {0, 0}, 1}
 
 /* The weight is [out channels, in channels / groups, ...]. `bias` may be NULL. */
 TNW_API tnw_tensor *tnw_conv1d(tnw_tensor *x, tnw_tensor *weight, tnw_tensor *bias,
@@ -26,7 +25,6 @@ TNW_API tnw_tensor *tnw_conv_transpose2d(tnw_tensor *x, tnw_tensor *weight, tnw_
 
 /* Start from TNW_POOL_OPTIONS_INIT. */
 typedef struct tnw_pool_options {
-    size_t size;
     int64_t stride[2]; /* 0 for the window's size */
     int64_t padding[2];
     int64_t dilation[2]; /* max_pool2d only */
@@ -34,7 +32,7 @@ typedef struct tnw_pool_options {
     bool count_include_pad; /* avg_pool2d only */
     int64_t divisor;        /* avg_pool2d only; 0 for the number of elements */
 } tnw_pool_options;
-#define TNW_POOL_OPTIONS_INIT {sizeof(tnw_pool_options), {0, 0}, {0, 0}, {1, 1}, false, true, 0}
+#define TNW_POOL_OPTIONS_INIT {{0, 0}, {0, 0}, {1, 1}, false, true, 0}
 
 /* The gradient of a maximum goes to the first element that has it. */
 TNW_API tnw_tensor *tnw_max_pool2d(tnw_tensor *x, int64_t height, int64_t width,

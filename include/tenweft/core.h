@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define TNW_VERSION "0.1.0"
+#define TNW_VERSION "0.2.0"
 
 #if defined(_WIN32) && defined(TNW_BUILDING_SHARED)
 #define TWI_VISIBLE __declspec(dllexport)

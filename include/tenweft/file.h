@@ -35,7 +35,7 @@ TNW_API const char *tnw_file_format(const tnw_file *file);
 
 /* ---- Tensors ---- */
 
-/* A report that the file owns. Later versions may append fields. */
+/* A report that the file owns. */
 typedef struct tnw_file_tensor {
     const char *name; /* "" in a .npy file. Any bytes but NUL: escape it before showing it. */
     const char *type; /* as stored: "f32", "q6_k", "f8_e4m3", "<c8", ...; printable ASCII */
@@ -77,7 +77,7 @@ typedef enum tnw_metadata_kind {
     TNW_METADATA_ARRAY = 5 /* the items are arrays themselves, which cannot be read */
 } tnw_metadata_kind;
 
-/* A report that the file owns. Later versions may append fields. */
+/* A report that the file owns. */
 typedef struct tnw_metadata {
     const char *key;  /* any bytes but NUL */
     const char *type; /* of an item, as stored: "u32", "f32", "bool", "string", "array", ... */
@@ -113,12 +113,11 @@ TNW_API tnw_status tnw_save_npy(tnw_tensor *t, const char *path);
 
 /* Start from TNW_SAVE_OPTIONS_INIT. */
 typedef struct tnw_save_options {
-    size_t size;
     int metadata_count;
     const char *const *metadata_keys;
     const char *const *metadata_values;
 } tnw_save_options;
-#define TNW_SAVE_OPTIONS_INIT {sizeof(tnw_save_options), 0, NULL, NULL}
+#define TNW_SAVE_OPTIONS_INIT {0, NULL, NULL}
 
 /* Names, keys and values are UTF-8; names and keys are distinct. */
 TNW_API tnw_status tnw_save_safetensors(tnw_context *ctx, const char *path,

@@ -35,14 +35,12 @@ typedef enum tnw_reduction {
 
 /* Start from TNW_CROSS_ENTROPY_OPTIONS_INIT. */
 typedef struct tnw_cross_entropy_options {
-    size_t size;
     tnw_tensor *weight; /* one for each class, or NULL */
     tnw_reduction reduction;
     int64_t ignore_index;
     double label_smoothing;
 } tnw_cross_entropy_options;
-#define TNW_CROSS_ENTROPY_OPTIONS_INIT                                                             \
-    {sizeof(tnw_cross_entropy_options), NULL, TNW_REDUCTION_MEAN, -100, 0}
+#define TNW_CROSS_ENTROPY_OPTIONS_INIT {NULL, TNW_REDUCTION_MEAN, -100, 0}
 
 /* The logits are [classes] or [batch, classes, ...]. The target is probabilities of that shape, or
  * integer labels without the class axis; one that is not a class, nor ignored, is an index error.
@@ -60,7 +58,6 @@ TNW_API tnw_tensor *tnw_rotary_embedding(tnw_tensor *x, tnw_tensor *positions,
 
 /* Start from TNW_ATTENTION_OPTIONS_INIT. */
 typedef struct tnw_attention_options {
-    size_t size;
     bool causal; /* query i sees keys 0 to i + causal_offset */
     bool has_scale;
     double scale;            /* without one, 1 / sqrt(depth) */
@@ -70,7 +67,7 @@ typedef struct tnw_attention_options {
      * past the last one seen may hold anything. */
     tnw_tensor *causal_offset;
 } tnw_attention_options;
-#define TNW_ATTENTION_OPTIONS_INIT {sizeof(tnw_attention_options), false, false, 0, 0, NULL, NULL}
+#define TNW_ATTENTION_OPTIONS_INIT {false, false, 0, 0, NULL, NULL}
 
 /* Each is [..., heads, positions, depth]; consecutive query heads share a key and value head if
  * those are fewer. The mask broadcasts to [..., heads, queries, keys]: a bool one is true where a

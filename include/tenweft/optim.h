@@ -10,18 +10,16 @@ typedef struct tnw_optimizer tnw_optimizer;
 
 /* Start from TNW_SGD_OPTIONS_INIT. */
 typedef struct tnw_sgd_options {
-    size_t size;
     bool nesterov;
     double momentum, weight_decay;
 } tnw_sgd_options;
-#define TNW_SGD_OPTIONS_INIT {sizeof(tnw_sgd_options), false, 0, 0}
+#define TNW_SGD_OPTIONS_INIT {false, 0, 0}
 
 /* Start from TNW_ADAMW_OPTIONS_INIT. */
 typedef struct tnw_adamw_options {
-    size_t size;
     double beta1, beta2, eps, weight_decay;
 } tnw_adamw_options;
-#define TNW_ADAMW_OPTIONS_INIT {sizeof(tnw_adamw_options), 0.9, 0.999, 1e-8, 0.01}
+#define TNW_ADAMW_OPTIONS_INIT {0.9, 0.999, 1e-8, 0.01}
 
 /* The parameters are distinct float variables, which the optimiser keeps alive. For those of f16 or
  * bf16 it keeps master weights in f32, so that small updates add up. NULL options are

@@ -7,7 +7,7 @@
 
 #include "core.h"
 
-/* A report that the context owns. Later versions may append fields. */
+/* A report that the context owns. */
 typedef struct tnw_tuned {
     const char *family;      /* "map", "reduce", "matmul", "block_gemv" or "custom" */
     const char *shape_class; /* the kernels that share the result */

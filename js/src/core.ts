@@ -3,7 +3,7 @@ import { Driver } from "./driver.js";
 import type { Verdict } from "./driver_buffer.js";
 import { CoreError, VALUE } from "./driver_error.js";
 import { Heap } from "./core_heap.js";
-import { compile, hostImports, namedExports, wrapFunction } from "./core_wasm.js";
+import { compile, hostImports, wrapFunction } from "./core_wasm.js";
 
 export { CoreError };
 
@@ -20,7 +20,6 @@ export type CFunction = (...args: (number | bigint | boolean)[]) => number;
 export type Exports = Record<`tnw_${string}`, CFunction> & {
   memory: WebAssembly.Memory;
   __indirect_function_table: WebAssembly.Table;
-  twi_web_op: CFunction;
   twi_web_is_unchecked: CFunction;
   malloc: (bytes: number) => number;
   free: (pointer: number) => void;
@@ -112,25 +111,16 @@ export class Core extends Heap {
   }
 }
 
-/** The elementwise ops share one export, which keeps the module small. */
-function addOps(core: Core): void {
-  const c = core.exports;
-  for (let op = 0, name; (name = core.readString(c.tnw_op_name(op))); op++) {
-    c[`tnw_${name}`] = c.twi_web_op.bind(null, op);
-  }
-}
-
 export async function loadCore(options: CoreOptions = {}): Promise<Core> {
   const module = await compile(options.wasm ?? new URL("./tenweft.wasm", import.meta.url));
   const driver = new Driver(options.device);
   const instance = await WebAssembly.instantiate(module, {
     gpu: driver.imports(),
-    host: hostImports(() => core.u8),
+    ...hostImports(() => core.view),
   });
-  const exports = namedExports(instance);
+  const exports = instance.exports;
   (exports["_initialize"] as () => void)();
   const core: Core = new Core(exports as Exports, driver);
-  addOps(core);
   driver.attach(core, exports);
   return core;
 }

@@ -13,29 +13,24 @@ export async function compile(wasm: string | URL | BufferSource): Promise<WebAss
   return WebAssembly.compile(typeof wasm === "string" || wasm instanceof URL ? await download(wasm) : wasm);
 }
 
-/** As `short_name` in scripts/pack_wasm.py. */
-function shortName(name: string): string {
-  let value = 0;
-  for (const letter of name) value = (value * 131 + letter.charCodeAt(0)) % (1 << 21);
-  return String.fromCharCode(value & 127, (value >> 7) & 127, value >> 14);
-}
-
-/** The exports by their names in C. Each is looked up once, and is a plain property from then on. */
-export function namedExports({ exports }: WebAssembly.Instance): WebAssembly.Exports {
-  const get = (_: object, name: string | symbol, own: WebAssembly.Exports) =>
-    (typeof name === "string" ? (own[name] = exports[shortName(name)]) : undefined);
-  return Object.create(new Proxy({}, { get })) as WebAssembly.Exports;
-}
-
-/** What src/base takes from JavaScript in place of a C library. */
-export function hostImports(memory: () => Uint8Array): WebAssembly.ModuleImports {
+/** The clock, and the little of WASI that the C library links: an empty environment, and no files. */
+export function hostImports(memory: () => DataView): WebAssembly.Imports {
+  const BAD_DESCRIPTOR = 8;
+  const noFile = () => BAD_DESCRIPTOR;
   return {
-    now: () => performance.now() / 1000,
-    log: Math.log,
-    log2: Math.log2,
-    format(out: number, room: number, value: number, fixed: number, precision: number) {
-      const text = fixed ? value.toFixed(precision) : String(Number(value.toPrecision(precision || 1)));
-      return new TextEncoder().encodeInto(text, memory().subarray(out, out + room)).written;
+    host: { now: () => performance.now() / 1000 },
+    wasi_snapshot_preview1: {
+      environ_sizes_get(count: number, bytes: number) {
+        for (const at of [count, bytes]) memory().setUint32(at, 0, true);
+        return 0;
+      },
+      environ_get: () => 0,
+      fd_close: noFile,
+      fd_seek: noFile,
+      fd_write: noFile,
+      proc_exit(code: number) {
+        throw new Error(`the core stopped with code ${code}`);
+      },
     },
   };
 }

@@ -60,7 +60,7 @@ export const saveSafetensors = checked("saveSafetensors", { tensors: ANYTHING, "
   const context = values[0]?.context ?? current();
   const lists = [[...byName.keys()], Object.keys(metadata), Object.values(metadata)];
   const head = withStrings(context, lists, ([names, keys, texts]) => {
-    const options = pointers([16, lists[1].length, keys, texts]); // a tnw_save_options
+    const options = pointers([lists[1].length, keys, texts]); // a tnw_save_options
     return withHandles(values, (_, handles) =>
       header(context, "safetensors_header", context.handle, names, pointers(handles), handles.length, options), context);
   });

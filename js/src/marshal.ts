@@ -15,10 +15,10 @@ export function int64(value: number | bigint): bigint {
 export const int64s = (values: readonly (number | bigint)[]) => BigInt64Array.from(values, int64);
 export const pointers = (handles: readonly number[]) => Uint32Array.from(handles);
 
-/** An options struct. After its size come fields: b for bool, i for 32 bits, l for 64, d for double. */
+/** An options struct. Its fields are b for bool, i for 32 bits, l for 64, d for double. */
 export function struct(layout: string, ...values: (number | boolean)[]): Uint8Array {
-  const view = new DataView(new ArrayBuffer(8 + 8 * layout.length));
-  let end = 4;
+  const view = new DataView(new ArrayBuffer(8 * layout.length));
+  let end = 0;
   [...layout].forEach((kind, i) => {
     const size = kind === "b" ? 1 : kind === "i" ? 4 : 8;
     const at = Math.ceil(end / size) * size;
@@ -29,9 +29,7 @@ export function struct(layout: string, ...values: (number | boolean)[]): Uint8Ar
     else view.setFloat64(at, value, true);
     end = at + size;
   });
-  const size = Math.ceil(end / 8) * 8;
-  view.setUint32(0, size, true);
-  return new Uint8Array(view.buffer, 0, size);
+  return new Uint8Array(view.buffer);
 }
 
 /** The position of `name` among `names`, which is its value in a C enum. */

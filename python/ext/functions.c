@@ -15,30 +15,18 @@
 
 /* Python passes two integers for each pair. */
 #define CONV(i)                                                                                    \
-    &(tnw_conv_options){sizeof(tnw_conv_options),                                                  \
-                        PAIR(i),                                                                   \
-                        PAIR((i) + 1),                                                             \
-                        PAIR((i) + 2),                                                             \
-                        PAIR((i) + 3),                                                             \
-                        LONG((i) + 4)}
+    &(tnw_conv_options){PAIR(i), PAIR((i) + 1), PAIR((i) + 2), PAIR((i) + 3), LONG((i) + 4)}
 #define POOL(i)                                                                                    \
     LONG_AT(i, 0), LONG_AT(i, 1), &(tnw_pool_options) {                                            \
-        sizeof(tnw_pool_options), PAIR((i) + 1), PAIR((i) + 2), PAIR((i) + 3), INT((i) + 4),       \
-            INT((i) + 5), LONG((i) + 6)                                                            \
+        PAIR((i) + 1), PAIR((i) + 2), PAIR((i) + 3), INT((i) + 4), INT((i) + 5), LONG((i) + 6)     \
     }
 #define LONG_AT(i, j) c.args[i].integers[j]
 #define REDUCTION(i) (tnw_reduction) c.args[i].integer
 #define ENTROPY(i)                                                                                 \
-    &(tnw_cross_entropy_options){sizeof(tnw_cross_entropy_options), T((i) + 3), REDUCTION(i),      \
-                                 LONG((i) + 1), DOUBLE((i) + 2)}
+    &(tnw_cross_entropy_options){T((i) + 3), REDUCTION(i), LONG((i) + 1), DOUBLE((i) + 2)}
 #define ATTENTION(i)                                                                               \
-    &(tnw_attention_options){sizeof(tnw_attention_options),                                        \
-                             INT(i),                                                               \
-                             INT((i) + 1),                                                         \
-                             DOUBLE((i) + 2),                                                      \
-                             DOUBLE((i) + 3),                                                      \
-                             VARIABLE((i) + 4),                                                    \
-                             T((i) + 5)}
+    &(tnw_attention_options){INT(i),          INT((i) + 1),      DOUBLE((i) + 2),                  \
+                             DOUBLE((i) + 3), VARIABLE((i) + 4), T((i) + 5)}
 
 /* The name, the signature as in core.h, and the C arguments. */
 /* clang-format off */

@@ -20,7 +20,7 @@ static PyObject *sgd_new(PyObject *Py_UNUSED(module), PyObject *const *args, Py_
     if (!begin_call(&c, "Wdddb", args, count))
         return NULL;
     const argument *a = c.args;
-    tnw_sgd_options options = {sizeof options, a[4].integer != 0, a[2].real, a[3].real};
+    tnw_sgd_options options = {a[4].integer != 0, a[2].real, a[3].real};
     return finish_new(&c, tnw_sgd_new(c.device->ctx, a->variables, a->count, a[1].real, &options));
 }
 
@@ -29,7 +29,7 @@ static PyObject *adamw_new(PyObject *Py_UNUSED(module), PyObject *const *args, P
     if (!begin_call(&c, "Wddddd", args, count))
         return NULL;
     const argument *a = c.args;
-    tnw_adamw_options options = {sizeof options, a[2].real, a[3].real, a[4].real, a[5].real};
+    tnw_adamw_options options = {a[2].real, a[3].real, a[4].real, a[5].real};
     return finish_new(&c,
                       tnw_adamw_new(c.device->ctx, a->variables, a->count, a[1].real, &options));
 }

@@ -30,7 +30,7 @@ tnw_status twi_vfail(twi_error *error, tnw_status code, const char *format, va_l
     va_copy(again, args);
     error->code = code;
     int length = vsnprintf(error->message, sizeof error->message, format, args);
-    if (TWI_NATIVE && length >= (int)sizeof error->message)
+    if (length >= (int)sizeof error->message)
         keep_both_ends(error, format, again);
     va_end(again);
     return code;

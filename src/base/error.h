@@ -28,7 +28,7 @@ static inline tnw_status twi_out_of_memory(twi_error *error) {
     return TNW_ERROR_MEMORY;
 }
 
-/* In `if`, this keeps what a browser never reaches out of its download. */
+/* For differences of platform: a browser cannot block, and has another WebGPU runtime. */
 #ifdef __wasm__
 #define TWI_NATIVE 0
 #define TWI_THREAD_LOCAL

@@ -54,15 +54,3 @@ void twi_arena_free(twi_arena *arena) {
         arena->block = previous;
     }
 }
-
-bool twi_read_options(void *options, const void *given) {
-    if (!given)
-        return true;
-    size_t ours = *(const size_t *)options;
-    size_t theirs = *(const size_t *)given;
-    if (TWI_NATIVE && theirs <= sizeof(size_t)) /* JavaScript always sets it. */
-        return false;
-    size_t shared = ours < theirs ? ours : theirs;
-    memcpy((size_t *)options + 1, (const size_t *)given + 1, shared - sizeof(size_t));
-    return true;
-}

@@ -32,10 +32,6 @@ typedef struct twi_arena {
 void *twi_arena_alloc(twi_arena *arena, size_t bytes);
 void twi_arena_free(twi_arena *arena);
 
-/* Fills `options`, which holds the defaults, from a caller's struct of this or another version.
- * Both start with their size. False if the caller's size was never set. */
-bool twi_read_options(void *options, const void *given);
-
 static inline int64_t twi_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t twi_max(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t twi_abs(int64_t a) { return a < 0 ? -a : a; }

@@ -1,9 +1,7 @@
-/* WebAssembly has no files and no environment. */
+/* WebAssembly has no files. */
 #include "base/system.h"
 
 #ifdef __wasm__
-
-#include <stdlib.h>
 
 static tnw_status refuse(twi_error *error) {
     return twi_fail(error, TNW_ERROR_UNSUPPORTED, "WebAssembly has no files: use bytes in memory");
@@ -45,12 +43,6 @@ void twi_make_folders_for(const char *path) { (void)path; }
 tnw_status twi_remove_file(const char *path, twi_error *error) {
     (void)path;
     return refuse(error);
-}
-
-/* The C library's would import WASI. */
-char *getenv(const char *name) {
-    (void)name;
-    return NULL;
 }
 
 #endif

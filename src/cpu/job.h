@@ -31,7 +31,7 @@ static inline void *twi_worker_memory(const twi_job *job, int worker) {
 /* For the loops of a task that has no bound on its length: whether to give up before turn number
  * `turn`. It asks every `period` turns, which should take some milliseconds at most. */
 static inline bool twi_gives_up(const twi_job *job, int worker, int64_t turn, int64_t period) {
-    return TWI_NATIVE && turn % period == period - 1 && twi_task_should_stop(job->threads, worker);
+    return turn % period == period - 1 && twi_task_should_stop(job->threads, worker);
 }
 
 /* How a family of kernels runs. The order of every sum follows from the kernel alone, never from

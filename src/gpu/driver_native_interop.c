@@ -10,7 +10,7 @@ tnw_status twi_gpu_adopt(WGPUAdapter adapter, WGPUDevice device, twi_backend **b
     *backend = &gpu->base;
     twi_error *failure = &gpu->base.failure;
     /* Choosing the only adapter checks its limits, as for a device of our own. */
-    tnw_options options = {.size = sizeof options, .device = "gpu"};
+    tnw_options options = {.device = "gpu"};
     if (twi_driver_adopt(adapter, device, &gpu->driver, failure) == TNW_OK &&
         twi_choose_adapter(gpu->driver->adapters, 1, &options, &gpu->base.info, failure) == TNW_OK)
         twi_gpu_ready(gpu);

@@ -79,7 +79,7 @@ tnw_status twi_tuned_locate(twi_gpu *gpu, twi_error *error) {
 void twi_tuned_load(twi_gpu *gpu) {
     twi_error ignored;
     twi_input file;
-    if (!TWI_NATIVE || !gpu->tuner->path.length ||
+    if (!gpu->tuner->path.length ||
         twi_input_open(gpu->tuner->path.chars, &file, &ignored) != TNW_OK)
         return;
     size_t size = (size_t)file.size;
@@ -102,7 +102,7 @@ static tnw_status save_text(const char *path, const twi_text *text, twi_error *e
 
 void twi_tuned_save(twi_gpu *gpu) {
     twi_tuner *tuner = gpu->tuner;
-    if (!TWI_NATIVE || !tuner->path.length)
+    if (!tuner->path.length)
         return;
     twi_tuned_load(gpu); /* Another process may have added results. */
     twi_text text = {0};
@@ -119,7 +119,7 @@ tnw_status twi_tuned_clear(twi_gpu *gpu, twi_error *error) {
     const twi_text *path = &gpu->tuner->path;
     twi_error cause;
     twi_tuned_forget(gpu);
-    if (TWI_NATIVE && path->length && twi_remove_file(path->chars, &cause) != TNW_OK)
+    if (path->length && twi_remove_file(path->chars, &cause) != TNW_OK)
         return twi_fail(error, cause.code, "tune: %s: %s", path->chars, cause.message);
     return TNW_OK;
 }

@@ -41,7 +41,7 @@ static tnw_status save(twi_checkpoint *c, const char *path) {
     for (int i = 0; i < c->count; i++)
         values[i] = c->entries[i].variable->value;
     TWI_TRY(tnw_eval(values, c->count));
-    tnw_save_options options = {sizeof options, 1, keys, texts};
+    tnw_save_options options = {1, keys, texts};
     keys[0] = TWI_CHECKPOINT_KEY;
     texts[0] = TWI_CHECKPOINT_VERSION;
     for (int i = 0; i < c->count; i++) {

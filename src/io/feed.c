@@ -91,7 +91,7 @@ tnw_status twi_feed_upload(tnw_upload *upload, const tnw_file *file, const tnw_f
     }
     piece p = {.file = file, .tensor = tensor};
     p.most = tnw_dtype_bytes(tensor->dtype, TWI_UPLOAD_PIECE_ELEMENTS);
-    if (TWI_NATIVE && twi_upload_place(upload)) {
+    if (twi_upload_place(upload)) {
         feed_in_place(upload, &p);
     } else {
         size_t first = size_of(&p);

@@ -53,8 +53,7 @@ void tnw_file_close(tnw_file *file) {
     if (!file || file == &no_memory)
         return;
     twi_header_free(&file->header);
-    if (TWI_NATIVE)
-        twi_close_shards(file);
+    twi_close_shards(file);
     free(file);
 }
 

@@ -193,9 +193,7 @@ static tnw_status check_tensors(const contents *file, const char *const *names, 
 
 static tnw_status make_safetensors_header(contents *file, const char *const *names,
                                           const tnw_save_options *given, twi_error *error) {
-    tnw_save_options options = TNW_SAVE_OPTIONS_INIT;
-    if (!twi_read_options(&options, given))
-        return twi_fail(error, TNW_ERROR_VALUE, "save: start from TNW_SAVE_OPTIONS_INIT");
+    tnw_save_options options = given ? *given : (tnw_save_options)TNW_SAVE_OPTIONS_INIT;
     TWI_TRY(check_metadata(&options, error));
     TWI_TRY(check_tensors(file, names, error));
     tnw_file_tensor *entries = calloc((size_t)file->count + 1, sizeof *entries);

@@ -151,7 +151,7 @@ tnw_status twi_file_read(const tnw_file *file, uint64_t offset, void *out, size_
     if (bytes && !file->shards.count)
         memcpy(out, file->data + offset, bytes);
     uint64_t end = offset + bytes;
-    for (size_t i = 0; TWI_NATIVE && i < file->shards.count; i++) {
+    for (size_t i = 0; i < file->shards.count; i++) {
         const twi_shard *shard = &file->shards.items[i];
         int64_t from = twi_max((int64_t)offset, (int64_t)shard->start);
         int64_t to = twi_min((int64_t)end, (int64_t)(shard->start + shard->input.size));

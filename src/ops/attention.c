@@ -197,12 +197,11 @@ static tnw_tensor *fused_attention(tnw_tensor *const *inputs, int count,
 tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
                                              tnw_tensor *mask,
                                              const tnw_attention_options *options) {
-    tnw_attention_options o = TNW_ATTENTION_OPTIONS_INIT;
-    bool has_options = twi_read_options(&o, options);
+    tnw_attention_options o =
+        options ? *options : (tnw_attention_options)TNW_ATTENTION_OPTIONS_INIT;
     TWI_REQUIRE("attention", query, key, value, mask ? mask : query,
                 o.causal_offset ? o.causal_offset : query);
-    const char *fault = has_options ? attention_fault(query, key, value)
-                                    : "start the options from TNW_ATTENTION_OPTIONS_INIT";
+    const char *fault = attention_fault(query, key, value);
     fault = fault ? fault : options_fault(&o);
     if (fault)
         return twi_refuse(twi_context_of(query), TNW_ERROR_VALUE,

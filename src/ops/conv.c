@@ -152,12 +152,10 @@ static tnw_tensor *layer(const char *name, int dims, bool transposed, tnw_tensor
                          tnw_tensor *weight, tnw_tensor *bias, const tnw_conv_options *given) {
     TWI_REQUIRE(name, x, weight, bias ? bias : x);
     tnw_context *ctx = twi_context_of(x);
-    tnw_conv_options o = TNW_CONV_OPTIONS_INIT;
+    tnw_conv_options o = given ? *given : (tnw_conv_options)TNW_CONV_OPTIONS_INIT;
     bool batched = x->shape.rank == dims + 2;
     const char *fault = NULL;
-    if (!twi_read_options(&o, given))
-        fault = "start the options from TNW_CONV_OPTIONS_INIT";
-    else if (weight->shape.rank != dims + 2 || (!batched && x->shape.rank != dims + 1))
+    if (weight->shape.rank != dims + 2 || (!batched && x->shape.rank != dims + 1))
         fault = "a rank is wrong";
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_tensor *image = batched ? x : tnw_expand_dims(x, 0);

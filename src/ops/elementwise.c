@@ -140,15 +140,6 @@ static tnw_tensor *elementwise(twi_op op, tnw_tensor *const *args) {
     return tnw_scope_return(scope, op_node(op, args, dtype, &shape));
 }
 
-#ifdef __wasm__
-/* JavaScript reaches every op through this one export, by its index in tnw_op_name. */
-__attribute__((export_name("twi_web_op"))) tnw_tensor *twi_web_op(twi_op op, tnw_tensor *a,
-                                                                  tnw_tensor *b, tnw_tensor *c);
-tnw_tensor *twi_web_op(twi_op op, tnw_tensor *a, tnw_tensor *b, tnw_tensor *c) {
-    return elementwise(op, (tnw_tensor *[3]){a, b, c});
-}
-#endif
-
 #define DEFINE_1(id, name)                                                                         \
     tnw_tensor *tnw_##name(tnw_tensor *x) { return elementwise(TWI_OP_##id, (tnw_tensor *[3]){x}); }
 #define DEFINE_2(id, name)                                                                         \

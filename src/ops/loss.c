@@ -113,11 +113,10 @@ static const char *fault_of(const tnw_tensor *logits, const tnw_tensor *target,
 
 tnw_tensor *tnw_cross_entropy(tnw_tensor *logits, tnw_tensor *target,
                               const tnw_cross_entropy_options *options) {
-    tnw_cross_entropy_options o = TNW_CROSS_ENTROPY_OPTIONS_INIT;
-    bool valid = twi_read_options(&o, options);
-    TWI_REQUIRE("cross_entropy", logits, target, valid && o.weight ? o.weight : logits);
-    const char *fault = valid ? fault_of(logits, target, &o)
-                              : "start the options from TNW_CROSS_ENTROPY_OPTIONS_INIT";
+    tnw_cross_entropy_options o =
+        options ? *options : (tnw_cross_entropy_options)TNW_CROSS_ENTROPY_OPTIONS_INIT;
+    TWI_REQUIRE("cross_entropy", logits, target, o.weight ? o.weight : logits);
+    const char *fault = fault_of(logits, target, &o);
     if (fault)
         return twi_refuse(twi_context_of(logits), TNW_ERROR_VALUE,
                           "cross_entropy: logits %s, target %s: %s", TWI_SHOW(&logits->shape),

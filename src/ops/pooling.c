@@ -13,8 +13,8 @@ typedef struct pooling {
 static const char *plan_pooling(pooling *p, const tnw_tensor *x, const tnw_pool_options *given) {
     const int64_t most = 1 << 20;
     tnw_pool_options *o = &p->o;
-    if (!twi_read_options(o, given))
-        return "start the options from TNW_POOL_OPTIONS_INIT";
+    if (given)
+        *o = *given;
     if (x->shape.rank != 3 && x->shape.rank != 4)
         return "its rank must be 3 or 4";
     for (int d = 0; d < 2; d++) {

@@ -67,9 +67,7 @@ tnw_context *twi_context_on(twi_backend *backend, const twi_error *error) {
     return ctx;
 }
 
-static tnw_status read_options(tnw_options *options, const tnw_options *given, twi_error *error) {
-    if (!twi_read_options(options, given))
-        return twi_fail(error, TNW_ERROR_VALUE, "open: start the options from TNW_OPTIONS_INIT");
+static tnw_status read_options(tnw_options *options, twi_error *error) {
     if ((unsigned)options->power > TNW_POWER_LOW)
         return twi_fail(error, TNW_ERROR_VALUE, "open: unknown power preference %d",
                         (int)options->power);
@@ -101,11 +99,11 @@ tnw_future *tnw_open_async(const tnw_options *given, tnw_context **out) {
     if (ctx == &no_memory_context)
         return twi_future_begin(ctx);
     tnw_future *future = twi_future_new(ctx);
-    tnw_options options = TNW_OPTIONS_INIT;
+    tnw_options options = given ? *given : (tnw_options)TNW_OPTIONS_INIT;
     twi_error error;
     if (future->complete)
         ctx->not_open = future->error;
-    else if (read_options(&options, given, &error) != TNW_OK)
+    else if (read_options(&options, &error) != TNW_OK)
         on_opened(future, &error);
     else
         TWI_IN_DEFAULT_MODE(open_device(ctx, &options, future));

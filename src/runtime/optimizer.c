@@ -22,9 +22,7 @@ static tnw_status check_setting(const char *name, double value, double limit, tw
 }
 
 static tnw_status read_sgd(tnw_optimizer *o, const tnw_sgd_options *given, twi_error *error) {
-    o->sgd = (tnw_sgd_options)TNW_SGD_OPTIONS_INIT;
-    if (!twi_read_options(&o->sgd, given))
-        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: start from TNW_SGD_OPTIONS_INIT");
+    o->sgd = given ? *given : (tnw_sgd_options)TNW_SGD_OPTIONS_INIT;
     o->moments = o->sgd.momentum != 0;
     if (o->sgd.nesterov && !o->moments)
         return twi_fail(error, TNW_ERROR_VALUE, "optimizer: nesterov needs momentum");
@@ -33,9 +31,7 @@ static tnw_status read_sgd(tnw_optimizer *o, const tnw_sgd_options *given, twi_e
 }
 
 static tnw_status read_adamw(tnw_optimizer *o, const tnw_adamw_options *given, twi_error *error) {
-    o->adamw = (tnw_adamw_options)TNW_ADAMW_OPTIONS_INIT;
-    if (!twi_read_options(&o->adamw, given))
-        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: start from TNW_ADAMW_OPTIONS_INIT");
+    o->adamw = given ? *given : (tnw_adamw_options)TNW_ADAMW_OPTIONS_INIT;
     o->is_adamw = true;
     o->moments = 2;
     TWI_TRY(check_setting("beta1", o->adamw.beta1, 1, error));

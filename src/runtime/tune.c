@@ -44,7 +44,7 @@ static void make_plan(job *j, bool whole) {
 
 static void end_job(job *j) {
     tnw_future *future = j->future;
-    twi_error error = !TWI_NATIVE || j->error.code ? j->error : tuner_of(future->ctx)->unsaved;
+    twi_error error = j->error.code ? j->error : tuner_of(future->ctx)->unsaved;
     twi_plan_free(&j->plan);
     for (int i = 0; i < j->count; i++)
         twi_unref(j->tensors[i]);

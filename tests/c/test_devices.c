@@ -124,14 +124,6 @@ static void gpu_and_cpu_mix_only_through_to_device(void) {
     EXPECT_VALUES(tnw_add(x, tnw_to_device(y, gpu)), -1, -2);
 }
 
-static void options_need_their_size(void) {
-    tnw_options options = {0};
-    tnw_context *ctx = tnw_open(&options);
-    CHECK_INT(tnw_context_status(ctx), TNW_ERROR_VALUE);
-    CHECK_CONTAINS(tnw_last_error(ctx), "TNW_OPTIONS_INIT");
-    tnw_close(ctx);
-}
-
 typedef struct variable {
     const char *name;
     char value[256];
@@ -242,7 +234,7 @@ CHECK_MAIN(CASE(gpu_adapters_are_listed_with_their_limits),
            CASE(the_default_is_a_hardware_gpu_or_else_the_cpu),
            CASE(hardware_is_found_behind_a_software_adapter),
            CASE(asking_for_a_gpu_never_gives_the_cpu), CASE(gpu_and_cpu_mix_only_through_to_device),
-           CASE(options_need_their_size), CASE(the_environment_chooses_unless_the_options_do),
+           CASE(the_environment_chooses_unless_the_options_do),
            CASE(cpu_threads_follow_the_options_then_the_environment),
            CASE(cpu_threads_default_to_the_usable_processors),
            CASE(cpu_takes_the_best_instruction_set_unless_told))

@@ -184,8 +184,6 @@ static void refused_saves_keep_the_old_file(void) {
     for (size_t i = 0; i < COUNT(cases); i++)
         expect_failure(ctx, tnw_save_safetensors(ctx, path, cases[i], pair, 2, NULL),
                        TNW_ERROR_VALUE, cases[i][2]);
-    expect_failure(ctx, tnw_save_safetensors(ctx, path, NULL, NULL, 0, &(tnw_save_options){0}),
-                   TNW_ERROR_VALUE, "TNW_SAVE_OPTIONS_INIT");
     EXPECT_VALUES(tnw_load(ctx, path, NULL), 1, 2);
 }
 

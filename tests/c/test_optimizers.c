@@ -15,9 +15,9 @@ typedef struct recipe {
 } recipe;
 
 static const recipe recipes[] = {{false, TNW_SGD_OPTIONS_INIT},
-                                 {false, {sizeof(tnw_sgd_options), false, 0.9, 0.1}},
-                                 {false, {sizeof(tnw_sgd_options), true, 0.8, 0}},
-                                 {true, .adamw = {sizeof(tnw_adamw_options), 0, 0.9, 0.1, 0.3}},
+                                 {false, {false, 0.9, 0.1}},
+                                 {false, {true, 0.8, 0}},
+                                 {true, .adamw = {0, 0.9, 0.1, 0.3}},
                                  {true, .adamw = TNW_ADAMW_OPTIONS_INIT}};
 static const recipe *const plain_adamw = &recipes[COUNT(recipes) - 1];
 

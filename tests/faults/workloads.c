@@ -280,8 +280,7 @@ static void save_and_load(outcome *o) {
     tnw_tensor *tensors[] = {data(o, 1, TNW_SHAPE(2, 3)), data(o, 2, TNW_SHAPE(4))};
     if (TRY_TWICE(o, tnw_save_npy(tensors[0], o->path)))
         note_tensor(o, tnw_load(o->ctx, o->path, NULL));
-    tnw_save_options options = {.size = sizeof options,
-                                .metadata_count = 1,
+    tnw_save_options options = {.metadata_count = 1,
                                 .metadata_keys = (const char *[]){"k"},
                                 .metadata_values = (const char *[]){"v"}};
     const char *names[] = {"a", "b"};

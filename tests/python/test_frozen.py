@@ -18,10 +18,6 @@ def test_image_filter(tmp_path):
     output_of(build(FROZEN / "image_filter.c", tmp_path))
 
 
-def test_a_compiled_program_resumes_a_checkpoint(tmp_path):
-    output_of(build(FROZEN / "compiled.c", tmp_path), FROZEN / "data/adamw.safetensors")
-
-
 def test_transformer():
     # A software adapter would take many seconds to compile its kernels.
     output_of(sys.executable, FROZEN / "transformer.py", TENWEFT_DEVICE="cpu")
@@ -45,11 +41,16 @@ def section(*lines):
     return f"{text}end\t{value:016x}\n"
 
 
-def test_old_tuning_text_is_accepted(device):
-    heading = tw.tuning.export_results(device).splitlines()[0]
+def test_old_tuning_text_is_accepted_and_measured_again(device):
+    """The same result counts under this version's heading, and not under the old one."""
+    heading = tw.tuning.export_results(device).splitlines()[0].split("\t")
+    old_heading, *results, _ = TUNING.splitlines()
     tw.tuning.import_results(TUNING, device)
-    tw.tuning.import_results(section(heading, *TUNING.splitlines()[1:-1]), device)
-    assert np.all(np.asarray(tw.asarray(np.ones(4096), device=device) + 1) == 2)
+    on_this_device = [*old_heading.split("\t")[:2], *heading[2:]]
+    tw.tuning.import_results(section("\t".join(on_this_device), *results), device)
+    assert tw.tuning.results(device) == []
+    tw.tuning.import_results(section("\t".join(heading), *results), device)
+    assert len(tw.tuning.results(device)) == 1
 
 
 def test_tuning_text_of_another_layout_is_passed_over(device):

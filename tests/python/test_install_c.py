@@ -17,7 +17,7 @@ from installing import VERSION, commit_all, copy_sources, run
 TOOLS = Path(sys.executable).parent
 CMAKE = TOOLS / "cmake"
 MAJOR = int(VERSION.partition(".")[0])
-SONAME = f"libtenweft.so.{MAJOR}"
+SONAME = f"libtenweft.so.{VERSION}"
 ANSWER = f"{VERSION} 1234\n"
 PROGRAMS = {"app": True, "app_static": False, "c/c_shared": True, "c/c_static": False}  # Shared?
 

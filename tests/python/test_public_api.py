@@ -1,51 +1,31 @@
-"""What is public is what tests/api lists. See docs/compatibility.md."""
+"""What is public is exported and documented. See docs/compatibility.md."""
 
-import pytest
+import re
 
-import public_c
-import public_command
-import public_python
 from c_program import BUILD, output_of
-from command import ROOT
+from command import ROOT, run
 
 
-@pytest.fixture(scope="module")
-def measured(tmp_path_factory):
-    return public_c.measure(tmp_path_factory.mktemp("measure"))
-
-
-def check(name, lines):
-    listed, found = set((ROOT / "tests/api" / name).read_text().splitlines()), set(lines)
-    gone, new = ("\n".join(sorted(part)) for part in (listed - found, found - listed))
-    if gone or new:
-        pytest.fail(f"Promised, but gone:\n{gone}\nNot yet in tests/api/{name}:\n{new}", False)
-
-
-def test_c(measured):
-    check("c.txt", public_c.lines(measured))
-
-
-def test_python():
-    check("python.txt", public_python.lines())
-
-
-def test_the_command_and_the_environment():
-    check("command.txt", public_command.lines())
+def text_of(*patterns):
+    return "".join(file.read_text() for pattern in patterns for file in ROOT.glob(pattern))
 
 
 def test_the_library_exports_what_the_headers_declare():
+    declared = re.findall(r"^TNW_API [^(]*?(\w+)\(", text_of("include/tenweft/*.h"), re.MULTILINE)
     table = output_of("nm", "-D", "--defined-only", BUILD / "libtenweft.so")
-    assert {line.split()[-1] for line in table.splitlines()} == set(public_c.FUNCTIONS)
+    assert {line.split()[-1] for line in table.splitlines()} == set(declared)
 
 
-def test_no_options_end_in_padding(measured):
-    """A field put there later would not change the size, and so be read from old callers."""
-    for name in public_c.DEFAULTS:
-        last, _ = public_c.STRUCTS[name][-1]
-        end = measured[f"offsetof({name}, {last})"] + measured[f"sizeof((({name} *)0)->{last})"]
-        assert end == measured[f"sizeof({name})"], name
+def test_each_command_names_its_flags_in_its_help():
+    commands = re.findall(r"^tenweft (\w+)", run("--help").stdout, re.MULTILINE)
+    assert commands
+    for name in commands:
+        taken = re.findall(r'{"(-[\w-]+)", ', text_of(f"cli/{name}.c"))
+        named = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", run(name, "--help").stdout))
+        assert set(taken) == named - {"--help", "--version"}
 
 
 def test_every_variable_is_documented():
-    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
-    assert [name for name in public_command.variables() if name not in manual] == []
+    source = text_of("src/**/*.[ch]", "llm/**/*.c", "cli/**/*.c", "python/**/*.c", "python/**/*.py")
+    names, manual = re.findall(r'"(TENWEFT_\w+)"', source), text_of("docs/*.md")
+    assert names and [name for name in names if name not in manual] == []

@@ -47,10 +47,7 @@ VECTOR_INLINE vu fold_quads(const char *row, size_t bytes, combiner combine) {
 }
 
 VECTOR_INLINE vu fold_long_row(const char *row, size_t bytes, combiner combine) {
-    /* Only with floats does the order matter, or the latency enough to lengthen a download. */
-    bool by_quads = TWI_NATIVE || combine == sum_floats || combine == multiply_floats ||
-                    combine == least_float || combine == greatest_float;
-    size_t quads = by_quads ? bytes - bytes % (4 * sizeof(vu)) : 0;
+    size_t quads = bytes - bytes % (4 * sizeof(vu));
     vu total = quads ? fold_quads(row, quads, combine) : load_u(row);
     size_t at = quads ? quads : sizeof(vu);
     for (; at + sizeof(vu) <= bytes; at += sizeof(vu))

@@ -41,13 +41,8 @@ VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
         }
     }
     const float *end = a + p->depth;
-    if (TWI_NATIVE || rows == TWI_PANEL_ROWS) {
-        _Pragma("GCC unroll 2") for (; a < end; a++, b += PANEL_COLS) {
-            add_line(sums, a, a_pitch, b, rows, vectors);
-        }
-    } else {
-        for (; a < end; a++, b += PANEL_COLS)
-            add_line(sums, a, a_pitch, b, rows, vectors);
+    _Pragma("GCC unroll 2") for (; a < end; a++, b += PANEL_COLS) {
+        add_line(sums, a, a_pitch, b, rows, vectors);
     }
     const bool adds = p->adds;
     UNROLLED for (int r = 0; r < rows; r++) {
@@ -63,14 +58,9 @@ VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
 #else
 #define EACH_WIDTH(X, rows) X(rows, 1) X(rows, 2)
 #endif
-#if TWI_NATIVE
 #define EACH_SHAPE(X)                                                                              \
     EACH_WIDTH(X, 1)                                                                               \
     EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6)
-#else
-/* WebAssembly is downloaded, so fewer shapes serve the edges. */
-#define EACH_SHAPE(X) X(1, 2) X(2, 2) X(4, 2) X(6, 1) X(6, 2)
-#endif
 
 #define DEFINE_PANEL(rows, vectors)                                                                \
     static void panel_##rows##_##vectors(const twi_product *p) { multiply_panel(p, rows, vectors); }
@@ -98,15 +88,12 @@ static void multiply(const twi_product *whole) {
     twi_product p = *whole;
     for (int64_t row = 0; row < whole->rows; row += p.rows) {
         p.rows = twi_min(TWI_PANEL_ROWS, whole->rows - row);
-        if (!TWI_NATIVE && p.rows > 1)
-            p.rows -= p.rows % 2;
         p.a = whole->a + row * p.a_pitch;
         for (int64_t col = 0; col < whole->cols; col += PANEL_COLS) {
             p.cols = twi_min(PANEL_COLS, whole->cols - col);
             p.b = whole->b + col * p.depth;
             p.c = whole->c + row * p.c_pitch + col;
-            int64_t vectors =
-                TWI_NATIVE || p.rows == TWI_PANEL_ROWS ? (p.cols - 1) / LANES + 1 : PANEL_VECTORS;
+            int64_t vectors = (p.cols - 1) / LANES + 1;
             panel_fn panel = panels[p.rows - 1][vectors - 1];
             if (p.cols != vectors * LANES)
                 multiply_ragged(&p, panel);
