@@ -4,7 +4,7 @@ import { loadCore } from "../src/core.ts";
 const F32 = 1;
 const WRITES_ALL = 1;
 const OPTIONS_BYTES = 64;
-const PRESET_AT = 52;
+const PRESET_AT = 44;
 
 export async function requestDevice(features = ["timestamp-query"]) {
   const adapter = await navigator.gpu.requestAdapter();
@@ -20,8 +20,7 @@ export async function start(preset = "auto", device = undefined) {
   const core = await loadCore({ device, wasm: new URL("/dist/tenweft.wasm", location.href) });
   const options = core.allocBytes(new Uint8Array(OPTIONS_BYTES));
   const fields = [
-    [0, PRESET_AT + 4],
-    [4, core.allocString("gpu")],
+    [0, core.allocString("gpu")],
     [PRESET_AT, core.allocString(preset)],
   ];
   for (const [at, value] of fields) core.view.setUint32(options + at, value, true);

@@ -80,7 +80,7 @@ static void views_indexing_and_reductions(void) {
 }
 
 static tnw_conv_options strided(void) {
-    tnw_conv_options o = {sizeof o, {2, 1}, {1, 3}, {1, 2}, {0, 0}, 2};
+    tnw_conv_options o = {{2, 1}, {1, 3}, {1, 2}, {0, 0}, 2};
     return o;
 }
 
@@ -91,7 +91,7 @@ static tnw_tensor *convolution(tnw_tensor *x, tnw_tensor *w) {
 
 static tnw_tensor *transposed_then_pooled(tnw_tensor *x, tnw_tensor *w) {
     tnw_conv_options o = strided();
-    tnw_pool_options p = {sizeof p, {2, 1}, {1, 0}, {1, 1}, true, false, 0};
+    tnw_pool_options p = {{2, 1}, {1, 0}, {1, 1}, true, false, 0};
     return tnw_avg_pool2d(tnw_conv_transpose2d(x, w, NULL, &o), 3, 2, &p);
 }
 
