@@ -35,7 +35,7 @@ class Optimizer:
         self._state = {name.removeprefix("optimizer."): x for name, x in state.items()}
 
     def step(self, grads: Any) -> None:
-        """Update the parameters in place, given their gradients in a like tree, or change nothing."""
+        """Update the parameters in place, given gradients in a like tree, or change nothing."""
         given = leaves_like(self._params, grads, "the gradients")
         if differentiating():
             refuse_differentiated("an optimiser's step", *leaves((self._params, given)))

@@ -290,7 +290,8 @@ def test_an_assignment_that_does_not_fit_is_undone(tmp_path):
     v, other = (tw.Variable(tw.ones((), device=device)) for _ in range(2))
     x = tw.ones((2048, 4), device=device)
     tw.set_memory_budget(8 << 20, device)
-    for use in (v.tolist, lambda: tw.save_checkpoint(tmp_path / "c.safetensors", [v, other])):
+    both = [v, other]
+    for use in (v.tolist, lambda: tw.save_checkpoint(tmp_path / "c.safetensors", both)):
         before = float(v)
         v += 1
         v += tw.mean(tw.sort(x @ x.T))

@@ -3,7 +3,6 @@
 import runpy
 import sys
 
-import numpy as np
 import pytest
 
 import tenweft as tw
