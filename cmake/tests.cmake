@@ -43,9 +43,12 @@ function(tenweft_add_gpu_runs program)
     endif()
     if(NOT TENWEFT_SANITIZE) # Presets change the shaders, which no sanitizer sees.
         tenweft_add_run(${program} gpu.portable TENWEFT_PRESET=portable)
-        tenweft_add_run(${program} gpu.mobile TENWEFT_PRESET=mobile)
         # In turn, so that each finds most of its shaders in the driver's cache.
         set_tests_properties(${program}.gpu.portable PROPERTIES DEPENDS ${program}.gpu)
+    endif()
+    # Smaller workgroups make every shader anew. The Python tests run each op with them.
+    if(NOT TENWEFT_SANITIZE AND program MATCHES "custom|matmul|reduce|settings|strategies|variants")
+        tenweft_add_run(${program} gpu.mobile TENWEFT_PRESET=mobile)
         set_tests_properties(${program}.gpu.mobile PROPERTIES DEPENDS ${program}.gpu.portable)
     endif()
 endfunction()

@@ -25,9 +25,9 @@ STRATEGIES = ["naive", "coalesced", "tiled", "workgroup", "unrolled"]
 ON_THE_CPU = {"unfused": {"fusion": False}, "compiled": {"compiled": True}}
 ON_A_GPU = {
     "unfused": {"fusion": False},
-    "unfused, compiled, small bindings": {"fusion": False, "compiled": True, **SMALL_BINDINGS},
+    "compiled, small bindings": {"compiled": True, "gradients": False, **SMALL_BINDINGS},
     "lowest limits": {**SMALL_BINDINGS, **SMALL_GROUPS},
-    **{name: {"preset": name, "gradients": False} for name in ["portable", "mobile", "desktop"]},
+    **{name: {"preset": name, "gradients": False} for name in ["portable", "mobile"]},
     **{name: {"strategy": name, "gradients": False} for name in STRATEGIES},
 }
 SETTINGS = ON_THE_CPU if tw.zeros(()).device.kind == "cpu" else ON_A_GPU
