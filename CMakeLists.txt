@@ -28,7 +28,7 @@ endif()
 
 # ---- The library ----
 
-file(GLOB shaders CONFIGURE_DEPENDS src/wgsl/library/*.wgsl src/wgsl/skeletons/*.wgsl)
+file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/*.wgsl)
 # Rewritten only when the list changes, so that removing a shader also embeds anew.
 file(CONFIGURE OUTPUT shaders.txt CONTENT "${shaders}")
 add_custom_command(
@@ -38,16 +38,17 @@ add_custom_command(
     DEPENDS ${shaders} ${PROJECT_BINARY_DIR}/shaders.txt cmake/embed_wgsl.cmake
     VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(REMOVE_ITEM sources ${simd_sources})
 set(webgpu_library "")
 if(for_wasm)
-    list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver_native)[^/]*$")
+    list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver/native)/")
 elseif(TENWEFT_WEBGPU)
-    list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver_web)[^/]*$")
+    list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver/web)/")
     set(webgpu_library tenweft_wgpu)
 else()
-    list(FILTER sources EXCLUDE REGEX "/src/gpu/[^/]*$")
-    file(GLOB stand_ins CONFIGURE_DEPENDS src/gpu/absent*.c)
+    list(FILTER sources EXCLUDE REGEX "/src/gpu/")
+    file(GLOB stand_ins CONFIGURE_DEPENDS src/gpu/absent/*.c)
     list(APPEND sources ${stand_ins} src/gpu/choice.c src/gpu/device_list.c)
 endif()
 add_library(tenweft_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/embedded_wgsl.c)

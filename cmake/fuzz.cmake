@@ -30,7 +30,7 @@ foreach(source ${fuzz_targets})
     endif()
 endforeach()
 if(NOT TENWEFT_WEBGPU)
-    target_sources(fuzz_tuning PRIVATE src/gpu/tuner_text.c src/gpu/tuner_results.c)
+    target_sources(fuzz_tuning PRIVATE src/gpu/tuner/text.c src/gpu/tuner/results.c)
 endif()
 
 # Instrumenting the wider instruction sets takes minutes, so libFuzzer runs on the baseline alone.

@@ -6,12 +6,12 @@ import re
 from pathlib import Path, PurePosixPath
 
 # A folder includes only from itself and from the folders before it.
-LAYERS = ("base", "graph", "ops", "grad", "plan", "cpu", "wgsl", "gpu", "runtime", "io")
+LAYERS = ("base", "graph", "ops", "grad", "plan", "cpu", "wgsl", "gpu", "runtime", "io", "train")
 # The back ends know nothing of each other.
 APART = {("wgsl", "cpu"), ("gpu", "cpu")}
 PUBLIC_API_USERS = ("cli", "llm", "python", "js", "examples", "bench")
 WEBGPU_HEADERS = ("webgpu.h", "wgpu.h")
-WEBGPU_USERS = ("src/gpu/driver_native", "cmake/")
+WEBGPU_USERS = ("src/gpu/driver/native", "cmake/")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 
@@ -19,7 +19,7 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 def fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
     """Why `source` may not include `header`, or None if it may."""
     top, target = source.parts[0], header.parts[0]
-    shares_device = source.name.endswith(("_webgpu.c", "_interop.c"))
+    shares_device = source.name.endswith("_webgpu.c")
     is_webgpu = header.name in WEBGPU_HEADERS and target != "tenweft"
     if is_webgpu and not shares_device and not str(source).startswith(WEBGPU_USERS):
         return "only the native driver speaks to WebGPU"

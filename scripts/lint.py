@@ -34,7 +34,7 @@ def run(tool: str, *args: str) -> bool:
 
 
 def is_for_wasm(source: str) -> bool:
-    return Path(source).stem.startswith(("driver_web", "system_wasm"))
+    return source.startswith(("src/gpu/driver/web/", "src/base/system/wasm"))
 
 
 def tidy(build: Path, sources: list[str], *options: str) -> bool:

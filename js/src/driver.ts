@@ -1,4 +1,4 @@
-/** The imports of src/gpu/driver_web.h. C knows a WebGPU object by a number. */
+/** The imports of src/gpu/driver/web/web.h. C knows a WebGPU object by a number. */
 import type { Heap } from "./core_heap.js";
 import { isSoftware } from "./device.js";
 import type { Bindings } from "./driver_batch.js";

@@ -1,7 +1,7 @@
 #include "base/interrupt.h"
 
-#include "base/clock.h"
-#include "base/float_mode.h"
+#include "base/system/clock.h"
+#include "base/system/float_mode.h"
 
 const twi_error twi_interrupted = {TNW_ERROR_INTERRUPTED, "the evaluation was interrupted"};
 

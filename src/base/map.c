@@ -1,7 +1,7 @@
 #include "base/map.h"
 
-#include "base/clock.h"
-#include "base/float_mode.h"
+#include "base/system/clock.h"
+#include "base/system/float_mode.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #define TWI_CPU_JOB_H
 
 #include "cpu/simd.h"
-#include "cpu/threads.h"
+#include "cpu/threads/threads.h"
 #include "plan/kernel.h"
 
 /* Every buffer starts on a multiple of this many bytes, and has as many to spare at its end. */

@@ -1,6 +1,6 @@
 /* Gathers dispatches into few submits, as each submit costs tens of microseconds. */
-#include "base/clock.h"
-#include "base/float_mode.h"
+#include "base/system/clock.h"
+#include "base/system/float_mode.h"
 #include "gpu/gpu.h"
 
 #include <math.h>

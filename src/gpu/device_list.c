@@ -1,6 +1,6 @@
 /* Listing adapters, without opening any. */
-#include "base/float_mode.h"
-#include "gpu/driver.h"
+#include "base/system/float_mode.h"
+#include "gpu/driver/driver.h"
 
 #include <stdlib.h>
 

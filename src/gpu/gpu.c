@@ -1,10 +1,10 @@
 /* Opening and closing the GPU back end. */
 #include "gpu/gpu.h"
 
-#include "base/float_mode.h"
-#include "gpu/custom.h"
-#include "gpu/timer.h"
-#include "gpu/tuner.h"
+#include "base/system/float_mode.h"
+#include "gpu/custom/custom.h"
+#include "gpu/timing/timer.h"
+#include "gpu/tuner/tuner.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,9 +3,9 @@
 #define TWI_GPU_GPU_H
 
 #include "base/map.h"
-#include "gpu/driver.h"
-#include "gpu/pace.h"
-#include "gpu/storage.h"
+#include "gpu/driver/driver.h"
+#include "gpu/memory/storage.h"
+#include "gpu/timing/pace.h"
 #include "wgsl/spec.h"
 
 typedef struct twi_gpu twi_gpu;

@@ -1,6 +1,6 @@
 /* From a kernel description to a pipeline and its parameters. */
 #include "gpu/launch.h"
-#include "gpu/tuning.h"
+#include "gpu/tuner/tuning.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Rounds floats to Q4_0 and Q8_0 blocks. Each step is in f32 and in GGUF's order, as any other
  * changes some bytes. */
-#include "base/float_mode.h"
+#include "base/system/float_mode.h"
 #include "graph/blocks.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 /* Opening files, and looking up what they hold. */
 #include "io/file.h"
 
-#include "io/formats.h"
+#include "io/formats/formats.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef TWI_IO_FILE_H
 #define TWI_IO_FILE_H
 
-#include "base/system.h"
+#include "base/system/system.h"
 #include "io/header.h"
 #include "io/unicode.h"
 

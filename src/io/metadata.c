@@ -1,5 +1,5 @@
 /* Reads the items of a metadata entry. */
-#include "base/float_mode.h"
+#include "base/system/float_mode.h"
 #include "io/header.h"
 
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "graph/dtype.h"
 #include "graph/graph.h"
 #include "io/file.h"
-#include "io/formats.h"
+#include "io/formats/formats.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>

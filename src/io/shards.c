@@ -1,6 +1,6 @@
 /* Files on the disk. A split GGUF file is several, named NAME-00001-of-00003.gguf and so on. */
 #include "io/file.h"
-#include "io/formats.h"
+#include "io/formats/formats.h"
 
 #include <stdio.h>
 #include <stdlib.h>

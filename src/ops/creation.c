@@ -1,7 +1,7 @@
 /* Constants, ranges and casts. */
 #include "ops/ops.h"
 
-#include "base/float_mode.h"
+#include "base/system/float_mode.h"
 
 #include <math.h>
 

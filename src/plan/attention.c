@@ -1,6 +1,6 @@
 #include "plan/attention.h"
 
-#include "plan/oversize.h"
+#include "plan/oversize/oversize.h"
 
 static int64_t size_from_end(const tnw_tensor *x, int back) {
     return back <= x->shape.rank ? x->shape.size[x->shape.rank - back] : 1;

@@ -3,7 +3,7 @@
  * Nodes are visited from the results back to the inputs, so each is met with all its uses known. */
 #include "plan/access.h"
 #include "plan/group.h"
-#include "plan/oversize.h"
+#include "plan/oversize/oversize.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
  * that a failed evaluation leaves the graph as it was. */
 #include "plan/plan.h"
 
-#include "base/float_mode.h"
+#include "base/system/float_mode.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* Runs a long reduction or matmul as partial results over pieces of its inner range, and then a
  * reduction of those. The order of the sums is fixed, so results repeat. */
-#include "plan/oversize.h"
+#include "plan/oversize/oversize.h"
 
 /* Numbers the points beside the inner dimensions, row-major. */
 static twi_access over_results(const twi_space *space) {

@@ -1,8 +1,8 @@
 /* Opening and closing a context. */
-#include "base/float_mode.h"
+#include "base/system/float_mode.h"
 #include "gpu/gpu.h"
 #include "runtime/cpu_choice.h"
-#include "runtime/profile.h"
+#include "runtime/profile/profile.h"
 #include "runtime/runtime.h"
 #include "runtime/settings.h"
 

@@ -2,7 +2,7 @@
 
 #include "cpu/cpu.h"
 #include "cpu/simd.h"
-#include "cpu/threads.h"
+#include "cpu/threads/threads.h"
 
 #include <stdlib.h>
 #include <string.h>

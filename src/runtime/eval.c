@@ -1,5 +1,5 @@
 /* Evaluation: from tensors to a plan, and from a plan to stored results. */
-#include "base/float_mode.h"
+#include "base/system/float_mode.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>

@@ -1,5 +1,5 @@
-#include "base/clock.h"
-#include "base/float_mode.h"
+#include "base/system/clock.h"
+#include "base/system/float_mode.h"
 #include "runtime/runtime.h"
 
 #include <math.h>

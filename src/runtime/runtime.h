@@ -38,7 +38,7 @@ struct tnw_context {
     int unchecked_count;
     uint64_t update_count;
     TWI_VECTOR(twi_undone) undone;
-    tnw_optimizer *undone_by; /* or NULL */
+    bool *undone_by; /* the `lost_step` of their optimiser, or NULL */
     tnw_program *recording;
     size_t program_count;
     twi_storage unbound; /* what a recording's stand-ins have for storage */
@@ -87,6 +87,10 @@ tnw_status twi_evaluate(tnw_context *ctx, tnw_tensor *const *tensors, int count,
 /* The same, but a failure undoes no assignment. */
 tnw_status twi_try_evaluating(tnw_context *ctx, tnw_tensor *const *tensors, int count,
                               twi_error *error);
+
+static inline bool twi_remembers_since(const tnw_tensor *t, uint64_t serial) {
+    return twi_remembers(t) && !t->storage && t->serial >= serial;
+}
 
 /* undo.c: after these did not fit, takes back the assignments among them that do not fit alone
  * either, and says so in `error`. */

@@ -1,5 +1,5 @@
 #include "ops/ops.h"
-#include "runtime/program.h"
+#include "runtime/program/program.h"
 
 #include <stdlib.h>
 

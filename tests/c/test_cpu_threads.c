@@ -1,8 +1,8 @@
 /* The thread pool, and that results never depend on it. */
 #include "model.h"
 
-#include "base/clock.h"
-#include "cpu/threads.h"
+#include "base/system/clock.h"
+#include "cpu/threads/threads.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -7,7 +7,7 @@
 #include "support.h"
 
 #include "cpu/simd.h"
-#include "cpu/threads.h"
+#include "cpu/threads/threads.h"
 #include "gpu/gpu.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 /* Sharing a device and its buffers. The device is borrowed from another context's driver. */
 #include "support.h"
 
-#include "gpu/driver_native.h"
+#include "gpu/driver/native/native.h"
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
 

@@ -1,8 +1,8 @@
 /* The tuner, its file and the strategies. Each case has an empty cache folder of its own. */
 #include "support.h"
 
-#include "base/clock.h"
-#include "gpu/tuning.h"
+#include "base/system/clock.h"
+#include "gpu/tuner/tuning.h"
 #include "runtime/runtime.h"
 
 #include <stdio.h>

@@ -2,7 +2,7 @@
  * the native driver's own handling runs too. */
 #include "inject.h"
 
-#include "gpu/driver_native.h"
+#include "gpu/driver/native/native.h"
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
 

@@ -3,9 +3,9 @@
 #include "inject.h"
 #include "support.h"
 
-#include "cpu/threads.h"
+#include "cpu/threads/threads.h"
 #include "gpu/gpu.h"
-#include "runtime/program.h"
+#include "runtime/program/program.h"
 
 #include <pthread.h>
 #include <sched.h>

@@ -2,7 +2,7 @@
 #include "inject.h"
 #include "support.h"
 
-#include "gpu/tuning.h"
+#include "gpu/tuner/tuning.h"
 #include "runtime/runtime.h"
 
 #include <dirent.h>

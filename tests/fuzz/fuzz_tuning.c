@@ -2,7 +2,7 @@
  * The tuner's table needs no device. */
 #include "fuzz.h"
 
-#include "gpu/tuning.h"
+#include "gpu/tuner/tuning.h"
 
 #define IDENTITY "tenweft-tuning 1\tfuzz"
 

@@ -2,7 +2,7 @@
 #ifndef TWI_CPU_SIMD_CONVERT_H
 #define TWI_CPU_SIMD_CONVERT_H
 
-#include "cpu/simd/math_bits.h"
+#include "cpu/simd/math/bits.h"
 
 #if X86_BITS == 512
 #define X86_HALVES __m256i

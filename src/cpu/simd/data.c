@@ -3,7 +3,7 @@
 #include "cpu/simd/blocks.h"
 #include "cpu/simd/convert.h"
 #include "cpu/simd/fold.h"
-#include "cpu/simd/threefry.h"
+#include "cpu/simd/math/threefry.h"
 
 enum { VALUE_BYTES = sizeof(uint32_t) };
 

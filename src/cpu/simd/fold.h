@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "cpu/simd.h"
-#include "cpu/simd/math_bits.h"
-#include "cpu/simd/math_integer.h"
+#include "cpu/simd/math/bits.h"
+#include "cpu/simd/math/integer.h"
 
 typedef vu (*combiner)(vu total, vu next);
 

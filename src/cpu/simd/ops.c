@@ -1,12 +1,12 @@
 /* A loop for each op and type. The op `name` on f32, i32, u32 or bool is the vector function
  * name_f, name_i, name_u or name_b, so a row of the op table that lacks one does not compile. */
 #include "cpu/simd.h"
-#include "cpu/simd/math_activation.h"
-#include "cpu/simd/math_divide.h"
-#include "cpu/simd/math_integer.h"
-#include "cpu/simd/math_operators.h"
-#include "cpu/simd/math_pow.h"
-#include "cpu/simd/math_trig.h"
+#include "cpu/simd/math/activation.h"
+#include "cpu/simd/math/divide.h"
+#include "cpu/simd/math/integer.h"
+#include "cpu/simd/math/operators.h"
+#include "cpu/simd/math/pow.h"
+#include "cpu/simd/math/trig.h"
 
 // clang-format off
 #define ON_F32(X, name, arity, keep) X(name##_f, TWI_LANE_F32, load_f, arity, keep)

@@ -1,0 +1,39 @@
+/* What files need from the operating system. Paths are UTF-8, and messages leave them out. */
+#ifndef TWI_BASE_SYSTEM_SYSTEM_H
+#define TWI_BASE_SYSTEM_SYSTEM_H
+
+#include "base/error.h"
+
+/* A regular file, open for reading. It is not mapped, as a mapping raises a signal once another
+ * process shortens the file. Zero is closed. */
+typedef struct twi_input {
+    bool is_open;
+    intptr_t handle;
+    uint64_t size;
+    int64_t modified[2]; /* seconds and nanoseconds */
+} twi_input;
+
+tnw_status twi_input_open(const char *path, twi_input *input, twi_error *error);
+void twi_input_close(twi_input *input);
+
+/* Fails if the file has changed since it was opened. Threads may share the input. */
+tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, size_t bytes,
+                          twi_error *error);
+
+/* New contents for a path. They go to a temporary file beside it until the commit, so closing
+ * without one leaves no trace. A pipe, a device or an open descriptor is written to directly. */
+typedef struct twi_output twi_output;
+
+/* NULL on failure. */
+twi_output *twi_output_open(const char *path, twi_error *error);
+tnw_status twi_output_write(twi_output *output, const void *data, size_t bytes, twi_error *error);
+tnw_status twi_output_commit(twi_output *output, twi_error *error);
+void twi_output_close(twi_output *output); /* NULL is allowed */
+
+/* Makes the folders that lead to a file, as far as it can: writing the file tells of a failure. */
+void twi_make_folders_for(const char *path);
+
+/* A file that is not there is no error. */
+tnw_status twi_remove_file(const char *path, twi_error *error);
+
+#endif

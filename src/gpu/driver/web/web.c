@@ -1,0 +1,209 @@
+/* The web driver. The browser reports errors later, so calls here succeed until the context has
+ * failed. */
+#include "gpu/driver/web/web.h"
+
+#include "gpu/custom/custom.h"
+
+#include <stdlib.h>
+
+_Static_assert(sizeof(twi_window) == 24 && offsetof(twi_window, offset) == 8 &&
+                   sizeof((twi_error){0}.message) == 1024 && sizeof((twi_adapter){0}.name) == 256,
+               "js/src/driver.ts counts on these layouts");
+
+static tnw_status health(const twi_driver *driver, twi_error *error) {
+    if (driver->failure->code)
+        *error = *driver->failure;
+    return driver->failure->code;
+}
+
+/* ---- The device ---- */
+
+tnw_status twi_driver_create(twi_driver **out, twi_error *failure) {
+    twi_driver *driver = *out = calloc(1, sizeof *driver);
+    if (!driver)
+        return twi_out_of_memory(failure);
+    twi_adapter *adapter = &driver->adapter;
+    twi_js_facts facts = {0};
+    driver->failure = failure;
+    driver->adapter_count = twi_js_describe(adapter->name, adapter->driver, &facts);
+    adapter->info = (tnw_device_info){.name = adapter->name,
+                                      .driver = adapter->driver,
+                                      .api = "WebGPU",
+                                      .kind = facts.software != 0 ? TNW_DEVICE_SOFTWARE_GPU
+                                                                  : TNW_DEVICE_OTHER_GPU,
+                                      .max_buffer_bytes = (uint64_t)facts.buffer_bytes,
+                                      .max_binding_bytes = (uint64_t)facts.binding_bytes,
+                                      .max_workgroups = (uint32_t)facts.workgroups,
+                                      .max_invocations = (uint32_t)facts.invocations,
+                                      .max_workgroup_bytes = (uint32_t)facts.workgroup_bytes,
+                                      .max_storage_buffers = (uint32_t)facts.storage_buffers,
+                                      .has_f16 = facts.f16 != 0,
+                                      .has_subgroups = facts.subgroups != 0,
+                                      .has_timestamps = facts.timestamps != 0};
+    return TNW_OK;
+}
+
+const twi_adapter *twi_driver_adapters(const twi_driver *driver, int *count) {
+    *count = driver->adapter_count;
+    return &driver->adapter;
+}
+
+/* The device is open already, with at least the limits wanted. */
+void twi_driver_open(twi_driver *driver, const tnw_device_info *wanted, twi_done done) {
+    (void)wanted;
+    twi_js_open(driver);
+    done.call(done.user, NULL);
+}
+
+void twi_driver_destroy(twi_driver *driver) {
+    if (!driver)
+        return;
+    twi_js_close(driver);
+    free(driver);
+}
+
+char *twi_web_failure(twi_driver *driver, tnw_status code, bool lasting) {
+    twi_error *error = lasting ? driver->failure : &driver->passing;
+    error->code = code;
+    return error->message;
+}
+
+static twi_gpu *gpu_of(const twi_driver *driver) {
+    return (void *)((char *)driver->failure - offsetof(twi_gpu, base.failure));
+}
+
+/* ---- Objects ---- */
+
+tnw_status twi_driver_create_buffer(twi_driver *driver, twi_usage usage, int64_t bytes,
+                                    twi_gpu_buffer **buffer, twi_error *error) {
+    TWI_TRY(health(driver, error));
+    *buffer = twi_js_create_buffer(driver, usage, (double)bytes);
+    return TNW_OK;
+}
+
+bool twi_driver_renew_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
+    return twi_js_renew_buffer(driver, buffer);
+}
+
+/* Makes room, after an allocation was refused, for the caller's next try. */
+void twi_web_forget_buffers(twi_driver *driver) { twi_pool_trim(&gpu_of(driver)->tensors, 0); }
+
+void twi_driver_release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
+    twi_js_destroy_buffer(driver, buffer);
+}
+
+tnw_status twi_driver_create_pipeline(twi_driver *driver, const twi_shader *shader,
+                                      twi_gpu_pipeline **pipeline, twi_error *error) {
+    TWI_TRY(health(driver, error));
+    *pipeline = twi_js_create_pipeline(driver, shader->source, shader->entry, shader->kinds,
+                                       shader->binding_count, shader->trusted);
+    return TNW_OK;
+}
+
+/* A pipeline is cached before it is known to be bad, and the same text must fail again. */
+void twi_web_forget_pipelines(twi_driver *driver) { twi_cache_trim(gpu_of(driver), 0); }
+
+void twi_driver_release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline) {
+    (void)driver;
+    twi_js_release(pipeline);
+}
+
+tnw_status twi_driver_create_bindings(twi_driver *driver, twi_gpu_pipeline *pipeline,
+                                      const twi_window *windows, int count,
+                                      twi_gpu_bindings **bindings, twi_error *error) {
+    (void)pipeline;
+    TWI_TRY(health(driver, error));
+    *bindings = twi_js_create_bindings(windows, count);
+    return TNW_OK;
+}
+
+void twi_driver_release_bindings(twi_driver *driver, twi_gpu_bindings *bindings) {
+    (void)driver;
+    twi_js_release(bindings);
+}
+
+/* ---- Work ---- */
+
+tnw_status twi_driver_write(twi_driver *driver, twi_window to, const void *data, twi_error *error) {
+    TWI_TRY(health(driver, error));
+    twi_js_write(driver, to.buffer, (double)to.offset, data, (double)to.bytes);
+    return TNW_OK;
+}
+
+void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu_bindings *bindings,
+                         uint32_t params_offset, const uint32_t groups[3]) {
+    twi_js_dispatch(driver, pipeline, bindings, params_offset, groups[0], groups[1], groups[2]);
+}
+
+/* No verdict can come in time, so JavaScript rehearses the dispatch itself. */
+tnw_status twi_driver_rehearse(twi_driver *driver, twi_gpu_pipeline *pipeline,
+                               twi_gpu_bindings *bindings, twi_error *error) {
+    (void)pipeline, (void)bindings;
+    return health(driver, error);
+}
+
+void twi_driver_copy(twi_driver *driver, twi_window from, twi_gpu_buffer *to, int64_t to_offset) {
+    twi_js_copy(driver, from.buffer, (double)from.offset, to, (double)to_offset,
+                (double)from.bytes);
+}
+
+tnw_status twi_driver_submit(twi_driver *driver) {
+    twi_js_submit(driver);
+    return driver->failure->code;
+}
+
+/* ---- Timestamps ---- */
+
+tnw_status twi_driver_create_queries(twi_driver *driver, uint32_t count, twi_gpu_queries **queries,
+                                     twi_error *error) {
+    TWI_TRY(health(driver, error));
+    *queries = twi_js_create_queries(driver, count);
+    return TNW_OK;
+}
+
+void twi_driver_release_queries(twi_driver *driver, twi_gpu_queries *queries) {
+    twi_js_destroy_queries(driver, queries);
+}
+
+void twi_driver_begin_stamps(twi_driver *driver, twi_gpu_queries *queries, uint32_t first) {
+    twi_js_begin_stamps(driver, queries, first);
+}
+
+uint32_t twi_driver_end_stamps(twi_driver *driver) { return twi_js_end_stamps(driver); }
+
+void twi_driver_resolve(twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
+                        twi_gpu_buffer *staging) {
+    twi_js_resolve(driver, queries, count, staging);
+}
+
+double twi_driver_tick_seconds(twi_driver *driver) {
+    (void)driver;
+    return 1e-9;
+}
+
+/* ---- Waiting ---- */
+
+void twi_driver_download(twi_driver *driver, twi_gpu_buffer *staging, void *out, size_t bytes,
+                         twi_done done) {
+    twi_js_download(driver, staging, out, bytes, done.call, done.user);
+}
+
+void twi_driver_when_idle(twi_driver *driver, twi_done done) {
+    twi_js_when_idle(driver, done.call, done.user);
+}
+
+void twi_web_complete(twi_driver *driver, twi_js_call call, void *user, bool ok) {
+    twi_error error = driver->passing;
+    driver->passing.code = TNW_OK;
+    if (!ok && health(driver, &error) == TNW_OK)
+        twi_fail(&error, TNW_ERROR_UNSUPPORTED,
+                 "JavaScript cannot block for the GPU: use the asynchronous form of the call, and "
+                 "await it before closing the context");
+    call(user, error.code ? &error : NULL);
+}
+
+/* Results come from the event loop, which cannot turn while C waits. */
+void twi_driver_poll(twi_driver *driver, bool wait) {
+    if (wait)
+        twi_js_abandon(driver);
+}

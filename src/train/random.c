@@ -1,0 +1,178 @@
+/* Random tensors. Element n of a draw is Threefry of (n, the draw's number) under the seed. */
+#include "ops/ops.h"
+#include "runtime/program/program.h"
+
+#include <math.h>
+#include <tenweft/random.h>
+
+enum { SEED_LOW, SEED_HIGH, DRAWS_LOW, DRAWS_HIGH, STATE_WORDS };
+
+static const twi_shape state_shape = {1, {STATE_WORDS}};
+
+tnw_variable *tnw_generator_new(tnw_context *ctx, uint64_t seed) {
+    uint32_t words[STATE_WORDS] = {(uint32_t)seed, (uint32_t)(seed >> 32)};
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_variable *generator =
+        tnw_variable_new(tnw_from_host(ctx, TNW_U32, TNW_SHAPE(STATE_WORDS), words));
+    tnw_scope_end(scope);
+    return generator;
+}
+
+/* ---- Draws ---- */
+
+typedef struct draw {
+    tnw_variable *generator;
+    tnw_scope scope;
+    tnw_tensor *state;
+    twi_shape shape;
+} draw;
+
+/* Opens the draw's scope. NULL if all is well, else an error tensor. */
+static tnw_tensor *begin(draw *d, const char *name, tnw_variable *generator, const int64_t *shape,
+                         int rank) {
+    *d = (draw){generator, twi_enter(generator ? generator->value : NULL)};
+    d->state = tnw_value(generator);
+    TWI_REQUIRE(name, d->state);
+    if (d->state->dtype != TNW_U32 || !twi_shape_equal(&d->state->shape, &state_shape))
+        return twi_refuse(d->scope.ctx, TNW_ERROR_TYPE, "%s: a generator is u32 [4], not %s %s",
+                          name, tnw_dtype_name(d->state->dtype), TWI_SHOW(&d->state->shape));
+    twi_error error;
+    if (twi_shape_read(&d->shape, shape, rank, &error) != TNW_OK)
+        return twi_refuse(d->scope.ctx, error.code, "%s: %s", name, error.message);
+    return NULL;
+}
+
+static tnw_tensor *state_word(const draw *d, int word) {
+    return twi_viewed(d->state, &(twi_shape){0}, &(twi_view){.offset = word});
+}
+
+static tnw_tensor *with(tnw_tensor *(*op)(tnw_tensor *, tnw_tensor *), tnw_tensor *x, int64_t n) {
+    return op(x, twi_integer(x, n));
+}
+
+static tnw_tensor *next_state(const draw *d) {
+    tnw_tensor *position = twi_iota(d->scope.ctx, &state_shape);
+    tnw_tensor *wraps = with(tnw_equal, state_word(d, DRAWS_LOW), UINT32_MAX);
+    tnw_tensor *carry = tnw_logical_and(with(tnw_equal, position, DRAWS_HIGH), wraps);
+    return tnw_add(d->state, tnw_logical_or(with(tnw_equal, position, DRAWS_LOW), carry));
+}
+
+/* Counts the draw, unless it failed, and ends its scope. */
+static tnw_tensor *finish(const draw *d, tnw_tensor *result) {
+    if (!twi_failed(result) && tnw_assign(d->generator, next_state(d)) != TNW_OK)
+        result = twi_error_tensor(d->scope.ctx, &d->state->graph->last_error);
+    return tnw_scope_return(d->scope, result);
+}
+
+/* Each element has two words. The counter has room for only half of the draw's number, so the rest
+ * goes into the key. */
+static tnw_tensor *random_word(const draw *d, int word) {
+    tnw_tensor *inputs[] = {
+        state_word(d, SEED_LOW), tnw_add(state_word(d, SEED_HIGH), state_word(d, DRAWS_HIGH)),
+        tnw_cast(twi_iota(d->scope.ctx, &d->shape), TNW_U32), state_word(d, DRAWS_LOW)};
+    tnw_tensor *t = twi_node(d->scope.ctx, TWI_NODE_RANDOM, TNW_U32, &d->shape, inputs, 4);
+    if (!twi_is_settled(t))
+        t->op = (twi_op)word;
+    return t;
+}
+
+/* ---- Distributions ---- */
+
+/* Every step is exact, so back ends agree. */
+static tnw_tensor *unit_interval(tnw_tensor *bits) {
+    return tnw_mul(tnw_cast(with(tnw_shift_right, bits, 8), TNW_F32), twi_number(bits, 0x1p-24));
+}
+
+/* The transform of Box and Muller. */
+static tnw_tensor *normal(const draw *d) {
+    const double two_pi = 6.283185307179586;
+    tnw_tensor *u = unit_interval(random_word(d, 0));
+    tnw_tensor *radius = tnw_sqrt(with(tnw_mul, tnw_log(tnw_sub(twi_number(u, 1), u)), -2));
+    tnw_tensor *angle = tnw_mul(unit_interval(random_word(d, 1)), twi_number(u, two_pi));
+    return tnw_mul(radius, tnw_cos(angle));
+}
+
+/* The high word of x * n, from 16-bit halves: WGSL has no wider product. */
+static tnw_tensor *high_product(tnw_tensor *x, uint32_t n) {
+    tnw_tensor *low = with(tnw_bitwise_and, x, 0xffff);
+    tnw_tensor *high = with(tnw_shift_right, x, 16);
+    tnw_tensor *first = tnw_add(with(tnw_mul, high, n & 0xffff),
+                                with(tnw_shift_right, with(tnw_mul, low, n & 0xffff), 16));
+    tnw_tensor *second = tnw_add(with(tnw_mul, low, n >> 16), with(tnw_bitwise_and, first, 0xffff));
+    return tnw_add(with(tnw_mul, high, n >> 16),
+                   tnw_add(with(tnw_shift_right, first, 16), with(tnw_shift_right, second, 16)));
+}
+
+/* floor(span * r / 2^64) for 64 random bits r: each chance is right to within a part in 2^32. */
+static tnw_tensor *below(const draw *d, int64_t span) {
+    tnw_tensor *high = random_word(d, 0);
+    if (span > UINT32_MAX)
+        return high;
+    tnw_tensor *middle = with(tnw_mul, high, span);
+    tnw_tensor *sum = tnw_add(middle, high_product(random_word(d, 1), (uint32_t)span));
+    return tnw_add(high_product(high, (uint32_t)span), tnw_less(sum, middle));
+}
+
+static tnw_tensor *integers(const draw *d, int64_t low, int64_t high) {
+    if (low >= high || low < INT32_MIN || high - 1 > INT32_MAX)
+        return twi_refuse(d->scope.ctx, TNW_ERROR_VALUE,
+                          "random_integers: [%lld, %lld) is empty, or does not fit in i32",
+                          (long long)low, (long long)high);
+    tnw_tensor *t = tnw_cast(with(tnw_add, below(d, high - low), (uint32_t)low), TNW_I32);
+    if (!twi_is_settled(t))
+        t->range = (twi_range){low, high - 1, true, false};
+    return t;
+}
+
+/* The mask depends on the state alone, so the backward pass can work it out again. */
+static tnw_tensor *dropped(const draw *d, tnw_tensor *x, double p) {
+    tnw_tensor *keep = with(tnw_greater, random_word(d, 0), (int64_t)ceil(p * 0x1p32) - 1);
+    tnw_tensor *scaled = twi_times(x, p < 1 ? 1 / (1 - p) : 0);
+    return tnw_where(keep, scaled, twi_number(x, 0));
+}
+
+static tnw_tensor *bad_dropout(const draw *d, tnw_tensor *x, double p) {
+    TWI_REQUIRE("dropout", x, d->state);
+    if (!(p >= 0 && p <= 1))
+        return twi_refuse(d->scope.ctx, TNW_ERROR_VALUE, "dropout: p is %g, outside [0, 1]", p);
+    if (!twi_is_float(twi_value_dtype(x)))
+        return twi_refuse(d->scope.ctx, TNW_ERROR_TYPE, "dropout does not take %s",
+                          tnw_dtype_name(x->dtype));
+    return NULL;
+}
+
+tnw_tensor *tnw_random_bits(tnw_variable *generator, const int64_t *shape, int rank) {
+    draw d;
+    tnw_tensor *bad = begin(&d, "random_bits", generator, shape, rank);
+    return finish(&d, bad ? bad : random_word(&d, 0));
+}
+
+tnw_tensor *tnw_random_uniform(tnw_variable *generator, const int64_t *shape, int rank) {
+    draw d;
+    tnw_tensor *bad = begin(&d, "random_uniform", generator, shape, rank);
+    return finish(&d, bad ? bad : unit_interval(random_word(&d, 0)));
+}
+
+tnw_tensor *tnw_random_normal(tnw_variable *generator, const int64_t *shape, int rank) {
+    draw d;
+    tnw_tensor *bad = begin(&d, "random_normal", generator, shape, rank);
+    return finish(&d, bad ? bad : normal(&d));
+}
+
+tnw_tensor *tnw_random_integers(tnw_variable *generator, const int64_t *shape, int rank,
+                                int64_t low, int64_t high) {
+    draw d;
+    tnw_tensor *bad = begin(&d, "random_integers", generator, shape, rank);
+    return finish(&d, bad ? bad : integers(&d, low, high));
+}
+
+tnw_tensor *tnw_dropout(tnw_variable *generator, tnw_tensor *x, double p) {
+    TWI_REQUIRE("dropout", x);
+    draw d;
+    tnw_tensor *bad = begin(&d, "dropout", generator, x->shape.size, x->shape.rank);
+    if (!bad)
+        bad = bad_dropout(&d, x, p);
+    if (!bad && p == 0)
+        return tnw_scope_return(d.scope, twi_result(x));
+    return finish(&d, bad ? bad : dropped(&d, x, p));
+}
