@@ -1,6 +1,6 @@
 /* Undoing an assignment whose evaluation failed. Until it is evaluated, each new value of
  * a variable remembers the one before. */
-#include "runtime/runtime.h"
+#include "runtime/program/program.h"
 
 #include <stdlib.h>
 #include <string.h>
