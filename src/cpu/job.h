@@ -2,8 +2,8 @@
 #ifndef TWI_CPU_JOB_H
 #define TWI_CPU_JOB_H
 
+#include "base/threads/threads.h"
 #include "cpu/simd.h"
-#include "cpu/threads/threads.h"
 #include "plan/kernel.h"
 
 /* Every buffer starts on a multiple of this many bytes, and has as many to spare at its end. */

@@ -3,6 +3,7 @@
 
 #include "base/system/float_mode.h"
 #include "gpu/custom/custom.h"
+#include "gpu/launch.h"
 #include "gpu/timing/timer.h"
 #include "gpu/tuner/tuner.h"
 
@@ -16,6 +17,33 @@ static bool is_custom(const twi_launch *launch) {
 static tnw_status prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **launch,
                           twi_error *error) {
     return (kernel->call ? twi_custom_prepare : twi_gpu_prepare)(backend, kernel, launch, error);
+}
+
+typedef TWI_VECTOR(twi_pipeline *) pipeline_list;
+
+/* False when out of memory. */
+static bool add_once(pipeline_list *list, twi_pipeline *pipeline) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] == pipeline)
+            return true;
+    return TWI_PUSH(*list, pipeline);
+}
+
+/* A custom kernel needs nothing here, as it is compiled when it is prepared. */
+static tnw_status compile(twi_backend *backend, const twi_step *steps, size_t count,
+                          twi_error *error) {
+    pipeline_list missing = {0};
+    tnw_status status = TNW_OK;
+    for (size_t s = 0; s < count && status == TNW_OK; s++) {
+        const twi_launch *launch = steps[s].launch;
+        if (!is_custom(launch) && !launch->pipeline->handle &&
+            !add_once(&missing, launch->pipeline))
+            status = twi_out_of_memory(error);
+    }
+    if (status == TNW_OK && missing.count)
+        status = twi_compile_pipelines(twi_gpu_of(backend), missing.items, missing.count, error);
+    free((void *)missing.items);
+    return status;
 }
 
 static tnw_status run(twi_backend *backend, twi_launch *launch, twi_storage *const *buffers,
@@ -80,13 +108,15 @@ static void close_gpu(twi_backend *backend) {
     twi_float_mode_leave(mode);
 }
 
-/* A plan has set the floating-point mode for `splits`, `prepare` and `run`; the others set it. */
+/* A plan has set the floating-point mode for `splits`, `prepare`, `compile` and `run`. The others
+ * set it themselves. */
 static const twi_backend_ops gpu_ops = {.allocate = allocate,
                                         .write = write_data,
                                         .read = read_data,
                                         .withdraw = withdraw,
                                         .splits = twi_gpu_splits,
                                         .prepare = prepare,
+                                        .compile = compile,
                                         .run = run,
                                         .discard = discard,
                                         .describe = describe,

@@ -11,8 +11,9 @@
 typedef struct twi_gpu twi_gpu;
 
 typedef struct twi_pipeline {
-    size_t refs; /* the cache's, and each launch's */
-    twi_gpu_pipeline *handle;
+    size_t refs;              /* the cache's, and each launch's */
+    twi_gpu_pipeline *handle; /* NULL until it is compiled */
+    twi_shader *shader;       /* a copy, kept until then */
     struct twi_pipeline *older, *newer;
     size_t key_length;
     char key[];
@@ -86,8 +87,18 @@ void twi_gpu_init_pools(twi_gpu *gpu);
 
 /* A reference to the pipeline with this key, or NULL. */
 twi_pipeline *twi_cache_find(twi_gpu *gpu, const void *key, size_t length);
+
+/* Both cache a new pipeline, and give a reference to it. The first leaves it for a later
+ * twi_compile_pipelines. The second compiles it now, and caches nothing if that fails. */
+tnw_status twi_cache_add(twi_gpu *gpu, const void *key, size_t length, const twi_shader *shader,
+                         twi_pipeline **out, twi_error *error);
 tnw_status twi_cache_compile(twi_gpu *gpu, const void *key, size_t length, const twi_shader *shader,
                              twi_pipeline **out, twi_error *error);
+
+/* Compiles distinct pipelines as one batch. After a failure, some may be left uncompiled. */
+tnw_status twi_compile_pipelines(twi_gpu *gpu, twi_pipeline *const *pipelines, size_t count,
+                                 twi_error *error);
+
 void twi_pipeline_release(twi_gpu *gpu, twi_pipeline *pipeline);
 void twi_cache_trim(twi_gpu *gpu, size_t most);
 

@@ -42,7 +42,7 @@ static tnw_status find_pipeline(twi_gpu *gpu, const twi_spec *spec, twi_pipeline
     twi_shader shader = {text.chars, "main", kinds, 1 + spec->buffer_count, true};
     tnw_status status =
         text.failed ? twi_out_of_memory(error)
-                    : twi_cache_compile(gpu, spec, twi_spec_size(spec), &shader, pipeline, error);
+                    : twi_cache_add(gpu, spec, twi_spec_size(spec), &shader, pipeline, error);
     twi_text_free(&text);
     return status;
 }

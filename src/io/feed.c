@@ -1,5 +1,5 @@
 /* From a file to an upload, in the upload's own pieces, which then need no second copy. */
-#include "cpu/threads/system.h"
+#include "base/threads/system.h"
 #include "io/file.h"
 #include "runtime/runtime.h"
 

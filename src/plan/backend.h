@@ -14,6 +14,12 @@ typedef struct twi_backend twi_backend;
 /* A kernel made ready to run, any number of times. Each back end defines it. */
 typedef struct twi_launch twi_launch;
 
+typedef struct twi_step {
+    twi_kernel *kernel;
+    twi_launch *launch;
+    bool seeds; /* the first write of an output that the next step changes in part */
+} twi_step;
+
 /* Called exactly once, perhaps before the call that took it returns. `error` is NULL on success. */
 typedef struct twi_done {
     void (*call)(void *user, const twi_error *error);
@@ -36,6 +42,9 @@ typedef struct twi_backend_ops {
     int64_t (*splits)(twi_backend *, const twi_kernel *);
     /* The launch borrows the kernel. */
     tnw_status (*prepare)(twi_backend *, const twi_kernel *, twi_launch **, twi_error *);
+    /* Compiles, all together, what the steps' prepared launches need before they can run. NULL if
+     * the back end compiles nothing. */
+    tnw_status (*compile)(twi_backend *, const twi_step *steps, size_t count, twi_error *);
     /* If interrupted, it leaves anything in its output. */
     tnw_status (*run)(twi_backend *, twi_launch *, twi_storage *const *buffers, twi_error *);
     void (*discard)(twi_backend *, twi_launch *);

@@ -56,7 +56,9 @@ static tnw_status prepare(twi_plan *plan, twi_error *error) {
         TWI_TRY(twi_check_interrupt(plan->backend->interrupt, error));
         TWI_TRY(plan->backend->ops->prepare(plan->backend, step->kernel, &step->launch, error));
     }
-    return TNW_OK;
+    if (!plan->backend->ops->compile)
+        return TNW_OK;
+    return plan->backend->ops->compile(plan->backend, plan->steps.items, plan->steps.count, error);
 }
 
 tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error) {

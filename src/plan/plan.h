@@ -26,12 +26,6 @@ typedef struct twi_buffer {
     twi_storage *storage; /* a reference, until the slots have theirs */
 } twi_buffer;
 
-typedef struct twi_step {
-    twi_kernel *kernel;
-    twi_launch *launch;
-    bool seeds; /* the first write of an output that the next step changes in part */
-} twi_step;
-
 typedef struct twi_result_slot {
     tnw_tensor *tensor;
     uint32_t slot;

@@ -1,8 +1,8 @@
 #include "runtime/cpu_choice.h"
 
+#include "base/threads/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/simd.h"
-#include "cpu/threads/threads.h"
 
 #include <stdlib.h>
 #include <string.h>

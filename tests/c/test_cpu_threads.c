@@ -2,7 +2,7 @@
 #include "model.h"
 
 #include "base/system/clock.h"
-#include "cpu/threads/threads.h"
+#include "base/threads/threads.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -6,8 +6,8 @@
 
 #include "support.h"
 
+#include "base/threads/threads.h"
 #include "cpu/simd.h"
-#include "cpu/threads/threads.h"
 #include "gpu/gpu.h"
 
 #include <ctype.h>

@@ -6,6 +6,7 @@
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -17,7 +18,7 @@ enum { LOSS = 1 << FAULT_DEVICE_LOST, ANY = MEMORY | REFUSAL | LOSS };
     X(create, REFUSAL)                                                                             \
     X(open, REFUSAL)                                                                               \
     X(create_buffer, ANY)                                                                          \
-    X(create_pipeline, ANY)                                                                        \
+    X(create_pipelines, ANY)                                                                       \
     X(create_bindings, ANY)                                                                        \
     X(create_queries, ANY)                                                                         \
     X(rehearse, ANY)                                                                               \
@@ -79,46 +80,51 @@ void fault_share_device(tnw_context *ctx) {
     }
 }
 
+/* Held from the creation of a module to that of its pipeline, as several threads compile. */
+static pthread_mutex_t compile_lock = PTHREAD_MUTEX_INITIALIZER;
 static size_t compiling; /* its index in `compiled`, which is the count if it is new */
 
-static void look_up(const char *source) {
+/* The module that was made from the same source before, or NULL. */
+static WGPUShaderModule begin_compile(const WGPUShaderModuleDescriptor *descriptor) {
+    const char *source = ((const WGPUShaderSourceWGSL *)descriptor->nextInChain)->code.data;
     uint64_t hash = twi_hash(source, strlen(source));
+    pthread_mutex_lock(&compile_lock);
     for (compiling = 0; compiling < compiled_count && compiled[compiling].hash != hash;)
         compiling++;
     if (compiling == TWI_COUNT(compiled))
         abort();
     compiled[compiling].hash = hash;
-}
-
-static WGPUShaderModule known_module(void) {
+    if (compiling == compiled_count)
+        return NULL;
     wgpuShaderModuleAddRef(compiled[compiling].module);
     return compiled[compiling].module;
 }
 
 WRAP(WGPUShaderModule, wgpuDeviceCreateShaderModuleTrusted, WGPUDevice device,
      const WGPUShaderModuleDescriptor *descriptor, WGPUShaderRuntimeChecks checks) {
-    return compiling < compiled_count
-               ? known_module()
-               : __real_wgpuDeviceCreateShaderModuleTrusted(device, descriptor, checks);
+    WGPUShaderModule known = begin_compile(descriptor);
+    return known ? known : __real_wgpuDeviceCreateShaderModuleTrusted(device, descriptor, checks);
 }
 
 WRAP(WGPUShaderModule, wgpuDeviceCreateShaderModule, WGPUDevice device,
      const WGPUShaderModuleDescriptor *descriptor) {
-    return compiling < compiled_count ? known_module()
-                                      : __real_wgpuDeviceCreateShaderModule(device, descriptor);
+    WGPUShaderModule known = begin_compile(descriptor);
+    return known ? known : __real_wgpuDeviceCreateShaderModule(device, descriptor);
 }
 
 WRAP(WGPUComputePipeline, wgpuDeviceCreateComputePipeline, WGPUDevice device,
      const WGPUComputePipelineDescriptor *descriptor) {
-    if (!shared)
-        return __real_wgpuDeviceCreateComputePipeline(device, descriptor);
-    if (compiling == compiled_count) {
+    if (compiling == compiled_count)
         compiled[compiling].pipeline = __real_wgpuDeviceCreateComputePipeline(device, descriptor);
+    if (compiling == compiled_count && shared) {
         compiled[compiling].module = descriptor->compute.module;
         wgpuShaderModuleAddRef(compiled[compiled_count++].module);
     }
-    wgpuComputePipelineAddRef(compiled[compiling].pipeline);
-    return compiled[compiling].pipeline;
+    WGPUComputePipeline pipeline = compiled[compiling].pipeline;
+    if (shared)
+        wgpuComputePipelineAddRef(pipeline);
+    pthread_mutex_unlock(&compile_lock);
+    return pipeline;
 }
 
 /* Makes each kernel seem slow, so that the tuner repeats it few times. */
@@ -196,11 +202,13 @@ WRAP(tnw_status, twi_driver_create_buffer, twi_driver *driver, twi_usage usage, 
     return TNW_OK;
 }
 
-WRAP(tnw_status, twi_driver_create_pipeline, twi_driver *driver, const twi_shader *shader,
-     twi_gpu_pipeline **pipeline, twi_error *error) {
-    look_up(shader->source);
-    enter(driver, CALL_create_pipeline);
-    return leave(__real_twi_driver_create_pipeline(driver, shader, pipeline, error), 1);
+WRAP(tnw_status, twi_driver_create_pipelines, twi_driver *driver, twi_compile_job *jobs,
+     size_t count, twi_interrupt *interrupt, twi_error *error) {
+    enter(driver, CALL_create_pipelines);
+    tnw_status status = __real_twi_driver_create_pipelines(driver, jobs, count, interrupt, error);
+    for (size_t i = 0; i < count; i++)
+        held.handles += jobs[i].pipeline != NULL;
+    return leave(status, 0);
 }
 
 WRAP(tnw_status, twi_driver_create_bindings, twi_driver *driver, twi_gpu_pipeline *pipeline,

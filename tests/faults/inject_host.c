@@ -1,7 +1,7 @@
 /* The armed fault, and the wrappers of the host's services. */
 #include "inject.h"
 
-#include "cpu/threads/system.h"
+#include "base/threads/system.h"
 
 #include <errno.h>
 #include <malloc.h>

@@ -3,7 +3,7 @@
 #include "inject.h"
 #include "support.h"
 
-#include "cpu/threads/threads.h"
+#include "base/threads/threads.h"
 #include "gpu/gpu.h"
 #include "runtime/program/program.h"
 

@@ -60,8 +60,15 @@ typedef struct twi_shader {
     bool trusted; /* its indices are in range by construction, so run-time checks may go */
 } twi_shader;
 
-tnw_status twi_driver_create_pipeline(twi_driver *driver, const twi_shader *shader,
-                                      twi_gpu_pipeline **pipeline, twi_error *error);
+typedef struct twi_compile_job {
+    const twi_shader *shader;
+    twi_gpu_pipeline *pipeline; /* NULL until it is compiled */
+} twi_compile_job;
+
+/* Compiles the shaders at the same time. The error is that of the first one that fails. Even after
+ * an error or an interrupt, the caller owns each pipeline that was set. */
+tnw_status twi_driver_create_pipelines(twi_driver *driver, twi_compile_job *jobs, size_t count,
+                                       twi_interrupt *interrupt, twi_error *error);
 void twi_driver_release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline);
 
 typedef struct twi_window {

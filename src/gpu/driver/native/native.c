@@ -5,15 +5,6 @@
 #include "base/system/clock.h"
 
 #include <stdlib.h>
-#include <string.h>
-
-struct twi_gpu_pipeline {
-    WGPUComputePipeline pipeline;
-    WGPUBindGroupLayout layout;
-    bool has_params;
-};
-
-enum { MAX_BINDINGS = 64 };
 
 tnw_status twi_driver_create_buffer(twi_driver *driver, twi_usage usage, int64_t bytes,
                                     twi_gpu_buffer **buffer, twi_error *error) {
@@ -40,76 +31,12 @@ void twi_driver_release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
         wgpuBufferRelease((WGPUBuffer)buffer);
 }
 
-static WGPUBindGroupLayout create_layout(twi_driver *driver, const twi_shader *shader) {
-    static const WGPUBufferBindingType types[] = {[TWI_BIND_PARAMS] = WGPUBufferBindingType_Uniform,
-                                                  [TWI_BIND_READ] =
-                                                      WGPUBufferBindingType_ReadOnlyStorage,
-                                                  [TWI_BIND_WRITE] = WGPUBufferBindingType_Storage};
-    WGPUBindGroupLayoutEntry entries[MAX_BINDINGS];
-    for (int i = 0; i < shader->binding_count; i++)
-        entries[i] = (WGPUBindGroupLayoutEntry){
-            .binding = (uint32_t)i,
-            .visibility = WGPUShaderStage_Compute,
-            .buffer = {.type = types[shader->kinds[i]],
-                       .hasDynamicOffset = shader->kinds[i] == TWI_BIND_PARAMS}};
-    WGPUBindGroupLayoutDescriptor descriptor = {.entryCount = (size_t)shader->binding_count,
-                                                .entries = entries};
-    return wgpuDeviceCreateBindGroupLayout(driver->device, &descriptor);
-}
-
-static WGPUShaderModule create_module(twi_driver *driver, const twi_shader *shader) {
-    WGPUShaderSourceWGSL source = {{NULL, WGPUSType_ShaderSourceWGSL},
-                                   {shader->source, WGPU_STRLEN}};
-    WGPUShaderModuleDescriptor descriptor = {.nextInChain = &source.chain};
-    if (shader->trusted)
-        return wgpuDeviceCreateShaderModuleTrusted(driver->device, &descriptor,
-                                                   WGPUShaderRuntimeChecks_None);
-    return wgpuDeviceCreateShaderModule(driver->device, &descriptor);
-}
-
-tnw_status twi_driver_create_pipeline(twi_driver *driver, const twi_shader *shader,
-                                      twi_gpu_pipeline **pipeline, twi_error *error) {
-    if (driver->inherited)
-        return twi_refuse_inherited(error);
-    twi_gpu_pipeline *made = calloc(1, sizeof *made);
-    if (!made)
-        return twi_out_of_memory(error);
-    twi_catch_errors(driver);
-    made->has_params =
-        memchr(shader->kinds, TWI_BIND_PARAMS, (size_t)shader->binding_count) != NULL;
-    made->layout = create_layout(driver, shader);
-    WGPUShaderModule module = create_module(driver, shader);
-    WGPUPipelineLayout layout = wgpuDeviceCreatePipelineLayout(
-        driver->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1,
-                                                        .bindGroupLayouts = &made->layout});
-    WGPUComputePipelineDescriptor descriptor = {
-        .layout = layout,
-        .compute = {.module = module, .entryPoint = {shader->entry, WGPU_STRLEN}}};
-    made->pipeline = wgpuDeviceCreateComputePipeline(driver->device, &descriptor);
-    wgpuPipelineLayoutRelease(layout);
-    wgpuShaderModuleRelease(module);
-    tnw_status status = twi_caught_errors(driver, error);
-    if (status == TNW_OK)
-        *pipeline = made;
-    else
-        twi_driver_release_pipeline(driver, made);
-    return status;
-}
-
-void twi_driver_release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline) {
-    if (!driver->inherited) {
-        wgpuComputePipelineRelease(pipeline->pipeline);
-        wgpuBindGroupLayoutRelease(pipeline->layout);
-    }
-    free(pipeline);
-}
-
 tnw_status twi_driver_create_bindings(twi_driver *driver, twi_gpu_pipeline *pipeline,
                                       const twi_window *windows, int count,
                                       twi_gpu_bindings **bindings, twi_error *error) {
     if (driver->inherited)
         return twi_refuse_inherited(error);
-    WGPUBindGroupEntry entries[MAX_BINDINGS];
+    WGPUBindGroupEntry entries[TWI_MAX_BINDINGS];
     for (int i = 0; i < count; i++)
         entries[i] = (WGPUBindGroupEntry){.binding = (uint32_t)i,
                                           .buffer = (WGPUBuffer)windows[i].buffer,

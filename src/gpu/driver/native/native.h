@@ -8,7 +8,13 @@
 #include <webgpu.h>
 #include <wgpu.h>
 
-enum { TWI_MAX_ADAPTERS = 16, TWI_SUBMITS_IN_FLIGHT = 8 };
+enum { TWI_MAX_ADAPTERS = 16, TWI_MAX_BINDINGS = 64, TWI_SUBMITS_IN_FLIGHT = 8 };
+
+struct twi_gpu_pipeline {
+    WGPUComputePipeline pipeline;
+    WGPUBindGroupLayout layout;
+    bool has_params;
+};
 
 /* A call back that is owed. The runtime only marks it ready, as it may do that inside any call. */
 typedef struct twi_waiter {

@@ -92,11 +92,17 @@ void twi_driver_release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
     twi_js_destroy_buffer(driver, buffer);
 }
 
-tnw_status twi_driver_create_pipeline(twi_driver *driver, const twi_shader *shader,
-                                      twi_gpu_pipeline **pipeline, twi_error *error) {
+/* Each call starts an asynchronous compile and returns, so the compiles overlap. */
+tnw_status twi_driver_create_pipelines(twi_driver *driver, twi_compile_job *jobs, size_t count,
+                                       twi_interrupt *interrupt, twi_error *error) {
+    (void)interrupt;
     TWI_TRY(health(driver, error));
-    *pipeline = twi_js_create_pipeline(driver, shader->source, shader->entry, shader->kinds,
-                                       shader->binding_count, shader->trusted);
+    for (size_t i = 0; i < count; i++) {
+        const twi_shader *shader = jobs[i].shader;
+        jobs[i].pipeline =
+            twi_js_create_pipeline(driver, shader->source, shader->entry, shader->kinds,
+                                   shader->binding_count, shader->trusted);
+    }
     return TNW_OK;
 }
 

@@ -1,6 +1,6 @@
 /* The thread pool where there are no threads, as in WebAssembly without shared memory. */
-#include "cpu/threads/system.h"
-#include "cpu/threads/threads.h"
+#include "base/threads/system.h"
+#include "base/threads/threads.h"
 
 #ifdef TWI_THREADLESS
 struct twi_threads {

@@ -1,6 +1,6 @@
 /* Threads on Windows. */
-#include "cpu/threads/system.h"
-#include "cpu/threads/threads.h"
+#include "base/threads/system.h"
+#include "base/threads/threads.h"
 
 #ifdef _WIN32
 #include <process.h>

@@ -1,6 +1,6 @@
 /* A thread pool. Its threads start on first use, also in a forked child, and sleep when idle. */
-#ifndef TWI_CPU_THREADS_THREADS_H
-#define TWI_CPU_THREADS_THREADS_H
+#ifndef TWI_BASE_THREADS_THREADS_H
+#define TWI_BASE_THREADS_THREADS_H
 
 #include "base/interrupt.h"
 

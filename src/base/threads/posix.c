@@ -3,8 +3,8 @@
 #define _GNU_SOURCE /* NOLINT: the C library's own switch, for sched_getaffinity */
 #endif
 
-#include "cpu/threads/system.h"
-#include "cpu/threads/threads.h"
+#include "base/threads/system.h"
+#include "base/threads/threads.h"
 
 #if !defined(_WIN32) && !defined(TWI_THREADLESS)
 #include <sched.h>

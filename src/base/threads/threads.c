@@ -1,11 +1,11 @@
 /* The thread pool. The caller opens a round, claims tasks like any worker, and closes the round. It
  * waits only for the workers that joined, so one that is slow to wake holds nothing up. */
-#include "cpu/threads/threads.h"
+#include "base/threads/threads.h"
 
 #include "base/system/clock.h"
 #include "base/system/float_mode.h"
 #include "base/system/fork.h"
-#include "cpu/threads/system.h"
+#include "base/threads/system.h"
 
 #ifndef TWI_THREADLESS
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 /* What the thread pool needs of the system: threads, and a monitor, which is a lock with a
  * condition. */
-#ifndef TWI_CPU_THREADS_SYSTEM_H
-#define TWI_CPU_THREADS_SYSTEM_H
+#ifndef TWI_BASE_THREADS_SYSTEM_H
+#define TWI_BASE_THREADS_SYSTEM_H
 
 #include <stdbool.h>
 
