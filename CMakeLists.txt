@@ -40,22 +40,15 @@ add_custom_command(
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(REMOVE_ITEM sources ${simd_sources})
-set(webgpu_library "")
-if(for_wasm)
-    list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver/native)/")
-elseif(TENWEFT_WEBGPU)
-    list(FILTER sources EXCLUDE REGEX "/src/gpu/(absent|driver/web)/")
-    set(webgpu_library tenweft_wgpu)
-else()
-    list(FILTER sources EXCLUDE REGEX "/src/gpu/")
-    file(GLOB stand_ins CONFIGURE_DEPENDS src/gpu/absent/*.c)
-    list(APPEND sources ${stand_ins} src/gpu/choice.c src/gpu/device_list.c)
+if(NOT for_wasm)
+    list(FILTER sources EXCLUDE REGEX "/src/gpu/driver/web/")
+endif()
+if(NOT TARGET tenweft_wgpu)
+    list(FILTER sources EXCLUDE REGEX "/src/gpu/driver/wgpu/")
 endif()
 add_library(tenweft_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/embedded_wgsl.c)
 target_include_directories(tenweft_objects PRIVATE src include)
-target_compile_definitions(tenweft_objects PRIVATE
-    TNW_BUILDING_SHARED TWI_WGPU_VERSION=${wgpu_version_code})
-target_link_libraries(tenweft_objects PRIVATE ${webgpu_library})
+target_compile_definitions(tenweft_objects PRIVATE TNW_BUILDING_SHARED)
 set_target_properties(tenweft_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ${relocatable} C_VISIBILITY_PRESET hidden)
 
@@ -73,13 +66,21 @@ foreach(kind static shared)
     target_include_directories(tenweft_${kind} PUBLIC
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
     target_link_libraries(tenweft_${kind} PRIVATE
-        ${webgpu_library} ${thread_library} ${math_library})
+        ${CMAKE_DL_LIBS} ${thread_library} ${math_library})
 endforeach()
 add_library(tenweft::tenweft ALIAS tenweft_shared)
 # The binary interface may change with any release, so each has its own soname.
 set_target_properties(tenweft_shared PROPERTIES VERSION ${PROJECT_VERSION})
 if(WIN32) # There the DLL's import library and debug file have the plain name.
     set_target_properties(tenweft_static PROPERTIES OUTPUT_NAME tenweft_static)
+endif()
+
+# wgpu-native is not linked, but loaded when a GPU is wanted. The shared library finds it beside
+# itself. A static program finds it by its rpath, to which CMake adds each link directory.
+if(TENWEFT_WEBGPU)
+    target_include_directories(tenweft_objects SYSTEM PRIVATE ${wgpu_includes})
+    target_compile_definitions(tenweft_objects PRIVATE TWI_WGPU_VERSION=${wgpu_version_code})
+    target_link_directories(tenweft_static INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}>)
 endif()
 
 # ---- Its users ----

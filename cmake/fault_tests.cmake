@@ -5,7 +5,7 @@ add_library(test_workloads OBJECT tests/faults/workloads.c tests/faults/workload
 target_include_directories(test_workloads PUBLIC tests/c)
 target_link_libraries(test_workloads PUBLIC tenweft_llm)
 
-# Has the linker put each function that the sources define with WRAP before the real one.
+# Makes the linker send the calls of each function that the sources WRAP to that wrapper.
 function(tenweft_wrap target scope)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
     foreach(source ${ARGN})
@@ -22,7 +22,10 @@ if(TENWEFT_WEBGPU)
 endif()
 add_library(test_injectors OBJECT ${injectors})
 target_include_directories(test_injectors PUBLIC src)
-target_link_libraries(test_injectors PUBLIC tenweft_static ${webgpu_library})
+target_link_libraries(test_injectors PUBLIC tenweft_static)
+if(TENWEFT_WEBGPU)
+    target_link_libraries(test_injectors PUBLIC tenweft_wgpu)
+endif()
 tenweft_wrap(test_injectors INTERFACE ${injectors})
 
 function(tenweft_add_fault_test name)
@@ -49,4 +52,10 @@ tenweft_wrap(test_interrupts PRIVATE tests/faults/test_interrupts.c)
 # AddressSanitizer's allocator can stay locked there.
 if(NOT TENWEFT_SANITIZE)
     tenweft_add_fault_test(test_fork ${thread_library})
+endif()
+if(TENWEFT_WEBGPU AND NOT TENWEFT_SANITIZE)
+    tenweft_add_test_program(test_compiles tests/faults/test_compiles.c)
+    target_include_directories(test_compiles PRIVATE tests/c)
+    target_include_directories(test_compiles SYSTEM PRIVATE ${wgpu_includes})
+    tenweft_add_run(test_compiles gpu)
 endif()

@@ -29,9 +29,6 @@ foreach(source ${fuzz_targets})
             WORKING_DIRECTORY ${fuzz_folder}/${name})
     endif()
 endforeach()
-if(NOT TENWEFT_WEBGPU)
-    target_sources(fuzz_tuning PRIVATE src/gpu/tuner/text.c src/gpu/tuner/results.c)
-endif()
 
 # Instrumenting the wider instruction sets takes minutes, so libFuzzer runs on the baseline alone.
 if(TENWEFT_SANITIZE MATCHES "fuzzer")

@@ -22,29 +22,23 @@ function(tenweft_path_between result from to)
     set(${result} "${path}" PARENT_SCOPE)
 endfunction()
 
-function(tenweft_point_to_wgpu target installed_in)
-    if(TENWEFT_WEBGPU)
-        tenweft_path_between(path ${installed_in} ${wgpu_library_dir})
-        set_property(TARGET ${target} APPEND PROPERTY
-            INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${path})
-    endif()
-endfunction()
-
 # ---- Files ----
 
-tenweft_point_to_wgpu(tenweft_shared ${CMAKE_INSTALL_LIBDIR})
 install(TARGETS tenweft_shared tenweft_static EXPORT tenweft
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/tenweft TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 install(FILES LICENSE DESTINATION ${licence_dir})
 
 if(TARGET tenweft_cli)
-    tenweft_point_to_wgpu(tenweft_cli ${CMAKE_INSTALL_BINDIR})
     install(TARGETS tenweft_cli)
+endif()
+if(TARGET tenweft_cli AND TENWEFT_WEBGPU)
+    tenweft_path_between(path ${CMAKE_INSTALL_BINDIR} ${wgpu_library_dir})
+    set_property(TARGET tenweft_cli APPEND PROPERTY
+        INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>/${path})
     # CMake pads an rpath that it will rewrite with empty entries, which mean the working folder.
-    # One rpath for both places keeps the built command from loading libraries from there.
-    if(TENWEFT_WEBGPU AND NOT APPLE AND NOT CMAKE_CONFIGURATION_TYPES)
-        set_property(TARGET tenweft_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+    # The built command needs no rpath of its own, as wgpu-native lies beside it.
+    if(NOT CMAKE_CONFIGURATION_TYPES)
         set_property(TARGET tenweft_cli PROPERTY BUILD_WITH_INSTALL_RPATH ON)
     endif()
 endif()
@@ -53,6 +47,7 @@ set(has_wgpu FALSE)
 if(TENWEFT_WEBGPU)
     set(has_wgpu TRUE)
     set(wgpu_soname @rpath/${wgpu_name})
+    target_link_directories(tenweft_static INTERFACE $<INSTALL_INTERFACE:${wgpu_link_dir}>)
     install(FILES ${wgpu_copy} DESTINATION ${wgpu_library_dir})
     install(FILES ${wgpu_header} ${webgpu_header} DESTINATION ${wgpu_include_dir})
     install(DIRECTORY licenses/ DESTINATION ${licence_dir})
@@ -83,17 +78,17 @@ function(tenweft_install_pc name description cflags libs private_libs)
     install(FILES ${PROJECT_BINARY_DIR}/package/${name}.pc DESTINATION ${folder})
 endfunction()
 
-set(wgpu_libs "")
+set(wgpu_rpath "")
 if(TENWEFT_WEBGPU)
-    set(wgpu_libs [[-L${libdir}/tenweft -lwgpu_native]])
     if(NOT WIN32)
-        string(APPEND wgpu_libs [[ -Wl,-rpath,${libdir}/tenweft]])
+        set(wgpu_rpath [[-Wl,-rpath,${libdir}/tenweft]])
     endif()
     tenweft_install_pc(tenweft-wgpu "The wgpu-native ${wgpu_version} that tenweft uses"
-        [[-I${includedir}/tenweft/wgpu-native]] "${wgpu_libs}" "")
+        [[-I${includedir}/tenweft/wgpu-native]] "-L\${libdir}/tenweft -lwgpu_native ${wgpu_rpath}" "")
 endif()
-list(TRANSFORM math_library PREPEND -l OUTPUT_VARIABLE math_flag)
-string(JOIN " " private_libs ${wgpu_libs} ${thread_library} ${math_flag})
+set(system_libraries ${CMAKE_DL_LIBS} ${math_library})
+list(TRANSFORM system_libraries PREPEND -l)
+string(JOIN " " private_libs ${wgpu_rpath} ${thread_library} ${system_libraries})
 tenweft_install_pc(tenweft "${PROJECT_DESCRIPTION}"
     [[-I${includedir}]] [[-L${libdir} -ltenweft]] "${private_libs}")
 

@@ -1,4 +1,5 @@
-# Finds or fetches wgpu-native, checks its version, and defines the target tenweft_wgpu.
+# Finds or fetches wgpu-native, checks its version, and defines the target tenweft_wgpu for
+# the programs that call it themselves.
 
 set(wgpu_pins ${PROJECT_SOURCE_DIR}/scripts/requirements/wgpu.txt)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${wgpu_pins})
@@ -14,7 +15,7 @@ string(CONCAT wgpu_advice "Set TENWEFT_WGPU_DIR to a folder with your own copy o
 
 # As a build requirement of the wheel, wgpu would rule out Python 3.10.
 function(tenweft_fetch_wgpu folder)
-    set(tenweft_python_program ${Python_EXECUTABLE}) # FindPython would settle a parent's choice.
+    set(tenweft_python_program ${Python_EXECUTABLE}) # FindPython would bind a parent project.
     find_program(tenweft_python_program NAMES python3 python NO_CACHE)
     message(STATUS "Fetching wgpu-native ${wgpu_version}")
     execute_process( # pip hides itself from a build through PYTHONPATH.
@@ -72,6 +73,7 @@ tenweft_find_wgpu_file(wgpu_header wgpu.h)
 tenweft_find_wgpu_file(webgpu_header webgpu.h)
 cmake_path(GET wgpu_header PARENT_PATH wgpu_include)
 cmake_path(GET webgpu_header PARENT_PATH webgpu_include)
+set(wgpu_includes ${wgpu_include} ${webgpu_include})
 
 # Programs use a copy in the build folder. The library has no SONAME, so it must be linked by name:
 # linking by path would record that path in every binary.
@@ -81,7 +83,7 @@ add_library(tenweft_wgpu SHARED IMPORTED GLOBAL)
 add_library(tenweft::wgpu ALIAS tenweft_wgpu)
 set_target_properties(tenweft_wgpu PROPERTIES
     IMPORTED_LOCATION ${wgpu_copy}
-    INTERFACE_INCLUDE_DIRECTORIES "${wgpu_include};${webgpu_include}")
+    INTERFACE_INCLUDE_DIRECTORIES "${wgpu_includes}")
 if(MSVC) # The wheel lacks the import library; wgpu-native's own releases have it.
     tenweft_find_wgpu_file(wgpu_import_library wgpu_native.dll.lib)
     set_target_properties(tenweft_wgpu PROPERTIES IMPORTED_IMPLIB ${wgpu_import_library})

@@ -11,7 +11,7 @@ LAYERS = ("base", "graph", "ops", "grad", "plan", "cpu", "wgsl", "gpu", "runtime
 APART = {("wgsl", "cpu"), ("gpu", "cpu")}
 PUBLIC_API_USERS = ("cli", "llm", "python", "js", "examples", "bench")
 WEBGPU_HEADERS = ("webgpu.h", "wgpu.h")
-WEBGPU_USERS = ("src/gpu/driver/native", "cmake/")
+WEBGPU_USERS = ("src/gpu/driver/wgpu", "cmake/")
 
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

@@ -1,6 +1,7 @@
 /* Sharing a device and its buffers with your own WebGPU code. tenweft.h does not include this.
  *
- * The handles must come from the same copy of the WebGPU runtime that the library uses. */
+ * The handles must come from the shared library of wgpu-native, in the version that this library
+ * was built for. It uses the copy that your program links. */
 #ifndef TENWEFT_WEBGPU_H
 #define TENWEFT_WEBGPU_H
 

@@ -28,10 +28,10 @@ static bool is_idle(const twi_gpu *gpu) { return twi_now() > gpu->batch.busy_unt
 /* Some drivers hold a submit until the one before has run, and any may if its queue is full. */
 static void hand_over(twi_gpu *gpu) {
     twi_pace *pace = &gpu->pace;
-    bool may_wait = TWI_NATIVE && pace->count;
+    bool may_wait = gpu->driver->ops->await && pace->count;
     twi_pace_submitted(pace, gpu->batch.number, &gpu->batch.cost);
     double start = may_wait ? twi_now() : 0;
-    twi_driver_submit(gpu->driver);
+    gpu->driver->ops->submit(gpu->driver);
     if (may_wait)
         twi_pace_waited(pace, &pace->queued, twi_now() - start);
 }
@@ -42,7 +42,7 @@ static tnw_status submit(twi_gpu *gpu, twi_error *error) {
     if (batch->commands && !failure->code) {
         twi_window params = {batch->params_buffer, 0, (int64_t)batch->params_bytes};
         if (params.bytes)
-            TWI_TRY(twi_driver_write(gpu->driver, params, batch->params, error));
+            TWI_TRY(gpu->driver->ops->write(gpu->driver, params, batch->params, error));
         hand_over(gpu);
         gpu->base.stats.submits++;
         batch->number++;
@@ -68,10 +68,10 @@ tnw_status twi_batch_submit(twi_gpu *gpu, twi_error *error) {
 
 /* Keeps the queue short, so that an interrupt leaves the device little to work off. */
 static tnw_status let_device_catch_up(twi_gpu *gpu, twi_error *error) {
-    while (TWI_NATIVE && twi_pace_is_ahead(&gpu->pace)) {
+    while (gpu->driver->ops->await && twi_pace_is_ahead(&gpu->pace)) {
         const twi_mark *oldest = &gpu->pace.marks[0];
         double start = twi_now();
-        twi_driver_await(gpu->driver, gpu->batch.number - 1 - oldest->batch);
+        gpu->driver->ops->await(gpu->driver, gpu->batch.number - 1 - oldest->batch);
         twi_pace_waited(&gpu->pace, &oldest->cost, twi_now() - start);
         twi_pace_finished(&gpu->pace, oldest->batch);
         TWI_TRY(twi_check_interrupt(gpu->base.interrupt, error));
@@ -89,8 +89,8 @@ tnw_status twi_batch_dispatch(twi_gpu *gpu, twi_pipeline *pipeline, twi_gpu_bind
         TWI_TRY(twi_batch_submit(gpu, error));
     TWI_TRY(let_device_catch_up(gpu, error));
     memcpy(batch->params + batch->params_bytes / 4, params, words * 4);
-    twi_driver_dispatch(gpu->driver, pipeline->handle, bindings, (uint32_t)batch->params_bytes,
-                        groups);
+    gpu->driver->ops->dispatch(gpu->driver, pipeline->handle, bindings,
+                               (uint32_t)batch->params_bytes, groups);
     batch->params_bytes += bytes;
     batch->commands++;
     twi_add_cost(&batch->cost, cost, 1);
@@ -131,7 +131,7 @@ static void finish(twi_gpu *gpu, twi_done done) {
         gpu->finishing_batch = gpu->batch.number - 1;
         done = (twi_done){on_finished, gpu};
     }
-    twi_driver_when_idle(gpu->driver, done);
+    gpu->driver->ops->when_idle(gpu->driver, done);
 }
 
 void twi_gpu_finish(twi_backend *backend, twi_done done) {

@@ -19,7 +19,7 @@ static void link_newest(twi_cache *cache, twi_pipeline *pipeline) {
 void twi_pipeline_release(twi_gpu *gpu, twi_pipeline *pipeline) {
     if (pipeline && --pipeline->refs == 0) {
         if (pipeline->handle)
-            twi_driver_release_pipeline(gpu->driver, pipeline->handle);
+            gpu->driver->ops->release_pipeline(gpu->driver, pipeline->handle);
         free(pipeline->shader);
         free(pipeline);
     }
@@ -117,7 +117,7 @@ tnw_status twi_compile_pipelines(twi_gpu *gpu, twi_pipeline *const *pipelines, s
     for (size_t i = 0; i < count; i++)
         jobs[i].shader = pipelines[i]->shader;
     tnw_status status =
-        twi_driver_create_pipelines(gpu->driver, jobs, count, gpu->base.interrupt, error);
+        gpu->driver->ops->create_pipelines(gpu->driver, jobs, count, gpu->base.interrupt, error);
     for (size_t i = 0; i < count; i++) {
         if (!jobs[i].pipeline)
             continue;

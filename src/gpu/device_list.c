@@ -15,8 +15,9 @@ tnw_device_list *tnw_list_devices(void) {
     tnw_device_list *list = calloc(1, sizeof *list);
     if (!list)
         return (tnw_device_list *)&no_memory_list;
-    if (!TWI_NATIVE || !twi_runtime_is_inherited()) /* else none can be opened */
-        TWI_IN_DEFAULT_MODE(twi_driver_create(&list->driver, &list->error));
+    TWI_IN_DEFAULT_MODE(twi_driver_create(&list->driver, &list->error));
+    if (list->error.code == TNW_ERROR_UNSUPPORTED) /* Without a runtime the list is just empty. */
+        list->error.code = TNW_OK;
     return list;
 }
 
@@ -27,17 +28,13 @@ const char *tnw_device_list_error(const tnw_device_list *list) {
 }
 
 int tnw_device_list_count(const tnw_device_list *list) {
-    int count = 0;
-    if (list && list->driver)
-        twi_driver_adapters(list->driver, &count);
-    return count;
+    return list && list->driver ? list->driver->adapter_count : 0;
 }
 
 const tnw_device_info *tnw_device_list_at(const tnw_device_list *list, int index) {
-    int count = tnw_device_list_count(list);
-    if (index < 0 || index >= count)
+    if (index < 0 || index >= tnw_device_list_count(list))
         return NULL;
-    return &twi_driver_adapters(list->driver, &count)[index].info;
+    return &list->driver->adapters[index].info;
 }
 
 void tnw_device_list_free(tnw_device_list *list) {

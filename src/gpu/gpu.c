@@ -83,13 +83,15 @@ static void read_data(twi_backend *backend, twi_storage *storage, void *out, siz
 }
 
 static void withdraw(twi_backend *backend, const void *out, size_t bytes) {
-    if (TWI_NATIVE)
-        twi_driver_withdraw(twi_gpu_of(backend)->driver, out, bytes);
+    twi_driver *driver = twi_gpu_of(backend)->driver;
+    if (driver->ops->withdraw)
+        driver->ops->withdraw(driver, out, bytes);
 }
 
 static void poll_driver(twi_backend *backend, bool wait) {
-    if (twi_gpu_of(backend)->driver)
-        TWI_IN_DEFAULT_MODE(twi_driver_poll(twi_gpu_of(backend)->driver, wait));
+    twi_driver *driver = twi_gpu_of(backend)->driver;
+    if (driver)
+        TWI_IN_DEFAULT_MODE(driver->ops->poll(driver, wait));
 }
 
 static void close_gpu(twi_backend *backend) {
@@ -102,7 +104,7 @@ static void close_gpu(twi_backend *backend) {
     twi_cache_trim(gpu, 0);
     twi_map_free(&gpu->cache.by_key);
     if (gpu->batch.params_buffer)
-        twi_driver_release_buffer(gpu->driver, gpu->batch.params_buffer);
+        gpu->driver->ops->release_buffer(gpu->driver, gpu->batch.params_buffer);
     twi_driver_destroy(gpu->driver);
     free(gpu);
     twi_float_mode_leave(mode);
@@ -125,7 +127,7 @@ static const twi_backend_ops gpu_ops = {.allocate = allocate,
                                         .poll = poll_driver,
                                         .close = close_gpu};
 
-twi_gpu *twi_gpu_new(void) {
+static twi_gpu *new_gpu(void) {
     twi_gpu *gpu = calloc(1, sizeof *gpu);
     if (gpu) {
         gpu->base.ops = &gpu_ops;
@@ -136,16 +138,15 @@ twi_gpu *twi_gpu_new(void) {
     return gpu;
 }
 
-tnw_status twi_gpu_ready(twi_gpu *gpu) {
+/* For when the driver is open. A failure is left in `base.failure`. */
+static void finish_opening(twi_gpu *gpu) {
     twi_error *failure = &gpu->base.failure;
     twi_float_mode mode = twi_float_mode_enter();
     twi_pace_init(&gpu->pace, gpu->base.info.kind);
-    tnw_status status = twi_tuner_open(gpu, failure);
-    if (status == TNW_OK)
-        status = twi_driver_create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,
-                                          &gpu->batch.params_buffer, failure);
+    if (twi_tuner_open(gpu, failure) == TNW_OK)
+        gpu->driver->ops->create_buffer(gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES,
+                                        &gpu->batch.params_buffer, failure);
     twi_float_mode_leave(mode);
-    return status;
 }
 
 static void on_opened(void *user, const twi_error *error) {
@@ -154,32 +155,54 @@ static void on_opened(void *user, const twi_error *error) {
     if (error && error != failure)
         *failure = *error;
     if (!error)
-        twi_gpu_ready(gpu);
+        finish_opening(gpu);
     gpu->opened.call(gpu->opened.user, failure->code ? failure : NULL);
 }
 
+static tnw_status choose_adapter(twi_gpu *gpu, const tnw_options *options) {
+    twi_error *failure = &gpu->base.failure;
+    if (failure->code == TNW_ERROR_UNSUPPORTED) { /* Without a runtime there is no adapter. */
+        twi_error cause = *failure;
+        twi_fail(failure, TNW_ERROR_DEVICE, "no adapter matches '%s': %s", options->device,
+                 cause.message);
+    }
+    TWI_TRY(failure->code);
+    return twi_choose_adapter(gpu->driver->adapters, gpu->driver->adapter_count, options,
+                              &gpu->base.info, failure);
+}
+
 bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done) {
-    twi_gpu *gpu = twi_gpu_new();
+    twi_gpu *gpu = new_gpu();
     if (!gpu) {
         done.call(done.user, &twi_no_memory);
         return true;
     }
-    twi_error *failure = &gpu->base.failure;
-    int count = 0;
-    const twi_adapter *adapters = NULL;
-    if (twi_driver_create(&gpu->driver, failure) == TNW_OK)
-        adapters = twi_driver_adapters(gpu->driver, &count);
-    if (TWI_NATIVE && !strcmp(options->device, "auto") && !twi_has_hardware(adapters, count)) {
+    bool has_hardware = twi_driver_create(&gpu->driver, &gpu->base.failure) == TNW_OK &&
+                        twi_has_hardware(gpu->driver->adapters, gpu->driver->adapter_count);
+    if (TWI_NATIVE && !strcmp(options->device, "auto") && !has_hardware) {
         twi_driver_destroy(gpu->driver);
         free(gpu);
         return false;
     }
     *backend = &gpu->base;
     gpu->opened = done;
-    if (!failure->code &&
-        twi_choose_adapter(adapters, count, options, &gpu->base.info, failure) == TNW_OK)
-        twi_driver_open(gpu->driver, &gpu->base.info, (twi_done){on_opened, gpu});
+    if (choose_adapter(gpu, options) == TNW_OK)
+        gpu->driver->ops->open(gpu->driver, &gpu->base.info, (twi_done){on_opened, gpu});
     else
-        on_opened(gpu, failure);
+        on_opened(gpu, &gpu->base.failure);
     return true;
+}
+
+tnw_status twi_gpu_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl *device,
+                         twi_backend **backend, twi_error *error) {
+    twi_gpu *gpu = new_gpu();
+    if (!gpu)
+        return twi_out_of_memory(error);
+    *backend = &gpu->base;
+    /* Choosing the only adapter checks its limits, as for a device of our own. */
+    if (twi_driver_adopt(adapter, device, &gpu->driver, &gpu->base.failure) == TNW_OK &&
+        choose_adapter(gpu, &(tnw_options){.device = "gpu"}) == TNW_OK)
+        finish_opening(gpu);
+    *error = gpu->base.failure;
+    return error->code;
 }

@@ -61,15 +61,14 @@ static inline twi_gpu *twi_gpu_of(twi_backend *backend) { return (twi_gpu *)back
 
 /* ---- gpu.c ---- */
 
-/* A back end that still lacks its driver and its info; NULL when out of memory. */
-twi_gpu *twi_gpu_new(void);
-
-/* Finishes it, once its driver is open. A failure is also left in `base.failure`. */
-tnw_status twi_gpu_ready(twi_gpu *gpu);
-
 /* Sets `*backend` at once, unless out of memory. It is open when `done` is called without error.
  * Gives false, and does neither, if the device is "auto" and there is no hardware GPU. */
 bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done done);
+
+/* Opens the back end on the caller's device. Sets `*backend` if there is one to close, even on
+ * failure. */
+tnw_status twi_gpu_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl *device,
+                         twi_backend **backend, twi_error *error);
 
 /* ---- choice.c ---- */
 

@@ -6,7 +6,7 @@
 
 void twi_unbind(twi_gpu *gpu, twi_bound *bound) {
     if (bound->bindings)
-        twi_driver_release_bindings(gpu->driver, bound->bindings);
+        gpu->driver->ops->release_bindings(gpu->driver, bound->bindings);
     bound->bindings = NULL;
 }
 
@@ -32,8 +32,9 @@ static tnw_status bind(twi_gpu *gpu, twi_launch *launch, twi_storage *const *buf
         windows[1 + b] =
             twi_gpu_window(storage, kernel->buffers[b].offset, kernel->buffers[b].bytes);
     }
-    return twi_driver_create_bindings(gpu->driver, launch->pipeline->handle, windows,
-                                      1 + kernel->buffer_count, &launch->bound.bindings, error);
+    return gpu->driver->ops->create_bindings(gpu->driver, launch->pipeline->handle, windows,
+                                             1 + kernel->buffer_count, &launch->bound.bindings,
+                                             error);
 }
 
 /* Causal attention starts with its longest rows, so only its first slice is sure of its share. */

@@ -1,7 +1,7 @@
 /* Sharing a device and its buffers. The device is borrowed from another context's driver. */
 #include "support.h"
 
-#include "gpu/driver/native/native.h"
+#include "gpu/driver/wgpu/internal.h"
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
 
@@ -9,12 +9,12 @@
 
 #define SHAREABLE (WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc)
 
-static twi_driver *owner(void) { return twi_gpu_of(test_context()->backend)->driver; }
+static twi_wgpu *owner(void) { return twi_wgpu_of(twi_gpu_of(test_context()->backend)->driver); }
 static void close_context(void *ctx) { tnw_close(ctx); }
 static void release_buffer(void *buffer) { wgpuBufferRelease(buffer); }
 
 static tnw_context *guest(void) {
-    twi_driver *driver = owner();
+    twi_wgpu *driver = owner();
     tnw_context *ctx = tnw_open_on_device(
         driver->handles[tnw_context_device(test_context())->index], driver->device);
     check_defer(close_context, ctx);
@@ -127,7 +127,21 @@ static void there_must_be_a_device(void) {
               TNW_ERROR_UNSUPPORTED);
 }
 
-CHECK_MAIN(CASE(an_exported_buffer_is_ready_for_other_work),
+static void a_driver_without_interop_refuses_buffers(void) {
+    static twi_driver_ops ops;
+    tnw_context *ctx = guest();
+    ops = twi_wgpu_driver;
+    ops.interop = NULL;
+    twi_gpu_of(ctx->backend)->driver->ops = &ops;
+    EXPECT_ERROR(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), one_to_four(SHAREABLE)),
+                 TNW_ERROR_UNSUPPORTED, "cannot share");
+    WGPUBuffer result;
+    CHECK_INT(tnw_to_buffer(upload_vector(ctx, TNW_F32, VALUES(1)), &result),
+              TNW_ERROR_UNSUPPORTED);
+}
+
+CHECK_MAIN(CASE(a_driver_without_interop_refuses_buffers),
+           CASE(an_exported_buffer_is_ready_for_other_work),
            CASE(the_callers_buffer_is_never_written), CASE(unfit_buffers_are_refused),
            CASE(a_tensor_keeps_its_frame), CASE(a_bad_index_gives_no_buffer),
            CASE(a_lent_buffer_outlasts_an_assignment), CASE(a_recording_takes_no_buffer),

@@ -1,5 +1,6 @@
 /* Makes the library's calls fail, and counts what it holds. The linker's --wrap stands between the
- * library and its allocator, clock and driver, so the library needs no hooks. */
+ * library and its allocator and clock, and the driver gets other tables of functions, so the
+ * library needs no hooks. */
 #ifndef TESTS_INJECT_H
 #define TESTS_INJECT_H
 

@@ -1,14 +1,18 @@
-/* The wrappers of the driver. Where it can, a fault comes as the runtime would tell of it, so that
- * the native driver's own handling runs too. */
+/* Faults in the driver. Each new driver gets a table whose entries count and fail calls. Where it
+ * can, a fault comes from the table of wgpu-native's functions instead, as the runtime would report
+ * it, so that the driver's own handling runs too. */
 #include "inject.h"
 
-#include "gpu/driver/native/native.h"
+#include "gpu/driver/wgpu/internal.h"
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+
+static const twi_driver_ops *const real = &twi_wgpu_driver;
+static twi_wgpu_functions real_api;
 
 enum { MEMORY = 1 << FAULT_DEVICE_MEMORY, REFUSAL = 1 << FAULT_DEVICE_ERROR };
 enum { LOSS = 1 << FAULT_DEVICE_LOST, ANY = MEMORY | REFUSAL | LOSS };
@@ -21,7 +25,7 @@ enum { LOSS = 1 << FAULT_DEVICE_LOST, ANY = MEMORY | REFUSAL | LOSS };
     X(create_pipelines, ANY)                                                                       \
     X(create_bindings, ANY)                                                                        \
     X(create_queries, ANY)                                                                         \
-    X(rehearse, ANY)                                                                               \
+    X(validate_dispatch, ANY)                                                                      \
     X(write, ANY)                                                                                  \
     X(submit, ANY)                                                                                 \
     X(download, REFUSAL | LOSS)                                                                    \
@@ -31,7 +35,7 @@ enum { LOSS = 1 << FAULT_DEVICE_LOST, ANY = MEMORY | REFUSAL | LOSS };
     X(resolve, LOSS)                                                                               \
     X(poll, LOSS)
 #define AS_ID(name, faults) CALL_##name,
-#define AS_ROW(name, faults) {"twi_driver_" #name, faults, 0},
+#define AS_ROW(name, faults) {#name, faults, 0},
 
 enum { CALLS(AS_ID) CALL_COUNT };
 
@@ -100,22 +104,23 @@ static WGPUShaderModule begin_compile(const WGPUShaderModuleDescriptor *descript
     return compiled[compiling].module;
 }
 
-WRAP(WGPUShaderModule, wgpuDeviceCreateShaderModuleTrusted, WGPUDevice device,
-     const WGPUShaderModuleDescriptor *descriptor, WGPUShaderRuntimeChecks checks) {
+static WGPUShaderModule create_shader_module_trusted(WGPUDevice device,
+                                                     const WGPUShaderModuleDescriptor *descriptor,
+                                                     WGPUShaderRuntimeChecks checks) {
     WGPUShaderModule known = begin_compile(descriptor);
-    return known ? known : __real_wgpuDeviceCreateShaderModuleTrusted(device, descriptor, checks);
+    return known ? known : real_api.DeviceCreateShaderModuleTrusted(device, descriptor, checks);
 }
 
-WRAP(WGPUShaderModule, wgpuDeviceCreateShaderModule, WGPUDevice device,
-     const WGPUShaderModuleDescriptor *descriptor) {
+static WGPUShaderModule create_shader_module(WGPUDevice device,
+                                             const WGPUShaderModuleDescriptor *descriptor) {
     WGPUShaderModule known = begin_compile(descriptor);
-    return known ? known : __real_wgpuDeviceCreateShaderModule(device, descriptor);
+    return known ? known : real_api.DeviceCreateShaderModule(device, descriptor);
 }
 
-WRAP(WGPUComputePipeline, wgpuDeviceCreateComputePipeline, WGPUDevice device,
-     const WGPUComputePipelineDescriptor *descriptor) {
+static WGPUComputePipeline
+create_compute_pipeline(WGPUDevice device, const WGPUComputePipelineDescriptor *descriptor) {
     if (compiling == compiled_count)
-        compiled[compiling].pipeline = __real_wgpuDeviceCreateComputePipeline(device, descriptor);
+        compiled[compiling].pipeline = real_api.DeviceCreateComputePipeline(device, descriptor);
     if (compiling == compiled_count && shared) {
         compiled[compiling].module = descriptor->compute.module;
         wgpuShaderModuleAddRef(compiled[compiled_count++].module);
@@ -128,37 +133,28 @@ WRAP(WGPUComputePipeline, wgpuDeviceCreateComputePipeline, WGPUDevice device,
 }
 
 /* Makes each kernel seem slow, so that the tuner repeats it few times. */
-WRAP(double, twi_driver_tick_seconds, twi_driver *driver) {
-    return shared ? 1 : __real_twi_driver_tick_seconds(driver);
-}
+static double tick_seconds(twi_driver *driver) { return shared ? 1 : real->tick_seconds(driver); }
 
 /* ---- Opening ---- */
 
-WRAP(WGPUInstance, wgpuCreateInstance, const WGPUInstanceDescriptor *descriptor) {
-    return fault_of(NULL, CALL_create) ? NULL : __real_wgpuCreateInstance(descriptor);
+static WGPUInstance create_instance(const WGPUInstanceDescriptor *descriptor) {
+    return fault_of(NULL, CALL_create) ? NULL : real_api.CreateInstance(descriptor);
 }
 
-WRAP(WGPUFuture, wgpuAdapterRequestDevice, WGPUAdapter adapter,
-     const WGPUDeviceDescriptor *descriptor, WGPURequestDeviceCallbackInfo info) {
+static WGPUFuture request_device(WGPUAdapter adapter, const WGPUDeviceDescriptor *descriptor,
+                                 WGPURequestDeviceCallbackInfo info) {
     if (!fault_of(NULL, CALL_open))
-        return __real_wgpuAdapterRequestDevice(adapter, descriptor, info);
+        return real_api.AdapterRequestDevice(adapter, descriptor, info);
     info.callback(WGPURequestDeviceStatus_Error, NULL, (WGPUStringView){"injected", 8},
                   info.userdata1, info.userdata2);
     return (WGPUFuture){0};
 }
 
-WRAP(tnw_status, twi_driver_create, twi_driver **out, twi_error *failure) {
-    if (!shared)
-        return __real_twi_driver_create(out, failure);
-    const twi_driver *owner = shared->driver;
-    return twi_driver_adopt(owner->handles[shared->base.info.index], owner->device, out, failure);
-}
-
-WRAP(void, twi_driver_open, twi_driver *driver, const tnw_device_info *wanted, twi_done done) {
+static void open_device(twi_driver *driver, const tnw_device_info *wanted, twi_done done) {
     if (shared)
         done.call(done.user, NULL);
     else
-        __real_twi_driver_open(driver, wanted, done);
+        real->open(driver, wanted, done);
 }
 
 /* ---- Calls that fail in an error scope ---- */
@@ -171,8 +167,8 @@ static void enter(twi_driver *driver, int call) {
     scoped_call = call;
 }
 
-WRAP(WGPUFuture, wgpuDevicePopErrorScope, WGPUDevice device, WGPUPopErrorScopeCallbackInfo info) {
-    WGPUFuture future = __real_wgpuDevicePopErrorScope(device, info);
+static WGPUFuture pop_error_scope(WGPUDevice device, WGPUPopErrorScopeCallbackInfo info) {
+    WGPUFuture future = real_api.DevicePopErrorScope(device, info);
     fault_kind kind = scoped_call < CALL_COUNT ? fault_of(scoped_driver, scoped_call) : FAULT_NONE;
     scoped_call = CALL_COUNT;
     if (kind)
@@ -194,75 +190,75 @@ static void count_buffer(twi_gpu_buffer *buffer, long sign) {
     held.buffer_bytes += sign * (long)wgpuBufferGetSize((WGPUBuffer)buffer);
 }
 
-WRAP(tnw_status, twi_driver_create_buffer, twi_driver *driver, twi_usage usage, int64_t bytes,
-     twi_gpu_buffer **buffer, twi_error *error) {
+static tnw_status create_buffer(twi_driver *driver, twi_usage usage, int64_t bytes,
+                                twi_gpu_buffer **buffer, twi_error *error) {
     enter(driver, CALL_create_buffer);
-    TWI_TRY(leave(__real_twi_driver_create_buffer(driver, usage, bytes, buffer, error), 0));
+    TWI_TRY(leave(real->create_buffer(driver, usage, bytes, buffer, error), 0));
     count_buffer(*buffer, 1);
     return TNW_OK;
 }
 
-WRAP(tnw_status, twi_driver_create_pipelines, twi_driver *driver, twi_compile_job *jobs,
-     size_t count, twi_interrupt *interrupt, twi_error *error) {
+static tnw_status create_pipelines(twi_driver *driver, twi_compile_job *jobs, size_t count,
+                                   twi_interrupt *interrupt, twi_error *error) {
     enter(driver, CALL_create_pipelines);
-    tnw_status status = __real_twi_driver_create_pipelines(driver, jobs, count, interrupt, error);
+    tnw_status status = real->create_pipelines(driver, jobs, count, interrupt, error);
     for (size_t i = 0; i < count; i++)
         held.handles += jobs[i].pipeline != NULL;
     return leave(status, 0);
 }
 
-WRAP(tnw_status, twi_driver_create_bindings, twi_driver *driver, twi_gpu_pipeline *pipeline,
-     const twi_window *windows, int count, twi_gpu_bindings **bindings, twi_error *error) {
+static tnw_status create_bindings(twi_driver *driver, twi_gpu_pipeline *pipeline,
+                                  const twi_window *windows, int count, twi_gpu_bindings **bindings,
+                                  twi_error *error) {
     enter(driver, CALL_create_bindings);
-    return leave(
-        __real_twi_driver_create_bindings(driver, pipeline, windows, count, bindings, error), 1);
+    return leave(real->create_bindings(driver, pipeline, windows, count, bindings, error), 1);
 }
 
-WRAP(tnw_status, twi_driver_create_queries, twi_driver *driver, uint32_t count,
-     twi_gpu_queries **queries, twi_error *error) {
+static tnw_status create_queries(twi_driver *driver, uint32_t count, twi_gpu_queries **queries,
+                                 twi_error *error) {
     enter(driver, CALL_create_queries);
-    return leave(__real_twi_driver_create_queries(driver, count, queries, error), 1);
+    return leave(real->create_queries(driver, count, queries, error), 1);
 }
 
-WRAP(tnw_status, twi_driver_rehearse, twi_driver *driver, twi_gpu_pipeline *pipeline,
-     twi_gpu_bindings *bindings, twi_error *error) {
-    enter(driver, CALL_rehearse);
-    return leave(__real_twi_driver_rehearse(driver, pipeline, bindings, error), 0);
+static tnw_status validate_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline,
+                                    twi_gpu_bindings *bindings, twi_error *error) {
+    enter(driver, CALL_validate_dispatch);
+    return leave(real->validate_dispatch(driver, pipeline, bindings, error), 0);
 }
 
-WRAP(tnw_status, twi_driver_submit, twi_driver *driver) {
+static tnw_status submit(twi_driver *driver) {
     enter(driver, CALL_submit);
-    return leave(__real_twi_driver_submit(driver), 0);
+    return leave(real->submit(driver), 0);
 }
 
 /* A write that fails must not take effect. */
-WRAP(tnw_status, twi_driver_write, twi_driver *driver, twi_window to, const void *data,
-     twi_error *error) {
+static tnw_status write_buffer(twi_driver *driver, twi_window to, const void *data,
+                               twi_error *error) {
     fault_kind kind = fault_of(driver, CALL_write);
     if (kind == FAULT_DEVICE_MEMORY)
         return twi_fail(error, TNW_ERROR_MEMORY, "out of device memory");
     return kind ? twi_fail(error, TNW_ERROR_DEVICE, "injected")
-                : __real_twi_driver_write(driver, to, data, error);
+                : real->write(driver, to, data, error);
 }
 
-WRAP(void, twi_driver_release_buffer, twi_driver *driver, twi_gpu_buffer *buffer) {
+static void release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
     count_buffer(buffer, -1);
-    __real_twi_driver_release_buffer(driver, buffer);
+    real->release_buffer(driver, buffer);
 }
 
-WRAP(void, twi_driver_release_pipeline, twi_driver *driver, twi_gpu_pipeline *pipeline) {
+static void release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline) {
     held.handles--;
-    __real_twi_driver_release_pipeline(driver, pipeline);
+    real->release_pipeline(driver, pipeline);
 }
 
-WRAP(void, twi_driver_release_bindings, twi_driver *driver, twi_gpu_bindings *bindings) {
+static void release_bindings(twi_driver *driver, twi_gpu_bindings *bindings) {
     held.handles--;
-    __real_twi_driver_release_bindings(driver, bindings);
+    real->release_bindings(driver, bindings);
 }
 
-WRAP(void, twi_driver_release_queries, twi_driver *driver, twi_gpu_queries *queries) {
+static void release_queries(twi_driver *driver, twi_gpu_queries *queries) {
     held.handles--;
-    __real_twi_driver_release_queries(driver, queries);
+    real->release_queries(driver, queries);
 }
 
 /* ---- Calls that fail late, through their callbacks ---- */
@@ -291,37 +287,86 @@ static twi_done perhaps_failing(twi_driver *driver, int call, twi_done done, voi
     return (twi_done){fail_late, NULL};
 }
 
-WRAP(void, twi_driver_download, twi_driver *driver, twi_gpu_buffer *staging, void *out,
-     size_t bytes, twi_done done) {
-    __real_twi_driver_download(driver, staging, out, bytes,
-                               perhaps_failing(driver, CALL_download, done, out, bytes));
+static void download(twi_driver *driver, twi_gpu_buffer *staging, void *out, size_t bytes,
+                     twi_done done) {
+    real->download(driver, staging, out, bytes,
+                   perhaps_failing(driver, CALL_download, done, out, bytes));
 }
 
-WRAP(void, twi_driver_when_idle, twi_driver *driver, twi_done done) {
-    __real_twi_driver_when_idle(driver, perhaps_failing(driver, CALL_when_idle, done, NULL, 0));
+static void when_idle(twi_driver *driver, twi_done done) {
+    real->when_idle(driver, perhaps_failing(driver, CALL_when_idle, done, NULL, 0));
 }
 
 /* ---- Calls that report nothing, but in which the device can be lost ---- */
 
-WRAP(void, twi_driver_dispatch, twi_driver *driver, twi_gpu_pipeline *pipeline,
-     twi_gpu_bindings *bindings, uint32_t params_offset, const uint32_t groups[3]) {
+static void dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu_bindings *bindings,
+                     uint32_t params_offset, const uint32_t groups[3]) {
     fault_of(driver, CALL_dispatch);
-    __real_twi_driver_dispatch(driver, pipeline, bindings, params_offset, groups);
+    real->dispatch(driver, pipeline, bindings, params_offset, groups);
 }
 
-WRAP(void, twi_driver_copy, twi_driver *driver, twi_window from, twi_gpu_buffer *to,
-     int64_t to_offset) {
+static void copy(twi_driver *driver, twi_window from, twi_gpu_buffer *to, int64_t to_offset) {
     fault_of(driver, CALL_copy);
-    __real_twi_driver_copy(driver, from, to, to_offset);
+    real->copy(driver, from, to, to_offset);
 }
 
-WRAP(void, twi_driver_resolve, twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
-     twi_gpu_buffer *staging) {
+static void resolve(twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
+                    twi_gpu_buffer *staging) {
     fault_of(driver, CALL_resolve);
-    __real_twi_driver_resolve(driver, queries, count, staging);
+    real->resolve(driver, queries, count, staging);
 }
 
-WRAP(void, twi_driver_poll, twi_driver *driver, bool wait) {
+static void poll_device(twi_driver *driver, bool wait) {
     fault_of(driver, CALL_poll);
-    __real_twi_driver_poll(driver, wait);
+    real->poll(driver, wait);
+}
+
+/* ---- The tables ---- */
+
+WRAP(tnw_status, twi_wgpu_load, twi_wgpu_functions *api, bool already_loaded, twi_error *error) {
+    TWI_TRY(__real_twi_wgpu_load(api, already_loaded, error));
+    real_api = *api;
+    api->DeviceCreateShaderModuleTrusted = create_shader_module_trusted;
+    api->DeviceCreateShaderModule = create_shader_module;
+    api->DeviceCreateComputePipeline = create_compute_pipeline;
+    api->CreateInstance = create_instance;
+    api->AdapterRequestDevice = request_device;
+    api->DevicePopErrorScope = pop_error_scope;
+    return TNW_OK;
+}
+
+static const twi_driver_ops *faulty_ops(void) {
+    static twi_driver_ops ops;
+    ops = *real;
+    ops.tick_seconds = tick_seconds;
+    ops.open = open_device;
+    ops.create_buffer = create_buffer;
+    ops.create_pipelines = create_pipelines;
+    ops.create_bindings = create_bindings;
+    ops.create_queries = create_queries;
+    ops.validate_dispatch = validate_dispatch;
+    ops.submit = submit;
+    ops.write = write_buffer;
+    ops.release_buffer = release_buffer;
+    ops.release_pipeline = release_pipeline;
+    ops.release_bindings = release_bindings;
+    ops.release_queries = release_queries;
+    ops.download = download;
+    ops.when_idle = when_idle;
+    ops.dispatch = dispatch;
+    ops.copy = copy;
+    ops.resolve = resolve;
+    ops.poll = poll_device;
+    return &ops;
+}
+
+static tnw_status adopt_shared(twi_driver **out, twi_error *failure) {
+    const twi_wgpu *owner = twi_wgpu_of(shared->driver);
+    return twi_driver_adopt(owner->handles[shared->base.info.index], owner->device, out, failure);
+}
+
+WRAP(tnw_status, twi_driver_create, twi_driver **out, twi_error *failure) {
+    TWI_TRY(shared ? adopt_shared(out, failure) : __real_twi_driver_create(out, failure));
+    (*out)->ops = faulty_ops();
+    return TNW_OK;
 }

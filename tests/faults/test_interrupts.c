@@ -17,15 +17,6 @@ WRAP(double, twi_now, void) {
     return ++now;
 }
 
-static bool device_is_stalled;
-
-#if TEST_WEBGPU
-WRAP(void, twi_driver_poll, twi_driver *driver, bool wait) {
-    if (!device_is_stalled)
-        __real_twi_driver_poll(driver, wait);
-}
-#endif
-
 typedef struct asker {
     pthread_t thread;
     int calls, stop_at; /* 0 never stops */
@@ -197,22 +188,28 @@ static void gpu_a_long_kernel_stops_between_its_slices(void) {
     CHECK(!memcmp(read_all(t), want, tnw_nbytes(t)));
 }
 
+static void never_progress(twi_driver *driver, bool wait) { (void)driver, (void)wait; }
+
 static void gpu_waits_stop_and_a_read_writes_no_more(void) {
     tnw_context *ctx = open_with(1);
+    twi_driver *driver = twi_gpu_of(ctx->backend)->driver;
+    const twi_driver_ops *working = driver->ops;
+    twi_driver_ops stalled = *working;
+    stalled.poll = never_progress;
     tnw_tensor *plain = data(ctx, TNW_SHAPE(4096, 1024)); /* of several pieces */
     tnw_tensor *tensors[] = {plain, tnw_quantize(data(ctx, TNW_SHAPE(4, 64)), TNW_Q8_0)};
     for (size_t i = 0; i < COUNT(tensors); i++) {
         size_t bytes = tnw_nbytes(tensors[i]);
         const void *want = read_all(tensors[i]), *zeros = check_alloc(bytes, 1);
         void *out = check_alloc(bytes, 1);
-        device_is_stalled = true;
+        driver->ops = &stalled;
         asker *a = stop_at(ctx, 3);
         CHECK_INT(tnw_read(tensors[i], out, bytes), TNW_ERROR_INTERRUPTED);
         CHECK_CONTAINS(tnw_last_error(ctx), "interrupted");
         CHECK_INT(a->calls, 3);
         stop_at(ctx, 3);
         CHECK_INT(tnw_synchronize(ctx), TNW_ERROR_INTERRUPTED);
-        device_is_stalled = false;
+        driver->ops = working;
         CHECK(!memcmp(read_all(tensors[i]), want, bytes));
         CHECK_INT(tnw_synchronize(ctx), TNW_OK);
         CHECK(!memcmp(out, zeros, bytes));

@@ -10,7 +10,7 @@ import check_includes
     [
         ("src/io/a.c", '"base/error.h"', True),
         ("src/gpu/a.c", '"wgsl/a.h"', True),
-        ("src/gpu/driver/native/native.c", "<webgpu.h>", True),
+        ("src/gpu/driver/wgpu/commands.c", "<webgpu.h>", True),
         ("cli/a.c", "<tenweft/tenweft.h>", True),
         ("src/base/a.c", '"graph/a.h"', False),
         ("src/base/a.c", '"../graph/a.h"', False),

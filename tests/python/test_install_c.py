@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -62,8 +63,13 @@ def check_programs(built, device="gpu"):
         assert "25" in run(built / "c/share_device", cwd="/")
 
 
-def loaded_wgpu(program):
-    return Path(re.search(r"libwgpu_native.so => (.+) \(", run("ldd", program, cwd="/"))[1])
+def loaded_wgpu(*command, **variables):
+    """The copies that the program loads when it opens a GPU."""
+    with tempfile.TemporaryDirectory() as folder:
+        tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{folder}/log"}
+        run(*command, cwd="/", TENWEFT_DEVICE="gpu", **tracing, **variables)
+        log = "".join(path.read_text() for path in Path(folder).iterdir())
+    return [Path(path).resolve() for path in re.findall(r"init: (.*libwgpu_native.so)", log)]
 
 
 def pkg_config_path(prefix):
@@ -90,11 +96,20 @@ def test_the_command_runs_from_a_moved_prefix(prefix, tmp_path):
     assert "1234" in run(command, "eval", "sum(x)", "x=x.npy", cwd=tmp_path, TENWEFT_DEVICE="gpu")
 
 
-def test_wgpu_native_is_private_and_is_the_copy_that_loads(prefix):
+def test_wgpu_native_is_private_and_is_the_copy_that_loads(prefix, tmp_path):
     (wgpu,) = prefix.rglob("libwgpu_native.so")
     assert wgpu.parent.name == "tenweft"
-    for user in (prefix / "bin/tenweft", next(prefix.rglob(SONAME))):
-        assert loaded_wgpu(user).samefile(wgpu)
+    assert loaded_wgpu(prefix / "bin/tenweft", "devices") == [wgpu]
+    client = make_client(tmp_path)
+    for name in ("tenweft", "tenweft-static"):
+        assert loaded_wgpu(compile_with_pkg_config(prefix, client, "c/main.c", name)) == [wgpu]
+
+
+@pytest.mark.parametrize("name", ["tenweft", "tenweft-static"])
+def test_a_program_runs_on_the_cpu_without_wgpu_native(prefix, tmp_path, name):
+    prefix = shutil.copytree(prefix, tmp_path / "prefix", ignore=shutil.ignore_patterns("libwgpu*"))
+    program = compile_with_pkg_config(prefix, make_client(tmp_path), "c/main.c", name)
+    check_program(program, shared=name == "tenweft", device="auto")
 
 
 def test_the_built_command_loads_nothing_from_the_working_folder():
@@ -157,6 +172,8 @@ def test_pkg_config_shares_a_device(prefix, tmp_path):
     client, source = make_client(tmp_path), "c/share_device_webgpu.c"
     program = compile_with_pkg_config(prefix, client, source, "tenweft", "tenweft-wgpu")
     assert "25" in run(program, cwd="/")
+    own = Path(shutil.copy(next(prefix.rglob("libwgpu_native.so")), tmp_path))
+    assert loaded_wgpu(program, LD_LIBRARY_PATH=str(tmp_path)) == [own]
 
 
 def check_the_parent_is_untouched(client):

@@ -51,8 +51,8 @@ tnw_status twi_custom_bind(twi_gpu *gpu, const twi_custom_call *call, twi_pipeli
                            twi_window *windows, twi_gpu_bindings **bindings, twi_error *error) {
     int count = twi_tensor_count(call);
     windows[count] = (twi_window){gpu->batch.params_buffer, 0, (int64_t)call->words * 4};
-    return twi_driver_create_bindings(gpu->driver, pipeline->handle, windows, count + 1, bindings,
-                                      error);
+    return gpu->driver->ops->create_bindings(gpu->driver, pipeline->handle, windows, count + 1,
+                                             bindings, error);
 }
 
 static tnw_status lay_out(twi_gpu *gpu, const twi_custom_call *call, int *size, uint32_t groups[3],

@@ -72,10 +72,4 @@ void twi_custom_discard(twi_backend *backend, twi_launch *base);
 tnw_status twi_custom_describe(twi_backend *backend, const twi_kernel *kernel, twi_text *text,
                                twi_error *error);
 
-/* ---- The driver's part ---- */
-
-/* Whether the runtime would accept a dispatch. Nothing runs, and recorded work is untouched. */
-tnw_status twi_driver_rehearse(twi_driver *driver, twi_gpu_pipeline *pipeline,
-                               twi_gpu_bindings *bindings, twi_error *error);
-
 #endif

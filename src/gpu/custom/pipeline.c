@@ -45,8 +45,8 @@ static tnw_status compile_zeroing(twi_gpu *gpu, const twi_text *key, const twi_s
     if (status != TNW_ERROR_DEVICE || !rewritten)
         return status;
     twi_compile_job plain = {shader};
-    TWI_TRY(twi_driver_create_pipelines(gpu->driver, &plain, 1, NULL, error));
-    twi_driver_release_pipeline(gpu->driver, plain.pipeline);
+    TWI_TRY(gpu->driver->ops->create_pipelines(gpu->driver, &plain, 1, NULL, error));
+    gpu->driver->ops->release_pipeline(gpu->driver, plain.pipeline);
     return twi_fail(error, TNW_ERROR_UNSUPPORTED,
                     "kernel: its workgroup memory cannot be zeroed; give it simpler types, and "
                     "declare no name that is WGSL's own or starts with tnw_");

@@ -34,8 +34,8 @@ static tnw_status refresh_copy(sizing *s, int i, twi_error *error) {
         return twi_fill_random(s->gpu, s->copies[i],
                                &(twi_binding){.dtype = call->outputs[i].dtype, .bytes = bytes}, i,
                                error);
-    twi_driver_copy(s->gpu->driver, (twi_window){use(s, s->real[i]), 0, bytes},
-                    use(s, s->copies[i]), 0);
+    s->gpu->driver->ops->copy(s->gpu->driver, (twi_window){use(s, s->real[i]), 0, bytes},
+                              use(s, s->copies[i]), 0);
     s->gpu->batch.commands++;
     return TNW_OK;
 }
@@ -57,7 +57,7 @@ static tnw_status record(void *user, int size, twi_error *error) {
                                            s->call->words, groups, &cost, error);
     for (int i = 0; i < twi_tensor_count(s->call); i++)
         use(s, s->copies[i]); /* the dispatch may have opened a new batch */
-    twi_driver_release_bindings(s->gpu->driver, bindings);
+    s->gpu->driver->ops->release_bindings(s->gpu->driver, bindings);
     return status;
 }
 

@@ -1,10 +1,18 @@
-/* Buffers from and for the caller, with either driver. */
 #include "gpu/memory/interop.h"
 
 enum { USAGE_COPY_SRC = 0x04 };
 
-static tnw_status check_source(struct WGPUBufferImpl *buffer, int64_t bytes, twi_error *error) {
-    twi_buffer_info info = twi_driver_buffer_info(buffer);
+static tnw_status check_driver(const char *name, const twi_driver *driver, twi_error *error) {
+    if (driver->ops->interop)
+        return TNW_OK;
+    return twi_fail(error, TNW_ERROR_UNSUPPORTED, "%s: this WebGPU runtime cannot share buffers",
+                    name);
+}
+
+static tnw_status check_source(twi_driver *driver, struct WGPUBufferImpl *buffer, int64_t bytes,
+                               twi_error *error) {
+    TWI_TRY(check_driver("from_buffer", driver, error));
+    twi_buffer_info info = driver->ops->interop->buffer_info(driver, buffer);
     if (!(info.usage & USAGE_COPY_SRC))
         return twi_fail(error, TNW_ERROR_VALUE, "from_buffer: the buffer needs the usage CopySrc");
     if (info.size < (uint64_t)bytes)
@@ -18,11 +26,11 @@ tnw_status twi_gpu_import(twi_gpu *gpu, struct WGPUBufferImpl *buffer, int64_t b
                           twi_storage *storage, twi_error *error) {
     twi_gpu_storage *target = (twi_gpu_storage *)storage;
     bytes = twi_round_up(bytes, 4);
-    TWI_TRY(check_source(buffer, bytes, error));
+    TWI_TRY(check_source(gpu->driver, buffer, bytes, error));
     for (int64_t done = 0; done < bytes;) {
         twi_window to = twi_gpu_window(target, done, bytes - done);
         twi_window from = {(twi_gpu_buffer *)buffer, done, to.bytes};
-        twi_driver_copy(gpu->driver, from, to.buffer, to.offset);
+        gpu->driver->ops->copy(gpu->driver, from, to.buffer, to.offset);
         gpu->batch.commands++;
         done += to.bytes;
     }
@@ -32,6 +40,7 @@ tnw_status twi_gpu_import(twi_gpu *gpu, struct WGPUBufferImpl *buffer, int64_t b
 
 tnw_status twi_gpu_export(twi_gpu *gpu, twi_storage *storage, struct WGPUBufferImpl **buffer,
                           twi_error *error) {
+    TWI_TRY(check_driver("to_buffer", gpu->driver, error));
     if (((twi_gpu_storage *)storage)->more)
         return twi_fail(error, TNW_ERROR_UNSUPPORTED,
                         "to_buffer: the tensor is larger than one buffer");

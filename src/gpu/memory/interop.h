@@ -1,20 +1,8 @@
-/* The GPU back end on the caller's device, and buffers from and for the caller. */
+/* WebGPU buffers from and for the caller. */
 #ifndef TWI_GPU_MEMORY_INTEROP_H
 #define TWI_GPU_MEMORY_INTEROP_H
 
 #include "gpu/gpu.h"
-
-#include <tenweft/webgpu.h>
-
-/* Sets `*backend` if there is one to close, even on failure. */
-tnw_status twi_gpu_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl *device,
-                         twi_backend **backend, twi_error *error);
-
-typedef struct twi_buffer_info {
-    uint64_t size, usage; /* WebGPU's flags */
-} twi_buffer_info;
-
-twi_buffer_info twi_driver_buffer_info(struct WGPUBufferImpl *buffer);
 
 /* Copies the start of the buffer to `storage`, and submits that ahead of the caller's next write.
  */

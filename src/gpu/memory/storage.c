@@ -6,9 +6,9 @@
 
 static void free_storage(twi_gpu *gpu, twi_gpu_storage *storage) {
     if (storage->buffer)
-        twi_driver_release_buffer(gpu->driver, storage->buffer);
+        gpu->driver->ops->release_buffer(gpu->driver, storage->buffer);
     for (int64_t i = 0; i < storage->more_count; i++)
-        twi_driver_release_buffer(gpu->driver, storage->more[i]);
+        gpu->driver->ops->release_buffer(gpu->driver, storage->more[i]);
     free((void *)storage->more);
     free(storage);
 }
@@ -16,8 +16,8 @@ static void free_storage(twi_gpu *gpu, twi_gpu_storage *storage) {
 static tnw_status create_buffers(twi_gpu *gpu, twi_gpu_storage *storage, twi_usage usage,
                                  int64_t bytes, twi_error *error) {
     int64_t most = twi_aligned_limit(gpu->base.info.max_buffer_bytes);
-    TWI_TRY(twi_driver_create_buffer(gpu->driver, usage, twi_min(bytes, most), &storage->buffer,
-                                     error));
+    TWI_TRY(gpu->driver->ops->create_buffer(gpu->driver, usage, twi_min(bytes, most),
+                                            &storage->buffer, error));
     if (bytes <= most || usage == TWI_USAGE_STAGING)
         return TNW_OK;
     storage->buffer_bytes = most;
@@ -25,8 +25,8 @@ static tnw_status create_buffers(twi_gpu *gpu, twi_gpu_storage *storage, twi_usa
     if (!storage->more)
         return twi_out_of_memory(error);
     for (int64_t left = bytes - most; left > 0; left -= most) {
-        TWI_TRY(twi_driver_create_buffer(gpu->driver, usage, twi_min(left, most),
-                                         &storage->more[storage->more_count], error));
+        TWI_TRY(gpu->driver->ops->create_buffer(gpu->driver, usage, twi_min(left, most),
+                                                &storage->more[storage->more_count], error));
         storage->more_count++;
     }
     return TNW_OK;
@@ -52,22 +52,20 @@ static void destroy(twi_pooled *pooled) {
     TWI_IN_DEFAULT_MODE(free_storage(twi_gpu_of(pooled->pool->backend), (twi_gpu_storage *)pooled));
 }
 
-#ifdef __wasm__
-/* A browser's buffer carries the mark of any work on it that was dropped. */
+/* In a browser, a buffer keeps the error of any work on it that was dropped, until it is reused. */
 static void renew(twi_pooled *pooled) {
     twi_gpu *gpu = twi_gpu_of(pooled->pool->backend);
     twi_gpu_storage *storage = (twi_gpu_storage *)pooled;
+    if (!gpu->driver->ops->renew_buffer)
+        return;
     for (int64_t i = -1; i < storage->more_count; i++)
-        if (twi_driver_renew_buffer(gpu->driver, i < 0 ? storage->buffer : storage->more[i]))
+        if (gpu->driver->ops->renew_buffer(gpu->driver, i < 0 ? storage->buffer : storage->more[i]))
             storage->serial = ++gpu->storage_count;
 }
-#endif
 
 void twi_gpu_init_pools(twi_gpu *gpu) {
     gpu->tensors = (twi_pool){&gpu->base, create, destroy, true, (int64_t)1 << 30};
-#ifdef __wasm__
     gpu->tensors.renew = renew;
-#endif
     gpu->base.pool = &gpu->tensors;
     gpu->staging = (twi_pool){&gpu->base, create, destroy, false, (int64_t)64 << 20};
 }

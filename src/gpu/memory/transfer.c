@@ -16,7 +16,7 @@ tnw_status twi_gpu_write(twi_backend *backend, twi_storage *base, int64_t offset
     for (int64_t done = 0; done < (int64_t)bytes;) {
         twi_window to =
             twi_gpu_window(storage, offset + done, twi_min((int64_t)bytes - done, PIECE_BYTES));
-        TWI_TRY(twi_driver_write(gpu->driver, to, (const char *)data + done, error));
+        TWI_TRY(gpu->driver->ops->write(gpu->driver, to, (const char *)data + done, error));
         done += to.bytes;
         backend->stats.bytes_uploaded += (uint64_t)to.bytes;
         gpu->batch.commands++;
@@ -60,15 +60,15 @@ static tnw_status request_piece(piece *p, twi_error *error) {
                               &p->staging, error));
     twi_gpu_buffer *staging = ((twi_gpu_storage *)p->staging)->buffer;
     bytes = twi_min(bytes, from.bytes);
-    twi_driver_copy(gpu->driver, from, staging, 0);
+    gpu->driver->ops->copy(gpu->driver, from, staging, 0);
     gpu->batch.commands++;
     d->source->last_batch = p->batch = gpu->batch.number;
     TWI_TRY(twi_batch_submit(gpu, error));
     gpu->base.stats.bytes_downloaded += (uint64_t)bytes;
     d->requested += bytes;
     d->active++;
-    twi_driver_download(gpu->driver, staging, d->out + offset, (size_t)bytes,
-                        (twi_done){on_piece, p});
+    gpu->driver->ops->download(gpu->driver, staging, d->out + offset, (size_t)bytes,
+                               (twi_done){on_piece, p});
     return TNW_OK;
 }
 

@@ -31,7 +31,7 @@ static const twi_time_span unknown = {NAN, NAN};
 
 static void free_page(page *p) {
     if (p)
-        twi_driver_release_buffer(p->gpu->driver, p->staging);
+        p->gpu->driver->ops->release_buffer(p->gpu->driver, p->staging);
     free(p);
 }
 
@@ -42,8 +42,8 @@ static tnw_status open_page(twi_gpu *gpu, twi_error *error) {
         p = calloc(1, sizeof *p);
         if (!p)
             return twi_out_of_memory(error);
-        if (twi_driver_create_buffer(gpu->driver, TWI_USAGE_STAGING, sizeof p->stamps, &p->staging,
-                                     error) != TNW_OK) {
+        if (gpu->driver->ops->create_buffer(gpu->driver, TWI_USAGE_STAGING, sizeof p->stamps,
+                                            &p->staging, error) != TNW_OK) {
             free(p);
             return error->code;
         }
@@ -66,7 +66,7 @@ static twi_time_span span_of(const page *p, const owed *span) {
         return unknown;
     if (!timer->origin)
         timer->origin = p->stamps[span->first];
-    double tick = twi_driver_tick_seconds(p->gpu->driver);
+    double tick = p->gpu->driver->ops->tick_seconds(p->gpu->driver);
     return (twi_time_span){(double)(int64_t)(p->stamps[span->first] - timer->origin) * tick,
                            (double)ticks * tick};
 }
@@ -92,11 +92,11 @@ void twi_timer_flush(twi_gpu *gpu) {
         return;
     }
     twi_error error;
-    twi_driver_resolve(gpu->driver, gpu->timer->queries, p->stamp_count, p->staging);
+    gpu->driver->ops->resolve(gpu->driver, gpu->timer->queries, p->stamp_count, p->staging);
     gpu->batch.commands++;
     if (twi_batch_submit(gpu, &error) == TNW_OK)
-        twi_driver_download(gpu->driver, p->staging, p->stamps, p->stamp_count * sizeof *p->stamps,
-                            (twi_done){deliver, p});
+        gpu->driver->ops->download(gpu->driver, p->staging, p->stamps,
+                                   p->stamp_count * sizeof *p->stamps, (twi_done){deliver, p});
     else
         deliver(p, &error);
 }
@@ -110,13 +110,13 @@ tnw_status twi_timer_begin(twi_gpu *gpu, twi_error *error) {
     if (!timer)
         return twi_out_of_memory(error);
     if (!timer->queries)
-        TWI_TRY(twi_driver_create_queries(gpu->driver, PAGE_STAMPS, &timer->queries, error));
+        TWI_TRY(gpu->driver->ops->create_queries(gpu->driver, PAGE_STAMPS, &timer->queries, error));
     if (timer->open &&
         (timer->open->span_count == PAGE_SPANS || timer->open->stamp_count >= PAGE_STAMPS / 2))
         twi_timer_flush(gpu);
     if (!timer->open)
         TWI_TRY(open_page(gpu, error));
-    twi_driver_begin_stamps(gpu->driver, timer->queries, timer->open->stamp_count);
+    gpu->driver->ops->begin_stamps(gpu->driver, timer->queries, timer->open->stamp_count);
     return TNW_OK;
 }
 
@@ -126,7 +126,7 @@ void twi_timer_end(twi_gpu *gpu, twi_timed timed) {
         timed.call(timed.user, unknown);
         return;
     }
-    uint32_t end = twi_driver_end_stamps(gpu->driver);
+    uint32_t end = gpu->driver->ops->end_stamps(gpu->driver);
     if (end > PAGE_STAMPS)
         end = p->stamp_count;
     p->spans[p->span_count++] = (owed){timed, p->stamp_count, end};
@@ -139,10 +139,10 @@ void twi_timer_close(twi_gpu *gpu) {
         return;
     twi_timer_flush(gpu);
     while (timer->pages_in_flight)
-        twi_driver_poll(gpu->driver, true);
+        gpu->driver->ops->poll(gpu->driver, true);
     free_page(timer->spare);
     if (timer->queries)
-        twi_driver_release_queries(gpu->driver, timer->queries);
+        gpu->driver->ops->release_queries(gpu->driver, timer->queries);
     free(timer);
     gpu->timer = NULL;
 }

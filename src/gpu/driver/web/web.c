@@ -1,14 +1,22 @@
-/* The web driver. The browser reports errors later, so calls here succeed until the context has
- * failed. */
+/* The driver over a browser's WebGPU, which it reaches through JavaScript. A browser reports errors
+ * later, so calls here succeed until the context has failed. */
 #include "gpu/driver/web/web.h"
 
-#include "gpu/custom/custom.h"
+#include "gpu/gpu.h"
 
 #include <stdlib.h>
 
 _Static_assert(sizeof(twi_window) == 24 && offsetof(twi_window, offset) == 8 &&
                    sizeof((twi_error){0}.message) == 1024 && sizeof((twi_adapter){0}.name) == 256,
                "js/src/driver.ts counts on these layouts");
+
+typedef struct web_driver {
+    twi_driver base;
+    twi_error wait_error; /* of the wait that is about to complete */
+    twi_adapter adapter;
+} web_driver;
+
+static web_driver *web_of(twi_driver *driver) { return (web_driver *)driver; }
 
 static tnw_status health(const twi_driver *driver, twi_error *error) {
     if (driver->failure->code)
@@ -18,14 +26,15 @@ static tnw_status health(const twi_driver *driver, twi_error *error) {
 
 /* ---- The device ---- */
 
-tnw_status twi_driver_create(twi_driver **out, twi_error *failure) {
-    twi_driver *driver = *out = calloc(1, sizeof *driver);
-    if (!driver)
+static tnw_status create(twi_driver **out, twi_error *failure) {
+    web_driver *web = calloc(1, sizeof *web);
+    if (!web)
         return twi_out_of_memory(failure);
-    twi_adapter *adapter = &driver->adapter;
+    twi_adapter *adapter = &web->adapter;
     twi_js_facts facts = {0};
-    driver->failure = failure;
-    driver->adapter_count = twi_js_describe(adapter->name, adapter->driver, &facts);
+    int count = twi_js_describe(adapter->name, adapter->driver, &facts);
+    web->base = (twi_driver){&twi_web_driver, failure, adapter, count};
+    *out = &web->base;
     adapter->info = (tnw_device_info){.name = adapter->name,
                                       .driver = adapter->driver,
                                       .api = "WebGPU",
@@ -43,27 +52,20 @@ tnw_status twi_driver_create(twi_driver **out, twi_error *failure) {
     return TNW_OK;
 }
 
-const twi_adapter *twi_driver_adapters(const twi_driver *driver, int *count) {
-    *count = driver->adapter_count;
-    return &driver->adapter;
-}
-
 /* The device is open already, with at least the limits wanted. */
-void twi_driver_open(twi_driver *driver, const tnw_device_info *wanted, twi_done done) {
+static void open_device(twi_driver *driver, const tnw_device_info *wanted, twi_done done) {
     (void)wanted;
     twi_js_open(driver);
     done.call(done.user, NULL);
 }
 
-void twi_driver_destroy(twi_driver *driver) {
-    if (!driver)
-        return;
+static void destroy(twi_driver *driver) {
     twi_js_close(driver);
     free(driver);
 }
 
 char *twi_web_failure(twi_driver *driver, tnw_status code, bool lasting) {
-    twi_error *error = lasting ? driver->failure : &driver->passing;
+    twi_error *error = lasting ? driver->failure : &web_of(driver)->wait_error;
     error->code = code;
     return error->message;
 }
@@ -74,27 +76,27 @@ static twi_gpu *gpu_of(const twi_driver *driver) {
 
 /* ---- Objects ---- */
 
-tnw_status twi_driver_create_buffer(twi_driver *driver, twi_usage usage, int64_t bytes,
-                                    twi_gpu_buffer **buffer, twi_error *error) {
+static tnw_status create_buffer(twi_driver *driver, twi_usage usage, int64_t bytes,
+                                twi_gpu_buffer **buffer, twi_error *error) {
     TWI_TRY(health(driver, error));
     *buffer = twi_js_create_buffer(driver, usage, (double)bytes);
     return TNW_OK;
 }
 
-bool twi_driver_renew_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
+static bool renew_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
     return twi_js_renew_buffer(driver, buffer);
 }
 
-/* Makes room, after an allocation was refused, for the caller's next try. */
+/* After an allocation was refused, frees the idle buffers, so that the next try may succeed. */
 void twi_web_forget_buffers(twi_driver *driver) { twi_pool_trim(&gpu_of(driver)->tensors, 0); }
 
-void twi_driver_release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
+static void release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
     twi_js_destroy_buffer(driver, buffer);
 }
 
 /* Each call starts an asynchronous compile and returns, so the compiles overlap. */
-tnw_status twi_driver_create_pipelines(twi_driver *driver, twi_compile_job *jobs, size_t count,
-                                       twi_interrupt *interrupt, twi_error *error) {
+static tnw_status create_pipelines(twi_driver *driver, twi_compile_job *jobs, size_t count,
+                                   twi_interrupt *interrupt, twi_error *error) {
     (void)interrupt;
     TWI_TRY(health(driver, error));
     for (size_t i = 0; i < count; i++) {
@@ -106,101 +108,95 @@ tnw_status twi_driver_create_pipelines(twi_driver *driver, twi_compile_job *jobs
     return TNW_OK;
 }
 
-/* A pipeline is cached before it is known to be bad, and the same text must fail again. */
+/* After a compile has failed, empties the cache, which holds the bad pipeline. */
 void twi_web_forget_pipelines(twi_driver *driver) { twi_cache_trim(gpu_of(driver), 0); }
 
-void twi_driver_release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline) {
+static void release_pipeline(twi_driver *driver, twi_gpu_pipeline *pipeline) {
     (void)driver;
     twi_js_release(pipeline);
 }
 
-tnw_status twi_driver_create_bindings(twi_driver *driver, twi_gpu_pipeline *pipeline,
-                                      const twi_window *windows, int count,
-                                      twi_gpu_bindings **bindings, twi_error *error) {
+static tnw_status create_bindings(twi_driver *driver, twi_gpu_pipeline *pipeline,
+                                  const twi_window *windows, int count, twi_gpu_bindings **bindings,
+                                  twi_error *error) {
     (void)pipeline;
     TWI_TRY(health(driver, error));
     *bindings = twi_js_create_bindings(windows, count);
     return TNW_OK;
 }
 
-void twi_driver_release_bindings(twi_driver *driver, twi_gpu_bindings *bindings) {
+static void release_bindings(twi_driver *driver, twi_gpu_bindings *bindings) {
     (void)driver;
     twi_js_release(bindings);
 }
 
 /* ---- Work ---- */
 
-tnw_status twi_driver_write(twi_driver *driver, twi_window to, const void *data, twi_error *error) {
+static tnw_status write_buffer(twi_driver *driver, twi_window to, const void *data,
+                               twi_error *error) {
     TWI_TRY(health(driver, error));
     twi_js_write(driver, to.buffer, (double)to.offset, data, (double)to.bytes);
     return TNW_OK;
 }
 
-void twi_driver_dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu_bindings *bindings,
-                         uint32_t params_offset, const uint32_t groups[3]) {
+static void dispatch(twi_driver *driver, twi_gpu_pipeline *pipeline, twi_gpu_bindings *bindings,
+                     uint32_t params_offset, const uint32_t groups[3]) {
     twi_js_dispatch(driver, pipeline, bindings, params_offset, groups[0], groups[1], groups[2]);
 }
 
-/* No verdict can come in time, so JavaScript rehearses the dispatch itself. */
-tnw_status twi_driver_rehearse(twi_driver *driver, twi_gpu_pipeline *pipeline,
-                               twi_gpu_bindings *bindings, twi_error *error) {
-    (void)pipeline, (void)bindings;
-    return health(driver, error);
-}
-
-void twi_driver_copy(twi_driver *driver, twi_window from, twi_gpu_buffer *to, int64_t to_offset) {
+static void copy(twi_driver *driver, twi_window from, twi_gpu_buffer *to, int64_t to_offset) {
     twi_js_copy(driver, from.buffer, (double)from.offset, to, (double)to_offset,
                 (double)from.bytes);
 }
 
-tnw_status twi_driver_submit(twi_driver *driver) {
+static tnw_status submit(twi_driver *driver) {
     twi_js_submit(driver);
     return driver->failure->code;
 }
 
 /* ---- Timestamps ---- */
 
-tnw_status twi_driver_create_queries(twi_driver *driver, uint32_t count, twi_gpu_queries **queries,
-                                     twi_error *error) {
+static tnw_status create_queries(twi_driver *driver, uint32_t count, twi_gpu_queries **queries,
+                                 twi_error *error) {
     TWI_TRY(health(driver, error));
     *queries = twi_js_create_queries(driver, count);
     return TNW_OK;
 }
 
-void twi_driver_release_queries(twi_driver *driver, twi_gpu_queries *queries) {
+static void release_queries(twi_driver *driver, twi_gpu_queries *queries) {
     twi_js_destroy_queries(driver, queries);
 }
 
-void twi_driver_begin_stamps(twi_driver *driver, twi_gpu_queries *queries, uint32_t first) {
+static void begin_stamps(twi_driver *driver, twi_gpu_queries *queries, uint32_t first) {
     twi_js_begin_stamps(driver, queries, first);
 }
 
-uint32_t twi_driver_end_stamps(twi_driver *driver) { return twi_js_end_stamps(driver); }
+static uint32_t end_stamps(twi_driver *driver) { return twi_js_end_stamps(driver); }
 
-void twi_driver_resolve(twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
-                        twi_gpu_buffer *staging) {
+static void resolve(twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
+                    twi_gpu_buffer *staging) {
     twi_js_resolve(driver, queries, count, staging);
 }
 
-double twi_driver_tick_seconds(twi_driver *driver) {
+static double tick_seconds(twi_driver *driver) {
     (void)driver;
     return 1e-9;
 }
 
 /* ---- Waiting ---- */
 
-void twi_driver_download(twi_driver *driver, twi_gpu_buffer *staging, void *out, size_t bytes,
-                         twi_done done) {
+static void download(twi_driver *driver, twi_gpu_buffer *staging, void *out, size_t bytes,
+                     twi_done done) {
     twi_js_download(driver, staging, out, bytes, done.call, done.user);
 }
 
-void twi_driver_when_idle(twi_driver *driver, twi_done done) {
+static void when_idle(twi_driver *driver, twi_done done) {
     twi_js_when_idle(driver, done.call, done.user);
 }
 
 void twi_web_complete(twi_driver *driver, twi_js_call call, void *user, bool ok) {
-    twi_error error = driver->passing;
-    driver->passing.code = TNW_OK;
+    twi_error error = web_of(driver)->wait_error;
+    web_of(driver)->wait_error.code = TNW_OK;
     if (!ok && health(driver, &error) == TNW_OK)
         twi_fail(&error, TNW_ERROR_UNSUPPORTED,
                  "JavaScript cannot block for the GPU: use the asynchronous form of the call, and "
@@ -209,7 +205,43 @@ void twi_web_complete(twi_driver *driver, twi_js_call call, void *user, bool ok)
 }
 
 /* Results come from the event loop, which cannot turn while C waits. */
-void twi_driver_poll(twi_driver *driver, bool wait) {
+static void poll_device(twi_driver *driver, bool wait) {
     if (wait)
         twi_js_abandon(driver);
 }
+
+/* ---- The table ---- */
+
+static twi_buffer_info buffer_info(twi_driver *driver, struct WGPUBufferImpl *buffer) {
+    (void)driver;
+    return (twi_buffer_info){(uint64_t)twi_js_buffer_size(buffer), twi_js_buffer_usage(buffer)};
+}
+
+static const twi_interop_ops interop = {.buffer_info = buffer_info};
+
+const twi_driver_ops twi_web_driver = {
+    .create = create,
+    .open = open_device,
+    .destroy = destroy,
+    .create_buffer = create_buffer,
+    .release_buffer = release_buffer,
+    .renew_buffer = renew_buffer,
+    .create_pipelines = create_pipelines,
+    .release_pipeline = release_pipeline,
+    .create_bindings = create_bindings,
+    .release_bindings = release_bindings,
+    .write = write_buffer,
+    .dispatch = dispatch,
+    .copy = copy,
+    .submit = submit,
+    .create_queries = create_queries,
+    .release_queries = release_queries,
+    .begin_stamps = begin_stamps,
+    .end_stamps = end_stamps,
+    .resolve = resolve,
+    .tick_seconds = tick_seconds,
+    .download = download,
+    .when_idle = when_idle,
+    .poll = poll_device,
+    .interop = &interop,
+};

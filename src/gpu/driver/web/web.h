@@ -5,13 +5,6 @@
 
 #include "gpu/driver/driver.h"
 
-struct twi_driver {
-    twi_error *failure;
-    twi_error passing; /* of the wait that is about to complete, and of nothing else */
-    twi_adapter adapter;
-    int adapter_count;
-};
-
 typedef struct twi_js_facts {
     double buffer_bytes, binding_bytes, workgroups, invocations, workgroup_bytes, storage_buffers;
     double f16, subgroups, timestamps, software;
@@ -50,7 +43,7 @@ TWI_JS(uint32_t, end_stamps, twi_driver *driver);
 TWI_JS(void, resolve, twi_driver *driver, twi_gpu_queries *queries, uint32_t count,
        twi_gpu_buffer *staging);
 
-/* Each wait ends in one twi_web_complete. `abandon` ends the newest now. */
+/* JavaScript ends each wait with one call of twi_web_complete. `abandon` fails the newest wait. */
 typedef void (*twi_js_call)(void *user, const twi_error *error);
 TWI_JS(void, download, twi_driver *driver, twi_gpu_buffer *staging, void *out, size_t bytes,
        twi_js_call call, void *user);
