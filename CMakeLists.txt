@@ -96,14 +96,17 @@ endfunction()
 
 if(TENWEFT_BUILD_PROGRAMS OR TENWEFT_BUILD_TESTS)
     include(cmake/llm.cmake)
+    # The parts of the command that the model tools and the fuzzers use too.
+    file(GLOB cli_parts CONFIGURE_DEPENDS cli/*.c cli/expr/*.c)
+    list(FILTER cli_parts EXCLUDE REGEX "/(main|web)\\.c$")
+    add_library(tenweft_cli_parts STATIC EXCLUDE_FROM_ALL ${cli_parts})
+    target_link_libraries(tenweft_cli_parts PUBLIC tenweft_llm)
 endif()
 
 if(TENWEFT_BUILD_PROGRAMS)
-    file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-    if(cli_sources)
-        tenweft_add_program(tenweft_cli tenweft ${cli_sources})
-        target_link_libraries(tenweft_cli PRIVATE tenweft_llm)
-    endif()
+    file(GLOB cli_sources CONFIGURE_DEPENDS cli/main.c cli/commands/*.c cli/bench/*.c)
+    tenweft_add_program(tenweft_cli tenweft ${cli_sources})
+    target_link_libraries(tenweft_cli PRIVATE tenweft_cli_parts)
 
     file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
     foreach(source ${examples})

@@ -1,6 +1,6 @@
-#include "cli.h"
+#include "cli/cli.h"
 
-#include "escape.h"
+#include "cli/escape.h"
 
 #include <ctype.h>
 #include <errno.h>

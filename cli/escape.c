@@ -1,6 +1,6 @@
-#include "escape.h"
+#include "cli/escape.h"
 
-#include "utf8.h"
+#include "llm/utf8.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* The tenweft command: picks a subcommand. */
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <stdio.h>
 #include <string.h>

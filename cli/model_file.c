@@ -1,4 +1,4 @@
-#include "model_file.h"
+#include "cli/model_file.h"
 
 #include <stdlib.h>
 

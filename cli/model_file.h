@@ -2,7 +2,7 @@
 #ifndef CLI_MODEL_FILE_H
 #define CLI_MODEL_FILE_H
 
-#include "model.h"
+#include "llm/models/model.h"
 
 enum { MODEL_FILE_PIECE_BYTES = 4 << 20 };
 

@@ -1,6 +1,6 @@
-#include "save_text.h"
+#include "cli/save_text.h"
 
-#include "cli.h"
+#include "cli/cli.h"
 
 #include <stdio.h>
 #include <string.h>

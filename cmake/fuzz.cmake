@@ -3,12 +3,10 @@
 
 set(fuzz_folder ${PROJECT_BINARY_DIR}/fuzz)
 file(GLOB fuzz_targets CONFIGURE_DEPENDS tests/fuzz/fuzz_*.c)
-file(GLOB expression_sources CONFIGURE_DEPENDS cli/expr*.c)
 
 # An archive, so that each program takes only what it uses.
-add_library(fuzz_support STATIC tests/fuzz/files.c tests/fuzz/tensors.c ${expression_sources})
-target_include_directories(fuzz_support PUBLIC src cli)
-target_link_libraries(fuzz_support PUBLIC tenweft_llm)
+add_library(fuzz_support STATIC tests/fuzz/files.c tests/fuzz/tensors.c)
+target_link_libraries(fuzz_support PUBLIC tenweft_cli_parts)
 
 find_program(TENWEFT_SEED_PYTHON NAMES python3 python REQUIRED)
 add_custom_target(fuzz_seeds ALL

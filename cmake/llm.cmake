@@ -1,10 +1,11 @@
-# Language models: a private user of the public API, linked into the command. For WebAssembly it is
-# only compiled, with the names of calls that block or use a stream made errors.
+# Language models: a user of the public API and src/base, linked into the command. For WebAssembly it
+# is only compiled, with the names of calls that block or use a stream made errors.
 
-file(GLOB llm_sources CONFIGURE_DEPENDS llm/*.c)
+file(GLOB_RECURSE llm_sources CONFIGURE_DEPENDS llm/*.c)
+list(FILTER llm_sources EXCLUDE REGEX "/llm/tools/[^/]*$")
 if(for_wasm)
     add_library(tenweft_llm OBJECT ${llm_sources})
-    target_include_directories(tenweft_llm PRIVATE include)
+    target_include_directories(tenweft_llm PRIVATE . src include)
     file(CONFIGURE OUTPUT llm_forbidden.h CONTENT [[
 #include <stdio.h>
 #include <tenweft/tenweft.h>
@@ -19,7 +20,7 @@ if(for_wasm)
 endif()
 
 add_library(tenweft_llm STATIC EXCLUDE_FROM_ALL ${llm_sources})
-target_include_directories(tenweft_llm PUBLIC llm)
+target_include_directories(tenweft_llm PUBLIC . src)
 target_link_libraries(tenweft_llm PUBLIC tenweft_static ${math_library})
 
 # Each llm/tools/NAME.c is a program for tests and benchmarks, llm/llm_NAME.
@@ -27,10 +28,7 @@ if(TENWEFT_BUILD_TESTS)
     file(GLOB llm_tools CONFIGURE_DEPENDS llm/tools/*.c)
     foreach(source ${llm_tools})
         cmake_path(GET source STEM name)
-        string(REGEX REPLACE "^llm_" "" name ${name})
-        tenweft_add_program(llm_${name} llm/llm_${name} ${source}
-            cli/cli.c cli/escape.c cli/model_file.c)
-        target_include_directories(llm_${name} PRIVATE cli)
-        target_link_libraries(llm_${name} PRIVATE tenweft_llm)
+        tenweft_add_program(llm_${name} llm/llm_${name} ${source})
+        target_link_libraries(llm_${name} PRIVATE tenweft_cli_parts)
     endforeach()
 endif()

@@ -1,4 +1,4 @@
-#include "generator.h"
+#include "llm/generator.h"
 
 #include <stdlib.h>
 

@@ -9,8 +9,8 @@
 #ifndef LLM_GENERATOR_H
 #define LLM_GENERATOR_H
 
-#include "sampler.h"
-#include "sequence.h"
+#include "llm/sampler.h"
+#include "llm/sequence.h"
 
 typedef struct llm_generator llm_generator;
 

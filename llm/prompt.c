@@ -1,4 +1,4 @@
-#include "prompt.h"
+#include "llm/prompt.h"
 
 #include <stdlib.h>
 #include <string.h>

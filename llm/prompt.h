@@ -2,8 +2,8 @@
 #ifndef LLM_PROMPT_H
 #define LLM_PROMPT_H
 
-#include "failure.h"
-#include "tokenizer.h"
+#include "llm/failure.h"
+#include "llm/tokenizer/tokenizer.h"
 
 typedef struct llm_prompt {
     const char *text;

@@ -1,5 +1,5 @@
 /* A vocabulary is too large to sort for each token, so heaps pick out the few that matter. */
-#include "sampler.h"
+#include "llm/sampler.h"
 
 #include <math.h>
 #include <stdlib.h>

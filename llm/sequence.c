@@ -1,4 +1,4 @@
-#include "sequence.h"
+#include "llm/sequence.h"
 
 #include <stdlib.h>
 

@@ -2,7 +2,7 @@
 #ifndef LLM_SEQUENCE_H
 #define LLM_SEQUENCE_H
 
-#include "forward.h"
+#include "llm/models/forward.h"
 
 enum { LLM_DEFAULT_CONTEXT = 4096, LLM_DEFAULT_CHUNK = 512, LLM_NO_TOKEN = -1 };
 

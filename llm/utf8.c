@@ -1,4 +1,4 @@
-#include "utf8.h"
+#include "llm/utf8.h"
 
 #include <stdbool.h>
 

@@ -1,19 +1,37 @@
-"""Checks that includes run one way, down the layers of src/."""
+"""Checks that includes run one way, down the layers, and that no folder is crowded."""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from pathlib import Path, PurePosixPath
 
 # A folder includes only from itself and from the folders before it.
 LAYERS = ("base", "graph", "ops", "grad", "plan", "cpu", "wgsl", "gpu", "runtime", "io", "train")
 # The back ends know nothing of each other.
 APART = {("wgsl", "cpu"), ("gpu", "cpu")}
-PUBLIC_API_USERS = ("cli", "llm", "python", "js", "examples", "bench")
+# These use the public API and src/base, and each may include from those before it.
+FRONT_ENDS = ("llm", "onnx", "tasks", "cli")
+PUBLIC_API_USERS = (*FRONT_ENDS, "python", "js", "examples", "bench")
 WEBGPU_HEADERS = ("webgpu.h", "wgpu.h")
 WEBGPU_USERS = ("src/gpu/driver/wgpu", "cmake/")
 
+SOURCE_TREES = ("src", "js/src", *FRONT_ENDS)
+MOST_ENTRIES = 24
+
 INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+
+
+def front_end_fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
+    top, target = source.parts[0], header.parts[0]
+    if ".." in header.parts or "src" in header.parts:
+        return "name a header by its path under src/ or under the root"
+    if target in LAYERS and target != "base":
+        return f"{top}/ may use only the public headers and base/"
+    is_program = source.parts[1] == "tools"
+    if target in FRONT_ENDS[FRONT_ENDS.index(top) + 1 :] and not is_program:
+        return f"{top}/ may not include from {target}/"
+    return None
 
 
 def fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
@@ -23,8 +41,10 @@ def fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
     is_webgpu = header.name in WEBGPU_HEADERS and target != "tenweft"
     if is_webgpu and not shares_device and not str(source).startswith(WEBGPU_USERS):
         return "only the native driver speaks to WebGPU"
+    if top in FRONT_ENDS:
+        return front_end_fault(source, header)
     if top in (*PUBLIC_API_USERS, "include"):
-        is_private = target in LAYERS or "src" in header.parts
+        is_private = target in (*LAYERS, *FRONT_ENDS) or "src" in header.parts
         return f"{top}/ may use only the public headers" if is_private else None
     if top != "src":
         return None
@@ -33,9 +53,7 @@ def fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
         return f"src/{layer}/ has no place among the layers"
     if ".." in header.parts:
         return "name a header by its path under src/"
-    if target in LAYERS and (
-        LAYERS.index(target) > LAYERS.index(layer) or (layer, target) in APART
-    ):
+    if target in (*LAYERS[LAYERS.index(layer) + 1 :], *FRONT_ENDS) or (layer, target) in APART:
         return f"{layer}/ may not include from {target}/"
     return None
 
@@ -50,3 +68,13 @@ def check(root: Path, sources: list[str]) -> list[str]:
             if match and (why := fault(PurePosixPath(source), PurePosixPath(match[1]))):
                 messages.append(f"{source}:{number}: {match[1]}: {why}")
     return messages
+
+
+def crowded_folders(root: Path) -> list[str]:
+    """One message for each source folder that holds too many files and folders."""
+    entries = Counter(path.parent for tree in SOURCE_TREES for path in (root / tree).rglob("*"))
+    return [
+        f"{folder.relative_to(root).as_posix()}: {count} entries, but at most {MOST_ENTRIES} fit"
+        for folder, count in sorted(entries.items())
+        if count > MOST_ENTRIES
+    ]

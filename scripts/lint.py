@@ -48,8 +48,7 @@ def tidy(build: Path, sources: list[str], *options: str) -> bool:
         return all(list(pool.map(check, [s for s in sources if ROOT / s in compiled])))
 
 
-def includes(sources: list[str]) -> bool:
-    messages = check_includes.check(ROOT, sources)
+def report(messages: list[str]) -> bool:
     for message in messages:
         print(message)
     return not messages
@@ -59,7 +58,7 @@ def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[s
     """The names of the checks that fail."""
     passed = {
         "clang-format": run("clang-format", "--dry-run", "--Werror", *c_files),
-        "includes": includes(c_files),
+        "includes": report(check_includes.check(ROOT, c_files)),
         "clang-tidy": tidy(build, c_files),
         "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files)), OLD_TARGET),
         "ruff format": run("ruff", "format", "--check", *python_files),

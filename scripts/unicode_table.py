@@ -1,4 +1,4 @@
-"""Writes llm/unicode_table.h from the Unicode data of the Python that runs it."""
+"""Writes llm/tokenizer/unicode_table.h from the Unicode data of the Python that runs it."""
 
 from __future__ import annotations
 

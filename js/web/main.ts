@@ -1,11 +1,11 @@
 // Opens the device and starts the panels.
 import * as tw from "tenweft";
 
-import { showAdapter } from "./adapter.js";
-import { startBenchmarks } from "./benchmarks.js";
+import { showAdapter } from "./panels/adapter.js";
+import { startBenchmarks } from "./panels/benchmarks.js";
 import { find, messageOf, setText } from "./dom.js";
-import { startInspector } from "./inspector.js";
-import { startTraining } from "./training.js";
+import { startInspector } from "./panels/inspector.js";
+import { startTraining } from "./panels/training.js";
 
 try {
   const context = await tw.init({ device: new URLSearchParams(location.search).has("gpu") ? "gpu" : "auto" });

@@ -1,8 +1,8 @@
 /* Shows the inside of a language model to tests and benchmarks. It is not installed. */
-#include "cli.h"
-#include "generator.h"
-#include "model_file.h"
-#include "prompt.h"
+#include "cli/cli.h"
+#include "llm/generator.h"
+#include "cli/model_file.h"
+#include "llm/prompt.h"
 
 #include <stdio.h>
 #include <stdlib.h>

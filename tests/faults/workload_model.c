@@ -2,8 +2,8 @@
 #include "workloads.h"
 
 #include "file_builder.h"
-#include "generator.h"
-#include "prompt.h"
+#include "llm/generator.h"
+#include "llm/prompt.h"
 
 #include <string.h>
 

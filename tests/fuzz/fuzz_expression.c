@@ -1,7 +1,7 @@
 /* The command's expressions, parsed and evaluated over a few small tensors. */
 #include "fuzz.h"
 
-#include "expr.h"
+#include "cli/expr/expr.h"
 
 static tnw_tensor *counting(tnw_context *ctx, tnw_dtype dtype, int64_t rows, int64_t columns) {
     float values[64];

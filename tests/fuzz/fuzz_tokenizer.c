@@ -2,7 +2,7 @@
  * after the header. */
 #include "fuzz.h"
 
-#include "tokenizer_tables.h"
+#include "llm/tokenizer/tables.h"
 
 /* The tokens spell the text, but for bytes that the vocabulary lacks. */
 static void check_encoding(const llm_tokenizer *tokenizer, const char *text, size_t size,

@@ -165,9 +165,9 @@ TARGETS = {
     "npy": (npy_seeds, ["src/io/formats/npy.c"]),
     "safetensors": (safetensors_seeds, ["src/io/formats/safetensors.c", "src/io/json.c"]),
     "gguf": (gguf_seeds, ["src/io/formats/gguf.c"]),
-    "tokenizer": (tokenizer_seeds, ["llm/tokenizer_open.c", "llm/pretokenizer.c"]),
+    "tokenizer": (tokenizer_seeds, ["llm/tokenizer/open.c", "llm/tokenizer/pretokenizer.c"]),
     "tuning": (tuning_seeds, ["src/gpu/tuner/tuning.h"]),
-    "expression": (expression_seeds, ["cli/expr*.c", "src/graph/op_table.h"]),
+    "expression": (expression_seeds, ["cli/expr/*.c", "src/graph/op_table.h"]),
 }
 EDGES = [str(2**bits + step) for bits in (16, 31, 32, 53, 56, 63, 64) for step in (-1, 0)]
 

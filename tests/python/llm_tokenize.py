@@ -1,4 +1,4 @@
-"""Runs llm/tools/llm_tokenize.c, and makes texts to give it."""
+"""Runs llm/tools/tokenize.c, and makes texts to give it."""
 
 import random
 import subprocess

@@ -20,7 +20,7 @@ def test_each_command_names_its_flags_in_its_help():
     commands = re.findall(r"^tenweft (\w+)", run("--help").stdout, re.MULTILINE)
     assert commands
     for name in commands:
-        taken = re.findall(r'{"(-[\w-]+)", ', text_of(f"cli/{name}.c"))
+        taken = re.findall(r'{"(-[\w-]+)", ', text_of(f"cli/commands/{name}.c"))
         named = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", run(name, "--help").stdout))
         assert set(taken) == named - {"--help", "--version"}
 

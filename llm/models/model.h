@@ -1,0 +1,55 @@
+/* A model's weights on a device.
+ *
+ * The model reads nothing itself. It names the bytes of the file that it wants next, and the caller
+ * brings them, from a disk or a network, in pieces of any size. */
+#ifndef LLM_MODELS_MODEL_H
+#define LLM_MODELS_MODEL_H
+
+#include "llm/models/config.h"
+
+enum { LLM_MOST_PARTS = 3 };
+
+typedef struct llm_linear {
+    tnw_tensor *weight, *bias; /* the bias may be NULL */
+} llm_linear;
+
+/* Products of one input. Neighbours of one format share a matrix, and so a dispatch. */
+typedef struct llm_projections {
+    llm_linear matrices[LLM_MOST_PARTS];
+    struct {
+        int matrix;
+        int64_t start, stop; /* rows */
+    } parts[LLM_MOST_PARTS];
+    int part_count;
+} llm_projections;
+
+typedef struct llm_layer {
+    tnw_tensor *attention_norm, *feed_forward_norm;
+    llm_projections query_key_value, attention_output, gate_up, down;
+} llm_layer;
+
+typedef struct llm_model {
+    tnw_context *ctx;
+    llm_config config;
+    tnw_tensor *embedding, *output_norm;
+    tnw_tensor *output;          /* NULL if the embedding serves */
+    tnw_tensor *rotary_divisors; /* Llama 3's scaling of each frequency, or NULL */
+    llm_layer *layers;
+    uint64_t bytes, bytes_loaded;
+    struct llm_loader *loader;
+} llm_model;
+
+/* Checks the hyperparameters and every tensor's shape; NULL on failure. The file needs only its
+ * header, and must stay open until the model is loaded. */
+llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, llm_failure *failure);
+
+/* How many bytes are wanted next, from `*offset` in the file; 0 once the model is loaded. */
+uint64_t llm_model_wanted(const llm_model *model, uint64_t *offset);
+
+/* Takes the first `bytes` of those. After a failure the model can only be closed. */
+bool llm_model_feed(llm_model *model, const void *data, size_t bytes, llm_failure *failure);
+
+/* NULL is allowed. */
+void llm_model_close(llm_model *model);
+
+#endif
