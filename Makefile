@@ -95,7 +95,7 @@ web: js
 test: test-c test-sanitize test-cpu-only test-python test-js
 
 # One instruction set, and on the GPU the suites that compile few shaders.
-CHECK_C := cpu\.baseline|(faults|interrupts|saving)\.cpu|_(fusion|grad_paths|halves|indexing|nn|optimizers|programs|recovery|totals|views)\.gpu$$
+CHECK_C := \.host|cpu\.baseline|(faults|interrupts|saving)\.cpu|_(fusion|grad_paths|halves|indexing|nn|optimizers|programs|recovery|totals|views)\.gpu$$
 CHECK_SKIPS := demo doc_examples install* language_model limits long_chain training_examples
 check:
 	@$(SETUP) driver headers test c++
@@ -143,7 +143,7 @@ test-models:
 		TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/models" HF_HUB_DISABLE_PROGRESS_BARS=1 \
 		"$(MODELS_BIN)/python" -m pytest -vv -s tests/models $(ARGS)
 
-FUZZ ?= npy safetensors gguf expression tuning tokenizer
+FUZZ ?= npy safetensors gguf json expression tuning tokenizer
 FUZZ_SECONDS ?= 600
 fuzz: WEBGPU := OFF
 fuzz: SANITIZERS := address,undefined,fuzzer-no-link

@@ -8,22 +8,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 int cli_fail(int code, const char *format, ...) {
-    va_list args, again;
+    twi_text message = {0};
+    va_list args;
     va_start(args, format);
-    va_copy(again, args);
-    int length = vsnprintf(NULL, 0, format, args);
-    char *message = length < 0 ? NULL : malloc((size_t)length + 1);
-    fputs(message ? "tenweft: " : "tenweft: out of memory", stderr);
-    if (message) {
-        vsnprintf(message, (size_t)length + 1, format, again);
-        escape_terminal(stderr, message, (size_t)length);
-    }
-    va_end(again);
+    twi_text_vprintf(&message, format, args);
     va_end(args);
-    free(message);
+    fputs(message.failed ? "tenweft: out of memory" : "tenweft: ", stderr);
+    escape_terminal(stderr, message.chars, message.length);
+    twi_text_free(&message);
     fputs(code == CLI_USAGE ? "\nTry 'tenweft --help'.\n" : "\n", stderr);
     return code;
 }
@@ -118,10 +112,14 @@ bool cli_number(const char *name, const char *text, double least, double most, d
     return false;
 }
 
-double cli_seconds(void) {
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+bool cli_print_json(const twi_json_writer *writer) {
+    twi_text *text = writer->out;
+    bool failed = text->failed;
+    if (!failed && text->length)
+        fputs(text->chars, stdout);
+    twi_text_free(text);
+    text->failed = failed; /* What follows a gap must not be printed either. */
+    return !failed;
 }
 
 tnw_context *cli_open(const char *device) {

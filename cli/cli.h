@@ -2,15 +2,10 @@
 #ifndef CLI_CLI_H
 #define CLI_CLI_H
 
+#include "base/json/writer.h"
+#include "base/memory.h"
+
 #include <tenweft/tenweft.h>
-
-#define CLI_COUNT(array) (sizeof(array) / sizeof((array)[0]))
-
-#ifdef __GNUC__
-#define CLI_PRINTF(string, first) __attribute__((format(printf, string, first)))
-#else
-#define CLI_PRINTF(string, first)
-#endif
 
 enum {
     CLI_OK = 0,
@@ -36,11 +31,12 @@ int cli_parse(char **args, int count, const cli_option *options, int least, int 
 bool cli_integer(const char *name, const char *text, int64_t least, int64_t most, int64_t *out);
 bool cli_number(const char *name, const char *text, double least, double most, double *out);
 
-/* A clock, for differences. */
-double cli_seconds(void);
+/* Prints the JSON written so far, and empties its text. False if memory ran out while it was
+ * written. */
+bool cli_print_json(const twi_json_writer *writer);
 
 /* Prints one escaped line to stderr, and returns `code`. */
-int cli_fail(int code, const char *format, ...) CLI_PRINTF(2, 3);
+int cli_fail(int code, const char *format, ...) TWI_PRINTF(2, 3);
 
 /* Opens the device that --device names, if any. Reports a failure and returns NULL. */
 tnw_context *cli_open(const char *device);

@@ -8,7 +8,4 @@
  * them if `out` is NULL. */
 size_t escape_terminal(FILE *out, const char *text, size_t length);
 
-/* Writes a quoted JSON string. Broken UTF-8 becomes U+FFFD. */
-void escape_json(FILE *out, const char *text);
-
 #endif

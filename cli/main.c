@@ -48,7 +48,7 @@ static const command commands[] = {
 
 /* Describes one command, or all if `only` is NULL. */
 static int print_help(const command *only) {
-    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+    for (size_t i = 0; i < TWI_COUNT(commands); i++)
         if (!only || only == &commands[i])
             printf("tenweft %s %s\n%s\n", commands[i].name, commands[i].usage, commands[i].help);
     puts("tenweft --help | --version\n\n"
@@ -72,7 +72,7 @@ static int dispatch(const char *name, char **args, int count) {
         printf("tenweft %s\n", tnw_version());
         return CLI_OK;
     }
-    for (const command *c = commands; c < commands + CLI_COUNT(commands); c++)
+    for (const command *c = commands; c < commands + TWI_COUNT(commands); c++)
         if (strcmp(name, c->name) == 0)
             return wants_help(args, count) ? print_help(c) : c->run(args, count);
     return cli_fail(CLI_USAGE, "unknown command '%s'", name);

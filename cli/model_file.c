@@ -3,14 +3,14 @@
 #include <stdlib.h>
 
 static bool feed_all(llm_model *model, const tnw_file *file, char *piece, size_t piece_bytes,
-                     void (*on_progress)(int percent), llm_failure *failure) {
+                     void (*on_progress)(int percent), twi_error *failure) {
     uint64_t offset, wanted;
     int shown = -1;
     while ((wanted = llm_model_wanted(model, &offset)) != 0) {
         size_t bytes = wanted < piece_bytes ? (size_t)wanted : piece_bytes;
-        if (tnw_file_read(model->ctx, file, offset, piece, bytes) != TNW_OK)
-            return llm_fail(failure, "%s", tnw_last_error(model->ctx));
-        if (!llm_model_feed(model, piece, bytes, failure))
+        if (!llm_check(failure, model->ctx,
+                       tnw_file_read(model->ctx, file, offset, piece, bytes)) ||
+            !llm_model_feed(model, piece, bytes, failure))
             return false;
         int percent = (int)(100 * model->bytes_loaded / model->bytes);
         if (on_progress && percent != shown)
@@ -20,10 +20,10 @@ static bool feed_all(llm_model *model, const tnw_file *file, char *piece, size_t
 }
 
 bool model_file_load(llm_model *model, const tnw_file *file, size_t piece_bytes,
-                     void (*on_progress)(int percent), llm_failure *failure) {
+                     void (*on_progress)(int percent), twi_error *failure) {
     char *piece = malloc(piece_bytes);
     bool ok = piece ? feed_all(model, file, piece, piece_bytes, on_progress, failure)
-                    : llm_fail(failure, "out of host memory");
+                    : twi_reject_no_memory(failure);
     free(piece);
     return ok;
 }

@@ -8,6 +8,6 @@ enum { MODEL_FILE_PIECE_BYTES = 4 << 20 };
 
 /* Calls `on_progress`, unless it is NULL, whenever another hundredth is loaded. */
 bool model_file_load(llm_model *model, const tnw_file *file, size_t piece_bytes,
-                     void (*on_progress)(int percent), llm_failure *failure);
+                     void (*on_progress)(int percent), twi_error *failure);
 
 #endif

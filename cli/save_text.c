@@ -1,12 +1,14 @@
 #include "cli/save_text.h"
 
+#include "base/strings/quote.h"
+#include "base/system/system.h"
 #include "cli/cli.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-/* For the files that hold tensors, yet do not open: a lone shard, and a zip archive. */
+/* Recognises the files that hold tensors but do not open: a lone GGUF shard, and a zip archive. */
 static const char *format_by_magic(const char *path) {
     char magic[5] = "";
     FILE *file = fopen(path, "rb");
@@ -36,12 +38,9 @@ int check_overwrite(const char *path, bool with_npy) {
 int save_text(const char *path, const char *text) {
     if (check_overwrite(path, false) != CLI_OK)
         return CLI_FAILED;
-    fflush(stdout); /* The path may lead there. */
-    tnw_output *output = tnw_output_open(path);
-    tnw_output_write(output, text, strlen(text));
-    int code = tnw_output_commit(output) == TNW_OK
-                   ? CLI_OK
-                   : cli_fail(CLI_FAILED, "%s", tnw_output_error(output));
-    tnw_output_close(output);
-    return code;
+    fflush(stdout); /* The path may be /dev/stdout. */
+    twi_error error;
+    if (twi_save_bytes(path, text, strlen(text), &error) == TNW_OK)
+        return CLI_OK;
+    return cli_fail(CLI_FAILED, "%s: %s", twi_quote(path).text, error.message);
 }

@@ -70,6 +70,10 @@ endif()
 foreach(source ${tests})
     cmake_path(GET source STEM name)
     tenweft_add_test_program(${name} ${source})
+    if(name MATCHES "^test_(file_headers|json)$") # These open no device.
+        tenweft_add_run(${name} host)
+        continue()
+    endif()
     if(TENWEFT_WEBGPU AND NOT name MATCHES "^test_cpu_")
         tenweft_add_gpu_runs(${name})
     endif()
@@ -78,6 +82,19 @@ foreach(source ${tests})
     endif()
 endforeach()
 target_compile_definitions(test_devices PRIVATE TEST_WEBGPU=$<BOOL:${TENWEFT_WEBGPU}>)
+
+# A machine may have no locale with a decimal comma, so glibc's compiler makes one. Its status is not
+# checked, as it warns of the categories left out: the test fails if the locale does not load.
+find_program(TENWEFT_LOCALEDEF localedef)
+if(TENWEFT_LOCALEDEF AND CMAKE_HOST_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING
+   AND NOT TENWEFT_SANITIZE)
+    execute_process(
+        COMMAND ${TENWEFT_LOCALEDEF} --quiet -c -i comma.def -f ./comma.charmap
+                ${PROJECT_BINARY_DIR}/comma
+        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests/c/locale)
+    tenweft_add_run(test_json host.comma
+        LOCPATH=${PROJECT_BINARY_DIR} LC_ALL= LC_NUMERIC=comma TEST_DECIMAL_POINT=,)
+endif()
 
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
     include(cmake/fault_tests.cmake)

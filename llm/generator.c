@@ -18,11 +18,11 @@ struct llm_generator {
     int32_t token; /* the latest */
     bool runs_ahead;
     reading current, ahead;
-    llm_failure ahead_failure; /* has a message if the step ahead could not be queued */
+    twi_error ahead_failure; /* set if the step ahead could not be queued */
 };
 
 llm_generator *llm_generator_new(llm_sequence *sequence, const int32_t *prompt, int64_t count,
-                                 int64_t limit, llm_sampling sampling, llm_failure *failure) {
+                                 int64_t limit, llm_sampling sampling, twi_error *failure) {
     const llm_model *model = sequence->model;
     bool greedy = sequence->options.greedy;
     /* The last token is predicted but never run, so it needs no room. */
@@ -33,24 +33,25 @@ llm_generator *llm_generator_new(llm_sequence *sequence, const int32_t *prompt, 
     if (!g || (!greedy && !sampler)) {
         free(g);
         llm_sampler_free(sampler);
-        llm_fail(failure, "out of host memory");
+        twi_reject_no_memory(failure);
         return NULL;
     }
     /* Without room the first request fails, and says why. */
     *g = (llm_generator){sequence, sampler, prompt, count, room > 0 && room < limit ? room : limit};
-    /* The CPU computes while it queues, so there it would only hold each token back. */
+    /* The CPU back end computes as work is queued, so running a step ahead would only delay each
+     * token. */
     g->runs_ahead = greedy && tnw_context_device(model->ctx)->kind != TNW_DEVICE_CPU;
     return g;
 }
 
 /* Takes over `prediction`, which is NULL after a failure. */
-static bool begin_reading(reading *r, tnw_tensor *prediction, llm_failure *failure) {
+static bool begin_reading(reading *r, tnw_tensor *prediction, twi_error *failure) {
     if (!prediction)
         return false;
     void *data = malloc(tnw_nbytes(prediction));
     if (!data) {
         tnw_release(prediction);
-        return llm_fail(failure, "out of host memory");
+        return twi_reject_no_memory(failure);
     }
     *r = (reading){prediction, tnw_read_async(prediction, data, tnw_nbytes(prediction)), data};
     return true;
@@ -82,7 +83,7 @@ void llm_generator_free(llm_generator *generator) {
 
 bool llm_generator_done(const llm_generator *generator) { return generator->left <= 0; }
 
-static tnw_tensor *next_prediction(llm_generator *g, llm_failure *failure) {
+static tnw_tensor *next_prediction(llm_generator *g, twi_error *failure) {
     const int32_t *prompt = g->prompt;
     g->prompt = NULL;
     if (prompt && g->prompt_count != 1)
@@ -90,7 +91,7 @@ static tnw_tensor *next_prediction(llm_generator *g, llm_failure *failure) {
     return llm_step_with(g->sequence, prompt ? prompt[0] : g->token, failure);
 }
 
-tnw_future *llm_generator_request(llm_generator *generator, llm_failure *failure) {
+tnw_future *llm_generator_request(llm_generator *generator, twi_error *failure) {
     llm_generator *g = generator;
     g->current = g->ahead;
     g->ahead = (reading){0};
@@ -104,16 +105,22 @@ tnw_future *llm_generator_request(llm_generator *generator, llm_failure *failure
     return g->current.future;
 }
 
-bool llm_generator_take(llm_generator *generator, int32_t *token, llm_failure *failure) {
+static bool choose_token(llm_generator *g, twi_error *failure) {
+    const tnw_future *read = g->current.future;
+    if (g->ahead_failure.code)
+        return twi_reject(failure, g->ahead_failure.code, "%s", g->ahead_failure.message);
+    if (tnw_future_error(read))
+        return twi_reject(failure, tnw_future_status(read), "%s", tnw_future_error(read));
+    const void *data = g->current.data;
+    g->token = g->sampler ? llm_sample(g->sampler, data) : *(const int32_t *)data;
+    return g->token >= 0 ||
+           twi_reject(failure, TNW_ERROR_VALUE, "the model's logits are not finite");
+}
+
+bool llm_generator_take(llm_generator *generator, int32_t *token, twi_error *failure) {
     llm_generator *g = generator;
-    const char *error =
-        *g->ahead_failure.message ? g->ahead_failure.message : tnw_future_error(g->current.future);
-    if (!error) {
-        const void *data = g->current.data;
-        *token = g->token = g->sampler ? llm_sample(g->sampler, data) : *(const int32_t *)data;
-        error = g->token < 0 ? "the model's logits are not finite" : NULL;
-    }
-    bool ok = !error || llm_fail(failure, "%s", error);
+    bool ok = choose_token(g, failure);
+    *token = g->token;
     end_reading(&g->current);
     g->left = ok ? g->left - 1 : 0;
     return ok;

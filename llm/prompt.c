@@ -1,6 +1,7 @@
 #include "llm/prompt.h"
 
-#include <stdlib.h>
+#include "base/text.h"
+
 #include <string.h>
 
 /* A turn is: open, the role, role_end, gap, the message, close, after. */
@@ -31,27 +32,23 @@ static bool can_spell(const llm_tokenizer *tokenizer, const chat_format *format)
 static const chat_format *find_format(const llm_tokenizer *tokenizer, const tnw_file *file) {
     const char *template =
         tnw_metadata_string(tnw_file_find_metadata(file, "tokenizer.chat_template"), 0, NULL);
-    for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+    for (size_t i = 0; i < TWI_COUNT(formats); i++)
         if (can_spell(tokenizer, &formats[i]) && (!template || strstr(template, formats[i].open)))
             return &formats[i];
     return NULL;
 }
 
 static bool put_control(const writer *w, const char *token) {
-    return llm_tokens_append(w->tokens, llm_tokenizer_find(w->tokenizer, token));
+    return TWI_PUSH(*w->tokens, llm_tokenizer_find(w->tokenizer, token));
 }
 
-/* As one text, since a token may span the joins. */
+/* The three are encoded as one text, since a token may span their joins. */
 static bool put_text(const writer *w, const char *first, const char *second, const char *third) {
-    size_t a = strlen(first), b = strlen(second), c = strlen(third);
-    char *text = malloc(a + b + c + 1);
-    if (!text)
-        return false;
-    memcpy(text, first, a + 1);
-    memcpy(text + a, second, b + 1);
-    memcpy(text + a + b, third, c + 1);
-    bool ok = llm_tokenizer_encode(w->tokenizer, text, a + b + c, false, w->tokens);
-    free(text);
+    twi_text text = {0};
+    twi_text_printf(&text, "%s%s%s", first, second, third);
+    bool ok = !text.failed &&
+              llm_tokenizer_encode(w->tokenizer, text.chars, text.length, false, w->tokens);
+    twi_text_free(&text);
     return ok;
 }
 
@@ -78,27 +75,28 @@ static bool put_prompt(const writer *w, const llm_prompt *prompt) {
            put_turn(w, "user", prompt->text) && put_open_turn(w, "assistant", "");
 }
 
-/* One that the prompt starts with serves. */
+/* Adds no second BOS if the prompt starts with one. */
 static bool put_bos_first(const writer *w) {
     llm_tokens *tokens = w->tokens;
     int32_t bos = llm_tokenizer_bos(w->tokenizer);
-    bool wanted = tokens->count ? llm_tokenizer_adds_bos(w->tokenizer) && tokens->ids[0] != bos
+    bool wanted = tokens->count ? llm_tokenizer_adds_bos(w->tokenizer) && tokens->items[0] != bos
                                 : bos != LLM_NO_TOKEN;
     if (!wanted)
         return true;
-    if (!llm_tokens_append(tokens, bos))
+    if (!TWI_PUSH(*tokens, bos))
         return false;
-    memmove(tokens->ids + 1, tokens->ids, (tokens->count - 1) * sizeof *tokens->ids);
-    tokens->ids[0] = bos;
+    memmove(tokens->items + 1, tokens->items, (tokens->count - 1) * sizeof *tokens->items);
+    tokens->items[0] = bos;
     return true;
 }
 
 bool llm_prompt_encode(const llm_prompt *prompt, const llm_tokenizer *tokenizer,
-                       const tnw_file *file, llm_tokens *tokens, llm_failure *failure) {
+                       const tnw_file *file, llm_tokens *tokens, twi_error *failure) {
     writer w = {tokenizer, prompt->chat ? find_format(tokenizer, file) : NULL, tokens};
     if (prompt->chat && !w.format)
-        return llm_fail(failure, "the model chats in neither ChatML nor Llama 3's format");
+        return twi_reject(failure, TNW_ERROR_UNSUPPORTED,
+                          "the model chats in neither ChatML nor Llama 3's format");
     if (!put_prompt(&w, prompt) || !put_bos_first(&w))
-        return llm_fail(failure, "out of host memory");
-    return tokens->count || llm_fail(failure, "the prompt is empty");
+        return twi_reject_no_memory(failure);
+    return tokens->count || twi_reject(failure, TNW_ERROR_VALUE, "the prompt is empty");
 }

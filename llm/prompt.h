@@ -2,7 +2,6 @@
 #ifndef LLM_PROMPT_H
 #define LLM_PROMPT_H
 
-#include "llm/failure.h"
 #include "llm/tokenizer/tokenizer.h"
 
 typedef struct llm_prompt {
@@ -13,6 +12,6 @@ typedef struct llm_prompt {
 
 /* Plain text may spell out control tokens. A chat's messages cannot: there they stay text. */
 bool llm_prompt_encode(const llm_prompt *prompt, const llm_tokenizer *tokenizer,
-                       const tnw_file *file, llm_tokens *tokens, llm_failure *failure);
+                       const tnw_file *file, llm_tokens *tokens, twi_error *failure);
 
 #endif

@@ -87,10 +87,10 @@ static int32_t weigh(candidate *candidates, int32_t count, double temperature, d
     return kept;
 }
 
-/* Moves the likeliest to the end until they have `share` of the total, which becomes theirs.
- * Returns where they start. */
+/* Top-p: moves the likeliest tokens to the end until they have `share` of the total weight, and
+ * sets the total to their weight. Returns where they start. */
 static int32_t keep_top_p(candidate *candidates, int32_t *count, double share, double *total) {
-    /* All those under this weight together have less than what is to be dropped. */
+    /* The tokens under this weight add up to less than top-p drops, so they need no sorting. */
     double least = (1 - share) * *total / *count, wanted = share * *total;
     int32_t left = 0;
     for (int32_t i = 0; i < *count; i++)

@@ -4,11 +4,12 @@
 
 static int64_t smaller(int64_t a, int64_t b) { return a < b ? a : b; }
 
-int64_t llm_context_size(const llm_config *config, int64_t asked, llm_failure *failure) {
+int64_t llm_context_size(const llm_config *config, int64_t asked, twi_error *failure) {
     if (asked <= config->trained_context)
         return asked > 0 ? asked : smaller(config->trained_context, LLM_DEFAULT_CONTEXT);
-    llm_fail(failure, "a context of %lld is more than the %lld that the model was trained for",
-             (long long)asked, (long long)config->trained_context);
+    twi_reject(failure, TNW_ERROR_VALUE,
+               "a context of %lld is more than the %lld that the model was trained for",
+               (long long)asked, (long long)config->trained_context);
     return 0;
 }
 
@@ -20,18 +21,19 @@ static tnw_tensor *likeliest(tnw_context *ctx, tnw_tensor *logits) {
 }
 
 static tnw_tensor *predict(const llm_sequence *s, tnw_tensor *tokens, tnw_tensor *start,
-                           int64_t wanted) {
-    tnw_tensor *logits = llm_forward(s->model, s->caches, s->frequencies, tokens, start, wanted);
+                           int64_t wanted, twi_error *failure) {
+    tnw_tensor *logits =
+        llm_forward(s->model, s->caches, s->frequencies, tokens, start, wanted, failure);
     return logits && s->options.greedy ? likeliest(s->model->ctx, logits) : logits;
 }
 
 /* Works out the rows that were assigned, and `result` with them unless it is NULL. */
-static bool evaluate_caches(const llm_sequence *s, tnw_tensor *result, llm_failure *failure) {
+static bool evaluate_caches(const llm_sequence *s, tnw_tensor *result, twi_error *failure) {
     tnw_context *ctx = s->model->ctx;
     int count = 0, layers = (int)s->model->config.layers;
     tnw_tensor **roots = (tnw_tensor **)malloc((2 * (size_t)layers + 1) * sizeof(tnw_tensor *));
     if (!roots)
-        return llm_fail(failure, "out of host memory");
+        return twi_reject_no_memory(failure);
     tnw_scope scope = tnw_scope_begin(ctx);
     for (int i = 0; i < layers; i++) {
         roots[count++] = tnw_value(s->caches[i].keys);
@@ -45,7 +47,7 @@ static bool evaluate_caches(const llm_sequence *s, tnw_tensor *result, llm_failu
     return ok;
 }
 
-static bool allocate(llm_sequence *s, llm_failure *failure) {
+static bool allocate(llm_sequence *s, twi_error *failure) {
     const llm_config *c = &s->model->config;
     tnw_context *ctx = s->model->ctx;
     const int64_t shape[] = {c->kv_heads, s->options.context, c->depth};
@@ -59,7 +61,7 @@ static bool allocate(llm_sequence *s, llm_failure *failure) {
     return evaluate_caches(s, s->frequencies, failure);
 }
 
-static bool record_step(llm_sequence *s, llm_failure *failure) {
+static bool record_step(llm_sequence *s, twi_error *failure) {
     tnw_context *ctx = s->model->ctx;
     s->step = tnw_record_begin(ctx);
     tnw_scope scope = tnw_scope_begin(ctx);
@@ -68,16 +70,15 @@ static bool record_step(llm_sequence *s, llm_failure *failure) {
         tnw_record_index(s->step, TNW_SHAPE(1), LLM_NO_TOKEN, s->model->config.vocabulary);
     token = tnw_maximum(token, tnw_zeros(ctx, TNW_I32, TNW_RANK_0));
     tnw_tensor *start = tnw_record_index(s->step, TNW_SHAPE(1), 0, s->options.context);
-    tnw_tensor *prediction = tnw_retain(predict(s, token, start, 1));
+    tnw_tensor *prediction = tnw_retain(predict(s, token, start, 1, failure));
     tnw_scope_end(scope);
-    bool ok = llm_check(failure, ctx,
-                        prediction ? tnw_record_end(s->step, &prediction, 1) : TNW_ERROR_VALUE);
+    bool ok = prediction && llm_check(failure, ctx, tnw_record_end(s->step, &prediction, 1));
     tnw_release(prediction);
     return ok;
 }
 
 llm_sequence *llm_sequence_open(const llm_model *model, llm_sequence_options options,
-                                llm_failure *failure) {
+                                twi_error *failure) {
     options.context = llm_context_size(&model->config, options.context, failure);
     options.chunk = options.chunk > 0 ? options.chunk : LLM_DEFAULT_CHUNK;
     if (!options.context)
@@ -88,7 +89,7 @@ llm_sequence *llm_sequence_open(const llm_model *model, llm_sequence_options opt
         s->caches = calloc((size_t)model->config.layers, sizeof *s->caches);
     }
     if (!s || !s->caches)
-        llm_fail(failure, "out of host memory");
+        twi_reject_no_memory(failure);
     else if (allocate(s, failure) && record_step(s, failure))
         return s;
     llm_sequence_close(s);
@@ -108,10 +109,10 @@ void llm_sequence_close(llm_sequence *sequence) {
     free(sequence);
 }
 
-static bool has_room(const llm_sequence *s, int64_t count, llm_failure *failure) {
+static bool has_room(const llm_sequence *s, int64_t count, twi_error *failure) {
     return s->position + count <= s->options.context ||
-           llm_fail(failure, "%lld tokens do not fit a context of %lld",
-                    (long long)s->position + count, (long long)s->options.context);
+           twi_reject(failure, TNW_ERROR_VALUE, "%lld tokens do not fit a context of %lld",
+                      (long long)s->position + count, (long long)s->options.context);
 }
 
 static tnw_tensor *position_tensor(const llm_sequence *s) {
@@ -120,27 +121,27 @@ static tnw_tensor *position_tensor(const llm_sequence *s) {
 
 /* Sets `*prediction`, unless none is wanted. */
 static bool run_chunk(llm_sequence *s, const int32_t *tokens, int64_t count, int64_t wanted,
-                      tnw_tensor **prediction, llm_failure *failure) {
+                      tnw_tensor **prediction, twi_error *failure) {
     tnw_context *ctx = s->model->ctx;
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_tensor *ids = tnw_from_host(ctx, TNW_I32, TNW_SHAPE(count), tokens);
-    tnw_tensor *result = predict(s, ids, position_tensor(s), wanted ? wanted : 1);
-    bool built = llm_check(failure, ctx, result ? TNW_OK : TNW_ERROR_VALUE);
+    tnw_tensor *result = predict(s, ids, position_tensor(s), wanted ? wanted : 1, failure);
+    bool built = result != NULL;
     *prediction = built && wanted ? tnw_retain(result) : NULL;
-    /* While the scope holds the caches' old values, they cannot be written in place. */
+    /* The scope holds the caches' old values. End it so that they can be written in place. */
     tnw_scope_end(scope);
     s->position += count;
     return built && evaluate_caches(s, *prediction, failure);
 }
 
 tnw_tensor *llm_prefill(llm_sequence *sequence, const int32_t *tokens, int64_t count,
-                        int64_t wanted, llm_failure *failure) {
+                        int64_t wanted, twi_error *failure) {
     int64_t chunk = sequence->options.chunk;
     tnw_tensor *prediction = NULL;
     bool ok = has_room(sequence, count, failure);
     if (wanted < 1 || wanted > smaller(count, chunk))
-        ok = llm_fail(failure, "cannot predict for %lld of %lld tokens", (long long)wanted,
-                      (long long)count);
+        ok = twi_reject(failure, TNW_ERROR_VALUE, "cannot predict for %lld of %lld tokens",
+                        (long long)wanted, (long long)count);
     /* The short chunk comes first, so that the last holds all that are wanted. */
     for (int64_t left = count, size; ok && left > 0; left -= size) {
         size = (left - 1) % chunk + 1;
@@ -152,7 +153,7 @@ tnw_tensor *llm_prefill(llm_sequence *sequence, const int32_t *tokens, int64_t c
     return ok ? prediction : NULL;
 }
 
-tnw_tensor *llm_step(llm_sequence *sequence, tnw_tensor *token, llm_failure *failure) {
+tnw_tensor *llm_step(llm_sequence *sequence, tnw_tensor *token, twi_error *failure) {
     tnw_context *ctx = sequence->model->ctx;
     if (!has_room(sequence, 1, failure))
         return NULL;
@@ -165,7 +166,7 @@ tnw_tensor *llm_step(llm_sequence *sequence, tnw_tensor *token, llm_failure *fai
     return prediction;
 }
 
-tnw_tensor *llm_step_with(llm_sequence *sequence, int32_t token, llm_failure *failure) {
+tnw_tensor *llm_step_with(llm_sequence *sequence, int32_t token, twi_error *failure) {
     tnw_context *ctx = sequence->model->ctx;
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_tensor *prediction =

@@ -22,11 +22,11 @@ typedef struct llm_sequence {
 } llm_sequence;
 
 /* The context that `options.context` stands for; 0 if the model was not trained for so many. */
-int64_t llm_context_size(const llm_config *config, int64_t asked, llm_failure *failure);
+int64_t llm_context_size(const llm_config *config, int64_t asked, twi_error *failure);
 
 /* Allocates the cache, and records the step. The model must be loaded. NULL on failure. */
 llm_sequence *llm_sequence_open(const llm_model *model, llm_sequence_options options,
-                                llm_failure *failure);
+                                twi_error *failure);
 void llm_sequence_close(llm_sequence *sequence);
 
 /* These give what the model predicts to follow: f32 logits [positions, vocabulary], or if greedy
@@ -35,12 +35,12 @@ void llm_sequence_close(llm_sequence *sequence);
 
 /* Runs many tokens, and predicts for the last `wanted`: from 1 to a chunk of them. */
 tnw_tensor *llm_prefill(llm_sequence *sequence, const int32_t *tokens, int64_t count,
-                        int64_t wanted, llm_failure *failure);
+                        int64_t wanted, twi_error *failure);
 
 /* Runs one token, i32 [1], which may be a prediction that has not been read yet. */
-tnw_tensor *llm_step(llm_sequence *sequence, tnw_tensor *token, llm_failure *failure);
+tnw_tensor *llm_step(llm_sequence *sequence, tnw_tensor *token, twi_error *failure);
 
 /* The same for a token on the host. */
-tnw_tensor *llm_step_with(llm_sequence *sequence, int32_t token, llm_failure *failure);
+tnw_tensor *llm_step_with(llm_sequence *sequence, int32_t token, twi_error *failure);
 
 #endif

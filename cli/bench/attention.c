@@ -80,4 +80,4 @@ static const bench_row rows[] = {
     {"attention_decode", &decode, {32, 1, 2048, 64}, {4, 1, 512, 64}},
 };
 
-const bench_table bench_attention_table = {rows, CLI_COUNT(rows)};
+const bench_table bench_attention_table = {rows, TWI_COUNT(rows)};

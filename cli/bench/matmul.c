@@ -68,4 +68,4 @@ static const bench_row rows[] = {
     {"cpu_matmul_ragged", &plain, {1, 2047, 2049, 511}, {1, 127, 129, 31}},
 };
 
-const bench_table bench_matmul_table = {rows, CLI_COUNT(rows)};
+const bench_table bench_matmul_table = {rows, TWI_COUNT(rows)};

@@ -2,10 +2,11 @@
  * the wait's latency does not count against a short kernel. */
 #include "cli/bench/bench.h"
 
+#include "base/system/clock.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { MOST_SAMPLES = 9, LEAST_SAMPLES = 3, MOST_RUNS = 1 << 16, CHECKED_ELEMENTS = 512 };
 
@@ -31,12 +32,6 @@ static bool succeeded(trial *t, tnw_status status) {
     return status == TNW_OK || fail(t, tnw_last_error(t->job.ctx));
 }
 
-static double seconds_since(struct timespec start) {
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return difftime(now.tv_sec, start.tv_sec) + (double)(now.tv_nsec - start.tv_nsec) * 1e-9;
-}
-
 static bool evaluate(trial *t, int64_t turn, bool read) {
     tnw_scope scope = tnw_scope_begin(t->job.ctx);
     tnw_tensor *y = t->work->build(&t->job, turn);
@@ -47,14 +42,13 @@ static bool evaluate(trial *t, int64_t turn, bool read) {
 
 /* Stores the seconds for each of `runs` evaluations. */
 static bool sample(trial *t, int64_t runs, double *seconds) {
-    struct timespec start;
-    timespec_get(&start, TIME_UTC);
+    double start = twi_now();
     for (int64_t i = 0; i < runs; i++)
         if (!evaluate(t, t->turn++, t->work->reads))
             return false;
     if (!succeeded(t, tnw_synchronize(t->job.ctx)))
         return false;
-    *seconds = seconds_since(start) / (double)runs;
+    *seconds = (twi_now() - start) / (double)runs;
     return true;
 }
 

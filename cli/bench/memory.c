@@ -145,4 +145,4 @@ static const bench_row rows[] = {
     {"cpu_softmax", &softmax, {4096, 4096}, {256, 256}},
 };
 
-const bench_table bench_memory_table = {rows, CLI_COUNT(rows)};
+const bench_table bench_memory_table = {rows, TWI_COUNT(rows)};

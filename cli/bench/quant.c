@@ -123,4 +123,4 @@ static const bench_row rows[] = {
     {"linear_q4_0", &matmul, {8192, 2048, 512}, {256, 256, 32}},
 };
 
-const bench_table bench_quant_table = {rows, CLI_COUNT(rows)};
+const bench_table bench_quant_table = {rows, TWI_COUNT(rows)};

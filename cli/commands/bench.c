@@ -19,6 +19,7 @@ static const struct {
 typedef struct settings {
     const char *device, *filter;
     bool json, quick, strategies;
+    twi_json_writer *writer;
 } settings;
 
 /* Whether `name` holds one of the comma-separated parts of `filter`. */
@@ -38,7 +39,7 @@ static const char *const strategies[] = {"naive",     "coalesced", "tiled",
 
 /* The chosen rows in order; NULL past the last. */
 static const bench_row *chosen_row(const settings *s, size_t index) {
-    for (size_t t = 0; t < CLI_COUNT(tables); t++)
+    for (size_t t = 0; t < TWI_COUNT(tables); t++)
         for (size_t i = 0; i < tables[t]->count; i++)
             if ((!s->filter || matches(tables[t]->rows[i].name, s->filter)) &&
                 !(s->strategies && !strncmp(tables[t]->rows[i].name, "cpu_", 4)) && index-- == 0)
@@ -46,36 +47,51 @@ static const bench_row *chosen_row(const settings *s, size_t index) {
     return NULL;
 }
 
-static int print_sizes(const settings *s, const bench_row *row, const char *separator) {
-    const int64_t *sizes = s->quick ? row->quick_sizes : row->sizes;
-    int width = 0;
-    for (int i = 0; i < BENCH_MAX_SIZES && sizes[i]; i++)
-        width += printf("%s%" PRId64, i ? separator : "", sizes[i]);
-    return width;
+static const int64_t *sizes_of(const settings *s, const bench_row *row) {
+    return s->quick ? row->quick_sizes : row->sizes;
+}
+
+static void write_figures(twi_json_writer *writer, bench_unit unit, const bench_result *r) {
+    twi_json_put_number(writer, "seconds", r->median);
+    twi_json_put_number(writer, "fastest", r->fastest);
+    twi_json_put_number(writer, "slowest", r->slowest);
+    twi_json_put_number(writer, "first", r->first);
+    twi_json_put_integer(writer, "runs", r->runs);
+    twi_json_put_size(writer, "dispatches", r->dispatches);
+    twi_json_put_number(writer, "error", r->error);
+    if (unit != BENCH_LATENCY) {
+        twi_json_put_number(writer, "rate", r->amount / r->median * units[unit].scale);
+        twi_json_put_string(writer, "unit", units[unit].name);
+    }
 }
 
 static void print_json_row(const settings *s, const bench_row *row, const bench_result *r) {
-    printf("  {\"name\": \"%s\", \"sizes\": [", row->name);
-    print_sizes(s, row, ", ");
-    if (r->failure[0]) {
-        fputs("], \"failure\": ", stdout);
-        escape_json(stdout, r->failure);
-        putchar('}');
-        return;
-    }
-    printf("], \"seconds\": %.6g, \"fastest\": %.6g, \"slowest\": %.6g, \"first\": %.6g, "
-           "\"runs\": %" PRId64 ", \"dispatches\": %" PRIu64 ", \"error\": %.3g",
-           r->median, r->fastest, r->slowest, r->first, r->runs, r->dispatches, r->error);
-    bench_unit unit = row->work->unit;
-    if (unit != BENCH_LATENCY)
-        printf(", \"rate\": %.6g, \"unit\": \"%s\"", r->amount / r->median * units[unit].scale,
-               units[unit].name);
-    putchar('}');
+    const int64_t *sizes = sizes_of(s, row);
+    twi_json_begin_object(s->writer, NULL);
+    twi_json_put_string(s->writer, "name", row->name);
+    twi_json_begin_array(s->writer, "sizes");
+    for (int i = 0; i < BENCH_MAX_SIZES && sizes[i]; i++)
+        twi_json_put_integer(s->writer, NULL, sizes[i]);
+    twi_json_end_array(s->writer);
+    if (r->failure[0])
+        twi_json_put_string(s->writer, "failure", r->failure);
+    else
+        write_figures(s->writer, row->work->unit, r);
+    twi_json_end_object(s->writer);
+    cli_print_json(s->writer); /* A failure lasts, and run_rows reports it. */
+}
+
+/* Returns the number of characters. */
+static int print_sizes(const int64_t *sizes) {
+    int width = 0;
+    for (int i = 0; i < BENCH_MAX_SIZES && sizes[i]; i++)
+        width += printf("%s%" PRId64, i ? "x" : "", sizes[i]);
+    return width;
 }
 
 static void print_text_row(const settings *s, const bench_row *row, const bench_result *r) {
     printf("%-18s ", row->name);
-    printf("%*s", 17 - print_sizes(s, row, "x"), "");
+    printf("%*s", 17 - print_sizes(sizes_of(s, row)), "");
     if (r->failure[0]) {
         puts("    FAILED");
         return;
@@ -91,11 +107,12 @@ static void print_text_row(const settings *s, const bench_row *row, const bench_
 
 static void print_heading(const settings *s, const tnw_device_info *device) {
     if (s->json) {
-        printf("{\"version\": \"%s\", \"device\": ", tnw_version());
-        escape_json(stdout, device->name);
-        fputs(", \"driver\": ", stdout);
-        escape_json(stdout, device->driver);
-        printf(", \"quick\": %s, \"rows\": [", s->quick ? "true" : "false");
+        twi_json_begin_object(s->writer, NULL);
+        twi_json_put_string(s->writer, "version", tnw_version());
+        twi_json_put_string(s->writer, "device", device->name);
+        twi_json_put_string(s->writer, "driver", device->driver);
+        twi_json_put_bool(s->writer, "quick", s->quick);
+        twi_json_begin_array(s->writer, "rows");
         return;
     }
     escape_terminal(stdout, device->name, strlen(device->name));
@@ -103,31 +120,28 @@ static void print_heading(const settings *s, const tnw_device_info *device) {
            "median us", "spread", "rate", "kernels", "first ms", "error");
 }
 
-static int run_row(const settings *s, tnw_context *ctx, bench_pool *pool, const bench_row *row,
-                   bool first) {
+static int run_row(const settings *s, tnw_context *ctx, bench_pool *pool, const bench_row *row) {
     bench_result result = bench_measure(ctx, pool, row, s->quick);
-    if (s->json)
-        fputs(first ? "\n" : ",\n", stdout);
     (s->json ? print_json_row : print_text_row)(s, row, &result);
     fflush(stdout);
     return result.failure[0] ? cli_fail(CLI_FAILED, "%s: %s", row->name, result.failure) : CLI_OK;
 }
 
 /* One row under each strategy that applies to it. */
-static int run_ladder(const settings *s, tnw_context *ctx, bench_pool *pool, const bench_row *row,
-                      bool first) {
+static int run_strategies(const settings *s, tnw_context *ctx, bench_pool *pool,
+                          const bench_row *row) {
     int code = CLI_OK;
-    for (size_t i = 0; i < CLI_COUNT(strategies); i++) {
+    for (size_t i = 0; i < TWI_COUNT(strategies); i++) {
         if (!strcmp(strategies[i], "tiled") && row->work->unit != BENCH_FLOPS)
             continue;
         char name[64];
-        bench_row rung = *row;
-        rung.name = name;
+        bench_row variant = *row;
+        variant.name = name;
         snprintf(name, sizeof name, "%.*s/%s", (int)strcspn(row->name, "_"), row->name,
                  strategies[i]);
         tnw_set_strategy(ctx, strategies[i]);
         tnw_set_tune_on_first_use(ctx, !strcmp(strategies[i], "workgroup"));
-        if (run_row(s, ctx, pool, &rung, first && i == 0) != CLI_OK)
+        if (run_row(s, ctx, pool, &variant) != CLI_OK)
             code = CLI_FAILED;
     }
     return code;
@@ -139,17 +153,20 @@ static int run_rows(const settings *s, tnw_context *ctx) {
     int code = CLI_OK;
     print_heading(s, tnw_context_device(ctx));
     for (size_t i = 0; chosen_row(s, i); i++)
-        if ((s->strategies ? run_ladder : run_row)(s, ctx, &pool, chosen_row(s, i), i == 0) !=
-            CLI_OK)
+        if ((s->strategies ? run_strategies : run_row)(s, ctx, &pool, chosen_row(s, i)) != CLI_OK)
             code = CLI_FAILED;
-    if (s->json)
-        puts("\n]}");
     free(pool.values);
-    return code;
+    if (!s->json)
+        return code;
+    twi_json_end_array(s->writer);
+    twi_json_end_object(s->writer);
+    return cli_print_json(s->writer) ? code : cli_fail(CLI_FAILED, "out of memory");
 }
 
 int cli_bench(char **args, int count) {
-    settings s = {0};
+    twi_text text = {0};
+    twi_json_writer writer = {&text, .line_depth = 2};
+    settings s = {.writer = &writer};
     const cli_option options[] = {{"--json", &s.json, NULL},
                                   {"--quick", &s.quick, NULL},
                                   {"--strategies", &s.strategies, NULL},

@@ -7,28 +7,41 @@
 
 static const char *kind_name(tnw_device_kind kind) {
     static const char *const names[] = {"discrete", "integrated", "other", "software", "cpu"};
-    return (size_t)kind < CLI_COUNT(names) ? names[kind] : "other";
+    return (size_t)kind < TWI_COUNT(names) ? names[kind] : "other";
 }
 
-static void print_json_field(const char *key, const char *value) {
-    printf(", \"%s\": ", key);
-    escape_json(stdout, value);
+static void write_device(twi_json_writer *writer, const tnw_device_info *d) {
+    twi_json_begin_object(writer, NULL);
+    twi_json_put_integer(writer, "index", d->index);
+    twi_json_put_string(writer, "name", d->name);
+    twi_json_put_string(writer, "kind", kind_name(d->kind));
+    twi_json_put_string(writer, "api", d->api);
+    twi_json_put_string(writer, "driver", d->driver);
+    twi_json_begin_object(writer, "limits");
+    twi_json_put_size(writer, "max_buffer_bytes", d->max_buffer_bytes);
+    twi_json_put_size(writer, "max_binding_bytes", d->max_binding_bytes);
+    twi_json_put_size(writer, "max_workgroups", d->max_workgroups);
+    twi_json_put_size(writer, "max_invocations", d->max_invocations);
+    twi_json_put_size(writer, "max_workgroup_bytes", d->max_workgroup_bytes);
+    twi_json_put_size(writer, "max_storage_buffers", d->max_storage_buffers);
+    twi_json_end_object(writer);
+    twi_json_begin_object(writer, "features");
+    twi_json_put_bool(writer, "f16", d->has_f16);
+    twi_json_put_bool(writer, "subgroups", d->has_subgroups);
+    twi_json_put_bool(writer, "timestamps", d->has_timestamps);
+    twi_json_end_object(writer);
+    twi_json_end_object(writer);
 }
 
-static void print_json(const tnw_device_info *d) {
-    printf("  {\"index\": %d", d->index);
-    print_json_field("name", d->name);
-    print_json_field("kind", kind_name(d->kind));
-    print_json_field("api", d->api);
-    print_json_field("driver", d->driver);
-    printf(",\n   \"limits\": {\"max_buffer_bytes\": %" PRIu64 ", \"max_binding_bytes\": %" PRIu64
-           ", \"max_workgroups\": %" PRIu32 ", \"max_invocations\": %" PRIu32
-           ", \"max_workgroup_bytes\": %" PRIu32 ", \"max_storage_buffers\": %" PRIu32 "},\n",
-           d->max_buffer_bytes, d->max_binding_bytes, d->max_workgroups, d->max_invocations,
-           d->max_workgroup_bytes, d->max_storage_buffers);
-    printf("   \"features\": {\"f16\": %s, \"subgroups\": %s, \"timestamps\": %s}}",
-           d->has_f16 ? "true" : "false", d->has_subgroups ? "true" : "false",
-           d->has_timestamps ? "true" : "false");
+static int print_json(const tnw_device_list *list, const tnw_device_info *cpu) {
+    twi_text text = {0};
+    twi_json_writer writer = {&text, .line_depth = 2};
+    twi_json_begin_array(&writer, NULL);
+    for (int i = 0; i < tnw_device_list_count(list); i++)
+        write_device(&writer, tnw_device_list_at(list, i));
+    write_device(&writer, cpu);
+    twi_json_end_array(&writer);
+    return cli_print_json(&writer) ? CLI_OK : cli_fail(CLI_FAILED, "out of memory");
 }
 
 static void print_text(const tnw_device_info *d) {
@@ -51,23 +64,14 @@ static void print_cpu_text(const tnw_device_info *d) {
     putchar('\n');
 }
 
-static void print_list(const tnw_device_list *list, const tnw_device_info *cpu, bool json) {
+static int print_list(const tnw_device_list *list, const tnw_device_info *cpu) {
     int count = tnw_device_list_count(list);
-    if (!json) {
-        for (int i = 0; i < count; i++)
-            print_text(tnw_device_list_at(list, i));
-        if (count == 0)
-            puts("No WebGPU adapter was found.");
-        print_cpu_text(cpu);
-        return;
-    }
-    puts("[");
-    for (int i = 0; i < count; i++) {
-        print_json(tnw_device_list_at(list, i));
-        puts(",");
-    }
-    print_json(cpu);
-    puts("\n]");
+    for (int i = 0; i < count; i++)
+        print_text(tnw_device_list_at(list, i));
+    if (count == 0)
+        puts("No WebGPU adapter was found.");
+    print_cpu_text(cpu);
+    return CLI_OK;
 }
 
 int cli_devices(char **args, int count) {
@@ -80,9 +84,8 @@ int cli_devices(char **args, int count) {
         return CLI_NO_DEVICE;
     tnw_device_list *list = tnw_list_devices();
     const char *error = tnw_device_list_error(list);
-    int code = error ? cli_fail(CLI_NO_DEVICE, "%s", error) : CLI_OK;
-    if (!error)
-        print_list(list, tnw_context_device(cpu), json);
+    int code = error ? cli_fail(CLI_NO_DEVICE, "%s", error)
+                     : (json ? print_json : print_list)(list, tnw_context_device(cpu));
     tnw_device_list_free(list);
     tnw_close(cpu);
     return code;

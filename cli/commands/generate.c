@@ -1,11 +1,13 @@
 /* tenweft generate: text from a language model. All the waiting and printing is here. */
+#include "base/strings/utf8.h"
+#include "base/system/clock.h"
 #include "cli/cli.h"
-#include "llm/generator.h"
 #include "cli/model_file.h"
+#include "llm/generator.h"
 #include "llm/prompt.h"
-#include "llm/utf8.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #ifdef _WIN32
@@ -32,7 +34,7 @@ typedef struct job {
     llm_model *model;
     llm_sequence *sequence;
     llm_generator *generator;
-    llm_failure failure;
+    twi_error failure;
 } job;
 
 /* ---- The command line ---- */
@@ -42,7 +44,7 @@ typedef struct numbers {
 } numbers;
 
 static bool read_numbers(const numbers *n, request *r) {
-    int64_t seed = (int64_t)(cli_seconds() * 1e6) % 1000000000;
+    int64_t seed = (int64_t)(twi_now() * 1e6) % 1000000000;
     r->limit = INT64_MAX;
     r->sampling = (llm_sampling){.temperature = n->top_k || n->top_p ? 1 : 0, .top_p = 1};
     bool ok = cli_integer("-n", n->limit, 1, INT32_MAX, &r->limit) &&
@@ -83,32 +85,32 @@ static bool read_request(char **args, int count, request *r) {
 
 /* All that can be found wrong without a device. */
 static bool read_prompt(job *j) {
-    llm_failure *failure = &j->failure;
+    twi_error *failure = &j->failure;
     llm_config config;
     j->file = tnw_file_open(j->request.path);
     if (!llm_config_read(&config, j->file, failure))
         return false;
-    j->tokenizer = llm_tokenizer_open(j->file, failure->message, sizeof failure->message);
+    j->tokenizer = llm_tokenizer_open(j->file, failure);
     int64_t context = j->tokenizer ? llm_context_size(&config, j->request.context, failure) : 0;
     if (!context ||
         !llm_prompt_encode(&j->request.prompt, j->tokenizer, j->file, &j->prompt, failure))
         return false;
     if (llm_tokenizer_count(j->tokenizer) > config.vocabulary)
-        return llm_fail(failure,
-                        "the tokenizer has %d tokens, but token_embd.weight only %lld rows",
-                        llm_tokenizer_count(j->tokenizer), (long long)config.vocabulary);
+        return twi_reject(failure, TNW_ERROR_FORMAT,
+                          "the tokenizer has %d tokens, but token_embd.weight only %lld rows",
+                          llm_tokenizer_count(j->tokenizer), (long long)config.vocabulary);
     return (int64_t)j->prompt.count <= context ||
-           llm_fail(failure,
-                    "the prompt has %zu tokens, but the context holds %lld (--context may be up "
-                    "to %lld for this model)",
-                    j->prompt.count, (long long)context, (long long)config.trained_context);
+           twi_reject(failure, TNW_ERROR_VALUE,
+                      "the prompt has %zu tokens, but the context holds %lld (--context may be up "
+                      "to %lld for this model)",
+                      j->prompt.count, (long long)context, (long long)config.trained_context);
 }
 
 static void show_progress(int percent) { fprintf(stderr, "loading: %d%%\r", percent); }
 
 static bool load(job *j) {
     const request *r = &j->request;
-    double start = cli_seconds();
+    double start = twi_now();
     tnw_set_int8_activations(j->ctx, r->fast);
     j->model = llm_model_open(j->ctx, j->file, &j->failure);
     if (!j->model || !model_file_load(j->model, j->file, MODEL_FILE_PIECE_BYTES,
@@ -119,19 +121,17 @@ static bool load(job *j) {
     if (!j->sequence)
         return false;
     fprintf(stderr, "loaded %.1f MB on %s in %.2f s; context %lld", (double)j->model->bytes / 1e6,
-            tnw_context_device(j->ctx)->name, cli_seconds() - start,
+            tnw_context_device(j->ctx)->name, twi_now() - start,
             (long long)j->sequence->options.context);
     if (!options.greedy)
         fprintf(stderr, "; seed %llu", (unsigned long long)r->sampling.seed);
     fputc('\n', stderr);
-    j->generator = llm_generator_new(j->sequence, j->prompt.ids, (int64_t)j->prompt.count, r->limit,
-                                     r->sampling, &j->failure);
+    j->generator = llm_generator_new(j->sequence, j->prompt.items, (int64_t)j->prompt.count,
+                                     r->limit, r->sampling, &j->failure);
     return j->generator != NULL;
 }
 
 /* ---- Writing ---- */
-
-static const char replacement_character[] = "\xEF\xBF\xBD";
 
 /* The start of a character whose rest is in a later token. */
 typedef struct held_bytes {
@@ -142,9 +142,9 @@ typedef struct held_bytes {
 static void print_characters(const char *text, size_t length) {
     uint32_t code;
     for (size_t at = 0, size; at < length; at += size) {
-        size = llm_utf8_decode(text + at, length - at, &code);
-        if (code == LLM_UTF8_INVALID)
-            fputs(replacement_character, stdout);
+        size = twi_utf8_decode(text + at, length - at, &code);
+        if (code == TWI_UTF8_INVALID)
+            fputs(TWI_UTF8_REPLACEMENT, stdout);
         else
             fwrite(text + at, 1, size, stdout);
     }
@@ -155,13 +155,13 @@ static void print_token(const llm_tokenizer *tokenizer, int32_t token, held_byte
     const char *bytes = llm_tokenizer_bytes(tokenizer, token, &length);
     for (size_t i = 0; i < length; i++) {
         held->bytes[held->count++] = bytes[i];
-        size_t ready = held->count - llm_utf8_unfinished(held->bytes, held->count);
+        size_t ready = held->count - twi_utf8_unfinished(held->bytes, held->count);
         print_characters(held->bytes, ready);
         memmove(held->bytes, held->bytes + ready, held->count -= ready);
     }
 }
 
-/* The first token comes of the prompt's pass, and each later one of a step. */
+/* The first token is timed as the prefill, and the later ones as decoding. */
 static void report(const job *j, int64_t tokens, double prompt_seconds, double step_seconds) {
     fprintf(stderr, "prompt: %zu tokens, %.1f tokens/s; generated: %lld tokens", j->prompt.count,
             (double)j->prompt.count / prompt_seconds, (long long)tokens);
@@ -174,20 +174,20 @@ static bool write_text(job *j) {
     held_bytes held = {0};
     int64_t tokens = 0;
     bool ok = true, ended = false;
-    double start = cli_seconds(), first = start;
-    /* If nobody reads on, main reports it. */
+    double start = twi_now(), first = start;
+    /* Stop if stdout cannot be written, as when a pipe has closed. main reports that. */
     while (!ended && !llm_generator_done(j->generator) && fflush(stdout) == 0) {
         int32_t token;
         tnw_future *ready = llm_generator_request(j->generator, &j->failure);
         tnw_future_wait(ready);
         if (!(ok = ready && llm_generator_take(j->generator, &token, &j->failure)))
             break;
-        first = tokens++ ? first : cli_seconds();
+        first = tokens++ ? first : twi_now();
         ended = llm_tokenizer_ends_generation(j->tokenizer, token);
         if (!ended && !llm_tokenizer_is_control(j->tokenizer, token))
             print_token(j->tokenizer, token, &held);
     }
-    double end = cli_seconds();
+    double end = twi_now();
     if (tokens)
         putchar('\n');
     if (!ok || fflush(stdout) != 0 || ferror(stdout))
@@ -215,7 +215,7 @@ int cli_generate(char **args, int count) {
     llm_sequence_close(j.sequence);
     llm_model_close(j.model);
     tnw_close(j.ctx);
-    llm_tokens_free(&j.prompt);
+    free(j.prompt.items);
     llm_tokenizer_close(j.tokenizer);
     tnw_file_close(j.file);
     return code;

@@ -1,4 +1,5 @@
 /* tenweft inspect: lists what a file holds, without opening a device. */
+#include "base/strings/utf8.h"
 #include "cli/cli.h"
 #include "cli/escape.h"
 #include "cli/print.h"
@@ -11,7 +12,7 @@ enum { MOST_ITEMS = 6, MOST_STRING_BYTES = 80, MOST_NAME_WIDTH = 60 };
 
 static void print_string(const char *text, size_t length) {
     size_t shown = length < MOST_STRING_BYTES ? length : MOST_STRING_BYTES;
-    while (shown > 0 && shown < length && (text[shown] & 0xc0) == 0x80)
+    while (shown > 0 && shown < length && twi_utf8_continues(text[shown]))
         shown--; /* back to the start of a character */
     putchar('"');
     escape_terminal(stdout, text, shown);

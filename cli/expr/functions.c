@@ -308,10 +308,10 @@ static const char *const aliases[][2] = {
 };
 
 static bool find_function(expr_word name, function *out) {
-    for (size_t i = 0; i < sizeof aliases / sizeof *aliases; i++)
+    for (size_t i = 0; i < TWI_COUNT(aliases); i++)
         if (expr_word_is(name, aliases[i][0]))
             name = (expr_word){aliases[i][1], (int)strlen(aliases[i][1]), name.at};
-    for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
+    for (size_t i = 0; i < TWI_COUNT(functions); i++) {
         if (expr_word_is(name, functions[i].name)) {
             *out = functions[i];
             return true;

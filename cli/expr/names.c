@@ -27,13 +27,13 @@ static const struct {
 };
 
 bool expr_constant(expr_word name, expr_value *out) {
-    for (size_t i = 0; i < sizeof constants / sizeof *constants; i++) {
+    for (size_t i = 0; i < TWI_COUNT(constants); i++) {
         if (expr_word_is(name, constants[i].name)) {
             *out = expr_number(constants[i].kind, constants[i].number, name.at);
             return true;
         }
     }
-    for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++) {
+    for (size_t i = 0; i < TWI_COUNT(dtypes); i++) {
         if (expr_word_is(name, dtypes[i].numpy_name) ||
             expr_word_is(name, tnw_dtype_name(dtypes[i].dtype))) {
             *out = (expr_value){.kind = EXPR_DTYPE, .at = name.at, .dtype = dtypes[i].dtype};

@@ -83,7 +83,7 @@ static expr_value unexpected(parser *p, const char *wanted) {
 
 typedef void item_parser(parser *p, expr_value *sequence);
 
-/* Parses through the closing bracket, and says whether there was a comma. */
+/* Parses through the closing bracket, and returns whether there was a comma. */
 static bool parse_items(parser *p, expr_value *sequence, item_parser *parse_item,
                         const char *bracket) {
     bool comma = false;
@@ -231,7 +231,7 @@ static expr_value parse_unary(parser *p) {
 }
 
 static const binary_operator *next_operator(const parser *p, int least_precedence) {
-    for (size_t i = 0; i < sizeof operators / sizeof *operators; i++)
+    for (size_t i = 0; i < TWI_COUNT(operators); i++)
         if (operators[i].precedence >= least_precedence && sees(p, operators[i].symbol))
             return &operators[i];
     return NULL;
@@ -265,7 +265,7 @@ tnw_tensor *expr_evaluate(tnw_context *ctx, const char *text, const expr_binding
     if (p.token.kind != EXPR_TOKEN_END)
         unexpected(&p, "an operator");
     value = expr_result(&p.state, expr_to_tensor(&p.state, value), value.at);
-    expr_free_items(&p.state);
+    twi_arena_free(&p.state.items);
     if (!p.state.failed)
         return tnw_scope_return(scope, value.tensor);
     tnw_scope_end(scope);

@@ -21,7 +21,7 @@ size_t expr_name_length(const char *text) {
 static size_t symbol_length(const char *text) {
     static const char *const long_symbols[] = {"...", "**", "//", "<<", ">>",
                                                "<=",  ">=", "==", "!="};
-    for (size_t i = 0; i < sizeof long_symbols / sizeof *long_symbols; i++)
+    for (size_t i = 0; i < TWI_COUNT(long_symbols); i++)
         if (strncmp(text, long_symbols[i], strlen(long_symbols[i])) == 0)
             return strlen(long_symbols[i]);
     return strchr("+-*/%@&|^~<>=()[],:.", *text) ? 1 : 0;

@@ -60,24 +60,15 @@ bool expr_is_sequence(expr_value value) {
 }
 
 void expr_append(expr_state *state, expr_value *sequence, expr_value value, expr_word keyword) {
-    expr_item *item = malloc(sizeof *item);
+    expr_item *item = twi_arena_alloc(&state->items, sizeof *item);
     if (!item) {
         expr_fail(state, value.at, "out of memory");
         return;
     }
-    *item = (expr_item){value, keyword, NULL, state->newest_item};
-    state->newest_item = item;
+    *item = (expr_item){value, keyword, NULL};
     *(sequence->last ? &sequence->last->next : &sequence->first) = item;
     sequence->last = item;
     sequence->count++;
-}
-
-void expr_free_items(expr_state *state) {
-    while (state->newest_item) {
-        expr_item *item = state->newest_item;
-        state->newest_item = item->made_before;
-        free(item);
-    }
 }
 
 tnw_tensor *expr_join(expr_state *state, expr_value sequence, int axis, bool stack) {

@@ -6,6 +6,8 @@
 #ifndef CLI_EXPR_VALUE_H
 #define CLI_EXPR_VALUE_H
 
+#include "base/error.h"
+#include "base/memory.h"
 #include "cli/expr/expr.h"
 
 typedef enum expr_kind {
@@ -48,22 +50,18 @@ struct expr_item {
     expr_value value;
     expr_word keyword; /* of an argument; empty if it is positional */
     expr_item *next;
-    expr_item *made_before; /* chains every item, for freeing */
 };
 
 typedef struct expr_state {
     tnw_context *ctx;
     expr_error *error;
     bool failed;
-    expr_item *newest_item;
+    twi_arena items;
 } expr_state;
 
 /* ---- Values (value.c) ---- */
 
-#ifdef __GNUC__
-__attribute__((format(printf, 3, 4)))
-#endif
-expr_value expr_fail(expr_state *state, size_t at, const char *format, ...);
+expr_value expr_fail(expr_state *state, size_t at, const char *format, ...) TWI_PRINTF(3, 4);
 
 void expr_fail_kind(expr_state *state, expr_value value, const char *wanted);
 
@@ -79,7 +77,6 @@ expr_value expr_result(expr_state *state, tnw_tensor *tensor, size_t at);
 expr_value expr_sequence(expr_kind kind, size_t at);
 bool expr_is_sequence(expr_value value); /* a tuple or a list */
 void expr_append(expr_state *state, expr_value *sequence, expr_value value, expr_word keyword);
-void expr_free_items(expr_state *state);
 
 typedef struct expr_integers {
     int64_t values[2 * TNW_MAX_RANK];

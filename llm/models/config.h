@@ -2,7 +2,9 @@
 #ifndef LLM_MODELS_CONFIG_H
 #define LLM_MODELS_CONFIG_H
 
-#include "llm/failure.h"
+#include "base/error.h"
+
+#include <tenweft/tenweft.h>
 
 enum { LLM_MOST_DEPTH = 1024 };
 
@@ -16,11 +18,11 @@ typedef struct llm_config {
     const llm_architecture *architecture;
     int64_t vocabulary, layers, width, hidden_width;
     int64_t heads, kv_heads, depth;
-    int64_t rotary_depth; /* the part of a head that turns */
+    int64_t rotary_depth; /* the part of a head that is rotated */
     int64_t trained_context;
     double rotary_base, rotary_stretch, norm_epsilon;
 } llm_config;
 
-bool llm_config_read(llm_config *config, const tnw_file *file, llm_failure *failure);
+bool llm_config_read(llm_config *config, const tnw_file *file, twi_error *failure);
 
 #endif

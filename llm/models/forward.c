@@ -3,9 +3,11 @@
 #include <math.h>
 
 typedef struct pass {
+    tnw_context *ctx;
     const llm_config *config;
     tnw_tensor *frequencies, *start, *positions;
     int64_t count;
+    twi_error *failure;
 } pass;
 
 tnw_tensor *llm_rotary_frequencies(const llm_model *model) {
@@ -45,9 +47,9 @@ static tnw_tensor *rotate(const pass *p, tnw_tensor *x) {
     return tnw_rotary_embedding(x, p->positions, p->frequencies, false);
 }
 
-/* The whole cache, with the new rows in it. */
-static tnw_tensor *remember(const pass *p, tnw_variable *cache, tnw_tensor *rows) {
-    if (tnw_assign_rows(cache, 1, p->start, rows) == TNW_OK)
+/* Returns the whole cache with the new rows in it, or NULL on failure. */
+static tnw_tensor *write_cache(const pass *p, tnw_variable *cache, tnw_tensor *rows) {
+    if (llm_check(p->failure, p->ctx, tnw_assign_rows(cache, 1, p->start, rows)))
         return tnw_value(cache);
     return NULL;
 }
@@ -57,8 +59,8 @@ static tnw_tensor *attend(const pass *p, const llm_layer *layer, const llm_cache
     tnw_tensor *qkv[LLM_MOST_PARTS] = {0};
     project(&layer->query_key_value, normalize(p, x, layer->attention_norm), qkv);
     tnw_tensor *query = rotate(p, split_heads(p, qkv[0]));
-    tnw_tensor *keys = remember(p, cache->keys, rotate(p, split_heads(p, qkv[1])));
-    tnw_tensor *values = keys ? remember(p, cache->values, split_heads(p, qkv[2])) : NULL;
+    tnw_tensor *keys = write_cache(p, cache->keys, rotate(p, split_heads(p, qkv[1])));
+    tnw_tensor *values = keys ? write_cache(p, cache->values, split_heads(p, qkv[2])) : NULL;
     if (!values)
         return NULL;
     tnw_attention_options options = TNW_ATTENTION_OPTIONS_INIT;
@@ -79,8 +81,8 @@ static tnw_tensor *last_rows(const pass *p, tnw_tensor *x, int64_t rows) {
 }
 
 tnw_tensor *llm_forward(const llm_model *model, const llm_cache *caches, tnw_tensor *frequencies,
-                        tnw_tensor *tokens, tnw_tensor *start, int64_t wanted) {
-    pass p = {&model->config, frequencies, start, start, tnw_numel(tokens)};
+                        tnw_tensor *tokens, tnw_tensor *start, int64_t wanted, twi_error *failure) {
+    pass p = {model->ctx, &model->config, frequencies, start, start, tnw_numel(tokens), failure};
     if (p.count > 1)
         p.positions = tnw_add(start, tnw_arange(model->ctx, TNW_I32, 0, (double)p.count, 1));
     tnw_tensor *x = tnw_cast(tnw_embedding(tokens, model->embedding), TNW_F32);

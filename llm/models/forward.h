@@ -13,9 +13,9 @@ typedef struct llm_cache {
 tnw_tensor *llm_rotary_frequencies(const llm_model *model);
 
 /* Runs `tokens` [count] from the position `start` [1], and assigns their rows of each layer's
- * cache. Gives the logits [wanted, vocabulary] of the last `wanted` of them; or NULL, with
- * the last error set, if an assignment fails. */
+ * cache. Gives the logits [wanted, vocabulary] of the last `wanted` of them; or NULL if an
+ * assignment fails. */
 tnw_tensor *llm_forward(const llm_model *model, const llm_cache *caches, tnw_tensor *frequencies,
-                        tnw_tensor *tokens, tnw_tensor *start, int64_t wanted);
+                        tnw_tensor *tokens, tnw_tensor *start, int64_t wanted, twi_error *failure);
 
 #endif

@@ -102,22 +102,23 @@ static void end_part(llm_loader *loader) {
     loader->part++;
 }
 
-static bool end_load(llm_loader *loader, const char *name, llm_failure *failure) {
+static bool end_load(llm_loader *loader, const char *name, twi_error *failure) {
     tnw_tensor *tensor = *loader->loads[loader->load++].target = end_upload(loader);
     loader->part = 0;
     const char *error = tnw_tensor_error(tensor);
-    return !error || llm_fail(failure, "cannot load %s: %s", name, error);
+    return !error ||
+           twi_reject(failure, tnw_tensor_status(tensor), "cannot load %s: %s", name, error);
 }
 
-bool llm_loader_feed(llm_loader *loader, const void *data, size_t bytes, llm_failure *failure) {
+bool llm_loader_feed(llm_loader *loader, const void *data, size_t bytes, twi_error *failure) {
     uint64_t offset, wanted = llm_loader_wanted(loader, &offset);
     if (!wanted || bytes > wanted)
-        return llm_fail(failure, "the model was given more bytes than it wants");
+        return twi_reject(failure, TNW_ERROR_VALUE, "the model was given more bytes than it wants");
     const llm_load *load = &loader->loads[loader->load];
     const tnw_file_tensor *part = load->parts[loader->part];
     if (load->interleaved[loader->part] && !loader->head &&
         !(loader->head = calloc((size_t)loader->config->depth, row_bytes(part))))
-        return llm_fail(failure, "out of host memory");
+        return twi_reject_no_memory(failure);
     if (!loader->upload)
         loader->upload = begin_upload(loader->ctx, load);
     tnw_status status = loader->head ? write_interleaved(loader, row_bytes(part), data, bytes)

@@ -39,6 +39,6 @@ bool llm_loader_has(const llm_loader *loader, const tnw_file_tensor *part);
 
 /* As llm_model_wanted and llm_model_feed. */
 uint64_t llm_loader_wanted(const llm_loader *loader, uint64_t *offset);
-bool llm_loader_feed(llm_loader *loader, const void *data, size_t bytes, llm_failure *failure);
+bool llm_loader_feed(llm_loader *loader, const void *data, size_t bytes, twi_error *failure);
 
 #endif

@@ -11,7 +11,7 @@ enum { OUTER_TENSORS = 4, LAYER_TENSORS = 16, NO_LAYER = -1 };
 typedef struct finder {
     llm_model *model;
     const tnw_file *file;
-    llm_failure *failure;
+    twi_error *failure;
     int layer;
     bool failed; /* the first failure is the one reported */
 } finder;
@@ -32,17 +32,19 @@ static void show_shape(char text[static 48], const int64_t *shape, int rank) {
 }
 
 static bool check_tensor(const tnw_file_tensor *t, const int64_t *shape, int rank,
-                         llm_failure *failure) {
+                         twi_error *failure) {
     if (t->rank != rank || t->shape[0] != shape[0] || t->shape[rank - 1] != shape[rank - 1]) {
         char has[48], needs[48];
         show_shape(has, t->shape, t->rank);
         show_shape(needs, shape, rank);
-        return llm_fail(failure, "the tensor %s is %s, not %s", t->name, has, needs);
+        return twi_reject(failure, TNW_ERROR_FORMAT, "the tensor %s is %s, not %s", t->name, has,
+                          needs);
     }
     bool is_float = t->dtype == TNW_F32 || t->dtype == TNW_F16 || t->dtype == TNW_BF16;
     return is_float || t->dtype >= TNW_Q4_0 ||
-           llm_fail(failure, "the tensor %s is in the format %s, which is not supported", t->name,
-                    t->type);
+           twi_reject(failure, TNW_ERROR_UNSUPPORTED,
+                      "the tensor %s is in the format %s, which is not supported", t->name,
+                      t->type);
 }
 
 /* NULL if the tensor is absent or unfit. */
@@ -57,7 +59,7 @@ static const tnw_file_tensor *find(finder *f, const char *stem, const char *kind
     if (f->failed || (!t && !required))
         return NULL;
     f->failed = t ? !check_tensor(t, shape, rank, f->failure)
-                  : !llm_fail(f->failure, "the tensor %s is missing", name);
+                  : !twi_reject(f->failure, TNW_ERROR_FORMAT, "the tensor %s is missing", name);
     return f->failed ? NULL : t;
 }
 
@@ -117,18 +119,19 @@ static void add_layer(finder *f, llm_layer *layer) {
     add_projections(f, &layer->down, c->hidden_width, false, (part[]){{"ffn_down", c->width}, {0}});
 }
 
-/* To leave a tensor out would be to run another model than the file's. */
+/* An unused tensor is an error, as ignoring it would change the model. */
 static bool uses_every_tensor(const finder *f) {
     for (int i = 0; i < tnw_file_tensor_count(f->file); i++) {
         const tnw_file_tensor *t = tnw_file_tensor_at(f->file, i);
         if (!llm_loader_has(f->model->loader, t))
-            return llm_fail(f->failure, "the tensor %s has no place in this %s model", t->name,
-                            f->model->config.architecture->name);
+            return twi_reject(f->failure, TNW_ERROR_FORMAT,
+                              "the tensor %s has no place in this %s model", t->name,
+                              f->model->config.architecture->name);
     }
     return true;
 }
 
-static bool add_tensors(llm_model *model, const tnw_file *file, llm_failure *failure) {
+static bool add_tensors(llm_model *model, const tnw_file *file, twi_error *failure) {
     const llm_config *c = &model->config;
     finder f = {model, file, failure, NO_LAYER, false};
     add_weight(&f, &model->embedding, "token_embd", true, TNW_SHAPE(c->vocabulary, c->width));
@@ -140,7 +143,7 @@ static bool add_tensors(llm_model *model, const tnw_file *file, llm_failure *fai
     return !f.failed && uses_every_tensor(&f);
 }
 
-llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, llm_failure *failure) {
+llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, twi_error *failure) {
     llm_config config;
     if (!llm_config_read(&config, file, failure))
         return NULL;
@@ -152,7 +155,7 @@ llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, llm_failure *f
             llm_loader_new(ctx, &model->config, OUTER_TENSORS + (int)config.layers * LAYER_TENSORS);
     }
     if (!model || !model->layers || !model->loader)
-        llm_fail(failure, "out of host memory");
+        twi_reject_no_memory(failure);
     else if (add_tensors(model, file, failure))
         return model;
     llm_model_close(model);
@@ -163,7 +166,7 @@ uint64_t llm_model_wanted(const llm_model *model, uint64_t *offset) {
     return llm_loader_wanted(model->loader, offset);
 }
 
-bool llm_model_feed(llm_model *model, const void *data, size_t bytes, llm_failure *failure) {
+bool llm_model_feed(llm_model *model, const void *data, size_t bytes, twi_error *failure) {
     if (!llm_loader_feed(model->loader, data, bytes, failure))
         return false;
     model->bytes_loaded += bytes;

@@ -13,7 +13,8 @@ typedef struct llm_linear {
     tnw_tensor *weight, *bias; /* the bias may be NULL */
 } llm_linear;
 
-/* Products of one input. Neighbours of one format share a matrix, and so a dispatch. */
+/* Linear layers with the same input. Adjacent ones of one dtype are joined into one matrix, and so
+ * take one dispatch. */
 typedef struct llm_projections {
     llm_linear matrices[LLM_MOST_PARTS];
     struct {
@@ -32,7 +33,7 @@ typedef struct llm_model {
     tnw_context *ctx;
     llm_config config;
     tnw_tensor *embedding, *output_norm;
-    tnw_tensor *output;          /* NULL if the embedding serves */
+    tnw_tensor *output;          /* NULL if tied to the embedding */
     tnw_tensor *rotary_divisors; /* Llama 3's scaling of each frequency, or NULL */
     llm_layer *layers;
     uint64_t bytes, bytes_loaded;
@@ -41,15 +42,21 @@ typedef struct llm_model {
 
 /* Checks the hyperparameters and every tensor's shape; NULL on failure. The file needs only its
  * header, and must stay open until the model is loaded. */
-llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, llm_failure *failure);
+llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, twi_error *failure);
 
 /* How many bytes are wanted next, from `*offset` in the file; 0 once the model is loaded. */
 uint64_t llm_model_wanted(const llm_model *model, uint64_t *offset);
 
 /* Takes the first `bytes` of those. After a failure the model can only be closed. */
-bool llm_model_feed(llm_model *model, const void *data, size_t bytes, llm_failure *failure);
+bool llm_model_feed(llm_model *model, const void *data, size_t bytes, twi_error *failure);
 
 /* NULL is allowed. */
 void llm_model_close(llm_model *model);
+
+/* Whether `status`, the result of a public call, is TNW_OK. If not, copies the context's last
+ * error. */
+static inline bool llm_check(twi_error *failure, const tnw_context *ctx, tnw_status status) {
+    return status == TNW_OK || twi_reject(failure, status, "%s", tnw_last_error(ctx));
+}
 
 #endif

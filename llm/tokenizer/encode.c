@@ -20,26 +20,6 @@ typedef struct encoder {
     size_t waiting;
 } encoder;
 
-bool llm_tokens_append(llm_tokens *tokens, int32_t id) {
-    if (tokens->count == tokens->capacity) {
-        if (tokens->capacity > SIZE_MAX / 4 / sizeof id)
-            return false;
-        size_t capacity = tokens->capacity * 2 + 64;
-        int32_t *ids = realloc(tokens->ids, capacity * sizeof id);
-        if (!ids)
-            return false;
-        tokens->ids = ids;
-        tokens->capacity = capacity;
-    }
-    tokens->ids[tokens->count++] = id;
-    return true;
-}
-
-void llm_tokens_free(llm_tokens *tokens) {
-    free(tokens->ids);
-    *tokens = (llm_tokens){0};
-}
-
 static void heap_push(encoder *e, uint64_t entry) {
     size_t at = e->waiting++;
     for (; at > 0 && e->heap[(at - 1) / 2] > entry; at = (at - 1) / 2)
@@ -111,7 +91,7 @@ static bool encode_word(encoder *e, const char *word, size_t length) {
     if (e->tokenizer->pretokenizer->takes_whole_words) {
         int32_t whole = llm_find_plain(e->tokenizer, word, length);
         if (whole != LLM_NO_TOKEN)
-            return llm_tokens_append(e->tokens, whole);
+            return TWI_PUSH(*e->tokens, whole);
     }
     if (!make_room(e, length))
         return false;
@@ -128,7 +108,7 @@ static bool encode_word(encoder *e, const char *word, size_t length) {
     e->symbols[count - 1].next = NO_SYMBOL;
     merge_all(e, count);
     for (int32_t at = 0; at != NO_SYMBOL; at = e->symbols[at].next) {
-        if (!llm_tokens_append(e->tokens, e->symbols[at].token))
+        if (!TWI_PUSH(*e->tokens, e->symbols[at].token))
             return false;
     }
     return true;
@@ -151,7 +131,7 @@ static bool encode_text(encoder *e, const char *text, const char *end, bool pars
             at++;
             continue;
         }
-        if (!encode_words(e, text, at) || !llm_tokens_append(e->tokens, special))
+        if (!encode_words(e, text, at) || !TWI_PUSH(*e->tokens, special))
             return false;
         at += e->tokenizer->tokens[special].length;
         text = at;

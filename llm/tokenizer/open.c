@@ -2,46 +2,44 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/strings/quote.h"
+#include "base/strings/utf8.h"
 #include "llm/tokenizer/tables.h"
-#include "llm/utf8.h"
 
 #define KEY(name) "tokenizer.ggml." name
 
 /* Far past any real vocabulary. They keep sizes in 32 bits, and the search for specials linear. */
 enum { MOST_ITEMS = 1 << 24, MOST_BYTES = 1 << 28, LONGEST_TOKEN = 1024 };
 enum { MOST_SPECIAL_BYTES = 1 << 22 }; /* each takes up to 36 in the trie */
-enum { LONGEST_QUOTE = 60, MERGES_IN_BATCH = 12 };
+enum { MERGES_IN_BATCH = 12 };
 
 typedef struct loader {
     const tnw_file *file;
     llm_tokenizer *tokenizer;
-    char *error;
-    size_t error_room;
+    twi_error *error;
 } loader;
 
 /* ---- Errors ---- */
 
-static void add_to_error(loader *l, const char *text, size_t length) {
-    for (size_t i = 0; i < length && l->error_room > 1; i++, l->error_room--)
-        *l->error++ = text[i] >= ' ' && text[i] <= '~' ? text[i] : '?';
-    if (l->error_room)
-        *l->error = '\0';
-}
-
 static bool fail(loader *l, const char *subject, const char *fault) {
-    add_to_error(l, subject, strlen(subject));
-    add_to_error(l, fault, strlen(fault));
-    return false;
+    return twi_reject(l->error, TNW_ERROR_FORMAT, "%s%s", subject, fault);
 }
 
 static bool fail_quoting(loader *l, const char *noun, const char *text, size_t length,
                          const char *fault) {
-    fail(l, noun, " '");
-    add_to_error(l, text, length < LONGEST_QUOTE ? length : LONGEST_QUOTE);
-    return fail(l, "' ", fault);
+    return twi_reject(l->error, TNW_ERROR_FORMAT, "%s %s %s", noun,
+                      twi_quote_bytes(text, length).text, fault);
 }
 
-static bool out_of_memory(loader *l) { return fail(l, "out of memory", " for the tokenizer"); }
+static bool unsupported(loader *l, const char *noun, const char *name, size_t length,
+                        const char *known) {
+    return twi_reject(l->error, TNW_ERROR_UNSUPPORTED, "%s %s is not supported, only %s", noun,
+                      twi_quote_bytes(name, length).text, known);
+}
+
+static bool out_of_memory(loader *l) {
+    return twi_reject(l->error, TNW_ERROR_MEMORY, "out of memory for the tokenizer");
+}
 
 /* ---- Metadata ---- */
 
@@ -82,15 +80,13 @@ static bool load_pretokenizer(loader *l) {
     if (!name)
         return false;
     if (length != 4 || memcmp(name, "gpt2", 4))
-        return fail_quoting(l, "the tokenizer", name, length,
-                            "is not supported, only byte-level BPE (gpt2)");
+        return unsupported(l, "the tokenizer", name, length, "byte-level BPE (gpt2)");
     name = read_name(l, KEY("pre"), &length);
     if (!name)
         return false;
     l->tokenizer->pretokenizer = llm_pretokenizer_find(name, length);
     return l->tokenizer->pretokenizer ||
-           fail_quoting(l, "the pre-tokenizer", name, length,
-                        "is not supported, only gpt-2, llama-bpe, qwen2 and smollm");
+           unsupported(l, "the pre-tokenizer", name, length, "gpt-2, llama-bpe, qwen2 and smollm");
 }
 
 /* ---- Tokens ---- */
@@ -111,7 +107,7 @@ static int byte_of(uint32_t code) {
 static bool append_spelt(const char *text, const char *end, char *bytes, size_t *used) {
     while (text < end) {
         uint32_t code = (uint8_t)*text;
-        text += code < 0x80 ? 1 : llm_utf8_decode(text, (size_t)(end - text), &code);
+        text += code < 0x80 ? 1 : twi_utf8_decode(text, (size_t)(end - text), &code);
         int byte = byte_of(code);
         if (byte < 0 || *used == LONGEST_TOKEN)
             return false;
@@ -339,12 +335,12 @@ static bool load_endings(loader *l) {
     static const char *const keys[] = {KEY("eos_token_id"), KEY("eot_token_id"),
                                        KEY("eom_token_id")};
     llm_tokenizer *t = l->tokenizer;
-    for (size_t i = 0; i < sizeof usual / sizeof *usual; i++) {
+    for (size_t i = 0; i < TWI_COUNT(usual); i++) {
         int32_t id = llm_tokenizer_find(t, usual[i]);
         if (id != LLM_NO_TOKEN)
             t->tokens[id].ends_generation = true;
     }
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+    for (size_t i = 0; i < TWI_COUNT(keys); i++) {
         int32_t id = LLM_NO_TOKEN;
         if (!read_token_id(l, keys[i], &id))
             return false;
@@ -356,12 +352,12 @@ static bool load_endings(loader *l) {
     return true;
 }
 
-llm_tokenizer *llm_tokenizer_open(const tnw_file *file, char *error, size_t error_size) {
-    loader l = {file, calloc(1, sizeof(llm_tokenizer)), error, error_size};
+llm_tokenizer *llm_tokenizer_open(const tnw_file *file, twi_error *error) {
+    loader l = {file, calloc(1, sizeof(llm_tokenizer)), error};
     if (!l.tokenizer)
         out_of_memory(&l);
     else if (tnw_file_status(file) != TNW_OK)
-        fail(&l, tnw_file_error(file), "");
+        twi_reject(error, tnw_file_status(file), "%s", tnw_file_error(file));
     else if (load_pretokenizer(&l) && load_tokens(&l) && index_plain_tokens(&l) &&
              index_special_tokens(&l) && load_merges(&l) && load_bos(&l) && load_endings(&l))
         return l.tokenizer;

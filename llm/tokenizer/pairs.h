@@ -2,9 +2,7 @@
 #ifndef LLM_TOKENIZER_PAIRS_H
 #define LLM_TOKENIZER_PAIRS_H
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "base/map.h"
 
 #define LLM_NO_PAIR (-1)
 
@@ -19,15 +17,10 @@ typedef struct llm_pair_map {
     size_t mask;
 } llm_pair_map;
 
-static inline uint64_t llm_mix(uint64_t key) {
-    key *= 0x9E3779B97F4A7C15u;
-    return key ^ key >> 32;
-}
-
 /* The seed is the table's address, which differs from run to run, so that a file cannot hold keys
  * that were chosen to collide. */
 static inline size_t llm_hash(const void *table, uint64_t key) {
-    return (size_t)llm_mix(llm_mix(key ^ (uintptr_t)table));
+    return (size_t)twi_mix(twi_mix(key, (intptr_t)table), 0);
 }
 
 /* A power of two that leaves a hash table of `capacity` entries a third empty. */

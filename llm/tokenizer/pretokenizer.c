@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "base/strings/utf8.h"
 #include "llm/tokenizer/unicode.h"
-#include "llm/utf8.h"
 
 #define NO_LIMIT SIZE_MAX
 
@@ -13,14 +13,14 @@
 
 static const char *skip_character(const char *text, const char *end) {
     uint32_t code;
-    return text + llm_utf8_decode(text, (size_t)(end - text), &code);
+    return text + twi_utf8_decode(text, (size_t)(end - text), &code);
 }
 
 static const char *skip_class(const char *text, const char *end, llm_char_class wanted,
                               size_t most) {
     for (; text < end && most > 0; most--) {
         uint32_t code;
-        size_t size = llm_utf8_decode(text, (size_t)(end - text), &code);
+        size_t size = twi_utf8_decode(text, (size_t)(end - text), &code);
         if (llm_classify(code) != wanted)
             break;
         text += size;
@@ -54,7 +54,7 @@ static const char *skip_literal(const char *text, const char *end, const char *l
         if (at == end)
             return text;
         uint32_t code;
-        at += llm_utf8_decode(at, (size_t)(end - at), &code);
+        at += twi_utf8_decode(at, (size_t)(end - at), &code);
         if ((any_case ? fold_case(code) : code) != (uint32_t)*literal)
             return text;
     }
@@ -79,7 +79,7 @@ static const char *spare_last_space(const char *text, const char *after, const c
     if (after == end)
         return after;
     const char *last = after - 1;
-    while ((*last & 0xC0) == 0x80)
+    while (twi_utf8_continues(*last))
         last--;
     return last == text ? after : last;
 }

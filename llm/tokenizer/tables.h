@@ -2,9 +2,9 @@
 #ifndef LLM_TOKENIZER_TABLES_H
 #define LLM_TOKENIZER_TABLES_H
 
+#include "llm/tokenizer/pairs.h"
 #include "llm/tokenizer/pretokenizer.h"
 #include "llm/tokenizer/tokenizer.h"
-#include "llm/tokenizer/pairs.h"
 
 typedef enum llm_token_kind {
     LLM_TOKEN_PLAIN,        /* made by merging bytes */

@@ -11,7 +11,7 @@ static uint64_t key_of(const llm_tokenizer *tokenizer, const char *bytes, size_t
     bool is_short = length <= LONGEST_IN_KEY;
     uint64_t key = is_short ? 1 : llm_hash(tokenizer->plain_slots, length);
     for (size_t i = 0; i < length; i++)
-        key = (is_short ? key << 8 : llm_mix(key)) ^ (uint8_t)bytes[i];
+        key = (is_short ? key << 8 : twi_mix(key, 0)) ^ (uint8_t)bytes[i];
     return is_short ? key : key | (uint64_t)1 << 63;
 }
 

@@ -2,6 +2,9 @@
 #ifndef LLM_TOKENIZER_TOKENIZER_H
 #define LLM_TOKENIZER_TOKENIZER_H
 
+#include "base/error.h"
+#include "base/memory.h"
+
 #include <tenweft/file.h>
 
 #define LLM_NO_TOKEN (-1)
@@ -9,20 +12,13 @@
 /* It never changes, so threads may share it. It keeps nothing of the file. */
 typedef struct llm_tokenizer llm_tokenizer;
 
-/* NULL on failure, with the reason in `error` as printable ASCII. */
-llm_tokenizer *llm_tokenizer_open(const tnw_file *file, char *error, size_t error_size);
+/* NULL on failure. */
+llm_tokenizer *llm_tokenizer_open(const tnw_file *file, twi_error *error);
 void llm_tokenizer_close(llm_tokenizer *tokenizer); /* NULL is allowed */
 
 /* ---- Text to tokens ---- */
 
-/* A list that grows. Start from {0}, and end with llm_tokens_free. */
-typedef struct llm_tokens {
-    int32_t *ids;
-    size_t count, capacity;
-} llm_tokens;
-
-bool llm_tokens_append(llm_tokens *tokens, int32_t id); /* false if out of memory */
-void llm_tokens_free(llm_tokens *tokens);
+typedef TWI_VECTOR(int32_t) llm_tokens;
 
 /* Appends the tokens of any bytes, with no BOS. The text of a control token, such as <|im_end|>,
  * becomes that token only with `parse_special`; that of a user-defined token always does. A byte
@@ -37,7 +33,7 @@ int32_t llm_tokenizer_find(const llm_tokenizer *tokenizer, const char *text);
 
 int32_t llm_tokenizer_count(const llm_tokenizer *tokenizer);
 
-/* Never NULL, and not terminated. They may end inside a character: see utf8.h. */
+/* Never NULL, and not terminated. They may end inside a character: see twi_utf8_unfinished. */
 const char *llm_tokenizer_bytes(const llm_tokenizer *tokenizer, int32_t id, size_t *length);
 
 /* LLM_NO_TOKEN if the file names none. */

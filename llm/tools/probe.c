@@ -1,7 +1,8 @@
 /* Shows the inside of a language model to tests and benchmarks. It is not installed. */
+#include "base/system/clock.h"
 #include "cli/cli.h"
-#include "llm/generator.h"
 #include "cli/model_file.h"
+#include "llm/generator.h"
 #include "llm/prompt.h"
 
 #include <stdio.h>
@@ -39,7 +40,7 @@ typedef struct probe {
     llm_model *model;
     llm_sequence *sequence;
     int32_t *ids;
-    llm_failure failure;
+    twi_error failure;
 } probe;
 
 static bool check(probe *p, tnw_status status) { return llm_check(&p->failure, p->ctx, status); }
@@ -58,7 +59,8 @@ static tnw_tensor *read_ids(probe *p) {
     p->ids = malloc(tnw_nbytes(ids) + 1);
     if (!check(p, tnw_read(ids, p->ids, tnw_nbytes(ids))))
         return NULL;
-    return tnw_numel(ids) || llm_fail(&p->failure, "there are no tokens") ? ids : NULL;
+    return tnw_numel(ids) || twi_reject(&p->failure, TNW_ERROR_VALUE, "there are no tokens") ? ids
+                                                                                             : NULL;
 }
 
 /* Adds rows to `*all`, which starts as NULL, and releases them. They are NULL after a failure. */
@@ -142,10 +144,10 @@ static bool run_phase(probe *p, bool steps, phase *result) {
                                                  steps ? p->tokens : 1, p->sampling, &p->failure);
     bool ok = generator != NULL;
     tnw_reset_stats(p->ctx);
-    double start = cli_seconds();
+    double start = twi_now();
     while (ok && !llm_generator_done(generator))
         ok = next_token(p, generator);
-    *result = (phase){cli_seconds() - start, *tnw_context_stats(p->ctx)};
+    *result = (phase){twi_now() - start, *tnw_context_stats(p->ctx)};
     llm_generator_free(generator);
     return ok;
 }
@@ -172,12 +174,31 @@ static bool measure(probe *p, bool steps, phase *median) {
     return ok;
 }
 
-static void print_phase(const char *name, const phase *f, int64_t tokens, int64_t passes) {
-    printf(" \"%s\": {\"tokens\": %lld, \"tokens_per_second\": %.2f, \"dispatches\": %.2f, "
-           "\"submits\": %.2f, \"cold_compiles\": %llu, \"peak_bytes\": %llu},\n",
-           name, (long long)tokens, (double)tokens / f->seconds,
-           (double)f->stats.dispatches / (double)passes, (double)f->stats.submits / (double)passes,
-           (unsigned long long)f->stats.compiles, (unsigned long long)f->stats.bytes_peak);
+static void write_phase(twi_json_writer *writer, const char *name, const phase *f, int64_t tokens,
+                        int64_t passes) {
+    twi_json_begin_object(writer, name);
+    twi_json_put_integer(writer, "tokens", tokens);
+    twi_json_put_number(writer, "tokens_per_second", (double)tokens / f->seconds);
+    twi_json_put_number(writer, "dispatches", (double)f->stats.dispatches / (double)passes);
+    twi_json_put_number(writer, "submits", (double)f->stats.submits / (double)passes);
+    twi_json_put_size(writer, "cold_compiles", f->stats.compiles);
+    twi_json_put_size(writer, "peak_bytes", f->stats.bytes_peak);
+    twi_json_end_object(writer);
+}
+
+static bool print_speeds(probe *p, const phase *prefill, const phase *decode) {
+    twi_text text = {0};
+    twi_json_writer writer = {&text, .line_depth = 1};
+    twi_json_begin_object(&writer, NULL);
+    twi_json_put_string(&writer, "device", tnw_context_device(p->ctx)->name);
+    twi_json_put_bool(&writer, "fast", p->fast);
+    write_phase(&writer, "prefill", prefill, p->prompt_tokens, 1);
+    write_phase(&writer, "decode", decode, p->tokens, p->tokens);
+    twi_json_put_integer(&writer, "layers", p->model->config.layers);
+    twi_json_put_integer(&writer, "context", p->sequence->options.context);
+    twi_json_put_size(&writer, "weight_bytes", p->model->bytes);
+    twi_json_end_object(&writer);
+    return cli_print_json(&writer) || twi_reject_no_memory(&p->failure);
 }
 
 static bool bench(probe *p) {
@@ -185,22 +206,15 @@ static bool bench(probe *p) {
     if (!open_sequence(p))
         return false;
     if (p->prompt_tokens + p->tokens > p->sequence->options.context)
-        return llm_fail(&p->failure, "the prompt and the steps do not fit the context");
+        return twi_reject(&p->failure, TNW_ERROR_VALUE,
+                          "the prompt and the steps do not fit the context");
     if (!(p->ids = malloc((size_t)p->prompt_tokens * sizeof *p->ids)))
-        return llm_fail(&p->failure, "out of host memory");
+        return twi_reject_no_memory(&p->failure);
     for (int64_t i = 0; i < p->prompt_tokens; i++)
         p->ids[i] = (int32_t)((i + 1) * 7919 % p->model->config.vocabulary);
     phase prefill, decode;
-    if (!measure(p, false, &prefill) || !measure(p, true, &decode))
-        return false;
-    printf("{\"device\": \"%s\", \"fast\": %s,\n", tnw_context_device(p->ctx)->name,
-           p->fast ? "true" : "false");
-    print_phase("prefill", &prefill, p->prompt_tokens, 1);
-    print_phase("decode", &decode, p->tokens, p->tokens);
-    printf(" \"layers\": %lld, \"context\": %lld, \"weight_bytes\": %llu}\n",
-           (long long)p->model->config.layers, (long long)p->sequence->options.context,
-           (unsigned long long)p->model->bytes);
-    return true;
+    return measure(p, false, &prefill) && measure(p, true, &decode) &&
+           print_speeds(p, &prefill, &decode);
 }
 
 /* ---- The host's parts ---- */
@@ -210,7 +224,7 @@ static bool print_draws(probe *p) {
     float *logits = malloc(tnw_nbytes(row) + 1);
     llm_sampler *sampler = llm_sampler_new(p->sampling, (int32_t)tnw_numel(row));
     bool ok = sampler ? check(p, tnw_read(row, logits, tnw_nbytes(row)))
-                      : llm_fail(&p->failure, "out of host memory");
+                      : twi_reject_no_memory(&p->failure);
     for (int64_t i = 0; ok && i < p->tokens; i++)
         printf("%d\n", llm_sample(sampler, logits));
     llm_sampler_free(sampler);
@@ -222,12 +236,11 @@ static bool print_prompt(probe *p) {
     llm_tokens tokens = {0};
     p->file = tnw_file_open(p->args[0]);
     p->prompt.text = p->args[1];
-    llm_tokenizer *tokenizer =
-        llm_tokenizer_open(p->file, p->failure.message, sizeof p->failure.message);
+    llm_tokenizer *tokenizer = llm_tokenizer_open(p->file, &p->failure);
     bool ok = tokenizer && llm_prompt_encode(&p->prompt, tokenizer, p->file, &tokens, &p->failure);
     for (size_t i = 0; ok && i < tokens.count; i++)
-        printf("%d\n", tokens.ids[i]);
-    llm_tokens_free(&tokens);
+        printf("%d\n", tokens.items[i]);
+    free(tokens.items);
     llm_tokenizer_close(tokenizer);
     return ok;
 }
@@ -302,7 +315,7 @@ int main(int argc, char **argv) {
                .prompt_tokens = 512,
                .tokens = 128,
                .sampling = {1, 0, 1}};
-    for (size_t i = 0; argc > 1 && i < CLI_COUNT(commands); i++)
+    for (size_t i = 0; argc > 1 && i < TWI_COUNT(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0) {
             p.args = argv + 2;
             return read_options(&p, argc - 2, commands[i].arguments) ? run(&p, commands[i].work)

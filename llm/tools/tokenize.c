@@ -13,8 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/strings/utf8.h"
 #include "llm/tokenizer/tables.h"
-#include "llm/utf8.h"
 
 static void die(const char *message) {
     fprintf(stderr, "llm_tokenize: %s\n", message);
@@ -58,15 +58,15 @@ static void print_tokens(const llm_tokenizer *tokenizer, const char *text, size_
     if (!llm_tokenizer_encode(tokenizer, text, length, parse_special, &tokens))
         die("out of memory");
     for (size_t i = 0; i < tokens.count; i++)
-        printf("%d ", (int)tokens.ids[i]);
+        printf("%d ", (int)tokens.items[i]);
     putchar(':');
     for (size_t i = 0; i < tokens.count; i++) {
         size_t size;
-        const char *bytes = llm_tokenizer_bytes(tokenizer, tokens.ids[i], &size);
+        const char *bytes = llm_tokenizer_bytes(tokenizer, tokens.items[i], &size);
         for (size_t j = 0; j < size; j++)
             printf("%02x", (uint8_t)bytes[j]);
     }
-    llm_tokens_free(&tokens);
+    free(tokens.items);
 }
 
 static void print_words(const llm_tokenizer *tokenizer, const char *text, const char *end) {
@@ -104,7 +104,7 @@ static void answer_each_text(const llm_tokenizer *tokenizer, const char *mode) {
         else if (!strcmp(mode, "words"))
             print_words(tokenizer, text, text + length);
         else if (!strcmp(mode, "unfinished"))
-            printf("%zu", llm_utf8_unfinished(text, length));
+            printf("%zu", twi_utf8_unfinished(text, length));
         else
             die("unknown mode");
         putchar('\n');
@@ -114,12 +114,12 @@ static void answer_each_text(const llm_tokenizer *tokenizer, const char *mode) {
 int main(int argc, char **argv) {
     if (argc != 3)
         die("usage: llm_tokenize MODEL.gguf plain|special|words|unfinished|facts");
-    char error[256];
+    twi_error error;
     tnw_file *file = tnw_file_open(argv[1]);
-    llm_tokenizer *tokenizer = llm_tokenizer_open(file, error, sizeof error);
+    llm_tokenizer *tokenizer = llm_tokenizer_open(file, &error);
     tnw_file_close(file);
     if (!tokenizer)
-        die(error);
+        die(error.message);
     if (!strcmp(argv[2], "facts"))
         print_facts(tokenizer);
     else

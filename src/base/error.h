@@ -14,6 +14,7 @@
 typedef struct twi_error {
     tnw_status code;
     char message[1024];
+    bool in_bookkeeping; /* memory ran out for the library's own records, not for a tensor's data */
 } twi_error;
 
 extern const twi_error twi_no_memory;
@@ -23,9 +24,17 @@ tnw_status twi_fail(twi_error *error, tnw_status code, const char *format, ...) 
 tnw_status twi_vfail(twi_error *error, tnw_status code, const char *format, va_list args)
     TWI_PRINTF(3, 0);
 
+/* The same for a function that returns whether it succeeded: this returns false. */
+bool twi_reject(twi_error *error, tnw_status code, const char *format, ...) TWI_PRINTF(3, 4);
+
 static inline tnw_status twi_out_of_memory(twi_error *error) {
     *error = twi_no_memory;
     return TNW_ERROR_MEMORY;
+}
+
+static inline bool twi_reject_no_memory(twi_error *error) {
+    *error = twi_no_memory;
+    return false;
 }
 
 /* For differences of platform: a browser cannot block, and has another WebGPU runtime. */

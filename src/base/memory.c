@@ -47,6 +47,11 @@ void *twi_arena_alloc(twi_arena *arena, size_t bytes) {
     return memset(memory, 0, bytes);
 }
 
+char *twi_arena_string(twi_arena *arena, const char *chars, size_t length) {
+    char *copy = twi_arena_alloc(arena, length + 1);
+    return copy ? memcpy(copy, chars, length) : NULL;
+}
+
 void twi_arena_free(twi_arena *arena) {
     while (arena->block) {
         struct twi_arena_block *previous = arena->block->previous;

@@ -30,6 +30,10 @@ typedef struct twi_arena {
 } twi_arena;
 
 void *twi_arena_alloc(twi_arena *arena, size_t bytes);
+
+/* A copy of the characters with a NUL after them. Like twi_arena_alloc, NULL when out of memory. */
+char *twi_arena_string(twi_arena *arena, const char *chars, size_t length);
+
 void twi_arena_free(twi_arena *arena);
 
 static inline int64_t twi_min(int64_t a, int64_t b) { return a < b ? a : b; }

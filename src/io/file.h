@@ -2,9 +2,9 @@
 #ifndef TWI_IO_FILE_H
 #define TWI_IO_FILE_H
 
+#include "base/strings/quote.h"
 #include "base/system/system.h"
 #include "io/header.h"
-#include "io/unicode.h"
 
 #include <tenweft/tensor.h>
 

@@ -1,7 +1,7 @@
 #include "io/header.h"
 
+#include "base/strings/quote.h"
 #include "graph/shape.h"
-#include "io/unicode.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -54,9 +54,17 @@ tnw_status twi_need(twi_parser *parser, uint64_t offset, uint64_t count, uint64_
                     parser->available);
 }
 
+tnw_status twi_scan_header(twi_parser *parser, uint64_t offset, uint64_t length,
+                           const char *subject, twi_text_scanner *scanner) {
+    TWI_TRY(twi_need(parser, offset, length, 1));
+    *scanner =
+        twi_scan_text((const char *)parser->data + offset, (size_t)length, subject, parser->error);
+    scanner->offset = offset;
+    return TNW_OK;
+}
+
 const char *twi_keep_text(twi_parser *parser, const void *chars, size_t length) {
-    char *copy = twi_arena_alloc(&parser->header->arena, length + 1);
-    return copy ? memcpy(copy, chars, length) : NULL;
+    return twi_arena_string(&parser->header->arena, chars, length);
 }
 
 /* Returns the table's copy of the name, or NULL with the error set. */

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/memory.h"
+#include "base/strings/scanner.h"
 
 #include <tenweft/file.h>
 
@@ -13,7 +14,7 @@ enum {
     TWI_MAX_HEADER_BYTES = 100000000,
     TWI_MAX_FILE_TENSORS = 500000,
     TWI_MAX_METADATA_ENTRIES = 100000,
-    TWI_MAX_NESTING = 32
+    TWI_MAX_NESTING = 32 /* of arrays in GGUF */
 };
 
 typedef struct twi_string {
@@ -64,6 +65,10 @@ typedef struct twi_parser {
 
 /* Succeeds if `count` items of `width` bytes at `offset` can be read as part of the header. */
 tnw_status twi_need(twi_parser *parser, uint64_t offset, uint64_t count, uint64_t width);
+
+/* Starts a scanner on the `length` bytes at `offset`, if they can be read as part of the header. */
+tnw_status twi_scan_header(twi_parser *parser, uint64_t offset, uint64_t length,
+                           const char *subject, twi_text_scanner *scanner);
 
 tnw_status twi_past_limit(twi_error *error, const char *things, int limit);
 

@@ -1,4 +1,4 @@
-/* Saving bytes that the caller has made. */
+/* The public face of base's safe save: it keeps the first failure, with the path in its message. */
 #include "io/file.h"
 
 #include <stdlib.h>
@@ -9,8 +9,7 @@ struct tnw_output {
     twi_output *system; /* NULL after a failure or the commit */
 };
 
-/* Ends the output if `status` is a failure. */
-static tnw_status settle(tnw_output *output, tnw_status status) {
+static tnw_status close_if_failed(tnw_output *output, tnw_status status) {
     if (status != TNW_OK) {
         twi_prefix_path(&output->error, &output->path);
         twi_output_close(output->system);
@@ -34,7 +33,7 @@ tnw_output *tnw_output_open(const char *path) {
     } else if (output) {
         output->path = twi_quote(path);
         output->system = twi_output_open(path, &output->error);
-        settle(output, output->error.code);
+        close_if_failed(output, output->error.code);
     }
     return output;
 }
@@ -42,13 +41,14 @@ tnw_output *tnw_output_open(const char *path) {
 tnw_status tnw_output_write(tnw_output *output, const void *data, size_t bytes) {
     TWI_TRY(check_open(output));
     if (bytes && !data)
-        return settle(output, twi_fail(&output->error, TNW_ERROR_VALUE, "the data is NULL"));
-    return settle(output, twi_output_write(output->system, data, bytes, &output->error));
+        return close_if_failed(output,
+                               twi_fail(&output->error, TNW_ERROR_VALUE, "the data is NULL"));
+    return close_if_failed(output, twi_output_write(output->system, data, bytes, &output->error));
 }
 
 tnw_status tnw_output_commit(tnw_output *output) {
     TWI_TRY(check_open(output));
-    TWI_TRY(settle(output, twi_output_commit(output->system, &output->error)));
+    TWI_TRY(close_if_failed(output, twi_output_commit(output->system, &output->error)));
     twi_output_close(output->system);
     output->system = NULL;
     return TNW_OK;

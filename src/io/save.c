@@ -1,5 +1,6 @@
 /* From tensors to a file. */
 #include "io/save.h"
+#include "base/strings/utf8.h"
 #include "graph/dtype.h"
 #include "graph/graph.h"
 #include "io/file.h"
@@ -33,8 +34,8 @@ static tnw_file_tensor describe(const tnw_tensor *t, const char *name) {
                              .bytes = tnw_nbytes(t)};
 }
 
-/* Takes over the failure of a public call. */
-static tnw_status adopt(tnw_context *ctx, tnw_status status, twi_error *error) {
+/* Copies the context's last error if `status`, the result of a public call, is a failure. */
+static tnw_status copy_failure(tnw_context *ctx, tnw_status status, twi_error *error) {
     return status == TNW_OK ? TNW_OK : twi_fail(error, status, "%s", tnw_last_error(ctx));
 }
 
@@ -43,7 +44,7 @@ static tnw_status write_tensor(twi_output *output, tnw_tensor *t, twi_error *err
     void *data = malloc(bytes ? bytes : 1);
     if (!data)
         return twi_out_of_memory(error);
-    tnw_status status = adopt(tnw_tensor_context(t), tnw_read(t, data, bytes), error);
+    tnw_status status = copy_failure(tnw_tensor_context(t), tnw_read(t, data, bytes), error);
     if (status == TNW_OK)
         status = twi_output_write(output, data, bytes, error);
     free(data);
@@ -67,8 +68,9 @@ static tnw_status check_header(const twi_text *header, twi_error *error) {
     return header->failed ? twi_out_of_memory(error) : TNW_OK;
 }
 
-/* Leaves the header with the context, or reports why there is none. */
-static const void *hand_out(contents *file, tnw_status status, size_t *bytes, twi_error *error) {
+/* Returns the header, which the context then owns; or reports the failure and returns NULL. */
+static const void *return_header(contents *file, tnw_status status, size_t *bytes,
+                                 twi_error *error) {
     if (status != TNW_OK || twi_check_open(file->ctx, error) != TNW_OK) {
         twi_text_free(&file->header);
         twi_report(file->ctx, error);
@@ -85,7 +87,7 @@ static tnw_status write_file(const char *path, contents *file, twi_error *error)
     if (!path)
         return twi_fail(error, TNW_ERROR_VALUE, "save: the path is NULL");
     if (file->count)
-        TWI_TRY(adopt(file->ctx, tnw_eval(file->tensors, file->count), error));
+        TWI_TRY(copy_failure(file->ctx, tnw_eval(file->tensors, file->count), error));
     twi_output *output = twi_output_open(path, error);
     bool saved = output && write_contents(output, file, error) == TNW_OK;
     twi_output_close(output);
@@ -121,7 +123,7 @@ static tnw_status make_npy_header(contents *file, twi_error *error) {
 const void *twi_npy_header(tnw_tensor *t, size_t *bytes) {
     twi_error error;
     contents file = {tnw_tensor_context(t), &t, 1, {0}};
-    return hand_out(&file, make_npy_header(&file, &error), bytes, &error);
+    return return_header(&file, make_npy_header(&file, &error), bytes, &error);
 }
 
 tnw_status tnw_save_npy(tnw_tensor *t, const char *path) {
@@ -219,7 +221,8 @@ const void *twi_safetensors_header(tnw_context *ctx, const char *const *names,
                                    const tnw_save_options *options, size_t *bytes) {
     twi_error error;
     contents file = {ctx, tensors, count, {0}};
-    return hand_out(&file, make_safetensors_header(&file, names, options, &error), bytes, &error);
+    return return_header(&file, make_safetensors_header(&file, names, options, &error), bytes,
+                         &error);
 }
 
 tnw_status tnw_save_safetensors(tnw_context *ctx, const char *path, const char *const *names,

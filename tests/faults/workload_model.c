@@ -5,6 +5,7 @@
 #include "llm/generator.h"
 #include "llm/prompt.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { WIDTH = 8, VOCABULARY = 8 };
@@ -69,14 +70,12 @@ void build_tiny_model(void) {
     model_file = b;
 }
 
-/* A model's failures have a message but no status. */
-static bool went_well(outcome *o, bool ok, const llm_failure *failure) {
-    tnw_status status = strstr(failure->message, "memory") ? TNW_ERROR_MEMORY : TNW_ERROR_DEVICE;
-    return needed(o, ok ? TNW_OK : status, failure->message) && ok;
+static bool went_well(outcome *o, bool ok, const twi_error *failure) {
+    return needed(o, ok ? TNW_OK : failure->code, failure->message) && ok;
 }
 
 static llm_model *open_model(outcome *o, const tnw_file *file) {
-    llm_failure failure = {0};
+    twi_error failure = {0};
     llm_model *model = llm_model_open(o->ctx, file, &failure);
     bool ok = model != NULL;
     for (uint64_t offset, bytes; ok && (bytes = llm_model_wanted(model, &offset)) != 0;)
@@ -92,24 +91,23 @@ static tnw_file *open_file(void) {
 }
 
 void load_model(outcome *o) {
-    llm_failure failure = {0};
+    twi_error failure = {0};
     llm_tokens tokens = {0};
     tnw_file *file = open_file();
     llm_model *model = open_model(o, file);
-    llm_tokenizer *tokenizer =
-        model ? llm_tokenizer_open(file, failure.message, sizeof failure.message) : NULL;
+    llm_tokenizer *tokenizer = model ? llm_tokenizer_open(file, &failure) : NULL;
     llm_prompt prompt = {"abcabd", false, NULL};
     if (went_well(o, tokenizer && llm_prompt_encode(&prompt, tokenizer, file, &tokens, &failure),
                   &failure))
         for (size_t i = 0; i < tokens.count; i++)
-            note_value(o, tokens.ids[i]);
-    llm_tokens_free(&tokens);
+            note_value(o, tokens.items[i]);
+    free(tokens.items);
     llm_tokenizer_close(tokenizer);
     llm_model_close(model);
     tnw_file_close(file);
 }
 
-static bool generate(outcome *o, llm_sequence *sequence, llm_failure *failure) {
+static bool generate(outcome *o, llm_sequence *sequence, twi_error *failure) {
     const int32_t prompt[] = {7, 3};
     llm_generator *generator =
         llm_generator_new(sequence, prompt, 2, 2, (llm_sampling){1, 0, 1, 0}, failure);
@@ -126,7 +124,7 @@ static bool generate(outcome *o, llm_sequence *sequence, llm_failure *failure) {
 }
 
 void generate_text(outcome *o) {
-    llm_failure failure = {0};
+    twi_error failure = {0};
     tnw_file *file = open_file();
     llm_model *model = open_model(o, file);
     llm_sequence *sequence =

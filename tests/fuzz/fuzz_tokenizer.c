@@ -12,8 +12,8 @@ static void check_encoding(const llm_tokenizer *tokenizer, const char *text, siz
     size_t at = 0;
     for (size_t i = 0; i < tokens.count; i++) {
         size_t length;
-        const char *bytes = llm_tokenizer_bytes(tokenizer, tokens.ids[i], &length);
-        ENSURE(length && (parse_special || !llm_tokenizer_is_control(tokenizer, tokens.ids[i])));
+        const char *bytes = llm_tokenizer_bytes(tokenizer, tokens.items[i], &length);
+        ENSURE(length && (parse_special || !llm_tokenizer_is_control(tokenizer, tokens.items[i])));
         for (size_t j = 0; j < length; j++, at++) {
             for (; at < size && text[at] != bytes[j]; at++)
                 ENSURE(tokenizer->byte_tokens[(uint8_t)text[at]] == LLM_NO_TOKEN);
@@ -22,16 +22,16 @@ static void check_encoding(const llm_tokenizer *tokenizer, const char *text, siz
     }
     for (; at < size; at++)
         ENSURE(tokenizer->byte_tokens[(uint8_t)text[at]] == LLM_NO_TOKEN);
-    llm_tokens_free(&tokens);
+    free(tokens.items);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    char error[200];
+    twi_error error;
     tnw_file *file = tnw_file_open_memory(data, size, size);
-    llm_tokenizer *tokenizer = llm_tokenizer_open(file, error, sizeof error);
+    llm_tokenizer *tokenizer = llm_tokenizer_open(file, &error);
     tnw_file_close(file);
     if (!tokenizer) {
-        fuzz_check_message(error);
+        fuzz_check_message(error.message);
         return 0;
     }
     ENSURE(llm_tokenizer_eos(tokenizer) < llm_tokenizer_count(tokenizer));

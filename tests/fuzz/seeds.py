@@ -160,11 +160,18 @@ def expression_seeds():
     yield from (expand(rng, "T", 1 + i % 4).encode() for i in range(500))
 
 
+def json_seeds():
+    yield rb'{"a": [1, -0.5e-3, 1.7976931348623157e308, true, null], "\u00e9\ud83d\ude00\n": {}}'
+    yield '[["é日", 0.30000000000000004, 9007199254740993], false, "\\"\\\\"]'.encode()
+    yield b"[" * 32 + b"5e-324" + b"]" * 32
+
+
 # Each target's seeds, and the sources whose strings are worth trying in its input.
 TARGETS = {
     "npy": (npy_seeds, ["src/io/formats/npy.c"]),
-    "safetensors": (safetensors_seeds, ["src/io/formats/safetensors.c", "src/io/json.c"]),
+    "safetensors": (safetensors_seeds, ["src/io/formats/safetensors.c", "src/base/json/reader.c"]),
     "gguf": (gguf_seeds, ["src/io/formats/gguf.c"]),
+    "json": (json_seeds, ["src/base/json/reader.c"]),
     "tokenizer": (tokenizer_seeds, ["llm/tokenizer/open.c", "llm/tokenizer/pretokenizer.c"]),
     "tuning": (tuning_seeds, ["src/gpu/tuner/tuning.h"]),
     "expression": (expression_seeds, ["cli/expr/*.c", "src/graph/op_table.h"]),

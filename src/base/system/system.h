@@ -30,7 +30,10 @@ tnw_status twi_output_write(twi_output *output, const void *data, size_t bytes, 
 tnw_status twi_output_commit(twi_output *output, twi_error *error);
 void twi_output_close(twi_output *output); /* NULL is allowed */
 
-/* Makes the folders that lead to a file, as far as it can: writing the file tells of a failure. */
+/* Opens an output, writes the bytes, commits and closes. */
+tnw_status twi_save_bytes(const char *path, const void *data, size_t bytes, twi_error *error);
+
+/* Makes the folders that lead to a file. It reports no failure, as writing the file then will. */
 void twi_make_folders_for(const char *path);
 
 /* A file that is not there is no error. */

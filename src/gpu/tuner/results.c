@@ -93,11 +93,7 @@ void twi_tuned_load(twi_gpu *gpu) {
 static tnw_status save_text(const char *path, const twi_text *text, twi_error *error) {
     if (text->failed)
         return twi_out_of_memory(error);
-    twi_output *output = twi_output_open(path, error);
-    bool saved = output && twi_output_write(output, text->chars, text->length, error) == TNW_OK &&
-                 twi_output_commit(output, error) == TNW_OK;
-    twi_output_close(output);
-    return saved ? TNW_OK : error->code;
+    return twi_save_bytes(path, text->chars, text->length, error);
 }
 
 void twi_tuned_save(twi_gpu *gpu) {

@@ -1,6 +1,5 @@
 /* NumPy's format: a magic, a version, a length, a Python dict literal, and then the data. */
 #include "io/formats/formats.h"
-#include "io/scanner.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -42,7 +41,7 @@ static bool is_among(twi_string word, const char *words) {
 }
 
 /* Gives the text between the quotes, escapes and all. */
-static tnw_status read_string(twi_scanner *scanner, twi_string *out) {
+static tnw_status read_string(twi_text_scanner *scanner, twi_string *out) {
     twi_scan_accept(scanner, "u"); /* Python 2 wrote this before Unicode. */
     char quote = twi_scan_peek(scanner);
     *out = (twi_string){"", 0};
@@ -60,7 +59,7 @@ static tnw_status read_string(twi_scanner *scanner, twi_string *out) {
 }
 
 /* Passes the list of fields that describes a structured type. */
-static tnw_status skip_fields(twi_scanner *scanner) {
+static tnw_status skip_fields(twi_text_scanner *scanner) {
     size_t depth = 0;
     do {
         char c = twi_scan_peek(scanner);
@@ -84,7 +83,8 @@ static bool is_type_name(twi_string text) {
     return text.length > 0 && text.length <= MAX_TYPE_LENGTH;
 }
 
-static tnw_status read_type(twi_scanner *scanner, tnw_file_tensor *tensor) {
+static tnw_status read_type(twi_parser *parser, twi_text_scanner *scanner,
+                            tnw_file_tensor *tensor) {
     if (twi_scan_peek(scanner) == '[') {
         tensor->type = "structured";
         return skip_fields(scanner);
@@ -101,23 +101,26 @@ static tnw_status read_type(twi_scanner *scanner, tnw_file_tensor *tensor) {
     }
     tensor->big_endian = text.chars[0] == '>';
     tensor->type = tensor->dtype ? tnw_dtype_name(tensor->dtype)
-                                 : twi_keep_text(scanner->parser, text.chars, text.length);
-    return tensor->type ? TNW_OK : twi_out_of_memory(scanner->parser->error);
+                                 : twi_keep_text(parser, text.chars, text.length);
+    return tensor->type ? TNW_OK : twi_out_of_memory(parser->error);
 }
 
-static tnw_status read_order(twi_scanner *scanner, tnw_file_tensor *tensor) {
+static tnw_status read_order(twi_parser *parser, twi_text_scanner *scanner,
+                             tnw_file_tensor *tensor) {
+    (void)parser;
     tensor->column_major = twi_scan_accept(scanner, "True");
     if (!tensor->column_major && !twi_scan_accept(scanner, "False"))
         return twi_scan_fail(scanner, "True or False");
     return TNW_OK;
 }
 
-static tnw_status read_shape(twi_scanner *scanner, tnw_file_tensor *tensor) {
+static tnw_status read_shape(twi_parser *parser, twi_text_scanner *scanner,
+                             tnw_file_tensor *tensor) {
     TWI_TRY(twi_scan_expect(scanner, "("));
     while (twi_scan_peek(scanner) != ')') {
         uint64_t size;
         TWI_TRY(twi_scan_size(scanner, &size));
-        TWI_TRY(twi_add_axis(scanner->parser, tensor, size));
+        TWI_TRY(twi_add_axis(parser, tensor, size));
         twi_scan_accept(scanner, "L"); /* Python 2 wrote this after a long. */
         if (!twi_scan_accept(scanner, ","))
             break;
@@ -125,10 +128,11 @@ static tnw_status read_shape(twi_scanner *scanner, tnw_file_tensor *tensor) {
     return twi_scan_expect(scanner, ")");
 }
 
-static tnw_status read_dict(twi_scanner *scanner, tnw_file_tensor *tensor) {
+static tnw_status read_dict(twi_parser *parser, twi_text_scanner *scanner,
+                            tnw_file_tensor *tensor) {
     static const struct {
         const char *key;
-        tnw_status (*read)(twi_scanner *, tnw_file_tensor *);
+        tnw_status (*read)(twi_parser *, twi_text_scanner *, tnw_file_tensor *);
     } fields[] = {{"descr", read_type}, {"fortran_order", read_order}, {"shape", read_shape}};
     bool seen[TWI_COUNT(fields)] = {false};
     TWI_TRY(twi_scan_expect(scanner, "{"));
@@ -143,7 +147,7 @@ static tnw_status read_dict(twi_scanner *scanner, tnw_file_tensor *tensor) {
             return twi_scan_fail(scanner, "descr, fortran_order and shape, once each,");
         seen[i] = true;
         TWI_TRY(twi_scan_expect(scanner, ":"));
-        TWI_TRY(fields[i].read(scanner, tensor));
+        TWI_TRY(fields[i].read(parser, scanner, tensor));
     }
     twi_scan_accept(scanner, ",");
     TWI_TRY(twi_scan_expect(scanner, "}"));
@@ -161,11 +165,11 @@ tnw_status twi_parse_npy(twi_parser *parser) {
     TWI_TRY(twi_need(parser, LENGTH_AT, 1, width));
     uint64_t length = twi_little_endian(parser->data + LENGTH_AT, width);
 
-    twi_scanner scanner;
+    twi_text_scanner scanner;
     tnw_file_tensor *tensor;
-    TWI_TRY(twi_scan_begin(&scanner, parser, LENGTH_AT + width, length));
+    TWI_TRY(twi_scan_header(parser, LENGTH_AT + width, length, "npy header", &scanner));
     TWI_TRY(twi_add_tensor(parser, (twi_string){"", 0}, &tensor));
-    TWI_TRY(read_dict(&scanner, tensor));
+    TWI_TRY(read_dict(parser, &scanner, tensor));
     if (tensor->dtype)
         tensor->bytes = twi_file_elements(tensor) * (uint64_t)tnw_dtype_bytes(tensor->dtype, 1);
     TWI_TRY(twi_place_tensor(parser, tensor, LENGTH_AT + width + length));

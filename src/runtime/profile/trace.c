@@ -1,56 +1,63 @@
-/* A profile in Chrome's JSON trace format. Kernels' names need no escaping. */
+/* A profile in Chrome's JSON trace format. */
+#include "base/json/writer.h"
 #include "runtime/profile/profile.h"
 
 #include <math.h>
 
 enum { HOST_TRACK = 1, DEVICE_TRACK = 2 };
 
-/* From integers, as %f would follow the program's locale. */
-static void add_microseconds(twi_text *text, const char *key, double seconds) {
-    long long nanoseconds = llround(fmax(seconds, 0) * 1e9);
-    twi_text_printf(text, ",\"%s\":%lld.%03lld", key, nanoseconds / 1000, nanoseconds % 1000);
+static double microseconds(double seconds) { return round(fmax(seconds, 0) * 1e9) / 1e3; }
+
+static void begin_event(twi_json_writer *writer, const char *phase, int track, const char *name) {
+    twi_json_begin_object(writer, NULL);
+    twi_json_put_string(writer, "ph", phase);
+    twi_json_put_integer(writer, "pid", 1);
+    twi_json_put_integer(writer, "tid", track);
+    twi_json_put_string(writer, "name", name);
 }
 
-static void add_count(twi_text *text, double count) {
-    if (isnan(count))
-        twi_text_add(text, "\"unknown\"");
-    else
-        twi_text_printf(text, "%.0f", count);
-}
-
-static void add_slice(twi_text *text, int track, const twi_profile_row *row, double start,
+static void add_slice(twi_json_writer *writer, int track, const twi_profile_row *row, double start,
                       double seconds) {
     if (isnan(seconds))
         return;
-    twi_text_printf(text, ",\n{\"ph\":\"X\",\"pid\":1,\"tid\":%d,\"cat\":\"%s\",\"name\":\"%s\"",
-                    track, track == HOST_TRACK ? "launch" : "kernel", row->entry.name);
-    add_microseconds(text, "ts", start);
-    add_microseconds(text, "dur", seconds);
-    twi_text_printf(text, ",\"args\":{\"bytes\":%.0f,\"flops\":", row->work.bytes);
-    add_count(text, row->work.flops);
-    twi_text_add(text, "}}");
+    begin_event(writer, "X", track, row->entry.name);
+    twi_json_put_string(writer, "cat", track == HOST_TRACK ? "launch" : "kernel");
+    twi_json_put_number(writer, "ts", microseconds(start));
+    twi_json_put_number(writer, "dur", microseconds(seconds));
+    twi_json_begin_object(writer, "args");
+    twi_json_put_number(writer, "bytes", round(row->work.bytes));
+    if (isnan(row->work.flops))
+        twi_json_put_string(writer, "flops", "unknown");
+    else
+        twi_json_put_number(writer, "flops", round(row->work.flops));
+    twi_json_end_object(writer);
+    twi_json_end_object(writer);
 }
 
-static void add_label(twi_text *text, const char *what, int track, const char *label) {
-    twi_text_printf(text,
-                    "\n{\"ph\":\"M\",\"pid\":1,\"tid\":%d,\"name\":\"%s_name\","
-                    "\"args\":{\"name\":\"%s\"}}",
-                    track, what, label);
+static void add_label(twi_json_writer *writer, const char *kind, int track, const char *label) {
+    begin_event(writer, "M", track, kind);
+    twi_json_begin_object(writer, "args");
+    twi_json_put_string(writer, "name", label);
+    twi_json_end_object(writer);
+    twi_json_end_object(writer);
 }
 
 void twi_write_trace(const twi_profile *profile, twi_text *text) {
-    twi_text_add(text, "{\"traceEvents\":[");
-    add_label(text, "process", HOST_TRACK, "tenweft");
-    twi_text_add(text, ",");
-    add_label(text, "thread", HOST_TRACK, "launches");
-    twi_text_add(text, ",");
-    add_label(text, "thread", DEVICE_TRACK, "device");
+    twi_json_writer writer = {text, .line_depth = 2};
+    twi_json_begin_object(&writer, NULL);
+    twi_json_begin_array(&writer, "traceEvents");
+    add_label(&writer, "process_name", HOST_TRACK, "tenweft");
+    add_label(&writer, "thread_name", HOST_TRACK, "launches");
+    add_label(&writer, "thread_name", DEVICE_TRACK, "device");
     for (size_t i = 0; i < profile->calls.count; i++) {
         const twi_profile_call *call = &profile->calls.items[i];
-        add_slice(text, HOST_TRACK, call->row, call->issued, call->launch_seconds);
-        add_slice(text, DEVICE_TRACK, call->row, call->start + profile->clock_offset,
+        add_slice(&writer, HOST_TRACK, call->row, call->issued, call->launch_seconds);
+        add_slice(&writer, DEVICE_TRACK, call->row, call->start + profile->clock_offset,
                   call->seconds);
     }
-    twi_text_printf(text, "\n],\"otherData\":{\"calls_left_out\":%llu}}\n",
-                    (unsigned long long)(profile->summary.calls - profile->calls.count));
+    twi_json_end_array(&writer);
+    twi_json_begin_object(&writer, "otherData");
+    twi_json_put_size(&writer, "calls_left_out", profile->summary.calls - profile->calls.count);
+    twi_json_end_object(&writer);
+    twi_json_end_object(&writer);
 }

@@ -1,6 +1,6 @@
 /* Matches a checkpoint's variables with a file's tensors: none may be missing, and none left over
  * but whole parts, such as the optimiser. */
-#include "io/unicode.h"
+#include "base/strings/quote.h"
 #include "train/checkpoint/checkpoint.h"
 
 #include <stdio.h>
@@ -26,16 +26,14 @@ static tnw_status rename_states(twi_checkpoint *c, const tnw_file *file) {
         return twi_fail(&c->error, TNW_ERROR_UNSUPPORTED,
                         "checkpoint: the file's format is %s, which needs a later version",
                         twi_quote(version).text);
-    /* With no aliases, any state was saved as plain tensors, by position. */
+    /* A file with no aliases in its metadata names an optimiser's state by position, as format 1
+     * did. */
     if (!version || tnw_file_metadata_count(file) == 1)
         return twi_checkpoint_migrate(c, file);
     for (twi_entry *entry = c->entries; entry < c->entries + c->count; entry++) {
         const char *name = entry->state && !entry->parameter ? metadata(file, entry->alias) : NULL;
-        char *copy = name ? twi_arena_alloc(&c->arena, strlen(name) + 1) : NULL;
-        if (name && !copy)
+        if (name && !(entry->name = twi_arena_string(&c->arena, name, strlen(name))))
             return twi_out_of_memory(&c->error);
-        if (copy)
-            entry->name = memcpy(copy, name, strlen(name) + 1);
     }
     return TNW_OK;
 }
@@ -50,14 +48,14 @@ static tnw_status check_present(twi_checkpoint *c, const tnw_file *file) {
 
 /* ---- What is left over ---- */
 
-typedef struct survey {
+typedef struct name_index {
     twi_checkpoint *c;
     twi_map wanted;     /* names */
-    twi_map parts;      /* the first steps of those names */
+    twi_map parts;      /* their first components, such as "model" */
     twi_map patterns;   /* those names without their digits */
-    twi_map optimizers; /* the prefixes of those that are left out */
-    bool has_loose;     /* a float is wanted that belongs to no part */
-} survey;
+    twi_map optimizers; /* the prefixes of optimisers that only the file has */
+    bool has_loose;     /* a wanted float has a name of one component */
+} name_index;
 
 /* The name without its digits, so that "layer2.w" is of one model with "layer0.w". It ends in a
  * NUL, which `*length` counts. */
@@ -79,11 +77,11 @@ static bool ends_with(const char *name, const char *ending) {
     return strlen(name) >= strlen(ending) && !strcmp(name + strlen(name) - strlen(ending), ending);
 }
 
-static bool is_wanted(const survey *s, const char *name) {
+static bool is_wanted(const name_index *s, const char *name) {
     return twi_map_get(&s->wanted, name, strlen(name) + 1) != NULL;
 }
 
-static bool take_stock(survey *s, const tnw_file *file) {
+static bool fill_index(name_index *s, const tnw_file *file) {
     for (const twi_entry *entry = s->c->entries; entry < s->c->entries + s->c->count; entry++) {
         if (!entry->name)
             continue;
@@ -104,8 +102,8 @@ static bool take_stock(survey *s, const tnw_file *file) {
     return true;
 }
 
-/* An optimiser can be left out wherever it stands in the tree. */
-static bool is_of_an_unwanted_optimizer(const survey *s, const char *name) {
+/* The caller may leave out a whole optimiser, however deep in the tree it was saved. */
+static bool is_of_an_unwanted_optimizer(const name_index *s, const char *name) {
     enum { DEEPEST = 32 };
     static const char *const roles[] = {"step",    RATE,         "momentum_buffer",
                                         "exp_avg", "exp_avg_sq", TWI_MASTER_ROLE};
@@ -122,10 +120,10 @@ static bool is_of_an_unwanted_optimizer(const survey *s, const char *name) {
     return false;
 }
 
-static tnw_status find_surplus(survey *s, const tnw_file *file) {
+static tnw_status find_surplus(name_index *s, const tnw_file *file) {
     const char *first = NULL;
     int count = 0;
-    if (!take_stock(s, file))
+    if (!fill_index(s, file))
         return twi_out_of_memory(&s->c->error);
     for (int i = 0; i < tnw_file_tensor_count(file); i++) {
         const tnw_file_tensor *stored = tnw_file_tensor_at(file, i);
@@ -156,7 +154,7 @@ tnw_status twi_checkpoint_match(twi_checkpoint *c, const tnw_file *file) {
         return twi_fail(&c->error, tnw_file_status(file), "checkpoint: %s", tnw_file_error(file));
     TWI_TRY(rename_states(c, file));
     TWI_TRY(check_present(c, file));
-    survey s = {c};
+    name_index s = {c};
     tnw_status status = find_surplus(&s, file);
     twi_map_free(&s.wanted);
     twi_map_free(&s.parts);
