@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Nothing writes to them. */
+/* These read-only objects are returned when no optimiser can be made. */
 static tnw_optimizer no_memory = {NULL, {TNW_ERROR_MEMORY, "out of host memory"}};
 static tnw_optimizer no_context = {NULL, {TNW_ERROR_VALUE, "the context is NULL"}};
 
@@ -91,7 +91,7 @@ static tnw_status add_moments(tnw_optimizer *o, int position, twi_error *error) 
     return TNW_OK;
 }
 
-/* A step passes over a master weight that does not round to its parameter, so any value is safe. */
+/* Any first value is safe: a step ignores a master that does not round to its parameter. */
 static tnw_status add_master(tnw_optimizer *o, int position, twi_error *error) {
     tnw_tensor *value = o->variables[position]->value;
     if (!twi_is_half(value->dtype))
@@ -219,11 +219,8 @@ static tnw_status copy_keys(tnw_optimizer *o, const char *const *names, int coun
     for (int i = 0; i < count; i++) {
         if (!names[i])
             return twi_fail(error, TNW_ERROR_VALUE, "optimizer: name %d is NULL", i);
-        size_t bytes = strlen(names[i]) + 1;
-        char *copy = keys ? twi_arena_alloc(&o->arena, bytes) : NULL;
-        if (!copy)
+        if (!keys || !(keys[i] = twi_arena_string(&o->arena, names[i], strlen(names[i]))))
             return twi_out_of_memory(error);
-        keys[i] = memcpy(copy, names[i], bytes);
     }
     return TNW_OK;
 }

@@ -1,23 +1,23 @@
-/* Undoing an assignment whose evaluation failed. Until it is evaluated, each new value of
- * a variable remembers the one before. */
+/* Undoes an assignment whose evaluation ran out of memory. Until it is evaluated, each new value of
+ * a variable keeps the old one as its second input. */
 #include "runtime/program/program.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static bool is_pending_assignment(const tnw_tensor *t) {
     return t->by_assign && twi_remembers_since(t, 0) && t->rule.user;
 }
 
-/* A lack of room for the plan itself says nothing about the value. */
+/* Whether the tensor is too large to evaluate. Running out of memory for its plan does not show
+ * that. */
 static bool cannot_fit(tnw_context *ctx, tnw_tensor *t) {
-    twi_error error;
-    return twi_try_evaluating(ctx, &t, 1, &error) == TNW_ERROR_MEMORY &&
-           strcmp(error.message, twi_no_memory.message);
+    twi_error error = {0};
+    return twi_try_evaluating(ctx, &t, 1, &error) == TNW_ERROR_MEMORY && !error.in_bookkeeping;
 }
 
-/* Else the variable could never be read or saved again. */
-static bool back_to_what_fits(tnw_context *ctx, tnw_variable *variable) {
+/* Goes back to the variable's latest value that fits in memory, so that it can still be read and
+ * saved. */
+static bool roll_back(tnw_context *ctx, tnw_variable *variable) {
     bool undone = false;
     while (is_pending_assignment(variable->value) && cannot_fit(ctx, variable->value)) {
         twi_variable_set(variable, variable->value->inputs[1]);
@@ -33,7 +33,7 @@ void twi_undo_assignments(tnw_context *ctx, tnw_tensor *const *tensors, int coun
         twi_ref(tensors[i]); /* The variable may be all that holds one. */
     for (int i = 0; i < count; i++)
         if (is_pending_assignment(tensors[i]))
-            undone |= back_to_what_fits(ctx, tensors[i]->rule.user);
+            undone |= roll_back(ctx, tensors[i]->rule.user);
     for (int i = 0; i < count; i++)
         twi_unref(tensors[i]);
     twi_error cause = *error;

@@ -1,7 +1,7 @@
 /* Named variables to and from a safetensors file. */
 #include "train/checkpoint/checkpoint.h"
 
-#include "io/unicode.h"
+#include "base/strings/quote.h"
 #include "ops/ops.h"
 
 #include <stdlib.h>
@@ -11,13 +11,14 @@ static tnw_status report(twi_checkpoint *c, tnw_status status) {
     return status == TNW_OK ? TNW_OK : twi_report(c->ctx, &c->error);
 }
 
-/* Room for a pointer to each entry's something, and one more. */
+/* A zeroed array of pointers: one for each entry, and one more. */
 static void *list_for(twi_checkpoint *c) {
     return twi_arena_alloc(&c->arena, ((size_t)c->count + 1) * sizeof(void *));
 }
 
-/* A variable is good even after an update that was skipped, so that does not stop a save. The next
- * read still reports it. */
+/* A variable is valid even if the device skipped an update for a bad index, so that error must not
+ * stop a save. The result shares the value's storage without the error, which the next read
+ * reports. */
 tnw_tensor *twi_checkpoint_value(twi_checkpoint *c, int index) {
     tnw_tensor *value = c->entries[index].variable->value;
     if (!value->updates.last || !value->numel)
@@ -84,7 +85,7 @@ static bool is_master(const twi_entry *entry) {
     return entry->state && !strcmp(entry->state->role, TWI_MASTER_ROLE);
 }
 
-/* For a file that has none. */
+/* Makes a master weight from its parameter, for a file that has none. */
 static tnw_tensor *new_master(const twi_checkpoint *c, const twi_entry *entry,
                               tnw_tensor **values) {
     const twi_state *state = entry->state;
@@ -93,12 +94,10 @@ static tnw_tensor *new_master(const twi_checkpoint *c, const twi_entry *entry,
                     TNW_F32);
 }
 
-/* Checks everything first; setting a variable then cannot fail. */
-static tnw_status restore(twi_checkpoint *c, tnw_tensor **values) {
+/* Sets all the variables, or none. Each value has passed check_value, or is NULL for a master
+ * weight that the file lacks. */
+static tnw_status assign_all(twi_checkpoint *c, tnw_tensor **values) {
     tnw_context *ctx;
-    for (int i = 0; i < c->count; i++)
-        if (values[i] || !is_master(&c->entries[i]))
-            TWI_TRY(check_value(c, &c->entries[i], values[i]));
     for (int i = 0; i < c->count; i++)
         if (!values[i])
             values[i] = new_master(c, &c->entries[i], values);
@@ -106,6 +105,13 @@ static tnw_status restore(twi_checkpoint *c, tnw_tensor **values) {
     for (int i = 0; i < c->count; i++)
         twi_variable_set(c->entries[i].variable, values[i]);
     return TNW_OK;
+}
+
+static tnw_status restore(twi_checkpoint *c, tnw_tensor **values) {
+    for (int i = 0; i < c->count; i++)
+        if (values[i] || !is_master(&c->entries[i]))
+            TWI_TRY(check_value(c, &c->entries[i], values[i]));
+    return assign_all(c, values);
 }
 
 tnw_status twi_checkpoint_restore(twi_checkpoint *c, tnw_tensor **values) {
@@ -125,7 +131,7 @@ static tnw_status load(twi_checkpoint *c, const tnw_file *file) {
             values[i] = tnw_file_load(c->ctx, file, c->entries[i].name);
             TWI_TRY(check_value(c, &c->entries[i], values[i]));
         }
-    return restore(c, values);
+    return assign_all(c, values);
 }
 
 tnw_status tnw_checkpoint_load(tnw_context *ctx, const char *path, const char *const *names,

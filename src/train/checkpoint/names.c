@@ -46,9 +46,9 @@ static tnw_status name_state(twi_checkpoint *c, twi_entry *entry, const twi_map 
 static tnw_status name_states(twi_checkpoint *c, twi_map *by_variable) {
     for (twi_entry *entry = c->entries; entry < c->entries + c->count; entry++) {
         const void *key = (const void *)&entry->variable;
-        /* Of a tied parameter's names, the one that counts must not depend on their order. */
-        const twi_entry *rival = twi_map_get(by_variable, key, sizeof(tnw_variable *));
-        if ((!rival || strcmp(entry->given, rival->given) < 0) &&
+        /* Of a tied parameter's names, take the alphabetically first, whatever their order. */
+        const twi_entry *earlier = twi_map_get(by_variable, key, sizeof(tnw_variable *));
+        if ((!earlier || strcmp(entry->given, earlier->given) < 0) &&
             !twi_map_put(by_variable, key, sizeof(tnw_variable *), entry))
             return twi_out_of_memory(&c->error);
     }
@@ -66,10 +66,9 @@ static tnw_status add_entry(twi_checkpoint *c, const char *name, tnw_variable *v
     if (own != c->ctx)
         return twi_fail(&c->error, TNW_ERROR_VALUE,
                         "checkpoint: the variables belong to a different context");
-    char *copy = twi_arena_alloc(&c->arena, strlen(name) + 1);
+    char *copy = twi_arena_string(&c->arena, name, strlen(name));
     if (!copy)
         return twi_out_of_memory(&c->error);
-    memcpy(copy, name, strlen(name) + 1);
     c->entries[c->count++] = (twi_entry){copy, copy, variable};
     return TNW_OK;
 }
