@@ -1,5 +1,5 @@
-/* Keeps a loop that never reads from growing. A lazy tensor pins all that it is made from; once
- * that is much more than the tensor itself, evaluating it early frees the rest. */
+/* Bounds the memory of a loop that never reads. A lazy tensor keeps alive, or pins, all that it is
+ * computed from. If that is much more than the tensor itself, evaluate it early to free it. */
 #include "plan/pool.h"
 #include "runtime/runtime.h"
 
@@ -8,9 +8,9 @@
 
 enum {
     NODE_BYTES = 512,       /* on the host, with its inputs and the allocator's share */
-    USUAL_SLACK = 16 << 20, /* growth that passes without a look */
+    USUAL_SLACK = 16 << 20, /* growth in bytes between two collections */
     LEAST_SLACK = 256 << 10,
-    USUAL_GAIN = 4 << 10 /* that is worth a kernel and a buffer, unless a budget presses */
+    USUAL_GAIN = 4 << 10 /* the least bytes that an early evaluation must free */
 };
 
 static int64_t bytes_in_use(const tnw_context *ctx) {
@@ -24,9 +24,9 @@ static int64_t slack(const tnw_context *ctx, int64_t in_use) {
 
 static bool is_held(const tnw_tensor *t) { return t->handles || t->variables; }
 
-/* Each user of a node that the caller cannot reach gets an equal share of it. What is new since the
- * last collection does not count: it is most often a part of one expression that is about to be
- * read, and would lose its fusion. */
+/* The bytes of `t` that count against each node that uses it: an equal share, or none if the caller
+ * holds `t` too. Nodes made since the last collection do not count, as they are most often part of
+ * an expression that is about to be read, and evaluating them would break its fusion. */
 static int64_t share_of(const tnw_context *ctx, const tnw_tensor *t) {
     if (!t || is_held(t) || t->scoped)
         return 0;
@@ -36,7 +36,8 @@ static int64_t share_of(const tnw_context *ctx, const tnw_tensor *t) {
     return bytes / (int64_t)t->refs;
 }
 
-/* Of a gradient. A variable's first value often lingers in an outer scope, and does not count. */
+/* Whether the caller could still ask for a gradient with respect to `t`. A variable's replaced
+ * value does not count, though an outer scope often still holds it. */
 static bool may_be_input(const tnw_tensor *t) {
     return twi_carries_gradient(t) &&
            (t->variables || (!t->superseded && (t->handles || t->scoped)));

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* For failures that leave no way to make a future. Nothing writes to them. */
+/* These read-only objects are returned when no future can be made. */
 static tnw_future no_memory = {.complete = true, .error = {TNW_ERROR_MEMORY, "out of host memory"}};
 static tnw_future no_context = {.complete = true,
                                 .error = {TNW_ERROR_VALUE, "a context or tensor argument is NULL"}};
@@ -74,7 +74,8 @@ static bool poll_until(tnw_future *future, double deadline, twi_interrupt *inter
         double now = twi_now();
         if (future->complete || (deadline >= 0 && now >= deadline) || twi_should_stop(interrupt))
             return future->complete;
-        /* Sleeping a share of the time gone by bounds both the delay and the processor time. */
+        /* Sleep for a fraction of the time waited so far, which keeps both the added latency and
+         * the CPU use low. */
         if (deadline >= 0 && now - start > spin_seconds)
             twi_sleep(now - start > 0.05 ? 1e-3 : (now - start) / 50);
     }
@@ -112,7 +113,7 @@ tnw_status twi_future_join(tnw_future *future) {
     return status;
 }
 
-tnw_status twi_future_join_heeding(tnw_future *future) {
+tnw_status twi_future_join_cancellable(tnw_future *future) {
     if (future->complete)
         return twi_future_join(future);
     twi_backend *backend = future->ctx->backend;

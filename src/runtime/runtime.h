@@ -10,7 +10,7 @@
 typedef struct twi_unchecked {
     tnw_tensor *guard; /* a reference */
     twi_updates updates;
-    uint64_t since, until; /* the serials of what those steps made; none for an assignment */
+    uint64_t since, until; /* the range of node serials of those steps; empty for an assignment */
     bool left_to_results;  /* only results of the step, such as its loss, hold the guard too */
 } twi_unchecked;
 
@@ -23,7 +23,7 @@ typedef struct twi_undone {
 enum { TWI_MOST_UNCHECKED = 64 };
 
 struct tnw_context {
-    twi_graph graph; /* first, so that the lower layers can take one for the other */
+    twi_graph graph; /* first, so that the lower layers can cast a context to its graph */
     twi_backend *backend;
     twi_error not_open; /* what graph.failure points to while there is no open back end */
     bool opened;
@@ -32,8 +32,8 @@ struct tnw_context {
     const char *preset; /* static, or NULL */
     bool int8_activations;
     bool requires_watch;
-    int64_t collect_at;        /* bytes in use */
-    uint64_t collected_serial; /* the graph's next, at the latest collection */
+    int64_t collect_at;        /* the bytes in use at which collect.c next runs */
+    uint64_t collected_serial; /* the graph's next serial when it last ran */
     twi_unchecked unchecked[TWI_MOST_UNCHECKED];
     int unchecked_count;
     uint64_t update_count;
@@ -43,7 +43,7 @@ struct tnw_context {
     size_t program_count;
     twi_storage unbound; /* what a recording's stand-ins have for storage */
     struct twi_profile *profile;
-    twi_text text; /* the latest that a call returned */
+    twi_text text; /* the latest string that a public call returned */
 };
 
 struct tnw_future {
@@ -75,8 +75,8 @@ tnw_future *twi_future_failed(tnw_context *ctx, const twi_error *error);
 /* Waits for a future, and releases it. */
 tnw_status twi_future_join(tnw_future *future);
 
-/* The same for a future whose steps run plans or races. An interrupt makes those fail. */
-tnw_status twi_future_join_heeding(tnw_future *future);
+/* Waits and releases, for a future that runs plans or tuning. An interrupt makes that work fail. */
+tnw_status twi_future_join_cancellable(tnw_future *future);
 
 /* The same, but an interrupt ends the wait. Then the future is pending, and its work goes on. */
 tnw_status twi_future_join_or_leave(tnw_future *future, bool *left);
@@ -92,15 +92,16 @@ static inline bool twi_remembers_since(const tnw_tensor *t, uint64_t serial) {
     return twi_remembers(t) && !t->storage && t->serial >= serial;
 }
 
-/* undo.c: after these did not fit, takes back the assignments among them that do not fit alone
- * either, and says so in `error`. */
+/* variable/undo.c: call it after these tensors ran out of memory together. It undoes each
+ * assignment among them that does not fit alone either, and adds that to the message. */
 void twi_undo_assignments(tnw_context *ctx, tnw_tensor *const *tensors, int count,
                           twi_error *error);
 
 /* collect.c: the graph's `collect`. It fails only if it is interrupted. */
 tnw_status twi_collect(twi_graph *graph, twi_error *error);
 
-/* undo.c: lets go of a step that was undone. False if there was none. */
+/* variable/undo.c: frees the values of an optimiser's step that was undone. False if there was
+ * none. */
 bool twi_drop_undone(void *context);
 
 /* ---- unchecked.c ---- */
@@ -108,8 +109,9 @@ bool twi_drop_undone(void *context);
 /* Comes before an update that `guard` can skip. Fails if the guard is known to have fired. */
 tnw_status twi_begin_update(tnw_context *ctx, const tnw_tensor *guard, twi_error *error);
 
-/* Notes that update, and gives what its new values rest on. A step began at the serial `since`;
- * a plain assignment has UINT64_MAX. */
+/* Records an update that `guard` can skip, and returns its number for the new values to carry.
+ * `since` is the serial at which an optimiser's step began, or UINT64_MAX for a plain assignment.
+ */
 twi_updates twi_note_update(tnw_context *ctx, tnw_tensor *guard, uint64_t since,
                             bool left_to_results);
 
@@ -118,7 +120,7 @@ twi_updates twi_note_update(tnw_context *ctx, tnw_tensor *guard, uint64_t since,
 tnw_status twi_guard_of_updates(tnw_context *ctx, const tnw_tensor *t, tnw_tensor **guard,
                                 twi_error *error);
 
-/* Says that a read has found the guard to have this value. */
+/* Records that a read has found the guard to have this value. */
 void twi_guard_was_read(tnw_context *ctx, tnw_tensor *guard, uint32_t value);
 
 void twi_forget_updates(tnw_context *ctx);

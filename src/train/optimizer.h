@@ -31,7 +31,7 @@ struct tnw_optimizer {
     twi_arena arena;
     /* The graph's next serial when the latest step began, and when the one before it did. */
     uint64_t step_serial, forward_serial;
-    bool lost_step; /* one was undone, and then had to give up its memory */
+    bool lost_step; /* a step was undone, and then freed to make room */
 };
 
 static inline int twi_variable_count(const tnw_optimizer *o) { return o->count + o->state_count; }
@@ -42,8 +42,8 @@ static inline bool twi_is_stepped(const tnw_optimizer *o, int index) {
 
 /* ---- undo.c ---- */
 
-/* Takes back the latest step, with the assignments of its forward pass. A step of which a part has
- * been evaluated or overruled stays, and waits for the rest. */
+/* Undoes the latest step, with the assignments of its forward pass. It does nothing if one of the
+ * step's variables has since been evaluated or assigned. */
 void twi_undo_step(tnw_optimizer *o);
 
 /* Puts an undone step back, if there is one and its variables have not changed since. */

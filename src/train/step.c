@@ -14,8 +14,9 @@ typedef struct step {
     tnw_tensor *decay, *step_size, *unbias; /* AdamW's */
 } step;
 
-/* Later work must use the result: a new value is then made after every read of the old one, and
- * can take its memory. A recording is gated as a whole, and its runs are not undone. */
+/* Replaces `*value` by `next`, guarded and undoable. Later ops must use the result, so that it is
+ * computed after every read of the old value and can reuse its memory. A recording is gated as a
+ * whole, and its runs are not undone. */
 static tnw_tensor *advance(const step *s, tnw_tensor **value, tnw_tensor *next) {
     tnw_tensor *old = *value;
     if (twi_failed(old) || s->o->ctx->recording)
@@ -64,7 +65,8 @@ static tnw_tensor *apply_adamw(const step *s, int i, tnw_tensor *weight, tnw_ten
     return tnw_sub(tnw_mul(weight, s->decay), change);
 }
 
-/* Where the master weight no longer rounds to the parameter, that was assigned, and it wins. */
+/* The f32 weight to update. Where the master weight no longer rounds to the parameter, the user has
+ * assigned the parameter, so its value is taken. */
 static tnw_tensor *full_weight(tnw_tensor *parameter, tnw_tensor *master, tnw_dtype dtype) {
     tnw_tensor *in_step = tnw_equal(tnw_cast(master, dtype), parameter);
     return tnw_where(in_step, master, tnw_cast(parameter, TNW_F32));
@@ -124,8 +126,8 @@ static tnw_status find_guard(step *s, tnw_tensor *const *grads, twi_error *error
     return s->guard ? twi_begin_update(ctx, s->guard, error) : TNW_OK;
 }
 
-/* The loss holds the guard. So would a batch that came with it, but that is made before the step's
- * watch begins. */
+/* A guard made during the step is held by the loss, whose read reports it. One that came with the
+ * batch was made before the step began to watch, and is left to the variables' reads. */
 static twi_updates note_update(const tnw_optimizer *o, tnw_tensor *guard) {
     bool own = guard->serial >= o->step_serial && (guard->watch_epoch || !o->ctx->requires_watch);
     return twi_note_update(o->ctx, guard, o->step_serial, own);

@@ -8,7 +8,7 @@ void twi_forget_step(tnw_optimizer *o) {
 }
 
 /* Gives false if there was no memory to keep the value for a second try. */
-static bool take_back(tnw_context *ctx, tnw_variable *variable, tnw_tensor *old) {
+static bool roll_back(tnw_context *ctx, tnw_variable *variable, tnw_tensor *old) {
     bool kept = TWI_PUSH(ctx->undone, ((twi_undone){variable, variable->value, old}));
     if (kept) {
         variable->refs++;
@@ -19,16 +19,17 @@ static bool take_back(tnw_context *ctx, tnw_variable *variable, tnw_tensor *old)
     return kept;
 }
 
-/* Such as of running statistics, which would otherwise keep the batch that did not fit. */
-static bool take_back_forward_pass(const tnw_optimizer *o) {
+/* Undoes the assignments of the forward pass. A running statistic, for one, would otherwise still
+ * depend on the batch that did not fit. */
+static bool roll_back_forward_pass(const tnw_optimizer *o) {
     bool kept = true;
     for (tnw_tensor *t = o->ctx->graph.newest; t && kept && t->serial >= o->forward_serial;) {
         tnw_tensor *old = t, *older = t->older;
         while (old->in_forward_pass && twi_remembers_since(old, o->forward_serial))
             old = old->inputs[1];
-        /* A value that is kept holds all that is older than it and would else be freed. */
+        /* `older` stays valid, as roll_back keeps `t` alive, and so all that `t` refers to. */
         if (old != t && t->rule.user)
-            kept = take_back(o->ctx, t->rule.user, old);
+            kept = roll_back(o->ctx, t->rule.user, old);
         t = older;
     }
     return kept;
@@ -40,10 +41,10 @@ void twi_undo_step(tnw_optimizer *o) {
             return;
     twi_drop_undone(o->ctx);
     o->ctx->undone_by = &o->lost_step;
-    bool kept = take_back_forward_pass(o);
+    bool kept = roll_back_forward_pass(o);
     for (int i = 0; i < twi_variable_count(o); i++)
         if (twi_is_stepped(o, i))
-            kept &= take_back(o->ctx, o->variables[i], o->variables[i]->value->inputs[1]);
+            kept &= roll_back(o->ctx, o->variables[i], o->variables[i]->value->inputs[1]);
     if (!kept)
         twi_drop_undone(o->ctx);
 }

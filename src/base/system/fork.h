@@ -1,5 +1,5 @@
-/* A forked child has its parent's memory, but only the thread that forked. What counts on other
- * threads learns of that here. */
+/* A forked child has its parent's memory, but only the thread that forked. Code that relies on
+ * other threads registers a watcher here, to be told in the child. */
 #ifndef TWI_BASE_SYSTEM_FORK_H
 #define TWI_BASE_SYSTEM_FORK_H
 

@@ -100,7 +100,7 @@ static tnw_status create_temporary(twi_output *output, twi_error *error) {
     }
 }
 
-/* Opening the old file asks its protection, and follows links. */
+/* Opening the old file checks its permissions, and follows links. */
 static tnw_status prepare(twi_output *output, const wchar_t *path, twi_error *error) {
     HANDLE old =
         CreateFileW(path, GENERIC_WRITE, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,

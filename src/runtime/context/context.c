@@ -2,14 +2,14 @@
 #include "base/system/float_mode.h"
 #include "gpu/gpu.h"
 #include "runtime/context/cpu_choice.h"
+#include "runtime/context/settings.h"
 #include "runtime/profile/profile.h"
 #include "runtime/runtime.h"
-#include "runtime/context/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Nothing writes to it. */
+/* This read-only object is returned when no context can be allocated. */
 static tnw_context no_memory_context = {
     .graph = {.failure = &twi_no_memory, .last_error = {TNW_ERROR_MEMORY, "out of host memory"}}};
 
@@ -35,7 +35,7 @@ static tnw_context *new_context(void) {
     return ctx;
 }
 
-/* Gives the error, if the context is not open after all. */
+/* Returns NULL if the context is now open, else the reason why not. */
 static const twi_error *finish_opening(tnw_context *ctx, const twi_error *error) {
     if (error)
         ctx->not_open = *error;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Nothing writes to it. */
+/* This read-only object is returned when no kernel can be allocated. */
 static tnw_kernel no_memory = {.error = {TNW_ERROR_MEMORY, "out of host memory"}};
 
 typedef struct request {

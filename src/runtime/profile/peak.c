@@ -12,36 +12,37 @@ static const double ROUND_SECONDS = 10e-3;
 
 enum { ROUNDS = 3, MOST_REPEATS = 256, SMALLEST_MATRIX = 256, LARGEST_MATRIX = 4096 };
 
-/* What a round has of its own, so that the user's idle buffers, counters and errors stay as they
- * are. It has no tuner: a forced strategy is no measure of the device, and tuning takes long. */
-typedef struct setting {
+/* State that is swapped into the context during a measurement, so that the user's idle buffers,
+ * counters and errors stay as they are. It has no tuner: a forced strategy is no measure of the
+ * device, and tuning takes long. */
+typedef struct saved_state {
     twi_pool pool;
     tnw_stats stats;
     twi_error last_error;
     twi_interrupt interrupt;
     void (*choose)(void *, const twi_kernel *, twi_variant *);
     struct twi_tuner *tuner;
-} setting;
+} saved_state;
 
 typedef struct probe {
     tnw_context *ctx;
     tnw_profile_summary *summary;
     twi_done done;
-    setting other;
+    saved_state other;
     int64_t side;  /* of the matmul; 0 for the copy */
     tnw_tensor *x; /* the operand */
     int round, repeats;
     double started;
     double best;           /* seconds for each repeat */
     bool failed;           /* at this size */
-    bool issuing, waiting; /* a round that ends at once goes on in the loop, not by recursion */
+    bool issuing, waiting; /* these keep a synchronous callback from recursing into run */
 } probe;
 
-static void swap_setting(probe *p) {
+static void swap_state(probe *p) {
     tnw_context *ctx = p->ctx;
     twi_backend *backend = ctx->backend;
-    setting in = p->other;
-    p->other = (setting){*backend->pool, backend->stats, ctx->graph.last_error, ctx->interrupt};
+    saved_state in = p->other;
+    p->other = (saved_state){*backend->pool, backend->stats, ctx->graph.last_error, ctx->interrupt};
     in.stats.cached_pipelines = backend->stats.cached_pipelines;
     *backend->pool = in.pool;
     backend->stats = in.stats;
@@ -56,7 +57,8 @@ static void swap_setting(probe *p) {
     }
 }
 
-/* A stored matrix, for the copy past most caches; NULL if it would need to be split. */
+/* An evaluated matrix: square for the matmul, or for the copy (side 0) larger than most caches.
+ * NULL if it does not fit one binding. */
 static tnw_tensor *make_operand(tnw_context *ctx, int64_t side) {
     const tnw_device_info *info = &ctx->backend->info;
     int64_t cols = side ? side : 4096;
@@ -103,8 +105,8 @@ static void start_round(probe *p) {
     p->ctx->backend->ops->finish(p->ctx->backend, (twi_done){on_round, p});
 }
 
-/* Takes the figure, and gives whether another size follows. The matmul grows while it is quick, so
- * that a slow device is not held up. */
+/* Records the rate at this size, and returns whether another size follows. The matmul grows while
+ * it is quick, so that a slow device is not held up. */
 static bool end_size(probe *p) {
     double *copy = &p->summary->peak_gb_per_second, *matmul = &p->summary->peak_gflop_per_second;
     double rate = p->failed ? NAN : 2e-9 * (double)p->x->numel / p->best;
@@ -124,10 +126,10 @@ static bool end_size(probe *p) {
 
 static void run(probe *p) {
     bool more = true;
-    swap_setting(p);
+    swap_state(p);
     p->issuing = true;
     while (more && !p->waiting) {
-        /* Another future's work would spoil the time, and its callback could meet this setting. */
+        /* Another future's work would spoil the time, and its callback see the swapped state. */
         p->failed |= p->ctx->pending_futures > 1;
         if (p->failed || p->round > ROUNDS)
             more = end_size(p);
@@ -137,7 +139,7 @@ static void run(probe *p) {
     p->issuing = false;
     if (!more)
         twi_pool_trim(p->ctx->backend->pool, 0);
-    swap_setting(p);
+    swap_state(p);
     if (!more) {
         twi_done done = p->done;
         free(p);

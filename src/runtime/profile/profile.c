@@ -12,7 +12,7 @@ static bool is_running(const tnw_context *ctx) {
     return ctx->profile && (ctx->profile->stopping || ctx->backend->observer.user == ctx->profile);
 }
 
-/* No time may arrive once its profile can be freed. */
+/* Waits for the device's pending timestamps, whose callbacks write to the profile. */
 static void await_times(const twi_profile *profile) {
     if (!twi_profile_on_cpu(profile))
         TWI_IN_DEFAULT_MODE(twi_timer_close(twi_gpu_of(profile->backend)));
@@ -106,7 +106,7 @@ static void end_stop(void *user, const twi_error *error) {
 static void on_finished(void *user, const twi_error *error) {
     twi_profile *profile = user;
     profile->summary.wall_seconds = twi_now() - profile->started;
-    if (TWI_NATIVE && error) /* A wait that failed may have overtaken them. */
+    if (TWI_NATIVE && error) /* A failed wait can end before the timestamps arrive. */
         await_times(profile);
     if (error)
         end_stop(profile, error);

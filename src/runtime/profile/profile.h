@@ -36,7 +36,7 @@ struct twi_profile {
     TWI_VECTOR(twi_profile_row *) rows;
     TWI_VECTOR(twi_profile_call) calls;
     size_t timed_calls;  /* that have their device times */
-    double clock_offset; /* what takes the device's clock to the host's */
+    double clock_offset; /* added to a device time, it gives the host time */
     tnw_profile_summary summary;
     twi_text name, report, trace;
 };

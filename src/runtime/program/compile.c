@@ -134,7 +134,8 @@ tnw_status twi_compile_program(tnw_program *program, twi_error *error) {
         twi_release_graph(program);
     else
         TWI_TRY(twi_drop_rules(program, error));
-    /* So that a program that cannot fit fails now, and its first run is no slower than the rest. */
+    /* Allocate now, so that a program that cannot fit fails here, and its first run is no slower
+     * than the rest. */
     TWI_TRY(twi_borrow_workspace(&program->plan, error));
     twi_plan_unbind(&program->plan);
     return TNW_OK;

@@ -1,9 +1,9 @@
-/* Makes a recorded program's assignments all or nothing: each new value yields to the old one if a
- * guard fires.
+/* Makes a recorded program's assignments all or nothing. Each new value is gated: replaced by "the
+ * old value if a guard fires, else the new one".
  *
- * Nodes run in the order of their serials, so these are changed for the time of planning. All that
- * the guards need comes first. Each gated value takes the place of the plain one, and so stays in
- * the same kernel and can still overwrite the old. */
+ * Nodes run in the order of their serials, so the serials are changed while the program is planned.
+ * The nodes that the guards need come first. Each gated value takes the place of the plain one, so
+ * it stays in the same kernel and can still overwrite the old value's buffer. */
 #include "ops/ops.h"
 #include "runtime/program/program.h"
 
@@ -14,7 +14,7 @@ typedef struct twi_gated_node {
     uint64_t serial;   /* its own */
     uint64_t place;    /* the serial of the node that it is to follow, or its own */
     bool early;        /* the guards need it */
-    tnw_tensor *gated; /* what its users are to have in its place, or NULL */
+    tnw_tensor *gated; /* the gated node that replaces it, or NULL */
 } gated_node;
 
 typedef struct twi_swap {
@@ -26,7 +26,7 @@ static gated_node *entry_of(const twi_gating *g, const tnw_tensor *t) {
     return t->scratch ? &g->nodes.items[(uintptr_t)t->scratch - 1] : NULL;
 }
 
-static bool meet(twi_gating *g, tnw_tensor *t) {
+static bool list_node(twi_gating *g, tnw_tensor *t) {
     if (!t || t->scratch)
         return true;
     if (!TWI_PUSH(g->nodes, ((gated_node){t, t->serial, t->serial})))
@@ -38,11 +38,11 @@ static bool meet(twi_gating *g, tnw_tensor *t) {
 /* Lists all that `root` needs and that is not listed yet. */
 static bool list_below(twi_gating *g, tnw_tensor *root) {
     size_t next = g->nodes.count;
-    bool ok = meet(g, root);
+    bool ok = list_node(g, root);
     for (; ok && next < g->nodes.count; next++) {
         const tnw_tensor *t = g->nodes.items[next].node;
         for (int i = 0; ok && !t->storage && i < t->input_count; i++)
-            ok = meet(g, t->inputs[i]);
+            ok = list_node(g, t->inputs[i]);
     }
     return ok;
 }
@@ -68,7 +68,8 @@ static bool swap_in(twi_gating *g, tnw_tensor **at, tnw_tensor *t) {
     return true;
 }
 
-/* A value that the guards need cannot wait for them. It is gated last, in a pass of its own. */
+/* Gates one variable. If the guards are computed from its new value, the gating cannot share that
+ * value's kernel, and runs last. */
 static bool gate_variable(twi_gating *g, twi_variable_use *use, tnw_tensor *guard) {
     tnw_tensor *value = use->after.tensor;
     if (!use->assigned || !value->numel)
@@ -130,7 +131,8 @@ static bool rewrite(tnw_program *program, twi_gating *g, tnw_tensor *guard) {
 
 tnw_status twi_gate(tnw_program *program, twi_gating *g, twi_error *error) {
     tnw_tensor *given = program->input_guard.tensor, *own = program->guard.tensor;
-    /* Each run has other buffers for those two. One that stays keeps the updates' bind groups. */
+    /* The two guards are in other buffers at each run. Storing their maximum in a fixed buffer lets
+     * the updates reuse their bind groups. */
     tnw_tensor *guard = twi_stored(tnw_maximum(own ? own : given, given));
     bool ok = !twi_failed(guard) && rewrite(program, g, guard);
     clear_marks(g);

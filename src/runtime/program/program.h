@@ -52,7 +52,8 @@ tnw_status twi_record_variable(tnw_variable *variable, twi_error *error);
 
 twi_port twi_port_for(tnw_tensor *t);
 
-/* To the planner it looks like stored data. */
+/* A tensor with no data that stands for an input or a variable while recording. The planner takes
+ * it for a stored one. */
 tnw_tensor *twi_stand_in(tnw_context *ctx, tnw_dtype dtype, const twi_shape *shape);
 
 /* Plans the recorded graph. Then it lets that go, unless it may yet have to be gated. */
@@ -71,8 +72,8 @@ typedef struct twi_gating {
     TWI_VECTOR(struct twi_swap) swaps;
 } twi_gating;
 
-/* Makes each assignment yield to the program's guards. It needs an open scope, and has to be undone
- * even if it fails. */
+/* Rewrites each assignment to keep the old value if a guard of the program fires. It needs an open
+ * scope. Call twi_ungate afterwards, even if it fails. */
 tnw_status twi_gate(tnw_program *program, twi_gating *gating, twi_error *error);
 void twi_ungate(twi_gating *gating);
 
@@ -84,7 +85,7 @@ tnw_status twi_drop_rules(tnw_program *program, twi_error *error);
 /* Gives a recorded plan its working memory, until twi_plan_unbind. */
 tnw_status twi_borrow_workspace(twi_plan *plan, twi_error *error);
 
-/* For a plan that will not run again, which may be the `last` of its context. */
+/* Call it for a plan that will not run again. `last` is set if its context has no other program. */
 void twi_leave_workspace(const twi_plan *plan, bool last);
 
 /* ---- variable.c ---- */

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-/* Nothing writes to them. */
+/* These read-only objects are returned when no program can be made. */
 static tnw_program no_memory = {NULL, {TNW_ERROR_MEMORY, "out of host memory"}};
 static tnw_program no_context = {NULL, {TNW_ERROR_VALUE, "the context is NULL"}};
 

@@ -160,7 +160,8 @@ static tnw_status make_results(run *r, tnw_tensor **values) {
         TWI_TRY(make_result(r, &program->outputs.items[i], &r->results[i]));
         TWI_TRY(add_guard(r, r->results[i], r->guarded->guard));
         r->results[i]->updates = r->guarded->updates;
-        /* So an argmax can index the next run with no check on the device. */
+        /* The range of its values is kept, so that an argmax can index the next run with no check
+         * on the device. */
         r->results[i]->range = program->outputs.items[i].range;
     }
     for (size_t i = 0; i < program->variables.count; i++) {
@@ -177,7 +178,8 @@ static void set_variables(run *r, tnw_tensor **values) {
     tnw_program *program = r->program;
     twi_updates updates = r->guarded->updates;
     tnw_tensor *guard = r->guarded->guard;
-    /* An older guard came with an input, which may hold it for ever. */
+    /* A guard older than this run came with an input, which may never be read, so its error cannot
+     * be left to the results. */
     if (program->gated && guard)
         twi_join_updates(&updates, twi_note_update(program->ctx, guard, r->guarded->serial,
                                                    guard->serial > r->guarded->serial));
@@ -203,8 +205,9 @@ static tnw_status execute(run *r) {
     program->plan.interrupt = program->ctx->interrupt;
     TWI_TRY(twi_plan_run(&program->plan, &r->error));
     set_variables(r, values);
-    /* Where outputs come back as inputs, guards that no read clears would pile up from run to run.
-     * If this fails, they only do that; but it must not swallow an interrupt. */
+    /* If outputs come back as inputs and nobody reads them, their guards form a chain that grows
+     * with each run. Evaluating now and then cuts it. A failure only lets it grow, so all but an
+     * interrupt are ignored. */
     if (r->guarded->guard && ++program->runs % 64 == 0) {
         program->ctx->interrupt.should_stop = NULL;
         stored(r, r->guarded->guard);

@@ -1,5 +1,6 @@
-/* Runs follow one another, so all the programs of a context can work in the same buffers. Each run
- * meets the buffers of the last, which keeps its bind groups valid. */
+/* The workspace: buffers for intermediate results, which all the programs of a context share, as
+ * they never run at once. A run gets the same buffers as the last, so its bind groups stay valid.
+ */
 #include "plan/pool.h"
 #include "runtime/program/program.h"
 
@@ -22,7 +23,7 @@ static tnw_status lend(twi_plan *plan, size_t n, twi_error *error) {
     return TNW_OK;
 }
 
-/* `*surplus` tells whether, at a failure, it had buffers that are far larger than it needs. */
+/* On failure, sets `*surplus` if the plan had been lent a buffer much larger than it needs. */
 static tnw_status lend_all(twi_plan *plan, bool *surplus, twi_error *error) {
     tnw_status status = TNW_OK;
     for (size_t i = 0; i < plan->buffers.count && status == TNW_OK; i++)
@@ -59,7 +60,8 @@ void twi_leave_workspace(const twi_plan *plan, bool last) {
         own += plan->buffers.items[i].bytes;
     for (size_t i = 0; i < pool->workspace.count; i++)
         all += pool->workspace.items[i] ? pool->workspace.items[i]->capacity : 0;
-    /* It may be what made the workspace so large. The others take anew what they need. */
+    /* Free the workspace if this plan took half of it or more. The other programs allocate what
+     * they need at their next run. */
     if (last || own >= all / 2)
         twi_pool_drop_workspace(pool);
     if (last) {

@@ -13,7 +13,7 @@ typedef struct check {
 typedef struct reading {
     tnw_future *future;
     tnw_tensor *tensor;
-    check own, updates; /* of the tensor's making; of updates that it rests on */
+    check own, updates; /* its own guard, and that of the variable updates that it depends on */
     void *out;
     void *groups; /* a block format arrives here, in the device's layout */
     int parts;    /* reads in flight, and 1 while they are being started */

@@ -21,7 +21,7 @@ typedef struct stream {
     float *packed, *arriving;
     tnw_future *reading; /* of `read_block` into `arriving`, or NULL */
     block read_block;
-    twi_interrupt interrupt; /* for the whole, as each tile's evaluation may be too short to ask */
+    twi_interrupt interrupt; /* shared by all tiles, as one alone may end before it is polled */
 } stream;
 
 static block block_at(const stream *s, int64_t row, int64_t col, int64_t rows, int64_t cols) {
@@ -123,7 +123,8 @@ tnw_status tnw_matmul_streamed(tnw_context *ctx, int64_t m, int64_t n, int64_t k
     if (!s.packed)
         return twi_report_no_memory(ctx);
     s.arriving = s.packed + s.side * s.side;
-    /* A kernel may want room for partial results too, or the device may have less than it seems. */
+    /* Smaller tiles are tried if memory runs out: a kernel may need room for partial results, and
+     * the device may have less than it reports. */
     tnw_status status = multiply(&s);
     while (status == TNW_ERROR_MEMORY && (s.side /= 2) >= 4)
         status = multiply(&s);

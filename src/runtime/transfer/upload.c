@@ -45,7 +45,8 @@ static bool overflows_f32(double value) {
     return fabsf((float)value) == INFINITY && isfinite(value);
 }
 
-/* It looks for the culprit only if there is an infinity, so that the loop vectorises. */
+/* The search for a value that overflowed runs only if there is an infinity, so that the main loop
+ * vectorises. */
 static int64_t convert_doubles(const char *from, float *to, int64_t count) {
     int infinite = 0;
     for (int64_t i = 0; i < count; i++) {

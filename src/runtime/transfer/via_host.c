@@ -30,8 +30,8 @@ static void move_back(void *user, tnw_tensor *cotangent, tnw_tensor *const *inpu
     grads[0] = tnw_to_device(cotangent, twi_context_of(inputs[0]));
 }
 
-/* Only a watched tensor is held by its copy. Any other that has come a second hop may be back where
- * it started, so its history counts as dropped. */
+/* The copy keeps `x` as an input, for gradients, only if `x` is watched. Otherwise a copy of a copy
+ * is marked as having lost its history, as it may be back on the device where it started. */
 static tnw_tensor *moved(tnw_tensor *x, tnw_context *ctx) {
     tnw_scope scope = tnw_scope_begin(ctx);
     bool stopped = twi_stops_gradient(x);

@@ -129,5 +129,5 @@ tnw_future *tnw_tune_standard_async(tnw_context *ctx, bool quick, tnw_tune_progr
 }
 
 tnw_status tnw_tune_standard(tnw_context *ctx, bool quick, tnw_tune_progress progress, void *user) {
-    return twi_future_join_heeding(tnw_tune_standard_async(ctx, quick, progress, user));
+    return twi_future_join_cancellable(tnw_tune_standard_async(ctx, quick, progress, user));
 }

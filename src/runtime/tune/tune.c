@@ -11,17 +11,17 @@ static twi_tuner *tuner_of(const tnw_context *ctx) {
     return on_gpu ? twi_gpu_of(ctx->backend)->tuner : NULL;
 }
 
-/* Two plans are tuned: one with its kernels whole, then one as an evaluation would make it, for
- * the second passes that the winners need. */
+/* Two plans are tuned: first one in which no kernel is split, then the one that an evaluation would
+ * make, which adds the second passes that the best variants need. */
 typedef struct job {
     tnw_future *future;
     tnw_tune_progress progress;
     void *user;
     twi_plan plan;
-    twi_plan lead_up; /* works out the inputs of the custom kernel on trial */
+    twi_plan input_plan; /* computes the inputs of the custom kernel being tuned */
     bool whole;
     size_t step;          /* the next */
-    bool walking, racing; /* a step that ends at once goes on in the loop, not by recursion */
+    bool walking, timing; /* these keep a synchronous callback from recursing into walk */
     twi_error error;
     int count;
     tnw_tensor *tensors[];
@@ -70,7 +70,7 @@ static bool is_stopped(const job *j) {
  * and is never committed. `*kernel` becomes NULL if the call has been evaluated meanwhile. */
 static tnw_status run_up_to(job *j, const twi_kernel **kernel, twi_storage **buffers,
                             twi_error *error) {
-    twi_plan *plan = &j->lead_up;
+    twi_plan *plan = &j->input_plan;
     const twi_call *call = (*kernel)->call;
     *kernel = NULL;
     *plan = twi_plan_for(j->future->ctx);
@@ -113,8 +113,8 @@ static void walk(job *j);
 
 static void on_tuned(void *user, const twi_error *error) {
     job *j = user;
-    j->racing = false;
-    twi_plan_free(&j->lead_up);
+    j->timing = false;
+    twi_plan_free(&j->input_plan);
     if (error)
         j->error = *error;
     else if (is_stopped(j))
@@ -126,21 +126,21 @@ static void on_tuned(void *user, const twi_error *error) {
 static void walk(job *j) {
     twi_gpu *gpu = twi_gpu_of(j->future->ctx->backend);
     j->walking = true;
-    while (!j->racing && !j->error.code && (j->whole || j->step < j->plan.steps.count)) {
+    while (!j->timing && !j->error.code && (j->whole || j->step < j->plan.steps.count)) {
         if (j->step == j->plan.steps.count) {
             make_plan(j, false);
             continue;
         }
         const twi_kernel *kernel = j->plan.steps.items[j->step++].kernel;
         gpu->tuner->latest = NULL;
-        j->racing = true;
+        j->timing = true;
         if (kernel->family == TWI_FAMILY_CUSTOM)
             tune_custom(j, gpu, kernel, (twi_done){on_tuned, j});
         else
             twi_tuner_tune_async(gpu, kernel, (twi_done){on_tuned, j});
     }
     j->walking = false;
-    if (!j->racing)
+    if (!j->timing)
         end_job(j);
 }
 
@@ -185,7 +185,7 @@ tnw_future *tnw_tune_async(tnw_tensor *const *tensors, int count, tnw_tune_progr
 }
 
 tnw_status tnw_tune(tnw_tensor *const *tensors, int count, tnw_tune_progress progress, void *user) {
-    return twi_future_join_heeding(tnw_tune_async(tensors, count, progress, user));
+    return twi_future_join_cancellable(tnw_tune_async(tensors, count, progress, user));
 }
 
 void tnw_set_tune_on_first_use(tnw_context *ctx, bool on) {

@@ -1,10 +1,10 @@
-/* An update that meets a bad index is skipped on the device, and its variables stay good. The error
- * belongs to the step's results. If nobody reads those, the next read of anything that rests on the
- * update reports it, once. */
+/* Errors of updates that the device skipped. An update that meets a bad index leaves its variables
+ * as they were, and the step's results report the error. If nobody reads those, the next read of
+ * anything computed from the variables reports it, once. */
 #include "ops/ops.h"
 #include "runtime/runtime.h"
 
-static void take_out(tnw_context *ctx, const bool *chosen) {
+static void remove_entries(tnw_context *ctx, const bool *chosen) {
     int kept = 0;
     for (int i = 0; i < ctx->unchecked_count; i++)
         if (chosen[i])
@@ -21,7 +21,7 @@ static void widen(twi_unchecked *entry, const twi_unchecked *more) {
     entry->left_to_results = false;
 }
 
-/* A node over the chosen guards has them all as one. */
+/* Combines the chosen guards into one, by adding them all to a dummy node, and evaluates it. */
 static tnw_status join_guards(tnw_context *ctx, const bool *chosen, twi_unchecked *all,
                               twi_error *error) {
     tnw_tensor *t = twi_node(ctx, TWI_NODE_UNSET, TNW_U32, &(twi_shape){0}, NULL, 0);
@@ -43,7 +43,7 @@ static tnw_status fold(tnw_context *ctx, const bool *chosen, tnw_tensor **guard,
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_status status = join_guards(ctx, chosen, &all, error);
     if (status == TNW_OK) {
-        take_out(ctx, chosen);
+        remove_entries(ctx, chosen);
         if ((*guard = twi_ref(all.guard)))
             ctx->unchecked[ctx->unchecked_count++] = all;
     }
@@ -101,11 +101,12 @@ void twi_guard_was_read(tnw_context *ctx, tnw_tensor *guard, uint32_t value) {
     bool chosen[TWI_MOST_UNCHECKED], listed = false;
     for (int i = 0; i < ctx->unchecked_count; i++)
         listed |= chosen[i] = ctx->unchecked[i].guard == guard;
-    /* A step's loss can carry another blend of the same guards than its gradients do. */
+    /* A step's loss may combine the same checks into another guard than its gradients do. So a
+     * guard that fired and is not listed clears the entries of the step that made it. */
     for (int i = 0; i < ctx->unchecked_count && value && !listed; i++)
         chosen[i] =
             guard->serial >= ctx->unchecked[i].since && guard->serial < ctx->unchecked[i].until;
-    take_out(ctx, chosen);
+    remove_entries(ctx, chosen);
 }
 
 void twi_forget_updates(tnw_context *ctx) {

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-/* Nothing writes to it. */
+/* This read-only object is returned when no variable can be allocated. */
 static tnw_variable no_memory = {.value = &twi_no_memory_tensor};
 
 tnw_variable *tnw_variable_new(tnw_tensor *initial) {
@@ -80,7 +80,7 @@ static tnw_tensor *gated(tnw_tensor *value, tnw_tensor *old) {
     return t;
 }
 
-/* Until it is evaluated, the value keeps the way back. */
+/* Wraps a lazy value so that it keeps the old one until it is evaluated, for undo.c. */
 static tnw_tensor *undoable(tnw_tensor *value, tnw_tensor *old) {
     if (twi_is_settled(value) || value->storage || twi_context_of(value)->recording)
         return value;

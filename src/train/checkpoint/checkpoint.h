@@ -11,14 +11,14 @@
 
 typedef struct twi_entry {
     const char *given; /* the caller's name */
-    const char *name;  /* in the file; NULL if that rightly lacks it */
+    const char *name;  /* its name in the file; NULL if the file may lack it, and does */
     tnw_variable *variable;
     /* The rest is set for an optimiser's state of one parameter, if `given` ends in its position
      * and role, as "opt.3.exp_avg" does. */
     const twi_state *state;
-    int prefix_length;           /* of what comes before that */
+    int prefix_length;           /* of the part of `given` before the position */
     struct twi_entry *parameter; /* NULL if the checkpoint does not have it */
-    const char *alias;           /* its name by what the optimiser calls that parameter */
+    const char *alias;           /* its name, built from the optimiser's key for the parameter */
 } twi_entry;
 
 /* The caller's variables, then the optimiser's. It borrows the variables. */
@@ -38,7 +38,7 @@ tnw_status twi_checkpoint_list(twi_checkpoint *c, const char *const *names,
                                tnw_variable *const *variables, int count,
                                const tnw_optimizer *optimizer);
 
-/* The name of that state, had its parameter this position. NULL when out of memory. */
+/* The entry's name if its parameter were at `position`. NULL when out of memory. */
 const char *twi_name_at_position(twi_checkpoint *c, const twi_entry *entry, int position);
 
 /* ---- migrate.c ---- */
@@ -50,7 +50,8 @@ tnw_status twi_checkpoint_migrate(twi_checkpoint *c, const tnw_file *file);
 
 bool twi_has_shape(const tnw_file_tensor *stored, const twi_shape *shape);
 
-/* Finds each entry in the file, whatever its format version, and checks that nothing is over. */
+/* Finds each entry in the file, whatever its format version, and checks that no tensor is left
+ * over. */
 tnw_status twi_checkpoint_match(twi_checkpoint *c, const tnw_file *file);
 
 /* ---- checkpoint.c: for JavaScript, which moves the data itself. The messages are in

@@ -36,7 +36,7 @@ static bool is_own(const migration *m, const twi_entry *entry) {
     return entry->state && entry->state->optimizer == m->optimizer;
 }
 
-/* Whether the optimiser's keys say more than its positions, as those of a list do not. */
+/* Whether the optimiser has names for its parameters other than their positions. */
 static bool has_keys(const migration *m) {
     for (const twi_entry *entry = m->c->entries; entry < m->c->entries + m->c->count; entry++)
         if (is_own(m, entry) && strcmp(entry->alias, entry->given))
@@ -54,7 +54,7 @@ static void find_members(migration *m, const twi_map *places) {
         const int *place = twi_map_get(places, name, strlen(name));
         if (!place || m->was_at[entry->state->position])
             continue;
-        m->was_at[entry->state->position] = 1; /* met */
+        m->was_at[entry->state->position] = 1; /* marks it as seen */
         int listed = entry->parameter ? (int)(entry->parameter - m->c->entries) : -1;
         m->by_place[m->count++] = (member){listed, entry->state->position, *place};
     }
@@ -69,9 +69,9 @@ static bool is_listed_as_saved(const migration *m) {
     return true;
 }
 
-/* Supposes that the nth parameter in the header had the position of the nth in that order. Tells
- * whether the shapes in the file agree. */
-static bool suppose(migration *m, order sorted, bool *failed) {
+/* Names the states as if the header's nth parameter had the position of the nth in the order
+ * `sorted`. Returns whether the shapes in the file then match. */
+static bool try_order(migration *m, order sorted, bool *failed) {
     qsort(m->others, m->count, sizeof(member), sorted);
     for (int position = 0; position < m->optimizer->count; position++)
         m->was_at[position] = position;
@@ -93,8 +93,9 @@ static bool suppose(migration *m, order sorted, bool *failed) {
     return fits;
 }
 
-/* The header's order was the optimiser's. But a program that lists its parameters as it did then is
- * taken to be unchanged, whatever its optimiser's order. Shapes can overrule either guess. */
+/* If the program lists its parameters in the header's order, assume that their positions have not
+ * changed. Else assume that the header's order was the optimiser's. If the shapes contradict the
+ * assumption, take the other one. */
 static tnw_status migrate(migration *m, const twi_map *places) {
     size_t count = (size_t)m->optimizer->count;
     m->by_place = twi_arena_alloc(&m->c->arena, count * sizeof(member));
@@ -105,12 +106,12 @@ static tnw_status migrate(migration *m, const twi_map *places) {
         return twi_out_of_memory(&m->c->error);
     find_members(m, places);
     bool unchanged = is_listed_as_saved(m);
-    if (!suppose(m, unchanged ? by_place : by_position, &failed))
-        suppose(m, unchanged ? by_position : by_place, &failed);
+    if (!try_order(m, unchanged ? by_place : by_position, &failed))
+        try_order(m, unchanged ? by_position : by_place, &failed);
     return failed ? twi_out_of_memory(&m->c->error) : TNW_OK;
 }
 
-/* An optimiser's key may lack the first steps of its parameter's name, as "q" does of "model.q". */
+/* An optimiser's key may be a suffix of its parameter's name, as "q" is of "model.q". */
 static bool note_endings(twi_map *places, const char *name, int *place) {
     enum { DEEPEST = 32 };
     for (int depth = 0; depth < DEEPEST && (name = strchr(name, '.')) != NULL; depth++) {

@@ -17,10 +17,10 @@
 enum { MAX_LINKS = 40, COPY_BYTES = 1 << 20 };
 
 struct twi_output {
-    int fd;             /* takes the writes; -1 if there is none, like `old` */
-    int old;            /* the file to replace */
-    bool in_place;      /* a new file could not stand in for the old one */
-    twi_text target;    /* the path, with its last part's links followed */
+    int fd;          /* the file being written, or -1 */
+    int old;         /* the file to replace, or -1 */
+    bool in_place;   /* copy over the old file, as a rename would lose its links or permissions */
+    twi_text target; /* the path, with its last part's links followed */
     twi_text temporary; /* empty unless there is such a file to remove */
 };
 
@@ -44,7 +44,8 @@ static int descriptor_named(const char *path) {
     return found ? (int)number : -1;
 }
 
-/* Unlike realpath, this reaches a target that is not there yet. */
+/* Follows the links of the last component. Unlike realpath, it reaches a target that does not exist
+ * yet. */
 static tnw_status follow_links(twi_text *path, twi_error *error) {
     char next[PATH_MAX];
     for (int links = 0; !path->failed; links++) {
@@ -85,13 +86,15 @@ static tnw_status create_temporary(twi_output *output, mode_t mode, twi_error *e
 static tnw_status prepare(twi_output *output, const char *path, twi_error *error) {
     twi_text_add(&output->target, path);
     TWI_TRY(follow_links(&output->target, error));
-    /* Opening it anew would lose its position, and with that what `>>` was to keep. */
+    /* Duplicate the descriptor: opening it anew would lose its position, and overwrite what `>>`
+     * appends to. */
     int descriptor = descriptor_named(output->target.chars);
     if (descriptor >= 0) {
         output->fd = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
         return output->fd < 0 ? twi_system_fail(error, "open") : TNW_OK;
     }
-    /* A rename asks only the folder, so this asks the file, and the system's rules for links. */
+    /* A rename checks only the folder's permissions. Opening the file checks its own, and the
+     * system's rules for following links. */
     struct stat info;
     output->old = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     if (output->old < 0 && errno == ENOENT)
@@ -150,7 +153,7 @@ static bool closes_well(int fd) {
     return copy >= 0 && close(copy) == 0;
 }
 
-/* Makes a name last. The file is whole either way, so a failure does not matter. */
+/* Flushes the folder's entries to disk. The file is whole either way, so a failure is ignored. */
 static void sync_folder(const char *path) {
     char folder[PATH_MAX];
     snprintf(folder, sizeof folder, "%.*s.", folder_length(path), path);
@@ -174,8 +177,9 @@ static bool copy_range(const twi_output *output, char *piece, off_t start, off_t
     return true;
 }
 
-/* Growth comes first, as it is what finds the disk full, and it can be undone. From then on the
- * temporary file is the only whole one, so a failure keeps it. */
+/* Copies the temporary file over the old one. The part past the old end goes first, as that is
+ * where the disk may be full, and it can be undone. From then on only the temporary file is whole,
+ * so a failure keeps it. */
 static tnw_status overwrite(twi_output *output, char *piece, twi_error *error) {
     off_t had = lseek(output->old, 0, SEEK_END), size = lseek(output->fd, 0, SEEK_END);
     if (had < 0 || size < 0)

@@ -1,4 +1,4 @@
-/* Passing on who may use a file to the one that replaces it. */
+/* Copies a file's owner and permissions to the file that replaces it. */
 #include "base/system/posix/posix.h"
 
 #if !defined(_WIN32) && !defined(__wasm__)
@@ -17,12 +17,12 @@ enum { ATTRIBUTE_BYTES = 65536 };
 
 static bool copy_attribute(int from, int to, const char *name, char *value) {
     ssize_t size = fgetxattr(from, name, value, ATTRIBUTE_BYTES);
-    /* The system labels a new file itself, and may let nobody else. */
+    /* The system sets a new file's security labels itself, and may refuse to have them set. */
     return (size >= 0 && fsetxattr(to, name, value, (size_t)size, 0) == 0) ||
            !strncmp(name, "security.", strlen("security."));
 }
 
-/* An ACL is one of them. */
+/* Copies the extended attributes, which include the ACL. */
 static bool copy_attributes(int from, int to) {
     /* The folder may have handed down an ACL that the old file lacks. */
     if (fremovexattr(to, "system.posix_acl_access") != 0 && errno != ENODATA && errno != ENOTSUP)
