@@ -3,8 +3,9 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/tenweft)
-file(GLOB extension_sources CONFIGURE_DEPENDS python/ext/*.c)
+file(GLOB_RECURSE extension_sources CONFIGURE_DEPENDS python/ext/*.c)
 Python_add_library(tenweft_python MODULE USE_SABI 3.10 WITH_SOABI ${extension_sources})
+target_include_directories(tenweft_python PRIVATE python/ext)
 target_link_libraries(tenweft_python PRIVATE tenweft_static ${math_library})
 set_target_properties(tenweft_python PROPERTIES
     OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY $<1:${package_dir}> C_VISIBILITY_PRESET hidden)

@@ -1,5 +1,5 @@
 // Runs in the page: a context on the bare C API, for the driver's tests.
-import { loadCore } from "../src/core.ts";
+import { loadCore } from "../src/core/core.ts";
 
 const F32 = 1;
 const WRITES_ALL = 1;

@@ -6,9 +6,6 @@ Ops are lazy: they run, fused, when a result is read or passed to `eval`.
 from math import e, inf, nan, pi
 
 from . import _core, nn, optim, random, tuning
-from . import _tensor as _tensor  # gives Tensor its methods
-from ._checkpoint import load_checkpoint, save_checkpoint
-from ._compile import compile
 from ._core import (
     Device,
     DType,
@@ -32,7 +29,10 @@ from ._core import (
     uint32,
 )
 from ._core import bool_ as bool
-from ._creation import (
+from ._files.checkpoint import load_checkpoint, save_checkpoint
+from ._files.info import FileInfo, FileTensor, inspect_file
+from ._files.io import load, save
+from ._ops.creation import (
     arange,
     empty,
     empty_like,
@@ -48,11 +48,8 @@ from ._creation import (
     zeros,
     zeros_like,
 )
-from ._custom_vjp import custom_vjp
-from ._data_dependent import nonzero, unique_all, unique_counts, unique_inverse, unique_values
-from ._device import devices, eval, open_device, synchronize, wgsl
-from ._dtypes import astype, can_cast, dequantize, finfo, iinfo, isdtype, quantize, result_type
-from ._elementwise import (
+from ._ops.data_dependent import nonzero, unique_all, unique_counts, unique_inverse, unique_values
+from ._ops.elementwise import (
     abs,
     acos,
     acosh,
@@ -129,15 +126,9 @@ from ._elementwise import (
     trunc,
     where,
 )
-from ._file_info import FileInfo, FileTensor, inspect_file
-from ._gather import scatter, scatter_add, take, take_along_axis
-from ._grad import grad, stop_gradient, value_and_grad, vjp
-from ._host import asarray, from_bytes, from_dlpack, to_bytes
-from ._info import __array_namespace_info__
-from ._io import load, save
-from ._kernel import Kernel, kernel
-from ._linalg import matmul, matmul_streamed, matrix_transpose, tensordot, vecdot
-from ._manipulation import (
+from ._ops.gather import scatter, scatter_add, take, take_along_axis
+from ._ops.linalg import matmul, matmul_streamed, matrix_transpose, tensordot, vecdot
+from ._ops.manipulation import (
     broadcast_arrays,
     broadcast_to,
     concat,
@@ -154,20 +145,8 @@ from ._manipulation import (
     tile,
     unstack,
 )
-from ._profile import Profile, ProfileEntry, ProfileTotals, profile
-from ._searching import argmax, argmin, argsort, searchsorted, sort
-from ._settings import (
-    clear_pipeline_cache,
-    clear_pool,
-    reset_stats,
-    set_fusion,
-    set_int8_activations,
-    set_memory_budget,
-    set_pipeline_cache_size,
-    set_pool_bytes,
-    stats,
-)
-from ._statistics import (
+from ._ops.searching import argmax, argmin, argsort, searchsorted, sort
+from ._ops.statistics import (
     all,
     any,
     count_nonzero,
@@ -182,6 +161,36 @@ from ._statistics import (
     sum,
     var,
 )
+from ._runtime.device import devices, eval, open_device, synchronize, wgsl
+from ._runtime.kernel import Kernel, kernel
+from ._runtime.profile import Profile, ProfileEntry, ProfileTotals, profile
+from ._runtime.settings import (
+    clear_pipeline_cache,
+    clear_pool,
+    reset_stats,
+    set_fusion,
+    set_int8_activations,
+    set_memory_budget,
+    set_pipeline_cache_size,
+    set_pool_bytes,
+    stats,
+)
+from ._tensor import methods as _methods  # noqa: F401 (it gives Tensor its methods)
+from ._tensor.dtypes import (
+    astype,
+    can_cast,
+    dequantize,
+    finfo,
+    iinfo,
+    isdtype,
+    quantize,
+    result_type,
+)
+from ._tensor.host import asarray, from_bytes, from_dlpack, to_bytes
+from ._tensor.info import __array_namespace_info__
+from ._transforms.compile import compile
+from ._transforms.custom_vjp import custom_vjp
+from ._transforms.grad import grad, stop_gradient, value_and_grad, vjp
 
 __version__ = _core.version
 __array_api_version__ = "2024.12"

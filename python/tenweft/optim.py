@@ -3,10 +3,10 @@
 from typing import Any
 
 from . import _core
+from ._base.numbers import number
+from ._base.tape import differentiating, refuse_differentiated
+from ._base.tree import leaves, leaves_like, named_leaves, with_leaves
 from ._core import Variable
-from ._numbers import number
-from ._tape import differentiating, refuse_differentiated
-from ._tree import leaves, leaves_like, named_leaves, with_leaves
 
 __all__ = ["SGD", "AdamW", "Optimizer"]
 

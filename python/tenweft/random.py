@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._axes import Ints, as_tuple
+from ._base.axes import Ints, as_tuple
+from ._base.numbers import is_past_float32, number
 from ._core import Device, Tensor, Variable, apply
-from ._device import DeviceLike, resolve
-from ._host import asarray
-from ._numbers import is_past_float32, number
+from ._runtime.device import DeviceLike, resolve
+from ._tensor.host import asarray
 
 __all__ = ["Generator", "bits", "default_generator", "integers", "normal", "seed", "uniform"]
 

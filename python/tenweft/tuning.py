@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from . import _core
 from ._core import Tensor
-from ._device import DeviceLike, resolve
+from ._runtime.device import DeviceLike, resolve
 
 __all__ = [
     "Result",

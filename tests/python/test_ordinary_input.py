@@ -137,6 +137,6 @@ def test_an_ignored_label_in_a_compiled_function(is_computed):
 
 def test_the_extension_means_the_same_to_every_python():
     """From 3.12 and 3.13, the headers compile these into what 3.10 and 3.11 crash on or refuse."""
-    sources = list((Path(__file__).parents[2] / "python" / "ext").iterdir())
+    sources = list((Path(__file__).parents[2] / "python" / "ext").rglob("*.[ch]"))
     trap = re.compile(r'\bPy_RETURN_|"[^"\s]*[szyuU]#[^"\s]*"')
     assert sources and not [path.name for path in sources if trap.search(path.read_text())]

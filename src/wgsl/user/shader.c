@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-/* js/src/driver_pipeline.ts counts the user's lines from this. */
+/* js/src/driver/pipeline.ts counts the user's lines from this. */
 #define END_OF_HEAD "// tnw_head\n"
 
 #define SPACE " \t\r\n"

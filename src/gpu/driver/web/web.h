@@ -1,5 +1,5 @@
-/* The web driver's imports, which js/src/driver.ts provides. A handle is a number that JavaScript
- * chose, never an address. Sizes cross as doubles, which spares it BigInts. */
+/* The web driver's imports, which js/src/driver/driver.ts provides. A handle is a number that
+ * JavaScript chose, never an address. Sizes cross as doubles, which spares it BigInts. */
 #ifndef TWI_GPU_DRIVER_WEB_WEB_H
 #define TWI_GPU_DRIVER_WEB_WEB_H
 

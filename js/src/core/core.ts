@@ -1,0 +1,126 @@
+/** One instance of the C library: its exports, its memory, and the bridges to JavaScript. */
+import { Driver } from "../driver/driver.js";
+import type { Verdict } from "../driver/buffer.js";
+import { CoreError, VALUE } from "./error.js";
+import { Heap } from "./heap.js";
+import { compile, hostImports, wrapFunction } from "./wasm.js";
+
+export { CoreError };
+
+export interface CoreOptions {
+  /** By default, `tenweft.wasm` beside this file. */
+  wasm?: string | URL | BufferSource | undefined;
+  /** Shown to the library as adapter 0. Without it there is no adapter. It is never destroyed. */
+  device?: GPUDevice | undefined;
+}
+
+/** A C function. An `int64_t` is a bigint, and a pointer that comes back is never negative. */
+export type CFunction = (...args: (number | bigint | boolean)[]) => number;
+
+export type Exports = Record<`tnw_${string}`, CFunction> & {
+  memory: WebAssembly.Memory;
+  __indirect_function_table: WebAssembly.Table;
+  twi_web_is_unchecked: CFunction;
+  malloc: (bytes: number) => number;
+  free: (pointer: number) => void;
+};
+
+type FutureExports = Record<`tnw_future_${"then" | "status" | "error" | "release"}`, CFunction>;
+
+export class Core extends Heap {
+  readonly #driver: Driver;
+  readonly #freeSlots: number[] = [];
+  readonly #awaited = new Map<number, () => void>();
+  readonly #onFuture: number;
+  #ticket = 0;
+
+  constructor(
+    readonly exports: Exports,
+    driver: Driver,
+  ) {
+    super(exports);
+    this.#driver = driver;
+    this.#onFuture = this.callback((_future: number, ticket: number) => {
+      this.#awaited.get(ticket)?.();
+      this.#awaited.delete(ticket);
+    }, "vii");
+  }
+
+  /**
+   * A C function pointer, until `releaseCallback`. The signature has a letter for the result, then
+   * one for each argument: `v` void, `i` 32 bits, `j` 64 bits, `f` float, `d` double. `fn` must not
+   * throw, as C cannot unwind.
+   */
+  callback(fn: (...args: never[]) => unknown, signature: string): number {
+    const table = this.exports.__indirect_function_table;
+    const slot = this.#freeSlots.pop() ?? table.grow(1);
+    table.set(slot, wrapFunction(fn, signature));
+    return slot;
+  }
+
+  releaseCallback(pointer: number): void {
+    this.exports.__indirect_function_table.set(pointer, null);
+    this.#freeSlots.push(pointer);
+  }
+
+  /** Takes over a `tnw_future` and releases it. Rejects with a `CoreError`. `onEnd` hears at once. */
+  async awaitFuture(future: number, onEnd?: () => void): Promise<void> {
+    const c = this.exports as Exports & FutureExports;
+    const ticket = (this.#ticket = (this.#ticket + 1) | 0);
+    await new Promise<void>((resolve) => {
+      this.#awaited.set(ticket, () => resolve(onEnd?.()));
+      if (c.tnw_future_then(future, this.#onFuture, ticket)) {
+        this.#awaited.delete(ticket);
+        throw new CoreError(VALUE, "the future is NULL, or is awaited already");
+      }
+    });
+    const code = c.tnw_future_status(future);
+    const message = code ? this.readString(c.tnw_future_error(future)) : "";
+    c.tnw_future_release(future);
+    if (code) throw new CoreError(code, message);
+  }
+
+  /** Goes up whenever work is dropped. */
+  get failures(): number {
+    return this.#driver.failures;
+  }
+
+  /** The pipeline that was made last. */
+  get latestPipeline(): Verdict | undefined {
+    return this.#driver.pipeline;
+  }
+
+  /** Resolves once the pending compiles are over, and the work so far is on the device's queue. */
+  settled(): Promise<void> {
+    return this.#driver.settled();
+  }
+
+  /** Frees the device memory of the tensors that outlive their context. */
+  destroyBuffers(): void {
+    this.#driver.destroyBuffers();
+  }
+
+  /** A handle for one call of `tnw_from_buffer`, in this task. */
+  wrapBuffer(buffer: GPUBuffer): number {
+    return this.#driver.lend(buffer);
+  }
+
+  /** The buffer behind a handle from `tnw_to_buffer`. It rejects if the work for it failed. */
+  bufferOf(handle: number): Promise<GPUBuffer> {
+    return this.#driver.bufferOf(handle);
+  }
+}
+
+export async function loadCore(options: CoreOptions = {}): Promise<Core> {
+  const module = await compile(options.wasm ?? new URL("./tenweft.wasm", import.meta.url));
+  const driver = new Driver(options.device);
+  const instance = await WebAssembly.instantiate(module, {
+    gpu: driver.imports(),
+    ...hostImports(() => core.view),
+  });
+  const exports = instance.exports;
+  (exports["_initialize"] as () => void)();
+  const core: Core = new Core(exports as Exports, driver);
+  driver.attach(core, exports);
+  return core;
+}

@@ -1,0 +1,60 @@
+/** Device memory, whose failures are learnt late and are passed on to whatever is made from it. */
+import { CoreError, DEVICE, MEMORY, messageOf, VALUE } from "../core/error.js";
+
+export const USAGE = {
+  storage: 0x80 | 0x04 | 0x08, // STORAGE, COPY_SRC, COPY_DST
+  uniform: 0x40 | 0x08, // UNIFORM, COPY_DST
+  staging: 0x01 | 0x08, // MAP_READ, COPY_DST
+  resolve: 0x200 | 0x04, // QUERY_RESOLVE, COPY_SRC
+};
+
+/** Something that the device has yet to accept or refuse. */
+export interface Verdict {
+  /** Never rejects, and is unset once the answer is in. */
+  pending?: Promise<unknown> | undefined;
+  error?: CoreError | undefined;
+}
+
+export interface Allocation extends Verdict {
+  buffer: GPUBuffer;
+}
+
+/** What an allocation holds, from one trip out of the pool to the next. */
+export interface Contents {
+  allocation: Allocation;
+  /** The caller's buffer, which may change as soon as the call into the library returns. */
+  borrowed?: boolean;
+  /** Why work that should have written it was dropped. */
+  error?: CoreError | undefined;
+}
+
+export const faultOf = (contents: Contents) => contents.allocation.error ?? contents.error;
+
+/** Makes `verdict` pending until `answer` is in. */
+export function expect(verdict: Verdict, answer: Promise<CoreError | undefined>): Promise<unknown> {
+  return (verdict.pending = answer.then((error) => {
+    verdict.error = error;
+    verdict.pending = undefined;
+  }));
+}
+
+/** Copies the start of `source` to a new buffer, in a submit that goes out at once. */
+export function snapshot(device: GPUDevice, source: GPUBuffer, size: number): Allocation {
+  device.pushErrorScope("validation");
+  device.pushErrorScope("out-of-memory");
+  const allocation: Allocation = { buffer: device.createBuffer({ size, usage: USAGE.storage }) };
+  const memory = device.popErrorScope();
+  const encoder = device.createCommandEncoder();
+  encoder.copyBufferToBuffer(source, 0, allocation.buffer, 0, size);
+  device.queue.submit([encoder.finish()]);
+  const answer = Promise.all([memory, device.popErrorScope()]).then(([refusal, fault]) => {
+    if (refusal) return new CoreError(MEMORY, `out of device memory: ${refusal.message}`);
+    return fault ? new CoreError(VALUE, `the device refused to copy a buffer: ${fault.message}`) : undefined;
+  }, lost);
+  void expect(allocation, answer);
+  return allocation;
+}
+
+export function lost(cause: unknown): CoreError {
+  return new CoreError(DEVICE, `the device is lost: ${messageOf(cause)}`);
+}

@@ -1,0 +1,42 @@
+// Asking WebGPU for a device.
+import { CoreError, DEVICE, messageOf } from "../core/error.js";
+
+const FEATURES: GPUFeatureName[] = ["core-features-and-limits", "shader-f16", "subgroups", "timestamp-query"];
+const LIMITS = [
+  "maxBufferSize", "maxStorageBufferBindingSize", "maxStorageBuffersPerShaderStage",
+  "maxComputeWorkgroupsPerDimension", "maxComputeInvocationsPerWorkgroup", "maxComputeWorkgroupStorageSize",
+  "maxComputeWorkgroupSizeX", "maxComputeWorkgroupSizeY", "maxComputeWorkgroupSizeZ",
+] as const;
+
+function refuse(cause: string): never {
+  throw new CoreError(DEVICE, cause);
+}
+
+/** Firefox gives no names, and Dawn calls only SwiftShader a fallback. */
+export function isSoftware(info: Partial<GPUAdapterInfo> = {}): boolean {
+  const names = [info.vendor, info.architecture, info.device, info.description].join(" ");
+  return info.isFallbackAdapter || /swiftshader|llvmpipe|softpipe|\bsoftware\b|\bwarp\b|basic render/i.test(names);
+}
+
+/** Hardware before software, and then the core level before that of OpenGL ES and Direct3D 11. */
+async function requestAdapter(gpu: GPU, powerPreference?: GPUPowerPreference): Promise<GPUAdapter> {
+  const request = (options: GPURequestAdapterOptions) => gpu.requestAdapter({ ...options, ...(powerPreference && { powerPreference }) })
+    .catch((cause) => refuse(`no adapter: ${messageOf(cause)}`));
+  const core = await request({});
+  if (core && !isSoftware(core.info)) return core;
+  const older = await request({ featureLevel: "compatibility" });
+  if (older && !isSoftware(older.info)) return older;
+  return core ?? older ?? refuse("no adapter: WebGPU offers no GPU here");
+}
+
+/** With all of the adapter's limits: presets and caps narrow them in the core. */
+export async function requestDevice(gpu: GPU | undefined, takesSoftware: boolean, power?: GPUPowerPreference): Promise<GPUDevice> {
+  if (!gpu) refuse("no navigator.gpu: WebGPU needs a secure page, in a browser that has it");
+  const adapter = await requestAdapter(gpu, power);
+  if (!takesSoftware && isSoftware(adapter.info))
+    refuse('the only adapter is software, which is slower than the CPU; { device: "gpu" } opens it');
+  return adapter.requestDevice({
+    requiredFeatures: FEATURES.filter((name) => adapter.features.has(name)),
+    requiredLimits: Object.fromEntries(LIMITS.map((name) => [name, adapter.limits[name]])),
+  }).catch((cause) => refuse(`no device: ${messageOf(cause)}`));
+}

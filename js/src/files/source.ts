@@ -1,0 +1,103 @@
+// A file's bytes, read once from the front.
+import { kind, tagOf } from "../core/arguments.js";
+import { openLocal, readWhole, streamOf } from "./local.js";
+
+/** A string is a URL, or in Node a path. */
+export type FileSource = string | URL | Response | Blob | ArrayBuffer | ArrayBufferView;
+
+/** @internal */
+export const SOURCE = kind("a URL, a path, a Response, a Blob or bytes", (value) =>
+  ArrayBuffer.isView(value) || ["String", "URL", "Response", "Blob", "File", "ArrayBuffer", "SharedArrayBuffer"].includes(tagOf(value)));
+
+const PIECE = 4 << 20;
+
+/** A browser says only "network error". */
+function cutShort(cause: unknown): never {
+  throw cause instanceof TypeError ? new RangeError("the file is cut short: its download failed", { cause }) : cause;
+}
+
+export class Source {
+  readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  #held: Uint8Array;
+  position = 0;
+
+  /** `sizeIsClaimed` if it is a response's Content-Length, which may be that of compressed bytes. */
+  constructor(readonly size: number, data: Uint8Array | ReadableStream<Uint8Array>, readonly sizeIsClaimed = false) {
+    this.#held = data instanceof Uint8Array ? data : new Uint8Array();
+    this.#reader = data instanceof Uint8Array ? undefined : data.getReader();
+  }
+
+  /** The next `count` bytes, without passing them. */
+  async peek(count: number): Promise<Uint8Array> {
+    const chunks = [this.#held];
+    let length = this.#held.length;
+    while (length < count) {
+      const chunk = (await this.#reader?.read().catch(cutShort))?.value;
+      if (!chunk) break;
+      chunks.push(chunk);
+      length += chunk.length;
+    }
+    if (chunks.length > 1) this.#held = join(chunks);
+    if (length < count) throw new RangeError(`the file is cut short: it ended after ${this.position + length} of ${this.size} bytes`);
+    return this.#held.subarray(0, count);
+  }
+
+  /** The bytes up to the offset `end`, in pieces. */
+  async *until(end: number): AsyncGenerator<Uint8Array> {
+    while (this.position < end) {
+      const piece = await this.peek(Math.min(end - this.position, PIECE));
+      this.#held = this.#held.subarray(piece.length);
+      this.position += piece.length;
+      yield piece;
+    }
+  }
+
+  /** The same file, gathered to learn its true size. Nothing must have been passed yet. */
+  async measured(): Promise<Source> {
+    const rest = new ReadableStream({
+      start: (stream) => stream.enqueue(this.#held),
+      pull: async (stream) => {
+        const { value } = await this.#reader!.read();
+        return value ? stream.enqueue(value) : stream.close();
+      },
+    });
+    return openSource(new Response(rest));
+  }
+
+  close(): void {
+    this.#reader?.cancel().catch(() => undefined); // A broken stream has thrown already.
+  }
+}
+
+export function join(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {
+  const whole = new Uint8Array(chunks.reduce((sum, chunk) => sum + chunk.length, 0));
+  let at = 0;
+  for (const chunk of chunks) {
+    whole.set(chunk, at);
+    at += chunk.length;
+  }
+  return whole;
+}
+
+async function openAddress(address: string | URL): Promise<Source> {
+  const file = await openLocal(address);
+  if (!file) return openSource(await fetch(address));
+  const stats = await file.stat();
+  return stats.isFile() ? new Source(stats.size, streamOf(file, stats)) : openSource(await readWhole(file));
+}
+
+export async function openSource(from: FileSource): Promise<Source> {
+  if (typeof from === "string" || from instanceof URL) return openAddress(from);
+  if (from instanceof Response) {
+    if (!from.ok) throw new Error(`cannot fetch ${from.url}: status ${from.status}`);
+    // The parsers need the size, which a compressed response does not tell.
+    const size = from.headers.has("content-encoding") ? 0 : Number(from.headers.get("content-length"));
+    if (size && from.body) return new Source(size, from.body, true);
+    from = await from.blob().catch(cutShort);
+  }
+  if (from instanceof Blob) return new Source(from.size, from.stream());
+  const bytes = ArrayBuffer.isView(from)
+    ? new Uint8Array(from.buffer, from.byteOffset, from.byteLength)
+    : new Uint8Array(from);
+  return new Source(bytes.length, bytes);
+}

@@ -1,0 +1,1 @@
+"""Helpers for arguments and containers, which the other folders share."""

@@ -1,0 +1,1 @@
+"""The ops whose Python form is written by hand. api/ops.py lists the generated ones."""

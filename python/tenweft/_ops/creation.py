@@ -1,0 +1,193 @@
+"""Tensors made on the device, with no upload."""
+
+import math
+import operator
+from numbers import Integral
+
+from .. import _core
+from .._base.axes import Ints, as_tuple
+from .._base.numbers import dtype_of_number, is_past_float32, number
+from .._core import DType, Tensor, apply
+from .._runtime.device import DeviceLike, resolve
+from .._tensor.dtypes import iinfo, isdtype
+from .._tensor.host import move
+from .manipulation import broadcast_arrays
+
+
+def _or_float(dtype: DType | None) -> DType:
+    return _core.float32 if dtype is None else dtype
+
+
+def _dtype_for(*numbers: float) -> DType:
+    return _core.int32 if all(isinstance(x, Integral) for x in numbers) else _core.float32
+
+
+def _check_fits(value: float, dtype: DType) -> None:
+    if isdtype(dtype, "integral") and not iinfo(dtype).min - 1 < value < iinfo(dtype).max + 1:
+        raise ValueError(f"{value} does not fit in {dtype.name}")
+
+
+def full(
+    shape: Ints,
+    fill_value: Tensor | float,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """A tensor of one value, which gives the dtype unless that is named."""
+    if isinstance(fill_value, Tensor):
+        value = fill_value if device is None else move(fill_value, device)
+        if value.size == 1:
+            value = _core.reshape(value, ())
+        return _core.broadcast_to(_core.cast(value, dtype or value.dtype), as_tuple(shape))
+    if dtype is None:
+        dtype = dtype_of_number(fill_value)
+    elif isinstance(fill_value, int | float) and is_past_float32(fill_value):
+        _check_fits(fill_value, dtype)
+        fill_value = math.inf if fill_value > 0 else -math.inf  # a named dtype is a cast
+    plain = number("fill_value", fill_value)
+    _check_fits(plain, dtype)
+    return _core.full(resolve(device), dtype, as_tuple(shape), plain)
+
+
+def zeros(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """A tensor of zeros."""
+    return _core.zeros(resolve(device), _or_float(dtype), as_tuple(shape))
+
+
+def ones(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """A tensor of ones."""
+    return _core.ones(resolve(device), _or_float(dtype), as_tuple(shape))
+
+
+def empty(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """The same as `zeros`, which costs nothing until it is used."""
+    return zeros(shape, dtype=dtype, device=device)
+
+
+def full_like(
+    x: Tensor,
+    /,
+    fill_value: Tensor | float,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """A tensor of one value, with the shape, dtype and device of `x`."""
+    if dtype is None:
+        dtype = _core.promote_types(x.dtype, x.dtype)  # float32 for a block format
+        if not isinstance(fill_value, Tensor):
+            fill_value = number("fill_value", fill_value)
+    return full(x.shape, fill_value, dtype=dtype, device=x.device if device is None else device)
+
+
+def zeros_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """Zeros with the shape, dtype and device of `x`."""
+    return full_like(x, 0, dtype=dtype, device=device)
+
+
+def ones_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """Ones with the shape, dtype and device of `x`."""
+    return full_like(x, 1, dtype=dtype, device=device)
+
+
+def empty_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """The same as `zeros_like`."""
+    return zeros_like(x, dtype=dtype, device=device)
+
+
+def arange(
+    start: float,
+    /,
+    stop: float | None = None,
+    step: float = 1,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """start, start + step, ... up to but without stop. One argument is the stop."""
+    if stop is None:
+        start, stop = 0, start
+    start, stop, step = number("start", start), number("stop", stop), number("step", step)
+    if dtype is None:
+        dtype = _dtype_for(start, stop, step)
+    return _core.arange(resolve(device), dtype, start, stop, step)
+
+
+def _count_up(count: int, device: DeviceLike) -> Tensor:
+    if operator.index(count) < 0:
+        raise ValueError(f"a size cannot be negative, as {count} is")
+    return arange(count, device=device)
+
+
+def linspace(
+    start: float,
+    stop: float,
+    /,
+    num: int,
+    *,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """`num` evenly spaced values from start to stop."""
+    index = _count_up(num, device)
+    steps = max(num - 1 if endpoint else num, 1)
+    first, last = float(number("start", start)), float(number("stop", stop))
+    step = (last - first) / steps
+    # Counting from the nearer end makes both ends exact.
+    rising, falling = first + index * step, last - (steps - index) * step
+    values = apply("where", index <= steps // 2, rising, falling)
+    return _core.cast(values, _or_float(dtype))
+
+
+def _compare_diagonals(
+    comparison: str, rows: int, columns: int, k: int, device: DeviceLike
+) -> Tensor:
+    numbers = _count_up(columns, device) - _core.expand_dims(_count_up(rows, device), 1)
+    # All diagonals past a corner are alike, and the nearest fits int32.
+    height, width = numbers.shape
+    return apply(comparison, numbers, min(max(operator.index(k), -height), width))
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    *,
+    k: int = 0,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+) -> Tensor:
+    """A matrix with ones on diagonal `k`, and zeros elsewhere."""
+    columns = n_rows if n_cols is None else n_cols
+    return _core.cast(_compare_diagonals("equal", n_rows, columns, k, device), _or_float(dtype))
+
+
+def _triangle(x: Tensor, comparison: str, k: int) -> Tensor:
+    if x.ndim < 2:
+        raise ValueError(f"a triangle needs at least two axes, not shape {x.shape}")
+    kept = _compare_diagonals(comparison, x.shape[-2], x.shape[-1], k, x.device)
+    return apply("where", kept, x, zeros_like(x))
+
+
+def tril(x: Tensor, /, *, k: int = 0) -> Tensor:
+    """Each matrix with zeros above diagonal `k`."""
+    return _triangle(x, "less_equal", k)
+
+
+def triu(x: Tensor, /, *, k: int = 0) -> Tensor:
+    """Each matrix with zeros below diagonal `k`."""
+    return _triangle(x, "greater_equal", k)
+
+
+def meshgrid(*arrays: Tensor, indexing: str = "xy") -> list[Tensor]:
+    """Coordinate grids from vectors. "xy" swaps the first two axes of "ij"."""
+    if indexing not in ("xy", "ij"):
+        raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}')
+    rank = len(arrays)
+    lines = [_core.reshape(x, (x.size,) + (1,) * (rank - 1 - i)) for i, x in enumerate(arrays)]
+    grids = broadcast_arrays(*lines)
+    if indexing == "xy" and rank > 1:
+        return [_core.transpose(grid, 0, 1) for grid in grids]
+    return grids

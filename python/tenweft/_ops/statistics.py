@@ -1,0 +1,136 @@
+"""Reductions, running totals and differences."""
+
+from collections.abc import Callable
+
+from .. import _core
+from .._base.axes import Ints, normalize, or_all
+from .._base.numbers import in_float32, number, rounded_like
+from .._core import DType, Tensor, apply
+from .creation import full
+
+
+def sum(
+    x: Tensor, /, *, axis: Ints | None = None, dtype: DType | None = None, keepdims: bool = False
+) -> Tensor:
+    """The sum. By default that of bool is int32, and that of uint8 is uint32.
+
+    An integer total that does not fit is an error at the read, but wraps in a named `dtype`.
+    """
+    if dtype is None:
+        return _core.sum(x, or_all(axis), keepdims)
+    return _core.sum_as(x, dtype, or_all(axis), keepdims)
+
+
+def prod(
+    x: Tensor, /, *, axis: Ints | None = None, dtype: DType | None = None, keepdims: bool = False
+) -> Tensor:
+    """The product. Its dtype and its overflow are as for `sum`."""
+    if dtype is None:
+        return _core.prod(x, or_all(axis), keepdims)
+    return _core.prod_as(x, dtype, or_all(axis), keepdims)
+
+
+def mean(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The mean, in float32 for integers."""
+    return _core.mean(x, or_all(axis), keepdims)
+
+
+def min(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The smallest element; a NaN wins."""
+    return _core.min(x, or_all(axis), keepdims)
+
+
+def max(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The largest element; a NaN wins."""
+    return _core.max(x, or_all(axis), keepdims)
+
+
+def any(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """Whether any element is not zero."""
+    return _core.any(x, or_all(axis), keepdims)
+
+
+def all(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """Whether no element is zero."""
+    return _core.all(x, or_all(axis), keepdims)
+
+
+def var(
+    x: Tensor, /, *, axis: Ints | None = None, correction: float = 0.0, keepdims: bool = False
+) -> Tensor:
+    """The variance: of a population, or of a sample with `correction=1`."""
+    return _core.var(x, or_all(axis), keepdims, number("correction", correction))
+
+
+def std(
+    x: Tensor, /, *, axis: Ints | None = None, correction: float = 0.0, keepdims: bool = False
+) -> Tensor:
+    """The standard deviation: of a population, or of a sample with `correction=1`."""
+    return _core.std(x, or_all(axis), keepdims, number("correction", correction))
+
+
+def count_nonzero(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The number of elements that are not zero."""
+    return _core.sum(_core.cast(x, _core.bool_), or_all(axis), keepdims)
+
+
+def _scan(
+    op: Callable[[Tensor, int], Tensor],
+    op_as: Callable[[Tensor, DType, int], Tensor],
+    x: Tensor,
+    axis: int | None,
+    dtype: DType | None,
+    initial: int | None,
+) -> Tensor:
+    if axis is None and x.ndim != 1:
+        raise ValueError(f"a running total over shape {x.shape} needs an axis")
+    axis = normalize(axis or 0, x.ndim)
+    totals = op(x, axis) if dtype is None else op_as(x, dtype, axis)
+    if initial is None:
+        return totals
+    shape = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
+    return _core.concat([full(shape, initial, dtype=totals.dtype, device=x.device), totals], axis)
+
+
+def cumulative_sum(
+    x: Tensor,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DType | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """Running sums along an axis, after a 0 if `include_initial`."""
+    return _scan(_core.cumsum, _core.cumsum_as, x, axis, dtype, 0 if include_initial else None)
+
+
+def cumulative_prod(
+    x: Tensor,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DType | None = None,
+    include_initial: bool = False,
+) -> Tensor:
+    """Running products along an axis, after a 1 if `include_initial`."""
+    return _scan(_core.cumprod, _core.cumprod_as, x, axis, dtype, 1 if include_initial else None)
+
+
+def diff(
+    x: Tensor,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: Tensor | None = None,
+    append: Tensor | None = None,
+) -> Tensor:
+    """Differences of neighbours along an axis, taken `n` times."""
+    if n < 0:
+        raise ValueError(f"diff needs an order of 0 or more, not {n}")
+    x = _core.concat([part for part in (prepend, x, append) if part is not None], axis)
+    op = "not_equal" if x.dtype == _core.bool_ else "sub"
+    dtype, x = x.dtype, in_float32(x)
+    for _ in range(n):
+        x = apply(op, _core.slice(x, axis, 1, None, 1), _core.slice(x, axis, None, -1, 1))
+    return rounded_like(x, dtype)

@@ -1,0 +1,1 @@
+"""Devices, their settings, the profiler and custom kernels."""

@@ -1,0 +1,1 @@
+"""Tensor's methods, dtypes, indexing, and copies to and from the host."""
