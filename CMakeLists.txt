@@ -54,6 +54,7 @@ set_target_properties(tenweft_objects PROPERTIES
 
 if(for_wasm)
     include(cmake/wasm_module.cmake)
+    include(cmake/js.cmake)
     include(cmake/llm.cmake)
     return()
 endif()

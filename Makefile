@@ -80,13 +80,14 @@ python:
 
 wasm:
 	@$(PYTHON) scripts/setup.py build wasm
-	$(call cmake,$(BUILD)-wasm,tenweft_wasm,--toolchain cmake/wasm32.cmake $(WASM_FLAGS))
+	$(call cmake,$(BUILD)-wasm,tenweft_wasm tenweft_js,--toolchain cmake/wasm32.cmake $(WASM_FLAGS))
 	@mkdir -p js/dist
 	cp $(BUILD)-wasm/tenweft.wasm js/dist/
 
 js: wasm
 	@$(PYTHON) scripts/setup.py node
 	cp LICENSE js/
+	find js/dist -name '*.d.ts' -delete
 	cd js && npm run build
 
 web: js
@@ -173,4 +174,4 @@ version:
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cpu-only $(BUILD)-aarch64 $(BUILD)-lint
-	rm -rf $(BUILD)-fuzz $(BUILD)-wasm js/dist js/LICENSE
+	rm -rf $(BUILD)-fuzz $(BUILD)-wasm js/dist js/src/generated js/LICENSE

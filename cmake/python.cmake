@@ -3,8 +3,14 @@
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/tenweft)
+set(generated_source ${PROJECT_BINARY_DIR}/python_ops.c)
+include(${CMAKE_CURRENT_LIST_DIR}/api.cmake)
+tenweft_generate(OUTPUT ${generated_source}
+    ARGUMENTS python ${package_dir}/_generated ${generated_source})
+
 file(GLOB_RECURSE extension_sources CONFIGURE_DEPENDS python/ext/*.c)
-Python_add_library(tenweft_python MODULE USE_SABI 3.10 WITH_SOABI ${extension_sources})
+Python_add_library(tenweft_python MODULE USE_SABI 3.10 WITH_SOABI
+    ${extension_sources} ${generated_source})
 target_include_directories(tenweft_python PRIVATE python/ext)
 target_link_libraries(tenweft_python PRIVATE tenweft_static ${math_library})
 set_target_properties(tenweft_python PROPERTIES
@@ -23,6 +29,7 @@ function(tenweft_link_package)
     list(TRANSFORM patterns PREPEND ${package_dir}/ OUTPUT_VARIABLE old_patterns)
     list(TRANSFORM patterns PREPEND ${source_dir}/)
     file(GLOB_RECURSE old ${old_patterns})
+    list(FILTER old EXCLUDE REGEX "/tenweft/_generated/")
     file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE ${source_dir} ${patterns})
     if(old)
         file(REMOVE ${old})
@@ -37,6 +44,7 @@ endfunction()
 if(SKBUILD) # The extension and the command find wgpu-native beside them.
     set_target_properties(tenweft_python tenweft_cli PROPERTIES
         INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+    install(DIRECTORY ${package_dir}/_generated DESTINATION tenweft)
     install(TARGETS tenweft_python tenweft_cli DESTINATION tenweft)
     install(FILES ${wgpu_copy} DESTINATION tenweft)
 else()

@@ -14,7 +14,7 @@ import check_includes
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(sys.executable).parent
-FOLDERS = ("include", "src", "tests", "cmake", "scripts", *check_includes.PUBLIC_API_USERS)
+FOLDERS = ("include", "src", "tests", "cmake", "scripts", "api", *check_includes.PUBLIC_API_USERS)
 # Debian's wasi-libc goes by a name for the target that clang-tidy deprecates.
 OLD_TARGET = "--extra-arg=-Wno-deprecated"
 
@@ -54,6 +54,12 @@ def report(messages: list[str]) -> bool:
     return not messages
 
 
+def mypy(build: Path, sources: list[str]) -> bool:
+    """Checks the package as it is built, since only there does it have its generated modules."""
+    others = (path for path in sources if not path.startswith(("tests/", "python/tenweft/")))
+    return run("mypy", str(build / "python" / "tenweft"), *others)
+
+
 def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[str]) -> list[str]:
     """The names of the checks that fail."""
     passed = {
@@ -63,7 +69,7 @@ def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[s
         "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files)), OLD_TARGET),
         "ruff format": run("ruff", "format", "--check", *python_files),
         "ruff check": run("ruff", "check", *python_files),
-        "mypy": run("mypy", *(path for path in python_files if not path.startswith("tests/"))),
+        "mypy": mypy(build, python_files),
     }
     return [name for name, ok in passed.items() if not ok]
 

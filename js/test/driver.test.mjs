@@ -85,7 +85,7 @@ test("bad WGSL rejects with its place, each time, and the context lives", async 
     const f = await start();
     const compile = () => {
       f.kernel("let a = 1.0;\ny[i] = nothing;");
-      return outcome(f.core.settled().then(() => Promise.reject(f.core.latestPipeline.error)));
+      return outcome(f.core.ready().then(() => Promise.reject(f.core.latestPipeline.error)));
     };
     return [await compile(), await compile(), await f.read(f.run(f.kernel("y[i] = 3;"), 2))];
   });
@@ -125,7 +125,7 @@ test("a validation error rejects the read that rests on it", async () => {
     const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC;
     const buffer = f.device.createBuffer({ size: 16, usage });
     f.c.tnw_release(f.fromBuffer(buffer, 4)); // With memory from the pool, the next copy has no wait.
-    await f.core.settled();
+    await f.core.ready();
     buffer.destroy();
     return outcome(f.read(f.c.tnw_exp(f.fromBuffer(buffer, 4))));
   });

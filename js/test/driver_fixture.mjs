@@ -1,10 +1,10 @@
 // Runs in the page: a context on the bare C API, for the driver's tests.
 import { loadCore } from "../src/core/core.ts";
+import { pack } from "../src/core/marshal.ts";
+import { DTYPE, KERNEL, OPTIONS } from "../src/generated/abi.ts";
 
-const F32 = 1;
-const WRITES_ALL = 1;
-const OPTIONS_BYTES = 64;
-const PRESET_AT = 44;
+const F32 = DTYPE.f32;
+const WRITES_ALL = KERNEL.writes_all;
 
 export async function requestDevice(features = ["timestamp-query"]) {
   const adapter = await navigator.gpu.requestAdapter();
@@ -18,12 +18,7 @@ export async function requestDevice(features = ["timestamp-query"]) {
 export async function start(preset = "auto", device = undefined) {
   device ??= await requestDevice();
   const core = await loadCore({ device, wasm: new URL("/dist/tenweft.wasm", location.href) });
-  const options = core.allocBytes(new Uint8Array(OPTIONS_BYTES));
-  const fields = [
-    [0, core.allocString("gpu")],
-    [PRESET_AT, core.allocString(preset)],
-  ];
-  for (const [at, value] of fields) core.view.setUint32(options + at, value, true);
+  const options = core.allocBytes(pack(OPTIONS, { device: core.allocString("gpu"), preset: core.allocString(preset) }));
   return new Fixture(device, core, core.exports.tnw_open(options));
 }
 

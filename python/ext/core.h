@@ -18,7 +18,7 @@
 #define NUMBER(report, field) #field, (unsigned long long)(report)->field
 #define METHOD(name, function, flags) {name, (PyCFunction)(void (*)(void))(function), flags, NULL}
 
-/* ---- errors.c ---- */
+/* ---- calls/errors.c ---- */
 
 /* Raises the exception for `status`, unless a signal handler has raised one. Gives NULL. */
 PyObject *raise_status(tnw_status status, const char *message);
@@ -26,25 +26,25 @@ PyObject *raise_status(tnw_status status, const char *message);
 /* Raises TypeError, and gives false. */
 bool wrong_type(const char *wanted, PyObject *got);
 
-/* ---- dtype.c ---- */
+/* ---- tensor/dtype.c ---- */
 
 bool add_dtypes(PyObject *module);
 PyObject *dtype_object(tnw_dtype dtype);
 bool parse_dtype(PyObject *object, tnw_dtype *out);
 bool is_floating(tnw_dtype dtype);
 
-/* ---- device.c ---- */
+/* ---- device/device.c ---- */
 
 typedef struct Device {
     PyObject base;
     tnw_context *ctx;
     PyThread_type_lock lock;
     unsigned long owner;       /* the thread that is using the context, or 0 */
-    struct orphan *orphans;    /* what was dropped meanwhile */
+    struct orphan *orphans;    /* released while it was locked; freed at the unlock */
     struct program *recording; /* its thread keeps the lock between calls */
     PyObject *captured;        /* by id, the older tensors that the recording has used */
     uint64_t recordings;       /* how many have begun */
-    int callbacks;             /* as it does while Python runs inside a call, and its scope */
+    int callbacks;             /* how many calls into Python are under way inside a call */
     tnw_scope outermost;       /* ending it ends every open scope */
     tnw_variable *generator;   /* the default generator's state, or NULL */
     const char *disowned;      /* why a forked child must leave the context alone, or NULL */
@@ -56,7 +56,7 @@ extern PyTypeObject *device_type;
 bool add_devices(PyObject *module);
 bool parse_device(PyObject *object, Device **out);
 
-/* ---- lock.c ---- */
+/* ---- device/lock.c ---- */
 
 bool add_lock_functions(PyObject *module);
 
@@ -71,7 +71,7 @@ void unlock_device(Device *device);
 /* The device on which this thread is recording or in a callback, or NULL. */
 Device *recording_device(void);
 
-/* From the one, called with the lock, to the other, called without, no other thread gets in. */
+/* Keeps other threads out between calls. Reserve with the device locked, and end it unlocked. */
 bool reserve_device(Device *device, struct program *recording);
 void end_reservation(Device *device);
 
@@ -82,7 +82,7 @@ PyObject *call_back(Device *device, PyObject *function, PyObject *first, PyObjec
 void release_soon(Device *device, void (*release)(void *), void *resource);
 void release_handle(Device *device, tnw_tensor *handle);
 
-/* ---- fork.c ---- */
+/* ---- device/fork.c ---- */
 
 bool add_fork_functions(PyObject *module);
 void list_device(Device *device);
@@ -94,13 +94,13 @@ bool must_wait_for_fork(void);
 /* Lets other threads run for a moment. False if a signal handler has raised an exception. */
 bool nap(void);
 
-/* ---- program.c ---- */
+/* ---- transforms/program.c ---- */
 
 /* Drops the device's recording unless it is complete, which gives the variables their values back.
  */
 void abandon_recording(Device *device);
 
-/* ---- tensor.c and operators.c ---- */
+/* ---- tensor/tensor.c and operators.c ---- */
 
 typedef struct Tensor {
     PyObject base;
@@ -150,7 +150,7 @@ PyObject *unlock_and_wrap_all(Device *device, tnw_status status, tnw_tensor **re
 /* Gives `self` the value of `other`, which is on the same device. */
 bool rebind(Tensor *self, Tensor *other);
 
-/* ---- variable.c ---- */
+/* ---- tensor/variable.c ---- */
 
 bool add_variable_type(PyObject *module);
 void release_variable(void *variable);
@@ -164,7 +164,7 @@ PyObject *stand_in_for(PyObject *variable);
 /* Raises ValueError if this thread is differentiating by the Variable. */
 bool check_assignable(PyObject *variable);
 
-/* ---- resource.c ---- */
+/* ---- calls/resource.c ---- */
 
 /* An opaque Python object that owns a program or the like, and keeps its device open. If it cannot
  * be made, the resource is released. */
@@ -173,7 +173,7 @@ PyObject *wrap_resource(Device *device, void (*release)(void *), void *resource)
 /* Gives NULL and TypeError unless `object` was wrapped with the same `release`. */
 void *unwrap_resource(PyObject *object, void (*release)(void *), Device **device);
 
-/* ---- call.c ---- */
+/* ---- calls/call.c ---- */
 
 #define MAX_ARGUMENTS 10
 #define MAX_INTEGERS (3 * TNW_MAX_RANK)
@@ -214,6 +214,12 @@ void end_call(call *c);
 /* Unlocks, ends the call, and gives `result` as a Tensor or an exception. */
 PyObject *finish_call(call *c, tnw_tensor *result);
 
+/* The same, and marks the Tensor as a part of another. */
+PyObject *finish_part(call *c, tnw_tensor *result);
+
+/* The same, with a tuple for several results. */
+PyObject *finish_results(call *c, tnw_status status, tnw_tensor **results, int count);
+
 /* The same, with None for success. */
 PyObject *finish_status(call *c, tnw_status status);
 
@@ -225,6 +231,7 @@ int is_number(PyObject *object);
 
 /* ---- The files of functions ---- */
 
+bool add_generated_functions(PyObject *module); /* from api/ops.py */
 bool add_tensor_functions(PyObject *module);
 bool add_evaluation_functions(PyObject *module);
 /* The UTF-8 of a tuple's strings, in a list to free with PyMem_Free; or NULL. */

@@ -32,6 +32,8 @@ from ._core import bool_ as bool
 from ._files.checkpoint import load_checkpoint, save_checkpoint
 from ._files.info import FileInfo, FileTensor, inspect_file
 from ._files.io import load, save
+from ._generated import ops as _generated_ops
+from ._generated.ops import *  # noqa: F403
 from ._ops.creation import (
     arange,
     empty,
@@ -49,94 +51,15 @@ from ._ops.creation import (
     zeros_like,
 )
 from ._ops.data_dependent import nonzero, unique_all, unique_counts, unique_inverse, unique_values
-from ._ops.elementwise import (
-    abs,
-    acos,
-    acosh,
-    add,
-    asin,
-    asinh,
-    atan,
-    atan2,
-    atanh,
-    bitwise_and,
-    bitwise_invert,
-    bitwise_left_shift,
-    bitwise_or,
-    bitwise_right_shift,
-    bitwise_xor,
-    ceil,
-    clip,
-    conj,
-    copysign,
-    cos,
-    cosh,
-    divide,
-    equal,
-    erf,
-    exp,
-    expm1,
-    floor,
-    floor_divide,
-    gelu,
-    gelu_tanh,
-    greater,
-    greater_equal,
-    hypot,
-    isfinite,
-    isinf,
-    isnan,
-    less,
-    less_equal,
-    log,
-    log1p,
-    log2,
-    log10,
-    logaddexp,
-    logical_and,
-    logical_not,
-    logical_or,
-    logical_xor,
-    maximum,
-    minimum,
-    multiply,
-    negative,
-    nextafter,
-    not_equal,
-    positive,
-    pow,
-    real,
-    reciprocal,
-    relu,
-    remainder,
-    round,
-    rsqrt,
-    sigmoid,
-    sign,
-    signbit,
-    silu,
-    sin,
-    sinh,
-    softplus,
-    sqrt,
-    square,
-    subtract,
-    tan,
-    tanh,
-    trunc,
-    where,
-)
-from ._ops.gather import scatter, scatter_add, take, take_along_axis
-from ._ops.linalg import matmul, matmul_streamed, matrix_transpose, tensordot, vecdot
+from ._ops.elementwise import clip, conj, positive, real
+from ._ops.linalg import matmul_streamed, matrix_transpose, tensordot, vecdot
 from ._ops.manipulation import (
     broadcast_arrays,
-    broadcast_to,
     concat,
     expand_dims,
     flip,
     moveaxis,
     pad,
-    permute_dims,
     repeat,
     reshape,
     roll,
@@ -145,22 +68,8 @@ from ._ops.manipulation import (
     tile,
     unstack,
 )
-from ._ops.searching import argmax, argmin, argsort, searchsorted, sort
-from ._ops.statistics import (
-    all,
-    any,
-    count_nonzero,
-    cumulative_prod,
-    cumulative_sum,
-    diff,
-    max,
-    mean,
-    min,
-    prod,
-    std,
-    sum,
-    var,
-)
+from ._ops.searching import argsort, searchsorted, sort, take
+from ._ops.statistics import count_nonzero, cumulative_prod, cumulative_sum, diff, prod, sum
 from ._runtime.device import devices, eval, open_device, synchronize, wgsl
 from ._runtime.kernel import Kernel, kernel
 from ._runtime.profile import Profile, ProfileEntry, ProfileTotals, profile
@@ -176,16 +85,7 @@ from ._runtime.settings import (
     stats,
 )
 from ._tensor import methods as _methods  # noqa: F401 (it gives Tensor its methods)
-from ._tensor.dtypes import (
-    astype,
-    can_cast,
-    dequantize,
-    finfo,
-    iinfo,
-    isdtype,
-    quantize,
-    result_type,
-)
+from ._tensor.dtypes import astype, can_cast, finfo, iinfo, isdtype, quantize, result_type
 from ._tensor.host import asarray, from_bytes, from_dlpack, to_bytes
 from ._tensor.info import __array_namespace_info__
 from ._transforms.compile import compile
@@ -198,30 +98,21 @@ newaxis = None
 
 __all__ = [
     "DType", "Device", "FileInfo", "FileTensor", "Kernel", "Profile", "ProfileEntry",
-    "ProfileTotals", "Tensor", "Variable", "__array_namespace_info__", "abs", "acos", "acosh",
-    "add", "all", "any", "arange", "argmax", "argmin", "argsort", "asarray", "asin", "asinh",
-    "astype", "atan", "atan2", "atanh", "bfloat16", "bitwise_and", "bitwise_invert",
-    "bitwise_left_shift", "bitwise_or", "bitwise_right_shift", "bitwise_xor", "bool",
-    "broadcast_arrays", "broadcast_to", "can_cast", "ceil", "clear_pipeline_cache", "clear_pool",
-    "clip", "compile", "concat", "conj", "copysign", "cos", "cosh", "count_nonzero",
-    "cumulative_prod", "cumulative_sum", "custom_vjp", "dequantize", "devices", "diff", "divide",
-    "e", "empty", "empty_like", "equal", "erf", "eval", "exp", "expand_dims", "expm1", "eye",
-    "finfo", "flip", "float16", "float32", "floor", "floor_divide", "from_bytes", "from_dlpack",
-    "full", "full_like", "gelu", "gelu_tanh", "grad", "greater", "greater_equal", "hypot", "iinfo",
-    "inf", "inspect_file", "int32", "isdtype", "isfinite", "isinf", "isnan", "kernel", "less",
-    "less_equal", "linspace", "load", "load_checkpoint", "log", "log1p", "log2", "log10",
-    "logaddexp", "logical_and", "logical_not", "logical_or", "logical_xor", "matmul",
-    "matmul_streamed", "matrix_transpose", "max", "maximum", "mean", "meshgrid", "min", "minimum",
-    "moveaxis", "multiply", "nan", "negative", "newaxis", "nextafter", "nn", "nonzero", "not_equal",
-    "ones", "ones_like", "open_device", "optim", "pad", "permute_dims", "pi", "positive", "pow",
-    "prod", "profile", "q2_k", "q3_k", "q4_0", "q4_1", "q4_k", "q5_0", "q5_1", "q5_k", "q6_k",
-    "q8_0", "quantize", "random", "real", "reciprocal", "relu", "remainder", "repeat",
-    "reset_stats", "reshape", "result_type", "roll", "round", "rsqrt", "save", "save_checkpoint",
-    "scatter", "scatter_add", "searchsorted", "set_fusion", "set_int8_activations",
-    "set_memory_budget", "set_pipeline_cache_size", "set_pool_bytes", "sigmoid", "sign", "signbit",
-    "silu", "sin", "sinh", "softplus", "sort", "sqrt", "square", "squeeze", "stack", "stats", "std",
-    "stop_gradient", "subtract", "sum", "synchronize", "take", "take_along_axis", "tan", "tanh",
-    "tensordot", "tile", "to_bytes", "tril", "triu", "trunc", "tuning", "uint8", "uint32",
-    "unique_all", "unique_counts", "unique_inverse", "unique_values", "unstack", "value_and_grad",
-    "var", "vecdot", "vjp", "wgsl", "where", "zeros", "zeros_like",
+    "ProfileTotals", "Tensor", "Variable", "__array_namespace_info__", "arange", "argsort",
+    "asarray", "astype", "bfloat16", "bool", "broadcast_arrays", "can_cast", "clear_pipeline_cache",
+    "clear_pool", "clip", "compile", "concat", "conj", "count_nonzero", "cumulative_prod",
+    "cumulative_sum", "custom_vjp", "devices", "diff", "e", "empty", "empty_like", "eval",
+    "expand_dims", "eye", "finfo", "flip", "float16", "float32", "from_bytes", "from_dlpack",
+    "full", "full_like", "grad", "iinfo", "inf", "inspect_file", "int32", "isdtype", "kernel",
+    "linspace", "load", "load_checkpoint", "matmul_streamed", "matrix_transpose", "meshgrid",
+    "moveaxis", "nan", "newaxis", "nn", "nonzero", "ones", "ones_like", "open_device", "optim",
+    "pad", "pi", "positive", "prod", "profile", "q2_k", "q3_k", "q4_0", "q4_1", "q4_k", "q5_0",
+    "q5_1", "q5_k", "q6_k", "q8_0", "quantize", "random", "real", "repeat", "reset_stats",
+    "reshape", "result_type", "roll", "save", "save_checkpoint", "searchsorted", "set_fusion",
+    "set_int8_activations", "set_memory_budget", "set_pipeline_cache_size", "set_pool_bytes",
+    "sort", "squeeze", "stack", "stats", "stop_gradient", "sum", "synchronize", "take", "tensordot",
+    "tile", "to_bytes", "tril", "triu", "tuning", "uint8", "uint32", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values", "unstack", "value_and_grad", "vecdot", "vjp", "wgsl",
+    "zeros", "zeros_like",
 ]  # fmt: skip
+__all__ += _generated_ops.__all__

@@ -51,8 +51,8 @@ def _stretch(unit: Tensor, low: float, high: float) -> Tensor:
 def _stretch_tensors(unit: Tensor, low: Tensor, high: Tensor) -> Tensor:
     values = unit * (high - low) + low
     fixed_low, fixed_high = _core.stop_gradient(low), _core.stop_gradient(high)
-    last = high - (fixed_high - apply("nextafter", fixed_high, fixed_low))
-    return apply("where", apply("where", low < high, values < high, values > high), values, last)
+    last = high - (fixed_high - _core.nextafter(fixed_high, fixed_low))
+    return _core.where(_core.where(low < high, values < high, values > high), values, last)
 
 
 class Generator:
@@ -103,7 +103,7 @@ class Generator:
 @dataclass
 class _Defaults:
     seed: int | None = None
-    # A generator would keep its device open, so the device has the state, and this only the view.
+    # Weak, as a Generator would keep its device open. The device itself owns the state.
     views: "weakref.WeakKeyDictionary[Device, weakref.ref[Generator]]" = field(
         default_factory=weakref.WeakKeyDictionary
     )

@@ -42,6 +42,22 @@ export const INTEGERS = listOf("a list of integers", INTEGER);
 export const FLOAT32_ARRAY = kind("a Float32Array", (value) => tagOf(value) === "Float32Array");
 export const BYTES = kind("a typed array or a DataView", ArrayBuffer.isView);
 
+/** One axis or several; left out, all of them. */
+export type Axes = number | readonly number[];
+export const AXES = either(INTEGER, INTEGERS);
+
+/** Height and width, or one number for both. */
+export type Pair = number | readonly [number, number];
+export const PAIR = either(INTEGER, listOf("[height, width]", INTEGER, 2, 2));
+
+/** A slice's start or stop, which null leaves out. */
+export type Bound = number | null | undefined;
+export const BOUND = either(INTEGER, oneOf(null));
+
+/** A reduction takes a boolean in place of its options, as `keepDims`. */
+export const orKeepDims = <T extends { keepDims?: boolean }>(options: T | boolean) =>
+  (typeof options === "boolean" ? { keepDims: options } : options) as T;
+
 /** "Map", "Float32Array" and so on; "Object" for plain objects and the instances of most classes. */
 export const tagOf = (value: unknown) => Object.prototype.toString.call(value).slice(8, -1);
 

@@ -1,6 +1,6 @@
 /** One instance of the C library: its exports, its memory, and the bridges to JavaScript. */
 import { Driver } from "../driver/driver.js";
-import type { Verdict } from "../driver/buffer.js";
+import type { Validation } from "../driver/buffer.js";
 import { CoreError, VALUE } from "./error.js";
 import { Heap } from "./heap.js";
 import { compile, hostImports, wrapFunction } from "./wasm.js";
@@ -63,7 +63,7 @@ export class Core extends Heap {
     this.#freeSlots.push(pointer);
   }
 
-  /** Takes over a `tnw_future` and releases it. Rejects with a `CoreError`. `onEnd` hears at once. */
+  /** Takes over a `tnw_future` and releases it. Rejects with a `CoreError`. `onEnd` is called synchronously when it completes. */
   async awaitFuture(future: number, onEnd?: () => void): Promise<void> {
     const c = this.exports as Exports & FutureExports;
     const ticket = (this.#ticket = (this.#ticket + 1) | 0);
@@ -86,13 +86,13 @@ export class Core extends Heap {
   }
 
   /** The pipeline that was made last. */
-  get latestPipeline(): Verdict | undefined {
+  get latestPipeline(): Validation | undefined {
     return this.#driver.pipeline;
   }
 
   /** Resolves once the pending compiles are over, and the work so far is on the device's queue. */
-  settled(): Promise<void> {
-    return this.#driver.settled();
+  ready(): Promise<void> {
+    return this.#driver.ready();
   }
 
   /** Frees the device memory of the tensors that outlive their context. */

@@ -1,9 +1,11 @@
-const KINDS = ["value", "type", "index", "memory", "io", "format", "device", "unsupported", "interrupted"] as const;
+import { STATUS } from "../generated/abi.js";
+
+const KINDS = Object.keys(STATUS) as (keyof typeof STATUS)[];
 
 /** A failure in the C library or on the device. */
 export class CoreError extends Error {
   /** Later versions may add kinds. */
-  readonly kind: (typeof KINDS)[number];
+  readonly kind: keyof typeof STATUS;
 
   /** @internal */
   constructor(
@@ -12,15 +14,13 @@ export class CoreError extends Error {
     message: string,
   ) {
     super(message);
-    this.kind = KINDS[code - 1];
+    this.kind = KINDS.find((kind) => STATUS[kind] === code)!;
   }
 }
 
 CoreError.prototype.name = "CoreError";
 
-export const VALUE = 1;
-export const MEMORY = 4;
-export const DEVICE = 7;
+export const { value: VALUE, memory: MEMORY, device: DEVICE } = STATUS;
 
 export function messageOf(cause: unknown): string {
   return String((cause as { message?: unknown } | null)?.message ?? cause);

@@ -36,7 +36,7 @@ export class Heap {
     this.#view = new DataView(this.#u8.buffer);
   }
 
-  /** Throws rather than give NULL. */
+  /** Throws if there is no memory, where C would give NULL. */
   malloc(bytes: number): number {
     const pointer = bytes < 2 ** 31 ? this.#c.malloc(bytes || 1) : 0;
     if (!pointer) throw new CoreError(MEMORY, "out of host memory");

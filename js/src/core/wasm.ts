@@ -53,7 +53,7 @@ function adapterFor(signature: string): WebAssembly.Module {
   return new WebAssembly.Module(new Uint8Array(bytes.flat()));
 }
 
-/** A table takes only WebAssembly's own functions. */
+/** Wraps `f` as a WebAssembly function, since a function table takes no other kind. */
 export function wrapFunction(f: (...args: never[]) => unknown, signature: string): unknown {
   const module = adapters.get(signature) ?? adapterFor(signature);
   adapters.set(signature, module);

@@ -1,12 +1,12 @@
 /**
  * The commands of one submit. One bad command would spoil them all, so they are encoded only once
- * the device has answered for their pipelines, memory and bindings. Those that cannot run are dropped.
+ * the device has validated their pipelines, memory and bindings. Those that cannot run are dropped.
  */
-import { expect, faultOf, type Contents, type Verdict } from "./buffer.js";
+import { trackValidation, errorOf, type Contents, type Validation } from "./buffer.js";
 import { CoreError, VALUE } from "../core/error.js";
 import { WRITE, type Pipeline } from "./pipeline.js";
 
-export interface Bindings extends Verdict {
+export interface Bindings extends Validation {
   windows: { handle: number; offset: number; size: number }[];
   /** Made at its first use, inside that submit's error scopes. */
   group?: GPUBindGroup;
@@ -28,7 +28,7 @@ export interface Stamps {
 type Command = (encoder: GPUCommandEncoder) => void;
 
 export class Batch {
-  /** The answers that it waits for. */
+  /** The validations that must finish before it is encoded. */
   readonly waits = new Set<Promise<unknown>>();
   /** Why a command was dropped, if one was. */
   dropped: CoreError | undefined;
@@ -54,24 +54,24 @@ export class Batch {
     this.#pass = undefined;
   }
 
-  #await({ pending }: Verdict): void {
+  #await({ pending }: Validation): void {
     if (pending) this.waits.add(pending);
   }
 
-  /** Runs `command`, which writes `target`, unless that or a source is at fault. */
+  /** Runs `command`, which writes `target`, unless the target or a source has an error. */
   transfer(sources: Contents[], target: Contents, command: Command): void {
     const all = [...sources, target];
     for (const { allocation } of all) this.#await(allocation);
     this.add((encoder) => {
-      target.error = all.map(faultOf).find(Boolean);
+      target.error = all.map(errorOf).find(Boolean);
       if (!target.error) command(encoder);
     });
   }
 
   dispatch(dispatch: Dispatch, stamps: Stamps | undefined): void {
     const { pipeline, bindings, contents } = dispatch;
-    const unproven = pipeline.enough?.some((size, i) => size > (bindings.windows[i]?.size ?? 0));
-    if (unproven && !bindings.pending) void expect(bindings, this.#rehearse(dispatch));
+    const unchecked = pipeline.validSizes?.some((size, i) => size > (bindings.windows[i]?.size ?? 0));
+    if (unchecked && !bindings.pending) void trackValidation(bindings, this.#dryRun(dispatch));
     this.#await(pipeline);
     this.#await(bindings);
     for (const { allocation } of contents) this.#await(allocation);
@@ -90,14 +90,14 @@ export class Batch {
       };
     this.add((encoder) => {
       const pass = encoder.beginComputePass(descriptor);
-      for (const dispatch of dispatches) if (this.#admit(dispatch)) this.#encode(pass, dispatch);
+      for (const dispatch of dispatches) if (this.#canRun(dispatch)) this.#encode(pass, dispatch);
       pass.end();
     });
     return dispatches;
   }
 
   /** Encodes a user's kernel without submitting it, to learn whether its bindings are big enough. */
-  async #rehearse(dispatch: Dispatch): Promise<CoreError | undefined> {
+  async #dryRun(dispatch: Dispatch): Promise<CoreError | undefined> {
     const { pipeline, bindings, contents } = dispatch;
     const needs = [pipeline, ...contents.map((c) => c.allocation)];
     await Promise.all(needs.map((need) => need.pending));
@@ -111,13 +111,13 @@ export class Batch {
     const error = await this.device.popErrorScope().catch(() => null);
     const what = "kernel: a tensor, or the list of scalars, is smaller than its type in the shader";
     if (error) return new CoreError(VALUE, `${what}: ${error.message}`);
-    pipeline.enough = bindings.windows.map(({ size }, i) => Math.min(size, pipeline.enough![i]));
+    pipeline.validSizes = bindings.windows.map(({ size }, i) => Math.min(size, pipeline.validSizes![i]));
   }
 
   /** A dispatch that cannot run passes the reason on to what it would have written. */
-  #admit({ pipeline, bindings, contents }: Dispatch): boolean {
+  #canRun({ pipeline, bindings, contents }: Dispatch): boolean {
     let error = pipeline.error ?? bindings.error;
-    for (const each of contents) error ??= faultOf(each);
+    for (const each of contents) error ??= errorOf(each);
     if (!error) return true;
     for (const [i, each] of contents.entries()) if (pipeline.kinds[i] === WRITE) each.error = error;
     this.dropped = error;

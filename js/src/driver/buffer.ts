@@ -1,4 +1,4 @@
-/** Device memory, whose failures are learnt late and are passed on to whatever is made from it. */
+/** Device memory. WebGPU reports a failed allocation late, so its error passes to whatever is computed from it. */
 import { CoreError, DEVICE, MEMORY, messageOf, VALUE } from "../core/error.js";
 
 export const USAGE = {
@@ -9,17 +9,17 @@ export const USAGE = {
 };
 
 /** Something that the device has yet to accept or refuse. */
-export interface Verdict {
+export interface Validation {
   /** Never rejects, and is unset once the answer is in. */
   pending?: Promise<unknown> | undefined;
   error?: CoreError | undefined;
 }
 
-export interface Allocation extends Verdict {
+export interface Allocation extends Validation {
   buffer: GPUBuffer;
 }
 
-/** What an allocation holds, from one trip out of the pool to the next. */
+/** One use of an allocation: it gets new contents each time that it leaves the pool. */
 export interface Contents {
   allocation: Allocation;
   /** The caller's buffer, which may change as soon as the call into the library returns. */
@@ -28,13 +28,13 @@ export interface Contents {
   error?: CoreError | undefined;
 }
 
-export const faultOf = (contents: Contents) => contents.allocation.error ?? contents.error;
+export const errorOf = (contents: Contents) => contents.allocation.error ?? contents.error;
 
-/** Makes `verdict` pending until `answer` is in. */
-export function expect(verdict: Verdict, answer: Promise<CoreError | undefined>): Promise<unknown> {
-  return (verdict.pending = answer.then((error) => {
-    verdict.error = error;
-    verdict.pending = undefined;
+/** Makes `validation` pending until `answer` is in. */
+export function trackValidation(validation: Validation, answer: Promise<CoreError | undefined>): Promise<unknown> {
+  return (validation.pending = answer.then((error) => {
+    validation.error = error;
+    validation.pending = undefined;
   }));
 }
 
@@ -51,7 +51,7 @@ export function snapshot(device: GPUDevice, source: GPUBuffer, size: number): Al
     if (refusal) return new CoreError(MEMORY, `out of device memory: ${refusal.message}`);
     return fault ? new CoreError(VALUE, `the device refused to copy a buffer: ${fault.message}`) : undefined;
   }, lost);
-  void expect(allocation, answer);
+  void trackValidation(allocation, answer);
   return allocation;
 }
 

@@ -12,13 +12,13 @@ function refuse(cause: string): never {
   throw new CoreError(DEVICE, cause);
 }
 
-/** Firefox gives no names, and Dawn calls only SwiftShader a fallback. */
+/** Checks both the flag and the names: Firefox gives no names, and Dawn flags only SwiftShader. */
 export function isSoftware(info: Partial<GPUAdapterInfo> = {}): boolean {
   const names = [info.vendor, info.architecture, info.device, info.description].join(" ");
   return info.isFallbackAdapter || /swiftshader|llvmpipe|softpipe|\bsoftware\b|\bwarp\b|basic render/i.test(names);
 }
 
-/** Hardware before software, and then the core level before that of OpenGL ES and Direct3D 11. */
+/** Prefers hardware to software, and then the core feature level to the compatibility one. */
 async function requestAdapter(gpu: GPU, powerPreference?: GPUPowerPreference): Promise<GPUAdapter> {
   const request = (options: GPURequestAdapterOptions) => gpu.requestAdapter({ ...options, ...(powerPreference && { powerPreference }) })
     .catch((cause) => refuse(`no adapter: ${messageOf(cause)}`));
@@ -29,7 +29,7 @@ async function requestAdapter(gpu: GPU, powerPreference?: GPUPowerPreference): P
   return core ?? older ?? refuse("no adapter: WebGPU offers no GPU here");
 }
 
-/** With all of the adapter's limits: presets and caps narrow them in the core. */
+/** Requests all of the adapter's limits: presets and caps narrow them in the core. */
 export async function requestDevice(gpu: GPU | undefined, takesSoftware: boolean, power?: GPUPowerPreference): Promise<GPUDevice> {
   if (!gpu) refuse("no navigator.gpu: WebGPU needs a secure page, in a browser that has it");
   const adapter = await requestAdapter(gpu, power);

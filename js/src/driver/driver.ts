@@ -1,16 +1,19 @@
 /** The imports of src/gpu/driver/web/web.h. C knows a WebGPU object by a number. */
 import type { Heap } from "../core/heap.js";
+import { pack, unpack } from "../core/marshal.js";
+import * as abi from "../generated/abi.js";
 import { isSoftware } from "./device.js";
 import type { Bindings } from "./batch.js";
-import { faultOf, lost, USAGE, type Contents } from "./buffer.js";
+import { errorOf, lost, USAGE, type Contents } from "./buffer.js";
 import { CoreError } from "../core/error.js";
 import { Pipeline } from "./pipeline.js";
 import { MAP_READ, Queue } from "./queue.js";
 
-/** In the order of `twi_usage`. */
-const USAGES = [USAGE.storage, USAGE.uniform, USAGE.staging];
-const WINDOW_BYTES = 24;
-const NAME_BYTES = 256;
+const USAGES: Record<number, number> = {
+  [abi.USAGE.storage]: USAGE.storage,
+  [abi.USAGE.uniform]: USAGE.uniform,
+  [abi.USAGE.staging]: USAGE.staging,
+};
 
 interface Callbacks {
   twi_web_failure(driver: number, code: number, lasting: boolean): number;
@@ -32,7 +35,7 @@ export class Driver {
   /** By the address of the `twi_driver`. */
   readonly #queues = new Map<number, Queue>();
   readonly #compiling = new Set<Promise<unknown>>();
-  /** The latest to be made. */
+  /** The pipeline that was made last. */
   pipeline: Pipeline | undefined;
   #lastHandle = 0;
   #heap!: Heap;
@@ -47,7 +50,7 @@ export class Driver {
     this.#c = exports as unknown as Callbacks;
   }
 
-  async settled(): Promise<void> {
+  async ready(): Promise<void> {
     const queued = [...this.#queues.values()].flatMap((q) => [q.backlog, ...q.allocating]);
     await Promise.all([...this.#compiling, ...queued]);
   }
@@ -71,8 +74,8 @@ export class Driver {
 
   async bufferOf(handle: number): Promise<GPUBuffer> {
     const contents = this.#contents(handle);
-    await this.settled();
-    const error = faultOf(contents);
+    await this.ready();
+    const error = errorOf(contents);
     if (error) throw error;
     return contents.allocation.buffer;
   }
@@ -97,14 +100,14 @@ export class Driver {
     return Boolean(error);
   }
 
-  /** A staging buffer serves one transfer after another. */
+  /** The contents to copy into. A staging buffer is reused, so its last transfer's error is cleared. */
   #target(driver: number, handle: number): Contents {
     if (this.#buffer(handle).usage & MAP_READ) this.#renew(driver, handle);
     return this.#contents(handle);
   }
 
   #report(driver: number, error: CoreError, lasting: boolean): void {
-    this.#heap.writeString(error.message, this.#c.twi_web_failure(driver, error.code, lasting), 1024);
+    this.#heap.writeString(error.message, this.#c.twi_web_failure(driver, error.code, lasting), abi.ERROR_MESSAGE_BYTES);
   }
 
   #complete(driver: number, call: number, user: number, data?: ArrayBuffer | CoreError): void {
@@ -153,20 +156,20 @@ export class Driver {
     const info = (this.#device as Partial<GPUDevice>).adapterInfo;
     const model = [info?.vendor, info?.architecture, info?.device].join(" ").trim();
     const description = info?.description ?? "";
-    this.#heap.writeString(model || "WebGPU", name, NAME_BYTES);
-    this.#heap.writeString(description, about, NAME_BYTES);
-    new Float64Array(this.#heap.u8.buffer, facts).set([
-      limits.maxBufferSize,
-      limits.maxStorageBufferBindingSize,
-      limits.maxComputeWorkgroupsPerDimension,
-      Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
-      limits.maxComputeWorkgroupStorageSize,
-      limits.maxStorageBuffersPerShaderStage,
-      Number(features.has("shader-f16")),
-      Number(features.has("subgroups")),
-      Number(features.has("timestamp-query")),
-      Number(isSoftware(info)),
-    ]);
+    this.#heap.writeString(model || "WebGPU", name, abi.ADAPTER_NAME_BYTES);
+    this.#heap.writeString(description, about, abi.ADAPTER_DRIVER_BYTES);
+    this.#heap.u8.set(pack(abi.JS_FACTS, {
+      bufferBytes: limits.maxBufferSize,
+      bindingBytes: limits.maxStorageBufferBindingSize,
+      workgroups: limits.maxComputeWorkgroupsPerDimension,
+      invocations: Math.min(limits.maxComputeInvocationsPerWorkgroup, limits.maxComputeWorkgroupSizeX),
+      workgroupBytes: limits.maxComputeWorkgroupStorageSize,
+      storageBuffers: limits.maxStorageBuffersPerShaderStage,
+      f16: features.has("shader-f16"),
+      subgroups: features.has("subgroups"),
+      timestamps: features.has("timestamp-query"),
+      software: isSoftware(info),
+    }), facts);
     return true;
   }
 
@@ -217,12 +220,9 @@ export class Driver {
   }
 
   #createBindings(first: number, count: number): number {
-    const { view } = this.#heap;
     const windows = Array.from({ length: count }, (_, binding) => {
-      const at = first + binding * WINDOW_BYTES;
-      const offset = Number(view.getBigInt64(at + 8, true));
-      const size = Number(view.getBigInt64(at + 16, true));
-      return { handle: view.getInt32(at, true), offset, size };
+      const { buffer, offset, bytes } = unpack(this.#heap, abi.WINDOW, first + binding * abi.WINDOW.bytes);
+      return { handle: buffer, offset, size: bytes };
     });
     return this.#add({ windows } satisfies Bindings);
   }
@@ -323,7 +323,7 @@ function createQueries(device: GPUDevice, count: number): Queries {
   };
 }
 
-/** Weakly, or the caller's device would keep every instance that it ever served. */
+/** Holds the queue weakly, or a user's device would keep alive every context that was opened on it. */
 function watchForLoss(device: GPUDevice, queue: WeakRef<Queue>): void {
   void device.lost.then((info) => queue.deref()?.fail(lost(info)));
 }

@@ -1,11 +1,10 @@
-/** Compiling a shader without blocking, and saying where it is wrong. */
-import { expect, type Verdict } from "./buffer.js";
+/** Compiles a shader without blocking, and reports the line and column of an error. */
+import { BINDING_KIND, END_OF_HEAD } from "../generated/abi.js";
+import { trackValidation, type Validation } from "./buffer.js";
 import { CoreError, DEVICE, VALUE, messageOf } from "../core/error.js";
 
-/** In the order of `twi_binding_kind`. */
-const BINDING_TYPES = ["uniform", "read-only-storage", "storage"] as const;
-const PARAMS = 0;
-export const WRITE = 2;
+export const { params: PARAMS, read: READ, write: WRITE } = BINDING_KIND;
+const BINDING_TYPES: Record<number, GPUBufferBindingType> = { [PARAMS]: "uniform", [READ]: "read-only-storage", [WRITE]: "storage" };
 const COMPUTE_STAGE = 4;
 
 export interface Shader {
@@ -16,20 +15,20 @@ export interface Shader {
   trusted: boolean;
 }
 
-export class Pipeline implements Verdict {
+export class Pipeline implements Validation {
   readonly layout: GPUBindGroupLayout;
   readonly kinds: number[];
   readonly hasParams: boolean;
-  /** Afterwards one of `handle` and `error` is set. */
+  /** Once this resolves, either `handle` or `error` is set. */
   pending: Promise<unknown> | undefined;
   handle?: GPUComputePipeline;
   error?: CoreError;
   /** Sizes that are known to be enough for the bindings. A generated kernel needs no check. */
-  enough: number[] | undefined;
+  validSizes: number[] | undefined;
 
   constructor(device: GPUDevice, shader: Shader) {
     this.kinds = shader.kinds;
-    if (!shader.trusted) this.enough = shader.kinds.map(() => Infinity);
+    if (!shader.trusted) this.validSizes = shader.kinds.map(() => Infinity);
     device.pushErrorScope("validation");
     this.hasParams = shader.kinds.includes(PARAMS);
     this.layout = createLayout(device, shader.kinds);
@@ -44,7 +43,7 @@ export class Pipeline implements Verdict {
       (handle) => void (this.handle = handle),
       async (cause: unknown) => explain(module, shader, (await first) ?? cause),
     );
-    void expect(this, answer);
+    void trackValidation(this, answer);
   }
 }
 
@@ -54,7 +53,7 @@ function createLayout(device: GPUDevice, kinds: number[]): GPUBindGroupLayout {
       binding,
       visibility: COMPUTE_STAGE,
       buffer: {
-        type: BINDING_TYPES[kind] ?? "storage",
+        type: BINDING_TYPES[kind],
         hasDynamicOffset: kind === PARAMS,
       },
     })),
@@ -78,7 +77,7 @@ async function explain(
 function locate(found: GPUCompilationMessage, code: string): string {
   const { lineNum, linePos, message } = found;
   const lines = code.split("\n");
-  const before = lines.findIndex((line) => line.endsWith("// tnw_head")) + 1;
+  const before = lines.findIndex((line) => line.endsWith(END_OF_HEAD.trim())) + 1;
   if (!lineNum) return message;
   if (lineNum <= before) return `in the lists of names, or a directive: ${message}`;
   const place = `line ${lineNum - before}, column ${linePos}`;

@@ -1,10 +1,11 @@
 /**
- * One context's ordered line to the device. Work is held until what it needs is known to be good,
- * so a refused allocation or kernel fails only the results that rest on it. Any other error comes
- * too late to be traced: it fails the context, and no result passes an unchecked call.
+ * One context's queue of work for the device. Work is held until the device has accepted the buffers
+ * and pipelines that it needs, so a refused one fails only the results that depend on it. Any other
+ * error cannot be traced to its cause, so it fails the context. No result is delivered before all
+ * earlier calls are known to have succeeded.
  */
 import { Batch, type Stamps } from "./batch.js";
-import { expect, faultOf, lost, snapshot, USAGE, type Allocation, type Contents, type Verdict } from "./buffer.js";
+import { trackValidation, errorOf, lost, snapshot, USAGE, type Allocation, type Contents, type Validation } from "./buffer.js";
 import { CoreError, DEVICE, MEMORY, messageOf } from "../core/error.js";
 
 export const MAP_READ = 1;
@@ -34,15 +35,15 @@ export class Queue {
   #onFailure: ((error: CoreError) => void) | undefined;
   readonly #waiters: Waiter[] = [];
   readonly #probes: GPUBuffer[] = [];
-  /** The allocations that the device has yet to answer for. */
+  /** The allocations that the device has neither accepted nor refused yet. */
   readonly allocating = new Set<Promise<unknown>>();
-  /** A failure that no promise has told of yet. */
-  #untold: CoreError | undefined;
+  /** A failure that no promise has rejected with yet. */
+  #unreported: CoreError | undefined;
   /** How many submits have had work dropped. */
   failures = 0;
   #submits = 0;
   /** Pending until the latest whole round has run. */
-  #round: Verdict | undefined;
+  #round: Validation | undefined;
 
   constructor(
     readonly device: GPUDevice,
@@ -87,10 +88,10 @@ export class Queue {
     this.device.pushErrorScope("out-of-memory");
     const allocation: Allocation = { buffer: this.device.createBuffer({ size, usage }) };
     const errors = Promise.all([this.#pop(MEMORY), this.#pop(DEVICE)]);
-    const answered = expect(allocation, errors.then(([memory, other]) => memory ?? other)).then(() => {
+    const answered = trackValidation(allocation, errors.then(([memory, other]) => memory ?? other)).then(() => {
       this.allocating.delete(answered);
       if (!allocation.error) return;
-      this.#untold = allocation.error;
+      this.#unreported = allocation.error;
       if (this.#onFailure) onRefusal();
     });
     this.allocating.add(answered);
@@ -116,7 +117,7 @@ export class Queue {
     } catch (cause) {
       const code = cause instanceof CoreError ? cause.code : DEVICE;
       const error = new CoreError(code, messageOf(cause));
-      // Failing calls back into C, which may be our caller. No later waiter can pass this.
+      // Fail later, since that calls into C, which may be our caller. Later reads wait for #checked.
       this.#checked = this.#checked.then(() => {
         this.fail(error);
       });
@@ -126,11 +127,11 @@ export class Queue {
   write({ allocation }: Contents, offset: number, data: Uint8Array<ArrayBuffer>): void {
     const kept = this.backlog ? data.slice() : data;
     this.enqueue(() => {
-      // To wait for the answer would mean a copy of the data. A refusal is told by the reads.
-      const doubtful = allocation.pending ?? allocation.error;
-      if (doubtful) this.device.pushErrorScope("validation");
+      // Waiting for the allocation would need a copy of the data, so write now. Reads report a refusal.
+      const mayFail = allocation.pending ?? allocation.error;
+      if (mayFail) this.device.pushErrorScope("validation");
       this.device.queue.writeBuffer(allocation.buffer, offset, kept);
-      if (doubtful) void this.#pop(DEVICE);
+      if (mayFail) void this.#pop(DEVICE);
     });
   }
 
@@ -142,7 +143,7 @@ export class Queue {
     this.enqueue(() => {
       try {
         if (!batch.empty) this.guard(batch.submit.bind(batch));
-        this.#untold ??= batch.dropped;
+        this.#unreported ??= batch.dropped;
         if (batch.dropped) this.failures++;
       } finally {
         for (const object of batch.garbage) object.destroy();
@@ -163,7 +164,7 @@ export class Queue {
   #endRound(next: Batch): void {
     if (this.#round?.pending) next.waits.add(this.#round.pending);
     const done = new Promise((resolve) => this.enqueue(() => resolve(this.device.queue.onSubmittedWorkDone())));
-    void expect((this.#round = {}), done.then(ignore, ignore));
+    void trackValidation((this.#round = {}), done.then(ignore, ignore));
   }
 
   /** Frees device memory once no recorded work needs it, without waiting for the collector. */
@@ -177,13 +178,13 @@ export class Queue {
     this.#waiters.push(waiter);
     this.enqueue(() => {
       if (!this.#waiters.includes(waiter)) return;
-      waiter.error = faultOf(staging);
-      if (waiter.error) this.#untold = undefined;
+      waiter.error = errorOf(staging);
+      if (waiter.error) this.#unreported = undefined;
       void this.#map(waiter);
     });
   }
 
-  /** By a mapping, as `onSubmittedWorkDone` also resolves on a lost device. */
+  /** Waits by mapping a buffer, since `onSubmittedWorkDone` also resolves on a lost device. */
   whenIdle(receive: Receiver): void {
     const probe = this.#probes.pop() ?? this.device.createBuffer({ size: 4, usage: USAGE.staging });
     // A command, not a write: a write to an idle buffer may skip the queue.
@@ -191,11 +192,11 @@ export class Queue {
       encoder.clearBuffer(probe);
     });
     this.submit();
-    let untold: CoreError | undefined;
-    this.enqueue(() => ([untold, this.#untold] = [this.#untold, undefined]), [...this.allocating]);
+    let unreported: CoreError | undefined;
+    this.enqueue(() => ([unreported, this.#unreported] = [this.#unreported, undefined]), [...this.allocating]);
     this.download({ allocation: { buffer: probe } }, 4, (data) => {
       this.#probes.push(probe);
-      receive(data && (untold ?? data));
+      receive(data && (unreported ?? data));
     });
   }
 
@@ -218,7 +219,7 @@ export class Queue {
     }
   }
 
-  /** Copies, since the receiver may use the buffer again before it returns. */
+  /** Copies the mapped bytes, since the receiver may use the buffer again before it returns. */
   #take({ staging, bytes }: Waiter): ArrayBuffer | undefined {
     try {
       const data = staging.getMappedRange(0, bytes).slice(0);
@@ -231,7 +232,7 @@ export class Queue {
     }
   }
 
-  /** Gives up the newest wait, which is that of a call that wants to block. */
+  /** Cancels the newest wait. C calls this when it would have to block, which a browser cannot do. */
   abandon(): void {
     const waiter = this.#waiters.pop();
     waiter?.staging.unmap();

@@ -91,7 +91,8 @@ async function loadOne(from: FileSource, options: LoadOptions, namesIn?: NamesIn
   try {
     let { names } = options;
     const inspect = namesIn && ((file: number) => (names = namesIn(file)));
-    // Another origin hides Content-Encoding. A header that does not fit the size is the sign of it.
+    // A cross-origin response hides its Content-Encoding, so its size may be the compressed one.
+    // If the header does not fit that size, measure the file and try again.
     const info = await readHeader(context, source, inspect).catch(async (error) => {
       if (!source.sizeIsClaimed) throw error;
       return readHeader(context, (source = await source.measured()), inspect);

@@ -1,4 +1,6 @@
 // A file's header, parsed by the core and copied out of it.
+import { unpack } from "../core/marshal.js";
+import { FILE_TENSOR, METADATA, METADATA_KIND } from "../generated/abi.js";
 import type { Context } from "../runtime/context.js";
 import { CoreError } from "../core/core.js";
 import type { Source } from "./source.js";
@@ -30,8 +32,6 @@ export interface Entry extends FileTensor {
 
 type Header = Omit<FileInfo, "entries"> & { entries: Entry[] };
 
-const enum Kind { Integer = 1, Float, Bool, String }
-
 /** Opens a file from its first bytes, for the time of `use`. */
 export function withFile<T>(context: Context, head: Uint8Array, size: number, use: (file: number) => T): T {
   const data = context.core.allocBytes(head);
@@ -45,33 +45,23 @@ export function withFile<T>(context: Context, head: Uint8Array, size: number, us
 }
 
 function readEntry(context: Context, at: number): Entry {
-  const { view } = context.core;
-  const word = (offset: number) => view.getUint32(at + offset, true);
-  const wide = (address: number) => Number(view.getBigUint64(address, true));
-  return {
-    name: context.text(word(0)),
-    type: context.text(word(4)),
-    code: word(8),
-    shape: Array.from({ length: word(12) }, (_, axis) => wide(word(16) + 8 * axis)),
-    offset: wide(at + 24),
-    bytes: wide(at + 32),
-    reordered: view.getUint16(at + 40) !== 0,
-  };
+  const { name, type, dtype, rank, shape, offset, bytes, columnMajor, bigEndian } = unpack(context.core, FILE_TENSOR, at);
+  const sizes = Array.from(new BigInt64Array(context.core.u8.buffer, shape, rank), Number);
+  return { name, type, code: dtype, shape: sizes, offset, bytes, reordered: columnMajor || bigEndian };
 }
 
 // A token may start with a byte order mark, or hold NULs.
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
 
-function readItem(context: Context, entry: number, index: bigint, out: number): MetadataItem {
+function readItem(context: Context, entry: number, kind: number, index: bigint, out: number): MetadataItem {
   const { view, u8 } = context.core;
-  const kind: Kind = view.getUint32(entry + 8, true);
-  if (kind === Kind.String) {
+  if (kind === METADATA_KIND.string) {
     const start = context.call("metadata_string", entry, index, out);
     return decoder.decode(u8.subarray(start, start + view.getUint32(out, true)));
   }
   if (!context.call("metadata_number", entry, index, out)) return null;
   const value = view.getFloat64(out, true);
-  if (kind === Kind.Bool) return value !== 0;
+  if (kind === METADATA_KIND.bool) return value !== 0;
   const isWide = !Number.isSafeInteger(value) && context.call("metadata_integer", entry, index, out);
   return isWide ? view.getBigInt64(out, true) : value;
 }
@@ -79,11 +69,10 @@ function readItem(context: Context, entry: number, index: bigint, out: number): 
 function readMetadata(context: Context, file: number): FileInfo["metadata"] {
   const out = context.core.malloc(8);
   const pairs = Array.from({ length: context.call("file_metadata_count", file) }, (_, i) => {
-    const { view } = context.core;
     const entry = context.call("file_metadata_at", file, i);
-    const length = Number(view.getBigInt64(entry + 16, true));
-    const items = Array.from({ length }, (_, k) => readItem(context, entry, BigInt(k), out));
-    return [context.text(view.getUint32(entry, true)), view.getUint8(entry + 12) ? items : items[0]] as const;
+    const { key, kind, isArray, count } = unpack(context.core, METADATA, entry);
+    const items = Array.from({ length: count }, (_, k) => readItem(context, entry, kind, BigInt(k), out));
+    return [key, isArray ? items : items[0]] as const;
   });
   context.core.free(out);
   return Object.fromEntries(pairs);

@@ -1,19 +1,20 @@
 // Tensors to the bytes of a file.
 import { ANYTHING, checkArgument, checked, kind, RECORD, STRING } from "../core/arguments.js";
-import { current, type Context } from "../runtime/context.js";
+import { SAVE_OPTIONS } from "../generated/abi.js";
+import { current, type Argument, type Context } from "../runtime/context.js";
 import { VALUE as BAD_VALUE } from "../core/error.js";
+import { dtypeCode } from "../tensor/dtype.js";
 import { join } from "./source.js";
-import { pointers } from "../core/marshal.js";
+import { pack, pointers } from "../core/marshal.js";
 import { cast } from "../ops/ops.js";
 import { scope } from "../tensor/resource.js";
 import { VALUE, withHandles, type Value } from "../tensor/tensor.js";
 import { named, type Tree } from "../tensor/tree.js";
 
-const WIDTHS: Record<string, number> = { f16: 2, bf16: 2, u8: 1, bool: 1 };
-const widthOf = (value: Value) => WIDTHS[value.dtype] ?? 4;
+const widthOf = ({ context, dtype }: Value) => Number(context.call("dtype_bytes", dtypeCode(dtype), 1n));
 
 /** Calls a C function whose last argument takes the size of the header that it gives. */
-function header(context: Context, name: string, ...args: (number | Uint32Array)[]): Uint8Array {
+function header(context: Context, name: string, ...args: Argument[]): Uint8Array {
   const { core } = context;
   const size = core.malloc(4);
   try {
@@ -60,7 +61,7 @@ export const saveSafetensors = checked("saveSafetensors", { tensors: ANYTHING, "
   const context = values[0]?.context ?? current();
   const lists = [[...byName.keys()], Object.keys(metadata), Object.values(metadata)];
   const head = withStrings(context, lists, ([names, keys, texts]) => {
-    const options = pointers([lists[1].length, keys, texts]); // a tnw_save_options
+    const options = pack(SAVE_OPTIONS, { metadataCount: lists[1].length, metadataKeys: keys, metadataValues: texts });
     return withHandles(values, (_, handles) =>
       header(context, "safetensors_header", context.handle, names, pointers(handles), handles.length, options), context);
   });

@@ -10,7 +10,7 @@ type LoadOne = (from: FileSource, options: LoadOptions) => Promise<Sized>;
 interface Shard {
   address: string;
   file: LoadedFile;
-  /** Among the shards, laid end to end. */
+  /** Its offset, with the shards laid end to end. */
   start: number;
   end: number;
 }
@@ -25,7 +25,7 @@ function placeOf({ format, metadata }: FileInfo): [place: number, count: number,
   return format === "gguf" && count > 1 ? [index + 1, count, tensors] : [1, 1, 0];
 }
 
-/** For a source that cannot lead to the other shards. */
+/** Throws if the file is one shard of several, for a source from which the others cannot be found. */
 export function refuseLoneShard(info: FileInfo): void {
   const [place, count] = placeOf(info);
   if (count === 1) return;

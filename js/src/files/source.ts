@@ -11,7 +11,7 @@ export const SOURCE = kind("a URL, a path, a Response, a Blob or bytes", (value)
 
 const PIECE = 4 << 20;
 
-/** A browser says only "network error". */
+/** Explains a broken download, for which a browser says only "network error". */
 function cutShort(cause: unknown): never {
   throw cause instanceof TypeError ? new RangeError("the file is cut short: its download failed", { cause }) : cause;
 }
@@ -27,7 +27,7 @@ export class Source {
     this.#reader = data instanceof Uint8Array ? undefined : data.getReader();
   }
 
-  /** The next `count` bytes, without passing them. */
+  /** The next `count` bytes, without advancing the position. */
   async peek(count: number): Promise<Uint8Array> {
     const chunks = [this.#held];
     let length = this.#held.length;
@@ -52,7 +52,7 @@ export class Source {
     }
   }
 
-  /** The same file, gathered to learn its true size. Nothing must have been passed yet. */
+  /** The same file, read whole into memory to learn its true size. The position must still be 0. */
   async measured(): Promise<Source> {
     const rest = new ReadableStream({
       start: (stream) => stream.enqueue(this.#held),

@@ -1,5 +1,6 @@
 // Making tensors.
 import { ANYTHING, BOOLEAN, BYTES, checked, either, fields, FINITE, INTEGERS, NUMBER, overflowsF32, show } from "../core/arguments.js";
+import * as calls from "../generated/calls.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
 import { DTYPE, dtypeCode, exact, hostCode, isIntegral, type DType, type TypedArray } from "../tensor/dtype.js";
 import { int64s } from "../core/marshal.js";
@@ -45,7 +46,7 @@ function refuseOverflow(caller: string, values: Items): void {
 
 const INTEGER_ARRAYS = { i32: Int32Array, u32: Uint32Array, u8: Uint8Array };
 
-/** On the host, as the device would wrap integers, or round them to f32 on the way. */
+/** Converts on the host, since a cast on the device would wrap integers, or round them to f32 first. */
 function converted(values: Items, dtype: DType): TypedArray {
   const array = dtype === "bool" ? Uint8Array : isIntegral(dtype) ? INTEGER_ARRAYS[dtype as "i32"] : Float32Array;
   if (dtype !== "bool" && values instanceof array) return values;
@@ -101,7 +102,7 @@ export const full = checked("full", { shape: INTEGERS, value: either(NUMBER, BOO
     const { context = current(), dtype = "f32" } = options;
     if (!options.dtype) refuseOverflow("full", [value]);
     const held = isIntegral(dtype) ? exact("full", Number(value), dtype) : overflowsF32(value) ? Math.fround(value) : value;
-    return adopt(context, context.call("full", context.handle, dtypeCode(dtype), int64s(shape), shape.length, held));
+    return calls.full(context, dtype, shape, held);
   });
 
 export const zeros = checked("zeros", { shape: INTEGERS, "options?": CREATE_OPTIONS },
@@ -116,5 +117,5 @@ export const arange = checked("arange", { start: FINITE, "stop?": FINITE, "step?
     const range = stop === undefined ? [0, start] : [start, stop];
     if (isIntegral(dtype) && ![range[0], step].every(Number.isInteger))
       throw new RangeError(`arange: ${dtype} cannot count from ${range[0]} by ${step}; use whole numbers, or a float dtype`);
-    return adopt(context, context.call("arange", context.handle, dtypeCode(dtype), ...range, step));
+    return calls.arange(context, dtype, range[0], range[1], step);
   });

@@ -1,10 +1,10 @@
 // Streams of random numbers.
 import { checked, checker, checkMethods, fields, FINITE, instanceOf, INTEGER, INTEGERS, kind } from "../core/arguments.js";
+import * as calls from "../generated/calls.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
 import { zeros, type Shape } from "./create.js";
-import { int64, int64s } from "../core/marshal.js";
 import { scope } from "../tensor/resource.js";
-import { adopt, OPERAND, unobserved, type Operand, type Tensor } from "../tensor/tensor.js";
+import { OPERAND, unobserved, type Operand, type Tensor } from "../tensor/tensor.js";
 import { Variable } from "../tensor/variable.js";
 
 /** @internal */
@@ -27,10 +27,6 @@ function below(value: number): number {
   if (float[0] === 0) return -(2 ** -126); // A GPU may flush anything nearer to zero.
   new Int32Array(float.buffer)[0] -= Math.sign(value);
   return float[0];
-}
-
-function draw({ context, handle }: Variable, name: string, shape: Shape, ...rest: bigint[]): Tensor {
-  return adopt(context, context.call(`random_${name}`, handle, int64s(shape), shape.length, ...rest));
 }
 
 /** A stream of numbers. A compiled function draws fresh ones at each call. */
@@ -59,7 +55,7 @@ export class Generator implements Disposable {
     if (low > high) throw new RangeError(`uniform: low is ${low}, above high, which is ${high}`);
     const last = Math.max(below(high), low); // Rounding could reach `high`.
     return scope(() => {
-      const unit = draw(this.state, "uniform", shape);
+      const unit = calls.randomUniform(this.state, shape);
       if (low === 0 && high === 1) return unit;
       const fits = Number.isFinite(Math.fround(high - low));
       return (fits ? unit.mul(high - low).add(low) : unit.mul((high - low) / 2).add(low / 2).mul(2)).minimum(last);
@@ -69,17 +65,17 @@ export class Generator implements Disposable {
   normal(shape: Shape, { mean = 0, std = 1 }: { mean?: Operand; std?: Operand } = {}): Tensor {
     return scope(() => {
       zeros(shape, { context: this.state.context }).mul(std).add(mean); // If this is refused, nothing has been drawn.
-      return draw(this.state, "normal", shape).mul(std).add(mean);
+      return calls.randomNormal(this.state, shape).mul(std).add(mean);
     });
   }
 
   /** i32 from `low` up to but without `high`. */
   integers(shape: Shape, low: number, high: number): Tensor {
-    return draw(this.state, "integers", shape, int64(low), int64(high));
+    return calls.randomIntegers(this.state, shape, low, high);
   }
 
   bits(shape: Shape): Tensor {
-    return draw(this.state, "bits", shape);
+    return calls.randomBits(this.state, shape);
   }
 
   dispose(): void {

@@ -1,23 +1,25 @@
 // A device, with its settings and counters, and the way into its core.
 import { BOOLEAN, checked, checkMethods, COUNT, COUNT32, fields, instanceOf } from "../core/arguments.js";
 import { CoreError, type Core } from "../core/core.js";
+import * as abi from "../generated/abi.js";
 import type { Limits } from "./init.js";
-import { int64 } from "../core/marshal.js";
+import { int64, unpack } from "../core/marshal.js";
 
-const STATS = [
-  "dispatches", "submits", "compiles", "cacheHits", "cacheMisses", "tuningTrials", "allocations", "poolReuses",
-  "bytesUploaded", "bytesDownloaded", "bytesLive", "bytesPeak", "cachedPipelines", "pooledBuffers", "tunedEntries",
-  "memoryBudget",
-] as const;
-export type Stats = Record<(typeof STATS)[number], number>;
+export type Stats = abi.Stats;
 
-const KINDS = ["discrete", "integrated", "other", "software", "cpu"] as const;
+const KINDS = {
+  [abi.DEVICE_KIND.discrete_gpu]: "discrete",
+  [abi.DEVICE_KIND.integrated_gpu]: "integrated",
+  [abi.DEVICE_KIND.other_gpu]: "other",
+  [abi.DEVICE_KIND.software_gpu]: "software",
+  [abi.DEVICE_KIND.cpu]: "cpu",
+} as const;
 
 export interface DeviceInfo {
   name: string;
   driver: string;
   api: string;
-  kind: (typeof KINDS)[number];
+  kind: (typeof KINDS)[keyof typeof KINDS];
   /** Those in force. */
   limits: Limits;
   features: { f16: boolean; subgroups: boolean; timestamps: boolean };
@@ -49,7 +51,7 @@ export class Context implements Disposable {
   inCoreScope = false;
   /** @internal Set by `tuning.setOnFirstUse`. It is shown what is about to be evaluated, and never rejects. */
   tuneFirst: ((handles: number[]) => Promise<void> | undefined) | undefined;
-  /** @internal The one setting that changes results. */
+  /** @internal Kept here because it changes results, so recordings are keyed by it. */
   int8Activations = false;
   /**
    * @internal Frees the resources that were forgotten. A registry holds what it is to call, so one
@@ -130,9 +132,7 @@ export class Context implements Disposable {
   }
 
   stats(): Stats {
-    const at = this.call("context_stats", this.handle);
-    const entries = STATS.map((name, i) => [name, Number(this.core.view.getBigUint64(at + 8 * i, true))]);
-    return Object.fromEntries(entries);
+    return unpack(this.core, abi.STATS, this.call("context_stats", this.handle));
   }
 
   resetStats(): void {
@@ -180,15 +180,14 @@ const SETTINGS = fields({ fusion: BOOLEAN, int8Activations: BOOLEAN, pipelineCac
 checkMethods(Context, { synchronize: {}, stats: {}, resetStats: {}, configure: { settings: SETTINGS }, clearPool: {}, clearPipelineCache: {} });
 
 function readInfo(core: Core, at: number): DeviceInfo {
-  const u32 = (offset: number) => core.view.getUint32(at + offset, true);
-  const u64 = (offset: number) => Number(core.view.getBigUint64(at + offset, true));
-  const [name, driver, api] = [0, 4, 8].map((offset) => core.readString(u32(offset)));
-  const [f16, subgroups, timestamps] = [56, 57, 58].map((offset) => core.u8[at + offset] !== 0);
-  const limits = {
-    maxBufferBytes: u64(24), maxBindingBytes: u64(32), maxWorkgroups: u32(40),
-    maxInvocations: u32(44), maxWorkgroupBytes: u32(48), maxStorageBuffers: u32(52),
+  const info = unpack(core, abi.DEVICE_INFO, at);
+  const { name, driver, api, maxBufferBytes, maxBindingBytes, maxWorkgroups, maxInvocations, maxWorkgroupBytes, maxStorageBuffers } = info;
+  return {
+    name, driver, api,
+    kind: KINDS[info.kind as keyof typeof KINDS],
+    limits: { maxBufferBytes, maxBindingBytes, maxWorkgroups, maxInvocations, maxWorkgroupBytes, maxStorageBuffers },
+    features: { f16: info.hasF16, subgroups: info.hasSubgroups, timestamps: info.hasTimestamps },
   };
-  return { name, driver, api, kind: KINDS[u32(12)], limits, features: { f16, subgroups, timestamps } };
 }
 
 let active: Context | undefined;

@@ -1,10 +1,11 @@
 // Opening a context.
 import { checked, COUNT, COUNT32, either, fields, kind, OBJECT, oneOf, STRING, tagOf } from "../core/arguments.js";
+import * as abi from "../generated/abi.js";
 import { Context, use } from "./context.js";
 import { loadCore, type Core } from "../core/core.js";
 import { requestDevice } from "../driver/device.js";
 import { messageOf } from "../core/error.js";
-import { struct } from "../core/marshal.js";
+import { pack, POINTER_BYTES } from "../core/marshal.js";
 
 export interface Limits {
   maxBufferBytes: number;
@@ -57,13 +58,9 @@ async function findDevice(options: InitOptions): Promise<{ device?: GPUDevice; o
 }
 
 async function open(core: Core, device: string, { preset = "auto", limits = {} }: InitOptions): Promise<number> {
-  const caps = [
-    limits.maxBufferBytes, limits.maxBindingBytes, limits.maxWorkgroups,
-    limits.maxInvocations, limits.maxWorkgroupBytes, limits.maxStorageBuffers,
-  ].map((cap) => cap ?? 0);
   const names = [device, preset].map((name) => core.allocString(name));
-  const settings = core.allocBytes(struct("iilliiiiii", names[0], 0, ...caps, 1, names[1]));
-  const out = core.malloc(4);
+  const settings = core.allocBytes(pack(abi.OPTIONS, { ...limits, device: names[0], preset: names[1], threads: 1 }));
+  const out = core.malloc(POINTER_BYTES);
   await core.awaitFuture(core.exports.tnw_open_async(settings, out));
   const handle = core.view.getUint32(out, true);
   for (const pointer of [...names, settings, out]) core.free(pointer);

@@ -1,5 +1,6 @@
 // Custom WGSL, which takes its place in the lazy graph beside the ops.
 import { BOOLEAN, checked, checkMethods, F32, fields, INTEGERS, listOf, STRING } from "../core/arguments.js";
+import { KERNEL } from "../generated/abi.js";
 import { CONTEXT, current, type Context } from "./context.js";
 import { CoreError } from "../core/core.js";
 import { int64s, pointers } from "../core/marshal.js";
@@ -55,7 +56,7 @@ const compiling = new Map<string, Promise<Kernel>>();
 export const kernel = checked("kernel", { source: STRING, options: OPTIONS },
   async (source: string, options: KernelOptions): Promise<Kernel> => {
     const { context = current() } = options;
-    // The core's cache hides a second compile of the same text, so that waits for the first's outcome.
+    // A second compile of the same text hits the core's cache and would miss an error, so it waits for the first.
     const made = Promise.allSettled([compiling.get(source)]).then(() => compile(source, options, context));
     compiling.set(source, made);
     try {
@@ -67,7 +68,7 @@ export const kernel = checked("kernel", { source: STRING, options: OPTIONS },
 
 async function compile(source: string, options: KernelOptions, context: Context): Promise<Kernel> {
   const { outputs, inputs = "", scalars = "", entry } = options;
-  const flags = (options.writesAll ? 1 : 0) | (options.tuneWorkgroup ? 2 : 0);
+  const flags = (options.writesAll ? KERNEL.writes_all : 0) | (options.tuneWorkgroup ? KERNEL.tune_workgroup : 0);
   const args = [context.handle, outputs, inputs, scalars, source];
   const earlier = context.core.latestPipeline;
   const handle = entry ? context.call("kernel_from_wgsl", ...args, entry, flags) : context.call("kernel_from_body", ...args, flags);

@@ -1,18 +1,11 @@
 // The profiler: where a device's time goes, kernel by kernel. What cannot be measured is NaN.
 import { checked, FUNCTION } from "../core/arguments.js";
+import { unpack } from "../core/marshal.js";
+import * as abi from "../generated/abi.js";
 import { CONTEXT, current, type Context } from "./context.js";
 
-// The doubles that follow the count of calls in the C structs.
-const ENTRY = ["totalSeconds", "meanSeconds", "gbPerSecond", "gflopPerSecond", "peakShare", "launchSeconds"] as const;
-const TOTALS = ["wallSeconds", "deviceSeconds", "launchSeconds", "peakGbPerSecond", "peakGflopPerSecond"] as const;
-
-type Figures<Names extends readonly string[]> = Record<Names[number] | "calls", number>;
-
-export interface ProfileEntry extends Figures<typeof ENTRY> {
-  name: string;
-}
-
-export type ProfileTotals = Figures<typeof TOTALS>;
+export type ProfileEntry = abi.ProfileEntry;
+export type ProfileTotals = Omit<abi.ProfileSummary, "entryCount">;
 
 export interface Profile {
   totals: ProfileTotals;
@@ -24,21 +17,14 @@ export interface Profile {
   trace: string;
 }
 
-function readFigures<Names extends readonly string[]>(view: DataView, at: number, names: Names) {
-  const doubles = names.map((name, i) => [name, view.getFloat64(at + 16 + 8 * i, true)]);
-  return { calls: Number(view.getBigUint64(at + 8, true)), ...Object.fromEntries(doubles) } as Figures<Names>;
-}
-
 function readProfile(context: Context): Profile {
   const [report, trace] = ["report", "trace"].map((part) => context.text(context.call(`profile_${part}`, context.handle)));
-  const totals = context.call("profile_totals", context.handle);
-  if (!totals) throw new Error("profile: another was started before this one was read");
-  const { view } = context.core;
-  const entries = Array.from({ length: view.getInt32(totals, true) }, (_, i) => {
-    const at = context.call("profile_entry_at", context.handle, i);
-    return { name: context.text(view.getUint32(at, true)), ...readFigures(view, at, ENTRY) };
-  });
-  return { totals: readFigures(view, totals, TOTALS), entries, report, trace };
+  const summary = context.call("profile_totals", context.handle);
+  if (!summary) throw new Error("profile: another was started before this one was read");
+  const { entryCount, ...totals } = unpack(context.core, abi.PROFILE_SUMMARY, summary);
+  const entries = Array.from({ length: entryCount }, (_, i) =>
+    unpack(context.core, abi.PROFILE_ENTRY, context.call("profile_entry_at", context.handle, i)));
+  return { totals, entries, report, trace };
 }
 
 /** Times each kernel from now on. Ops are lazy: what counts is when they are evaluated. */

@@ -1,33 +1,20 @@
 // Tuning: timing the variants of each kernel on this device, and remembering the fastest.
 import { ANYTHING, BOOLEAN, checkArgument, checked, fields, FUNCTION, STRING } from "../core/arguments.js";
+import { TUNED, type Tuned } from "../generated/abi.js";
 import { CONTEXT, current, type Context } from "./context.js";
-import { pointers } from "../core/marshal.js";
+import { pointers, unpack } from "../core/marshal.js";
 import { VALUE, withHandles, type Tensor } from "../tensor/tensor.js";
 import { leaves, type Tree } from "../tensor/tree.js";
 
-export interface Result {
-  family: string;
-  /** The kernels that share the result. */
-  shapeClass: string;
-  variant: string;
-  seconds: number;
-  /** Of the variant that is used without tuning. */
-  startSeconds: number;
-  flopsPerSecond: number;
-  bytesPerSecond: number;
-}
+/** The fastest variant for the kernels of one `shapeClass`. `startSeconds` is the time without tuning. */
+export type Result = Tuned;
 
 /** Hears of each kernel that has a result. It may throw to stop, and must not use the context. */
 export type Progress = (done: number, total: number, result: Result) => void;
 
 export type Strategy = "naive" | "coalesced" | "tiled" | "workgroup" | "unrolled" | "best";
 
-function readResult(context: Context, at: number): Result {
-  const { view } = context.core;
-  const [family, shapeClass, variant] = [0, 4, 8].map((i) => context.text(view.getUint32(at + i, true)));
-  const [seconds, startSeconds, flopsPerSecond, bytesPerSecond] = [16, 24, 32, 40].map((i) => view.getFloat64(at + i, true));
-  return { family, shapeClass, variant, seconds, startSeconds, flopsPerSecond, bytesPerSecond };
-}
+const readResult = (context: Context, at: number): Result => unpack(context.core, TUNED, at);
 
 async function run(context: Context, onProgress: Progress | undefined, start: (callback: number) => number) {
   const thrown: unknown[] = []; // C cannot unwind.

@@ -1,17 +1,17 @@
 // Dtypes, and the typed arrays that hold them.
 import { oneOf } from "../core/arguments.js";
+import { DTYPE as ALL_CODES } from "../generated/abi.js";
 
-const CODES = {
-  f32: 1, f16: 2, bf16: 3, i32: 4, u32: 5, u8: 6, bool: 7,
-  q4_0: 32, q4_1: 33, q5_0: 34, q5_1: 35, q8_0: 36, q2_k: 37, q3_k: 38, q4_k: 39, q5_k: 40, q6_k: 41,
-};
+// The dtypes that only host data can have are taken out, which leaves those of tensors.
+const { no_dtype: NO_DTYPE, f64, i64, u64, i16, u16, i8, ...CODES } = ALL_CODES;
 export type DType = keyof typeof CODES;
 /** @internal */
 export const DTYPE = oneOf(...Object.keys(CODES));
 
 const HOST_CODES: Record<string, number> = {
-  Float32Array: 1, Float16Array: 2, Int32Array: 4, Uint32Array: 5, Uint8Array: 6, Uint8ClampedArray: 6,
-  Float64Array: 16, BigInt64Array: 17, BigUint64Array: 18, Int16Array: 19, Uint16Array: 20, Int8Array: 21,
+  Float32Array: CODES.f32, Float16Array: CODES.f16, Int32Array: CODES.i32, Uint32Array: CODES.u32,
+  Uint8Array: CODES.u8, Uint8ClampedArray: CODES.u8,
+  Float64Array: f64, BigInt64Array: i64, BigUint64Array: u64, Int16Array: i16, Uint16Array: u16, Int8Array: i8,
 };
 
 export type TypedArray =
@@ -33,8 +33,8 @@ export function dtypeCode(dtype: DType): number {
 export const dtypeName = (code: number) => (Object.keys(CODES) as DType[]).find((name) => CODES[name] === code)!;
 
 export function hostCode(data: TypedArray): number {
-  const code = HOST_CODES[data[Symbol.toStringTag]];
-  if (!code) throw new TypeError("expected a typed array");
+  const code = HOST_CODES[data[Symbol.toStringTag]] ?? NO_DTYPE;
+  if (code === NO_DTYPE) throw new TypeError("expected a typed array");
   return code;
 }
 

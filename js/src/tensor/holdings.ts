@@ -1,8 +1,8 @@
-// What a value keeps alive, as far as JavaScript lets one look.
+// Finds the objects that a scope's result refers to, so that the scope does not free them.
 import { tagOf } from "../core/arguments.js";
 import { copies } from "./tree.js";
 
-/** Those that hold no tensor which a scope could own, and those that are too large to search. */
+/** Objects that are not searched: they hold no tensor that a scope could own. */
 const isLeaf = (node: object) => ArrayBuffer.isView(node) || ["Tensor", "Variable", "Resource", "Context"].includes(tagOf(node));
 
 const hiding = new WeakMap<object, boolean>();
@@ -18,7 +18,7 @@ function hasPrivateFields(prototype: object | null): boolean {
   return hiding.get(prototype)!;
 }
 
-/** It runs no getter. */
+/** The values that an object holds, found without running its getters. */
 function childrenOf(node: object): unknown[] {
   if (Array.isArray(node)) return Object.values(node);
   const values = Reflect.ownKeys(node).map((key) => Object.getOwnPropertyDescriptor(node, key)?.value);

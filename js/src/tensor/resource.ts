@@ -1,4 +1,4 @@
-// Ownership of the core's objects: disposal, scopes, and finalisers as a net.
+// Ownership of the core's objects: disposal, scopes, and finalisers for what is never disposed.
 import { checked, FUNCTION, instanceOf } from "../core/arguments.js";
 import type { Context } from "../runtime/context.js";
 import { heldBy } from "./holdings.js";
@@ -10,7 +10,7 @@ const scopes: Set<Resource>[] = [];
 
 /** Something that holds memory of a context until it is disposed. */
 export class Resource implements Disposable {
-  /** @internal How many there have been. */
+  /** @internal How many resources have been made so far. */
   static made = 0;
   /** @internal */
   readonly serial = ++Resource.made;
@@ -53,7 +53,7 @@ export class Resource implements Disposable {
   }
 }
 
-// `x[0] = 1` would only add a property. An assignment that no class knows ends up here.
+// `x[0] = 1` would only add a property. This proxy at the end of the prototype chain refuses it.
 Object.setPrototypeOf(Resource.prototype, new Proxy({}, {
   set(target, key, value, receiver) {
     if (typeof key === "string" && /^-?\d/.test(key))
@@ -62,7 +62,7 @@ Object.setPrototypeOf(Resource.prototype, new Proxy({}, {
   },
 }));
 
-// Apart from the constructor, so that the closure cannot hold the resource alive.
+// Made outside the constructor, so that the closure cannot hold the resource alive.
 const releaser = (context: Context, name: string, handle: number) => () => {
   if (name) context.call(name, handle);
 };

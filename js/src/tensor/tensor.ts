@@ -1,6 +1,7 @@
 // Tensors, and the path that every op takes into the core.
 import { checkMethods, either, instanceOf, listOf, NUMBER, show } from "../core/arguments.js";
-import { current, type Argument, type Context } from "../runtime/context.js";
+import { POINTER_BYTES } from "../core/marshal.js";
+import { current, type Context } from "../runtime/context.js";
 import { CoreError } from "../core/core.js";
 import { ARRAYS, dtypeName, exact, type DType, type Elements } from "./dtype.js";
 import { keep, Resource, track } from "./resource.js";
@@ -22,7 +23,7 @@ export abstract class Value extends Resource {
     return `${name}(${this.dtype} [${this.shape.join(", ")}] on ${this.context.backend})`;
   }
 
-  /** @internal Operators would compute with that text. */
+  /** @internal Refuses operators such as +, which would otherwise work on the text of toString. */
   [Symbol.toPrimitive](hint: string): string {
     if (hint === "string") return this.toString();
     throw new TypeError(`${this} is not a number: use ops such as add and greater, or await its item(); to print it, use a template string`);
@@ -140,10 +141,10 @@ export function adopt(context: Context, handle: number): Tensor {
 /** The same for a call that fills an array of `count` results, and gives a status. */
 export function adoptAll(context: Context, count: number, call: (out: number) => number): Tensor[] {
   const { core } = context;
-  const out = core.allocBytes(new Uint8Array(4 * count));
+  const out = core.allocBytes(new Uint8Array(POINTER_BYTES * count));
   try {
     const code = call(out);
-    const handles = Array.from({ length: count }, (_, i) => core.view.getUint32(out + 4 * i, true));
+    const handles = Array.from({ length: count }, (_, i) => core.view.getUint32(out + POINTER_BYTES * i, true));
     if (!code) return handles.map((handle) => adopt(context, handle));
     const error = context.lastError(code);
     for (const handle of handles) relinquish(context, handle);
@@ -153,7 +154,7 @@ export function adoptAll(context: Context, count: number, call: (out: number) =>
   }
 }
 
-/** The one context of the operands. A handle means nothing in another's core. */
+/** The operands' context. They must share one, since each context has its own WASM instance. */
 export function contextOf(operands: readonly unknown[], context?: Context): Context {
   for (const operand of operands) {
     if (!(operand instanceof Value)) continue;
@@ -176,16 +177,16 @@ export function observingOperands<T>(observe: (operand: unknown) => void, body: 
   }
 }
 
-/** Tells the observer of state that is new, which ops may use without taking it as an operand. */
+/** Reports a new variable or optimiser to the observer, since ops can use it without it being an operand. */
 export const announce = (state: Resource) => observer?.(state);
 
-/** Runs `body` out of the observer's sight. */
+/** Runs `body` with no observer. */
 export const unobserved = <T>(body: () => T) => observingOperands(() => undefined, body);
 
 /** For the f32 tensors that a compiled function gets in place of numbers: how to ask for the number. */
 export const numbersBehind = new WeakMap<object, () => number>();
 
-/** Such a tensor is as good as its number among f32 tensors. With other dtypes only the number promotes rightly. */
+/** Replaces such tensors by their numbers if no other operand is f32, since only a number adopts another dtype. */
 export function withNumbers<T extends Operand | undefined>(operands: readonly T[]): readonly (T | number)[] {
   if (!operands.some((operand) => numbersBehind.has(operand as object))) return operands;
   const others = operands.filter((operand) => operand instanceof Value && !numbersBehind.has(operand)) as Value[];
@@ -193,7 +194,7 @@ export function withNumbers<T extends Operand | undefined>(operands: readonly T[
   return operands.map((operand) => numbersBehind.get(operand as object)?.() ?? operand);
 }
 
-/** What is to be written into `target`. A number must fit. */
+/** Checks a value that will be written into `target`: a number must fit in its dtype exactly. */
 export function storable(caller: string, target: Value, given: Operand): Operand {
   const [value] = withNumbers([given, target]);
   return typeof value === "number" ? exact(caller, value, target.dtype) : value;
@@ -220,9 +221,4 @@ export function withHandles<T>(
   } finally {
     for (const handle of handles) relinquish(context, handle);
   }
-}
-
-/** Calls a C function that takes tensors, then other arguments, and gives a tensor. */
-export function op(name: string, operands: readonly (Operand | undefined)[], ...rest: Argument[]): Tensor {
-  return withHandles(withNumbers(operands), (context, handles) => adopt(context, context.call(name, ...handles, ...rest)));
 }

@@ -1,5 +1,6 @@
 // Variables and an optimiser's state, to and from a safetensors file. The core decides on the names.
 import { ANYTHING, checkArgument, checked, instanceOf } from "../core/arguments.js";
+import { CHECKPOINT_KEY, CHECKPOINT_VERSION } from "../generated/abi.js";
 import { current, type Context } from "../runtime/context.js";
 import { VALUE as BAD_VALUE } from "../core/error.js";
 import { loadChosen } from "../files/files.js";
@@ -20,7 +21,7 @@ const stateOf = <T>(variables: Tree<T>, optimizer?: Optimizer) =>
 
 const contextFor = (state: Map<string, Value>) => [...state.values()][0]?.context ?? current();
 
-/** Gives `use` the core's checkpoint. It borrows the variables, so it must not outlast a turn. */
+/** Gives `use` the core's checkpoint. It borrows the variables, so it must not be kept across an await. */
 function withCheckpoint<T>(context: Context, state: Map<string, Variable>, use: (checkpoint: number) => T): T {
   const variables = [...state.values()];
   if (variables.some((v) => v.context !== context)) throw new RangeError("checkpoint: the variables belong to different contexts");
@@ -54,7 +55,7 @@ function save(context: Context, state: Map<string, Variable>): Promise<Uint8Arra
     const aliases = texts(context, checkpoint, "alias", state.size).flatMap((alias, i) => (alias ? [[alias, names[i]]] : []));
     const values = new Map(names.map((name, i) => [name, adopt(context, context.call("checkpoint_value", checkpoint, i))]));
     if (values.size < names.length) throw new RangeError("checkpoint: a variable is named like the optimizer's state");
-    return saveSafetensors(values, { "tenweft.checkpoint": "2", ...Object.fromEntries(aliases) });
+    return saveSafetensors(values, { [CHECKPOINT_KEY]: CHECKPOINT_VERSION, ...Object.fromEntries(aliases) });
   });
 }
 
@@ -70,7 +71,7 @@ export const saveCheckpoint = checked("saveCheckpoint", STATE, async (variables:
   }
 });
 
-/** An optimiser's `lr` needs no read, so it has to hear of a new one. */
+/** The learning rates among the loaded values. An optimiser caches its `lr`, which must be updated. */
 async function ratesIn(state: Map<string, Variable>, values: (Tensor | undefined)[]): Promise<[Optimizer, number][]> {
   const rates = [...state.values()].flatMap((v, i) => (v instanceof State && v.isRate ? [[v.owner, values[i]!] as const] : []));
   return Promise.all(rates.map(async ([owner, rate]): Promise<[Optimizer, number]> => [owner, Number((await rate.read())[0])]));

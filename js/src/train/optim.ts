@@ -1,7 +1,8 @@
 // Optimisers, with PyTorch's update rules.
 import { ANYTHING, BOOLEAN, checkArgument, checker, checkMethods, fields, FINITE, listOf } from "../core/arguments.js";
 import { withStrings } from "../files/save.js";
-import { pointers, struct } from "../core/marshal.js";
+import { pack, pointers } from "../core/marshal.js";
+import { ADAMW_OPTIONS, SGD_OPTIONS } from "../generated/abi.js";
 import { Resource } from "../tensor/resource.js";
 import { announce, contextOf, VALUE, withHandles, type Tensor } from "../tensor/tensor.js";
 import { named, type Tree } from "../tensor/tree.js";
@@ -73,10 +74,10 @@ export abstract class Optimizer extends Resource {
   /** The state by name, for checkpoints: "step", "learning_rate", "0.exp_avg" and so on. */
   state(): Record<string, Variable> {
     const { context, handle } = this;
-    const entry = (_: unknown, i: number) => [
-      context.text(context.call("optimizer_state_name", handle, i)).replace("optimizer.", ""),
-      new State(this, context.call("optimizer_state", handle, i), i === 1),
-    ];
+    const entry = (_: unknown, i: number) => {
+      const name = context.text(context.call("optimizer_state_name", handle, i)).replace("optimizer.", "");
+      return [name, new State(this, context.call("optimizer_state", handle, i), name === "learning_rate")];
+    };
     return Object.fromEntries(Array.from({ length: context.call("optimizer_state_count", handle) }, entry));
   }
 }
@@ -98,8 +99,8 @@ export class SGD extends Optimizer {
   constructor(parameters: Tree<Variable>, options?: SGDOptions);
   constructor(...args: [Tree<Variable>, SGDOptions?]) {
     checkSGD(args);
-    const [parameters, { lr = 1e-3, momentum = 0, weightDecay = 0, nesterov = false } = {}] = args;
-    super("sgd", parameters, lr, struct("bdd", nesterov, momentum, weightDecay));
+    const [parameters, { lr = 1e-3, momentum, weightDecay, nesterov } = {}] = args;
+    super("sgd", parameters, lr, pack(SGD_OPTIONS, { nesterov, momentum, weightDecay }));
   }
 }
 
@@ -118,7 +119,7 @@ export class AdamW extends Optimizer {
   constructor(parameters: Tree<Variable>, options?: AdamWOptions);
   constructor(...args: [Tree<Variable>, AdamWOptions?]) {
     checkAdamW(args);
-    const [parameters, { lr = 1e-3, betas = [0.9, 0.999], eps = 1e-8, weightDecay = 0.01 } = {}] = args;
-    super("adamw", parameters, lr, struct("dddd", betas[0], betas[1], eps, weightDecay));
+    const [parameters, { lr = 1e-3, betas, eps, weightDecay } = {}] = args;
+    super("adamw", parameters, lr, pack(ADAMW_OPTIONS, { beta1: betas?.[0], beta2: betas?.[1], eps, weightDecay }));
   }
 }

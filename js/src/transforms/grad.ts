@@ -3,7 +3,7 @@ import { ANYTHING, checkArgument, checked, FUNCTION } from "../core/arguments.js
 import { rethrowingRules } from "./custom_gradient.js";
 import { pointers } from "../core/marshal.js";
 import { scope } from "../tensor/resource.js";
-import { adoptAll, contextOf, op, OPERAND, Tensor, withHandles, type Value } from "../tensor/tensor.js";
+import { adopt, adoptAll, contextOf, OPERAND, Tensor, withHandles, type Value } from "../tensor/tensor.js";
 import { leaves, mapTree, named, refill, type Mapped, type Tree } from "../tensor/tree.js";
 import { Variable } from "../tensor/variable.js";
 
@@ -21,8 +21,9 @@ function redirect(value: Value, watched: Tensor): () => void {
 }
 
 /**
- * For each input, the other names under which a closure may read it. Those are a variable, and the
- * field that a bound method reads, along with what they stand for. Any other tensor is a constant there.
+ * For each input, the objects through which the function may read it other than by its argument: a
+ * variable, or a tensor in a field of a class instance, and whatever those stand in for. Ops on these
+ * are redirected to the watched input. Any other captured tensor is a constant.
  */
 function aliasesOf(inputs: unknown): Value[][] {
   const found: Value[][] = [];
@@ -50,7 +51,7 @@ function watching<T>(inputs: unknown, body: (watched: Tensor[]) => T): T {
   depth++;
   try {
     return scope(() => {
-      for (const value of values) watched.push(op("watch", [value]));
+      for (const value of values) watched.push(withHandles([value], (context, [handle]) => adopt(context, context.call("watch", handle))));
       aliasesOf(inputs).forEach((aliases, i) => {
         watched[i].origin = aliases[0];
         undo.push(...aliases.map((alias) => redirect(alias, watched[i])));

@@ -42,7 +42,7 @@ let recording = false;
 class Program extends Resource {
   /** The numbers that the function gave to ops, the tensors that it captured, and its variables. */
   #used = "";
-  /** Set if it captured a tensor or made new state, either of which may be another at the next call. */
+  /** Set if it captured a tensor or made new state, either of which may be a different object at the next call. */
   #mayGoStale = false;
   #result: unknown;
   #count = 0;
@@ -56,10 +56,10 @@ class Program extends Resource {
 
   /** Whether a replay would do what `f` does now. */
   isCurrent(f: Body, call: Call): boolean {
-    // Its pipelines and constants last from run to run, and with them any refusal by the device.
+    // If the device refused one of its pipelines or constants, every replay would fail, so record again.
     if (this.#failures !== this.context.core.failures) return false;
     if (!this.#mayGoStale) return true;
-    // Only running a closure shows what its names stand for. This plans and computes nothing.
+    // Only running a closure shows what it captures now. This trace plans and computes nothing.
     const trial = new Program(this.context);
     try {
       scope(() => void trial.#trace(f, call));

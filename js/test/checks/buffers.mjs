@@ -7,7 +7,7 @@ const frameBuffer = () => tw.current().device.createBuffer({ size: 8, usage: GPU
 export const buffers = {
   async "each frame keeps its values, with the device behind or idle"() {
     const buffer = frameBuffer();
-    for (const settle of [false, true]) {
+    for (const waitFirst of [false, true]) {
       const results = [];
       for (let frame = 0; frame < 6; frame++) {
         tw.current().device.queue.writeBuffer(buffer, 0, Float32Array.of(frame, 10));
@@ -17,7 +17,7 @@ export const buffers = {
           tw.evaluate(doubled);
           return frame < 4 ? [doubled] : [doubled, x.slice(0, 0, 1)];
         }));
-        if (settle) await tw.synchronize();
+        if (waitFirst) await tw.synchronize();
       }
       for (const [frame, [doubled, view]] of results.entries()) {
         await holds(doubled, [2 * frame, 20]);

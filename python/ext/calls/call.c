@@ -316,6 +316,21 @@ PyObject *finish_call(call *c, tnw_tensor *result) {
     return object;
 }
 
+PyObject *finish_part(call *c, tnw_tensor *result) {
+    PyObject *part = finish_call(c, result);
+    if (part)
+        ((Tensor *)part)->is_part = true;
+    return part;
+}
+
+PyObject *finish_results(call *c, tnw_status status, tnw_tensor **results, int count) {
+    PyObject *list = unlock_and_wrap_all(c->device, status, results, count);
+    end_call(c);
+    PyObject *tuple = list ? PyList_AsTuple(list) : NULL;
+    Py_XDECREF(list);
+    return tuple;
+}
+
 PyObject *finish_status(call *c, tnw_status status) {
     PyObject *object = unlock_and_check(c->device, status);
     end_call(c);

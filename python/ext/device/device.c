@@ -78,7 +78,11 @@ static void dealloc(PyObject *object) {
 }
 
 static const char *kind_name(tnw_device_kind kind) {
-    static const char *const names[] = {"discrete", "integrated", "other", "software", "cpu"};
+    static const char *const names[] = {[TNW_DEVICE_DISCRETE_GPU] = "discrete",
+                                        [TNW_DEVICE_INTEGRATED_GPU] = "integrated",
+                                        [TNW_DEVICE_OTHER_GPU] = "other",
+                                        [TNW_DEVICE_SOFTWARE_GPU] = "software",
+                                        [TNW_DEVICE_CPU] = "cpu"};
     return (int)kind < COUNT(names) ? names[kind] : "other";
 }
 

@@ -7,7 +7,7 @@
 static Device *devices;
 
 static unsigned long forking_thread; /* or 0 */
-static bool is_quiet;                /* it has done waiting */
+static bool fork_is_ready;           /* no other thread is using a CPU device */
 static PyThread_type_lock never_free;
 
 void list_device(Device *device) {
@@ -32,8 +32,8 @@ bool nap(void) {
     return PyErr_CheckSignals() == 0;
 }
 
-/* Until it is quiet, a thread that holds a device goes on: a call under way may wait for that one.
- */
+/* Until the fork is ready, a thread that holds a device may go on, since a call that the fork is
+ * waiting for may itself be waiting for that device. */
 bool must_wait_for_fork(void) {
     unsigned long thread = PyThread_get_thread_ident();
     if (!forking_thread || forking_thread == thread)
@@ -41,7 +41,7 @@ bool must_wait_for_fork(void) {
     bool holds_device = recording_device() != NULL;
     for (const Device *device = devices; device; device = device->next)
         holds_device |= device->owner == thread;
-    return is_quiet || !holds_device;
+    return fork_is_ready || !holds_device;
 }
 
 static bool another_uses_cpu(unsigned long thread) {
@@ -60,19 +60,20 @@ static PyObject *before_fork(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ig
     while (another_uses_cpu(thread))
         if (!nap())
             return NULL;
-    is_quiet = true;
+    fork_is_ready = true;
     return Py_NewRef(Py_None);
 }
 
 static PyObject *after_fork_in_parent(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     if (forking_thread == PyThread_get_thread_ident()) {
         forking_thread = 0;
-        is_quiet = false;
+        fork_is_ready = false;
     }
     return Py_NewRef(Py_None);
 }
 
-/* Ends what a thread that is gone had begun between its calls, and takes its lock from it. */
+/* In the child, frees a device from a thread that the fork left behind: gives it a new lock, and
+ * abandons that thread's recording and scopes. */
 static void take_over(Device *device) {
     PyThread_type_lock lock = PyThread_allocate_lock();
     if (!lock) {
@@ -92,7 +93,7 @@ static void take_over(Device *device) {
 static PyObject *after_fork_in_child(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ignored)) {
     unsigned long thread = PyThread_get_thread_ident();
     forking_thread = 0;
-    is_quiet = false;
+    fork_is_ready = false;
     for (Device *device = devices; device; device = device->next) {
         if (device->disowned)
             continue;

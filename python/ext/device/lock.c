@@ -48,7 +48,8 @@ void end_reservation(Device *device) {
     PyThread_release_lock(device->lock);
 }
 
-/* Work on a second device would run once and be left out of the program, and could deadlock. */
+/* Takes the lock. While recording, refuses any other device: work there would be left out of the
+ * program, and could deadlock. */
 static bool acquire(Device *device) {
     Device *reserved = recording_device();
     if (!reserved)
@@ -61,7 +62,7 @@ static bool acquire(Device *device) {
     return reserved == device;
 }
 
-/* The thread that forks may need the device first, so the wait is without the lock. */
+/* Takes the lock once no fork is under way. It waits unlocked, as the fork may need the device. */
 static bool acquire_between_forks(Device *device) {
     while (acquire(device)) {
         if (!must_wait_for_fork())

@@ -84,7 +84,7 @@ static PyObject *wgsl(PyObject *Py_UNUSED(module), PyObject *tensors) {
     return result;
 }
 
-/* In one order for every thread, so that two opposite copies cannot wait for each other. */
+/* Locks two devices in one order for every thread, so that opposite copies cannot deadlock. */
 static bool lock_both(Device *a, Device *b) {
     Device *first = (uintptr_t)a < (uintptr_t)b ? a : b, *second = first == a ? b : a;
     if (!lock_device(first))

@@ -119,7 +119,7 @@ static PyObject *rebind_method(PyObject *self, PyObject *other) {
     return rebind((Tensor *)self, (Tensor *)other) ? Py_NewRef(Py_None) : NULL;
 }
 
-/* Only here, before any Python runs, does the count of references tell a temporary. */
+/* A tensor with one reference is a temporary. That is tested here, before Python adds more. */
 static int assign_item(PyObject *self, PyObject *key, PyObject *value) {
     PyObject *alone = Py_REFCNT(self) == 1 && !((Tensor *)self)->variable ? Py_True : Py_False;
     PyObject *none = value ? PyObject_CallMethod(self, "_assign", "OOO", key, value, alone)

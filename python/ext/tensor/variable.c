@@ -33,8 +33,9 @@ static PyObject *set_stand_ins(PyObject *Py_UNUSED(module), PyObject *dict) {
     return Py_NewRef(Py_None);
 }
 
-/* Holding the value itself would keep assignments from reusing its memory. */
-static tnw_tensor *outline(Device *device, tnw_variable *variable) {
+/* A lazy tensor with the variable's shape and dtype. Holding the value itself would keep
+ * assignments from reusing its memory. */
+static tnw_tensor *placeholder_for(Device *device, tnw_variable *variable) {
     tnw_tensor *value = own(device, tnw_value(variable));
     if (tnw_tensor_status(value) != TNW_OK)
         return value;
@@ -53,7 +54,7 @@ PyObject *wrap_variable(Device *device, tnw_variable *variable, PyObject *lender
     self->device = (Device *)Py_NewRef((PyObject *)device);
     self->variable = variable;
     self->lender = Py_XNewRef(lender);
-    self->handle = outline(device, variable);
+    self->handle = placeholder_for(device, variable);
     if (tnw_tensor_status(self->handle) == TNW_OK)
         return (PyObject *)self;
     raise_status(tnw_tensor_status(self->handle), tnw_tensor_error(self->handle));

@@ -1,7 +1,7 @@
 /* Recording programs and running them. python/tenweft/_transforms/compile.py builds on these. */
 #include "core.h"
 
-/* Apart from its Python object, which a traceback may keep long after the recording failed. */
+/* Kept separate from its Python object, which a traceback may hold long after a failure. */
 typedef struct program {
     tnw_program *handle;
     bool complete;
@@ -76,7 +76,7 @@ void abandon_recording(Device *device) {
     }
 }
 
-/* Takes no lock, which this thread has, so that nothing can keep it from letting others in. */
+/* Lets other threads use the device again. This thread has the lock, so it cannot block. */
 static PyObject *record_stop(PyObject *Py_UNUSED(module), PyObject *object) {
     Device *device;
     program *self = unwrap_resource(object, release_program, &device);

@@ -23,6 +23,14 @@ def or_all(axes: Ints | None) -> tuple[int, ...] | None:
     return None if axes is None else as_tuple(axes)
 
 
+def pair(name: str, size: Ints, axes: int = 2) -> tuple[int, int]:
+    """A height and a width, from one size for all of the axes or one for each."""
+    sizes = as_tuple(size)
+    if len(sizes) not in (1, axes):
+        raise ValueError(f"{name} must be an int or a sequence of {axes}, not {size!r}")
+    return sizes[0], sizes[-1]
+
+
 def normalize(axis: int, rank: int) -> int:
     """The axis counted from the front."""
     axis = operator.index(axis)

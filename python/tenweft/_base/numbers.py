@@ -1,14 +1,16 @@
-"""Arguments that are numbers, and the dtypes that hold them."""
+"""Arguments that are numbers or named choices, and the dtypes that hold numbers."""
 
 import math
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .. import _core
 from .._core import DType, Tensor
 from .tape import is_differentiated
+
+Operand: TypeAlias = Tensor | bool | int | float
 
 _ROUNDS_TO_INFINITY = 2.0**128 - 2.0**103
 _SCALAR_DTYPES = {
@@ -38,6 +40,14 @@ def number(name: str, value: Any) -> Any:
     if isinstance(value, int | float) and is_past_float32(value):
         raise ValueError(f"{name} is {value}, which does not fit in float32")
     return value
+
+
+def choice(name: str, values: dict[str, int], given: str) -> int:
+    """The value in a C enum that the argument names."""
+    if not isinstance(given, str) or given not in values:
+        *others, last = (f'"{each}"' for each in values)
+        raise ValueError(f"{name} must be {', '.join(others)} or {last}, not {given!r}")
+    return values[given]
 
 
 def dtype_of_number(value: Any) -> DType:

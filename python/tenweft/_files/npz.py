@@ -47,7 +47,7 @@ def _is_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> bool:
 
 
 def _members(archive: zipfile.ZipFile, file_bytes: int) -> dict[str, zipfile.ZipInfo]:
-    """The arrays by name, once it is clear that their sizes are not mere claims."""
+    """The arrays by name, after checking their stated sizes against the file's."""
     listed = archive.infolist()
     if sum(member.compress_size for member in listed) > file_bytes:
         raise zipfile.BadZipFile("its members need more bytes than it has")
@@ -77,7 +77,7 @@ def _naming(name: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _unchanged(file: IO[bytes]) -> Iterator[os.stat_result]:
-    """A change explains any other failure, so it is the one to report."""
+    """Raise if the file changes meanwhile, in place of any other error that this causes."""
     before = os.fstat(file.fileno())
     try:
         yield before
@@ -98,7 +98,7 @@ def _reading(path: str) -> Iterator[tuple[zipfile.ZipFile, dict[str, zipfile.Zip
 
 
 def _unpack(packed: IO[bytes], content: io.BytesIO, end: int) -> bytes:
-    """In pieces, so that memory is taken only for bytes that are there."""
+    """Decompress in pieces, so that a false size in a header cannot take up memory."""
     while content.tell() < end:
         if not content.write(packed.read(min(end - content.tell(), _PIECE_BYTES))):
             raise EOFError

@@ -137,7 +137,7 @@ def linspace(
     step = (last - first) / steps
     # Counting from the nearer end makes both ends exact.
     rising, falling = first + index * step, last - (steps - index) * step
-    values = apply("where", index <= steps // 2, rising, falling)
+    values = _core.where(index <= steps // 2, rising, falling)
     return _core.cast(values, _or_float(dtype))
 
 
@@ -168,7 +168,7 @@ def _triangle(x: Tensor, comparison: str, k: int) -> Tensor:
     if x.ndim < 2:
         raise ValueError(f"a triangle needs at least two axes, not shape {x.shape}")
     kept = _compare_diagonals(comparison, x.shape[-2], x.shape[-1], k, x.device)
-    return apply("where", kept, x, zeros_like(x))
+    return _core.where(kept, x, zeros_like(x))
 
 
 def tril(x: Tensor, /, *, k: int = 0) -> Tensor:

@@ -16,11 +16,6 @@ from .._tensor.host import as_numpy, check_fits_float32
 from .manipulation import moveaxis
 
 
-def matmul(x1: Tensor, x2: Tensor, /) -> Tensor:
-    """x1 @ x2. Batch axes broadcast, and a vector gains and then loses an axis."""
-    return _core.matmul(x1, x2)
-
-
 def _packed(data: npt.ArrayLike) -> npt.NDArray[np.float32]:
     array = check_fits_float32(as_numpy(data))
     if array.dtype.kind not in "biuf":

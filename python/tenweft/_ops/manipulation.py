@@ -41,11 +41,6 @@ def squeeze(x: Tensor, /, axis: Ints) -> Tensor:
     return _core.alias(x)
 
 
-def permute_dims(x: Tensor, /, axes: Sequence[int]) -> Tensor:
-    """Axis i of the result is axis `axes[i]` of `x`."""
-    return _core.permute(x, axes)
-
-
 def moveaxis(x: Tensor, source: Ints, destination: Ints, /) -> Tensor:
     """Move axes to new places; the others keep their order."""
     sources, places = distinct(source, x.ndim), distinct(destination, x.ndim)
@@ -55,11 +50,6 @@ def moveaxis(x: Tensor, source: Ints, destination: Ints, /) -> Tensor:
     for place, axis in sorted(zip(places, sources, strict=True)):
         order.insert(place, axis)
     return _core.permute(x, order)
-
-
-def broadcast_to(x: Tensor, /, shape: Ints) -> Tensor:
-    """Stretch axes of size 1, and add leading axes, to reach `shape`."""
-    return _core.broadcast_to(x, as_tuple(shape))
 
 
 def broadcast_arrays(*arrays: Tensor) -> list[Tensor]:

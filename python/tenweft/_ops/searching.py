@@ -1,22 +1,18 @@
-"""Searching and sorting."""
+"""Picking, sorting and searching."""
 
 from typing import Literal
 
 from .. import _core
-from .._base.axes import or_all
-from .._core import Tensor, apply
+from .._core import Tensor
 from .._tensor.dtypes import result_type
 from .creation import full
 
 
-def argmin(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
-    """The first position of the smallest element: along an axis, or in the flattened tensor."""
-    return _core.argmin(x, or_all(axis), keepdims)
-
-
-def argmax(x: Tensor, /, *, axis: int | None = None, keepdims: bool = False) -> Tensor:
-    """The first position of the largest element: along an axis, or in the flattened tensor."""
-    return _core.argmax(x, or_all(axis), keepdims)
+def take(x: Tensor, indices: Tensor, /, *, axis: int | None = None) -> Tensor:
+    """Pick positions along an axis, which the axes of `indices` replace."""
+    if axis is None and x.ndim != 1:
+        raise ValueError(f"take from shape {x.shape} needs an axis")
+    return _core.take(x, indices, axis or 0)
 
 
 def sort(x: Tensor, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
@@ -52,11 +48,11 @@ def searchsorted(
         x1 = _core.take(x1, sorter, 0)
     if not isinstance(x2, Tensor):
         x2 = full((), x2, dtype=result_type(x1, x2), device=x1.device)
-    # A binary search for all values at once, which settles one bit of the answer in each step.
+    # A binary search for all values at once, which finds one bit of the answer in each step.
     count = _core.zeros(x2.device, _core.int32, x2.shape)
     for bit in reversed(range(x1.size.bit_length())):
-        trial = apply("minimum", count + (1 << bit), x1.size)
+        trial = _core.minimum(count + (1 << bit), x1.size)
         last = _core.take(x1, trial - 1, 0)
         passed = _sorts_before(last, x2) if side == "left" else ~_sorts_before(x2, last)
-        count = apply("where", passed, trial, count)
+        count = _core.where(passed, trial, count)
     return count

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from .. import _core
 from .._base.axes import Ints, normalize, or_all
-from .._base.numbers import in_float32, number, rounded_like
+from .._base.numbers import in_float32, rounded_like
 from .._core import DType, Tensor, apply
 from .creation import full
 
@@ -28,45 +28,6 @@ def prod(
     if dtype is None:
         return _core.prod(x, or_all(axis), keepdims)
     return _core.prod_as(x, dtype, or_all(axis), keepdims)
-
-
-def mean(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
-    """The mean, in float32 for integers."""
-    return _core.mean(x, or_all(axis), keepdims)
-
-
-def min(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
-    """The smallest element; a NaN wins."""
-    return _core.min(x, or_all(axis), keepdims)
-
-
-def max(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
-    """The largest element; a NaN wins."""
-    return _core.max(x, or_all(axis), keepdims)
-
-
-def any(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
-    """Whether any element is not zero."""
-    return _core.any(x, or_all(axis), keepdims)
-
-
-def all(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
-    """Whether no element is zero."""
-    return _core.all(x, or_all(axis), keepdims)
-
-
-def var(
-    x: Tensor, /, *, axis: Ints | None = None, correction: float = 0.0, keepdims: bool = False
-) -> Tensor:
-    """The variance: of a population, or of a sample with `correction=1`."""
-    return _core.var(x, or_all(axis), keepdims, number("correction", correction))
-
-
-def std(
-    x: Tensor, /, *, axis: Ints | None = None, correction: float = 0.0, keepdims: bool = False
-) -> Tensor:
-    """The standard deviation: of a population, or of a sample with `correction=1`."""
-    return _core.std(x, or_all(axis), keepdims, number("correction", correction))
 
 
 def count_nonzero(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:

@@ -9,13 +9,14 @@ from typing import Literal, TypeAlias
 
 from .. import _core
 from .._core import Device, Tensor
+from .._generated.enums import POWER
 
 DeviceLike: TypeAlias = Device | str | int | None
 
 _by_selector: dict[str, Device] = {}
 _by_adapter: dict[tuple[str, int], Device] = {}
 _separate: weakref.WeakSet[Device] = weakref.WeakSet()
-_POWERS = {None: 0, "high": 1, "low": 2}
+_POWERS = {None: POWER["default"], "high": POWER["high"], "low": POWER["low"]}
 
 
 def _selector(device: str | int | None) -> str:

@@ -96,11 +96,6 @@ def quantize(x: Tensor, dtype: DType | str, /) -> Tensor:
     return _core.quantize(x, dtype)
 
 
-def dequantize(x: Tensor, /) -> Tensor:
-    """The float32 values of a tensor in a block format."""
-    return _core.dequantize(x)
-
-
 def can_cast(from_: DType | Tensor, to: DType, /) -> bool:
     """Whether `to` holds every value of `from_`."""
     source = _dtype_of(from_)

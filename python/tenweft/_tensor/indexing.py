@@ -12,7 +12,7 @@ from .._base.axes import inverse
 from .._base.numbers import number
 from .._base.tape import differentiating
 from .._base.tree import leaves
-from .._core import Tensor, apply
+from .._core import Tensor
 from .._ops.creation import full
 from .dtypes import isdtype
 from .host import BLOCK_FORMATS, as_numpy, asarray, check_fits_float32
@@ -247,7 +247,7 @@ def _fill_masked(box: Tensor, selection: _Selection, value: Tensor) -> Tensor:
         raise IndexError(_MASK)
     [(axis, mask)] = selection.masks.items()
     mask = _core.reshape(mask, mask.shape + (1,) * (box.ndim - axis - mask.ndim))
-    return apply("where", mask, _core.reshape(value, ()), box)
+    return _core.where(mask, _core.reshape(value, ()), box)
 
 
 def _put_picked(box: Tensor, selection: _Selection, value: Tensor) -> Tensor:

@@ -80,7 +80,7 @@ def _rows(x: Tensor, count: int) -> Iterator[Tensor]:
 
 
 def _contains(self: Tensor, value: Any) -> bool:
-    return _bool(_core.any(_core.apply("equal", self, value), None, False))
+    return _bool(_core.any(_core.equal(self, value), None, False))
 
 
 def _is_callers_local(x: Tensor) -> bool:

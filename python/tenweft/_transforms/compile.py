@@ -84,7 +84,7 @@ class _Recording:
     written: list[int]  # the tensor arguments that the last outputs replace
     captured: dict[int, Tensor]
     guard: Guard | None  # None if a second run could differ
-    held_bytes: int = field(default=0, kw_only=True)  # such as of its constants
+    held_bytes: int = field(default=0, kw_only=True)  # the device memory that it keeps
     variables: list[Variable]  # kept alive, since the signature has their ids
     last_used: int = 0
 
@@ -160,7 +160,7 @@ class _Compiled:
         return [each.as_tensor(n, device) for each, n in zip(self.integers, numbers, strict=True)]
 
     def keep(self, key: Tree, recording: _Recording, budget: int) -> None:
-        """A signature has up to two recordings, so that a captured flag can go to and fro.
+        """A signature has up to two recordings, so that a captured flag can alternate.
 
         The constants of those that are idle may take a quarter of a memory budget.
         """
@@ -228,7 +228,7 @@ class _Compiled:
 
 
 def _refuse_arrays(arguments: list[Any]) -> None:
-    """As constants, they would make a recording for each batch."""
+    """Raise for host arrays: as constants, they would make a new recording for each batch."""
     if any(
         hasattr(type(x), "__array__") and not isinstance(x, Tensor | np.generic)
         for x in leaves(arguments)

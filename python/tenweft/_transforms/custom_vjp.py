@@ -97,9 +97,11 @@ class custom_vjp:  # noqa: N801 - JAX's name
             raise AttributeError("a custom_vjp function needs defvjp before it is differentiated")
         fwd, bwd = self._pair
         static = [args[i] for i in self._static]
-        args = tuple(x if i in self._static else map_leaves(_apart, x) for i, x in enumerate(args))
+        args = tuple(
+            x if i in self._static else map_leaves(_own_node, x) for i, x in enumerate(args)
+        )
         primals = tuple(x for i, x in enumerate(args) if i not in self._static)
-        # No gradient passes through the fwd of the last order, which may so leave the graph.
+        # No gradient passes through the last order's fwd, so it may read values to the host.
         lend = _constants if self._thread.depth == len(differentiating()) else _snapshot
         result = fwd(*[x if i in self._static else lend(x) for i, x in enumerate(args)])
         if not isinstance(result, list | tuple) or len(result) != 2:
@@ -107,7 +109,7 @@ class custom_vjp:  # noqa: N801 - JAX's name
         return _attach(result[0], primals, functools.partial(bwd, *static, _snapshot(result[1])))
 
 
-def _apart(x: Any) -> Any:
+def _own_node(x: Any) -> Any:
     """The value as a node of its own, so that a closure over `x` cannot pass for the argument."""
     if not isinstance(x, Tensor):
         return x

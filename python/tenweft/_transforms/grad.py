@@ -58,42 +58,42 @@ def _call(fun: Callable[..., Any], has_aux: bool, args: Any, kwargs: Any) -> tup
     return result[0], result[1]
 
 
-class _Loans(threading.local):
+class _Substitutions(threading.local):
     def __init__(self) -> None:
         self.stand_ins: dict[int, Tensor] = {}  # by the id of a Variable
         self.origins: dict[int, tuple[Tensor, Variable]] = {}  # by the id of an argument
 
 
-_loans = _Loans()
+_substitutions = _Substitutions()
 
 
 def _variable_behind(leaf: Any) -> Variable | None:
     if isinstance(leaf, Variable):
         return leaf
-    loan = _loans.origins.get(id(leaf))
-    return loan[1] if loan and not leaf._version else None
+    origin = _substitutions.origins.get(id(leaf))
+    return origin[1] if origin and not leaf._version else None
 
 
 @contextlib.contextmanager
-def _lending(primals: Any, inputs: list[Tensor]) -> Iterator[Any]:
+def _substituting(primals: Any, inputs: list[Tensor]) -> Iterator[Any]:
     """Give the inputs as other objects, which `+=` may rebind. Variables read as their inputs."""
-    lent = [_core.alias(x) for x in inputs]
-    outer = _loans.stand_ins, _loans.origins
+    arguments = [_core.alias(x) for x in inputs]
+    outer = _substitutions.stand_ins, _substitutions.origins
     stand_ins, origins = dict(outer[0]), dict(outer[1])
-    for leaf, watched, argument in zip(leaves(primals), inputs, lent, strict=True):
+    for leaf, watched, argument in zip(leaves(primals), inputs, arguments, strict=True):
         if (variable := _variable_behind(leaf)) is not None:
             stand_ins[id(variable)] = watched
             origins[id(argument)] = argument, variable
     try:
-        _loans.stand_ins, _loans.origins = stand_ins, origins
+        _substitutions.stand_ins, _substitutions.origins = stand_ins, origins
         _core.set_stand_ins(stand_ins)
-        yield with_leaves(primals, lent)
+        yield with_leaves(primals, arguments)
     finally:
-        _loans.stand_ins, _loans.origins = outer
+        _substitutions.stand_ins, _substitutions.origins = outer
         _core.set_stand_ins(outer[0])
 
 
-def _pull(
+def _backward(
     tape: Tape, outputs: list[Tensor], cotangents: list[Tensor], inputs: list[Tensor]
 ) -> list[Tensor]:
     if not inputs:
@@ -135,11 +135,11 @@ def value_and_grad(
         positions = _positions(argnums, len(args))
         primals = tuple(args[i] for i in positions)
         with _watching(primals, args) as (inputs, tape):
-            with _lending(primals, inputs) as lent:
-                watched = dict(zip(positions, lent, strict=True))
+            with _substituting(primals, inputs) as arguments:
+                watched = dict(zip(positions, arguments, strict=True))
                 given = [watched.get(*each) for each in enumerate(args)]
                 loss, aux = _call(fun, has_aux, given, kwargs)
-            grads = with_leaves(primals, _pull(tape, [loss], [_seed(loss)], inputs))
+            grads = with_leaves(primals, _backward(tape, [loss], [_seed(loss)], inputs))
         value = (loss, aux) if has_aux else loss
         return value, grads if is_several(argnums) else grads[0]
 
@@ -181,8 +181,8 @@ class _Pullback:
         self._inputs = inputs
         self._outputs = map_leaves(lambda y: _core.alias(y) if is_float(y) else False, outputs)
         floats = list(filter(is_float, leaves(self._outputs)))
-        self._pull = functools.partial(_pull, tape, floats)
-        self._replay: Callable[..., Any] = functools.partial(self._pull, inputs=leaves(inputs))
+        self._backward = functools.partial(_backward, tape, floats)
+        self._replay: Callable[..., Any] = functools.partial(self._backward, inputs=leaves(inputs))
         # Running a gradient may drop the history that it came from, so later calls replay it.
         if len(tape.devices.union(x.device for x in (*floats, *leaves(inputs)))) == 1:
             self._replay = compile(self._replay)
@@ -192,12 +192,12 @@ class _Pullback:
         pairs = zip(leaves(self._outputs), given, strict=True)
         cotangents = [_as_cotangent(y, g) for y, g in pairs if is_float(y)]
         if not cotangents:
-            return with_leaves(self._inputs, self._pull(cotangents, leaves(self._inputs)))
+            return with_leaves(self._inputs, self._backward(cotangents, leaves(self._inputs)))
         return with_leaves(self._inputs, self._replay(cotangents))
 
 
 def _refuse_hidden(outputs: Any) -> None:
-    """A cotangent has no place for the tensors inside an object."""
+    """Raise if an output hides tensors inside an object, as no cotangent could match them."""
     for leaf in leaves(outputs):
         splitter = ValueSplitter()
         splitter.split(leaf)
@@ -210,8 +210,8 @@ def _refuse_hidden(outputs: Any) -> None:
 def vjp(fun: Callable[..., Any], *primals: Any, has_aux: bool = False) -> tuple[Any, ...]:
     """Give fun(*primals), a function from its cotangent to a tuple of theirs, and any aux."""
     with _watching(primals) as (inputs, tape):
-        with _lending(primals, inputs) as lent:
-            outputs, aux = _call(fun, has_aux, lent, {})
+        with _substituting(primals, inputs) as arguments:
+            outputs, aux = _call(fun, has_aux, arguments, {})
         _refuse_hidden(outputs)
         # Once the watch ends, a backward pass has to start on its inputs' device.
         ends = map_leaves(

@@ -101,21 +101,21 @@ def _attributes(value: Any) -> dict[str, Any]:
 class Splitter:
     """Describes values, and collects their tensors and Variables. A tensor is taken once."""
 
-    __slots__ = ("_holders", "_places", "_sightings", "_wholes", "tensors", "variables")
+    __slots__ = ("_holders", "_places", "_holder_count", "_wholes", "tensors", "variables")
 
     def __init__(self) -> None:
         self.tensors: list[Tensor] = []
         self.variables: list[Variable] = []
         self._places: dict[int, int] = {}  # by id, in the order in which `join` makes things
         self._holders: set[int] = set()  # the ids of tensors, and of what holds one
-        self._sightings = 0  # of those
+        self._holder_count = 0  # how often one of those has been met
         self._wholes: dict[int, Tree] = {}
 
     def split(self, value: Any) -> Tree:
         kind: type = type(value)
         if kind is Tensor and id(value) not in self._places:
             self._places[id(value)] = len(self._places)
-            self._sightings += 1
+            self._holder_count += 1
             self.tensors.append(value)
             return Tensor, value.shape, value.dtype, value.device
         if kind is Variable:
@@ -127,7 +127,7 @@ class Splitter:
         if kind is tuple:
             return kind, *map(self.split, value)
         if id(value) in self._places:
-            self._sightings += kind is Tensor or id(value) in self._holders
+            self._holder_count += kind is Tensor or id(value) in self._holders
             return _AGAIN, self._places[id(value)]
         if kind is list or kind is dict or _native_base(kind):
             return self._wholes.get(id(value)) or self._container(value)
@@ -138,14 +138,14 @@ class Splitter:
         return Variable, id(variable)
 
     def _container(self, value: Any) -> Tree:
-        kind, sightings, place = type(value), self._sightings, len(self._places)
+        kind, holder_count, place = type(value), self._holder_count, len(self._places)
         count = len(self.tensors)
         self._places[id(value)] = place
         if kind is list:
             tree: Tree = (kind, *map(self.split, value))
         else:
             tree = self._mapping(value) if kind is dict else self._object(value)
-        if self._sightings > sightings:
+        if self._holder_count > holder_count:
             self._holders.add(id(value))
         elif kind is not list and kind is not dict:
             del self.tensors[count:]
@@ -201,7 +201,7 @@ class ValueSplitter(ResultSplitter):
     """Every Variable stands for its value."""
 
     def _variable(self, variable: Variable) -> Tree:
-        self._sightings += 1
+        self._holder_count += 1
         return super()._variable(variable)
 
 

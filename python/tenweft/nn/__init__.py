@@ -6,10 +6,12 @@ from .. import _core
 from .._base.axes import as_tuple
 from .._base.numbers import in_float32, number, rounded_like
 from .._core import DType, Tensor, apply
+from .._generated import nn as _generated_nn
+from .._generated.nn import *  # noqa: F403
 from .._tensor.host import asarray
 from ..random import Generator, default_generator
-from ._conv import avg_pool2d, conv1d, conv2d, conv_transpose2d, max_pool2d
-from ._losses import cross_entropy, mse_loss
+from ._conv import avg_pool2d, conv1d, conv2d, max_pool2d
+from ._losses import cross_entropy
 from ._norms import batch_norm, layer_norm, rms_norm
 
 __all__ = [
@@ -17,17 +19,14 @@ __all__ = [
     "batch_norm",
     "conv1d",
     "conv2d",
-    "conv_transpose2d",
     "cross_entropy",
     "dropout",
-    "embedding",
     "gelu",
     "layer_norm",
     "leaky_relu",
     "linear",
     "log_softmax",
     "max_pool2d",
-    "mse_loss",
     "pad",
     "relu",
     "rms_norm",
@@ -39,6 +38,7 @@ __all__ = [
     "softplus",
     "tanh",
 ]
+__all__ += _generated_nn.__all__
 
 
 def _deliver(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
@@ -55,7 +55,7 @@ def _deliver(result: Tensor, input: Tensor, inplace: bool) -> Tensor:
 
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """maximum(input, 0)."""
-    return _deliver(apply("relu", input), input, inplace)
+    return _deliver(_core.relu(input), input, inplace)
 
 
 def leaky_relu(
@@ -64,7 +64,7 @@ def leaky_relu(
     """The input, with its negative values multiplied by the slope."""
     if isinstance(negative_slope, Tensor):
         x = in_float32(input)
-        result = rounded_like(apply("where", x > 0, x, x * negative_slope), input.dtype)
+        result = rounded_like(_core.where(x > 0, x, x * negative_slope), input.dtype)
     else:
         result = _core.leaky_relu(input, number("negative_slope", negative_slope))
     return _deliver(result, input, inplace)
@@ -72,7 +72,7 @@ def leaky_relu(
 
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """input * sigmoid(input)."""
-    return _deliver(apply("silu", input), input, inplace)
+    return _deliver(_core.silu(input), input, inplace)
 
 
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
@@ -84,19 +84,19 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
 
 def sigmoid(input: Tensor) -> Tensor:
     """1 / (1 + exp(-input))."""
-    return apply("sigmoid", input)
+    return _core.sigmoid(input)
 
 
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent."""
-    return apply("tanh", input)
+    return _core.tanh(input)
 
 
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """log(1 + exp(beta * input)) / beta, or the input where beta * input passes the threshold."""
     x = in_float32(input)
     scaled = x * beta
-    result = apply("where", scaled > threshold, x, apply("softplus", scaled) / beta)
+    result = _core.where(scaled > threshold, x, _core.softplus(scaled) / beta)
     return rounded_like(result, input.dtype)
 
 
@@ -118,11 +118,6 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         return input @ weight
     dtype = _core.promote_types(_core.promote_types(input.dtype, weight.dtype), bias.dtype)
     return rounded_like(in_float32(input) @ in_float32(weight) + in_float32(bias), dtype)
-
-
-def embedding(input: Tensor, weight: Tensor) -> Tensor:
-    """The rows of `weight` that `input` names."""
-    return _core.embedding(input, weight)
 
 
 def dropout(

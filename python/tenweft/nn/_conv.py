@@ -1,15 +1,8 @@
 """Convolution and pooling, for tenweft.nn."""
 
 from .. import _core
-from .._base.axes import Ints, as_tuple
+from .._base.axes import Ints, pair
 from .._core import Tensor
-
-
-def _pair(name: str, size: Ints, axes: int = 2) -> tuple[int, int]:
-    sizes = as_tuple(size)
-    if len(sizes) not in (1, axes):
-        raise ValueError(f"{name} must be an int or a sequence of {axes}, not {size!r}")
-    return sizes[0], sizes[-1]
 
 
 def _pad_by_name(
@@ -20,9 +13,9 @@ def _pad_by_name(
         raise ValueError(f'padding must be "valid", "same" or sizes, not {name!r}')
     if name == "valid" or min(x.ndim, weight.ndim) <= axes:
         return x, 0
-    if _pair("stride", stride, axes) != (1, 1):
+    if pair("stride", stride, axes) != (1, 1):
         raise ValueError('padding="same" needs a stride of 1')
-    steps = _pair("dilation", dilation, axes)
+    steps = pair("dilation", dilation, axes)
     totals = [steps[i] * (size - 1) for i, size in enumerate(weight.shape[-axes:])]
     widths = [0, 0] * (x.ndim - axes) + [width for total in totals for width in (0, total % 2)]
     return _core.pad(x, widths, 0) if any(widths) else x, [total // 2 for total in totals]
@@ -40,9 +33,9 @@ def _convolve(
 ) -> Tensor:
     if isinstance(padding, str):
         x, padding = _pad_by_name(x, weight, padding, stride, dilation, axes)
-    steps = _pair("stride", stride, axes), _pair("padding", padding, axes)
+    steps = pair("stride", stride, axes), pair("padding", padding, axes)
     function = _core.conv1d if axes == 1 else _core.conv2d
-    return function(x, weight, bias, *steps, _pair("dilation", dilation, axes), (0, 0), groups)
+    return function(x, weight, bias, *steps, pair("dilation", dilation, axes), groups)
 
 
 def conv1d(
@@ -71,29 +64,13 @@ def conv2d(
     return _convolve(2, input, weight, bias, stride, padding, dilation, groups)
 
 
-def conv_transpose2d(
-    input: Tensor,
-    weight: Tensor,
-    bias: Tensor | None = None,
-    stride: Ints = 1,
-    padding: Ints = 0,
-    output_padding: Ints = 0,
-    groups: int = 1,
-    dilation: Ints = 1,
-) -> Tensor:
-    """The adjoint of `conv2d`. The weight is [channels, out channels / groups, height, width]."""
-    steps = _pair("stride", stride), _pair("padding", padding), _pair("dilation", dilation)
-    extra = _pair("output_padding", output_padding)
-    return _core.conv_transpose2d(input, weight, bias, *steps, extra, groups)
-
-
 def _window(
     size: Ints, stride: Ints | None, padding: Ints
 ) -> tuple[tuple[int, int], tuple[int, int], tuple[int, int]]:
-    steps = (0, 0) if stride is None else _pair("stride", stride)
+    steps = (0, 0) if stride is None else pair("stride", stride)
     if stride is not None and min(steps) < 1:
         raise ValueError(f"stride must be at least 1, not {stride}")
-    return _pair("kernel_size", size), steps, _pair("padding", padding)
+    return pair("kernel_size", size), steps, pair("padding", padding)
 
 
 def max_pool2d(
@@ -106,7 +83,7 @@ def max_pool2d(
 ) -> Tensor:
     """The maximum of each window. The stride is by default the window's size."""
     window = _window(kernel_size, stride, padding)
-    return _core.max_pool2d(input, *window, _pair("dilation", dilation), ceil_mode, True, 0)
+    return _core.max_pool2d(input, *window, pair("dilation", dilation), ceil_mode)
 
 
 def avg_pool2d(

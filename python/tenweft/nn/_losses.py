@@ -1,16 +1,9 @@
 """Losses, for tenweft.nn."""
 
 from .. import _core
-from .._base.numbers import number
+from .._base.numbers import choice, number
 from .._core import Tensor
-
-_REDUCTIONS = ("mean", "sum", "none")  # in C's order
-
-
-def _reduction(name: str) -> int:
-    if name not in _REDUCTIONS:
-        raise ValueError(f'reduction must be "mean", "sum" or "none", not {name!r}')
-    return _REDUCTIONS.index(name)
+from .._generated.enums import REDUCTION
 
 
 def cross_entropy(
@@ -23,12 +16,8 @@ def cross_entropy(
     label_smoothing: float = 0.0,
 ) -> Tensor:
     """The loss of logits [batch, classes, ...] against integer labels or probabilities."""
-    kind, smoothing = _reduction(reduction), number("label_smoothing", label_smoothing)
+    kind = choice("reduction", REDUCTION, reduction)
+    smoothing = number("label_smoothing", label_smoothing)
     if ignore_index >= 0 and getattr(target, "shape", None) == input.shape:
         raise ValueError("ignore_index needs integer labels, not probabilities")
-    return _core.cross_entropy(input, target, kind, ignore_index, smoothing, weight)
-
-
-def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    """The squared differences."""
-    return _core.mse_loss(input, target, _reduction(reduction))
+    return _core.cross_entropy(input, target, weight, kind, ignore_index, smoothing)

@@ -1,9 +1,11 @@
 """Normalisation, for tenweft.nn."""
 
+from typing import cast
+
 from .. import _core
 from .._base.axes import Ints, as_tuple
 from .._base.numbers import number
-from .._core import Tensor
+from .._core import Tensor, Variable
 from .._tensor.dtypes import finfo
 
 
@@ -58,4 +60,6 @@ def batch_norm(
     running = [x for x in (running_mean, running_var) if x is not None]
     if running and not _core.recording_device():
         _core.eval(running)  # training never reads them, so their updates would pile up
-    return _core.batch_norm_training(input, running_mean, running_var, weight, bias, momentum, eps)
+    # The call refuses a tensor that is not a Variable.
+    mean, variance = cast("tuple[Variable | None, Variable | None]", (running_mean, running_var))
+    return _core.batch_norm_training(input, mean, variance, weight, bias, momentum, eps)

@@ -6,10 +6,6 @@
 
 #include <stdlib.h>
 
-_Static_assert(sizeof(twi_window) == 24 && offsetof(twi_window, offset) == 8 &&
-                   sizeof((twi_error){0}.message) == 1024 && sizeof((twi_adapter){0}.name) == 256,
-               "js/src/driver/driver.ts counts on these layouts");
-
 typedef struct web_driver {
     twi_driver base;
     twi_error wait_error; /* of the wait that is about to complete */
