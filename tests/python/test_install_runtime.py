@@ -1,4 +1,4 @@
-"""The command and the package where wgpu-native is missing, misplaced, damaged or another version."""
+"""The command and the package where wgpu-native is missing, damaged or another version."""
 
 import os
 import re
