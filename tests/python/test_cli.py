@@ -199,6 +199,14 @@ def test_comparison_with_numpy(tmp_path):
         assert "3 threads" in row["device"]
 
 
+def test_the_resnet_benchmark_checks_its_result(tmp_path):
+    script, file = ROOT / "bench" / "resnet.py", tmp_path / "figures.json"
+    run(script, "--device=cpu", "--size=40", "--batch=2", "--json", file, program=sys.executable)
+    figures = json.loads(file.read_text())
+    assert 0 < figures["error"] < 1e-5
+    assert figures["dispatches"] >= 54  # one for each layer with weights
+
+
 def test_bench_filter():
     lines = run("bench", "--quick", "--filter", "add,sum_r").stdout.splitlines()
     assert [line.split()[0] for line in lines[2:]] == ["row", "add", "sum_rows"]
