@@ -119,9 +119,18 @@ static tnw_tensor *run_log_softmax(const call *c) {
     return tnw_log_softmax(tensor(c, 0), axis_or(c, 1, -1));
 }
 
-/* ---- Shapes and indexing ---- */
-
 static tnw_tensor *flatten(tnw_tensor *x) { return tnw_reshape(x, TNW_SHAPE(tnw_numel(x))); }
+
+static tnw_tensor *run_cumsum(const call *c) {
+    tnw_tensor *x = tensor(c, 0);
+    return given(c, 1) ? tnw_cumsum(x, axis(c, 1)) : tnw_cumsum(flatten(x), 0);
+}
+
+static tnw_tensor *run_sort(const call *c) {
+    return tnw_sort(tensor(c, 0), axis_or(c, 1, -1), false);
+}
+
+/* ---- Shapes and indexing ---- */
 
 static tnw_tensor *reverse_axes(tnw_tensor *x) {
     int64_t axes[TNW_MAX_RANK] = {0};
@@ -270,6 +279,8 @@ static const function functions[] = {
     {"std", run_std, 1, {"x", "axis", "keepdims", "ddof"}, NULL},
     {"softmax", run_softmax, 1, {"x", "axis"}, NULL},
     {"log_softmax", run_log_softmax, 1, {"x", "axis"}, NULL},
+    {"cumsum", run_cumsum, 1, {"x", "axis"}, NULL},
+    {"sort", run_sort, 1, {"x", "axis"}, NULL},
     {"flatten", run_flatten, 1, {"x"}, NULL},
     {"reshape", run_reshape, 2, {"x", "*shape"}, NULL},
     {"broadcast_to", run_broadcast_to, 2, {"x", "shape"}, NULL},

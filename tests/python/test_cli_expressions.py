@@ -86,6 +86,8 @@ def assert_matches(folder, text, numpy_text):
         "mean(t, 1) + prod(b, axis=None)",
         "max(a) - a.min(0)",
         "argmax(t, axis=1) + argmin(t)",
+        "cumsum(t, axis=1) + sort(t) * sort(t, 0)",
+        "cumsum(a)",
         "var(t, axis=0, ddof=1) + std(t)",
         "any(a > 1, axis=0) ^ all(n, axis=0)",
         "arctan2(a, b) + power(b, a) + maximum(exp(a), sqrt(b))",
