@@ -19,14 +19,14 @@
 #
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
 # build for the CPU alone. The Python tests need WebGPU. FASHION_DIR=dir is your own copy of
-# Fashion-MNIST's IDX files, in place of Debian's package.
+# Fashion-MNIST's IDX files, in place of Debian's package. WERROR=ON makes warnings errors.
 
 BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= python3
 TARGETS ?= all
 WEBGPU ?= ON
-WASM_FLAGS := -DTENWEFT_WERROR=OFF
+WERROR ?= OFF
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 BIN := $(CURDIR)/.tools/venv/bin
@@ -41,7 +41,8 @@ WITH_PYTHON := -DTENWEFT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(BIN)/python"
 # $(call cmake,folder,targets,options)
 define cmake
 @"$(BIN)/cmake" -S . -B $(1) -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM="$(BIN)/ninja" \
-	-DTENWEFT_WEBGPU=$(WEBGPU) -DTENWEFT_WGPU_DIR="$(WGPU_DIR)" $(3) $(CMAKE_FLAGS)
+	-DTENWEFT_WEBGPU=$(WEBGPU) -DTENWEFT_WGPU_DIR="$(WGPU_DIR)" -DTENWEFT_WERROR=$(WERROR) \
+	$(3) $(CMAKE_FLAGS)
 @"$(BIN)/cmake" --build $(1) -j $(JOBS) --target $(2)
 endef
 
@@ -80,7 +81,7 @@ python:
 
 wasm:
 	@$(PYTHON) scripts/setup.py build wasm
-	$(call cmake,$(BUILD)-wasm,tenweft_wasm tenweft_js,--toolchain cmake/wasm32.cmake $(WASM_FLAGS))
+	$(call cmake,$(BUILD)-wasm,tenweft_wasm tenweft_js,--toolchain cmake/wasm32.cmake)
 	@mkdir -p js/dist
 	cp $(BUILD)-wasm/tenweft.wasm js/dist/
 
@@ -109,6 +110,8 @@ test-c:
 	$(call cmake,$(BUILD),all)
 	$(CTEST) $(BUILD)
 
+# Sanitizers make GCC warn of faults that are not there.
+test-sanitize test-cpu-only: override WERROR := OFF
 test-sanitize: SANITIZERS := address,undefined
 test-sanitize:
 	@$(SETUP) $(DRIVER) c++
@@ -126,10 +129,12 @@ test-aarch64:
 	$(call cmake,$(BUILD)-aarch64,all,-DTENWEFT_WEBGPU=OFF --toolchain cmake/aarch64-linux.cmake)
 	$(CTEST) $(BUILD)-aarch64
 
+# These do the same whatever TENWEFT_DEVICE says, so they run once.
+RUN_ONCE := chart check_includes install* limits public_api tokenizer
 test-python:
 	@$(SETUP) driver headers test c++ pkg-config
 	$(call cmake,$(BUILD),all,$(WITH_PYTHON))
-	TENWEFT_DEVICE="$${TENWEFT_DEVICE:-gpu}" $(PYTEST) --ignore-glob '*/test_install*.py'
+	TENWEFT_DEVICE="$${TENWEFT_DEVICE:-gpu}" $(PYTEST) $(RUN_ONCE:%=--ignore-glob '*/test_%.py')
 	TENWEFT_DEVICE=cpu $(PYTEST)
 
 test-js: js
@@ -156,11 +161,13 @@ fuzz:
 		TENWEFT_CPU_ISA=baseline ./fuzz_$$name corpus/$$name seeds/$$name -dict=seeds/$$name.dict \
 		-max_len=4096 -max_total_time=$(FUZZ_SECONDS) -timeout=5 -malloc_limit_mb=64 || exit; done
 
-lint: WASM_FLAGS := -DTENWEFT_WERROR=ON
+# With WERROR=ON the ordinary build is already the one that lint needs.
+LINT_BUILD := $(BUILD)$(if $(filter ON,$(WERROR)),,-lint)
+lint: override WERROR := ON
 lint: js
 	@$(SETUP) c++ headers test lint
-	$(call cmake,$(BUILD)-lint,all,-DTENWEFT_WERROR=ON $(WITH_PYTHON))
-	"$(BIN)/python" scripts/lint.py $(BUILD)-lint --wasm $(BUILD)-wasm
+	$(call cmake,$(LINT_BUILD),all,$(WITH_PYTHON))
+	"$(BIN)/python" scripts/lint.py $(LINT_BUILD) --wasm $(BUILD)-wasm
 	cd js && npm run lint
 
 format:
