@@ -1,4 +1,5 @@
-# The WebAssembly module: the public API over the web driver, and wasi-libc.
+# The WebAssembly module: the public API over the web driver, the command's expression language, and
+# wasi-libc.
 
 # These block, or need files or a native device.
 set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll tnw_file_open tnw_load
@@ -19,7 +20,9 @@ endforeach()
 list(REMOVE_ITEM exports ${left_out})
 list(TRANSFORM exports PREPEND LINKER:--export=)
 
-add_executable(tenweft_wasm $<TARGET_OBJECTS:tenweft_objects> ${simd_objects})
+file(GLOB expression_sources CONFIGURE_DEPENDS cli/expr/*.c)
+add_executable(tenweft_wasm $<TARGET_OBJECTS:tenweft_objects> ${simd_objects} ${expression_sources})
+target_include_directories(tenweft_wasm PRIVATE . src include)
 set_target_properties(tenweft_wasm PROPERTIES OUTPUT_NAME tenweft SUFFIX .wasm)
 # With the stack first, an overflow traps. Below 2 GiB, JavaScript sees no address as negative.
 target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O0 ${exports}

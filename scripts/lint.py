@@ -34,7 +34,7 @@ def run(tool: str, *args: str) -> bool:
 
 
 def is_for_wasm(source: str) -> bool:
-    return source.startswith(("src/gpu/driver/web/", "src/base/system/wasm"))
+    return source.startswith(("src/gpu/driver/web/", "src/base/system/wasm", "cli/expr/web"))
 
 
 def tidy(build: Path, sources: list[str], *options: str) -> bool:
@@ -65,6 +65,7 @@ def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[s
     passed = {
         "clang-format": run("clang-format", "--dry-run", "--Werror", *c_files),
         "includes": report(check_includes.check(ROOT, c_files)),
+        "folder sizes": report(check_includes.crowded_folders(ROOT)),
         "clang-tidy": tidy(build, c_files),
         "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files)), OLD_TARGET),
         "ruff format": run("ruff", "format", "--check", *python_files),

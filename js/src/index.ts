@@ -11,6 +11,7 @@ export { customGradient, type Backward } from "./transforms/custom_gradient.js";
 export { CoreError } from "./core/error.js";
 export type { DType, Elements, TypedArray } from "./tensor/dtype.js";
 export * from "./runtime/evaluate.js";
+export { expression } from "./ops/expression.js";
 export { grad, valueAndGrad, vjp, type Tensors } from "./transforms/grad.js";
 export * from "./runtime/init.js";
 export * from "./runtime/kernel.js";

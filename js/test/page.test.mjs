@@ -89,17 +89,17 @@ test("follows Python's precedence", async () => {
 });
 
 test("explains a bad expression", async () => {
-  assert.match(await inspect("a + (b"), /Expected “\)”, but found the end/);
-  assert.match(await inspect("constructor(a)"), /no function “constructor”/);
+  assert.match(await inspect("a + (b"), /column 7: expected ',' or '\)', but the expression ends/);
+  assert.match(await inspect("constructor(a)"), /unknown function 'constructor'/);
   assert.match(await inspect("a + w"), /256/);
 });
 
 test("keeps typed markup as text", async () => {
-  assert.match(await inspect("<img src=x onerror=document.title=1>"), /found “<” at column 1/);
+  assert.match(await inspect("<img src=x onerror=document.title=1>"), /column 1: expected a value, not '<'/);
   assert.equal(await page.locator("img").count(), 0);
   // This is both a tag and a valid expression, so it gets as far as being echoed.
-  assert.equal(await inspect("a <b> a"), "");
-  assert.match(await page.textContent("#result"), /^a <b> a/);
+  assert.equal(await inspect("(a <b) > a"), "");
+  assert.match(await page.textContent("#result"), /^\(a <b\) > a/);
   assert.equal(await page.locator("#result *").count(), 0);
 });
 

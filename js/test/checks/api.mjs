@@ -15,6 +15,19 @@ function accepts(action) {
 }
 
 export const anywhere = {
+  async "an expression is built from text"() {
+    const a = tensor([[1, 2], [3, 4]]), v = tw.variable(tensor([10, 20]));
+    await holds(tw.expression("sum(a * v, axis=1) + a[::-1, 0]", { a, v }), [53, 111]);
+    await holds(tw.expression("-2 ** 2 + 0.25"), [-3.75]);
+    await holds(tw.grad((x) => tw.expression("sum(x * x)", { x }))(a), [2, 4, 6, 8]);
+    tw.expression("a", { a }).dispose();
+    await holds(a, [1, 2, 3, 4]);
+    await fails(() => tw.expression("a + b", { a }), /^expression: column 5: unknown name 'b'/);
+    await fails(() => tw.expression("a + ones(3)", { a }), /column 3: .*\[3\]/);
+    await fails(() => tw.expression("(".repeat(1000)), /nested more than 100 deep/);
+    await fails(() => tw.expression("1\0 + 1"), /NUL/);
+    await fails(() => tw.expression("a", { a: 1 }), /tensors must be an object of tensors/);
+  },
   async "dtypes go in and come out"() {
     same((await tensor(Int16Array.of(-3)).read()).constructor.name, "Int32Array");
     await holds(tensor([2 ** 24 + 1], { dtype: "i32" }), [2 ** 24 + 1], 0);

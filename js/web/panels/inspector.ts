@@ -2,9 +2,7 @@
 import * as tw from "tenweft";
 
 import { element, figure, find, setText } from "../dom.js";
-import { interpret } from "../interpreter.js";
 import { bindButton } from "../jobs.js";
-import { parse } from "../parser.js";
 import { read } from "../read.js";
 
 const SHAPES = { a: [256, 256], b: [256, 256], w: [256, 64], v: [256] };
@@ -40,16 +38,15 @@ function kernelText(context: tw.Context, compute: () => tw.Value): string {
 
 export function startInspector(context: tw.Context): void {
   const shapes = Object.entries(SHAPES);
-  const tensors = new Map(shapes.map(([name, shape]) => [name, tw.random.normal(shape)]));
+  const tensors = Object.fromEntries(shapes.map(([name, shape]) => [name, tw.random.normal(shape)]));
   const names = shapes.map(([name, shape]) => `${name} ${formatShape(shape)}`).join(", ");
   setText("#names", `Random tensors: ${names}. Try softmax(a @ w) or where(a > 0, a.T, v).`);
 
   bindButton("#inspector", async () => {
     find("#findings").hidden = true;
     const text = find<HTMLInputElement>("#expression").value;
-    const expression = parse(text);
-    const compute = () => interpret(expression, tensors);
-    tw.evaluate(...tensors.values()); // or their generation would be part of the kernels
+    const compute = () => tw.expression(text, tensors);
+    tw.evaluate(...Object.values(tensors)); // or their generation would be part of the kernels
     setText("#wgsl", kernelText(context, compute));
     setText("#result", `${text.trim()} → ${await describe(compute)}`);
     find("#profile").replaceChildren(...(await profileRows(compute)));
