@@ -10,6 +10,7 @@ from .generator.table import BY_HAND, Op
 PYTHON_NAMES = {
     "a": "x1",
     "b": "x2",
+    "ctx": "device",
     "sub": "subtract",
     "mul": "multiply",
     "div": "divide",
@@ -21,6 +22,7 @@ PYTHON_NAMES = {
     "permute": "permute_dims",
 }
 JS_NAMES = {
+    "ctx": "context",
     "isnan": "isNaN",
     "isinf": "isInf",
     "isfinite": "isFinite",

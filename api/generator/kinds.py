@@ -103,11 +103,12 @@ KINDS = {
             "$.handle", "Context", "CONTEXT", convert="$ ?? current()", role="context", context="$"
         ),
     ),
+    # None is TNW_NO_DTYPE, which leaves the choice to C.
     "DType": Kind(
         ("tnw_dtype",),
-        (),
-        InPython("Y", ("(tnw_dtype)$.integer",), "DType"),
-        InJs("dtypeCode($)", "DType", "DTYPE"),
+        (NoneType,),
+        InPython("Yy", ("(tnw_dtype)$.integer",), "DType"),
+        InJs("$ === undefined ? abi.DTYPE.no_dtype : dtypeCode($)", "DType", "DTYPE"),
     ),
     "Bool": Kind(
         ("bool",),

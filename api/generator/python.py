@@ -63,7 +63,7 @@ def _c_statements(function: Function) -> list[str]:
         passed += [f"&results[{i}]" for i in range(count)]
         call = f"tnw_{function.name}({', '.join(passed)})"
         ending = f"return finish_results(&c, {call}, results, {count});"
-        return [*statements, f"tnw_tensor *results[{count}];", ending]
+        return [*statements, f"tnw_tensor *results[{count}] = {{0}};", ending]
     finish = "finish_part" if function.is_part else "finish_call"
     return [*statements, f"return {finish}(&c, tnw_{function.name}({', '.join(passed)}));"]
 

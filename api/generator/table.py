@@ -23,9 +23,8 @@ class Op:
     _: KW_ONLY
     python: str = ""
     js: str = ""
-    is_part: bool = (
-        False  # NumPy would give a view, so Python refuses to change the result in place
-    )
+    # NumPy would give a view, so Python refuses to change the result in place.
+    is_part: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,6 +95,8 @@ def _initial_default(kind: Kind, value: object, enum_values: dict[str, int]) -> 
     """A value of an _INIT macro, as a row would write it."""
     if isinstance(value, list) and len(set(value)) == 1:
         return value[0]
+    if kind is KINDS["DType"]:
+        return None if value == enum_values["no_dtype"] else value
     if kind.choices:
         return next(name for name, number in enum_values.items() if number == value)
     return value
@@ -129,7 +130,8 @@ def _field_arguments(struct: str, given: dict[str, Parameter], headers: Headers)
     for field in (field for field in headers.structs[struct] if field.name in given):
         kind, default = _kind(given[field.name], [field], headers), given[field.name].default
         if default is REQUIRED:
-            values = headers.enums[field.type].by_short_name() if kind.choices else {}
+            enum = headers.enums.get(field.type)
+            values = enum.by_short_name() if enum else {}
             default = _initial_default(kind, initial[field.name], values)
         arguments.append(Argument(field.name, kind, default, field))
     return arguments
@@ -160,6 +162,15 @@ def _as_given(parameter: Parameter, shared: Argument) -> Argument:
     return _check_default(replace(shared, kind=kind, default=default))
 
 
+def _check_order(parameters: list[tuple[Parameter, Argument]]) -> None:
+    """Whatever users may leave out comes last."""
+    follows_default = False
+    for parameter, argument in parameters:
+        if argument.default is REQUIRED and (follows_default or parameter.is_option):
+            raise Mismatch(f"{parameter.name} needs a default, or an earlier place")
+        follows_default = argument.default is not REQUIRED
+
+
 def _public(
     signature: Signature, doc: str, arguments: list[Argument], spell: Callable[[str], str]
 ) -> Public:
@@ -172,6 +183,7 @@ def _public(
         (replace(p, name=spell(p.name)), _as_given(p, by_name[p.c_name]))
         for p in signature.parameters
     ]
+    _check_order(parameters)
     names = {parameter.c_name: parameter.name for parameter, _ in parameters}
     doc = re.sub(r"`(\w+)`", lambda word: f"`{names.get(word[1], word[1])}`", doc)
     return Public(signature.namespace, spell(signature.name), doc, parameters)
@@ -229,9 +241,11 @@ def resolve(
     ops: list[Op], headers: Headers, python_names: dict[str, str], js_names: dict[str, str]
 ) -> list[Function]:
     """The functions of the rows, and of the elementwise ops."""
-    listed = {op.signature.partition("(")[0].rpartition(".")[2] for op in ops}
+    listed = [op.signature.partition("(")[0].rpartition(".")[2] for op in ops]
+    if repeated := sorted({name for name in listed if listed.count(name) > 1}):
+        raise Mismatch(f"more than one row names {', '.join(repeated)}")
     functions = []
-    for op in _elementwise_rows(headers, listed) + ops:
+    for op in _elementwise_rows(headers, set(listed)) + ops:
         try:
             functions.append(_function(op, headers, python_names, js_names))
         except Mismatch as error:

@@ -175,7 +175,7 @@ void *unwrap_resource(PyObject *object, void (*release)(void *), Device **device
 
 /* ---- calls/call.c ---- */
 
-#define MAX_ARGUMENTS 10
+#define MAX_ARGUMENTS 16
 #define MAX_INTEGERS (3 * TNW_MAX_RANK)
 
 /* One converted argument. A signature has a letter for each:
@@ -184,6 +184,7 @@ void *unwrap_resource(PyObject *object, void (*release)(void *), Device **device
  *   i int         l int64_t            n int64_t or None       b bool     d double
  *   s string      p address            I integers              A I or None
  *   N sequence of n   t T or None      V Variable   v V or None   W sequence of V
+ *   y Y or None
  */
 typedef struct argument {
     enum { PLAIN, TENSOR, TENSORS, VARIABLES, TYPED, INTEGER, HUGE_INTEGER, REAL } kind;

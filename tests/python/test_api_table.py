@@ -17,6 +17,10 @@ typedef struct tnw_blur_options {
 TNW_API tnw_tensor *tnw_blur(tnw_tensor *x, const int64_t *axes, int count,
                              const tnw_blur_options *options);
 TNW_API tnw_status tnw_ends(tnw_tensor *x, int axis, tnw_tensor **first, tnw_tensor **last);
+typedef enum tnw_dtype { TNW_NO_DTYPE = 0, TNW_F32 = 1 } tnw_dtype;
+typedef struct tnw_ramp_options { tnw_dtype dtype; } tnw_ramp_options;
+#define TNW_RAMP_OPTIONS_INIT {TNW_NO_DTYPE}
+TNW_API tnw_tensor *tnw_ramp(tnw_context *ctx, int64_t length, const tnw_ramp_options *options);
 TNW_API int tnw_count(tnw_tensor *x);
 """
 
@@ -41,6 +45,8 @@ def functions_of(*ops, elementwise=""):
         (Op("ends(x, axis=0.5)", "Doc."), "0.5 cannot be the default of axis"),
         (Op("ends(x, axis)", "Doc.", js="ends(x)"), "must have just the arguments x, axis"),
         (Op("ends(x, axis)", "Doc.", python="ends(x=None, axis)"), "only the shared signature"),
+        (Op("ends(x, {axis})", "Doc."), "axis needs a default"),
+        (Op("ends(axis=0, x)", "Doc."), "x needs a default, or an earlier place"),
         (Op("ends(x, axis)"), "needs a line of documentation"),
         (Op("count(x)", "Doc."), "C must give a tensor"),
     ],
@@ -55,6 +61,20 @@ def test_fields_of_options_take_their_defaults_from_c():
     source = python.package(functions, headers)["ops.py"]
     assert all(text in source for text in ("Ints = 2", 'edge: str = "wrap"', "gain: float = 1.5"))
     assert '{ radius = 2, edge = "wrap", gain = 1.5 }' in javascript.modules(functions)["ops.ts"]
+
+
+def test_an_op_has_one_row():
+    with pytest.raises(Mismatch, match="more than one row names ends"):
+        functions_of(Op("ends(x, axis)", "Doc."), Op("nn.ends(x, axis)", "Doc."))
+
+
+def test_a_dtype_and_a_device_can_be_left_out():
+    functions, headers = functions_of(Op("ramp(length, *, {dtype, ctx=None})", "Doc."))
+    source = python.package(functions, headers)["ops.py"]
+    assert "dtype: DType | None = None" in source
+    assert "_core.ramp(resolve(ctx), length, dtype)" in source
+    assert '"Dly"' in python.extension(functions)
+    assert "dtype: DType | undefined" in javascript.modules(functions)["calls.ts"]
 
 
 def test_several_results_are_passed_to_c_in_order():

@@ -197,6 +197,10 @@ static bool parse_argument(call *c, char letter, PyObject *object, argument *a) 
         return parse_number(object, a);
     if ((letter == 't' || letter == 'v') && object == Py_None)
         return true;
+    if (letter == 'y' && object == Py_None) {
+        a->integer = TNW_NO_DTYPE;
+        return true;
+    }
     switch (letter) {
     case 'v':
     case 'V':
@@ -213,6 +217,7 @@ static bool parse_argument(call *c, char letter, PyObject *object, argument *a) 
         return parse_tensors(c, object, a);
     case 'D':
         return parse_device(object, &device) && use_device(c, device);
+    case 'y':
     case 'Y':
         return parse_dtype(object, &dtype) && (a->integer = dtype);
     case 'i':
