@@ -23,7 +23,8 @@ import tenweft as tw
 
 assert tw.__file__.startswith(sys.prefix)
 assert float(tw.sum(tw.asarray([1.0, 2.0]) * 2)) == 6
-assert resources.files(tw).joinpath("py.typed").is_file()
+for name in ("py.typed", "_core.pyi", "_generated/calls.pyi"):
+    assert resources.files(tw).joinpath(name).is_file()
 package = metadata.distribution("tenweft")
 assert package.version == tw.__version__ == "{VERSION}"
 assert [need.partition(">")[0] for need in package.requires] == ["numpy"]
