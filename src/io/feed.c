@@ -1,9 +1,13 @@
 /* From a file to an upload, in the upload's own pieces, which then need no second copy. */
 #include "base/threads/system.h"
+#include "base/threads/threads.h"
 #include "io/file.h"
 #include "runtime/runtime.h"
 
 #include <stdlib.h>
+
+/* One thread reads the system's file cache at a fraction of the speed at which a GPU takes data. */
+enum { MOST_READERS = 4, LEAST_SHARE_BYTES = 512 << 10 };
 
 typedef struct piece {
 #ifndef TWI_THREADLESS
@@ -13,7 +17,8 @@ typedef struct piece {
     const tnw_file_tensor *tensor;
     int64_t start, most; /* in the tensor; the bytes of any piece but the last */
     unsigned char *data;
-    twi_error error;
+    twi_threads *readers;
+    twi_error error, share_errors[MOST_READERS];
 } piece;
 
 static size_t size_of(const piece *p) {
@@ -29,9 +34,23 @@ static void swap_bytes(unsigned char *data, size_t bytes, size_t width) {
         }
 }
 
+static void read_share(void *user, int64_t share, int worker) {
+    (void)worker;
+    piece *p = user;
+    int64_t count = twi_threads_count(p->readers);
+    int64_t first = (int64_t)size_of(p) * share / count;
+    int64_t end = (int64_t)size_of(p) * (share + 1) / count;
+    twi_error *error = &p->share_errors[share];
+    error->code = twi_file_read(p->file, p->tensor->offset + (uint64_t)(p->start + first),
+                                p->data + first, (size_t)(end - first), error);
+}
+
 static void read_piece(piece *p) {
-    uint64_t offset = p->tensor->offset + (uint64_t)p->start;
-    p->error.code = twi_file_read(p->file, offset, p->data, size_of(p), &p->error);
+    int count = twi_threads_count(p->readers);
+    twi_threads_run(p->readers, read_share, p, count, (double)size_of(p) / 3e9);
+    for (int share = 0; share < count; share++)
+        if (p->share_errors[share].code)
+            p->error = p->share_errors[share];
     if (p->error.code == TNW_OK && p->tensor->big_endian)
         swap_bytes(p->data, size_of(p), (size_t)tnw_dtype_bytes(p->tensor->dtype, 1));
 }
@@ -82,25 +101,35 @@ static void feed_through(tnw_upload *upload, piece *p, unsigned char *first,
     }
 }
 
+static void feed(tnw_upload *upload, piece *p) {
+    if (twi_upload_place(upload)) {
+        feed_in_place(upload, p);
+        return;
+    }
+    size_t first = size_of(p);
+    unsigned char *room = malloc(p->tensor->bytes > first ? 2 * first : first + 1);
+    if (room)
+        feed_through(upload, p, room, room + first);
+    else
+        twi_out_of_memory(&p->error);
+    free(room);
+}
+
 tnw_status twi_feed_upload(tnw_upload *upload, const tnw_file *file, const tnw_file_tensor *tensor,
                            twi_error *error) {
-    size_t total = (size_t)tensor->bytes;
     if (file->data && !tensor->big_endian) {
-        tnw_upload_write(upload, file->data + tensor->offset, total);
+        tnw_upload_write(upload, file->data + tensor->offset, (size_t)tensor->bytes);
         return TNW_OK;
     }
     piece p = {.file = file, .tensor = tensor};
     p.most = tnw_dtype_bytes(tensor->dtype, TWI_UPLOAD_PIECE_ELEMENTS);
-    if (twi_upload_place(upload)) {
-        feed_in_place(upload, &p);
-    } else {
-        size_t first = size_of(&p);
-        unsigned char *room = malloc(total > first ? 2 * first : first + 1);
-        if (!room)
-            return twi_out_of_memory(error);
-        feed_through(upload, &p, room, room + first);
-        free(room);
-    }
+    int64_t readers = twi_min((int64_t)size_of(&p) / LEAST_SHARE_BYTES, MOST_READERS);
+    p.readers =
+        twi_threads_create(readers > 1 ? (int)twi_min(readers, twi_usable_processors()) : 1);
+    if (!p.readers)
+        return twi_out_of_memory(error);
+    feed(upload, &p);
+    twi_threads_destroy(p.readers);
     if (p.error.code != TNW_OK)
         *error = p.error;
     return p.error.code;
