@@ -124,6 +124,32 @@ def test_state_that_is_not_used_needs_no_recording():
     assert calls == 2
 
 
+def test_a_dataclass_is_watched_but_not_its_unused_arrays():
+    @dataclasses.dataclass
+    class Run:
+        mode: str
+        table: np.ndarray
+        data: np.ndarray
+
+    table, data = np.ones(2), np.zeros(100)
+    run, training, calls = Run("train", table, data), Run("train", table, data), 0
+
+    @tw.compile
+    def f():
+        nonlocal calls
+        calls += 1
+        return tw.sum(tw.asarray(run.table)) + (run == training)
+
+    seen = [float(f())]
+    data[3] = 1
+    seen.append(float(f()))
+    assert calls == 1
+    table[1] = 5
+    seen.append(float(f()))
+    run.mode = "test"
+    assert [*seen, float(f())] == [3, 3, 7, 6]
+
+
 def test_state_that_the_function_moves_on_is_not_frozen():
     count, numbers, rng, stream = 0, itertools.count(), np.random.default_rng(0), random.Random(0)
 

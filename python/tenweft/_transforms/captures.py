@@ -7,6 +7,7 @@ import collections
 import contextlib
 import dis
 import functools
+import inspect
 import itertools
 import operator
 import random
@@ -19,10 +20,11 @@ import numpy as np
 
 from .. import _core
 from .._core import Tensor
-from .signature import constant_key, slot_names
+from .signature import constant_key, has_key, slot_names
 
 _LIBRARIES = (sys.stdlib_module_names - {"__main__"}) | {"numpy", "tenweft"}
 _REFLECTION = frozenset(("getattr", "vars", "__dict__", "asdict", "astuple", "attrgetter"))
+_COMPARISONS = ("__eq__", "__hash__", "__repr__", "__lt__", "__le__", "__gt__", "__ge__")
 _LOADS = ("LOAD_DEREF", "LOAD_GLOBAL", "LOAD_ATTR", "LOAD_METHOD")
 _READS, _SIZE, _VERSION = (dict.get, getattr, operator.getitem), 3, 4  # guard.c's kinds
 _ATOMS = (type(None), int, float, str, bytes, Tensor)
@@ -43,6 +45,12 @@ class _Slot(NamedTuple):
 
 def _is_library(module: Any) -> bool:
     return str(module).partition(".")[0] in _LIBRARIES
+
+
+def _is_made(method: Any) -> bool:
+    """Whether `dataclass` wrote the method."""
+    code = getattr(inspect.unwrap(method), "__code__", None)
+    return code is not None and code.co_filename == "<string>"
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -85,10 +93,29 @@ class Captures:
         self._unnamed: list[_Slot] = []  # attributes that no code has named so far
         self._seen: dict[int, Any] = {}
         self._pending = list(roots)
+        self._fields: set[str] = set()  # that the generated methods of dataclasses read
+        self._search()
+        self._search_fields()
+
+    def _search(self) -> None:
+        self._follow_names()
         while self._pending:
             while self._pending:
                 self._visit(self._pending.pop())
             self._follow_names()
+
+    def _search_fields(self) -> None:
+        """Generated methods cannot compare two arrays, so a data set in a field needs no watching."""
+        codes, known = len(self._codes), len(self.contents)
+        while not self._fields <= self._names:
+            self._names |= self._fields
+            self._search()
+        if len(self._codes) == codes:
+            self.contents[known:] = [
+                (value, key)
+                for value, key in self.contents[known:]
+                if not isinstance(value, np.ndarray) or value.size == 1
+            ]
 
     def _follow_names(self) -> None:
         waiting, self._unnamed = self._unnamed, []
@@ -153,7 +180,9 @@ class Captures:
     def _class(self, kind: type) -> None:
         for members in (vars(each) for each in kind.__mro__ if not _is_library(each.__module__)):
             for name, member in list(members.items()):
-                if name.startswith("__") and name != "__init__" and callable(member):
+                if name in _COMPARISONS and "__dataclass_fields__" in members and _is_made(member):
+                    self._fields.update(members["__dataclass_fields__"])
+                elif name.startswith("__") and name != "__init__" and callable(member):
                     self._pending.append(member)  # an operator calls it without its name
                 else:
                     self._unnamed.append(_Slot(operator.getitem, members, name, member, name))
@@ -285,7 +314,7 @@ class Guard:
         self._all = tuple(itertools.chain(self._counts, *places))
 
     def holds(self) -> bool:
-        if self._contents and any(constant_key(each) != key for each, key in self._contents):
+        if self._contents and not all(has_key(each, key) for each, key in self._contents):
             return False
         if _core.unchanged(self._all):
             return True

@@ -70,6 +70,13 @@ def constant_key(value: Any) -> Any:
     return kind, value
 
 
+def has_key(value: Any, key: Any) -> bool:
+    """Whether `constant_key` would still give this key. It compares an array without a copy."""
+    if isinstance(value, np.ndarray) and value.flags.c_contiguous and value.dtype.kind in "biufc":
+        return key[1:3] == (value.dtype, value.shape) and bool(key[3].startswith(value.data))
+    return bool(constant_key(value) == key)
+
+
 @functools.lru_cache(maxsize=1024)
 def _native_base(kind: type) -> Any:
     """The built-in class that makes instances of `kind`, if they can be made from their parts."""
