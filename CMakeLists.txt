@@ -33,7 +33,7 @@ file(GLOB_RECURSE shaders CONFIGURE_DEPENDS src/*.wgsl)
 file(CONFIGURE OUTPUT shaders.txt CONTENT "${shaders}")
 add_custom_command(
     OUTPUT embedded_wgsl.c
-    COMMAND ${CMAKE_COMMAND} -DWGSL_DIR=${PROJECT_SOURCE_DIR}/src/wgsl -DOUTPUT=embedded_wgsl.c
+    COMMAND ${CMAKE_COMMAND} -DSOURCE_DIR=${PROJECT_SOURCE_DIR}/src -DOUTPUT=embedded_wgsl.c
             -P ${PROJECT_SOURCE_DIR}/cmake/embed_wgsl.cmake
     DEPENDS ${shaders} ${PROJECT_BINARY_DIR}/shaders.txt cmake/embed_wgsl.cmake
     VERBATIM)

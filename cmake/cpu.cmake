@@ -1,4 +1,4 @@
-# Compiles src/cpu/simd/ once for each instruction set, and lists the results in simd_objects.
+# Compiles the simd/ folders once for each instruction set, and lists the results in simd_objects.
 
 if(CMAKE_C_COMPILER_ID STREQUAL "MSVC")
     message(FATAL_ERROR "tenweft needs GCC's vector extensions: build with clang-cl (-T ClangCL)")
@@ -18,7 +18,7 @@ endif()
 include(CheckSymbolExists)
 check_symbol_exists(__x86_64__ "" TENWEFT_X86_64)
 
-file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.c)
+file(GLOB simd_sources CONFIGURE_DEPENDS src/cpu/simd/*.c src/kernels/*/cpu/simd/*.c)
 
 function(tenweft_add_instruction_set isa vector_bytes)
     set(target tenweft_simd_${isa})

@@ -7,9 +7,12 @@ from collections import Counter
 from pathlib import Path, PurePosixPath
 
 # A folder includes only from itself and from the folders before it.
-LAYERS = ("base", "graph", "ops", "grad", "plan", "cpu", "wgsl", "gpu", "runtime", "io", "train")
-# The back ends know nothing of each other.
-APART = {("wgsl", "cpu"), ("gpu", "cpu")}
+LAYERS = (
+    *("base", "graph", "plan", "ops", "grad"),
+    *("cpu", "wgsl", "kernels", "gpu", "runtime", "io", "train"),
+)
+# The back ends know nothing of each other, and ops know nothing of plans.
+APART = {("ops", "plan"), ("wgsl", "cpu"), ("gpu", "cpu")}
 # These use the public API and src/base, and each may include from those before it.
 FRONT_ENDS = ("llm", "onnx", "tasks", "cli")
 PUBLIC_API_USERS = (*FRONT_ENDS, "python", "js", "examples", "bench")

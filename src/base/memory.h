@@ -38,6 +38,9 @@ void twi_arena_free(twi_arena *arena);
 
 static inline int64_t twi_min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t twi_max(int64_t a, int64_t b) { return a > b ? a : b; }
+static inline int64_t twi_clamp(int64_t a, int64_t low, int64_t high) {
+    return twi_min(twi_max(a, low), high);
+}
 static inline int64_t twi_abs(int64_t a) { return a < 0 ? -a : a; }
 static inline int64_t twi_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t twi_round_up(int64_t a, int64_t b) { return twi_ceil_div(a, b) * b; }

@@ -6,6 +6,7 @@
 #include "cpu/cpu.h"
 
 #include "cpu/job.h"
+#include "plan/family.h"
 #include "plan/pool.h"
 
 #include <stdio.h>
@@ -31,13 +32,6 @@ struct twi_launch {
     const twi_kernel *kernel;
     twi_needs needs;
 };
-
-static const twi_cpu_family *const families[] = {[TWI_FAMILY_MAP] = &twi_cpu_map,
-                                                 [TWI_FAMILY_REDUCE] = &twi_cpu_reduce,
-                                                 [TWI_FAMILY_MATMUL] = &twi_cpu_matmul,
-                                                 [TWI_FAMILY_MERGE] = &twi_cpu_merge,
-                                                 [TWI_FAMILY_ATTENTION] = &twi_cpu_attention,
-                                                 [TWI_FAMILY_JOIN] = &twi_cpu_join};
 
 static char *aligned(char *address, size_t alignment) {
     return address + (alignment - (uintptr_t)address % alignment) % alignment;
@@ -92,9 +86,8 @@ static void read_data(twi_backend *backend, twi_storage *storage, void *out, siz
 
 static int64_t splits(twi_backend *backend, const twi_kernel *kernel) {
     (void)backend;
-    return kernel->family != TWI_FAMILY_CUSTOM && families[kernel->family]->splits
-               ? families[kernel->family]->splits(kernel)
-               : 1;
+    const twi_cpu_family *family = twi_family_of(kernel)->cpu;
+    return family && family->splits ? family->splits(kernel) : 1;
 }
 
 static tnw_status describe(twi_backend *backend, const twi_kernel *kernel, twi_text *text,
@@ -107,9 +100,10 @@ static tnw_status describe(twi_backend *backend, const twi_kernel *kernel, twi_t
 static tnw_status prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **launch,
                           twi_error *error) {
     cpu *c = (cpu *)backend;
-    if (kernel->family == TWI_FAMILY_CUSTOM)
+    const twi_cpu_family *family = twi_family_of(kernel)->cpu;
+    if (!family)
         return describe(backend, kernel, NULL, error);
-    twi_needs needs = families[kernel->family]->needs(kernel, c->simd);
+    twi_needs needs = family->needs ? family->needs(kernel, c->simd) : (twi_needs){0, 0};
     needs.shared_bytes = (size_t)twi_round_up((int64_t)needs.shared_bytes, TWI_CPU_ALIGNMENT);
     needs.worker_bytes = (size_t)twi_round_up((int64_t)needs.worker_bytes, TWI_CPU_ALIGNMENT);
     size_t bytes = needs.shared_bytes + needs.worker_bytes * (size_t)twi_threads_count(c->threads);
@@ -141,7 +135,7 @@ static tnw_status run(twi_backend *backend, twi_launch *launch, twi_storage *con
     for (int b = 0; b < kernel->buffer_count; b++)
         job.data[b] = data_of(buffers[b]) + kernel->buffers[b].offset;
     twi_threads_heed(c->threads, backend->interrupt);
-    families[kernel->family]->run(&job);
+    twi_family_of(kernel)->cpu->run(&job);
     backend->stats.dispatches++;
     if (!twi_threads_stopped(c->threads))
         return TNW_OK;

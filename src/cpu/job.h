@@ -38,32 +38,13 @@ static inline bool twi_gives_up(const twi_job *job, int worker, int64_t turn, in
  * the number of threads. */
 typedef struct twi_cpu_family {
     int64_t (*splits)(const twi_kernel *kernel); /* see twi_kernel.splits; NULL for always 1 */
-    twi_needs (*needs)(const twi_kernel *kernel, const twi_simd *simd);
+    twi_needs (*needs)(const twi_kernel *kernel, const twi_simd *simd); /* NULL for none */
     void (*run)(const twi_job *job);
 } twi_cpu_family;
-
-extern const twi_cpu_family twi_cpu_map, twi_cpu_reduce, twi_cpu_matmul, twi_cpu_merge,
-    twi_cpu_attention, twi_cpu_join;
 
 /* The part of an access's element number that the dimensions in `dims` give at their point number
  * `point`, counted row-major. */
 int64_t twi_offset_at(const twi_space *space, const twi_access *access, unsigned dims,
                       int64_t point);
-
-/* ---- A matmul's epilogue ---- */
-
-size_t twi_epilogue_bytes(const twi_kernel *kernel);
-
-/* A rectangle of finished sums. Rows count over the batch and row dimensions together. */
-typedef struct twi_sums {
-    int64_t piece; /* of the inner range; 0 unless the kernel is split */
-    int64_t first_row, rows, first_col, cols;
-    const float *values; /* with TWI_LANE_PAD readable values behind the last */
-    int64_t pitch;
-} twi_sums;
-
-/* Runs the rest of the kernel's program on the sums, and stores the results. `memory` is aligned,
- * holds twi_epilogue_bytes, and need not be kept between calls. */
-void twi_run_epilogue(const twi_job *job, void *memory, const twi_sums *sums);
 
 #endif

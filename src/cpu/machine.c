@@ -67,6 +67,10 @@ static void prefetch_behind(const uint32_t *tile, size_t count) {
 
 static const uint32_t *load(twi_machine *m, const twi_instr *instr, uint32_t *out) {
     twi_region region = region_of(m, instr->access, instr->buffer);
+    if (instr->arg_count) {
+        twi_region_load_masked(&region, instr, out);
+        return out;
+    }
     /* Ops read past a tile's end, which in the output another thread may be writing. */
     const uint32_t *in_place = instr->buffer ? twi_region_in_place(&region) : NULL;
     if (in_place) {

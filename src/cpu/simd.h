@@ -1,5 +1,5 @@
-/* The inner loops of the CPU back end. The sources in simd/ are compiled once for each instruction
- * set, and each copy fills these tables.
+/* The inner loops of the CPU back end. The sources in each folder named simd are compiled once for
+ * each instruction set, and each copy fills these tables.
  *
  * Values are 32 bits wide, as twi_computed gives them; bool is 0 or 1. No pointer need be aligned.
  */
@@ -19,6 +19,11 @@ typedef enum twi_lane_type {
     TWI_LANE_BOOL
 } twi_lane_type;
 
+/* Whether a buffer holds its elements as they are computed with. */
+static inline bool twi_is_word(tnw_dtype dtype) {
+    return dtype == TNW_F32 || dtype == TNW_I32 || dtype == TNW_U32;
+}
+
 static inline twi_lane_type twi_lane_type_of(tnw_dtype dtype) {
     tnw_dtype held = twi_computed(dtype);
     return held == TNW_F32   ? TWI_LANE_F32
@@ -36,6 +41,13 @@ typedef struct twi_simd_ops {
     twi_lanes_fn op[TWI_OP_COUNT][4];
 } twi_simd_ops;
 
+/* `count` runs of `length` values. Run i starts at values + starts[i]. */
+typedef struct twi_lines {
+    const float *values;
+    const int64_t *starts;
+    int64_t count, length;
+} twi_lines;
+
 typedef struct twi_simd_data {
     /* Padded. tnw_cast to a plain dtype; the result is held as twi_computed(to). */
     void (*cast)(void *out, const void *in, twi_lane_type from, tnw_dtype to, size_t count);
@@ -44,6 +56,9 @@ typedef struct twi_simd_data {
     void (*widen)(void *out, const void *buffer, tnw_dtype dtype, int64_t first, size_t count);
     /* The reverse, for plain dtypes: rounds halves, and wraps u8. */
     void (*narrow)(void *buffer, tnw_dtype dtype, int64_t first, const void *values, size_t count);
+    /* Line i becomes row i of `out`, or column i. */
+    void (*copy)(float *out, int64_t pitch, const twi_lines *lines);
+    void (*transpose)(float *out, int64_t pitch, const twi_lines *lines);
     /* Exactly `count` copies. */
     void (*fill)(void *out, uint32_t bits, size_t count);
     /* out[r] = add, mul, minimum or maximum over exactly the `length` (at least 1) values of row r.
@@ -54,7 +69,7 @@ typedef struct twi_simd_data {
     void (*threefry)(uint32_t *out, const uint32_t *const in[4], int word, size_t count);
 } twi_simd_data;
 
-/* Defined in matmul.h. */
+/* Defined in kernels/matmul/cpu/cpu.h. */
 typedef struct twi_simd_matmul twi_simd_matmul;
 
 typedef struct twi_simd {

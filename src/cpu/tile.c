@@ -1,7 +1,5 @@
 #include "cpu/tile.h"
 
-#include "cpu/matmul.h"
-
 #include <string.h>
 
 int64_t twi_offset_at(const twi_space *space, const twi_access *access, unsigned dims,
@@ -138,13 +136,9 @@ static tnw_dtype dtype_of(const twi_region *region) {
     return region->job->kernel->buffers[region->buffer].dtype;
 }
 
-static bool is_word(tnw_dtype dtype) {
-    return dtype == TNW_F32 || dtype == TNW_I32 || dtype == TNW_U32;
-}
-
 uint32_t *twi_region_in_place(const twi_region *region) {
     walk w;
-    if (!is_word(dtype_of(region)))
+    if (!twi_is_word(dtype_of(region)))
         return NULL;
     start_walk(&w, region);
     if (!next_run(&w) || w.stride != 1 || w.count < (int64_t)twi_tile_size(region->tile))
@@ -197,7 +191,7 @@ static bool load_transposed(const twi_region *region, uint32_t *values) {
         starts[i] = base + (fast.first + i) * access->stride[last];
     twi_lines lines = {(const float *)region->job->data[region->buffer], starts, fast.count,
                        slow.count};
-    region->job->simd->matmul->transpose((float *)values, fast.count, &lines);
+    region->job->simd->data->transpose((float *)values, fast.count, &lines);
     return true;
 }
 
@@ -210,7 +204,7 @@ void twi_region_load(const twi_region *region, uint32_t *values) {
         return;
     for (start_walk(&w, region); next_run(&w);) {
         uint32_t *out = values + w.done;
-        if (is_word(dtype) && (w.count < SHORT_RUN || (w.stride != 0 && w.stride != 1))) {
+        if (twi_is_word(dtype) && (w.count < SHORT_RUN || (w.stride != 0 && w.stride != 1))) {
             int64_t repeats = take_repeats(&w);
             copy_words(out, buffer + w.at, (copy_axis){w.count, 1, w.stride},
                        (copy_axis){repeats, w.count, w.line.stride[1]});
@@ -260,7 +254,7 @@ void twi_region_store(const twi_region *region, const uint32_t *values) {
                 else
                     *sum = dtype == TNW_F32 ? float_sum(*sum, in[i]) : *sum + in[i];
             }
-        } else if (is_word(dtype) && (w.count < SHORT_RUN || w.stride != 1)) {
+        } else if (twi_is_word(dtype) && (w.count < SHORT_RUN || w.stride != 1)) {
             int64_t repeats = take_repeats(&w);
             copy_words(buffer + w.at, in, (copy_axis){w.count, w.stride, 1},
                        (copy_axis){repeats, w.line.stride[1], w.count});

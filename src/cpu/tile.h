@@ -36,6 +36,8 @@ typedef struct twi_region {
 uint32_t *twi_region_in_place(const twi_region *region);
 
 void twi_region_load(const twi_region *region, uint32_t *values);
+/* masked.c: the same for a masked load, whose region has no index. */
+void twi_region_load_masked(const twi_region *region, const twi_instr *load, uint32_t *values);
 void twi_region_number(const twi_region *region, uint32_t *element_numbers);
 void twi_region_store(const twi_region *region, const uint32_t *values);
 

@@ -11,7 +11,7 @@
 #include <string.h>
 
 static bool is_custom(const twi_launch *launch) {
-    return (*(const twi_kernel *const *)launch)->family == TWI_FAMILY_CUSTOM;
+    return (*(const twi_kernel *const *)launch)->call != NULL;
 }
 
 static tnw_status prepare(twi_backend *backend, const twi_kernel *kernel, twi_launch **launch,

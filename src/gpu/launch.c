@@ -37,11 +37,11 @@ static tnw_status bind(twi_gpu *gpu, twi_launch *launch, twi_storage *const *buf
                                              error);
 }
 
-/* Causal attention starts with its longest rows, so only its first slice is sure of its share. */
+/* Of a front-loaded kernel, only the first slice is sure to take its share of the time. */
 static twi_cost slice_cost(const twi_launch *launch, int64_t first, int64_t count) {
     twi_cost cost = {0};
     twi_add_cost(&cost, &launch->cost, (double)count / launch->groups);
-    if (first && launch->kernel->causal)
+    if (first && launch->cost.front_loaded)
         memset(cost.least, 0, sizeof cost.least);
     return cost;
 }

@@ -38,11 +38,10 @@ static tnw_status find_pipeline(twi_gpu *gpu, const twi_spec *spec, twi_pipeline
     uint8_t kinds[1 + TWI_MAX_BUFFERS] = {TWI_BIND_PARAMS, TWI_BIND_WRITE};
     memset(kinds + 2, TWI_BIND_READ, TWI_MAX_BUFFERS - 1);
     twi_text text = {0};
-    twi_generate(spec, &text);
+    tnw_status status = twi_generate(spec, &text, error);
     twi_shader shader = {text.chars, "main", kinds, 1 + spec->buffer_count, true};
-    tnw_status status =
-        text.failed ? twi_out_of_memory(error)
-                    : twi_cache_add(gpu, spec, twi_spec_size(spec), &shader, pipeline, error);
+    if (status == TNW_OK)
+        status = twi_cache_add(gpu, spec, twi_spec_size(spec), &shader, pipeline, error);
     twi_text_free(&text);
     return status;
 }
@@ -72,7 +71,7 @@ tnw_status twi_gpu_prepare(twi_backend *backend, const twi_kernel *kernel, twi_l
     if (!launch)
         return twi_out_of_memory(error);
     launch->kernel = kernel;
-    launch->cost = twi_kernel_cost(kernel, &r.variant, &r.grid);
+    launch->cost = twi_gpu_family_of(kernel)->cost(kernel, &r.variant, &r.grid);
     launch->groups = r.grid.end_group;
     launch->words = r.words;
     memcpy(launch->params, r.params, r.words * 4);
@@ -84,11 +83,10 @@ tnw_status twi_gpu_describe(twi_backend *backend, const twi_kernel *kernel, twi_
     recipe r;
     write_recipe(twi_gpu_of(backend), kernel, &r);
     twi_text shader = {0};
-    twi_generate(&r.spec, &shader);
-    if (!shader.failed)
+    tnw_status status = twi_generate(&r.spec, &shader, error);
+    if (status == TNW_OK)
         twi_text_printf(text, "// kernel: %u workgroups of %d invocations\n%s\n",
                         (unsigned)r.grid.end_group, r.spec.variant.threads, shader.chars);
-    bool failed = shader.failed || text->failed;
     twi_text_free(&shader);
-    return failed ? twi_out_of_memory(error) : TNW_OK;
+    return text->failed ? twi_out_of_memory(error) : status;
 }

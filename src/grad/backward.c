@@ -1,6 +1,7 @@
 /* The backward walk: from the outputs to the inputs, adding up what each node passes back. */
 #include "base/map.h"
 #include "grad/rules.h"
+#include "plan/family.h"
 
 #include <stdlib.h>
 
@@ -212,11 +213,11 @@ static tnw_status pass_back_custom(walk *w, const entry *e) {
     return TNW_OK;
 }
 
-/* Differentiates the same attention in ordinary ops. Those start from new views of the inputs, so
- * that the inner walk tells the inputs apart and goes no further. */
-static tnw_status pass_back_attention(walk *w, const entry *e) {
-    enum { MOST_INPUTS = 5 };
-    tnw_tensor *node = e->node, *inputs[MOST_INPUTS], *floats[MOST_INPUTS], *grads[MOST_INPUTS];
+/* Differentiates what a family's kernel computes, written in ordinary ops. Those start from new
+ * views of the inputs, so that the inner walk tells the inputs apart and goes no further. */
+static tnw_status pass_back_unfused(walk *w, const entry *e) {
+    tnw_tensor *node = e->node;
+    tnw_tensor *inputs[TWI_MAX_BUFFERS], *floats[TWI_MAX_BUFFERS], *grads[TWI_MAX_BUFFERS];
     int count = 0;
     for (int i = 0; i < node->input_count; i++) {
         tnw_tensor *x = inputs[i] = node->inputs[i];
@@ -226,10 +227,11 @@ static tnw_status pass_back_attention(walk *w, const entry *e) {
     }
     tnw_context *ctx;
     TWI_TRY(twi_check_tensors("grad", floats, count, &ctx, &w->error));
-    tnw_tensor *y = twi_unfused_attention(node, inputs);
+    tnw_tensor *y = twi_families[node->kernel.family]->unfused(node, inputs);
     tnw_vjp(&y, &e->gradient, 1, floats, count, grads); /* a failure gives error tensors */
-    for (int i = 0; i < count; i++)
-        TWI_TRY(add_gradient(w, node->inputs[i], grads[i]));
+    for (int i = 0, taken = 0; taken < count; i++)
+        if (inputs[i] == floats[taken])
+            TWI_TRY(add_gradient(w, node->inputs[i], grads[taken++]));
     return TNW_OK;
 }
 
@@ -252,8 +254,8 @@ static tnw_status pass_back(walk *w, const entry *e) {
         return twi_fail(&w->error, TNW_ERROR_VALUE, "%s", dropped);
     if (node->kind == TWI_NODE_CAST && node->rule.custom)
         return pass_back_custom(w, e);
-    if (node->kind == TWI_NODE_ATTENTION)
-        return pass_back_attention(w, e);
+    if (node->kind == TWI_NODE_KERNEL)
+        return pass_back_unfused(w, e);
     for (int done = 0; done < node->input_count; done++) {
         /* A scatter's values come first, as its base's gradient may overwrite what they read. */
         int i = node->kind == TWI_NODE_SCATTER ? node->input_count - 1 - done : done;

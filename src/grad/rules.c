@@ -46,6 +46,13 @@ static tnw_tensor *view_gradient(tnw_tensor *node, tnw_tensor *g) {
     return twi_scatter(zeros_like(x), g, NULL, view, overlaps);
 }
 
+static tnw_tensor *pad_gradient(const tnw_tensor *node, tnw_tensor *g) {
+    int64_t back[TNW_MAX_RANK];
+    for (int axis = 0; axis < node->shape.rank; axis++)
+        back[axis] = -node->before[axis];
+    return twi_padded(g, &node->inputs[0]->shape, back, 0);
+}
+
 static tnw_tensor *scatter_gradient(tnw_tensor *node, int i, tnw_tensor *g) {
     tnw_tensor *values = node->inputs[1];
     tnw_tensor *index = node->input_count > 2 ? node->inputs[2] : NULL;
@@ -116,6 +123,8 @@ tnw_tensor *twi_input_gradient(tnw_tensor *node, int i, tnw_tensor *g) {
         return g;
     case TWI_NODE_VIEW:
         return view_gradient(node, g);
+    case TWI_NODE_PAD:
+        return i == 0 ? pad_gradient(node, g) : NULL;
     case TWI_NODE_GATHER:
         return twi_scatter(zeros_like(x), g, node->inputs[1], &node->view, true);
     case TWI_NODE_SCATTER:

@@ -1,6 +1,9 @@
-/* One use of a custom kernel, as the graph and the planner see it. The runtime extends it. */
+/* One use of a kernel that has several outputs, or updates its inputs, as a custom kernel may. This
+ * is what the graph and the planner see; its maker extends it. */
 #ifndef TWI_GRAPH_CALL_H
 #define TWI_GRAPH_CALL_H
+
+#include "graph/family.h"
 
 #include <tenweft/core.h>
 
@@ -18,6 +21,7 @@ typedef struct twi_call_output {
 typedef struct twi_call {
     size_t refs;
     void (*destroy)(struct twi_call *call);
+    twi_family_id family;
     int output_count, read_count;
     twi_call_output outputs[TWI_MAX_CALL_TENSORS];
 } twi_call;

@@ -33,6 +33,11 @@ static inline bool twi_is_plain(tnw_dtype dtype) { return dtype >= TNW_F32 && dt
 
 int64_t twi_device_bytes(tnw_dtype dtype, int64_t count);
 
+/* The elements that so many bytes of device memory have room for. */
+static inline int64_t twi_elements_in(tnw_dtype dtype, int64_t bytes) {
+    return bytes / twi_dtype(dtype)->group_bytes * twi_dtype(dtype)->group_elements;
+}
+
 float twi_f16_to_float(uint16_t bits);
 uint16_t twi_float_to_f16(float value);
 float twi_bf16_to_float(uint16_t bits);

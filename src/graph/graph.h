@@ -48,20 +48,18 @@ typedef enum twi_node_kind {
     TWI_NODE_BITS,    /* (x): the bits of an f32 as u32, or the other way round */
     TWI_NODE_RANDOM,  /* (key0, key1, counter0, counter1), as for an op: Threefry's word `op` */
     TWI_NODE_VIEW,    /* (x) through `view` */
+    TWI_NODE_PAD,     /* (x, fill): x, shifted by `before` along each axis; `fill` where x is not */
     TWI_NODE_GATHER,  /* (x, index) through `view` */
     TWI_NODE_SCATTER, /* (base, values, index?): values land through `view`; see `adds` */
     TWI_NODE_REDUCE,  /* (x): `op` over equal runs of consecutive elements */
     TWI_NODE_MATMUL,  /* (a, b), whose elements run as [batch, m, k] and [batch, k, n] */
-    TWI_NODE_MERGE, /* (pairs): [rows, n, 2] of key and position, with sorted runs joined in twos */
-    /* (query, key, value, mask?, causal offset?), as f32 [batch, queries, heads, value depth] */
-    TWI_NODE_ATTENTION,
-    TWI_NODE_CALL,  /* a custom kernel; see call.h. Its shape has rank 0 */
-    TWI_NODE_OUTPUT /* (call): its output number `output` */
+    TWI_NODE_KERNEL,  /* a kernel of `kernel.family`, which says what the inputs mean */
+    TWI_NODE_CALL,    /* such a kernel with several outputs; see call.h. Its shape has rank 0 */
+    TWI_NODE_OUTPUT   /* (call): its output number `output` */
 } twi_node_kind;
 
-/* Fused attention takes depths up to the first, and a GPU thread goes through no more keys than the
- * second. */
-enum { TWI_ATTENTION_DEPTH = 256, TWI_ATTENTION_PIECE_KEYS = 8192 };
+/* Of one TWI_NODE_PAD: the axes along which its result reaches past its input. */
+enum { TWI_MAX_PADDED_AXES = 3 };
 
 /* What a guard can report besides a bad index. Axes are too short to be taken for these. */
 #define TWI_FAULT_TOTAL 0xffffffffu /* an integer total does not fit its dtype */
@@ -151,10 +149,10 @@ struct tnw_tensor {
             int64_t m, n, k;
         } matmul;
         struct {
-            double scale;
-            bool causal;
-        } attention;
-        int64_t run_length;
+            twi_family_id family;
+            twi_attributes attributes;
+        } kernel;
+        int64_t before[TNW_MAX_RANK]; /* a negative one crops */
         twi_call *call;
         twi_rule_of_gradient rule;
         int output;
@@ -192,6 +190,17 @@ static inline bool twi_stops_gradient(const tnw_tensor *t) {
     return t->kind == TWI_NODE_CAST && t->rule.custom && !t->hidden_count;
 }
 
+static inline bool twi_is_reshape(const tnw_tensor *t) {
+    return t->kind == TWI_NODE_VIEW && t->numel == t->inputs[0]->numel &&
+           twi_view_is_dense(&t->shape, &t->view);
+}
+
+/* Whether a TWI_NODE_PAD has elements of its fill along this axis. */
+static inline bool twi_pads_axis(const tnw_tensor *t, int axis) {
+    return t->before[axis] > 0 ||
+           t->before[axis] + t->inputs[0]->shape.size[axis] < t->shape.size[axis];
+}
+
 /* Whether it is from twi_remembering. `rule.user` is then the variable that has it, or NULL. */
 static inline bool twi_remembers(const tnw_tensor *t) {
     return t->kind == TWI_NODE_CAST && t->hidden_count && !t->rule.custom;
@@ -212,10 +221,12 @@ void twi_watch_leave(twi_graph *graph);
 int twi_by_serial(const void *a, const void *b);
 
 /* A new result, owned like any other, or an error tensor. An empty one is a constant, whatever
- * `kind` says. The caller fills in what the kind needs, unless twi_is_settled says not to. */
+ * `kind` says. The caller fills in what the kind needs, unless the result is empty or an error. */
 tnw_tensor *twi_node(tnw_context *ctx, twi_node_kind kind, tnw_dtype dtype, const twi_shape *shape,
                      tnw_tensor *const *inputs, int input_count);
-static inline bool twi_is_settled(const tnw_tensor *t) { return t->numel == 0; }
+
+/* Whether it is empty or an error. */
+static inline bool twi_has_no_values(const tnw_tensor *t) { return t->numel == 0; }
 
 /* Gives `t` as a result once more. */
 tnw_tensor *twi_result(tnw_tensor *t);

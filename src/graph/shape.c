@@ -65,6 +65,14 @@ twi_view twi_dense_view(const twi_shape *shape) {
     return view;
 }
 
+bool twi_view_is_dense(const twi_shape *shape, const twi_view *view) {
+    twi_view dense = twi_dense_view(shape);
+    for (int axis = 0; axis < shape->rank; axis++)
+        if (shape->size[axis] > 1 && view->stride[axis] != dense.stride[axis])
+            return false;
+    return view->offset == 0;
+}
+
 twi_shape_text twi_show_shape(const twi_shape *shape) {
     twi_shape_text text = {"["};
     size_t length = 1;

@@ -34,6 +34,7 @@ bool twi_shape_broadcast(twi_shape *shape, const twi_shape *other);
 
 /* The view that leaves a tensor of this shape as it is. */
 twi_view twi_dense_view(const twi_shape *shape);
+bool twi_view_is_dense(const twi_shape *shape, const twi_view *view);
 
 /* For messages: "[2,3]". */
 typedef struct twi_shape_text {

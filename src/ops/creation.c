@@ -54,7 +54,7 @@ tnw_tensor *twi_const(tnw_context *ctx, tnw_dtype dtype, const twi_shape *shape,
         return twi_refuse(ctx, TNW_ERROR_VALUE, "%.17g is out of range for %s", value,
                           tnw_dtype_name(dtype));
     tnw_tensor *t = twi_node(ctx, TWI_NODE_CONST, dtype, shape, NULL, 0);
-    if (twi_is_settled(t))
+    if (twi_has_no_values(t))
         return t;
     t->value = rounded_to(value, dtype);
     if (twi_is_integer(dtype))
@@ -122,7 +122,7 @@ tnw_tensor *twi_iota(tnw_context *ctx, const twi_shape *shape) {
         return twi_refuse(ctx, TNW_ERROR_UNSUPPORTED, "the positions in %s do not fit in i32",
                           TWI_SHOW(shape));
     tnw_tensor *t = twi_node(ctx, TWI_NODE_IOTA, TNW_I32, shape, NULL, 0);
-    if (!twi_is_settled(t))
+    if (!twi_has_no_values(t))
         t->range = (twi_range){0, t->numel - 1, true, true};
     return t;
 }
@@ -172,7 +172,7 @@ tnw_tensor *tnw_arange(tnw_context *ctx, tnw_dtype dtype, double start, double s
 
 static tnw_tensor *cast_node(tnw_tensor *x, tnw_dtype dtype) {
     tnw_tensor *t = twi_node(twi_context_of(x), TWI_NODE_CAST, dtype, &x->shape, &x, 1);
-    if (!twi_is_settled(t) && twi_is_integer(dtype) && x->range.known &&
+    if (!twi_has_no_values(t) && twi_is_integer(dtype) && x->range.known &&
         fits((double)x->range.low, dtype) && fits((double)x->range.high, dtype))
         t->range = x->range;
     return t;
@@ -207,4 +207,15 @@ tnw_tensor *tnw_dequantize(tnw_tensor *x) {
         return twi_refuse(twi_context_of(x), TNW_ERROR_TYPE, "dequantize: %s is no block format",
                           tnw_dtype_name(x->dtype));
     return cast_node(x, TNW_F32);
+}
+
+tnw_tensor *twi_kernel_node(twi_family_id family, twi_attributes attributes, tnw_dtype dtype,
+                            const twi_shape *shape, tnw_tensor *const *inputs, int count) {
+    tnw_tensor *t =
+        twi_node(twi_context_of(inputs[0]), TWI_NODE_KERNEL, dtype, shape, inputs, count);
+    if (!twi_has_no_values(t)) {
+        t->kernel.family = family;
+        t->kernel.attributes = attributes;
+    }
+    return t;
 }

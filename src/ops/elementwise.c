@@ -106,7 +106,7 @@ static tnw_tensor *op_node(twi_op op, tnw_tensor *const *args, tnw_dtype dtype,
     bool tests = info->rule == TWI_RULE_COMPARE || info->rule == TWI_RULE_TEST;
     tnw_tensor *t = twi_node(twi_context_of(args[0]), TWI_NODE_OP, tests ? TNW_BOOL : dtype, shape,
                              inputs, info->arity);
-    if (!twi_is_settled(t)) {
+    if (!twi_has_no_values(t)) {
         t->op = op;
         if (op == TWI_OP_WHERE || op == TWI_OP_MAXIMUM)
             t->range = chosen_range(op, inputs + conditions);

@@ -3,7 +3,7 @@
 
 tnw_tensor *twi_guarded(tnw_tensor *x, tnw_dtype dtype, tnw_tensor *wrong, uint32_t fault) {
     tnw_context *ctx = twi_context_of(x);
-    if (twi_is_settled(x))
+    if (twi_has_no_values(x))
         return tnw_cast(x, dtype);
     tnw_tensor *any = tnw_max(tnw_cast(wrong, TNW_U32), TNW_ALL_AXES, false);
     tnw_tensor *guard = tnw_mul(any, twi_integer(any, fault));

@@ -8,7 +8,7 @@ static tnw_tensor *same_value(tnw_tensor *const *inputs, int count) {
     tnw_tensor *x = inputs[0];
     tnw_tensor *t =
         twi_node(twi_context_of(x), TWI_NODE_CAST, twi_value_dtype(x), &x->shape, inputs, count);
-    if (!twi_is_settled(t)) {
+    if (!twi_has_no_values(t)) {
         t->input_count = 1;
         t->hidden_count = count - 1;
         t->range = x->range;
@@ -40,7 +40,7 @@ tnw_tensor *tnw_custom_gradient(tnw_tensor *output, tnw_tensor *const *inputs, i
                   : twi_refuse(ctx, TNW_ERROR_VALUE,
                                "custom_gradient: the inputs or the function are NULL");
     }
-    if (!twi_is_settled(t)) {
+    if (!twi_has_no_values(t)) {
         t->rule = (twi_rule_of_gradient){true, true, backward, user, release};
         t->watched &= count > 0;
         t->imported &= count > 0;
@@ -51,14 +51,14 @@ tnw_tensor *tnw_custom_gradient(tnw_tensor *output, tnw_tensor *const *inputs, i
 }
 
 tnw_tensor *twi_copy_of(tnw_tensor *copy, tnw_tensor *original, tnw_backward backward) {
-    if (twi_is_settled(copy))
+    if (twi_has_no_values(copy))
         return copy;
     twi_graph *graph = copy->graph;
     twi_watch_together(original->graph, graph);
     if (graph->next_serial <= original->serial)
         graph->next_serial = original->serial + 1;
     tnw_tensor *t = same_value((tnw_tensor *[]){copy, original}, 2);
-    if (!twi_is_settled(t))
+    if (!twi_has_no_values(t))
         t->rule = (twi_rule_of_gradient){true, true, backward};
     return t;
 }

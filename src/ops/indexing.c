@@ -4,7 +4,7 @@
 tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view) {
     tnw_tensor *t = twi_node(twi_context_of(x), TWI_NODE_GATHER, twi_value_dtype(x), &index->shape,
                              (tnw_tensor *[]){x, index}, 2);
-    if (twi_is_settled(t))
+    if (twi_has_no_values(t))
         return t;
     t->view = *view;
     t->range = x->range;
@@ -19,7 +19,7 @@ tnw_tensor *twi_scatter(tnw_tensor *base, tnw_tensor *values, tnw_tensor *index,
     tnw_tensor *inputs[] = {base, twi_coerce(values, base->dtype), index};
     tnw_tensor *t = twi_node(twi_context_of(base), TWI_NODE_SCATTER, twi_value_dtype(base),
                              &base->shape, inputs, index ? 3 : 2);
-    if (!twi_is_settled(t)) {
+    if (!twi_has_no_values(t)) {
         t->view = *view;
         t->adds = adds;
     }
@@ -185,7 +185,8 @@ static tnw_tensor *last_places(tnw_tensor *indices, int axis, int64_t size) {
 /* Threads that write to one place do so in any order. So each gets the value of the last, which
  * alone has a gradient. */
 static tnw_tensor *last_values(tnw_tensor *values, tnw_tensor *indices, int axis, int64_t size) {
-    if (twi_is_settled(values) || values->kind == TWI_NODE_CONST || values->shape.size[axis] == 1)
+    if (twi_has_no_values(values) || values->kind == TWI_NODE_CONST ||
+        values->shape.size[axis] == 1)
         return values;
     twi_shape line = {values->shape.rank - axis, {values->shape.size[axis], 1, 1, 1, 1, 1, 1, 1}};
     tnw_tensor *last = last_places(indices, axis, size);
@@ -203,7 +204,7 @@ tnw_tensor *tnw_put(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int 
     if (twi_failed(index))
         return tnw_scope_return(scope, index);
     values = twi_assignable(x, values, &index->shape);
-    if (!twi_is_settled(values) && values->kind != TWI_NODE_CONST && indices->numel > 1) {
+    if (!twi_has_no_values(values) && values->kind != TWI_NODE_CONST && indices->numel > 1) {
         int64_t inner = twi_dense_view(&x->shape).stride[axis];
         values = last_values(tnw_reshape(values, TNW_SHAPE(-1, indices->numel, inner)),
                              tnw_reshape(positions, TNW_SHAPE(1, -1, 1)), 1, view.index_size);

@@ -1,4 +1,4 @@
-/* Concat, stack, pad and set_slice: each piece is written straight into its place by the kernel
+/* Concat, stack and set_slice: each piece is written straight into its place by the kernel
  * that computes it. */
 #include "ops/ops.h"
 
@@ -60,29 +60,6 @@ tnw_tensor *tnw_stack(tnw_tensor *const *tensors, int count, int axis) {
     tnw_tensor *stacked = tnw_concat(parts, count, axis);
     free((void *)parts);
     return tnw_scope_return(scope, stacked);
-}
-
-tnw_tensor *tnw_pad(tnw_tensor *x, const int64_t *widths, int count, double value) {
-    TWI_REQUIRE("pad", x);
-    tnw_context *ctx = twi_context_of(x);
-    twi_shape shape = x->shape;
-    if (count != 2 * shape.rank || (count && !widths))
-        return twi_refuse(ctx, TNW_ERROR_VALUE, "pad: shape %s takes %d widths, not %d",
-                          TWI_SHOW(&shape), 2 * shape.rank, widths ? count : 0);
-    for (int i = 0; i < count; i++) {
-        if (widths[i] < 0 || widths[i] > TWI_MAX_ELEMENTS)
-            return twi_refuse(ctx, TNW_ERROR_VALUE, "pad: the width %lld is negative or too large",
-                              (long long)widths[i]);
-        shape.size[i / 2] += widths[i];
-    }
-    if (twi_shape_equal(&shape, &x->shape))
-        return twi_result(x);
-    tnw_scope scope = tnw_scope_begin(ctx);
-    tnw_tensor *border = twi_const(ctx, twi_value_dtype(x), &shape, value);
-    twi_view place = twi_dense_view(&shape);
-    for (int i = 0; i < count && !twi_failed(border); i += 2)
-        place.offset += widths[i] * place.stride[i / 2];
-    return tnw_scope_return(scope, twi_scatter(border, x, NULL, &place, false));
 }
 
 /* Says yes if it cannot tell within `depth` steps. */

@@ -18,7 +18,7 @@ tnw_tensor *twi_matmul_runs(tnw_tensor *a, tnw_tensor *b, int64_t m, int64_t n, 
     tnw_dtype summed = dtype == TNW_BOOL ? TNW_U32 : dtype;
     tnw_tensor *inputs[] = {twi_coerce(a, summed), twi_coerce(b, summed)};
     tnw_tensor *t = twi_node(twi_context_of(a), TWI_NODE_MATMUL, summed, shape, inputs, 2);
-    if (!twi_is_settled(t)) {
+    if (!twi_has_no_values(t)) {
         t->matmul.m = m;
         t->matmul.n = n;
         t->matmul.k = k;

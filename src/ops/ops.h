@@ -60,6 +60,10 @@ twi_range twi_bounds(const tnw_tensor *x);
  * i32 is an error. */
 tnw_tensor *twi_coerce(tnw_tensor *x, tnw_dtype dtype);
 
+/* A node that one kernel of the family computes. */
+tnw_tensor *twi_kernel_node(twi_family_id family, twi_attributes attributes, tnw_dtype dtype,
+                            const twi_shape *shape, tnw_tensor *const *inputs, int count);
+
 /* ---- elementwise.c ---- */
 
 /* The bits of a float as u32, or the f32 with the bits of a u32. */
@@ -123,6 +127,12 @@ bool twi_broadcast_view(const twi_shape *from, const twi_shape *to, twi_view *vi
 /* Narrows a shape and a view along one axis, as tnw_slice does. The step is not 0. */
 void twi_slice_axis(twi_shape *shape, twi_view *view, int axis, const int64_t bounds[3]);
 
+/* ---- pad.c ---- */
+
+/* A tensor of `shape` in which `x` starts at position `before`, which may be negative, with `fill`
+ * wherever `x` does not reach. */
+tnw_tensor *twi_padded(tnw_tensor *x, const twi_shape *shape, const int64_t *before, double fill);
+
 /* ---- indexing.c ---- */
 
 /* `base` with `values` put or added through `view`. `index` is NULL, or has the values' shape. */
@@ -160,11 +170,6 @@ tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi
 /* The first element of each slice of `x` along the axes in `mask`, as a constant in f32. Taking it
  * from the rest before they are summed keeps a large mean from swamping their spread. */
 tnw_tensor *twi_pivot(tnw_tensor *x, unsigned mask);
-
-/* ---- attention.c ---- */
-
-/* What an attention node computes, in ordinary ops, from other inputs of the same shapes. */
-tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inputs);
 
 /* ---- matmul.c ---- */
 

@@ -70,7 +70,7 @@ tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi
         return tnw_cast(twi_reduce_runs(x, op, TNW_U32, shape), TNW_BOOL);
     x = twi_coerce(x, dtype);
     tnw_tensor *t = twi_node(twi_context_of(x), TWI_NODE_REDUCE, dtype, shape, &x, 1);
-    if (!twi_is_settled(t))
+    if (!twi_has_no_values(t))
         t->op = op;
     return t;
 }
@@ -124,7 +124,7 @@ tnw_tensor *tnw_mean(tnw_tensor *x, const int64_t *axes, int count, bool keepdim
 }
 
 tnw_tensor *twi_pivot(tnw_tensor *x, unsigned mask) {
-    if (twi_is_settled(x))
+    if (twi_has_no_values(x))
         return twi_number(x, 0);
     twi_shape shape = x->shape;
     twi_view dense = twi_dense_view(&shape);
@@ -205,7 +205,7 @@ static tnw_tensor *extreme_position(reduction r, twi_op op) {
     tnw_tensor *positions =
         tnw_where(hit, twi_iota(twi_context_of(r.runs), &r.one_run), twi_integer(x, r.length - 1));
     tnw_tensor *first = twi_reduce_runs(positions, TWI_OP_MINIMUM, TNW_I32, &r.result);
-    if (!twi_is_settled(first))
+    if (!twi_has_no_values(first))
         first->range = (twi_range){0, r.length - 1, true, false};
     return finish(&r, first);
 }

@@ -59,7 +59,7 @@ static tnw_tensor *fold_blocks(tnw_tensor *rows, twi_op op) {
 }
 
 tnw_tensor *twi_float_product(tnw_tensor *x, const twi_shape *shape) {
-    if (twi_is_settled(x))
+    if (twi_has_no_values(x))
         return twi_reduce_runs(x, TWI_OP_MUL, TNW_F32, shape);
     twi_scaled rows = {tnw_reshape(tnw_cast(x, TNW_F32), TNW_SHAPE(twi_shape_numel(shape), -1))};
     if (tnw_dim(rows.mantissa, 1) <= 2)

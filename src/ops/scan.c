@@ -60,7 +60,7 @@ static twi_scaled scan_scaled(tnw_tensor *mantissa, tnw_tensor *exponent) {
 
 /* In `dtype`, which an integer total wraps to. */
 static tnw_tensor *scan_axis(tnw_tensor *x, int axis, twi_op op, tnw_dtype dtype) {
-    if (twi_is_settled(x))
+    if (twi_has_no_values(x))
         return tnw_cast(x, dtype);
     int64_t inner = twi_dense_view(&x->shape).stride[axis];
     tnw_tensor *t =

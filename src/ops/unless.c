@@ -3,20 +3,10 @@
 
 enum { LONGEST_CHAIN = 16 };
 
-static bool is_reshape(const tnw_tensor *t) {
-    if (t->kind != TWI_NODE_VIEW || t->view.offset || t->numel != t->inputs[0]->numel)
-        return false;
-    twi_view dense = twi_dense_view(&t->shape);
-    for (int axis = 0; axis < t->shape.rank; axis++)
-        if (t->shape.size[axis] > 1 && t->view.stride[axis] != dense.stride[axis])
-            return false;
-    return true;
-}
-
 /* Whether `value` is `old` after some scatters and reshapes. */
 static bool writes_into(const tnw_tensor *value, const tnw_tensor *old) {
     for (int depth = 0; depth < LONGEST_CHAIN && value != old; depth++) {
-        if (value->storage || (value->kind != TWI_NODE_SCATTER && !is_reshape(value)))
+        if (value->storage || (value->kind != TWI_NODE_SCATTER && !twi_is_reshape(value)))
             return false;
         value = value->inputs[0];
     }
@@ -49,7 +39,7 @@ static tnw_tensor *write_unless(tnw_tensor *fired, tnw_tensor *value, tnw_tensor
 }
 
 tnw_tensor *twi_unless(tnw_tensor *guard, tnw_tensor *value, tnw_tensor *old) {
-    if (twi_is_settled(value))
+    if (twi_has_no_values(value))
         return twi_failed(value) ? value : old;
     value->graph->busy++;
     tnw_tensor *fired = tnw_cast(guard, TNW_BOOL);

@@ -15,7 +15,7 @@ tnw_tensor *twi_bad_axis(const char *name, const tnw_tensor *x, int *axis, int r
 static tnw_tensor *view_node(tnw_tensor *x, const twi_shape *shape, const twi_view *view,
                              bool complete) {
     tnw_tensor *t = twi_node(twi_context_of(x), TWI_NODE_VIEW, twi_value_dtype(x), shape, &x, 1);
-    if (twi_is_settled(t))
+    if (twi_has_no_values(t))
         return t;
     t->view = *view;
     t->range = x->range;

@@ -1,7 +1,5 @@
 /* Questions about a kernel description. */
-#include "plan/kernel.h"
-
-#include "plan/attention.h"
+#include "plan/family.h"
 
 unsigned twi_role_mask(const twi_space *space, twi_role role) {
     unsigned mask = 0;
@@ -54,8 +52,29 @@ int twi_kernel_stages(const twi_kernel *kernel) {
     return stages;
 }
 
-const twi_instr *twi_kernel_operand(const twi_kernel *kernel, int side) {
-    return &kernel->instrs[kernel->instrs[twi_kernel_anchor(kernel)].args[side]];
+int twi_kernel_operand(const twi_kernel *kernel, int side) {
+    return kernel->instrs[twi_kernel_anchor(kernel)].args[side];
+}
+
+void twi_mark_used(const twi_kernel *kernel, int root, bool used[TWI_MAX_INSTRS]) {
+    used[root] = true;
+    for (int i = root; i >= 0; i--)
+        for (int a = 0; used[i] && a < kernel->instrs[i].arg_count; a++)
+            used[kernel->instrs[i].args[a]] = true;
+}
+
+const twi_instr *twi_main_load(const twi_kernel *kernel, int root) {
+    if (kernel->instrs[root].kind == TWI_INSTR_LOAD)
+        return &kernel->instrs[root];
+    bool used[TWI_MAX_INSTRS] = {false};
+    twi_mark_used(kernel, root, used);
+    const twi_instr *main = NULL;
+    for (const twi_instr *at = kernel->instrs; at < kernel->instrs + root; at++)
+        if (used[at - kernel->instrs] && at->kind == TWI_INSTR_LOAD &&
+            (!main ||
+             twi_volume(&kernel->space, at->dims) >= twi_volume(&kernel->space, main->dims)))
+            main = at;
+    return main;
 }
 
 const twi_access *twi_main_access(const twi_kernel *kernel) {
@@ -116,8 +135,8 @@ static twi_work opaque_work(const twi_kernel *kernel) {
 }
 
 twi_work twi_kernel_work(const twi_kernel *kernel) {
-    if (kernel->family == TWI_FAMILY_ATTENTION)
-        return twi_attention_work(kernel);
+    if (twi_family_of(kernel)->work)
+        return twi_family_of(kernel)->work(kernel);
     if (twi_is_opaque(kernel))
         return opaque_work(kernel);
     const twi_space *space = &kernel->space;
@@ -139,29 +158,4 @@ twi_work twi_kernel_work(const twi_kernel *kernel) {
                           instr->arg_count;
     }
     return work;
-}
-
-static bool is_multiple(const twi_space *space, const twi_access *access, int64_t unit) {
-    bool aligned = access->offset % unit == 0 && access->stride[space->count - 1] == 1;
-    for (int d = 0; d < space->count - 1; d++)
-        aligned &= access->stride[d] % unit == 0;
-    return aligned;
-}
-
-bool twi_kernel_multiplies_blocks(const twi_kernel *kernel) {
-    const twi_space *space = &kernel->space;
-    if (kernel->family != TWI_FAMILY_MATMUL)
-        return false;
-    const twi_instr *vector = twi_kernel_operand(kernel, 0);
-    const twi_instr *weights = twi_kernel_operand(kernel, 1);
-    int k = space->count - 1;
-    return twi_is_quantized(weights->dtype) && twi_role_mask(space, TWI_ROLE_INNER) == 1u << k &&
-           space->extent[k] % 32 == 0 &&
-           is_multiple(space, &kernel->accesses[weights->access], 32) &&
-           is_multiple(space, &kernel->accesses[vector->access], 4);
-}
-
-bool twi_kernel_is_block_gemv(const twi_kernel *kernel) {
-    return twi_kernel_multiplies_blocks(kernel) &&
-           twi_role_size(&kernel->space, TWI_ROLE_ROW) <= TWI_GEMV_ROWS;
 }

@@ -17,21 +17,11 @@ enum {
     TWI_MAX_DIMS = 12,
     TWI_MAX_INSTRS = 200,
     TWI_MAX_ACCESSES = 40,
+    TWI_MAX_BOUNDS = 16, /* of those accesses */
     TWI_MAX_FUSED_BUFFERS = 16,
     TWI_MAX_BUFFERS = TWI_MAX_CALL_TENSORS,
     TWI_NO_INDEX = -1
 };
-
-typedef enum twi_family {
-    TWI_FAMILY_MAP,
-    TWI_FAMILY_REDUCE, /* one or more REDUCE instructions over the inner dimensions */
-    TWI_FAMILY_MATMUL, /* one MATMUL instruction, and an epilogue */
-    /* The rest are opaque: they have no program, and take whole, packed tensors. */
-    TWI_FAMILY_MERGE,     /* a pass of a merge sort, over the space [rows, n] */
-    TWI_FAMILY_ATTENTION, /* see attention.h; it does take views */
-    TWI_FAMILY_JOIN,      /* of the pieces of a split attention */
-    TWI_FAMILY_CUSTOM     /* `call`; its buffers are the outputs, then the inputs that it reads */
-} twi_family;
 
 /* Dimensions are listed by role in this order, and within a role from slowest to fastest. */
 typedef enum twi_role {
@@ -57,7 +47,10 @@ typedef struct twi_access {
 } twi_access;
 
 typedef enum twi_instr_kind {
-    TWI_INSTR_LOAD,   /* from `buffer` at `access` */
+    /* From `buffer` at `access`. A masked load has arguments: a CONST, then some BOUNDs. Where one
+     * of those is false, the access may be out of range, and the load gives the constant. */
+    TWI_INSTR_LOAD,
+    TWI_INSTR_BOUND,  /* whether `access` gives a number from 0 to below its `index_size` */
     TWI_INSTR_CONST,  /* `bits` */
     TWI_INSTR_IOTA,   /* the element number that `access` gives */
     TWI_INSTR_OP,     /* `op` on the arguments */
@@ -65,7 +58,7 @@ typedef enum twi_instr_kind {
     TWI_INSTR_BITS,   /* the same bits as `dtype` */
     TWI_INSTR_RANDOM, /* word `op` of Threefry-2x32-20, from two words of key and two of counter */
     TWI_INSTR_REDUCE, /* `op` over the inner dimensions */
-    TWI_INSTR_MATMUL  /* the sum over the inner dimensions of the product of two loads */
+    TWI_INSTR_MATMUL  /* the sum over the inner dimensions of the product of its two operands */
 } twi_instr_kind;
 
 typedef struct twi_instr {
@@ -79,6 +72,15 @@ typedef struct twi_instr {
     uint16_t dims; /* bit d is set if the value varies along dimension d */
     uint32_t bits;
 } twi_instr;
+
+static inline bool twi_has_access(const twi_instr *instr) {
+    return instr->kind == TWI_INSTR_LOAD || instr->kind == TWI_INSTR_BOUND ||
+           instr->kind == TWI_INSTR_IOTA;
+}
+
+static inline bool twi_is_plain_load(const twi_instr *instr) {
+    return instr->kind == TWI_INSTR_LOAD && !instr->arg_count;
+}
 
 /* A window on one of the plan's slots. Accesses count from the window's start. */
 typedef struct twi_binding {
@@ -100,7 +102,7 @@ static inline int64_t twi_most_slot_bytes(const tnw_device_info *device) {
 }
 
 typedef struct twi_kernel {
-    twi_family family;
+    twi_family_id family;
     twi_space space;
     int instr_count, access_count, buffer_count;
     twi_instr *instrs;
@@ -113,14 +115,14 @@ typedef struct twi_kernel {
     /* The inner range is cut into this many pieces. The result of each is stored apart, at
      * `split_stride` elements from the one before. */
     int64_t splits, split_stride;
-    int64_t run_length; /* merge: of the runs that are sorted already */
-    float scale;        /* attention: of the scores */
-    bool causal;
+    twi_attributes attributes; /* of an opaque kernel */
     twi_call *call;
 } twi_kernel;
 
+/* A map has any program. A reduction has one or more REDUCE instructions in it, and a matmul one
+ * MATMUL. The other families have no program. */
 static inline bool twi_is_opaque(const twi_kernel *kernel) {
-    return kernel->family >= TWI_FAMILY_MERGE;
+    return kernel->family > TWI_FAMILY_MATMUL;
 }
 
 /* A kernel under construction. Instructions may be unused and in any order, a load's `bits` is its
@@ -140,6 +142,11 @@ int twi_draft_add(twi_draft *draft, twi_instr instr, const twi_access *access /*
 /* The draft in its one normal form, so that equal work has equal descriptions. Input windows are
  * left empty. NULL when out of memory. */
 twi_kernel *twi_kernel_from(twi_draft *draft, twi_arena *arena);
+
+/* For a family's `normalize`. The first sorts and merges the dimensions; the second sets each
+ * instruction's `dims`. */
+void twi_order_dims(twi_kernel *kernel);
+void twi_mark_variance(twi_kernel *kernel);
 
 /* Bit d is set for each dimension of that role. */
 unsigned twi_role_mask(const twi_space *space, twi_role role);
@@ -166,8 +173,14 @@ int twi_kernel_stages(const twi_kernel *kernel);
 static inline twi_op twi_fold_op(const twi_instr *anchor) {
     return anchor->kind == TWI_INSTR_MATMUL ? TWI_OP_ADD : anchor->op;
 }
-/* The load of a matmul's first operand, for side 0, or of its second. */
-const twi_instr *twi_kernel_operand(const twi_kernel *kernel, int side);
+/* The last instruction of a matmul's first operand, for side 0, or of its second. */
+int twi_kernel_operand(const twi_kernel *kernel, int side);
+
+/* Sets `used` for instruction `root` and all that it is made from. */
+void twi_mark_used(const twi_kernel *kernel, int root, bool used[TWI_MAX_INSTRS]);
+
+/* Of the loads that `root` is made from, the last that touches the most elements; or NULL. */
+const twi_instr *twi_main_load(const twi_kernel *kernel, int root);
 
 /* The access of the load that touches the most elements, or the store's if there is none. */
 const twi_access *twi_main_access(const twi_kernel *kernel);
@@ -189,14 +202,5 @@ typedef struct twi_work {
     double flops, bytes;
 } twi_work;
 twi_work twi_kernel_work(const twi_kernel *kernel);
-
-/* Whether this is a matmul by whole blocks of quantised weights along its one inner dimension. */
-bool twi_kernel_multiplies_blocks(const twi_kernel *kernel);
-
-/* A matmul by block-quantised weights with at most this many rows runs as matrix times vector. */
-enum { TWI_GEMV_ROWS = 8 };
-
-/* Whether this is such a matmul, and multiplies whole blocks. */
-bool twi_kernel_is_block_gemv(const twi_kernel *kernel);
 
 #endif

@@ -1,5 +1,5 @@
 /* Brings a draft into normal form: live instructions in order, and dimensions sorted and merged. */
-#include "plan/kernel.h"
+#include "plan/family.h"
 
 #include <string.h>
 
@@ -45,7 +45,7 @@ static int place_instr(ordering *o, int old) {
     twi_instr instr = o->from->instrs[old];
     for (int a = 0; a < instr.arg_count; a++)
         instr.args[a] = (uint8_t)place_instr(o, instr.args[a]);
-    bool accesses = instr.kind == TWI_INSTR_LOAD || instr.kind == TWI_INSTR_IOTA;
+    bool accesses = twi_has_access(&instr);
     twi_access access = o->from->accesses[accesses ? instr.access : 0];
     if (accesses && access.index != TWI_NO_INDEX)
         access.index = place_instr(o, access.index);
@@ -73,16 +73,16 @@ static void order_instrs(const twi_draft *from, twi_draft *to) {
     }
 }
 
-static void mark_variance(twi_kernel *k) {
+void twi_mark_variance(twi_kernel *k) {
     unsigned inner = twi_role_mask(&k->space, TWI_ROLE_INNER);
     for (int i = 0; i < k->instr_count; i++) {
         twi_instr *instr = &k->instrs[i];
         unsigned dims = 0;
         for (int a = 0; a < instr->arg_count; a++)
             dims |= k->instrs[instr->args[a]].dims;
-        if (instr->kind == TWI_INSTR_LOAD || instr->kind == TWI_INSTR_IOTA) {
+        if (twi_has_access(instr)) {
             const twi_access *access = &k->accesses[instr->access];
-            dims = twi_stride_mask(&k->space, access);
+            dims |= twi_stride_mask(&k->space, access);
             if (access->index != TWI_NO_INDEX)
                 dims |= k->instrs[access->index].dims;
         } else if (instr->kind == TWI_INSTR_REDUCE || instr->kind == TWI_INSTR_MATMUL) {
@@ -110,16 +110,12 @@ static void rearrange(twi_kernel *k, const int *order, const uint8_t *roles, int
     k->space = space;
 }
 
-static const twi_access *operand(const twi_kernel *k, int which) {
-    return &k->accesses[twi_kernel_operand(k, which)->access];
-}
-
 /* The access whose memory order the dimensions of a role should follow. */
 static const twi_access *leading_access(const twi_kernel *k, twi_role role) {
     if (k->family == TWI_FAMILY_REDUCE)
         return twi_main_access(k);
     if (k->family == TWI_FAMILY_MATMUL && role == TWI_ROLE_INNER)
-        return operand(k, 0);
+        return &k->accesses[twi_main_load(k, twi_kernel_operand(k, 0))->access];
     return &k->accesses[0];
 }
 
@@ -158,13 +154,13 @@ static int list_role(twi_kernel *k, twi_role role, int *order) {
     return kept;
 }
 
-static bool needs_role(twi_family family, twi_role role) {
+static bool needs_role(twi_family_id family, twi_role role) {
     if (family == TWI_FAMILY_MATMUL)
         return role != TWI_ROLE_OUTER;
     return role == TWI_ROLE_OUTER || (role == TWI_ROLE_INNER && family == TWI_FAMILY_REDUCE);
 }
 
-static void order_dims(twi_kernel *k) {
+void twi_order_dims(twi_kernel *k) {
     int order[TWI_MAX_DIMS];
     uint8_t roles[TWI_MAX_DIMS];
     int count = 0;
@@ -176,64 +172,6 @@ static void order_dims(twi_kernel *k) {
             roles[count++] = (uint8_t)role;
     }
     rearrange(k, order, roles, count);
-}
-
-/* ---- Matmul ---- */
-
-/* A dimension along which only one operand varies counts as rows or columns, so that a batch of
- * activations against shared weights is one tall product. */
-static void assign_matmul_roles(twi_kernel *k) {
-    for (int d = 0; d < k->space.count; d++) {
-        bool in_a = operand(k, 0)->stride[d] != 0;
-        bool in_b = operand(k, 1)->stride[d] != 0;
-        if (k->space.role[d] != TWI_ROLE_INNER)
-            k->space.role[d] = in_a == in_b ? TWI_ROLE_OUTER : in_a ? TWI_ROLE_ROW : TWI_ROLE_COL;
-    }
-}
-
-/* Columns are to be the weights' rows in a block GEMV, else the output's fastest dimension. */
-static bool should_swap_operands(const twi_kernel *k) {
-    for (int side = 1; side >= 0; side--)
-        if (twi_is_quantized(twi_kernel_operand(k, side)->dtype) &&
-            twi_role_size(&k->space, side ? TWI_ROLE_ROW : TWI_ROLE_COL) <= TWI_GEMV_ROWS)
-            return side == 0;
-    for (int d = 0; d < k->space.count; d++)
-        if (k->space.extent[d] > 1 && k->accesses[0].stride[d] == 1)
-            return k->space.role[d] == TWI_ROLE_ROW;
-    return false;
-}
-
-static void orient_matmul(twi_kernel *k) {
-    assign_matmul_roles(k);
-    if (should_swap_operands(k)) {
-        twi_instr *matmul = &k->instrs[twi_kernel_anchor(k)];
-        uint8_t first = matmul->args[0];
-        matmul->args[0] = matmul->args[1];
-        matmul->args[1] = first;
-        assign_matmul_roles(k);
-    }
-}
-
-/* Tiles pay only where operands are reused. Elsewhere a plain reduction is as fast as memory. */
-static bool wants_tiles(const twi_kernel *k) {
-    int64_t rows = twi_role_size(&k->space, TWI_ROLE_ROW);
-    int64_t cols = twi_role_size(&k->space, TWI_ROLE_COL);
-    return twi_is_float(k->instrs[twi_kernel_anchor(k)].dtype) &&
-           (twi_kernel_is_block_gemv(k) || (rows > 1 && cols > 1 && rows * cols > 36));
-}
-
-static void matmul_as_reduction(twi_draft *draft) {
-    twi_kernel *k = &draft->kernel;
-    twi_instr *anchor = &k->instrs[twi_kernel_anchor(k)];
-    twi_instr product = *anchor;
-    product.kind = TWI_INSTR_OP;
-    product.op = TWI_OP_MUL;
-    *anchor = (twi_instr){TWI_INSTR_REDUCE, TWI_OP_ADD, product.dtype, .arg_count = 1};
-    anchor->args[0] = (uint8_t)twi_draft_add(draft, product, NULL);
-    k->family = TWI_FAMILY_REDUCE;
-    for (int d = 0; d < k->space.count; d++)
-        if (k->space.role[d] != TWI_ROLE_INNER)
-            k->space.role[d] = TWI_ROLE_OUTER;
 }
 
 /* ---- The whole ---- */
@@ -265,17 +203,15 @@ twi_kernel *twi_kernel_from(twi_draft *draft, twi_arena *arena) {
     twi_draft normal;
     order_instrs(draft, &normal);
     twi_kernel *k = &normal.kernel;
-    if (k->family == TWI_FAMILY_MATMUL) {
-        orient_matmul(k);
-        order_dims(k);
-        if (!wants_tiles(k)) {
-            matmul_as_reduction(&normal);
-            return twi_kernel_from(&normal, arena);
-        }
+    twi_family_id family = k->family;
+    if (twi_families[family]->normalize) {
+        twi_families[family]->normalize(&normal);
     } else {
-        order_dims(k);
+        twi_order_dims(k);
+        twi_mark_variance(k);
     }
-    mark_variance(k);
+    if (k->family != family)
+        return twi_kernel_from(&normal, arena);
     twi_binding buffers[TWI_MAX_ACCESSES];
     k->buffer_count = bind_buffers(&normal, buffers);
     k->buffers = copy_to(arena, buffers, k->buffer_count, sizeof *buffers);

@@ -90,9 +90,6 @@ void twi_find_last_steps(twi_plan *plan);
  * kernel; NULL stands for one that there was no memory for. */
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
 
-/* attention.c: the same for an attention kernel, whose tensors each fit a binding. */
-tnw_status twi_add_attention_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error);
-
 /* place.c: gives each slot a buffer, reusing those of dead slots. */
 tnw_status twi_place_slots(twi_plan *plan, twi_error *error);
 

@@ -1,5 +1,6 @@
 /* Runs a long reduction or matmul as partial results over pieces of its inner range, and then a
  * reduction of those. The order of the sums is fixed, so results repeat. */
+#include "plan/family.h"
 #include "plan/oversize/oversize.h"
 
 /* Numbers the points beside the inner dimensions, row-major. */
@@ -55,8 +56,8 @@ static tnw_status add_step(twi_plan *plan, twi_kernel *kernel, twi_error *error)
 tnw_status twi_add_steps(twi_plan *plan, twi_kernel *kernel, twi_error *error) {
     if (!kernel)
         return twi_out_of_memory(error);
-    if (kernel->family == TWI_FAMILY_ATTENTION)
-        return twi_add_attention_steps(plan, kernel, error);
+    if (twi_family_of(kernel)->add_steps)
+        return twi_family_of(kernel)->add_steps(plan, kernel, error);
     if (!twi_kernel_fits(plan, kernel))
         return twi_add_cut_steps(plan, kernel, error);
     int64_t pieces = can_split(kernel) ? plan->backend->ops->splits(plan->backend, kernel) : 1;

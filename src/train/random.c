@@ -71,7 +71,7 @@ static tnw_tensor *random_word(const draw *d, int word) {
         state_word(d, SEED_LOW), tnw_add(state_word(d, SEED_HIGH), state_word(d, DRAWS_HIGH)),
         tnw_cast(twi_iota(d->scope.ctx, &d->shape), TNW_U32), state_word(d, DRAWS_LOW)};
     tnw_tensor *t = twi_node(d->scope.ctx, TWI_NODE_RANDOM, TNW_U32, &d->shape, inputs, 4);
-    if (!twi_is_settled(t))
+    if (!twi_has_no_values(t))
         t->op = (twi_op)word;
     return t;
 }
@@ -119,7 +119,7 @@ static tnw_tensor *integers(const draw *d, int64_t low, int64_t high) {
                           "random_integers: [%lld, %lld) is empty, or does not fit in i32",
                           (long long)low, (long long)high);
     tnw_tensor *t = tnw_cast(with(tnw_add, below(d, high - low), (uint32_t)low), TNW_I32);
-    if (!twi_is_settled(t))
+    if (!twi_has_no_values(t))
         t->range = (twi_range){low, high - 1, true, false};
     return t;
 }

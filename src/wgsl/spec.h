@@ -20,39 +20,57 @@ typedef struct twi_access_spec {
     uint16_t unit_dims; /* those whose stride is 1 */
     int16_t index;
     uint8_t reach;
-    bool along_k; /* a matmul operand whose memory, and vectors if any, run along k */
+    bool is_bound;
 } twi_access_spec;
+
+/* The ways in which a buffer is read, as flags. */
+enum { TWI_READ = 1, TWI_READ_VECTORS = 2, TWI_READ_MASKED = 4 };
 
 typedef struct twi_spec {
     twi_variant variant; /* less the fields that are run-time values */
+    uint8_t family;
     uint8_t dim_count, access_count, buffer_count, instr_count;
     uint8_t lane_dim;
-    int8_t cross_dim; /* map: an input runs along this dimension instead; or -1 */
     bool adds, keeps_largest;
-    bool int8_activations;
-    bool whole_steps; /* tiles: no step reaches past the end of k */
+    int16_t own[6]; /* the family names the indices */
     uint8_t role[TWI_MAX_DIMS];
-    uint8_t buffer_dtype[TWI_MAX_BUFFERS];
+    uint8_t buffer_dtype[TWI_MAX_BUFFERS], buffer_reads[TWI_MAX_BUFFERS];
     twi_access_spec accesses[TWI_MAX_ACCESSES];
     twi_instr instrs[TWI_MAX_INSTRS]; /* last, so that the key can leave out the unused ones */
 } twi_spec;
 
 void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant);
 
+/* For a family's `specify`: sets the lane dimension, and every access's reach along it. */
+void twi_spec_lanes(twi_spec *spec, const twi_kernel *kernel, int lane_dim);
+
+/* How the access of a load or a bound reaches 4 neighbours along a dimension. */
+twi_reach twi_reach_along(const twi_kernel *kernel, const twi_instr *instr, int dim);
+
 /* The leading bytes that identify the spec. */
 size_t twi_spec_size(const twi_spec *spec);
 
-/* The head of the uniform buffer. The launcher sets the first three for each dispatch. */
+/* The head of the uniform buffer; emit/prelude.wgsl declares the same. */
 typedef struct twi_grid {
+    /* The launcher sets these for each dispatch. twi_pack_params leaves the total in `end_group`.
+     */
     uint32_t first_group, end_group, groups_x;
-    uint32_t zero;        /* a 0 that compilers cannot see through */
+    uint32_t zero;         /* a 0 that compilers cannot see through */
+    uint32_t split_stride; /* the kernel's */
+
+    /* The family sets the rest, or those that it needs. */
+    uint32_t groups_per_piece;
     uint32_t results;     /* threads, rows or columns to cover; a matmul's batches */
     uint32_t inner, span; /* the inner steps in all, and in one piece */
-    uint32_t split_stride;
     uint32_t lanes;
-    uint32_t groups_per_piece;
-    uint32_t rows, cols; /* of a matmul; the columns' fastest dimension padded to 4 */
+    uint32_t rows, cols;
+    uint32_t own[2];
 } twi_grid;
+
+/* The inner steps of each piece of a split kernel, in whole rounds of `step`. */
+static inline uint32_t twi_piece_span(const twi_kernel *kernel, int64_t steps, int64_t step) {
+    return (uint32_t)twi_round_up(twi_ceil_div(steps, kernel->splits), step);
+}
 
 enum {
     TWI_MAX_PARAMS = sizeof(twi_grid) / 4 + TWI_MAX_DIMS + TWI_MAX_ACCESSES * (TWI_MAX_DIMS + 3) +
@@ -63,15 +81,18 @@ enum {
 size_t twi_pack_params(const twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant,
                        uint32_t *words);
 
-/* Declares the same words in WGSL, as the uniform `P`. */
+/* Declares the words behind the grid, as members of a WGSL struct. */
 void twi_declare_params(const twi_spec *spec, twi_text *out);
 
-/* The whole shader. Binding 0 is the uniform, and binding 1 + b is the kernel's buffer b. */
-void twi_generate(const twi_spec *spec, twi_text *out);
+/* Appends the whole shader. Binding 0 is the uniform, and binding 1 + b is the kernel's buffer b.
+ */
+tnw_status twi_generate(const twi_spec *spec, twi_text *out, twi_error *error);
 
 /* The first and the last dimension of a role; the first is the greater if it has none. */
 int twi_spec_first(const twi_spec *spec, twi_role role);
 int twi_spec_last(const twi_spec *spec, twi_role role);
+
+/* The first REDUCE or MATMUL instruction. */
 int twi_spec_anchor(const twi_spec *spec);
 
 #endif

@@ -6,19 +6,9 @@
 
 #include <tenweft/context.h>
 
-typedef enum twi_scheme {
-    TWI_SCHEME_MAP,
-    TWI_SCHEME_ROWS,    /* a reduction whose vectors lie along the reduced range */
-    TWI_SCHEME_COLUMNS, /* one whose vectors lie across it */
-    TWI_SCHEME_TILES,   /* a matmul through workgroup memory */
-    TWI_SCHEME_BLOCKS,  /* vectors times block-quantised weights */
-    TWI_SCHEME_MERGE,
-    TWI_SCHEME_ATTENTION, /* and its join */
-    TWI_SCHEME_DIRECT     /* a matmul without tiles, only ever by a forced strategy */
-} twi_scheme;
-
+/* A family uses the fields that it needs, and leaves the rest 0. */
 typedef struct twi_variant {
-    uint16_t scheme;
+    uint16_t scheme; /* which of the family's shaders */
     uint16_t threads;
     uint16_t unroll;   /* vectors for each thread in one step; for tiles, inner steps in the text */
     uint16_t lanes;    /* threads that share one result */
@@ -32,26 +22,7 @@ typedef struct twi_variant {
     uint16_t scalars; /* no vector loads or stores */
 } twi_variant;
 
-twi_scheme twi_scheme_of(const twi_kernel *kernel);
-
-/* A good choice without measuring. */
-twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info *device);
-
-/* Writes the variants worth trying on this kernel, all of which fit the device. */
-enum { TWI_MAX_VARIANTS = 256 };
-int twi_list_variants(const twi_kernel *kernel, const tnw_device_info *device, twi_variant *out);
-
-bool twi_variant_fits(const twi_variant *variant, const twi_kernel *kernel,
-                      const tnw_device_info *device);
-
-/* The fewest pieces that keep a loop in steps of `step` short enough for every driver. */
-int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step);
-
-/* attention.c: the one variant of an attention kernel, or of a join. */
-twi_variant twi_attention_variant(const twi_kernel *kernel, const tnw_device_info *device);
-
-/* ---- strategy.c ---- */
-
+/* Named steps on the way from a naive kernel to the best. */
 typedef enum twi_strategy {
     TWI_STRATEGY_BEST,
     TWI_STRATEGY_NAIVE,
@@ -61,27 +32,40 @@ typedef enum twi_strategy {
     TWI_STRATEGY_UNROLLED
 } twi_strategy;
 
-/* The variants, at most 8, that a strategy allows; none for the best, or if it does not apply. */
-int twi_strategy_variants(twi_strategy strategy, const twi_kernel *kernel,
-                          const tnw_device_info *device, twi_variant *out);
+/* A good choice without measuring. */
+twi_variant twi_default_variant(const twi_kernel *kernel, const tnw_device_info *device);
 
-/* The first of those; false if there is none. */
-bool twi_strategy_variant(twi_strategy strategy, const twi_kernel *kernel,
-                          const tnw_device_info *device, twi_variant *out);
+enum { TWI_MAX_VARIANTS = 256 };
 
-/* ---- variant_name.c ---- */
+/* Writes the variants that a strategy allows, all of which fit the device, and gives their number.
+ * That is 0 if the strategy does not apply. The first is the one to use untuned. */
+int twi_list_variants(twi_strategy strategy, const twi_kernel *kernel,
+                      const tnw_device_info *device, twi_variant out[TWI_MAX_VARIANTS]);
 
-void twi_variant_name(const twi_variant *v, char *out, size_t size);
+/* ---- For the families ---- */
 
-/* ---- Sizes that the rules and the generators share ---- */
+enum {
+    /* WebGPU does not tell a device's size. This suits large GPUs, and costs small ones little. */
+    TWI_ASSUMED_CORES = 128,
+    /* Some drivers end all loops after 65,535 iterations in all; no thread may come near that. */
+    TWI_MOST_STEPS = 8192
+};
 
-/* The vectors in one operand's tile in workgroup memory, with its padding. */
-static inline int twi_tile_vectors(int size, int tile_k) { return tile_k * (size / 4 + 1); }
+typedef struct twi_candidates {
+    const twi_kernel *kernel;
+    const tnw_device_info *device;
+    twi_variant *items;
+    int count;
+} twi_candidates;
 
-/* The same for a product of blocks: the staged runs, whose memory then holds the threads' sums. */
-static inline int twi_staged_vectors(const twi_variant *v, bool int8) {
-    return (int)twi_max((int64_t)v->tile_k * (int8 ? 3 : 8), v->threads * v->thread_n / 4);
-}
+/* Adds the variant, unless it is there already or does not fit the device. */
+void twi_offer(twi_candidates *list, twi_variant variant);
+
+bool twi_variant_fits(const twi_variant *variant, const twi_kernel *kernel,
+                      const tnw_device_info *device);
+
+/* The largest power of two, up to `wanted`, for which each thread can have `bytes` to share. */
+uint16_t twi_most_threads(const tnw_device_info *device, int wanted, int bytes);
 
 /* The points of a role, counted in vectors of 4 along its fastest dimension. */
 int64_t twi_role_quads(const twi_space *space, twi_role role);

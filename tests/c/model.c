@@ -231,3 +231,36 @@ bool expect_array(const char *file, int line, tnw_tensor *t, array want, double 
     return expect_shape(file, line, t, want.shape, want.rank) &&
            expect_close(file, line, t, want.values, want.count, relative, absolute);
 }
+
+array array_pad(array a, const int64_t *widths, double fill) {
+    int64_t shape[TNW_MAX_RANK], at[TNW_MAX_RANK];
+    for (int axis = 0; axis < a.rank; axis++)
+        shape[axis] = a.shape[axis] + widths[2 * axis] + widths[2 * axis + 1];
+    array padded = array_zeros(shape, a.rank);
+    for (int64_t i = 0; i < padded.count; i++)
+        padded.values[i] = fill;
+    for (int64_t i = 0; i < a.count; i++) {
+        array_position(a, i, at);
+        for (int axis = 0; axis < a.rank; axis++)
+            at[axis] += widths[2 * axis];
+        *array_at(padded, at, a.rank) = a.values[i];
+    }
+    return padded;
+}
+
+array array_conv2d(array x, array weight, int64_t stride) {
+    array y = array_zeros(TNW_SHAPE(x.shape[0], weight.shape[0],
+                                    (x.shape[2] - weight.shape[2]) / stride + 1,
+                                    (x.shape[3] - weight.shape[3]) / stride + 1));
+    int64_t taps = weight.count / weight.shape[0], out[4], tap[4];
+    for (int64_t i = 0; i < y.count; i++) {
+        array_position(y, i, out);
+        for (int64_t t = out[1] * taps; t < (out[1] + 1) * taps; t++) {
+            array_position(weight, t, tap);
+            const int64_t in[] = {out[0], tap[1], out[2] * stride + tap[2],
+                                  out[3] * stride + tap[3]};
+            y.values[i] += weight.values[t] * *array_at(x, in, 4);
+        }
+    }
+    return y;
+}

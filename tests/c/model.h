@@ -33,12 +33,16 @@ array array_transpose(array a); /* of the last two axes */
 array array_slice(array a, int axis, int64_t first, int64_t length, int64_t step);
 array array_broadcast(array a, const int64_t *shape, int rank);
 array array_concat(array a, array b, int axis);
+array array_pad(array a, const int64_t *widths, double fill); /* before and after each axis */
 
 /* a + b, where b broadcasts to a. */
 array array_add(array a, array b);
 
 /* Both operands have rank 2 or more. */
 array array_matmul(array a, array b);
+
+/* Of [batch, channels, height, width], padded already, with one group. */
+array array_conv2d(array x, array weight, int64_t stride);
 
 /* Folds the axes whose bits are set in `mask`, handing over their elements in row-major order. */
 typedef double array_fold(const double *values, int64_t count);

@@ -59,6 +59,18 @@ TINY_CASE(reductions) {
     EXPECT_VALUES(tnw_all(tnw_logical_not(hit), TNW_ALL_AXES, false), 0);
 }
 
+TINY_CASE(masked_loads) {
+    const int64_t widths[] = {0, 0, 0, 0, 1, 1, 1, 1}, margins[] = {90, 70, 3, 0};
+    array x = array_ints(TNW_SHAPE(2, 3, 41, 43), -4, 4),
+          w = array_ints(TNW_SHAPE(8, 3, 3, 3), -4, 4);
+    tnw_conv_options options = {{1, 1}, {1, 1}, {1, 1}, {0, 0}, 1};
+    EXPECT_ARRAY(
+        tnw_conv2d(array_upload(ctx, TNW_F32, x), array_upload(ctx, TNW_F32, w), NULL, &options),
+        array_conv2d(array_pad(x, widths, 0), w, 1));
+    array a = array_counting(TNW_SHAPE(150, 131));
+    EXPECT_ARRAY(tnw_pad(array_upload(ctx, TNW_F32, a), margins, 4, -1), array_pad(a, margins, -1));
+}
+
 static tnw_tensor *operand(tnw_context *ctx, array a, bool transposed) {
     return transposed ? tnw_transpose(array_upload(ctx, TNW_F32, array_transpose(a)), 0, 1)
                       : array_upload(ctx, TNW_F32, a);
@@ -199,7 +211,7 @@ static void a_600_mb_tensor_at_default_limits(void) {
     CHECK_INT(wrong, 0);
 }
 
-CHECK_MAIN(CASE(elementwise), CASE(views), CASE(reductions), CASE(products),
+CHECK_MAIN(CASE(elementwise), CASE(views), CASE(reductions), CASE(masked_loads), CASE(products),
            CASE(quantized_weights), CASE(gathers), CASE(scatters), CASE(recorded_assignment),
            CASE(refusals), CASE(one_element_past_a_default_binding),
            CASE(a_600_mb_tensor_at_default_limits))

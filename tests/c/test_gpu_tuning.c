@@ -3,6 +3,7 @@
 
 #include "base/system/clock.h"
 #include "gpu/tuner/tuning.h"
+#include "kernels/reduce/gpu.h"
 #include "runtime/runtime.h"
 
 #include <stdio.h>
@@ -119,8 +120,8 @@ static void imports_pick_only_listed_variants(void) {
     tnw_tensor *t = negated(ctx, 4096);
     const char *plain = wgsl(t);
     REQUIRE(tune(t) == TNW_OK);
-    const char *listed = exported_with(ctx, (twi_variant){TWI_SCHEME_MAP, 64, 4, .splits = 1});
-    const char *unlisted = exported_with(ctx, (twi_variant){TWI_SCHEME_MAP, 9999, 1, .splits = 1});
+    const char *listed = exported_with(ctx, (twi_variant){.threads = 64, 4, .splits = 1});
+    const char *unlisted = exported_with(ctx, (twi_variant){.threads = 9999, 1, .splits = 1});
     gpu_of(ctx)->tuner->identity.chars[gpu_of(ctx)->tuner->identity.length - 1] ^= 1;
     const char *foreign = copied(tnw_tuned_export(ctx));
     CHECK_INT(tnw_tuned_clear(ctx), TNW_OK);
@@ -139,7 +140,7 @@ static void imports_pick_only_listed_variants(void) {
 static void cut_corners(void *user, const twi_kernel *kernel, twi_variant *variant) {
     twi_variant usual = twi_default_variant(kernel, tnw_context_device(user));
     if (memcmp(&usual, variant, sizeof usual) != 0)
-        *variant = (twi_variant){TWI_SCHEME_ROWS, 64, 2, 1, .resident = 1, .splits = 1};
+        *variant = (twi_variant){TWI_REDUCE_ROWS, 64, 2, 1, .resident = 1, .splits = 1};
 }
 
 static void wrong_variants_are_rejected(void) {
@@ -161,6 +162,29 @@ static void split_kernels_stay_right(void) {
     tnw_set_tune_on_first_use(ctx, true);
     EXPECT_CLOSE(t, want, 2, 0, 0);
     CHECK_INT(trials(ctx), 0);
+}
+
+static bool has_result_for(tnw_context *ctx, const char *family) {
+    for (int i = 0; i < tnw_tuned_count(ctx); i++)
+        if (!strcmp(tnw_tuned_at(ctx, i)->family, family))
+            return true;
+    return false;
+}
+
+/* A trial fails if two variants disagree, as they would on unsorted runs. */
+static void sorts_and_attention_are_tuned(void) {
+    open_fresh();
+    tnw_options options = test_options();
+    options.max_invocations = 128;
+    tnw_context *ctx = test_open(options);
+    tnw_tensor *keys = integers(ctx, 900, 4);
+    tnw_attention_options causal = {.causal = true,
+                                    .causal_offset = tnw_full(ctx, TNW_I32, NULL, 0, 500)};
+    CHECK_INT(
+        tune(tnw_scaled_dot_product_attention(integers(ctx, 2, 4), keys, keys, NULL, &causal)),
+        TNW_OK);
+    CHECK_INT(tune(tnw_argsort(integers(ctx, 2, 100), 1, false)), TNW_OK);
+    CHECK(has_result_for(ctx, "attention") && has_result_for(ctx, "merge"));
 }
 
 static void tuning_starts_from_the_strategy(void) {
@@ -230,5 +254,6 @@ static void choices_are_checked_and_stored(void) {
 
 CHECK_MAIN(CASE(results_last_until_cleared), CASE(damaged_files_are_rebuilt),
            CASE(imports_pick_only_listed_variants), CASE(wrong_variants_are_rejected),
-           CASE(split_kernels_stay_right), CASE(tuning_starts_from_the_strategy),
-           CASE(progress_can_stop_it), CASE(choices_are_checked_and_stored))
+           CASE(split_kernels_stay_right), CASE(sorts_and_attention_are_tuned),
+           CASE(tuning_starts_from_the_strategy), CASE(progress_can_stop_it),
+           CASE(choices_are_checked_and_stored))

@@ -1,37 +1,41 @@
-/* Every variant of every kernel scheme gives the default's result, not only those that get picked.
+/* Every variant of every family gives the default's result, not only those that get picked.
  * The data is small integers, so all sums are exact in any order. */
 #include "support.h"
 
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
-#include "wgsl/writer.h"
 
 #include <string.h>
 
 typedef struct sweep {
     const tnw_device_info *device;
-    twi_scheme scheme;
+    twi_family_id family;
     int next, count;
 } sweep;
 
 static void choose(void *user, const twi_kernel *kernel, twi_variant *variant) {
     sweep *s = user;
     twi_variant all[TWI_MAX_VARIANTS];
-    if (variant->scheme != s->scheme)
+    if (kernel->family != s->family)
         return;
-    int count = twi_list_variants(kernel, s->device, all);
+    int count = twi_list_variants(TWI_STRATEGY_BEST, kernel, s->device, all);
     s->count = s->count ? s->count : count;
     *variant = all[s->next % count];
 }
 
+/* Its weights are no integers. */
+static bool is_attention(twi_family_id family) {
+    return family == TWI_FAMILY_ATTENTION || family == TWI_FAMILY_ATTENTION_JOIN;
+}
+
 typedef tnw_tensor *(*work)(tnw_tensor *a, tnw_tensor *b);
 
-static void expect_all_agree(twi_scheme scheme, work build, tnw_tensor *a, tnw_tensor *b) {
+static void expect_all_agree(twi_family_id family, work build, tnw_tensor *a, tnw_tensor *b) {
     tnw_context *ctx = tnw_tensor_context(a);
     twi_gpu *gpu = twi_gpu_of(ctx->backend);
     double *want = DOWNLOAD(build(a, b));
     REQUIRE(want);
-    sweep s = {tnw_context_device(ctx), scheme, 0, 0};
+    sweep s = {tnw_context_device(ctx), family, 0, 0};
     gpu->choose = choose;
     gpu->choose_user = &s;
     for (; s.next == 0 || s.next < s.count; s.next++) {
@@ -42,11 +46,11 @@ static void expect_all_agree(twi_scheme scheme, work build, tnw_tensor *a, tnw_t
         tnw_scope spoil = tnw_scope_begin(ctx);
         tnw_eval((tnw_tensor *[]){tnw_full(ctx, TNW_F32, tnw_shape(t), tnw_rank(t), -77)}, 1);
         tnw_scope_end(spoil);
-        EXPECT_CLOSE(t, want, tnw_numel(t), 0, 0);
+        EXPECT_CLOSE(t, want, tnw_numel(t), 0, is_attention(family) ? 2e-5 : 0);
         tnw_scope_end(scope);
     }
     gpu->choose = NULL;
-    CHECK(s.count > 3);
+    CHECK(s.count > (family == TWI_FAMILY_MERGE || family == TWI_FAMILY_ATTENTION_JOIN ? 1 : 3));
 }
 
 static tnw_tensor *integers(const int64_t *shape, int rank) {
@@ -67,25 +71,25 @@ static tnw_tensor *less_row_max(tnw_tensor *a, tnw_tensor *b) {
 }
 
 static void maps(void) {
-    expect_all_agree(TWI_SCHEME_MAP, tnw_add, integers(TNW_SHAPE(67, 131)),
+    expect_all_agree(TWI_FAMILY_MAP, tnw_add, integers(TNW_SHAPE(67, 131)),
                      integers(TNW_SHAPE(131)));
 }
 
 static void reductions(void) {
     tnw_tensor *rows = integers(TNW_SHAPE(3, 5003));
     tnw_tensor *columns = integers(TNW_SHAPE(2, 1001, 37));
-    expect_all_agree(TWI_SCHEME_ROWS, row_sums, rows, rows);
-    expect_all_agree(TWI_SCHEME_ROWS, less_row_max, rows, rows);
-    expect_all_agree(TWI_SCHEME_COLUMNS, row_sums, columns, columns);
+    expect_all_agree(TWI_FAMILY_REDUCE, row_sums, rows, rows);
+    expect_all_agree(TWI_FAMILY_REDUCE, less_row_max, rows, rows);
+    expect_all_agree(TWI_FAMILY_REDUCE, row_sums, columns, columns);
 }
 
 static void aligned_tiles(void) {
-    expect_all_agree(TWI_SCHEME_TILES, tnw_matmul, integers(TNW_SHAPE(2, 260, 96)),
+    expect_all_agree(TWI_FAMILY_MATMUL, tnw_matmul, integers(TNW_SHAPE(2, 260, 96)),
                      integers(TNW_SHAPE(2, 96, 132)));
 }
 
 static void ragged_tiles(void) {
-    expect_all_agree(TWI_SCHEME_TILES, by_transposed, integers(TNW_SHAPE(257, 37)),
+    expect_all_agree(TWI_FAMILY_MATMUL, by_transposed, integers(TNW_SHAPE(257, 37)),
                      integers(TNW_SHAPE(129, 37)));
 }
 
@@ -96,8 +100,38 @@ static void block_products(void) {
         blocks[i] = (uint8_t)(i % 18 == 0   ? 0
                               : i % 18 == 1 ? 0x3c + 4 * (i / 18 % 2)
                                             : random_int(0, 255));
-    expect_all_agree(TWI_SCHEME_BLOCKS, by_transposed, integers(TNW_SHAPE(2, LENGTH)),
+    expect_all_agree(TWI_FAMILY_MATMUL, by_transposed, integers(TNW_SHAPE(2, LENGTH)),
                      tnw_from_host(test_context(), TNW_Q4_0, TNW_SHAPE(ROWS, LENGTH), blocks));
+}
+
+/* One operand is masked, and the other is a program of two loads. */
+static tnw_tensor *padded_by_scaled(tnw_tensor *a, tnw_tensor *b) {
+    return by_transposed(tnw_pad(a, TNW_SHAPE(4, 4, 0, 0), 2),
+                         tnw_mul(b, tnw_slice(a, 0, 0, 1, 1)));
+}
+
+static void operand_programs(void) {
+    expect_all_agree(TWI_FAMILY_MATMUL, padded_by_scaled, integers(TNW_SHAPE(28, 44)),
+                     integers(TNW_SHAPE(30, 44)));
+}
+
+static tnw_tensor *sorted_sum(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_sort(tnw_add(a, b), 1, false);
+}
+
+static void merges(void) {
+    tnw_tensor *rows = integers(TNW_SHAPE(3, 501));
+    expect_all_agree(TWI_FAMILY_MERGE, sorted_sum, rows, rows);
+}
+
+static tnw_tensor *attended(tnw_tensor *queries, tnw_tensor *keys) {
+    return tnw_scaled_dot_product_attention(queries, keys, keys, NULL, NULL);
+}
+
+static void attention(void) {
+    tnw_tensor *keys = integers(TNW_SHAPE(2, 700, 8));
+    expect_all_agree(TWI_FAMILY_ATTENTION, attended, integers(TNW_SHAPE(2, 37, 8)), keys);
+    expect_all_agree(TWI_FAMILY_ATTENTION_JOIN, attended, integers(TNW_SHAPE(2, 3, 8)), keys);
 }
 
 static void metal_stays_at_256_invocations(void) {
@@ -106,15 +140,6 @@ static void metal_stays_at_256_invocations(void) {
     CHECK_INT(twi_dependable_invocations("Vulkan", 1024), 1024);
 }
 
-static void generated_text_has_no_limit(void) {
-    twi_phrase phrase = {"x"};
-    for (int i = 0; i < 16; i++)
-        phrase = twi_say("%s%s", phrase.chars, phrase.chars);
-    CHECK_INT(strspn(phrase.chars, "x"), 1 << 16);
-    CHECK_INT(strlen(phrase.chars), 1 << 16);
-    CHECK(twi_forget_phrases());
-}
-
 CHECK_MAIN(CASE(maps), CASE(reductions), CASE(aligned_tiles), CASE(ragged_tiles),
-           CASE(block_products), CASE(metal_stays_at_256_invocations),
-           CASE(generated_text_has_no_limit))
+           CASE(block_products), CASE(operand_programs), CASE(merges), CASE(attention),
+           CASE(metal_stays_at_256_invocations))

@@ -3,7 +3,7 @@
 #define TWI_CPU_SIMD_BLOCKS_H
 
 #include "cpu/simd/convert.h"
-#include "cpu/simd/matmul_loops.h"
+#include "cpu/simd/loops.h"
 #include "graph/blocks.h"
 
 /* Where size matters more than speed, one copy of each loop serves every format. */
@@ -17,7 +17,8 @@ enum {
     HALF_RUN = TWI_RUN / 2,
     VECTOR_RUNS = TWI_VECTOR_BYTES / HALF_RUN, /* a vector of codes holds one half of each */
     UNIT_RUNS = 8,                             /* which are unpacked together */
-    WINDOW_RUNS = TWI_MAX_DOT_DEPTH / TWI_RUN + UNIT_RUNS,
+    WINDOW_VALUES = 4096,
+    WINDOW_RUNS = WINDOW_VALUES / TWI_RUN + UNIT_RUNS,
     PADDED_RUNS = WINDOW_RUNS + TWI_LANE_PAD,
     CACHE_LINE = 64,
     PREFETCHED_RUNS = 192

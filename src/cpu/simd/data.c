@@ -133,6 +133,8 @@ static void fill(void *out, uint32_t bits, size_t count) {
 const twi_simd_data TWI_SIMD(data) = {.cast = cast,
                                       .widen = widen,
                                       .narrow = narrow,
+                                      .copy = TWI_SIMD(copy_lines),
+                                      .transpose = TWI_SIMD(transpose_lines),
                                       .fill = fill,
                                       .fold = fold,
                                       .threefry = threefry};

@@ -3,7 +3,7 @@
 #define TWI_GPU_CUSTOM_CUSTOM_H
 
 #include "gpu/gpu.h"
-#include "wgsl/user/shader.h"
+#include "kernels/custom/shader.h"
 
 enum { TWI_WORKGROUP_SIZES = 11 }; /* the powers of two up to 1024 */
 

@@ -31,8 +31,7 @@ static tnw_status refresh_copy(sizing *s, int i, twi_error *error) {
     if (!s->copies[i])
         TWI_TRY(backend->ops->allocate(backend, bytes, &s->copies[i], error));
     if (i < call->output_count && call->outputs[i].seed < 0)
-        return twi_fill_random(s->gpu, s->copies[i],
-                               &(twi_binding){.dtype = call->outputs[i].dtype, .bytes = bytes}, i,
+        return twi_fill_random(s->gpu, s->copies[i], (twi_noise){call->outputs[i].dtype, bytes, i},
                                error);
     s->gpu->driver->ops->copy(s->gpu->driver, (twi_window){use(s, s->real[i]), 0, bytes},
                               use(s, s->copies[i]), 0);
@@ -153,7 +152,7 @@ tnw_status twi_custom_choose_size(twi_gpu *gpu, const twi_custom_call *call,
     return status;
 }
 
-bool twi_custom_needs_race(twi_gpu *gpu, const twi_kernel *kernel) {
+bool twi_custom_is_untuned(twi_gpu *gpu, const twi_kernel *kernel) {
     sizing s;
     twi_error ignored;
     return list_sizes(gpu, (const twi_custom_call *)kernel->call, NULL, &s, &ignored) == TNW_OK &&

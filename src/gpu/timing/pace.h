@@ -1,23 +1,14 @@
 /* Keeps a GPU's pieces of work short. Windows and macOS reset a GPU that spends about 2 s on one,
- * and what is queued cannot be taken back. Work is estimated for a reference GPU, of 40 TFLOP/s and
- * 3 TB/s, and scaled by how much slower this device has shown itself to be. */
+ * and what is queued cannot be taken back. Work is estimated for a reference GPU, and
+ * scaled by how much slower this device has shown itself to be. */
 #ifndef TWI_GPU_TIMING_PACE_H
 #define TWI_GPU_TIMING_PACE_H
 
 #include "gpu/driver/driver.h"
-#include "wgsl/spec.h"
+#include "wgsl/cost.h"
 
 /* The aim for a dispatch, and for a submit. An estimate can be 40 times off before a reset. */
 #define TWI_SLICE_SECONDS 0.05
-
-/* Devices differ from the reference by other factors in tiled products than in the rest. */
-typedef enum twi_load { TWI_LOAD_STREAMING, TWI_LOAD_TILED, TWI_LOADS } twi_load;
-
-/* In seconds on the reference GPU. `most` decides the cuts, and `least` is what the device gets
- * credit for, so that a doubt about some work never lengthens a dispatch. */
-typedef struct twi_cost {
-    double guess, least[TWI_LOADS], most[TWI_LOADS];
-} twi_cost;
 
 static inline void twi_add_cost(twi_cost *sum, const twi_cost *cost, double share) {
     sum->guess += cost->guess * share;
@@ -42,13 +33,6 @@ typedef struct twi_pace {
     double run_start; /* when there was last no mark */
     twi_cost run;     /* of the marks that have finished since */
 } twi_pace;
-
-/* ---- cost.c ---- */
-
-twi_cost twi_kernel_cost(const twi_kernel *kernel, const twi_variant *variant,
-                         const twi_grid *grid);
-
-/* ---- pace.c ---- */
 
 void twi_pace_init(twi_pace *pace, tnw_device_kind kind);
 

@@ -34,20 +34,29 @@ static uint32_t valid_word(tnw_dtype dtype, uint32_t bits) {
     }
 }
 
-tnw_status twi_fill_random(twi_gpu *gpu, twi_storage *storage, const twi_binding *binding, int seed,
-                           twi_error *error) {
-    int64_t words = binding->bytes / 4;
-    int64_t period = twi_min(words, PATTERN_WORDS);
-    uint32_t *pattern = malloc((size_t)period * 4);
-    if (!pattern)
-        return twi_out_of_memory(error);
-    uint64_t state = 0x9e3779b97f4a7c15u * (uint64_t)(seed + 1);
-    for (int64_t i = 0; i < period; i++)
-        pattern[i] = valid_word(binding->dtype, next_bits(&state));
-    tnw_status status = TNW_OK;
-    for (int64_t at = 0; at < words && status == TNW_OK; at += period)
-        status = gpu->base.ops->write(&gpu->base, storage, at * 4, pattern,
-                                      (size_t)twi_min(words - at, period) * 4, error);
+static tnw_status write_words(twi_gpu *gpu, twi_storage *storage, const twi_noise *noise,
+                              uint32_t *pattern, twi_error *error) {
+    const twi_gpu_family *family = noise->kernel ? twi_gpu_family_of(noise->kernel) : NULL;
+    bool shaped = family && family->trial_word;
+    int64_t words = noise->bytes / 4;
+    uint64_t state = 0x9e3779b97f4a7c15u * (uint64_t)(noise->buffer + 1);
+    for (int64_t at = 0; at < words; at += PATTERN_WORDS) {
+        int64_t count = twi_min(words - at, PATTERN_WORDS);
+        for (int64_t i = 0; i < count && (!at || shaped); i++) {
+            pattern[i] = valid_word(noise->dtype, next_bits(&state));
+            if (shaped)
+                pattern[i] = family->trial_word(noise->kernel, noise->buffer, at + i, pattern[i]);
+        }
+        TWI_TRY(
+            gpu->base.ops->write(&gpu->base, storage, at * 4, pattern, (size_t)count * 4, error));
+    }
+    return TNW_OK;
+}
+
+tnw_status twi_fill_random(twi_gpu *gpu, twi_storage *storage, twi_noise noise, twi_error *error) {
+    uint32_t *pattern = malloc((size_t)twi_min(noise.bytes, (int64_t)4 * PATTERN_WORDS));
+    tnw_status status =
+        pattern ? write_words(gpu, storage, &noise, pattern, error) : twi_out_of_memory(error);
     free(pattern);
     return status;
 }

@@ -17,6 +17,11 @@ typedef struct trial {
     twi_done checked, done;
 } trial;
 
+static tnw_status fill(trial *t, int b, twi_error *error) {
+    twi_noise noise = {t->buffers[b].dtype, t->buffers[b].bytes, b, &t->kernel};
+    return twi_fill_random(t->gpu, t->scratch[b], noise, error);
+}
+
 static tnw_status make_scratch(trial *t, const twi_kernel *kernel, twi_error *error) {
     twi_backend *backend = &t->gpu->base;
     t->kernel = *kernel;
@@ -25,7 +30,7 @@ static tnw_status make_scratch(trial *t, const twi_kernel *kernel, twi_error *er
         const twi_binding *real = &kernel->buffers[b];
         t->buffers[b] = (twi_binding){.slot = (uint32_t)b, real->dtype, .bytes = real->bytes};
         TWI_TRY(backend->ops->allocate(backend, real->bytes, &t->scratch[b], error));
-        TWI_TRY(twi_fill_random(t->gpu, t->scratch[b], &t->buffers[b], b, error));
+        TWI_TRY(fill(t, b, error));
     }
     t->want = malloc((size_t)kernel->buffers[0].bytes);
     t->got = malloc((size_t)kernel->buffers[0].bytes);
@@ -88,8 +93,7 @@ static void verify(void *user, int candidate, twi_done done) {
     twi_error error;
     t->checked = done;
     /* The kernel may read its output, and must not pass on what another left there. */
-    if (twi_fill_random(t->gpu, t->scratch[0], &t->buffers[0], 0, &error) != TNW_OK ||
-        record(t, candidate, &error) != TNW_OK)
+    if (fill(t, 0, &error) != TNW_OK || record(t, candidate, &error) != TNW_OK)
         done.call(done.user, &error);
     else
         backend->ops->read(backend, t->scratch[0], candidate ? t->got : t->want,

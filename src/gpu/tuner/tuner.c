@@ -35,35 +35,38 @@ void twi_tuner_close(twi_gpu *gpu) {
 
 /* ---- Generated kernels ---- */
 
-/* How the strategy in force bears on one kernel. */
-typedef struct standing {
+/* A kernel that needs a variant, under the strategy in force. */
+typedef struct request {
     const twi_kernel *kernel;
     const tnw_device_info *device;
     twi_strategy strategy; /* best, if the one in force does not apply */
     twi_variant start;
-} standing;
+} request;
 
-static standing standing_of(const twi_gpu *gpu, const twi_kernel *kernel) {
-    standing s = {kernel, &gpu->base.info, gpu->tuner->strategy};
-    if (s.strategy == TWI_STRATEGY_BEST ||
-        !twi_strategy_variant(s.strategy, kernel, s.device, &s.start)) {
+static request request_for(const twi_gpu *gpu, const twi_kernel *kernel) {
+    request s = {kernel, &gpu->base.info, gpu->tuner->strategy};
+    twi_variant allowed[TWI_MAX_VARIANTS];
+    if (s.strategy != TWI_STRATEGY_BEST &&
+        twi_list_variants(s.strategy, kernel, s.device, allowed)) {
+        s.start = allowed[0];
+    } else {
         s.strategy = TWI_STRATEGY_BEST;
         s.start = twi_default_variant(kernel, s.device);
     }
     return s;
 }
 
-static void name_class(const standing *s, char *out) {
+static void name_class(const request *s, char *out) {
     twi_kernel_class(s->kernel, s->device, s->strategy == TWI_STRATEGY_WORKGROUP, out);
 }
 
-static int list_variants(const standing *s, twi_variant *out) {
-    return s->strategy == TWI_STRATEGY_WORKGROUP
-               ? twi_strategy_variants(s->strategy, s->kernel, s->device, out)
-               : twi_list_variants(s->kernel, s->device, out);
+static int list_variants(const request *s, twi_variant *out) {
+    bool restricts = s->strategy == TWI_STRATEGY_WORKGROUP;
+    return twi_list_variants(restricts ? s->strategy : TWI_STRATEGY_BEST, s->kernel, s->device,
+                             out);
 }
 
-static twi_variant untuned(const standing *s) {
+static twi_variant untuned(const request *s) {
     return s->strategy == TWI_STRATEGY_WORKGROUP ? s->start
                                                  : twi_default_variant(s->kernel, s->device);
 }
@@ -78,7 +81,7 @@ static double distance(twi_variant listed, const twi_variant *wanted) {
 }
 
 /* A result only ever picks from the kernel's own list, so no file can bring in a bad variant. */
-static twi_variant nearest_listed(const standing *s, const twi_variant *wanted) {
+static twi_variant nearest_listed(const request *s, const twi_variant *wanted) {
     twi_variant listed[TWI_MAX_VARIANTS];
     twi_variant nearest = untuned(s);
     double least = 1.01;
@@ -92,7 +95,7 @@ static twi_variant nearest_listed(const standing *s, const twi_variant *wanted) 
 
 static twi_variant choose_variant(twi_gpu *gpu, const twi_kernel *kernel) {
     const twi_tuner *tuner = gpu->tuner;
-    standing s = standing_of(gpu, kernel);
+    request s = request_for(gpu, kernel);
     if (!tuner->results.count && !tuner->trial_class)
         return s.start;
     char shape_class[TWI_CLASS_SIZE];
@@ -109,8 +112,11 @@ static twi_variant choose_variant(twi_gpu *gpu, const twi_kernel *kernel) {
 /* Of all that the choice can depend on. */
 static uint64_t memo_key(const twi_tuner *tuner, const twi_kernel *kernel) {
     uint64_t key = twi_mix(twi_mix(1, (int64_t)tuner->changes), (int64_t)tuner->strategy_serial);
-    key = twi_mix(key,
-                  kernel->family << 8 | kernel->buffers[0].dtype << 1 | kernel->int8_activations);
+    key = twi_mix(key, kernel->family << 1 | kernel->int8_activations);
+    for (int b = 0; b < kernel->buffer_count; b++)
+        key = twi_mix(key, kernel->buffers[b].dtype);
+    for (size_t i = 0; twi_is_opaque(kernel) && i < TWI_COUNT(kernel->attributes.integer); i++)
+        key = twi_mix(key, kernel->attributes.integer[i]);
     for (int d = 0; d < kernel->space.count; d++) {
         key = twi_mix(key, kernel->space.extent[d] * 4 + kernel->space.role[d]);
         for (int a = 0; a < kernel->access_count; a++)
@@ -128,7 +134,7 @@ static uint64_t memo_key(const twi_tuner *tuner, const twi_kernel *kernel) {
 
 twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel) {
     twi_tuner *tuner = gpu->tuner;
-    if (!tuner || twi_is_opaque(kernel))
+    if (!tuner)
         return twi_default_variant(kernel, &gpu->base.info);
     if (tuner->trial_class)
         return choose_variant(gpu, kernel);
@@ -141,36 +147,28 @@ twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel) {
 
 /* Random indices would collide in an indexed store, and leave no one right result. */
 static bool can_race(const twi_kernel *kernel, const tnw_device_info *device) {
-    bool can =
-        !twi_is_opaque(kernel) && kernel->splits <= 1 && kernel->accesses[0].index == TWI_NO_INDEX;
+    bool can = kernel->splits <= 1 && kernel->accesses[0].index == TWI_NO_INDEX;
     for (int b = 0; b < kernel->buffer_count; b++)
         can &= (uint64_t)kernel->buffers[b].bytes <= device->max_binding_bytes;
     return can;
 }
 
-/* Such a tile cannot win, and is the slowest to compile. */
-static bool mostly_empty(const twi_variant *v, const twi_space *space) {
-    return (v->tile_m > 32 && v->tile_m >= 4 * twi_role_size(space, TWI_ROLE_ROW)) ||
-           (v->tile_n > 32 && v->tile_n >= 4 * twi_role_size(space, TWI_ROLE_COL));
-}
-
-static int enter(twi_race *race, twi_variant *field, twi_variant v) {
+static int add_candidate(twi_race *race, twi_variant *candidates, twi_variant v) {
     int at = 0;
-    while (at < race->count && memcmp(&field[at], &v, sizeof v) != 0)
+    while (at < race->count && memcmp(&candidates[at], &v, sizeof v) != 0)
         at++;
     if (at == race->count && at < TWI_MAX_VARIANTS)
-        field[race->count++] = v;
+        candidates[race->count++] = v;
     return at;
 }
 
-static twi_race line_up(const standing *s, twi_variant *field) {
+static twi_race list_candidates(const request *s, twi_variant *candidates) {
     twi_variant listed[TWI_MAX_VARIANTS];
     twi_race race = {0};
-    enter(&race, field, s->start);
-    race.incumbent = enter(&race, field, untuned(s));
+    add_candidate(&race, candidates, s->start);
+    race.incumbent = add_candidate(&race, candidates, untuned(s));
     for (int i = 0, count = list_variants(s, listed); i < count; i++)
-        if (!mostly_empty(&listed[i], &s->kernel->space))
-            enter(&race, field, listed[i]);
+        add_candidate(&race, candidates, listed[i]);
     return race;
 }
 
@@ -181,8 +179,9 @@ typedef struct contest {
     twi_race race;
     twi_tuned result;
     twi_work work;
-    const twi_choice *choice;
-    twi_variant field[TWI_MAX_VARIANTS];
+    const twi_choice *choice;     /* either this */
+    const twi_gpu_family *family; /* or this */
+    twi_variant candidates[TWI_MAX_VARIANTS];
     int values[TWI_MAX_VARIANTS];
 } contest;
 
@@ -207,9 +206,10 @@ static void name_winner(contest *c) {
         snprintf(result->name, sizeof result->name, "%d", result->value);
         return;
     }
-    twi_variant_name(&c->field[winner], result->name, sizeof result->name);
+    c->family->name_variant(&c->candidates[winner],
+                            &(twi_label){result->name, sizeof result->name});
     if (winner != c->race.incumbent)
-        result->variant = c->field[winner];
+        result->variant = c->candidates[winner];
 }
 
 static bool remember(contest *c) {
@@ -234,21 +234,22 @@ static void end_contest(void *user, const twi_error *error) {
     done.call(done.user, no_memory ? &twi_no_memory : error);
 }
 
-static void race_kernel(twi_gpu *gpu, const standing *s, const char *shape_class, twi_done done) {
+static void race_kernel(twi_gpu *gpu, const request *s, const char *shape_class, twi_done done) {
     contest *c = new_contest(gpu, shape_class, done);
     if (!c)
         return;
     c->result.start = s->strategy;
+    c->family = twi_gpu_family_of(s->kernel);
     c->work = twi_kernel_work(s->kernel);
-    c->race = line_up(s, c->field);
-    twi_race_variants(gpu, s->kernel, c->result.shape_class, c->field, &c->race,
+    c->race = list_candidates(s, c->candidates);
+    twi_race_variants(gpu, s->kernel, c->result.shape_class, c->candidates, &c->race,
                       (twi_done){end_contest, c});
 }
 
 void twi_tuner_tune_async(twi_gpu *gpu, const twi_kernel *kernel, twi_done done) {
     twi_tuner *tuner = gpu->tuner;
     if (!tuner->trial_class && can_race(kernel, &gpu->base.info)) {
-        standing s = standing_of(gpu, kernel);
+        request s = request_for(gpu, kernel);
         char shape_class[TWI_CLASS_SIZE];
         name_class(&s, shape_class);
         twi_tuned *known = twi_tuned_find(tuner, shape_class);

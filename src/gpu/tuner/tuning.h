@@ -3,6 +3,7 @@
 #define TWI_GPU_TUNER_TUNING_H
 
 #include "gpu/tuner/tuner.h"
+#include "wgsl/family.h"
 
 #include <string.h>
 #include <tenweft/tune.h>
@@ -78,7 +79,7 @@ tnw_status twi_tuner_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_error *err
 
 /* Whether a custom kernel has workgroup sizes to choose from, and no result to leave in `latest`.
  */
-bool twi_custom_needs_race(twi_gpu *gpu, const twi_kernel *kernel);
+bool twi_custom_is_untuned(twi_gpu *gpu, const twi_kernel *kernel);
 
 /* Races them on copies of the buffers, which it borrows until `done`. */
 void twi_custom_tune(twi_gpu *gpu, const twi_kernel *kernel, twi_storage *const *buffers,
@@ -115,9 +116,15 @@ void twi_race_variants(twi_gpu *gpu, const twi_kernel *kernel, const char *shape
 
 /* ---- data.c ---- */
 
-/* Writes finite random values: the same ones for the same seed. */
-tnw_status twi_fill_random(twi_gpu *gpu, twi_storage *storage, const twi_binding *binding, int seed,
-                           twi_error *error);
+typedef struct twi_noise {
+    tnw_dtype dtype;
+    int64_t bytes;
+    int buffer;               /* its number, which seeds the values */
+    const twi_kernel *kernel; /* whose family may shape them; or NULL */
+} twi_noise;
+
+/* Writes finite random values, the same ones each time. */
+tnw_status twi_fill_random(twi_gpu *gpu, twi_storage *storage, twi_noise noise, twi_error *error);
 
 /* Whether two results differ only as the order of a sum can make them. */
 bool twi_results_agree(tnw_dtype dtype, const void *got, const void *want, int64_t count);

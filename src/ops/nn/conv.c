@@ -1,5 +1,6 @@
-/* Convolution as a matmul whose second operand is a view of the input's windows, so that no im2col
- * buffer is ever stored. With one output channel to a group, the planner makes it a reduction. */
+/* Convolution as a matmul whose second operand is a view of the input's windows, so that neither
+ * they nor the padding are ever stored. With one output channel to a group, the planner makes it a
+ * reduction. */
 #include "ops/ops.h"
 
 #include <stdlib.h>
@@ -28,39 +29,40 @@ static tnw_tensor *windows(tnw_tensor *x, const tnw_tensor *weight, const tnw_co
 
 static tnw_tensor *convolve(tnw_tensor *x, tnw_tensor *weight, const tnw_conv_options *o);
 
+/* `g` with `stride` - 1 zeros between its elements. */
+static tnw_tensor *spread_out(tnw_tensor *g, const int64_t *stride) {
+    twi_shape shape = g->shape;
+    for (int d = 0; d < 2; d++)
+        shape.size[2 + d] = (shape.size[2 + d] - 1) * stride[d] + 1;
+    if (twi_shape_equal(&shape, &g->shape))
+        return g;
+    tnw_tensor *zeros = twi_const(twi_context_of(g), twi_value_dtype(g), &shape, 0);
+    twi_view place = twi_dense_view(&zeros->shape);
+    for (int d = 0; d < 2; d++)
+        place.stride[2 + d] *= stride[d];
+    return twi_scatter(zeros, g, NULL, &place, false);
+}
+
 /* The adjoint of a convolution whose input was `size`: zeros go between the elements of `g` and
  * round them, and the weight is flipped, with its two kinds of channel swapped. */
 static tnw_tensor *convolve_back(tnw_tensor *g, tnw_tensor *weight, const tnw_conv_options *o,
                                  const int64_t *size) {
     TWI_REQUIRE("conv", g, weight);
-    twi_shape canvas = g->shape;
-    int64_t before[2];
-    for (int d = 0; d < 2; d++) {
-        before[d] = twi_max(reach(weight, o, d) - o->padding[d], 0);
-        int64_t cut = before[d] - reach(weight, o, d) + o->padding[d];
-        canvas.size[2 + d] = twi_max(before[d] + (g->shape.size[2 + d] - 1) * o->stride[d] + 1,
-                                     cut + size[d] + reach(weight, o, d));
-    }
-    twi_view place = twi_dense_view(&canvas);
-    tnw_tensor *spread = twi_const(twi_context_of(g), twi_value_dtype(g), &canvas, 0);
-    for (int d = 0; d < 2 && !twi_failed(spread); d++) {
-        place.offset += before[d] * place.stride[2 + d];
-        place.stride[2 + d] *= o->stride[d];
-    }
-    spread = twi_shape_equal(&canvas, &g->shape) ? g : twi_scatter(spread, g, NULL, &place, false);
     const int64_t *w = weight->shape.size;
     tnw_tensor *flipped = tnw_transpose(
         tnw_reshape(weight, TNW_SHAPE(o->groups, w[0] / o->groups, w[1], w[2], w[3])), 1, 2);
     flipped = tnw_reshape(flipped, TNW_SHAPE(o->groups * w[1], w[0] / o->groups, w[2], w[3]));
     tnw_conv_options plain = TNW_CONV_OPTIONS_INIT;
     plain.groups = o->groups;
+    twi_shape canvas = g->shape;
+    int64_t before[4] = {0};
     for (int d = 0; d < 2; d++) {
-        int64_t cut = before[d] - reach(weight, o, d) + o->padding[d];
-        spread = tnw_slice(spread, 2 + d, cut, cut + size[d] + reach(weight, o, d), 1);
+        before[2 + d] = reach(weight, o, d) - o->padding[d];
+        canvas.size[2 + d] = size[d] + reach(weight, o, d);
         flipped = tnw_slice(flipped, 2 + d, TNW_NONE, TNW_NONE, -1);
         plain.dilation[d] = o->dilation[d];
     }
-    return convolve(spread, flipped, &plain);
+    return convolve(twi_padded(spread_out(g, o->stride), &canvas, before, 0), flipped, &plain);
 }
 
 /* Differentiating the windows themselves would store their gradient whole. The inputs are x, the

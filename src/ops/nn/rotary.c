@@ -46,7 +46,7 @@ tnw_tensor *tnw_rotary_embedding(tnw_tensor *x, tnw_tensor *positions, tnw_tenso
     tnw_scope scope = twi_enter(x);
     int64_t turned = 2 * frequencies->numel;
     tnw_tensor *y = tnw_slice(x, -1, 0, turned, 1);
-    if (!twi_is_settled(y))
+    if (!twi_has_no_values(y))
         y = rotated(y, tnw_cast(positions, TNW_F32), tnw_cast(frequencies, TNW_F32), interleaved);
     if (turned < tnw_dim(x, -1))
         y = tnw_concat((tnw_tensor *[]){y, tnw_slice(x, -1, turned, TNW_NONE, 1)}, 2, -1);

@@ -1,4 +1,5 @@
 /* Halves a kernel's box until each piece can be bound, and its points counted in 31 bits. */
+#include "plan/family.h"
 #include "plan/oversize/oversize.h"
 
 /* The dimension that adds most to the access's span, or -1 if it reaches one element. */
@@ -123,8 +124,7 @@ static tnw_status check_cuttable(const twi_plan *plan, const twi_kernel *kernel,
     if (twi_is_opaque(kernel))
         return twi_fail(error, TNW_ERROR_UNSUPPORTED,
                         "%s takes whole tensors, of at most %lld bytes and 2^31 elements",
-                        kernel->family == TWI_FAMILY_MERGE ? "a sort" : "a custom kernel",
-                        (long long)twi_binding_limit(plan));
+                        twi_family_of(kernel)->noun, (long long)twi_binding_limit(plan));
     return TNW_OK;
 }
 

@@ -52,8 +52,12 @@ static twi_binding window_of(const twi_plan *plan, const twi_kernel *kernel, int
     const twi_dtype_info *info = twi_dtype(window.dtype);
     twi_span span = twi_box_span(&kernel->space, &kernel->accesses[access]);
     int64_t reach = twi_index_reach(&kernel->accesses[access]);
-    int64_t start = (span.first + twi_min(reach, 0)) / info->group_elements * info->group_bytes;
-    int64_t end = twi_device_bytes(window.dtype, span.first + span.count + twi_max(reach, 0));
+    /* A masked load reaches past the ends of its slot, or misses it altogether. */
+    int64_t elements = twi_elements_in(window.dtype, plan->slots.items[window.slot].bytes);
+    int64_t first = twi_clamp(span.first + twi_min(reach, 0), 0, elements - 1);
+    int64_t past = twi_clamp(span.first + span.count + twi_max(reach, 0), first + 1, elements);
+    int64_t start = first / info->group_elements * info->group_bytes;
+    int64_t end = twi_device_bytes(window.dtype, past);
     window.offset = start - start % start_unit(info);
     window.bytes = end - window.offset;
     return window;

@@ -65,6 +65,7 @@ static tnw_status read_tensors(const tnw_kernel *kernel, const arguments *a, twi
         if (!call->bytes[i] && has_results(a))
             return twi_fail(error, TNW_ERROR_VALUE, "kernel: '%s' is empty, so it cannot be bound",
                             s->tensors[i].name);
+    call->base.family = TWI_FAMILY_CUSTOM;
     call->base.output_count = a->output_count;
     call->base.read_count = a->input_count;
     for (int i = 0; i < a->output_count; i++)

@@ -27,7 +27,7 @@ static twi_profile_row *add_row(twi_profile *profile, twi_work work) {
 /* NULL when out of memory. */
 static twi_profile_row *row_of(twi_profile *profile, const twi_kernel *kernel) {
     twi_work work = twi_kernel_work(kernel);
-    if (kernel->family == TWI_FAMILY_CUSTOM)
+    if (kernel->call)
         work.flops = NAN;
     twi_text *key = &profile->name;
     key->length = 0;

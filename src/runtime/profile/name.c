@@ -1,4 +1,5 @@
 /* Names a kernel for people, as in "matmul add,relu f32,f16->f32 [64x10|784]". */
+#include "plan/family.h"
 #include "runtime/profile/profile.h"
 
 enum { MOST_OPS = 6 };
@@ -51,15 +52,8 @@ static void add_source_hash(twi_backend *backend, const twi_kernel *kernel, twi_
 }
 
 void twi_name_kernel(twi_backend *backend, const twi_kernel *kernel, twi_text *text) {
-    static const char *const families[] = {[TWI_FAMILY_MAP] = "map",
-                                           [TWI_FAMILY_REDUCE] = "reduce",
-                                           [TWI_FAMILY_MATMUL] = "matmul",
-                                           [TWI_FAMILY_MERGE] = "merge",
-                                           [TWI_FAMILY_ATTENTION] = "attention",
-                                           [TWI_FAMILY_JOIN] = "attention_join",
-                                           [TWI_FAMILY_CUSTOM] = "custom"};
-    twi_text_add(text, families[kernel->family]);
-    if (kernel->family == TWI_FAMILY_CUSTOM) {
+    twi_text_add(text, twi_family_of(kernel)->name);
+    if (kernel->call) {
         add_source_hash(backend, kernel, text);
         twi_text_printf(text, " [%.0f bytes]", twi_kernel_work(kernel).bytes);
         return;

@@ -9,7 +9,7 @@ twi_port twi_port_for(tnw_tensor *t) {
 
 tnw_tensor *twi_stand_in(tnw_context *ctx, tnw_dtype dtype, const twi_shape *shape) {
     tnw_tensor *t = twi_node(ctx, TWI_NODE_DATA, dtype, shape, NULL, 0);
-    if (!twi_is_settled(t)) {
+    if (!twi_has_no_values(t)) {
         t->symbolic = true;
         t->storage = twi_storage_retain(&ctx->unbound);
     }

@@ -140,7 +140,7 @@ static tnw_status make_result(run *r, const twi_port *port, tnw_tensor **result)
     twi_plan *plan = &r->program->plan;
     tnw_tensor *t = *result =
         twi_node(r->program->ctx, TWI_NODE_DATA, port->dtype, &port->shape, NULL, 0);
-    if (twi_is_settled(t))
+    if (twi_has_no_values(t))
         return passed_on(r, t);
     twi_slot *slot = &plan->slots.items[port->slot];
     if (!slot->storage)

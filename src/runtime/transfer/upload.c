@@ -232,7 +232,7 @@ static tnw_tensor *from_data(tnw_context *ctx, tnw_dtype dtype, const int64_t *s
         return twi_error_tensor(ctx, &error);
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_tensor *t = twi_node(ctx, TWI_NODE_DATA, twi_dtype(dtype)->on_device, &shape, NULL, 0);
-    if (!twi_is_settled(t) && upload(t, dtype, data, &error) != TNW_OK)
+    if (!twi_has_no_values(t) && upload(t, dtype, data, &error) != TNW_OK)
         t = twi_error_tensor(ctx, &error);
     return tnw_scope_return(scope, t);
 }
@@ -271,7 +271,7 @@ tnw_upload *tnw_upload_begin(tnw_context *ctx, tnw_dtype dtype, const int64_t *s
     u->tensor =
         tnw_retain(twi_node(ctx, TWI_NODE_DATA, twi_dtype(dtype)->on_device, &checked, NULL, 0));
     tnw_scope_end(scope);
-    if (!twi_is_settled(u->tensor) && allocate(u, &error) != TNW_OK)
+    if (!twi_has_no_values(u->tensor) && allocate(u, &error) != TNW_OK)
         spoil(u, ctx, &error);
     return u;
 }

@@ -38,7 +38,7 @@ static tnw_tensor *moved(tnw_tensor *x, tnw_context *ctx) {
     tnw_tensor *copy = via_host(x, ctx, x->dtype);
     if (twi_is_watched(x)) {
         copy = twi_copy_of(copy, x, move_back);
-    } else if (!twi_is_settled(copy)) {
+    } else if (!twi_has_no_values(copy)) {
         copy->dropped = x->imported;
         copy->imported = !stopped;
     }
@@ -69,7 +69,7 @@ tnw_tensor *tnw_quantize(tnw_tensor *x, tnw_dtype dtype) {
     tnw_scope scope = tnw_scope_begin(ctx);
     bool stopped = twi_stops_gradient(x), has_history = x->input_count || x->dropped;
     tnw_tensor *blocks = via_host(tnw_cast(x, TNW_F32), ctx, dtype);
-    if (!stopped && !twi_is_settled(blocks)) {
+    if (!stopped && !twi_has_no_values(blocks)) {
         blocks->quantized_from = x->serial + 1;
         blocks->dropped = has_history;
     }

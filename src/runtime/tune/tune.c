@@ -95,7 +95,7 @@ static tnw_status run_up_to(job *j, const twi_kernel **kernel, twi_storage **buf
 static void tune_custom(job *j, twi_gpu *gpu, const twi_kernel *kernel, twi_done done) {
     twi_storage *buffers[TWI_MAX_BUFFERS];
     twi_error error;
-    if (!twi_custom_needs_race(gpu, kernel)) {
+    if (!twi_custom_is_untuned(gpu, kernel)) {
         done.call(done.user, NULL);
         return;
     }
@@ -134,7 +134,7 @@ static void walk(job *j) {
         const twi_kernel *kernel = j->plan.steps.items[j->step++].kernel;
         gpu->tuner->latest = NULL;
         j->timing = true;
-        if (kernel->family == TWI_FAMILY_CUSTOM)
+        if (kernel->call)
             tune_custom(j, gpu, kernel, (twi_done){on_tuned, j});
         else
             twi_tuner_tune_async(gpu, kernel, (twi_done){on_tuned, j});

@@ -75,14 +75,14 @@ static tnw_tensor *gated(tnw_tensor *value, tnw_tensor *old) {
     if (twi_begin_update(ctx, guard, &error) != TNW_OK)
         return twi_error_tensor(ctx, &error);
     tnw_tensor *t = twi_unless(guard, value, old);
-    if (!twi_is_settled(t))
+    if (!twi_has_no_values(t))
         twi_join_updates(&t->updates, twi_note_update(ctx, guard, UINT64_MAX, false));
     return t;
 }
 
 /* Wraps a lazy value so that it keeps the old one until it is evaluated, for undo.c. */
 static tnw_tensor *undoable(tnw_tensor *value, tnw_tensor *old) {
-    if (twi_is_settled(value) || value->storage || twi_context_of(value)->recording)
+    if (twi_has_no_values(value) || value->storage || twi_context_of(value)->recording)
         return value;
     value->assigned = true;
     tnw_tensor *t = twi_remembering(value, old);

@@ -1,0 +1,11 @@
+/* The kernel families: FAMILY(ID, name) stands for the descriptor twi_<name>_family, which its
+ * folder in src/kernels defines. The includer defines FAMILY, so there is no include guard. */
+// clang-format off
+FAMILY(MAP, map)
+FAMILY(REDUCE, reduce)
+FAMILY(MATMUL, matmul)
+FAMILY(MERGE, merge)
+FAMILY(ATTENTION, attention)
+FAMILY(ATTENTION_JOIN, attention_join)
+FAMILY(CUSTOM, custom)
+// clang-format on

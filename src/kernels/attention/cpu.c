@@ -1,0 +1,263 @@
+/* Attention on the CPU. A task takes some rows of one key head through their keys, a block at a
+ * time, and scales what it has so far whenever a row meets a greater score. */
+#include "kernels/matmul/cpu/cpu.h"
+#include "kernels/attention/attention.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+enum { TILE_ROWS = 16 * TWI_PANEL_ROWS, FEW_ROWS = 12, BLOCK_KEYS = 64, TASKS_WANTED = 12 };
+
+typedef struct row_state {
+    float peak, sum;      /* first, as a piece stores them */
+    int64_t seen;         /* the keys */
+    int64_t out, mask_at; /* its first elements */
+} row_state;
+
+typedef struct tile {
+    const twi_job *job;
+    int64_t head, first_row, count;
+    int64_t depth, value_depth;
+    _Alignas(TWI_CPU_ALIGNMENT) float scores[TILE_ROWS * BLOCK_KEYS];
+    float line[BLOCK_KEYS], folded[TILE_ROWS];
+    float queries[TILE_ROWS * TWI_ATTENTION_DEPTH], totals[TILE_ROWS * TWI_ATTENTION_DEPTH];
+    float staged[BLOCK_KEYS * TWI_ATTENTION_DEPTH], packed[BLOCK_KEYS * TWI_ATTENTION_DEPTH];
+    row_state rows[TILE_ROWS];
+} tile;
+
+static int64_t start_of(const tile *t, int b, int64_t row) {
+    const int64_t *n = t->job->kernel->space.extent;
+    const twi_access *access = &t->job->kernel->accesses[b];
+    return access->offset + t->head / n[TWI_DIM_KEY_HEAD] * access->stride[TWI_DIM_BATCH] +
+           t->head % n[TWI_DIM_KEY_HEAD] * access->stride[TWI_DIM_KEY_HEAD] +
+           row % n[TWI_DIM_SHARER] * access->stride[TWI_DIM_SHARER] +
+           row / n[TWI_DIM_SHARER] * access->stride[TWI_DIM_QUERY];
+}
+
+static void widen(const twi_job *job, float *out, int b, int64_t first, int64_t count) {
+    job->simd->data->widen(out, job->data[b], job->kernel->buffers[b].dtype, first, (size_t)count);
+}
+
+/* `count` runs of `length` elements, `stride` apart. */
+static void widen_runs(const twi_job *job, float *out, int b, int64_t first, int64_t count,
+                       int64_t length) {
+    int64_t stride = job->kernel->accesses[b].stride[TWI_DIM_KEY];
+    if (stride == length)
+        widen(job, out, b, first, count * length);
+    for (int64_t i = 0; i < count && stride != length; i++)
+        widen(job, out + i * length, b, first + i * stride, length);
+}
+
+static void scale(float *values, int64_t count, float factor) {
+    for (int64_t i = 0; i < count; i++)
+        values[i] *= factor;
+}
+
+static int64_t keys_seen(const twi_job *job, int64_t row) {
+    const twi_kernel *kernel = job->kernel;
+    const int64_t *n = kernel->space.extent;
+    int last = kernel->buffer_count - 1;
+    int64_t offset = twi_is_causal(&kernel->attributes) ? 0 : n[TWI_DIM_KEY];
+    if (twi_has_offset(kernel))
+        offset = ((const int32_t *)job->data[last])[kernel->accesses[last].offset];
+    return twi_min(twi_max(row / n[TWI_DIM_SHARER] + offset + 1, 0), n[TWI_DIM_KEY]);
+}
+
+static void start_rows(tile *t) {
+    const twi_job *job = t->job;
+    for (int64_t r = 0; r < t->count; r++) {
+        int64_t row = t->first_row + r;
+        t->rows[r] = (row_state){-FLT_MAX, 0, keys_seen(job, row), start_of(t, 0, row),
+                                 twi_has_mask(job->kernel) ? start_of(t, TWI_MASK, row) : 0};
+        widen(job, t->queries + r * t->depth, TWI_QUERIES, start_of(t, TWI_QUERIES, row), t->depth);
+    }
+    scale(t->queries, t->count * t->depth, (float)twi_attention_scale(&job->kernel->attributes));
+    memset(t->totals, 0, (size_t)(t->count * t->value_depth) * sizeof(float));
+}
+
+/* Lays lines of keys or values out as the product's panels. */
+static void pack(tile *t, const twi_product *product, int b, int64_t first) {
+    const twi_simd_matmul *loops = t->job->simd->matmul;
+    int64_t keys = b == TWI_KEYS ? product->cols : product->depth;
+    int64_t length = b == TWI_KEYS ? product->depth : product->cols;
+    int64_t starts[BLOCK_KEYS];
+    for (int64_t i = 0; i < keys; i++)
+        starts[i] = i * length;
+    widen_runs(t->job, t->staged, b, first, keys, length);
+    for (int64_t col = 0; col < product->cols; col += loops->panel_cols) {
+        int64_t cols = twi_min(loops->panel_cols, product->cols - col);
+        float *panel = t->packed + col * product->depth;
+        if (cols % loops->lanes)
+            memset(panel, 0, (size_t)(loops->panel_cols * product->depth) * sizeof(float));
+        if (b == TWI_KEYS)
+            t->job->simd->data->transpose(panel, loops->panel_cols,
+                                          &(twi_lines){t->staged, starts + col, cols, length});
+        else
+            t->job->simd->data->copy(panel, loops->panel_cols,
+                                     &(twi_lines){t->staged + col, starts, keys, cols});
+    }
+}
+
+/* With the keys or the values from `key` on. Packing them pays only for many rows. */
+static void multiply(tile *t, const twi_product *product, int b, int64_t key) {
+    const twi_job *job = t->job;
+    const twi_simd_matmul *loops = job->simd->matmul;
+    int64_t pitch = job->kernel->accesses[b].stride[TWI_DIM_KEY];
+    int64_t first = start_of(t, b, 0) + key * pitch;
+    if (t->count <= FEW_ROWS && job->kernel->buffers[b].dtype == TNW_F16 &&
+        loops->multiply_halves &&
+        loops->multiply_halves(product, (const uint16_t *)job->data[b] + first, pitch))
+        return;
+    pack(t, product, b, first);
+    loops->multiply(product);
+}
+
+static void mask_row(tile *t, int64_t r, int64_t key, int64_t keys) {
+    const twi_kernel *kernel = t->job->kernel;
+    float *scores = t->scores + r * BLOCK_KEYS;
+    if (twi_has_mask(kernel)) {
+        int64_t first = t->rows[r].mask_at + key * kernel->accesses[TWI_MASK].stride[TWI_DIM_KEY];
+        widen_runs(t->job, t->line, TWI_MASK, first, keys, 1);
+        for (int64_t j = 0; j < keys; j++) {
+            uint32_t truth;
+            memcpy(&truth, t->line + j, sizeof truth);
+            scores[j] = kernel->buffers[TWI_MASK].dtype != TNW_BOOL ? scores[j] + t->line[j]
+                        : truth                                     ? scores[j]
+                                                                    : -INFINITY;
+        }
+    }
+    for (int64_t j = twi_max(twi_min(t->rows[r].seen - key, keys), 0); j < BLOCK_KEYS; j++)
+        scores[j] = -INFINITY;
+}
+
+/* Turns the scores into weights, relative to each row's greatest score so far. */
+static void weigh(tile *t) {
+    const twi_simd *simd = t->job->simd;
+    twi_lanes_fn exponential = simd->ops->op[TWI_OP_EXP][TWI_LANE_F32];
+    size_t rows = (size_t)t->count;
+    float kept[TILE_ROWS] = {0};
+    simd->data->fold(t->folded, t->scores, TWI_OP_MAXIMUM, TWI_LANE_F32, rows, BLOCK_KEYS,
+                     BLOCK_KEYS);
+    for (size_t r = 0; r < rows; r++) {
+        float peak = t->folded[r] > t->rows[r].peak ? t->folded[r] : t->rows[r].peak;
+        kept[r] = t->rows[r].peak - peak;
+        t->rows[r].peak = peak;
+        for (size_t j = 0; j < BLOCK_KEYS; j++)
+            t->scores[r * BLOCK_KEYS + j] -= peak;
+    }
+    exponential(kept, kept, NULL, NULL, rows);
+    exponential(t->scores, t->scores, NULL, NULL, rows * BLOCK_KEYS);
+    simd->data->fold(t->folded, t->scores, TWI_OP_ADD, TWI_LANE_F32, rows, BLOCK_KEYS, BLOCK_KEYS);
+    for (int64_t r = 0; r < t->count; r++) {
+        t->rows[r].sum = t->rows[r].sum * kept[r] + t->folded[r];
+        if (kept[r] != 1)
+            scale(t->totals + r * t->value_depth, t->value_depth, kept[r]);
+    }
+}
+
+static void take_block(tile *t, int64_t key, int64_t keys) {
+    twi_product scores = {t->queries, t->packed, t->scores, t->depth, BLOCK_KEYS,
+                          t->count,   keys,      t->depth,  false};
+    twi_product totals = {t->scores, t->packed,      t->totals, BLOCK_KEYS, t->value_depth,
+                          t->count,  t->value_depth, keys,      true};
+    multiply(t, &scores, TWI_KEYS, key);
+    for (int64_t r = 0; r < t->count; r++)
+        mask_row(t, r, key, keys);
+    weigh(t);
+    multiply(t, &totals, TWI_VALUES, key);
+}
+
+static void store_mean(float *out, const float *total, int64_t count, float sum) {
+    float factor = 1 / sum;
+    for (int64_t i = 0; i < count; i++)
+        out[i] = sum == 0 ? 0 : total[i] * factor;
+}
+
+static void store_rows(const tile *t, int64_t piece) {
+    const twi_kernel *kernel = t->job->kernel;
+    float *out = (float *)t->job->data[0] + piece * kernel->split_stride;
+    float *states = out + twi_role_size(&kernel->space, TWI_ROLE_OUTER);
+    for (int64_t r = 0; r < t->count; r++) {
+        const row_state *row = &t->rows[r];
+        store_mean(out + row->out, t->totals + r * t->value_depth, t->value_depth,
+                   kernel->splits > 1 ? 1 : row->sum);
+        if (kernel->splits > 1)
+            memcpy(states + row->out / t->value_depth * 4, row, 2 * sizeof(float));
+    }
+}
+
+/* The last rows see the most keys, so they start first. */
+static void run_task(void *user, int64_t task, int worker) {
+    const twi_job *job = user;
+    const twi_space *space = &job->kernel->space;
+    int64_t pieces = job->kernel->splits;
+    int64_t heads = space->extent[TWI_DIM_BATCH] * space->extent[TWI_DIM_KEY_HEAD];
+    int64_t number = twi_attention_tiles(space, TILE_ROWS) - 1 - task / pieces;
+    tile *t = twi_worker_memory(job, worker);
+    t->job = job;
+    t->head = number % heads;
+    t->first_row = number / heads * TILE_ROWS;
+    t->count = twi_min(TILE_ROWS, twi_attention_rows(space) - t->first_row);
+    t->depth = space->extent[TWI_DIM_DEPTH];
+    t->value_depth = space->extent[TWI_DIM_VALUE_DEPTH];
+    start_rows(t);
+    int64_t seen = t->rows[t->count - 1].seen;
+    int64_t span = twi_round_up(twi_ceil_div(seen, pieces), BLOCK_KEYS);
+    int64_t end = twi_min((task % pieces + 1) * span, seen);
+    for (int64_t key = task % pieces * span; key < end; key += BLOCK_KEYS) {
+        if (twi_gives_up(job, worker, key / BLOCK_KEYS, 16))
+            return;
+        take_block(t, key, twi_min(BLOCK_KEYS, end - key));
+    }
+    store_rows(t, task % pieces);
+}
+
+static void run(const twi_job *job) {
+    const twi_kernel *kernel = job->kernel;
+    const twi_space *space = &kernel->space;
+    double share =
+        (double)keys_seen(job, twi_attention_rows(space) - 1) / (double)space->extent[TWI_DIM_KEY];
+    twi_threads_run(job->threads, run_task, (void *)job,
+                    twi_attention_tiles(space, TILE_ROWS) * kernel->splits,
+                    share * twi_kernel_work(kernel).flops / 8e9);
+}
+
+static int64_t splits(const twi_kernel *kernel) {
+    return twi_min(TASKS_WANTED / twi_attention_tiles(&kernel->space, TILE_ROWS),
+                   kernel->space.extent[TWI_DIM_KEY] / BLOCK_KEYS / 2);
+}
+
+static twi_needs needs(const twi_kernel *kernel, const twi_simd *simd) {
+    (void)kernel, (void)simd;
+    return (twi_needs){0, sizeof(tile)};
+}
+
+/* Only a kernel with few rows is split, so one thread will do. */
+static void run_join(const twi_job *job) {
+    const int64_t *n = job->kernel->space.extent;
+    int64_t depth = n[TWI_JOIN_DEPTH], stride = job->kernel->split_stride;
+    for (int64_t r = 0; r < n[TWI_JOIN_ROW]; r++) {
+        const float *totals = (const float *)job->data[1] + r * depth;
+        const float *states = (const float *)job->data[1] + n[TWI_JOIN_ROW] * depth + r * 4;
+        float *out = (float *)job->data[0] + r * depth;
+        float peak = -FLT_MAX, sum = 0, shares[TWI_LANE_PAD] = {0};
+        for (int64_t p = 0; p < n[TWI_JOIN_PIECE]; p++)
+            peak = states[p * stride] > peak ? states[p * stride] : peak;
+        for (int64_t p = 0; p < n[TWI_JOIN_PIECE]; p++)
+            shares[p] = states[p * stride] - peak;
+        job->simd->ops->op[TWI_OP_EXP][TWI_LANE_F32](shares, shares, NULL, NULL, TWI_LANE_PAD);
+        memset(out, 0, (size_t)depth * sizeof *out);
+        for (int64_t p = 0; p < n[TWI_JOIN_PIECE]; p++) {
+            sum += shares[p] * states[p * stride + 1];
+            for (int64_t i = 0; i < depth; i++)
+                out[i] += shares[p] * totals[p * stride + i];
+        }
+        store_mean(out, out, depth, sum);
+    }
+}
+
+_Static_assert((int)TASKS_WANTED <= (int)TWI_LANE_PAD, "a join has a share for each piece");
+
+const twi_cpu_family twi_attention_cpu = {splits, needs, run};
+const twi_cpu_family twi_attention_join_cpu = {.run = run_join};

@@ -1,0 +1,114 @@
+// What attention's two shaders share. c0 to c6 are the positions along the dimensions of attention.h.
+// P.inner is the number of pieces, P.own0 the scale, and P.own1 the causal offset if no tensor gives it.
+#include "wgsl/emit/prelude.wgsl"
+#include "kernels/attention/gpu/softmax.wgsl"
+${buffers}
+#let columns = ceil_div(value_quads, across)
+const THREADS = ${threads}u; const ACROSS = ${across}u; const UNROLL = ${unroll}u;
+const TILE_ROWS = ${tile_rows}u; const TILE_KEYS = ${tile_keys}u;
+const QUADS = ${quads}u; const VALUE_QUADS = ${value_quads}u; const PITCH = ${pitch}u;
+const COLUMNS = ${columns}u;
+
+// Where a row or a key starts in buffer b: the result, the queries, the keys, the values, the mask.
+#for b in has_mask ? 5 : 4
+  fn at${b}(row: u32, key: u32) -> u32 {
+    let r = min(row, P.rows - 1u);
+    let c2 = r % P.n2; let c3 = r / P.n2; let c5 = min(key, last_key);
+    return P.a${b}${offset(b, 0, 4)}${offset(b, 5, 6)};
+  }
+#end
+
+// One vector of a query, a key or a value.
+#for input in 3
+  #let b = input + 1
+  fn load${b}(i: u32, quad: u32) -> F {
+    let at = at${b}(i, i) + quad * 4u;
+    #if is_f16(b)
+      // The built-in may flush a subnormal, which is far less than a half's rounding of a score.
+      return F(unpack2x16float(b${b}[at / 4u].x), unpack2x16float(b${b}[at / 4u].y));
+    #else
+      return ${decoded(b, "read${b}x4(at)")};
+    #end
+  }
+#end
+
+fn causal_offset() -> i32 {
+  return bitcast<i32>(${offset_buffer ? "read${offset_buffer}(P.a${offset_buffer})" : "P.own1"});
+}
+fn with_mask(scores: F, key: u32) -> F {
+  #if has_mask
+    let at = U(at4(rows.x, key), at4(rows.y, key), at4(rows.z, key), at4(rows.w, key));
+    let mask = ${decoded(4, "read4_each(at)")};
+    return ${mask_is_bool ? "select(unseen(), scores, mask)" : "scores + mask"};
+  #else
+    return scores;
+  #end
+}
+var<private> c0: u32;
+var<private> c1: u32;
+var<private> piece_start: u32;
+// Loads past this key repeat it, so that what is not seen is not read.
+var<private> last_key: u32;
+// The thread's rows, and how many keys each sees.
+var<private> rows: U;
+var<private> limits: I;
+fn masked(scores: F, key: u32) -> F {
+  return select(unseen(), with_mask(scores, key), I(i32(key)) < limits);
+}
+fn unseen() -> F {
+  return bitcast<F>(U(0xff800000u | P.zero));
+}
+fn masked4(scores: M, key: u32, step: u32) -> M {
+  return M(masked(scores[0], key), masked(scores[1], key + step),
+    masked(scores[2], key + 2u * step), masked(scores[3], key + 3u * step));
+}
+fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
+  if (row >= P.rows || quad >= VALUE_QUADS) { return; }
+  let at = at0(row, 0u);
+  let stored = select(total, weighted_mean(total, sum), P.inner == 1u);
+  write4(piece_start + at + quad * 4u, bitcast<U>(stored));
+  if (P.inner > 1u && quad == 0u) {
+    write4(piece_start + P.results + at / VALUE_QUADS, bitcast<U>(F(peak, sum, 0.0, 0.0)));
+  }
+}
+var<workgroup> queries: array<F, TILE_ROWS * PITCH>;
+fn query_block(at: u32) -> M {
+  return transpose(M(queries[at], queries[at + PITCH], queries[at + 2u * PITCH],
+    queries[at + 3u * PITCH]));
+}
+
+// Finds the workgroup's rows and keys, and loads its queries. The last rows see the most keys, so they
+// start first.
+#macro begin_rows()
+  let heads = P.n0 * P.n1;
+  c0 = group % heads / P.n1;
+  c1 = group % P.n1;
+  // What is read from a private variable does not count as uniform, as the barriers need.
+  let piece = group / P.groups_per_piece;
+  piece_start = piece * P.split_stride;
+  let first_row = ((piece + 1u) * P.groups_per_piece - 1u - group) / heads * TILE_ROWS;
+  let lead = clamp(causal_offset(), -i32(P.n3), i32(P.n5)) + 1;
+  let last_query = (min(first_row + TILE_ROWS, P.rows) - 1u) / P.n2;
+  let seen = u32(clamp(i32(last_query) + lead, 0, i32(P.n5)));
+  let span = (seen + P.inner * TILE_KEYS - 1u) / (P.inner * TILE_KEYS) * TILE_KEYS;
+  let begin = piece * span;
+  let end = min(begin + span, seen);
+  last_key = end - 1u;
+  let x = thread % ACROSS;
+  let y = thread / ACROSS;
+  rows = first_row + y * 4u % TILE_ROWS + LANES;
+  limits = min(I(rows / P.n2) + lead, I(i32(end)));
+  let scale = bitcast<f32>(P.own0);
+  var peak = F(NO_PEAK);
+  var sum = F();
+  var totals: array<M, COLUMNS>;
+  #for i in ceil_div(tile_rows * quads, threads)
+    {
+      let i = thread + ${i}u * THREADS;
+      let v = load1(first_row + i / QUADS, i % QUADS);
+      if (i < TILE_ROWS * QUADS) {
+        queries[i / QUADS * PITCH + i % QUADS] = v * scale;
+      }
+    }
+  #end
+#end

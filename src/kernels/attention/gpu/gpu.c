@@ -1,0 +1,107 @@
+/* Attention on a GPU: its names, its grid, and the holes of its shaders. */
+#include "kernels/attention/gpu/gpu.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Of twi_spec.own. OFFSET_BUFFER is 0 if no tensor gives the causal offset. */
+enum { QUADS, VALUE_QUADS, PITCH, HAS_MASK, OFFSET_BUFFER };
+
+static void name_variant(const twi_variant *v, twi_label *name) {
+    twi_label_add(name, "%s %dx%d threads %d splits %d",
+                  v->scheme == TWI_ATTENTION_STREAM ? "stream" : "tiles", v->tile_m, v->tile_n,
+                  v->threads, v->splits);
+}
+
+static void name_class(const twi_kernel *kernel, twi_label *name) {
+    const int64_t *n = kernel->space.extent;
+    twi_label_add(name, "attention %lldx%lldx%lld depths=%d,%d %s%s%s",
+                  twi_class_size(n[TWI_DIM_BATCH] * n[TWI_DIM_KEY_HEAD]),
+                  twi_class_size(twi_attention_rows(&kernel->space)),
+                  twi_class_size(n[TWI_DIM_KEY]), (int)n[TWI_DIM_DEPTH],
+                  (int)n[TWI_DIM_VALUE_DEPTH], tnw_dtype_name(kernel->buffers[TWI_KEYS].dtype),
+                  twi_is_causal(&kernel->attributes) ? " causal" : "",
+                  twi_has_mask(kernel) ? " masked" : "");
+}
+
+/* At this causal offset, the last query sees every key. */
+static uint32_t trial_word(const twi_kernel *kernel, int buffer, int64_t index, uint32_t random) {
+    (void)index;
+    const int64_t *n = kernel->space.extent;
+    bool is_offset = kernel->buffers[buffer].dtype == TNW_I32;
+    return is_offset ? (uint32_t)(n[TWI_DIM_KEY] - n[TWI_DIM_QUERY]) : random;
+}
+
+static void specify(twi_spec *spec, const twi_kernel *kernel) {
+    spec->own[QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_DEPTH] / 4);
+    spec->own[VALUE_QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_VALUE_DEPTH] / 4);
+    spec->own[PITCH] = (int16_t)twi_attention_pitch(&kernel->space);
+    spec->own[HAS_MASK] = twi_has_mask(kernel);
+    spec->own[OFFSET_BUFFER] = (int16_t)(twi_has_offset(kernel) ? kernel->buffer_count - 1 : 0);
+    spec->accesses[0].reach = TWI_REACH_VECTOR;
+    for (int b = 1; b < kernel->buffer_count; b++)
+        spec->buffer_reads[b] = TWI_READ | (b <= TWI_VALUES ? TWI_READ_VECTORS : 0);
+}
+
+static twi_term is_f16(void *user, const twi_term *args) {
+    return twi_number_term(((twi_writer *)user)->spec->buffer_dtype[args[0].number] == TNW_F16);
+}
+
+static void write_shader(twi_writer *w) {
+    const twi_spec *spec = w->spec;
+    const twi_hole holes[] = {{"across", {spec->variant.warp_n}},
+                              {"tile_rows", {spec->variant.tile_m}},
+                              {"tile_keys", {spec->variant.tile_n}},
+                              {"quads", {spec->own[QUADS]}},
+                              {"value_quads", {spec->own[VALUE_QUADS]}},
+                              {"pitch", {spec->own[PITCH]}},
+                              {"has_mask", {spec->own[HAS_MASK]}},
+                              {"mask_is_bool", {spec->buffer_dtype[TWI_MASK] == TNW_BOOL}},
+                              {"offset_buffer", {spec->own[OFFSET_BUFFER]}},
+                              {"is_f16", .call = is_f16}};
+    bool streams = spec->variant.scheme == TWI_ATTENTION_STREAM;
+    twi_fill(&w->filler,
+             streams ? "kernels/attention/gpu/stream.wgsl" : "kernels/attention/gpu/tiles.wgsl",
+             holes, TWI_COUNT(holes));
+}
+
+static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_spec *spec) {
+    (void)spec;
+    const twi_space *space = &kernel->space;
+    twi_grid g = {.groups_per_piece = (uint32_t)twi_attention_tiles(space, v->tile_m),
+                  .results = (uint32_t)twi_role_size(space, TWI_ROLE_OUTER),
+                  .inner = (uint32_t)kernel->splits,
+                  .rows = (uint32_t)twi_attention_rows(space),
+                  .own[1] = twi_is_causal(&kernel->attributes) ? 0 : INT32_MAX};
+    float scale = (float)twi_attention_scale(&kernel->attributes);
+    memcpy(&g.own[0], &scale, sizeof scale);
+    return g;
+}
+
+/* A score's weight costs as much as 64 more of depth. The rows of a causal kernel differ, up to
+ * twice their mean. The ideal time counts all keys, of which a small offset leaves as many as there
+ * are queries. */
+static twi_cost cost(const twi_kernel *kernel, const twi_variant *v, const twi_grid *g) {
+    (void)v, (void)g;
+    const int64_t *n = kernel->space.extent;
+    twi_cost c = {twi_ideal_seconds(kernel), .front_loaded = twi_is_causal(&kernel->attributes)};
+    double weights =
+        twi_kernel_work(kernel).flops * 64 / (double)(n[TWI_DIM_DEPTH] + n[TWI_DIM_VALUE_DEPTH]);
+    double mean = c.guess + weights / TWI_REFERENCE_FLOPS;
+    double seen = twi_has_offset(kernel) ? (double)n[TWI_DIM_QUERY] / (double)n[TWI_DIM_KEY] : 1;
+    twi_load load = twi_has_few_rows(&kernel->space) ? TWI_LOAD_STREAMING : TWI_LOAD_TILED;
+    c.least[load] = mean * fmin(seen, 1);
+    c.most[load] = c.front_loaded ? 2 * mean : mean;
+    return c;
+}
+
+const twi_gpu_family twi_attention_gpu = {.default_variant = twi_attention_default_variant,
+                                          .offer_variants = twi_attention_offer_variants,
+                                          .workgroup_bytes = twi_attention_workgroup_bytes,
+                                          .name_variant = name_variant,
+                                          .name_class = name_class,
+                                          .trial_word = trial_word,
+                                          .specify = specify,
+                                          .write = write_shader,
+                                          .grid = grid,
+                                          .cost = cost};

@@ -1,0 +1,26 @@
+/* What attention's GPU files share. A variant's tile_m and tile_n are a workgroup's rows and keys,
+ * and warp_n is the threads across them. */
+#ifndef TWI_KERNELS_ATTENTION_GPU_GPU_H
+#define TWI_KERNELS_ATTENTION_GPU_GPU_H
+
+#include "kernels/attention/attention.h"
+#include "wgsl/family.h"
+
+enum { TWI_ATTENTION_TILES, TWI_ATTENTION_STREAM };
+
+/* The vectors from one row to the next in workgroup memory. It is odd, so that neighbouring rows
+ * start in different memory banks. */
+static inline int twi_attention_pitch(const twi_space *space) {
+    return (int)twi_max(space->extent[TWI_DIM_DEPTH], space->extent[TWI_DIM_VALUE_DEPTH]) / 4 | 1;
+}
+
+/* As in decoding. */
+static inline bool twi_has_few_rows(const twi_space *space) {
+    return twi_attention_rows(space) <= 16;
+}
+
+twi_variant twi_attention_default_variant(const twi_kernel *kernel, const tnw_device_info *device);
+void twi_attention_offer_variants(twi_candidates *list);
+int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel);
+
+#endif

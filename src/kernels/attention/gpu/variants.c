@@ -1,0 +1,80 @@
+/* The ways to run attention on a GPU, and the rule that picks one. */
+#include "kernels/attention/gpu/gpu.h"
+
+enum {
+    STREAM_ROWS = 4,
+    TEAM = 16,          /* threads; also the pieces that a join loads at once */
+    GROUPS_WANTED = 256 /* to fill a large GPU */
+};
+
+typedef struct shape {
+    uint16_t threads, rows, keys, across;
+} shape;
+
+/* In order of preference. The last fits any device on which attention fuses. */
+static const shape usual_shapes[] = {{128, 32, 64, 16},
+                                     {64, 32, 32, 8},
+                                     {32, 16, 32, 8},
+                                     {256, STREAM_ROWS, 64, TEAM},
+                                     {128, STREAM_ROWS, 32, TEAM}};
+static const shape other_shapes[] = {
+    {256, 64, 64, 16}, {128, 64, 32, 8}, {64, 16, 64, 16}, {512, STREAM_ROWS, 128, TEAM}};
+
+int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
+    int pitch = twi_attention_pitch(&kernel->space);
+    int vectors = v->scheme == TWI_ATTENTION_STREAM
+                      ? 4 * v->threads + 2 * v->threads / TEAM
+                      : v->tile_n * pitch + v->tile_m / 4 * (v->tile_n + 1) + v->threads;
+    return (int64_t)16 * (vectors + v->tile_m * pitch);
+}
+
+/* A piece is worth a second dispatch only if it saves several round trips to memory. */
+static int64_t pieces_for(const shape *s, const twi_space *space, int64_t groups_wanted) {
+    int64_t keys = space->extent[TWI_DIM_KEY];
+    int64_t steps = twi_ceil_div(keys, s->keys);
+    int64_t wanted = twi_min(groups_wanted / twi_attention_tiles(space, s->rows),
+                             twi_min(steps, twi_max(TEAM, steps / 4)));
+    return twi_max(steps > 4 ? wanted : 1, twi_ceil_div(keys, TWI_ATTENTION_PIECE_KEYS));
+}
+
+static twi_variant variant(const shape *s, const twi_space *space, const tnw_device_info *device,
+                           int64_t groups_wanted) {
+    bool unrolls =
+        space->extent[TWI_DIM_DEPTH] % 16 == 0 && device->kind != TNW_DEVICE_SOFTWARE_GPU;
+    return (twi_variant){s->rows == STREAM_ROWS ? TWI_ATTENTION_STREAM : TWI_ATTENTION_TILES,
+                         s->threads,
+                         unrolls ? 4 : 1,
+                         .tile_m = s->rows,
+                         .tile_n = s->keys,
+                         .warp_n = s->across,
+                         .splits =
+                             (uint16_t)twi_min(pieces_for(s, space, groups_wanted), UINT16_MAX)};
+}
+
+twi_variant twi_attention_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
+    twi_variant v = {0};
+    for (const shape *s = usual_shapes; s < usual_shapes + TWI_COUNT(usual_shapes); s++) {
+        v = variant(s, &kernel->space, device, GROUPS_WANTED);
+        bool suits = s->rows == STREAM_ROWS || !twi_has_few_rows(&kernel->space);
+        if (suits && twi_variant_fits(&v, kernel, device))
+            break;
+    }
+    return v;
+}
+
+/* A tile should not be mostly empty, and a stream reads the keys again for every 4 rows. */
+static void offer_shapes(twi_candidates *list, const shape *shapes, size_t count) {
+    const twi_space *space = &list->kernel->space;
+    int64_t rows = twi_attention_rows(space);
+    for (const shape *s = shapes; s < shapes + count; s++) {
+        if (s->rows == STREAM_ROWS ? rows > 64 : s->rows >= 4 * rows)
+            continue;
+        for (int64_t groups = GROUPS_WANTED / 4; groups <= GROUPS_WANTED * 4; groups *= 4)
+            twi_offer(list, variant(s, space, list->device, groups));
+    }
+}
+
+void twi_attention_offer_variants(twi_candidates *list) {
+    offer_shapes(list, usual_shapes, TWI_COUNT(usual_shapes));
+    offer_shapes(list, other_shapes, TWI_COUNT(other_shapes));
+}

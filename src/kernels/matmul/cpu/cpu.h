@@ -1,0 +1,141 @@
+/* Matrix products on the CPU: their inner loops, and what the drivers of those loops share. */
+#ifndef TWI_KERNELS_MATMUL_CPU_CPU_H
+#define TWI_KERNELS_MATMUL_CPU_CPU_H
+
+#include "cpu/job.h"
+#include "kernels/matmul/matmul.h"
+
+enum {
+    TWI_PANEL_ROWS = 6,       /* of the sums that stay in registers */
+    TWI_MAX_BLOCK_COLS = 512, /* of a packed block of B */
+    TWI_MAX_BLOCK_DEPTH = 512,
+    TWI_DOT_BLOCK = 32, /* the elements that share a scale, or a step when rounded */
+    TWI_MAX_DOT_DEPTH = 4096,
+    TWI_BLOCK_PANEL_COLS = 32,
+    /* A rounded row takes these bytes for each block, and is laid out in whole spans of elements.
+     */
+    TWI_ROUNDED_RUN_BYTES = 80,
+    TWI_ROUNDED_SPAN = 128
+};
+
+/* c = a b, or c += a b. `b` is packed: panel after panel, each `depth` lines of `panel_cols`
+ * values, and filled with zeros to a whole vector. */
+typedef struct twi_product {
+    const float *a, *b;
+    float *c;
+    int64_t a_pitch, c_pitch;
+    int64_t rows, cols, depth;
+    bool adds;
+} twi_product;
+
+/* sums[r * sums_pitch + c] += the dot product of row r of `x` and the `depth` weights from element
+ * first + starts[c]. Both are multiples of TWI_DOT_BLOCK; `depth` is at most TWI_MAX_DOT_DEPTH. */
+typedef struct twi_block_dots {
+    const void *x;  /* f32, or as round_row leaves it */
+    size_t x_pitch; /* in bytes */
+    bool rounded, vnni;
+    const void *weights;
+    tnw_dtype dtype;
+    const int64_t *starts;
+    int64_t first, rows, cols, depth;
+    float *sums;
+    int64_t sums_pitch;
+} twi_block_dots;
+
+struct twi_simd_matmul {
+    int lanes, panel_cols;
+    int block_cols, block_depth; /* a packed block of B this large stays in the L2 cache */
+    void (*multiply)(const twi_product *product);
+    /* The same where every value holds the bits of an i32 or a u32. */
+    void (*multiply_integers)(const twi_product *product);
+    /* c = a b, where `b` is not packed, but has rows this far apart, of 4 columns or more. */
+    void (*multiply_small)(const twi_product *product, int64_t b_pitch);
+    /* For a few rows and lines of f16, `pitch` apart. If the product adds, the lines are B's rows;
+     * else they are its columns, and C has room for a multiple of 4. False if the lines' length
+     * does not suit; NULL if this set has none. */
+    bool (*multiply_halves)(const twi_product *product, const uint16_t *lines, int64_t pitch);
+    /* Rounds each block of x to int8, for products with `weights`. `out` is aligned. */
+    void (*round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights, bool for_panels);
+    void (*block_dots)(const twi_block_dots *dots);
+    /* The same for many rounded rows, of any depth; NULL if this set has none. Each row of the sums
+     * has room for a multiple of TWI_BLOCK_PANEL_COLS. */
+    void (*block_panels)(const twi_block_dots *dots);
+};
+
+/* ---- The kernel as matrices ---- */
+
+/* All but `value` describe the operand's main load. */
+typedef struct twi_operand {
+    const twi_space *space;
+    const twi_access *access;
+    tnw_dtype dtype;
+    int buffer;
+    const twi_instr *value; /* its last instruction */
+} twi_operand;
+
+typedef struct twi_matmul {
+    twi_operand a, b;
+    int64_t batches, rows, cols, depth;
+} twi_matmul;
+
+twi_matmul twi_matmul_of(const twi_kernel *kernel);
+
+/* The element at the first row, column and inner position of a batch. */
+int64_t twi_batch_start(const twi_space *space, const twi_access *access, int64_t batch);
+
+/* The offsets of `count` consecutive points of a role. */
+void twi_list_offsets(int64_t *offsets, const twi_operand *operand, twi_role role, int64_t first,
+                      int64_t count);
+
+/* Where a piece of the inner range starts; piece number `splits` gives its end. */
+int64_t twi_piece_start(const twi_kernel *kernel, int64_t depth, int64_t piece);
+
+/* ---- The loader ---- */
+
+/* Consecutive points of one role of an operand, and their offsets in its main load. */
+typedef struct twi_axis {
+    twi_role role;
+    const int64_t *offsets;
+    int64_t first, count;
+} twi_axis;
+
+/* Element (i, j) is at start + down.offsets[i] + across.offsets[j]. Its value, in 32 bits, goes to
+ * line i of panel j / width. */
+typedef struct twi_packing {
+    const twi_operand *from;
+    int64_t batch, start;
+    twi_axis down, across;
+    float *out;
+    int64_t width;
+    void *memory; /* twi_loader_bytes of it, aligned */
+} twi_packing;
+
+size_t twi_loader_bytes(const twi_kernel *kernel);
+void twi_pack(const twi_job *job, const twi_packing *packing);
+
+/* ---- The epilogue ---- */
+
+size_t twi_epilogue_bytes(const twi_kernel *kernel);
+
+/* A rectangle of finished sums. Rows count over the batch and row dimensions together. */
+typedef struct twi_sums {
+    int64_t piece; /* of the inner range; 0 unless the kernel is split */
+    int64_t first_row, rows, first_col, cols;
+    const float *values; /* with TWI_LANE_PAD readable values behind the last */
+    int64_t pitch;
+} twi_sums;
+
+/* Runs the rest of the kernel's program on the sums, and stores the results. `memory` is aligned,
+ * holds twi_epilogue_bytes, and need not be kept between calls. */
+void twi_run_epilogue(const twi_job *job, void *memory, const twi_sums *sums);
+
+/* ---- The two drivers ---- */
+
+twi_needs twi_gemm_needs(const twi_kernel *kernel, const twi_simd *simd);
+void twi_gemm_run(const twi_job *job);
+
+bool twi_block_gemv_takes(const twi_kernel *kernel, const twi_simd *simd);
+twi_needs twi_block_gemv_needs(const twi_kernel *kernel);
+void twi_block_gemv_run(const twi_job *job);
+
+#endif

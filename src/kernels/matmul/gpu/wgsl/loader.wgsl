@@ -1,0 +1,72 @@
+// The loader: a workgroup brings a slab of each operand, `tile_k` deep, into workgroup memory. It needs
+// `first0` and `first1`, the tile's first lines. The inner product decides how a slab is laid out and
+// what type it has, through its macros `place` and `put`.
+
+// Shares a slab's items out among the threads. Neighbouring threads read neighbouring memory.
+#macro for_each_item(side, step)
+  #let quads = (side ? tile_n : tile_m) / 4
+  #let ks = tile_k / (k_vectors(side) ? 4 : 1)
+  #let rounds = ceil_div(ks * quads, threads)
+  #let is_ragged = ks * quads % threads != 0
+  #for item in rounds
+    #let n = "${side}_${item}"
+    #if step == PREPARE
+      #use prepare_item(side, item)
+    #else
+      ${is_ragged && item == rounds - 1 ? "if (item${n} < ${ks * quads}u) " : ""}{
+        #if step == FETCH
+          #use read(side, item, "slab_k + k${n}")
+        #else
+          #use deliver_item(side, item)
+        #end
+      }
+    #end
+  #end
+#end
+
+#macro prepare_item(side, item)
+  // If half the threads are enough for each operand, they take one each.
+  let item${n} = ${side && is_ragged ? "(thread + ${threads / 2}u) % ${threads}u" : "thread"} + ${item * threads}u;
+  #if along_k(side)
+    let k${n} = item${n} % ${ks}u * ${tile_k / ks}u; let quad${n} = item${n} / ${ks}u;
+  #else
+    let k${n} = item${n} / ${quads}u; let quad${n} = item${n} % ${quads}u;
+  #end
+  #use place(side, item, "k${n}", "quad${n}")
+  let first${n} = first${side} + quad${n} * 4u;
+  #use locate(side, item, "first${n}")
+#end
+
+// Gives the inner product `part0`, and with k_vectors(side) three more, with zeros past the end of k.
+#macro deliver_item(side, item)
+  #for part in k_vectors(side) ? 4 : 1
+    #if whole_steps
+      #use evaluate(side, item, part, "part${part}")
+    #else
+      #use evaluate(side, item, part, "value${part}")
+      #let inside = k_vectors(side) ? "slab_k + k${n} + LANES < U(P.inner)" : "slab_k + k${n} < P.inner"
+      let part${part} = select(T(), value${part}, ${inside});
+    #end
+  #end
+  #use put(side, item)
+#end
+
+#let PREPARE = 0
+#let FETCH = 1
+#let DELIVER = 2
+
+#macro prepare_loader()
+  #for side in 2
+    #use for_each_item(side, PREPARE)
+  #end
+#end
+
+// FETCH starts to load into registers the slabs from `k` on, and DELIVER moves them on from there.
+#macro load_slabs(step, k)
+  {
+    let slab_k = ${k};
+    #for side in 2
+      #use for_each_item(side, step)
+    #end
+  }
+#end

@@ -1,0 +1,92 @@
+// Where a product's operands lie, and what they are. Side 0 is the first operand, whose lines are the
+// result's rows; the lines of side 1 are its columns. A quad is 4 neighbouring lines.
+alias T = ${sum_type};
+
+#for side in 2
+  // An access's address is the sum of a part for the batch, one for the line and one for k. Numbers
+  // past the end give the last position, or the last vector, so that edge tiles need no branches.
+  #for a in accesses(side)
+    fn batch${a}(i: u32) -> u32 {
+      ${positions(OUTER, "i")}
+      return P.a${a}${offset(a, 0, first_dim(ROW))};
+    }
+    fn line${a}(i: u32) -> u32 {
+      #if side == 0
+        let at = min(i, (P.rows - 1u)${reach(a) == VECTOR && !k_vectors(side) ? " & ~3u" : ""});
+        ${positions(ROW, "at")}
+        return 0u${offset(a, first_dim(ROW), first_dim(COL))};
+      #else
+        let quad = min(i, P.cols - 1u) / 4u;
+        ${positions(COL, "quad", 1)}
+        let start = 0u${offset(a, first_dim(COL), first_dim(INNER))};
+        let within = min(i % 4u, P.n${lane_dim} - 1u - c${lane_dim});
+        {
+          let c${lane_dim} = within;
+          return start${offset(a, lane_dim, lane_dim + 1)};
+        }
+      #end
+    }
+    fn depth${a}(i: u32) -> u32 {
+      #let last = "(P.inner - 1u)${reach(a) == VECTOR && k_vectors(side) ? " & ~3u" : ""}"
+      let at = ${whole_steps ? "i" : "min(i, ${last})"};
+      ${positions(INNER, "at")}
+      return 0u${offset(a, first_dim(INNER), dims)};
+    }
+  #end
+
+  // The operand's value, from the raw elements of each of its loads.
+  fn operand${side}(
+    #for i in loads(side)
+      raw${i}: U,
+    #end
+  ) -> T {
+    ${operand_program(side)}
+  }
+#end
+
+// The macros below handle one item: a vector across a quad at one k, or with k_vectors(side) a
+// vector along k for each of the quad's lines. Those vectors are its parts.
+
+// Declares where the quad from `line` starts.
+#macro locate(side, item, line)
+  #for a in accesses(side)
+    #if k_vectors(side) || reach(a) == EACH
+      let from${a}_${item} = batch${a}(batch) + U(line${a}(${line}), line${a}(${line} + 1u), line${a}(${line} + 2u), line${a}(${line} + 3u));
+    #else
+      let from${a}_${item} = batch${a}(batch) + line${a}(${line});
+    #end
+  #end
+  #for part in k_vectors(side) ? 4 : 1
+    #for i in loads(side)
+      var raw${i}_${item}_${part}: U;
+    #end
+  #end
+#end
+
+// Starts the loads of the item at `k`. Nothing waits for them until `evaluate`.
+#macro read(side, item, k)
+  #for part in k_vectors(side) ? 4 : 1
+    {
+      #for a in accesses(side)
+        #let from = "from${a}_${item}${k_vectors(side) ? "[${part}]" : ""}"
+        #if k_vectors(side) && reach(a) == EACH
+          let at${a} = ${from} + U(depth${a}(${k}), depth${a}(${k} + 1u), depth${a}(${k} + 2u), depth${a}(${k} + 3u));
+        #else
+          let at${a} = ${from} + depth${a}(${k});
+        #end
+      #end
+      #for i in loads(side)
+        raw${i}_${item}_${part} = ${raw_load(i)};
+      #end
+    }
+  #end
+#end
+
+// Declares `name`: the value of one part of what `read` gave.
+#macro evaluate(side, item, part, name)
+  let ${name} = operand${side}(
+    #for i in loads(side)
+      raw${i}_${item}_${part},
+    #end
+  );
+#end

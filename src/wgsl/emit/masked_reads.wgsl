@@ -1,0 +1,16 @@
+// Reads of buffer b that give `fill` for the lanes that are not inside. With a branch, unlike with
+// select(), no instruction waits for the load, and an address that is out of range is never used.
+fn read${b}_each_if(i: U, inside: B, fill: U) -> U {
+  var raw = fill;
+  #for lane in 4
+    if (inside[${lane}]) { raw[${lane}] = read${b}(i[${lane}]); }
+  #end
+  return raw;
+}
+#if reads_vectors
+  fn read${b}x4_if(i: u32, inside: B, fill: U) -> U {
+    var raw = fill;
+    if (inside.x) { raw = read${b}x4(i); }
+    return raw;
+  }
+#end

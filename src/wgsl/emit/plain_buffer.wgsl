@@ -1,0 +1,56 @@
+// Buffer b, of a plain dtype. It is bound as 32-bit words, so that no dtype needs an optional
+// feature. A raw element is its bits, at the low end of a word.
+#let per_word = 32 / bits
+#let mask = bits == 16 ? 65535 : 255
+#let in_vectors = b ? reads_vectors : stores_vectors
+#let words = in_vectors ? 4 / per_word : 1
+#let is_atomic = b == 0 && !in_vectors && (bits < 32 || adds)
+#let element = is_atomic ? "atomic<u32>" : words == 1 ? "u32" : words == 2 ? "vec2u" : "U"
+#let packing = bits == 16 ? "halves" : "bytes"
+@group(0) @binding(${b + 1}) var<storage, ${b ? "read" : "read_write"}> b${b}: array<${element}>;
+
+#if is_read
+  fn read${b}(i: u32) -> u32 {
+    #let at = bits == 32 ? "i" : "i / ${per_word}u"
+    #if is_atomic
+      let word = atomicLoad(&b${b}[${at}]);
+    #elif words == 1
+      let word = b${b}[${at}];
+    #else
+      let word = b${b}[i / 4u][${at} % ${words}u];
+    #end
+    return ${bits == 32 ? "word" : "(word >> (i % ${per_word}u * ${bits}u)) & ${mask}u"};
+  }
+  fn read${b}_each(i: U) -> U { return U(read${b}(i.x), read${b}(i.y), read${b}(i.z), read${b}(i.w)); }
+#end
+
+#if reads_vectors && in_vectors
+  fn read${b}x4(i: u32) -> U { return ${bits == 32 ? "" : "unpack_${packing}"}(b${b}[i / 4u]); }
+#elif reads_vectors
+  fn read${b}x4(i: u32) -> U { return read${b}_each(i + LANES); }
+#end
+
+#if b == 0 && stores_vectors
+  fn write4(i: u32, raw: U) { b0[i / 4u] = ${bits == 32 ? "" : "pack_${packing}"}(raw); }
+#elif b == 0
+  fn write(i: u32, raw: u32) {
+    #if adds && is_float
+      var seen = atomicLoad(&b0[i]);
+      loop {
+        let sum = bitcast<u32>(bitcast<f32>(seen) + bitcast<f32>(raw));
+        let swap = atomicCompareExchangeWeak(&b0[i], seen, sum);
+        if (swap.exchanged) { break; }
+        seen = swap.old_value;
+      }
+    #elif adds
+      atomic${keeps_largest ? "Max" : "Add"}(&b0[i], raw);
+    #elif is_atomic
+      // Other threads may write the rest of the word at the same time.
+      let shift = i % ${per_word}u * ${bits}u;
+      atomicAnd(&b0[i / ${per_word}u], ~(${mask}u << shift));
+      atomicOr(&b0[i / ${per_word}u], raw << shift);
+    #else
+      b0[i] = raw;
+    #end
+  }
+#end

@@ -1,0 +1,176 @@
+/* Writes a kernel's instructions as WGSL expressions. */
+#include "wgsl/emit/writer.h"
+
+#include <string.h>
+
+#define CALL ""
+static const char *const op_texts[TWI_OP_COUNT][4] = {
+#define OP(id, name, arity, rule, for_f32, for_i32, for_u32, for_bool)                             \
+    {for_f32, for_i32, for_u32, for_bool},
+#include "graph/op_table.h"
+#undef OP
+};
+
+static int type_number(tnw_dtype dtype) {
+    tnw_dtype held = twi_computed(dtype);
+    return held == TNW_F32 ? 0 : held == TNW_I32 ? 1 : held == TNW_U32 ? 2 : 3;
+}
+
+const char *twi_vector_type(tnw_dtype dtype) {
+    static const char *const names[] = {"F", "I", "U", "B"};
+    return names[type_number(dtype)];
+}
+
+const char *twi_value_name(twi_writer *w, int instr) {
+    return TWI_FORMAT(w, "v%d%s", instr, twi_suffix(w, w->spec->instrs[instr].dims));
+}
+
+const char *twi_op_text(twi_writer *w, twi_op op, tnw_dtype operands, const char *const args[3]) {
+    int type = type_number(operands);
+    const char *text = op_texts[op][type];
+    if (!*text)
+        return TWI_FORMAT(w, twi_ops[op].arity == 1 ? "%s_%c(%s)" : "%s_%c(%s, %s)",
+                          twi_ops[op].name, "fiub"[type], args[0], args[1]);
+    const char *filled = "";
+    for (const char *mark; (mark = strchr(text, '$')) != NULL; text = mark + 2)
+        filled = TWI_FORMAT(w, "%s%.*s%s", filled, (int)(mark - text), text, args[mark[1] - '0']);
+    return TWI_FORMAT(w, "%s%s", filled, text);
+}
+
+static const char *cast_text(twi_writer *w, tnw_dtype from, tnw_dtype to, const char *value) {
+    bool from_float = twi_is_float(from);
+    switch (to) {
+    case TNW_BOOL:
+        return from_float ? TWI_FORMAT(w, "cast_f_to_bool(%s)", value)
+                          : TWI_FORMAT(w, "B(%s)", value);
+    case TNW_F16:
+        return TWI_FORMAT(w, "round_f16(F(%s))", value);
+    case TNW_BF16:
+        return TWI_FORMAT(w, "round_bf16(F(%s))", value);
+    case TNW_U8:
+        return TWI_FORMAT(w, from_float ? "min(cast_f_to_U(%s), U(255u))" : "U(%s) & U(255u)",
+                          value);
+    default:
+        return TWI_FORMAT(w, from_float && to != TNW_F32 ? "cast_f_to_%s(%s)" : "%s(%s)",
+                          twi_vector_type(to), value);
+    }
+}
+
+/* One address for the 4 lanes, or with `each` a vector of 4. */
+static const char *address(twi_writer *w, int a, bool each) {
+    const twi_access_spec *access = &w->spec->accesses[a];
+    unsigned lane = 1u << w->spec->lane_dim;
+    const char *sum =
+        TWI_FORMAT(w, each ? "U(P.a%d%s)" : "P.a%d%s", a, twi_offset(w, a, each ? ~lane : ~0u));
+    if (each && access->dims & lane)
+        sum = TWI_FORMAT(w, access->unit_dims & lane ? "%s + lanes%s" : "%s + lanes%s * P.a%d_%d",
+                         sum, twi_suffix(w, lane), a, w->spec->lane_dim);
+    if (access->index != TWI_NO_INDEX)
+        sum = TWI_FORMAT(w, "%s + min(U(%s), U(P.a%d_last))%s * P.a%d_index", sum,
+                         twi_value_name(w, access->index), a, each ? "" : ".x", a);
+    return sum;
+}
+
+static const char *address_by_reach(twi_writer *w, int access) {
+    return address(w, access,
+                   w->spec->accesses[access].reach == TWI_REACH_EACH ||
+                       w->spec->accesses[access].is_bound);
+}
+
+static const char *constant_text(twi_writer *w, int i) {
+    tnw_dtype dtype = w->spec->instrs[i].dtype;
+    return TWI_FORMAT(w, twi_is_float(dtype) ? "bitcast<%s>(U(P.k%d))" : "%s(U(P.k%d))",
+                      twi_vector_type(dtype), i);
+}
+
+const char *twi_raw_load(twi_writer *w, int load, const char *(*at)(twi_writer *, int access)) {
+    static const char *const readers[] = {[TWI_REACH_SHARED] = "U(read%d(%s))",
+                                          [TWI_REACH_VECTOR] = "read%dx4(%s)",
+                                          [TWI_REACH_EACH] = "read%d_each(%s)"};
+    const twi_instr *instr = &w->spec->instrs[load];
+    twi_reach reach = w->spec->accesses[instr->access].reach;
+    if (!instr->arg_count)
+        return TWI_FORMAT(w, readers[reach], instr->buffer, at(w, instr->access));
+    const char *inside = "";
+    for (int a = 1; a < instr->arg_count; a++) {
+        int bound = w->spec->instrs[instr->args[a]].access;
+        inside = TWI_FORMAT(w, "%s%s(U(%s) < U(P.a%d_size))", inside, a > 1 ? " & " : "",
+                            at(w, bound), bound);
+    }
+    return TWI_FORMAT(
+        w, reach == TWI_REACH_VECTOR ? "read%dx4_if(%s, %s, %s)" : "read%d_each_if(U(%s), %s, %s)",
+        instr->buffer, at(w, instr->access), inside,
+        twi_encoded(w, instr->dtype, constant_text(w, instr->args[0])));
+}
+
+static const char *value_text(twi_writer *w, int i) {
+    const twi_spec *spec = w->spec;
+    const twi_instr *instr = &spec->instrs[i];
+    const char *args[4] = {"", "", "", ""};
+    for (int a = 0; a < instr->arg_count; a++)
+        args[a] = twi_value_name(w, instr->args[a]);
+    tnw_dtype operands =
+        instr->arg_count ? spec->instrs[instr->args[instr->arg_count - 1]].dtype : 0;
+    switch (instr->kind) {
+    case TWI_INSTR_LOAD:
+        return twi_decoded(w, instr->dtype, twi_raw_load(w, i, address_by_reach));
+    case TWI_INSTR_IOTA:
+        return TWI_FORMAT(w, "I(%s)", address(w, instr->access, true));
+    case TWI_INSTR_CONST:
+        return constant_text(w, i);
+    case TWI_INSTR_BITS:
+        return TWI_FORMAT(w, "bitcast<%s>(%s)", twi_vector_type(instr->dtype), args[0]);
+    case TWI_INSTR_RANDOM:
+        return TWI_FORMAT(w, "threefry(%s, %s, %s, %s)[%d]", args[0], args[1], args[2], args[3],
+                          instr->op);
+    case TWI_INSTR_CAST:
+        return cast_text(w, operands, instr->dtype, args[0]);
+    default:
+        return twi_op_text(w, instr->op, operands, args);
+    }
+}
+
+void twi_write_value(twi_writer *w, int last) {
+    const twi_spec *spec = w->spec;
+    bool needed[TWI_MAX_INSTRS] = {false};
+    needed[last] = true;
+    for (int i = last; i >= 0; i--) {
+        const twi_instr *instr = &spec->instrs[i];
+        uint16_t copy = (uint16_t)(instr->dims & w->copy_dims ? 1u << w->copy : 1u);
+        needed[i] &= !(w->written[i] & copy);
+        if (!needed[i])
+            continue;
+        w->written[i] |= copy;
+        /* A masked load's text holds its arguments. */
+        for (int a = 0; a < instr->arg_count && instr->kind != TWI_INSTR_LOAD; a++)
+            needed[instr->args[a]] = true;
+        if (instr->access && spec->accesses[instr->access].index != TWI_NO_INDEX)
+            needed[spec->accesses[instr->access].index] = true;
+    }
+    for (int i = 0; i <= last; i++)
+        if (needed[i])
+            twi_line(w, "let %s = %s;", twi_value_name(w, i), value_text(w, i));
+}
+
+void twi_write_result(twi_writer *w) {
+    if (w->spec->accesses[0].index != TWI_NO_INDEX)
+        twi_write_value(w, w->spec->accesses[0].index);
+    twi_write_value(w, w->spec->instr_count - 1);
+}
+
+void twi_write_store(twi_writer *w, const char *shift, bool one) {
+    const twi_spec *spec = w->spec;
+    const char *raw =
+        twi_encoded(w, spec->buffer_dtype[0], twi_value_name(w, spec->instr_count - 1));
+    if (spec->accesses[0].reach == TWI_REACH_VECTOR) {
+        twi_line(w, "write4(%s%s, %s);", address(w, 0, false), shift, raw);
+        return;
+    }
+    twi_line(w, "let at = %s%s;", address(w, 0, true), shift);
+    twi_line(w, "let raw = %s;", raw);
+    twi_line(w, "write(at.x, raw.x);");
+    for (int lane = 1; lane < 4 && !one; lane++)
+        twi_line(w, "if (c%d%s + %du < P.n%d) { write(at.%c, raw.%c); }", spec->lane_dim,
+                 twi_suffix(w, 1u << spec->lane_dim), lane, spec->lane_dim, "xyzw"[lane],
+                 "xyzw"[lane]);
+}
