@@ -36,8 +36,11 @@ static twi_reach reach_along(const twi_kernel *kernel, const twi_access *access,
     return aligned ? TWI_REACH_VECTOR : TWI_REACH_EACH;
 }
 
-/* A masked load moves a whole vector only if its lanes are all inside or all outside. */
+/* A masked load moves a whole vector only if its lanes are all inside or all outside. A bound is
+ * tested in each lane, however well it is aligned. */
 twi_reach twi_reach_along(const twi_kernel *kernel, const twi_instr *instr, int dim) {
+    if (instr->kind == TWI_INSTR_BOUND && instr->dims >> dim & 1)
+        return TWI_REACH_EACH;
     for (int a = 1; a < instr->arg_count; a++)
         if (kernel->instrs[instr->args[a]].dims >> dim & 1)
             return TWI_REACH_EACH;

@@ -67,6 +67,16 @@ static void a_convolution_is_one_kernel(void) {
     }
 }
 
+/* The lines come in aligned quads, and the padding begins inside one. */
+static void padding_that_cuts_a_quad(void) {
+    const int64_t widths[] = {0, 0, 0, 19};
+    array a = array_ints(TNW_SHAPE(3, 201), 1, 9), other = array_ints(TNW_SHAPE(11, 40), 1, 4);
+    tnw_tensor *x = tnw_reshape(tnw_pad(resident(TNW_F32, a), widths, 4, 0), TNW_SHAPE(3, 11, 20));
+    array padded = array_reshape(array_pad(a, widths, 0), TNW_SHAPE(3, 11, 20));
+    EXPECT_ARRAY(tnw_matmul(tnw_transpose(x, 1, 2), resident(TNW_F32, other)),
+                 array_matmul(array_transpose(padded), other));
+}
+
 /* Either operand, along its lines or along k, in whole vectors or not, and with a fill that counts.
  */
 static void padded_operands(void) {
@@ -128,6 +138,6 @@ static void gpu_integer_products_have_tiles(void) {
 
 CHECK_MAIN(CASE(padding_is_read_through_a_mask), CASE(views_and_reductions_see_the_fill),
            CASE(more_padded_axes_than_a_mask_has), CASE(a_convolution_is_one_kernel),
-           CASE(padded_operands), CASE(dequantising_joins_the_product),
-           CASE(programs_on_both_sides_of_a_batch), CASE(integer_products_are_exact),
-           CASE(gpu_integer_products_have_tiles))
+           CASE(padding_that_cuts_a_quad), CASE(padded_operands),
+           CASE(dequantising_joins_the_product), CASE(programs_on_both_sides_of_a_batch),
+           CASE(integer_products_are_exact), CASE(gpu_integer_products_have_tiles))
