@@ -31,9 +31,9 @@ JS_NAMES = {
 }
 
 
-def internal(signature: str, *, is_part: bool = False) -> Op:
+def internal(signature: str, *, is_part: bool = False, waits: bool = False) -> Op:
     """A C function that both languages call only from code that is written by hand."""
-    return Op(signature, python=BY_HAND, js=BY_HAND, is_part=is_part)
+    return Op(signature, python=BY_HAND, js=BY_HAND, is_part=is_part, waits=waits)
 
 
 def reduction(name: str, doc: str, kind_in_python: str = "Axes") -> Op:
@@ -140,6 +140,44 @@ OPS = [
     scattering("scatter_add",
         "`x` with out[i, indices[i, j]] += values[i, j], for axis 1. Repeats add up."),
 
+    # Array functions
+    Op("eye(rows, columns: Size = None, {k: Diagonal = 0, dtype=None, ctx=None})",
+       "A matrix with ones on diagonal `k`, and zeros elsewhere.",
+       python="eye(rows as n_rows, columns as n_cols, /, *, k, dtype, ctx)"),
+    Op("linspace(start, stop, /, num, *, {dtype=None, ctx=None, endpoint=True})",
+       "`num` evenly spaced values from `start` to `stop`."),
+    internal("full_like(x, value, dtype=None)"),
+    Op("zeros_like(x, {dtype=None})", "Zeros with the shape and dtype of `x`.", python=BY_HAND),
+    Op("ones_like(x, {dtype=None})", "Ones with the shape and dtype of `x`.", python=BY_HAND),
+    Op("tril(x, /, *, k: Diagonal = 0)", "Each matrix with zeros above diagonal `k`."),
+    Op("triu(x, /, *, k: Diagonal = 0)", "Each matrix with zeros below diagonal `k`."),
+    Op("moveaxis(x, source: Axes, destination: Axes)",
+       "Moves axes to new places; the others keep their order.",
+       python="moveaxis(x, source: Shape, destination: Shape, /)"),
+    Op("flip(x, axes: Axes = None)", "Reverses the given axes, or all.",
+       python="flip(x, /, *, axes as axis)"),
+    Op("roll(x, shift: Axes, axes: Axes = None)",
+       "Shifts elements round the given axes, or round the flattened tensor.",
+       python="roll(x, /, shift: Shape, *, axes as axis)"),
+    Op("repeat(x, repeats, axes as axis: Axis = None)",
+       "Repeats each position of an axis, or each element of the flattened tensor.",
+       python=BY_HAND),
+    Op("tile(x, repetitions: Shape, /)", "Repeats the whole tensor along each axis."),
+    Op("stack(tensors, axis=0)", "Joins tensors of one shape along a new axis.",
+       python="stack(tensors as arrays, /, *, axis)"),
+    reduction("count_nonzero", "The number of elements that are not zero."),
+    Op("diff(x, /, *, axis=-1, {n=1, prepend=None, append=None})",
+       "Differences of neighbours along an axis, taken `n` times."),
+    Op("searchsorted(a, b: Operand, /, *, {side='left', sorter=None})",
+       "Where each value of `b` would go in the ascending vector `a`."),
+    Op("vecdot(a, b, /, *, axis=-1)", "Dot products along an axis. The other axes broadcast."),
+    internal("tensordot(a, b, axes_a, axes_b)"),
+
+    # Results whose size depends on data
+    internal("nonzero(x)", waits=True),
+    internal("unique_all(x)", waits=True),
+    internal("repeat_each(x, repeats, axes: Axis = None)", waits=True),
+
     # Convolution and pooling
     Op("nn.conv1d(x, weight, {bias=None, stride: Length, padding: Length, dilation: Length,"
        " groups})",
@@ -194,5 +232,9 @@ OPS = [
     internal("random_normal(generator, shape)"),
     internal("random_integers(generator, shape, low, high)"),
     internal("random_bits(generator, shape)"),
+    internal("random_bernoulli(generator, shape, p: Operand)"),
+    internal("random_categorical(generator, logits, axis, shape)"),
+    internal("random_permutation(generator, count)"),
+    internal("random_shuffle(generator, x, axis)"),
 ]
 # fmt: on

@@ -16,15 +16,16 @@ IMPORTS = {
     "../ops/generator.js": "defaultGenerator, GENERATOR, type Generator",
     "../runtime/context.js": "CONTEXT, current, type Context",
     "../tensor/dtype.js": "DTYPE, dtypeCode, type DType",
-    "../tensor/tensor.js": "adopt, adoptAll, OPERAND, SOME_VALUES, storable, VALUE, withHandles, "
-    "withNumbers, type Operand, type Tensor, type Value",
+    "../tensor/tensor.js": "adopt, adoptAll, awaitResult, awaitResults, OPERAND, SOME_VALUES, "
+    "storable, VALUE, withHandles, withNumbers, type Operand, type Tensor, type Value",
     "../tensor/variable.js": "VARIABLE, type Variable",
 }
 
 
 def _result_type(function: Function) -> str:
     tensors = ", ".join(["Tensor"] * function.result_count)
-    return f"[{tensors}]" if function.result_count > 1 else tensors
+    result = f"[{tensors}]" if function.result_count > 1 else tensors
+    return f"Promise<{result}>" if function.waits else result
 
 
 # ---- calls.ts ----
@@ -36,7 +37,7 @@ def _name(argument: Argument) -> str:
 
 def _c_call(function: Function) -> str:
     """The call, and the adoption of its results. Each tensor's name now stands for its handle."""
-    passed, fields = [f'"{function.name}"'], []
+    passed, fields = [json.dumps(function.name + "_async" * function.waits)], []
     for argument in function.arguments:
         value = argument.kind.js.to_c.replace("$", _name(argument))
         if argument.field:
@@ -46,8 +47,11 @@ def _c_call(function: Function) -> str:
     if function.options:
         layout = constant_name(function.options)
         passed.append(f"marshal.pack(abi.{layout}, {{ {', '.join(fields)} }})")
-    if (count := function.result_count) == 1:
-        return f"adopt(context, context.call({', '.join(passed)}))"
+    count, call = function.result_count, f"context.call({', '.join(passed)})"
+    if count == 1:
+        return f"{'awaitResult' if function.waits else 'adopt'}(context, {call})"
+    if function.waits:
+        return f"awaitResults(context, {call}, {count}) as {_result_type(function)}"
     passed += [f"out + {i} * marshal.POINTER_BYTES" for i in range(count)]
     call = f"context.call({', '.join(passed)})"
     return f"adoptAll(context, {count}, (out) => {call}) as {_result_type(function)}"

@@ -128,6 +128,20 @@ KINDS = {
         InPython("l", ("$.integer",), "int"),
         InJs("marshal.int64($)", "number", "INTEGER"),
     ),
+    # None is TNW_NONE, which leaves the choice to C.
+    "Size": Kind(
+        ("int64_t",),
+        (NoneType,),
+        InPython("ln", ("$.integer",), "int"),
+        InJs("marshal.bound($)", "number", "INTEGER"),
+    ),
+    # The number of a diagonal. Python clips one of any size, as all past a corner are alike.
+    "Diagonal": Kind(
+        ("int64_t",),
+        (int,),
+        InPython("n", ("$.integer",), "int", convert="as_int($)"),
+        InJs("marshal.int64($)", "number", "INTEGER"),
+    ),
     "Float": Kind(
         ("double",),
         (int, float),

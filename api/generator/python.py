@@ -13,7 +13,7 @@ NOTICE = "Generated from api/ops.py and the C headers. Do not edit."
 IMPORTS = {
     "collections.abc": ["Sequence"],
     "..": ["_core"],
-    ".._base.axes": ["Ints", "as_tuple", "or_all", "pair"],
+    ".._base.axes": ["Ints", "as_int", "as_tuple", "or_all", "pair"],
     ".._base.numbers": ["Operand", "choice", "number"],
     ".._core": ["Device", "DType", "Tensor", "Variable"],
     ".._runtime.device": ["DeviceLike", "resolve"],
@@ -59,13 +59,19 @@ def _c_statements(function: Function) -> list[str]:
         else:
             statements.append(f"options.{argument.c_name} = {values[0]};")
     passed += ["&options"] if function.options else []
-    if (count := function.result_count) > 1:
+    count = function.result_count
+    if count > 1:
+        statements.append(f"tnw_tensor *results[{count}] = {{0}};")
         passed += [f"&results[{i}]" for i in range(count)]
-        call = f"tnw_{function.name}({', '.join(passed)})"
-        ending = f"return finish_results(&c, {call}, results, {count});"
-        return [*statements, f"tnw_tensor *results[{count}] = {{0}};", ending]
+    call = f"tnw_{function.name}({', '.join(passed)})"
+    if function.waits:
+        declared = "tnw_status outcome;" if count > 1 else "tnw_tensor *outcome;"
+        statements += [declared, f"WITHOUT_GIL(outcome = {call});"]
+        call = "outcome"
+    if count > 1:
+        return [*statements, f"return finish_results(&c, {call}, results, {count});"]
     finish = "finish_part" if function.is_part else "finish_call"
-    return [*statements, f"return {finish}(&c, tnw_{function.name}({', '.join(passed)}));"]
+    return [*statements, f"return {finish}(&c, {call});"]
 
 
 def _c_function(function: Function) -> str:

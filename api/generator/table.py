@@ -25,6 +25,8 @@ class Op:
     js: str = ""
     # NumPy would give a view, so Python refuses to change the result in place.
     is_part: bool = False
+    # It waits for the device. Python lets other threads run; JavaScript calls tnw_NAME_async.
+    waits: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class Function:
     is_part: bool
     python: Public | None
     js: Public | None
+    waits: bool
 
 
 def camel_case(name: str) -> str:
@@ -214,7 +217,11 @@ def _function(
         for own, spell in ((op.python, in_python), (op.js, in_js))
     )
     name = shared.name
-    return Function(name, in_js(name), arguments, struct, result_count, op.is_part, python, js)
+    if op.waits and f"{name}_async" not in headers.functions:
+        raise Mismatch(f"no public header declares tnw_{name}_async")
+    return Function(
+        name, in_js(name), arguments, struct, result_count, op.is_part, python, js, op.waits
+    )
 
 
 def _elementwise_rows(headers: Headers, listed: set[str]) -> list[Op]:

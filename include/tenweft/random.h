@@ -25,6 +25,23 @@ TNW_API tnw_tensor *tnw_random_integers(tnw_variable *generator, const int64_t *
 /* u32, all values equally likely. */
 TNW_API tnw_tensor *tnw_random_bits(tnw_variable *generator, const int64_t *shape, int rank);
 
+/* bool, true with probability `p`, which broadcasts with the shape. A `p` outside [0, 1] is an
+ * error: at the call if it is a constant, else at the read. */
+TNW_API tnw_tensor *tnw_random_bernoulli(tnw_variable *generator, const int64_t *shape, int rank,
+                                         tnw_tensor *p);
+
+/* i32 positions along `axis`, with the probabilities softmax(logits). The other axes broadcast with
+ * the shape: TNW_RANK_0 gives one draw for each row. A logit of -infinity is never drawn. A row
+ * with a NaN or +infinity, or with no finite logit, is an error at the read. */
+TNW_API tnw_tensor *tnw_random_categorical(tnw_variable *generator, tnw_tensor *logits, int axis,
+                                           const int64_t *shape, int rank);
+
+/* The i32 numbers from 0 up to but without `count`, in a random order. */
+TNW_API tnw_tensor *tnw_random_permutation(tnw_variable *generator, int64_t count);
+
+/* `x`, with one axis in the order of such a permutation. */
+TNW_API tnw_tensor *tnw_random_shuffle(tnw_variable *generator, tnw_tensor *x, int axis);
+
 /* Zeroes each element with probability `p`, and scales the rest by 1 / (1 - p). With a `p` of
  * 0 it draws nothing. */
 TNW_API tnw_tensor *tnw_dropout(tnw_variable *generator, tnw_tensor *x, double p);

@@ -28,6 +28,14 @@ TNW_API tnw_tensor *tnw_std(tnw_tensor *x, const int64_t *axes, int count, bool 
 TNW_API tnw_tensor *tnw_any(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
 TNW_API tnw_tensor *tnw_all(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
 
+/* The number of elements that are not zero, as i32. */
+TNW_API tnw_tensor *tnw_count_nonzero(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+
+/* Differences of neighbours, taken `n` times; of bool, whether they differ. `prepend` and `append`
+ * are NULL, or are first joined to `x`. */
+TNW_API tnw_tensor *tnw_diff(tnw_tensor *x, int axis, int64_t n, tnw_tensor *prepend,
+                             tnw_tensor *append);
+
 /* Running sums and products, with the dtypes of tnw_sum. */
 TNW_API tnw_tensor *tnw_cumsum(tnw_tensor *x, int axis);
 TNW_API tnw_tensor *tnw_cumprod(tnw_tensor *x, int axis);

@@ -32,6 +32,42 @@ TNW_API tnw_tensor *tnw_concat(tnw_tensor *const *tensors, int count, int axis);
 /* Joins tensors of one shape along a new axis. */
 TNW_API tnw_tensor *tnw_stack(tnw_tensor *const *tensors, int count, int axis);
 
+/* Moves axes to new places. The others keep their order. */
+TNW_API tnw_tensor *tnw_moveaxis(tnw_tensor *x, const int64_t *source, int source_count,
+                                 const int64_t *destination, int destination_count);
+
+/* Reverses the axes, which may be TNW_ALL_AXES. */
+TNW_API tnw_tensor *tnw_flip(tnw_tensor *x, const int64_t *axes, int count);
+
+/* Shifts elements round the axes, by one shift or one for each. With TNW_ALL_AXES they go round the
+ * flattened tensor. */
+TNW_API tnw_tensor *tnw_roll(tnw_tensor *x, const int64_t *shift, int shift_count,
+                             const int64_t *axes, int count);
+
+/* Repeats each position of one axis; or with TNW_ALL_AXES, each element of the flattened tensor. */
+TNW_API tnw_tensor *tnw_repeat(tnw_tensor *x, int64_t repeats, const int64_t *axes, int count);
+
+/* Repeats the whole tensor along its last `count` axes. It gains leading axes if it has fewer. */
+TNW_API tnw_tensor *tnw_tile(tnw_tensor *x, const int64_t *repetitions, int count);
+
+/* Each matrix with zeros above diagonal `k`, or below it. */
+TNW_API tnw_tensor *tnw_tril(tnw_tensor *x, int64_t k);
+TNW_API tnw_tensor *tnw_triu(tnw_tensor *x, int64_t k);
+
+/* The next three set `count` results. After a failure all are error tensors. */
+
+/* The tensors, broadcast to their common shape. */
+TNW_API tnw_status tnw_broadcast_arrays(tnw_tensor *const *tensors, int count,
+                                        tnw_tensor **results);
+
+/* Coordinate grids from vectors. Grid i varies along axis i; XY swaps the first two axes. */
+typedef enum tnw_indexing { TNW_INDEXING_XY = 0, TNW_INDEXING_IJ = 1 } tnw_indexing;
+TNW_API tnw_status tnw_meshgrid(tnw_tensor *const *tensors, int count, tnw_indexing indexing,
+                                tnw_tensor **results);
+
+/* Splits along an axis, which the parts lose. `count` is its size. */
+TNW_API tnw_status tnw_unstack(tnw_tensor *x, int axis, tnw_tensor **results, int count);
+
 /* `widths` holds a before and an after for each axis in order: TNW_SHAPE(0, 0, 1, 1). */
 TNW_API tnw_tensor *tnw_pad(tnw_tensor *x, const int64_t *widths, int count, double value);
 
@@ -60,5 +96,11 @@ TNW_API tnw_tensor *tnw_scatter(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *
 
 /* x, with what tnw_take would pick replaced by `values`, as in tnw_scatter. */
 TNW_API tnw_tensor *tnw_put(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int axis);
+
+/* Where each element of `b` would go in the ascending vector `a`, as i32: left or right of those
+ * equal to it. `sorter` is NULL, or the positions that put `a` in order. */
+typedef enum tnw_side { TNW_SIDE_LEFT = 0, TNW_SIDE_RIGHT = 1 } tnw_side;
+TNW_API tnw_tensor *tnw_searchsorted(tnw_tensor *a, tnw_tensor *b, tnw_side side,
+                                     tnw_tensor *sorter);
 
 #endif

@@ -53,6 +53,20 @@ TNW_API tnw_tensor *tnw_ones(tnw_context *ctx, tnw_dtype dtype, const int64_t *s
 TNW_API tnw_tensor *tnw_arange(tnw_context *ctx, tnw_dtype dtype, double start, double stop,
                                double step);
 
+/* With the shape and the context of `x`, and for TNW_NO_DTYPE its dtype. */
+TNW_API tnw_tensor *tnw_full_like(tnw_tensor *x, double value, tnw_dtype dtype);
+TNW_API tnw_tensor *tnw_zeros_like(tnw_tensor *x, tnw_dtype dtype);
+TNW_API tnw_tensor *tnw_ones_like(tnw_tensor *x, tnw_dtype dtype);
+
+/* `num` evenly spaced values from start, up to stop or with it. TNW_NO_DTYPE is f32. */
+TNW_API tnw_tensor *tnw_linspace(tnw_context *ctx, tnw_dtype dtype, double start, double stop,
+                                 int64_t num, bool endpoint);
+
+/* Ones on diagonal `k`, which is above the main one if positive, and zeros elsewhere. TNW_NO_DTYPE
+ * is f32, and TNW_NONE for the columns makes it square. */
+TNW_API tnw_tensor *tnw_eye(tnw_context *ctx, tnw_dtype dtype, int64_t rows, int64_t columns,
+                            int64_t k);
+
 /* Numbers that adopt the dtype of the tensor they meet, as Python's do in NumPy: f16 times
  * tnw_scalar(ctx, 0.5) is f16, and u8 plus tnw_integer(ctx, 1) is u8. Alone they are f32 and i32.
  */

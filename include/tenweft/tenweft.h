@@ -19,6 +19,7 @@
 #include "file.h"
 #include "future.h"
 #include "grad.h"
+#include "index.h"
 #include "kernel.h"
 #include "linalg.h"
 #include "nn.h"

@@ -234,6 +234,7 @@ int is_number(PyObject *object);
 
 bool add_generated_functions(PyObject *module); /* from api/ops.py */
 bool add_tensor_functions(PyObject *module);
+bool add_array_functions(PyObject *module);
 bool add_evaluation_functions(PyObject *module);
 /* The UTF-8 of a tuple's strings, in a list to free with PyMem_Free; or NULL. */
 const char **borrow_strings(PyObject *tuple);

@@ -10,10 +10,11 @@ PyMODINIT_FUNC PyInit__core(void) {
     PyObject *module = PyModule_Create(&definition);
     if (module && add_dtypes(module) && add_devices(module) && add_lock_functions(module) &&
         add_fork_functions(module) && add_tensor_type(module) && add_tensor_functions(module) &&
-        add_generated_functions(module) && add_evaluation_functions(module) &&
-        add_file_functions(module) && add_output_functions(module) &&
-        add_dlpack_functions(module) && add_file_info_functions(module) &&
-        add_variable_type(module) && add_program_functions(module) && add_guard_functions(module) &&
+        add_generated_functions(module) && add_array_functions(module) &&
+        add_evaluation_functions(module) && add_file_functions(module) &&
+        add_output_functions(module) && add_dlpack_functions(module) &&
+        add_file_info_functions(module) && add_variable_type(module) &&
+        add_program_functions(module) && add_guard_functions(module) &&
         add_settings_functions(module) && add_kernel_functions(module) &&
         add_tuning_functions(module) && add_profile_functions(module) &&
         add_gradient_functions(module) && add_optimizer_functions(module) &&

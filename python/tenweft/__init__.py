@@ -38,38 +38,35 @@ from ._ops.creation import (
     arange,
     empty,
     empty_like,
-    eye,
     full,
     full_like,
-    linspace,
     meshgrid,
     ones,
     ones_like,
-    tril,
-    triu,
     zeros,
     zeros_like,
 )
-from ._ops.data_dependent import nonzero, unique_all, unique_counts, unique_inverse, unique_values
+from ._ops.data_dependent import (
+    nonzero,
+    repeat,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
 from ._ops.elementwise import clip, conj, positive, real
-from ._ops.linalg import matmul_streamed, matrix_transpose, tensordot, vecdot
+from ._ops.linalg import matmul_streamed, matrix_transpose, tensordot
 from ._ops.manipulation import (
     broadcast_arrays,
     concat,
     expand_dims,
-    flip,
-    moveaxis,
     pad,
-    repeat,
     reshape,
-    roll,
     squeeze,
-    stack,
-    tile,
     unstack,
 )
-from ._ops.searching import argsort, searchsorted, sort, take
-from ._ops.statistics import count_nonzero, cumulative_prod, cumulative_sum, diff, prod, sum
+from ._ops.searching import argsort, sort, take
+from ._ops.statistics import cumulative_prod, cumulative_sum, prod, sum
 from ._runtime.device import devices, eval, open_device, synchronize, wgsl
 from ._runtime.kernel import Kernel, kernel
 from ._runtime.profile import Profile, ProfileEntry, ProfileTotals, profile
@@ -100,19 +97,19 @@ __all__ = [
     "DType", "Device", "FileInfo", "FileTensor", "Kernel", "Profile", "ProfileEntry",
     "ProfileTotals", "Tensor", "Variable", "__array_namespace_info__", "arange", "argsort",
     "asarray", "astype", "bfloat16", "bool", "broadcast_arrays", "can_cast", "clear_pipeline_cache",
-    "clear_pool", "clip", "compile", "concat", "conj", "count_nonzero", "cumulative_prod",
-    "cumulative_sum", "custom_vjp", "devices", "diff", "e", "empty", "empty_like", "eval",
-    "expand_dims", "eye", "finfo", "flip", "float16", "float32", "from_bytes", "from_dlpack",
+    "clear_pool", "clip", "compile", "concat", "conj", "cumulative_prod",
+    "cumulative_sum", "custom_vjp", "devices", "e", "empty", "empty_like", "eval",
+    "expand_dims", "finfo", "float16", "float32", "from_bytes", "from_dlpack",
     "full", "full_like", "grad", "iinfo", "inf", "inspect_file", "int32", "isdtype", "kernel",
-    "linspace", "load", "load_checkpoint", "matmul_streamed", "matrix_transpose", "meshgrid",
-    "moveaxis", "nan", "newaxis", "nn", "nonzero", "ones", "ones_like", "open_device", "optim",
+    "load", "load_checkpoint", "matmul_streamed", "matrix_transpose", "meshgrid",
+    "nan", "newaxis", "nn", "nonzero", "ones", "ones_like", "open_device", "optim",
     "pad", "pi", "positive", "prod", "profile", "q2_k", "q3_k", "q4_0", "q4_1", "q4_k", "q5_0",
     "q5_1", "q5_k", "q6_k", "q8_0", "quantize", "random", "real", "repeat", "reset_stats",
-    "reshape", "result_type", "roll", "save", "save_checkpoint", "searchsorted", "set_fusion",
+    "reshape", "result_type", "save", "save_checkpoint", "set_fusion",
     "set_int8_activations", "set_memory_budget", "set_pipeline_cache_size", "set_pool_bytes",
-    "sort", "squeeze", "stack", "stats", "stop_gradient", "sum", "synchronize", "take", "tensordot",
-    "tile", "to_bytes", "tril", "triu", "tuning", "uint8", "uint32", "unique_all", "unique_counts",
-    "unique_inverse", "unique_values", "unstack", "value_and_grad", "vecdot", "vjp", "wgsl",
+    "sort", "squeeze", "stats", "stop_gradient", "sum", "synchronize", "take", "tensordot",
+    "to_bytes", "tuning", "uint8", "uint32", "unique_all", "unique_counts",
+    "unique_inverse", "unique_values", "unstack", "value_and_grad", "vjp", "wgsl",
     "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += _generated_ops.__all__

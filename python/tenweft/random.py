@@ -11,13 +11,24 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._base.axes import Ints, as_tuple
+from ._base.axes import Ints, as_tuple, normalize
 from ._base.numbers import is_past_float32, number
 from ._core import Device, Tensor, Variable, apply
 from ._runtime.device import DeviceLike, resolve
 from ._tensor.host import asarray
 
-__all__ = ["Generator", "bits", "default_generator", "integers", "normal", "seed", "uniform"]
+__all__ = [
+    "Generator",
+    "bernoulli",
+    "bits",
+    "categorical",
+    "default_generator",
+    "integers",
+    "normal",
+    "permutation",
+    "seed",
+    "uniform",
+]
 
 
 def _checked(seed: int) -> int:
@@ -98,6 +109,27 @@ class Generator:
     def bits(self, shape: Ints = ()) -> Tensor:
         """uint32, all values equally likely."""
         return _core.random_bits(self.state, as_tuple(shape))
+
+    def bernoulli(self, shape: Ints = (), p: Tensor | float = 0.5) -> Tensor:
+        """bool, true with probability `p`. A tensor there broadcasts with the shape."""
+        if _is_array(p):
+            p = asarray(p, device=self.state.device)
+        return _core.random_bernoulli(self.state, as_tuple(shape), p)
+
+    def categorical(self, logits: Tensor, shape: Ints = (), *, axis: int = -1) -> Tensor:
+        """int32 positions along `axis`, with the probabilities softmax(logits).
+
+        The other axes broadcast with the shape: by default there is one draw for each row.
+        """
+        logits = asarray(logits, device=self.state.device)
+        return _core.random_categorical(self.state, logits, axis, as_tuple(shape))
+
+    def permutation(self, x: Tensor | int, *, axis: int = 0) -> Tensor:
+        """`x` with an axis in a random order. An integer stands for `arange(x)`."""
+        if isinstance(x, Tensor | list | tuple | range) or np.ndim(x):
+            return _core.random_shuffle(self.state, asarray(x, device=self.state.device), axis)
+        normalize(axis, 1)
+        return _core.random_permutation(self.state, x)
 
 
 @dataclass
@@ -186,6 +218,23 @@ def integers(shape: Ints, low: int, high: int, *, device: DeviceLike = None) -> 
 def bits(shape: Ints = (), *, device: DeviceLike = None) -> Tensor:
     """`Generator.bits`, from the default generator."""
     return default_generator(device).bits(shape)
+
+
+def bernoulli(shape: Ints = (), p: Tensor | float = 0.5, *, device: DeviceLike = None) -> Tensor:
+    """`Generator.bernoulli`, from the default generator."""
+    return default_generator(_home(device, p)).bernoulli(shape, p)
+
+
+def categorical(
+    logits: Tensor, shape: Ints = (), *, axis: int = -1, device: DeviceLike = None
+) -> Tensor:
+    """`Generator.categorical`, from the default generator."""
+    return default_generator(_home(device, logits)).categorical(logits, shape, axis=axis)
+
+
+def permutation(x: Tensor | int, *, axis: int = 0, device: DeviceLike = None) -> Tensor:
+    """`Generator.permutation`, from the default generator."""
+    return default_generator(_home(device, x)).permutation(x, axis=axis)
 
 
 def __dir__() -> list[str]:

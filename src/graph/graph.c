@@ -217,6 +217,11 @@ tnw_status twi_guard_error(uint32_t value, twi_error *error) {
         return twi_fail(error, TNW_ERROR_VALUE,
                         "a u32 value of 2^31 or more does not fit i32, which u32 with i32 gives; "
                         "cast both to the dtype that you want");
+    if (value == TWI_FAULT_CHANCE)
+        return twi_fail(
+            error, TNW_ERROR_VALUE,
+            "a random draw had no probabilities to follow: bernoulli needs p in [0, 1], "
+            "and categorical a finite logit in each row, and no NaN or +infinity");
     if (value == TWI_FAULT_INPUT)
         return twi_fail(
             error, TNW_ERROR_INDEX,

@@ -62,9 +62,10 @@ typedef enum twi_node_kind {
 enum { TWI_MAX_PADDED_AXES = 3 };
 
 /* What a guard can report besides a bad index. Axes are too short to be taken for these. */
-#define TWI_FAULT_TOTAL 0xffffffffu /* an integer total does not fit its dtype */
-#define TWI_FAULT_SIGN 0xfffffffeu  /* a u32 that met an i32 does not fit i32 */
-#define TWI_FAULT_INPUT 0xfffffffdu /* a program's input is outside its declared range */
+#define TWI_FAULT_TOTAL 0xffffffffu  /* an integer total does not fit its dtype */
+#define TWI_FAULT_SIGN 0xfffffffeu   /* a u32 that met an i32 does not fit i32 */
+#define TWI_FAULT_INPUT 0xfffffffdu  /* a program's input is outside its declared range */
+#define TWI_FAULT_CHANCE 0xfffffffcu /* a draw's parameters are no probabilities */
 
 /* For messages: how a user declares the range of a program's input. */
 #if TWI_NATIVE

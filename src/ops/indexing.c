@@ -81,9 +81,7 @@ tnw_tensor *twi_within_declared(int place, tnw_tensor *input, int64_t low, int64
                       (long long)twi_max(high, range.high) + 1);
 }
 
-/* The indices as i32 that count from the front. Kernels clamp them, so that a wrong one does no
- * harm before its guard is read. */
-static tnw_tensor *checked_indices(const char *name, tnw_tensor *indices, int64_t size) {
+tnw_tensor *twi_checked_indices(const char *name, tnw_tensor *indices, int64_t size) {
     if (size > INT32_MAX)
         return twi_refuse(twi_context_of(indices), TNW_ERROR_UNSUPPORTED,
                           "%s: the axis is too long for i32", name);
@@ -148,7 +146,7 @@ tnw_tensor *tnw_take(tnw_tensor *x, tnw_tensor *indices, int axis) {
     TWI_REQUIRE_AXIS("take", x, axis, x->shape.rank);
     tnw_scope scope = twi_enter(x);
     twi_view view;
-    indices = checked_indices("take", indices, x->shape.size[axis]);
+    indices = twi_checked_indices("take", indices, x->shape.size[axis]);
     tnw_tensor *index = spread_indices("take", x, indices, axis, &view);
     return tnw_scope_return(scope, twi_gather(x, index, &view));
 }
@@ -199,7 +197,7 @@ tnw_tensor *tnw_put(tnw_tensor *x, tnw_tensor *indices, tnw_tensor *values, int 
     TWI_REQUIRE_AXIS("put", x, axis, x->shape.rank);
     tnw_scope scope = twi_enter(x);
     twi_view view;
-    tnw_tensor *positions = checked_indices("put", indices, x->shape.size[axis]);
+    tnw_tensor *positions = twi_checked_indices("put", indices, x->shape.size[axis]);
     tnw_tensor *index = spread_indices("put", x, positions, axis, &view);
     if (twi_failed(index))
         return tnw_scope_return(scope, index);
@@ -247,7 +245,7 @@ tnw_tensor *tnw_gather(tnw_tensor *x, tnw_tensor *indices, int axis) {
                           "gather: indices %s do not fit %s beside axis %d",
                           TWI_SHOW(&indices->shape), TWI_SHOW(&x->shape), axis);
     tnw_scope scope = twi_enter(x);
-    tnw_tensor *index = checked_indices("gather", indices, view.index_size);
+    tnw_tensor *index = twi_checked_indices("gather", indices, view.index_size);
     return tnw_scope_return(scope, gather_along(x, index, axis));
 }
 
@@ -284,7 +282,7 @@ static tnw_tensor *scatter_along(const char *name, tnw_tensor *x, tnw_tensor *in
                           TWI_SHOW(&indices->shape), TWI_SHOW(&values->shape), TWI_SHOW(&x->shape),
                           axis);
     tnw_scope scope = twi_enter(x);
-    indices = checked_indices(name, indices, view.index_size);
+    indices = twi_checked_indices(name, indices, view.index_size);
     tnw_tensor *index = twi_broadcast(indices, &shape);
     if (twi_failed(index))
         return tnw_scope_return(scope, index);

@@ -159,6 +159,10 @@ tnw_tensor *twi_within(const char *name, tnw_tensor *indices, int64_t low, int64
 /* The same for input `place` of a program, which declared that range. */
 tnw_tensor *twi_within_declared(int place, tnw_tensor *input, int64_t low, int64_t high);
 
+/* Indices into an axis of that size, checked, as i32 that count from the front. Kernels clamp them,
+ * so that a wrong one does no harm before its guard is read. */
+tnw_tensor *twi_checked_indices(const char *name, tnw_tensor *indices, int64_t size);
+
 /* Reads `x` through `view`; `index` has the result's shape, and is in range. */
 tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view);
 

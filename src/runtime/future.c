@@ -152,6 +152,7 @@ void tnw_future_release(tnw_future *future) {
     if (!future || !future->ctx || --future->refs)
         return;
     tnw_context *ctx = future->ctx;
+    twi_sized_free(future->sized);
     free(future);
     twi_graph_release(&ctx->graph);
 }

@@ -53,7 +53,11 @@ struct tnw_future {
     twi_error error;
     tnw_callback callback;
     void *user;
+    struct twi_sized *sized; /* what its results are built from, or NULL */
 };
+
+/* sized/sized.c. NULL is allowed. */
+void twi_sized_free(struct twi_sized *sized);
 
 /* An open context on a back end, which it takes over; or with `error`, one that failed to open. */
 tnw_context *twi_context_on(twi_backend *backend, const twi_error *error);

@@ -18,6 +18,8 @@ static void shorthands_take_any_integer_type() {
     double top = 0;
     CHECK_INT(tnw_item(tnw_max(x, TNW_ALL_AXES, false), &top), TNW_OK);
     CHECK_NEAR(top, 6, 0, 0);
+    CHECK_INT(tnw_item(tnw_index(x, TNW_KEY(TNW_AT(out.size() - 1), TNW_AT(0))), &top), TNW_OK);
+    CHECK_NEAR(top, 4, 0, 0);
 }
 
 static void a_shape_is_evaluated_once() {

@@ -323,6 +323,14 @@ static void read_without_waiting(outcome *o) {
     CHECK_INT(calls, 3);
 }
 
+static void count_on_the_device(outcome *o) {
+    tnw_tensor *x = data(o, 1, TNW_SHAPE(2, 3)), *values;
+    tnw_tensor *mask = tnw_greater(x, tnw_scalar(o->ctx, 0));
+    note_tensor(o, tnw_index(x, TNW_KEY(TNW_BY(mask))));
+    if (TRY_TWICE(o, tnw_unique_all(x, &values, NULL, NULL, NULL)))
+        note_tensor(o, values);
+}
+
 #define PART(function) #function, function
 
 const workload workloads[] = {{PART(upload_and_fuse)},
@@ -344,6 +352,7 @@ const workload workloads[] = {{PART(upload_and_fuse)},
                               {PART(save_and_load)},
                               {PART(checkpoint)},
                               {PART(read_without_waiting)},
+                              {PART(count_on_the_device), .stride = 5},
                               {PART(load_model)},
                               {PART(generate_text), .stride = 19}};
 const size_t workload_count = COUNT(workloads);

@@ -88,6 +88,7 @@ nn.rotary_embedding(q, rows[:19], row[:8]); nn.dropout(a, 0.3, generator=draws)
 nn.scaled_dot_product_attention(q, kv, kv, is_causal=True, enable_gqa=True)
 nn.scaled_dot_product_attention(q[:, :2, :1], kv, kv, row[:35])
 draws.uniform(1500); draws.normal((37, 45)); draws.integers(1500, -3, 9); draws.bits(1501)
+draws.bernoulli(p=p); draws.categorical(reshape(long, (-1, 2)))
 """
 
 UNARY = words(
@@ -114,13 +115,20 @@ ELEMENTWISE = {
 CASES = [case for line in WRITTEN.strip().splitlines() for case in line.split("; ")]
 CASES += [name + given for given, names in ELEMENTWISE.items() for name in sorted(names)]
 
+# The sizes of their results depend on the data, so they cannot be compiled.
+SIZED_BY_DATA = [
+    "a[a > 0]", "written(a, a[:, 0] > 0, p[a[:, 0] > 0])", "nonzero(a > 0)",
+    "repeat(a, astype(p[:, 0] * 4, int32), axis=0)",
+    *(f"unique_{what}(round(short * 9))" for what in ("all", "counts", "inverse", "values")),
+]  # fmt: skip
+CASES += SIZED_BY_DATA
+
 NOT_OPS = words(
     "__array_namespace_info__ asarray can_cast clear_pipeline_cache clear_pool compile devices "
     "eval finfo from_bytes from_dlpack grad iinfo inspect_file isdtype kernel load load_checkpoint "
-    "matmul_streamed nonzero open_device profile quantize reset_stats result_type save "
+    "matmul_streamed open_device profile quantize reset_stats result_type save "
     "save_checkpoint set_fusion set_int8_activations set_memory_budget set_pipeline_cache_size "
-    "set_pool_bytes stats synchronize to_bytes unique_all unique_counts unique_inverse "
-    "unique_values value_and_grad vjp wgsl"
+    "set_pool_bytes stats synchronize to_bytes value_and_grad vjp wgsl"
 )
 
 

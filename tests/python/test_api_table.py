@@ -48,6 +48,7 @@ def functions_of(*ops, elementwise=""):
         (Op("ends(x, {axis})", "Doc."), "axis needs a default"),
         (Op("ends(axis=0, x)", "Doc."), "x needs a default, or an earlier place"),
         (Op("ends(x, axis)"), "needs a line of documentation"),
+        (Op("ends(x, axis)", "Doc.", waits=True), "no public header declares tnw_ends_async"),
         (Op("count(x)", "Doc."), "C must give a tensor"),
     ],
 )

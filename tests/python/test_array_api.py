@@ -53,10 +53,13 @@ xp.argmax(x); xp.argmin(x, axis=1, keepdims=True); xp.sort(x, axis=1); xp.argsor
 xp.searchsorted(v, x); xp.searchsorted(v, v); xp.searchsorted(v, v, side="right")
 xp.searchsorted(v, 0.25); xp.searchsorted(v[:0], v); xp.searchsorted(i, m, sorter=xp.argsort(i))
 xp.take(v, i); xp.take(x, i, axis=1); xp.take_along_axis(m, i[:, None], axis=1)
+xp.nonzero(x); xp.nonzero(v); xp.nonzero(none); xp.nonzero(b & ~b); xp.nonzero(b | ~b)
+xp.repeat(m, i + 1, axis=0); xp.repeat(m, [2]); xp.repeat(u, u); xp.repeat(none, i[:0], axis=0)
+xp.meshgrid(); xp.broadcast_arrays(); xp.unstack(none); xp.diff(m, append=m); xp.eye(0, 2)
 """
 
 REFUSED = """
-xp.nonzero(x); xp.unique_all(x); xp.unique_counts(x); xp.unique_inverse(x); xp.unique_values(x)
+xp.nonzero(v[0]); xp.repeat(m, i + 1); xp.broadcast_arrays(m, i); xp.unstack(m, axis=2)
 xp.repeat(i, i); xp.repeat(i, -1); xp.full(2, 256, dtype=xp.uint8); xp.eye(-1); xp.tril(v)
 xp.linspace(0, 1, -1); xp.meshgrid(i, indexing="yx"); xp.squeeze(x, axis=0); xp.flip(x, axis=3)
 xp.flip(x, axis=(0, -3)); xp.moveaxis(x, (0, 1), 0); xp.roll(x, (1, 2), axis=0); xp.stack([m, i])

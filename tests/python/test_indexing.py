@@ -13,16 +13,23 @@ KEYS = [
     [1, 0], [], s[:, [[0], [-1]]], s[:, [0, 2], [1, -1]], s[:, [[0], [2]], [1, 3], ::-2],
     s[[1, 0], :, [3, 1]], s[0, :, [3, 1]], s[:, 1, [3, 1]], s[:, [0, 1], None, [2, 3]],
     s[:, [0, 1], ..., [2, 3], :], s[None, ..., np.array([4, 0], np.uint8)], s[:, np.array(1), :, 2],
-    s[:0, [1, 2]], s[[0, 1], [1, 2], [2, 3], [-1, 0]],
+    s[:0, [1, 2]], s[[0, 1], [1, 2], [2, 3], [-1, 0]], s[-(10**30) :, : -(10**30)],
+    X % 3 == 0, X < 0, X >= 0, [False, True], s[1, X[0, :, :, 0] % 2 == 0, ::2], True, False,
+    s[..., X[0, 0, 0] > 2], s[0, :, X[0, 0, :, 0] > 0], s[:, True, 1], s[[True, True], [2, 0]],
+    s[[True, False], :, X[0, 0, :, 0] > 0], s[[[1], [0]], :, X[0, 0] % 7 == 0],
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("key", KEYS, ids=str)
+def briefly(key):
+    return " ".join(str(key).split())[:60]
+
+
+@pytest.mark.parametrize("key", KEYS, ids=briefly)
 def test_read(key):
     np.testing.assert_array_equal(np.asarray(tw.asarray(X)[key]), X[key], strict=True)
 
 
-@pytest.mark.parametrize("key", KEYS, ids=str)
+@pytest.mark.parametrize("key", KEYS, ids=briefly)
 def test_assign(key):
     for value in (-7.5, -1 - X[key]):
         t, expected = tw.asarray(X), X.copy()
@@ -30,7 +37,7 @@ def test_assign(key):
         np.testing.assert_array_equal(np.asarray(t), expected, strict=True)
 
 
-@pytest.mark.parametrize("key", [s[1, :, 2], s[:, [2, 0]]], ids=str)
+@pytest.mark.parametrize("key", [s[1, :, 2], s[:, [2, 0]], s[:, [True, False, True]]], ids=str)
 def test_a_tensor_value_is_broadcast_and_cast(key):
     value = np.arange(5, dtype=np.float32).reshape(1, 1, 1, 1, 5) + 0.5
     t, expected = tw.asarray(X), X.copy()
@@ -40,22 +47,8 @@ def test_a_tensor_value_is_broadcast_and_cast(key):
 
 @pytest.mark.parametrize(
     "key",
-    [X % 3 == 0, [False, True], s[1, X[0, :, :, 0] % 2 == 0, ::2], s[..., X[0, 0, 0] > 2], True],
-)
-def test_a_mask_takes_a_scalar_but_cannot_be_read(key):
-    t, expected = tw.asarray(X), X.copy()
-    t[key] = expected[key] = -1
-    np.testing.assert_array_equal(np.asarray(t), expected, strict=True)
-    with pytest.raises(IndexError, match="depends on the data"):
-        t[key]
-    with pytest.raises(IndexError, match="depends on the data"):
-        t[key] = tw.arange(2)
-
-
-@pytest.mark.parametrize(
-    "key",
     [2, -3, s[0, 0, 0, 0, 0], s[..., 0, ...], 1.0, "a", [0.5], [2], s[[0], [3]], s[[1], [-4]],
-     s[[0, 1], [0, 1, 2]], [True, False, True]],
+     s[[0, 1], [0, 1, 2]], [True, False, True], 10**30, s[[True, True], [0, 1, 2]]],
     ids=str,
 )  # fmt: skip
 def test_bad_keys_fail_at_the_call(key):

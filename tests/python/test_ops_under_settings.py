@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import tenweft as tw
-from op_cases import CASES, INPUTS, ops_without_a_case, results_of
+from op_cases import CASES, INPUTS, SIZED_BY_DATA, ops_without_a_case, results_of
 
 SMALL_BINDINGS = {"max_binding_bytes": 4096, "max_buffer_bytes": 65536}
 SMALL_GROUPS = {
@@ -78,6 +78,9 @@ def test_op(setting, case):
     gradients = SETTINGS[setting].get("gradients", True)
     if "q8" in case and "max_binding_bytes" in SETTINGS[setting]:  # As docs/quantized.md says.
         with pytest.raises(ValueError, match="too small for a part of this block format"):
+            results_of(case, gradients, *opened(setting))
+    elif case in SIZED_BY_DATA and "compiled" in SETTINGS[setting]:
+        with pytest.raises((IndexError, ValueError), match="depends on the data"):
             results_of(case, gradients, *opened(setting))
     else:
         assert_same(results_of(case, gradients, *opened(setting)), reference(case, gradients))

@@ -64,7 +64,12 @@ export class Core extends Heap {
   }
 
   /** Takes over a `tnw_future` and releases it. Rejects with a `CoreError`. `onEnd` is called synchronously when it completes. */
-  async awaitFuture(future: number, onEnd?: () => void): Promise<void> {
+  awaitFuture(future: number, onEnd?: () => void): Promise<void> {
+    return this.takeFromFuture(future, () => undefined, onEnd);
+  }
+
+  /** The same, and resolves to what `take` gives. That is called after a success, before the release. */
+  async takeFromFuture<T>(future: number, take: () => T, onEnd?: () => void): Promise<T> {
     const c = this.exports as Exports & FutureExports;
     const ticket = (this.#ticket = (this.#ticket + 1) | 0);
     await new Promise<void>((resolve) => {
@@ -74,10 +79,13 @@ export class Core extends Heap {
         throw new CoreError(VALUE, "the future is NULL, or is awaited already");
       }
     });
-    const code = c.tnw_future_status(future);
-    const message = code ? this.readString(c.tnw_future_error(future)) : "";
-    c.tnw_future_release(future);
-    if (code) throw new CoreError(code, message);
+    try {
+      const code = c.tnw_future_status(future);
+      if (code) throw new CoreError(code, this.readString(c.tnw_future_error(future)));
+      return take();
+    } finally {
+      c.tnw_future_release(future);
+    }
   }
 
   /** Goes up whenever work is dropped. */

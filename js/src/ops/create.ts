@@ -4,7 +4,6 @@ import * as calls from "../generated/calls.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
 import { DTYPE, dtypeCode, exact, hostCode, isIntegral, type DType, type TypedArray } from "../tensor/dtype.js";
 import { int64s } from "../core/marshal.js";
-import { cast } from "./ops.js";
 import { scope } from "../tensor/resource.js";
 import { adopt, type Tensor } from "../tensor/tensor.js";
 
@@ -87,7 +86,7 @@ export const tensor = checked("tensor", { data: ANYTHING, "options?": TENSOR_OPT
     const [values, dtype] = hostData(data, wanted);
     return scope(() => {
       const made = upload(context, hostCode(values), shape ?? ownShape, values);
-      return dtype && dtype !== made.dtype ? cast(made, dtype) : made;
+      return dtype && dtype !== made.dtype ? calls.cast(made, dtype) : made;
     });
   });
 

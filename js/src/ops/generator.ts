@@ -1,10 +1,10 @@
 // Streams of random numbers.
-import { checked, checker, checkMethods, fields, FINITE, instanceOf, INTEGER, INTEGERS, kind } from "../core/arguments.js";
+import { checked, checker, checkMethods, COUNT, either, fields, FINITE, instanceOf, INTEGER, INTEGERS, kind } from "../core/arguments.js";
 import * as calls from "../generated/calls.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
 import { zeros, type Shape } from "./create.js";
 import { scope } from "../tensor/resource.js";
-import { OPERAND, unobserved, type Operand, type Tensor } from "../tensor/tensor.js";
+import { OPERAND, unobserved, VALUE, type Operand, type Tensor, type Value } from "../tensor/tensor.js";
 import { Variable } from "../tensor/variable.js";
 
 /** @internal */
@@ -17,6 +17,9 @@ export const DRAWS = {
   normal: { shape: INTEGERS, "options?": fields({ mean: OPERAND, std: OPERAND }) },
   integers: { shape: INTEGERS, low: INTEGER, high: INTEGER },
   bits: { shape: INTEGERS },
+  bernoulli: { shape: INTEGERS, "options?": fields({ p: OPERAND }) },
+  categorical: { logits: VALUE, "options?": fields({ shape: INTEGERS, axis: INTEGER }) },
+  permutation: { x: either(COUNT, VALUE), "options?": fields({ axis: INTEGER }) },
 };
 
 const checkConstructor = checker("Generator", { "seed?": SEED, "context?": CONTEXT });
@@ -76,6 +79,23 @@ export class Generator implements Disposable {
 
   bits(shape: Shape): Tensor {
     return calls.randomBits(this.state, shape);
+  }
+
+  /** bool, true with probability `p`. A tensor there broadcasts with the shape. */
+  bernoulli(shape: Shape, { p = 0.5 }: { p?: Operand } = {}): Tensor {
+    return calls.randomBernoulli(this.state, shape, p);
+  }
+
+  /** i32 positions along `axis`, with the probabilities softmax(logits). The other axes broadcast with the shape. */
+  categorical(logits: Value, { shape = [], axis = -1 }: { shape?: Shape; axis?: number } = {}): Tensor {
+    return calls.randomCategorical(this.state, logits, axis, shape);
+  }
+
+  /** `x` with an axis in a random order. A number stands for the i32 positions up to it. */
+  permutation(x: Value | number, { axis = 0 } = {}): Tensor {
+    if (typeof x !== "number") return calls.randomShuffle(this.state, x, axis);
+    if (axis !== 0 && axis !== -1) throw new RangeError(`permutation: axis ${axis} is out of range for a vector`);
+    return calls.randomPermutation(this.state, x);
   }
 
   dispose(): void {

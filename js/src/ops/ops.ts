@@ -3,11 +3,12 @@
 import { AXES, BOOLEAN, BOUND, checked, either, F32, fields, INTEGER, kind, listOf, orKeepDims, type Axes } from "../core/arguments.js";
 import * as calls from "../generated/calls.js";
 import { DTYPE, exact, type DType } from "../tensor/dtype.js";
-import { scope } from "../tensor/resource.js";
-import { OPERAND, SOME_VALUES, storable, VALUE, type Operand, type Tensor, type Value } from "../tensor/tensor.js";
+import { OPERAND, storable, VALUE, type Operand, type Tensor, type Value } from "../tensor/tensor.js";
 
 export type { Axes } from "../core/arguments.js";
 export * from "../generated/ops.js";
+export * from "./arrays.js";
+export * from "./indexing.js";
 
 export interface ReduceOptions {
   keepDims?: boolean;
@@ -61,8 +62,3 @@ const WIDTHS = listOf("a list of [before, after]", listOf("", INTEGER, 2, 2));
 export const pad = checked("pad", { x: VALUE, widths: WIDTHS, "value?": F32 },
   (x: Value, widths: readonly (readonly [number, number])[], value: number = 0): Tensor =>
     calls.pad(x, widths.flat(), exact("pad", value, x.dtype)));
-
-/** Joins tensors of one shape along a new axis. */
-export const stack = checked("stack", { tensors: SOME_VALUES, "axis?": INTEGER },
-  (tensors: readonly Value[], axis: number = 0): Tensor =>
-    scope(() => calls.concat(tensors.map((x) => calls.expandDims(x, axis)), axis)));

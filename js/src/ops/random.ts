@@ -1,6 +1,7 @@
 // Random tensors. A seed gives the same numbers on every back end. Not for cryptography.
 import { checked } from "../core/arguments.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
+import { contextOf } from "../tensor/tensor.js";
 import { defaultGenerator, DRAWS, SEED, type Generator } from "./generator.js";
 
 export { defaultGenerator, Generator } from "./generator.js";
@@ -11,3 +12,10 @@ export const uniform = checked<Generator["uniform"]>("uniform", DRAWS.uniform, (
 export const normal = checked<Generator["normal"]>("normal", DRAWS.normal, (...args) => defaultGenerator().normal(...args));
 export const integers = checked<Generator["integers"]>("integers", DRAWS.integers, (...args) => defaultGenerator().integers(...args));
 export const bits = checked<Generator["bits"]>("bits", DRAWS.bits, (...args) => defaultGenerator().bits(...args));
+
+/** The default generator of the context that a tensor among the arguments has. */
+const generatorFor = (operand: unknown) => defaultGenerator(contextOf([operand]));
+
+export const bernoulli = checked<Generator["bernoulli"]>("bernoulli", DRAWS.bernoulli, (...args) => generatorFor(args[1]?.p).bernoulli(...args));
+export const categorical = checked<Generator["categorical"]>("categorical", DRAWS.categorical, (...args) => generatorFor(args[0]).categorical(...args));
+export const permutation = checked<Generator["permutation"]>("permutation", DRAWS.permutation, (...args) => generatorFor(args[0]).permutation(...args));

@@ -57,7 +57,7 @@ export class Resource implements Disposable {
 Object.setPrototypeOf(Resource.prototype, new Proxy({}, {
   set(target, key, value, receiver) {
     if (typeof key === "string" && /^-?\d/.test(key))
-      throw new TypeError(`cannot assign to [${key}]: use setSlice or put, or a Variable's assign or assignRows`);
+      throw new TypeError(`cannot assign to [${key}]: use setIndex, setSlice or put, or a Variable's assign or assignRows`);
     return Reflect.set(target, key, value, receiver);
   },
 }));

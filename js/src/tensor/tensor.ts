@@ -154,6 +154,30 @@ export function adoptAll(context: Context, count: number, call: (out: number) =>
   }
 }
 
+/** Active while `compile` records a function. */
+export const recorder = { isActive: false };
+
+/** Takes over a future that has `count` tensors as its results. No scope owns them. */
+export function awaitResults(context: Context, future: number, count: number): Promise<Tensor[]> {
+  const take = () => {
+    const results: Tensor[] = [];
+    try {
+      while (results.length < count) results.push(adopt(context, context.call("future_result", future, results.length)));
+      return results;
+    } catch (error) {
+      for (const result of results) result.dispose();
+      throw error;
+    }
+  };
+  // A compiled function cannot await, so it would never see a rejection.
+  const code = recorder.isActive && context.call("future_status", future);
+  if (!code) return context.core.takeFromFuture(future, take);
+  context.call("future_release", future);
+  throw context.lastError(code);
+}
+
+export const awaitResult = (context: Context, future: number) => awaitResults(context, future, 1).then(([result]) => result);
+
 /** The operands' context. They must share one, since each context has its own WASM instance. */
 export function contextOf(operands: readonly unknown[], context?: Context): Context {
   for (const operand of operands) {

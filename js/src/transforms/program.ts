@@ -7,7 +7,7 @@ import { isDifferentiating } from "./grad.js";
 import { int64, int64s, pointers } from "../core/marshal.js";
 import { identityOf, keyOf, replaceTensors } from "./signature.js";
 import { Resource, scope } from "../tensor/resource.js";
-import { adopt, adoptAll, contextOf, numbersBehind, observingOperands, Tensor, Value, withHandles } from "../tensor/tensor.js";
+import { adopt, adoptAll, contextOf, numbersBehind, observingOperands, recorder, Tensor, Value, withHandles } from "../tensor/tensor.js";
 import { leaves, mapTree, reachable } from "../tensor/tree.js";
 
 type IntegerRange = readonly [low: number, high: number];
@@ -37,7 +37,6 @@ interface Call {
   ranges: Map<Tensor, IntegerRange>;
 }
 
-let recording = false;
 
 class Program extends Resource {
   /** The numbers that the function gave to ops, the tensors that it captured, and its variables. */
@@ -90,7 +89,7 @@ class Program extends Resource {
       this.#used += `${identityOf(operand)},`;
       this.#mayGoStale ||= isNew || operand instanceof Tensor;
     };
-    recording = true;
+    recorder.isActive = true;
     try {
       const result = observingOperands(note, () => f(...args));
       if (result instanceof Promise) throw new TypeError("compile: the function cannot be async");
@@ -99,7 +98,7 @@ class Program extends Resource {
       valuesIn(result).forEach(note);
       return result;
     } finally {
-      recording = false;
+      recorder.isActive = false;
     }
   }
 
@@ -192,7 +191,7 @@ class Recordings {
     const args = given.map((arg, position) => this.#argument(context, arg, position));
     const call: Call = { context, args, inputs: [], ranges: this.#ranges(args) };
     // A replay has no history, and recordings do not nest, so there the function is traced.
-    if (recording || isDifferentiating()) return this.f(...args);
+    if (recorder.isActive || isDifferentiating()) return this.f(...args);
     const shapes = keyOf(args, (input) => {
       call.inputs.push(input);
       return `${numbersBehind.has(input) ? "number" : input.dtype}[${input.shape}]`;

@@ -12,6 +12,11 @@ def is_several(values: object) -> TypeGuard[Iterable[Any]]:
     return isinstance(values, Sequence) or getattr(values, "ndim", 0) > 0
 
 
+def as_int(value: int) -> int:
+    """Any library's integer, as Python's."""
+    return operator.index(value)
+
+
 def as_tuple(values: Ints) -> tuple[int, ...]:
     """One integer or several, as a tuple."""
     several: Iterable[Any] = values if is_several(values) else (values,)
@@ -45,8 +50,3 @@ def distinct(axes: Ints, rank: int) -> tuple[int, ...]:
     if len(set(result)) < len(result):
         raise ValueError(f"an axis is repeated in {axes}")
     return result
-
-
-def inverse(order: Sequence[int]) -> list[int]:
-    """The permutation that undoes `order`."""
-    return sorted(range(len(order)), key=order.__getitem__)

@@ -1,17 +1,16 @@
 """Tensors made on the device, with no upload."""
 
 import math
-import operator
 from numbers import Integral
 
 from .. import _core
 from .._base.axes import Ints, as_tuple
-from .._base.numbers import dtype_of_number, is_past_float32, number
-from .._core import DType, Tensor, apply
+from .._base.numbers import choice, dtype_of_number, is_past_float32, number
+from .._core import DType, Tensor
+from .._generated import enums
 from .._runtime.device import DeviceLike, resolve
 from .._tensor.dtypes import iinfo, isdtype
 from .._tensor.host import move
-from .manipulation import broadcast_arrays
 
 
 def _or_float(dtype: DType | None) -> DType:
@@ -114,80 +113,7 @@ def arange(
     return _core.arange(resolve(device), dtype, start, stop, step)
 
 
-def _count_up(count: int, device: DeviceLike) -> Tensor:
-    if operator.index(count) < 0:
-        raise ValueError(f"a size cannot be negative, as {count} is")
-    return arange(count, device=device)
-
-
-def linspace(
-    start: float,
-    stop: float,
-    /,
-    num: int,
-    *,
-    dtype: DType | None = None,
-    device: DeviceLike = None,
-    endpoint: bool = True,
-) -> Tensor:
-    """`num` evenly spaced values from start to stop."""
-    index = _count_up(num, device)
-    steps = max(num - 1 if endpoint else num, 1)
-    first, last = float(number("start", start)), float(number("stop", stop))
-    step = (last - first) / steps
-    # Counting from the nearer end makes both ends exact.
-    rising, falling = first + index * step, last - (steps - index) * step
-    values = _core.where(index <= steps // 2, rising, falling)
-    return _core.cast(values, _or_float(dtype))
-
-
-def _compare_diagonals(
-    comparison: str, rows: int, columns: int, k: int, device: DeviceLike
-) -> Tensor:
-    numbers = _count_up(columns, device) - _core.expand_dims(_count_up(rows, device), 1)
-    # All diagonals past a corner are alike, and the nearest fits int32.
-    height, width = numbers.shape
-    return apply(comparison, numbers, min(max(operator.index(k), -height), width))
-
-
-def eye(
-    n_rows: int,
-    n_cols: int | None = None,
-    /,
-    *,
-    k: int = 0,
-    dtype: DType | None = None,
-    device: DeviceLike = None,
-) -> Tensor:
-    """A matrix with ones on diagonal `k`, and zeros elsewhere."""
-    columns = n_rows if n_cols is None else n_cols
-    return _core.cast(_compare_diagonals("equal", n_rows, columns, k, device), _or_float(dtype))
-
-
-def _triangle(x: Tensor, comparison: str, k: int) -> Tensor:
-    if x.ndim < 2:
-        raise ValueError(f"a triangle needs at least two axes, not shape {x.shape}")
-    kept = _compare_diagonals(comparison, x.shape[-2], x.shape[-1], k, x.device)
-    return _core.where(kept, x, zeros_like(x))
-
-
-def tril(x: Tensor, /, *, k: int = 0) -> Tensor:
-    """Each matrix with zeros above diagonal `k`."""
-    return _triangle(x, "less_equal", k)
-
-
-def triu(x: Tensor, /, *, k: int = 0) -> Tensor:
-    """Each matrix with zeros below diagonal `k`."""
-    return _triangle(x, "greater_equal", k)
-
-
 def meshgrid(*arrays: Tensor, indexing: str = "xy") -> list[Tensor]:
     """Coordinate grids from vectors. "xy" swaps the first two axes of "ij"."""
-    if indexing not in ("xy", "ij"):
-        raise ValueError(f'indexing must be "xy" or "ij", not {indexing!r}')
-    rank = len(arrays)
-    lines = [_core.reshape(x, (x.size,) + (1,) * (rank - 1 - i)) for i, x in enumerate(arrays)]
-    grids = broadcast_arrays(*lines)
-    if indexing == "xy" and rank > 1:
-        return [_core.transpose(grid, 0, 1) for grid in grids]
-    return grids
+    code = choice("indexing", enums.INDEXING, indexing)
+    return list(_core.meshgrid(arrays, code)) if arrays else []

@@ -1,11 +1,10 @@
-"""Reductions, running totals and differences."""
+"""Totals and running totals."""
 
 from collections.abc import Callable
 
 from .. import _core
 from .._base.axes import Ints, normalize, or_all
-from .._base.numbers import in_float32, rounded_like
-from .._core import DType, Tensor, apply
+from .._core import DType, Tensor
 from .creation import full
 
 
@@ -28,11 +27,6 @@ def prod(
     if dtype is None:
         return _core.prod(x, or_all(axis), keepdims)
     return _core.prod_as(x, dtype, or_all(axis), keepdims)
-
-
-def count_nonzero(x: Tensor, /, *, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
-    """The number of elements that are not zero."""
-    return _core.sum(_core.cast(x, _core.bool_), or_all(axis), keepdims)
 
 
 def _scan(
@@ -75,23 +69,3 @@ def cumulative_prod(
 ) -> Tensor:
     """Running products along an axis, after a 1 if `include_initial`."""
     return _scan(_core.cumprod, _core.cumprod_as, x, axis, dtype, 1 if include_initial else None)
-
-
-def diff(
-    x: Tensor,
-    /,
-    *,
-    axis: int = -1,
-    n: int = 1,
-    prepend: Tensor | None = None,
-    append: Tensor | None = None,
-) -> Tensor:
-    """Differences of neighbours along an axis, taken `n` times."""
-    if n < 0:
-        raise ValueError(f"diff needs an order of 0 or more, not {n}")
-    x = _core.concat([part for part in (prepend, x, append) if part is not None], axis)
-    op = "not_equal" if x.dtype == _core.bool_ else "sub"
-    dtype, x = x.dtype, in_float32(x)
-    for _ in range(n):
-        x = apply(op, _core.slice(x, axis, 1, None, 1), _core.slice(x, axis, None, -1, 1))
-    return rounded_like(x, dtype)

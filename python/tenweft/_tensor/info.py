@@ -19,7 +19,7 @@ class Info:
 
     def capabilities(self) -> dict[str, bool | int]:
         """The optional parts of the standard, and the highest rank."""
-        return {"boolean indexing": False, "data-dependent shapes": False, "max dimensions": 8}
+        return {"boolean indexing": True, "data-dependent shapes": True, "max dimensions": 8}
 
     def default_device(self) -> Device:
         """The device that `device=None` stands for."""

@@ -1,5 +1,6 @@
-/* Random tensors. Element n of a draw is Threefry of (n, the draw's number) under the seed. */
-#include "ops/ops.h"
+/* Generators, and draws of numbers. */
+#include "train/random/draw.h"
+
 #include "runtime/program/program.h"
 
 #include <math.h>
@@ -20,17 +21,9 @@ tnw_variable *tnw_generator_new(tnw_context *ctx, uint64_t seed) {
 
 /* ---- Draws ---- */
 
-typedef struct draw {
-    tnw_variable *generator;
-    tnw_scope scope;
-    tnw_tensor *state;
-    twi_shape shape;
-} draw;
-
-/* Opens the draw's scope. NULL if all is well, else an error tensor. */
-static tnw_tensor *begin(draw *d, const char *name, tnw_variable *generator, const int64_t *shape,
-                         int rank) {
-    *d = (draw){generator, twi_enter(generator ? generator->value : NULL)};
+tnw_tensor *twi_draw_begin(twi_draw *d, const char *name, tnw_variable *generator,
+                           const int64_t *shape, int rank) {
+    *d = (twi_draw){generator, twi_enter(generator ? generator->value : NULL)};
     d->state = tnw_value(generator);
     TWI_REQUIRE(name, d->state);
     if (d->state->dtype != TNW_U32 || !twi_shape_equal(&d->state->shape, &state_shape))
@@ -42,23 +35,18 @@ static tnw_tensor *begin(draw *d, const char *name, tnw_variable *generator, con
     return NULL;
 }
 
-static tnw_tensor *state_word(const draw *d, int word) {
+static tnw_tensor *state_word(const twi_draw *d, int word) {
     return twi_viewed(d->state, &(twi_shape){0}, &(twi_view){.offset = word});
 }
 
-static tnw_tensor *with(tnw_tensor *(*op)(tnw_tensor *, tnw_tensor *), tnw_tensor *x, int64_t n) {
-    return op(x, twi_integer(x, n));
-}
-
-static tnw_tensor *next_state(const draw *d) {
+static tnw_tensor *next_state(const twi_draw *d) {
     tnw_tensor *position = twi_iota(d->scope.ctx, &state_shape);
-    tnw_tensor *wraps = with(tnw_equal, state_word(d, DRAWS_LOW), UINT32_MAX);
-    tnw_tensor *carry = tnw_logical_and(with(tnw_equal, position, DRAWS_HIGH), wraps);
-    return tnw_add(d->state, tnw_logical_or(with(tnw_equal, position, DRAWS_LOW), carry));
+    tnw_tensor *wraps = twi_with(tnw_equal, state_word(d, DRAWS_LOW), UINT32_MAX);
+    tnw_tensor *carry = tnw_logical_and(twi_with(tnw_equal, position, DRAWS_HIGH), wraps);
+    return tnw_add(d->state, tnw_logical_or(twi_with(tnw_equal, position, DRAWS_LOW), carry));
 }
 
-/* Counts the draw, unless it failed, and ends its scope. */
-static tnw_tensor *finish(const draw *d, tnw_tensor *result) {
+tnw_tensor *twi_draw_finish(const twi_draw *d, tnw_tensor *result) {
     if (!twi_failed(result) && tnw_assign(d->generator, next_state(d)) != TNW_OK)
         result = twi_error_tensor(d->scope.ctx, &d->state->graph->last_error);
     return tnw_scope_return(d->scope, result);
@@ -66,7 +54,7 @@ static tnw_tensor *finish(const draw *d, tnw_tensor *result) {
 
 /* Each element has two words. The counter has room for only half of the draw's number, so the rest
  * goes into the key. */
-static tnw_tensor *random_word(const draw *d, int word) {
+tnw_tensor *twi_random_word(const twi_draw *d, int word) {
     tnw_tensor *inputs[] = {
         state_word(d, SEED_LOW), tnw_add(state_word(d, SEED_HIGH), state_word(d, DRAWS_HIGH)),
         tnw_cast(twi_iota(d->scope.ctx, &d->shape), TNW_U32), state_word(d, DRAWS_LOW)};
@@ -80,58 +68,62 @@ static tnw_tensor *random_word(const draw *d, int word) {
 
 /* Every step is exact, so back ends agree. */
 static tnw_tensor *unit_interval(tnw_tensor *bits) {
-    return tnw_mul(tnw_cast(with(tnw_shift_right, bits, 8), TNW_F32), twi_number(bits, 0x1p-24));
+    return tnw_mul(tnw_cast(twi_with(tnw_shift_right, bits, 8), TNW_F32),
+                   twi_number(bits, 0x1p-24));
 }
 
 /* The transform of Box and Muller. */
-static tnw_tensor *normal(const draw *d) {
+static tnw_tensor *normal(const twi_draw *d) {
     const double two_pi = 6.283185307179586;
-    tnw_tensor *u = unit_interval(random_word(d, 0));
-    tnw_tensor *radius = tnw_sqrt(with(tnw_mul, tnw_log(tnw_sub(twi_number(u, 1), u)), -2));
-    tnw_tensor *angle = tnw_mul(unit_interval(random_word(d, 1)), twi_number(u, two_pi));
+    tnw_tensor *u = unit_interval(twi_random_word(d, 0));
+    tnw_tensor *radius = tnw_sqrt(twi_with(tnw_mul, tnw_log(tnw_sub(twi_number(u, 1), u)), -2));
+    tnw_tensor *angle = tnw_mul(unit_interval(twi_random_word(d, 1)), twi_number(u, two_pi));
     return tnw_mul(radius, tnw_cos(angle));
 }
 
-/* The high word of x * n, from 16-bit halves: WGSL has no wider product. */
-static tnw_tensor *high_product(tnw_tensor *x, uint32_t n) {
-    tnw_tensor *low = with(tnw_bitwise_and, x, 0xffff);
-    tnw_tensor *high = with(tnw_shift_right, x, 16);
-    tnw_tensor *first = tnw_add(with(tnw_mul, high, n & 0xffff),
-                                with(tnw_shift_right, with(tnw_mul, low, n & 0xffff), 16));
-    tnw_tensor *second = tnw_add(with(tnw_mul, low, n >> 16), with(tnw_bitwise_and, first, 0xffff));
-    return tnw_add(with(tnw_mul, high, n >> 16),
-                   tnw_add(with(tnw_shift_right, first, 16), with(tnw_shift_right, second, 16)));
+/* From 16-bit halves: WGSL has no wider product. */
+tnw_tensor *twi_high_product(tnw_tensor *a, tnw_tensor *b) {
+    tnw_tensor *a_low = twi_with(tnw_bitwise_and, a, 0xffff),
+               *a_high = twi_with(tnw_shift_right, a, 16);
+    tnw_tensor *b_low = twi_with(tnw_bitwise_and, b, 0xffff),
+               *b_high = twi_with(tnw_shift_right, b, 16);
+    tnw_tensor *first =
+        tnw_add(tnw_mul(a_high, b_low), twi_with(tnw_shift_right, tnw_mul(a_low, b_low), 16));
+    tnw_tensor *second = tnw_add(tnw_mul(a_low, b_high), twi_with(tnw_bitwise_and, first, 0xffff));
+    return tnw_add(tnw_mul(a_high, b_high), tnw_add(twi_with(tnw_shift_right, first, 16),
+                                                    twi_with(tnw_shift_right, second, 16)));
 }
 
 /* floor(span * r / 2^64) for 64 random bits r: each chance is right to within a part in 2^32. */
-static tnw_tensor *below(const draw *d, int64_t span) {
-    tnw_tensor *high = random_word(d, 0);
+static tnw_tensor *below(const twi_draw *d, int64_t span) {
+    tnw_tensor *high = twi_random_word(d, 0);
     if (span > UINT32_MAX)
         return high;
-    tnw_tensor *middle = with(tnw_mul, high, span);
-    tnw_tensor *sum = tnw_add(middle, high_product(random_word(d, 1), (uint32_t)span));
-    return tnw_add(high_product(high, (uint32_t)span), tnw_less(sum, middle));
+    tnw_tensor *size = twi_const(d->scope.ctx, TNW_U32, &(twi_shape){0}, (double)span);
+    tnw_tensor *middle = tnw_mul(high, size);
+    tnw_tensor *sum = tnw_add(middle, twi_high_product(twi_random_word(d, 1), size));
+    return tnw_add(twi_high_product(high, size), tnw_less(sum, middle));
 }
 
-static tnw_tensor *integers(const draw *d, int64_t low, int64_t high) {
+static tnw_tensor *integers(const twi_draw *d, int64_t low, int64_t high) {
     if (low >= high || low < INT32_MIN || high - 1 > INT32_MAX)
         return twi_refuse(d->scope.ctx, TNW_ERROR_VALUE,
                           "random_integers: [%lld, %lld) is empty, or does not fit in i32",
                           (long long)low, (long long)high);
-    tnw_tensor *t = tnw_cast(with(tnw_add, below(d, high - low), (uint32_t)low), TNW_I32);
+    tnw_tensor *t = tnw_cast(twi_with(tnw_add, below(d, high - low), (uint32_t)low), TNW_I32);
     if (!twi_has_no_values(t))
         t->range = (twi_range){low, high - 1, true, false};
     return t;
 }
 
 /* The mask depends on the state alone, so the backward pass can work it out again. */
-static tnw_tensor *dropped(const draw *d, tnw_tensor *x, double p) {
-    tnw_tensor *keep = with(tnw_greater, random_word(d, 0), (int64_t)ceil(p * 0x1p32) - 1);
+static tnw_tensor *dropped(const twi_draw *d, tnw_tensor *x, double p) {
+    tnw_tensor *keep = twi_with(tnw_greater, twi_random_word(d, 0), (int64_t)ceil(p * 0x1p32) - 1);
     tnw_tensor *scaled = twi_times(x, p < 1 ? 1 / (1 - p) : 0);
     return tnw_where(keep, scaled, twi_number(x, 0));
 }
 
-static tnw_tensor *bad_dropout(const draw *d, tnw_tensor *x, double p) {
+static tnw_tensor *bad_dropout(const twi_draw *d, tnw_tensor *x, double p) {
     TWI_REQUIRE("dropout", x, d->state);
     if (!(p >= 0 && p <= 1))
         return twi_refuse(d->scope.ctx, TNW_ERROR_VALUE, "dropout: p is %g, outside [0, 1]", p);
@@ -142,37 +134,37 @@ static tnw_tensor *bad_dropout(const draw *d, tnw_tensor *x, double p) {
 }
 
 tnw_tensor *tnw_random_bits(tnw_variable *generator, const int64_t *shape, int rank) {
-    draw d;
-    tnw_tensor *bad = begin(&d, "random_bits", generator, shape, rank);
-    return finish(&d, bad ? bad : random_word(&d, 0));
+    twi_draw d;
+    tnw_tensor *bad = twi_draw_begin(&d, "random_bits", generator, shape, rank);
+    return twi_draw_finish(&d, bad ? bad : twi_random_word(&d, 0));
 }
 
 tnw_tensor *tnw_random_uniform(tnw_variable *generator, const int64_t *shape, int rank) {
-    draw d;
-    tnw_tensor *bad = begin(&d, "random_uniform", generator, shape, rank);
-    return finish(&d, bad ? bad : unit_interval(random_word(&d, 0)));
+    twi_draw d;
+    tnw_tensor *bad = twi_draw_begin(&d, "random_uniform", generator, shape, rank);
+    return twi_draw_finish(&d, bad ? bad : unit_interval(twi_random_word(&d, 0)));
 }
 
 tnw_tensor *tnw_random_normal(tnw_variable *generator, const int64_t *shape, int rank) {
-    draw d;
-    tnw_tensor *bad = begin(&d, "random_normal", generator, shape, rank);
-    return finish(&d, bad ? bad : normal(&d));
+    twi_draw d;
+    tnw_tensor *bad = twi_draw_begin(&d, "random_normal", generator, shape, rank);
+    return twi_draw_finish(&d, bad ? bad : normal(&d));
 }
 
 tnw_tensor *tnw_random_integers(tnw_variable *generator, const int64_t *shape, int rank,
                                 int64_t low, int64_t high) {
-    draw d;
-    tnw_tensor *bad = begin(&d, "random_integers", generator, shape, rank);
-    return finish(&d, bad ? bad : integers(&d, low, high));
+    twi_draw d;
+    tnw_tensor *bad = twi_draw_begin(&d, "random_integers", generator, shape, rank);
+    return twi_draw_finish(&d, bad ? bad : integers(&d, low, high));
 }
 
 tnw_tensor *tnw_dropout(tnw_variable *generator, tnw_tensor *x, double p) {
     TWI_REQUIRE("dropout", x);
-    draw d;
-    tnw_tensor *bad = begin(&d, "dropout", generator, x->shape.size, x->shape.rank);
+    twi_draw d;
+    tnw_tensor *bad = twi_draw_begin(&d, "dropout", generator, x->shape.size, x->shape.rank);
     if (!bad)
         bad = bad_dropout(&d, x, p);
     if (!bad && p == 0)
         return tnw_scope_return(d.scope, twi_result(x));
-    return finish(&d, bad ? bad : dropped(&d, x, p));
+    return twi_draw_finish(&d, bad ? bad : dropped(&d, x, p));
 }
