@@ -4,9 +4,9 @@
 #include "kernels/attention/gpu/softmax.wgsl"
 ${buffers}
 #let columns = ceil_div(value_quads, across)
-const THREADS = ${threads}u; const ACROSS = ${across}u; const UNROLL = ${unroll}u;
+const THREADS = ${threads}u; const ACROSS = ${across}u;
 const TILE_ROWS = ${tile_rows}u; const TILE_KEYS = ${tile_keys}u;
-const QUADS = ${quads}u; const VALUE_QUADS = ${value_quads}u; const PITCH = ${pitch}u;
+const QUADS = ${quads}u; const VALUE_QUADS = ${value_quads}u;
 const COLUMNS = ${columns}u;
 
 // Where a row or a key starts in buffer b: the result, the queries, the keys, the values, the mask.
@@ -18,11 +18,10 @@ const COLUMNS = ${columns}u;
   }
 #end
 
-// One vector of a query, a key or a value.
+// One vector of a query, a key or a value: at an address, or by its row or key.
 #for input in 3
   #let b = input + 1
-  fn load${b}(i: u32, quad: u32) -> F {
-    let at = at${b}(i, i) + quad * 4u;
+  fn vector${b}(at: u32) -> F {
     #if is_f16(b)
       // The built-in may flush a subnormal, which is far less than a half's rounding of a score.
       return F(unpack2x16float(b${b}[at / 4u].x), unpack2x16float(b${b}[at / 4u].y));
@@ -30,6 +29,7 @@ const COLUMNS = ${columns}u;
       return ${decoded(b, "read${b}x4(at)")};
     #end
   }
+  fn load${b}(i: u32, quad: u32) -> F { return vector${b}(at${b}(i, i) + quad * 4u); }
 #end
 
 fn causal_offset() -> i32 {
@@ -71,15 +71,9 @@ fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
     write4(piece_start + P.results + at / VALUE_QUADS, bitcast<U>(F(peak, sum, 0.0, 0.0)));
   }
 }
-var<workgroup> queries: array<F, TILE_ROWS * PITCH>;
-fn query_block(at: u32) -> M {
-  return transpose(M(queries[at], queries[at + PITCH], queries[at + 2u * PITCH],
-    queries[at + 3u * PITCH]));
-}
 
-// Finds the workgroup's rows and keys, and loads its queries. The last rows see the most keys, so they
-// start first.
-#macro begin_rows()
+// Finds the workgroup's rows and keys. The last rows see the most keys, so they start first.
+#macro find_rows()
   let heads = P.n0 * P.n1;
   c0 = group % heads / P.n1;
   c1 = group % P.n1;
@@ -96,19 +90,11 @@ fn query_block(at: u32) -> M {
   last_key = end - 1u;
   let x = thread % ACROSS;
   let y = thread / ACROSS;
-  rows = first_row + y * 4u % TILE_ROWS + LANES;
-  limits = min(I(rows / P.n2) + lead, I(i32(end)));
   let scale = bitcast<f32>(P.own0);
-  var peak = F(NO_PEAK);
-  var sum = F();
-  var totals: array<M, COLUMNS>;
-  #for i in ceil_div(tile_rows * quads, threads)
-    {
-      let i = thread + ${i}u * THREADS;
-      let v = load1(first_row + i / QUADS, i % QUADS);
-      if (i < TILE_ROWS * QUADS) {
-        queries[i / QUADS * PITCH + i % QUADS] = v * scale;
-      }
-    }
-  #end
+#end
+
+// Makes the 4 rows from `first` on those that masked() is about.
+#macro take_rows(first)
+  rows = ${first} + LANES;
+  limits = min(I(rows / P.n2) + lead, I(i32(end)));
 #end

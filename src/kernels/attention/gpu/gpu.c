@@ -5,12 +5,13 @@
 #include <string.h>
 
 /* Of twi_spec.own. OFFSET_BUFFER is 0 if no tensor gives the causal offset. */
-enum { QUADS, VALUE_QUADS, PITCH, HAS_MASK, OFFSET_BUFFER };
+enum { QUADS, VALUE_QUADS, HAS_MASK, OFFSET_BUFFER };
+
+static const char *const schemes[] = {"tiles", "stream"};
 
 static void name_variant(const twi_variant *v, twi_label *name) {
-    twi_label_add(name, "%s %dx%d threads %d splits %d",
-                  v->scheme == TWI_ATTENTION_STREAM ? "stream" : "tiles", v->tile_m, v->tile_n,
-                  v->threads, v->splits);
+    twi_label_add(name, "%s %dx%d threads %d across %d splits %d", schemes[v->scheme], v->tile_m,
+                  v->tile_n, v->threads, v->warp_n, v->splits);
 }
 
 static void name_class(const twi_kernel *kernel, twi_label *name) {
@@ -35,7 +36,6 @@ static uint32_t trial_word(const twi_kernel *kernel, int buffer, int64_t index, 
 static void specify(twi_spec *spec, const twi_kernel *kernel) {
     spec->own[QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_DEPTH] / 4);
     spec->own[VALUE_QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_VALUE_DEPTH] / 4);
-    spec->own[PITCH] = (int16_t)twi_attention_pitch(&kernel->space);
     spec->own[HAS_MASK] = twi_has_mask(kernel);
     spec->own[OFFSET_BUFFER] = (int16_t)(twi_has_offset(kernel) ? kernel->buffer_count - 1 : 0);
     spec->accesses[0].reach = TWI_REACH_VECTOR;
@@ -54,15 +54,13 @@ static void write_shader(twi_writer *w) {
                               {"tile_keys", {spec->variant.tile_n}},
                               {"quads", {spec->own[QUADS]}},
                               {"value_quads", {spec->own[VALUE_QUADS]}},
-                              {"pitch", {spec->own[PITCH]}},
                               {"has_mask", {spec->own[HAS_MASK]}},
                               {"mask_is_bool", {spec->buffer_dtype[TWI_MASK] == TNW_BOOL}},
                               {"offset_buffer", {spec->own[OFFSET_BUFFER]}},
                               {"is_f16", .call = is_f16}};
-    bool streams = spec->variant.scheme == TWI_ATTENTION_STREAM;
-    twi_fill(&w->filler,
-             streams ? "kernels/attention/gpu/stream.wgsl" : "kernels/attention/gpu/tiles.wgsl",
-             holes, TWI_COUNT(holes));
+    const char *path =
+        TWI_FORMAT(w, "kernels/attention/gpu/%s.wgsl", schemes[spec->variant.scheme]);
+    twi_fill(&w->filler, path, holes, TWI_COUNT(holes));
 }
 
 static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_spec *spec) {

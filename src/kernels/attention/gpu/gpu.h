@@ -8,12 +8,6 @@
 
 enum { TWI_ATTENTION_TILES, TWI_ATTENTION_STREAM };
 
-/* The vectors from one row to the next in workgroup memory. It is odd, so that neighbouring rows
- * start in different memory banks. */
-static inline int twi_attention_pitch(const twi_space *space) {
-    return (int)twi_max(space->extent[TWI_DIM_DEPTH], space->extent[TWI_DIM_VALUE_DEPTH]) / 4 | 1;
-}
-
 /* As in decoding. */
 static inline bool twi_has_few_rows(const twi_space *space) {
     return twi_attention_rows(space) <= 16;

@@ -2,6 +2,13 @@
 // step's in one round trip. Four threads share a score. Each team of ACROSS threads then weighs
 // 4 keys' values, with a softmax of its own, and the teams are joined at the end.
 #include "kernels/attention/gpu/common.wgsl"
+// Odd, so that neighbouring rows start in different memory banks.
+const PITCH = QUADS | 1u;
+var<workgroup> queries: array<F, TILE_ROWS * PITCH>;
+fn query_block(at: u32) -> M {
+  return transpose(M(queries[at], queries[at + PITCH], queries[at + 2u * PITCH],
+    queries[at + 3u * PITCH]));
+}
 var<workgroup> exchange: array<F, 4u * THREADS>;
 var<workgroup> peaks: array<F, THREADS / ACROSS>;
 var<workgroup> sums: array<F, THREADS / ACROSS>;
@@ -14,7 +21,20 @@ fn value_block(key: u32, quad: u32) -> M {
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
   let group = group_number(id);
   if (group >= P.end_group) { return; }
-  #use begin_rows()
+  #use find_rows()
+  #use take_rows("first_row")
+  var peak = F(NO_PEAK);
+  var sum = F();
+  var totals: array<M, COLUMNS>;
+  #for i in ceil_div(tile_rows * quads, threads)
+    {
+      let i = thread + ${i}u * THREADS;
+      let v = load1(first_row + i / QUADS, i % QUADS);
+      if (i < TILE_ROWS * QUADS) {
+        queries[i / QUADS * PITCH + i % QUADS] = v * scale;
+      }
+    }
+  #end
   for (var key = begin; key < end; key += TILE_KEYS) {
     #for i in ceil_div(tile_keys * quads, threads)
       let quad${i} = thread % 4u + ${i}u * 4u;

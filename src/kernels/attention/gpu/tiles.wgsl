@@ -1,88 +1,200 @@
-// Many rows. A thread has the scores of 4 rows and 4 keys, and then those rows' totals in every
-// ACROSS-th vector of the depth. The slab holds a tile's keys, and then its values.
+// Many rows, as two products like matmul's. A thread has the scores of `row_blocks` times 4 rows and of
+// every ACROSS-th key, and then those rows' totals in every ACROSS-th vector of the depth. The slab
+// holds 4 vectors of each query and key, or 16 values; the next is fetched while it is multiplied.
 #include "kernels/attention/gpu/common.wgsl"
-var<workgroup> slab: array<F, TILE_KEYS * PITCH>;
+#let row_blocks = tile_rows * across / threads / 4
+#let key_blocks = tile_keys / across / 4
+#let query_loads = ceil_div(tile_rows * 4, threads)
+#let key_loads = ceil_div(tile_keys * 4, threads)
+#let value_loads = ceil_div(16 * value_quads, threads)
+// Rows of 4 vectors are 5 apart, so that neighbouring ones start in different memory banks.
+const KEYS_AT = TILE_ROWS * 5u;
+var<workgroup> slab: array<F, ${max(max((tile_rows + tile_keys) * 5, 16 * value_quads), threads * row_blocks)}>;
 var<workgroup> weights: array<F, TILE_ROWS / 4u * (TILE_KEYS + 1u)>;
-var<workgroup> exchange: array<F, THREADS>;
 fn slab_block(at: u32, step: u32) -> M {
   return M(slab[at], slab[at + step], slab[at + 2u * step], slab[at + 3u * step]);
 }
-fn weight_block(at: u32) -> M {
-  return M(weights[at], weights[at + 1u], weights[at + 2u], weights[at + 3u]);
-}
+
+#macro fetch_depths(key, d)
+  let quad = min(${d} + thread % 4u, QUADS - 1u);
+  #for i in query_loads
+    next_query${i} = vector1(query_at${i} + quad * 4u);
+  #end
+  #for i in key_loads
+    next_key${i} = load2(${key} + thread / 4u + ${i * threads / 4}u, quad);
+  #end
+#end
+
+// Queries are 0 past the end of the depth.
+#macro put_depths()
+  let to = thread / 4u * 5u + thread % 4u;
+  let factor = ${quads % 4 ? "select(0.0, scale, d + thread % 4u < QUADS)" : "scale"};
+  #for i in query_loads
+    if (thread + ${i * threads}u < TILE_ROWS * 4u) { slab[to + ${i * threads / 4 * 5}u] = next_query${i} * factor; }
+  #end
+  #for i in key_loads
+    #let value = quads % 4 ? "select(F(), next_key${i}, d + thread % 4u < QUADS)" : "next_key${i}"
+    if (thread + ${i * threads}u < TILE_KEYS * 4u) { slab[KEYS_AT + to + ${i * threads / 4 * 5}u] = ${value}; }
+  #end
+#end
+
+// With an `unroll` of 4, these two loops have one round.
+#macro add_to_scores()
+  for (var first = 0u; first < 4u; first += ${unroll}u) {
+    #for q in unroll
+      {
+        #for r in row_blocks
+          let queries${r} = transpose(slab_block((own_row + ${4 * r}u) * 5u + first + ${q}u, 5u));
+        #end
+        #for c in key_blocks
+          let keys${c} = slab_block(KEYS_AT + (x + ${4 * c * across}u) * 5u + first + ${q}u, ACROSS * 5u);
+          #for r in row_blocks
+            scores${r}_${c} = add_product(scores${r}_${c}, queries${r}, keys${c});
+          #end
+        #end
+      }
+    #end
+  }
+#end
+
+// Turns the scores into weights, relative to each row's greatest so far. The slab carries the peaks.
+#macro weigh()
+  #for r in row_blocks
+    #use take_rows("first_row + own_row + ${4 * r}u")
+    var own_peak${r} = peak${r};
+    #for c in key_blocks
+      scores${r}_${c} = masked4(scores${r}_${c}, key + x + ${4 * c * across}u, ACROSS);
+      own_peak${r} = max(own_peak${r}, row_peaks(scores${r}_${c}));
+    #end
+    slab[${r * threads}u + thread] = own_peak${r};
+  #end
+  workgroupBarrier();
+  #for r in row_blocks
+    {
+      let before = peak${r};
+      #for i in across
+        peak${r} = max(peak${r}, slab[${r * threads + i}u + y * ACROSS]);
+      #end
+      let kept = score_weight(before - peak${r});
+      sum${r} *= kept;
+      #for c in key_blocks
+        let block${c} = score_weights(scores${r}_${c}, peak${r});
+        sum${r} += block${c}[0] + block${c}[1] + block${c}[2] + block${c}[3];
+        #for i in 4
+          weights[own_weights + ${r * (tile_keys + 1) + (4 * c + i) * across}u + x] = block${c}[${i}];
+        #end
+      #end
+      #for c in columns
+        totals${r}_${c} = scale_rows(totals${r}_${c}, kept);
+      #end
+    }
+  #end
+  workgroupBarrier();
+#end
+
+#macro fetch_values(key)
+  #for i in value_loads
+    next_value${i} = load3(${key} + (thread + ${i * threads}u) / VALUE_QUADS, (thread + ${i * threads}u) % VALUE_QUADS);
+  #end
+#end
+
+#macro add_to_totals()
+  for (var first = 0u; first < 16u; first += ${unroll * unroll}u) {
+    #for k in unroll * unroll
+      {
+        #for r in row_blocks
+          let weight${r} = weights[own_weights + j + first + ${r * (tile_keys + 1) + k}u];
+        #end
+        #for c in columns
+          let value${c} = slab[(first + ${k}u) * VALUE_QUADS + min(x + ${c * across}u, VALUE_QUADS - 1u)];
+          #for r in row_blocks
+            totals${r}_${c} = add_outer(totals${r}_${c}, weight${r}, value${c});
+          #end
+        #end
+      }
+    #end
+  }
+#end
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
   let group = group_number(id);
   if (group >= P.end_group) { return; }
-  #use begin_rows()
-  for (var key = begin; key < end; key += TILE_KEYS) {
-    #for i in ceil_div(tile_keys * quads, threads)
-      {
-        let i = thread + ${i}u * THREADS;
-        let v = load2(key + i / QUADS, i % QUADS);
-        if (i < TILE_KEYS * QUADS) {
-          slab[i / QUADS * PITCH + i % QUADS] = v;
-        }
-      }
-    #end
-    workgroupBarrier();
-    var scores = M();
-    for (var d = 0u; d < QUADS; d += UNROLL) {
-      #for i in unroll
-        scores = add_product(scores, query_block(y * 4u * PITCH + d + ${i}u),
-          slab_block(x * PITCH + d + ${i}u, ACROSS * PITCH));
-      #end
-    }
-    scores = masked4(scores, key + x, ACROSS);
-    exchange[thread] = row_peaks(scores);
-    workgroupBarrier();
-    #for i in ceil_div(tile_keys * value_quads, threads)
-      {
-        let i = thread + ${i}u * THREADS;
-        let v = load3(key + i / VALUE_QUADS, i % VALUE_QUADS);
-        if (i < TILE_KEYS * VALUE_QUADS) {
-          slab[i / VALUE_QUADS * PITCH + i % VALUE_QUADS] = v;
-        }
-      }
-    #end
-    let before = peak;
-    #for i in across
-      peak = max(peak, exchange[y * ACROSS + ${i}u]);
-    #end
-    let kept = score_weight(before - peak);
-    scores = score_weights(scores, peak);
-    sum = add_column(sum * kept, scores, F(1.0));
-    #for i in 4
-      weights[y * (TILE_KEYS + 1u) + x + ${i}u * ACROSS] = scores[${i}];
-    #end
-    #for i in columns
-      totals[${i}] = scale_rows(totals[${i}], kept);
-    #end
-    workgroupBarrier();
-    for (var j = 0u; j < TILE_KEYS; j += 4u * UNROLL) {
-      #for i in unroll * columns
-        {
-          let k = j + ${i}u / COLUMNS * 4u;
-          const c = ${i}u % COLUMNS;
-          totals[c] = add_product(totals[c], weight_block(y * (TILE_KEYS + 1u) + k),
-          transpose(slab_block(k * PITCH + min(x + c * ACROSS, VALUE_QUADS - 1u), PITCH)));
-        }
-      #end
-    }
-    workgroupBarrier();
-  }
-  exchange[thread] = sum;
-  workgroupBarrier();
-  sum = F();
-  #for i in across
-    sum += exchange[y * ACROSS + ${i}u];
+  #use find_rows()
+  let own_row = y * ${4 * row_blocks}u;
+  let own_weights = own_row / 4u * (TILE_KEYS + 1u);
+  let has_rows = first_row + own_row < P.rows;
+  #for i in query_loads
+    let query_at${i} = at1(first_row + thread / 4u + ${i * threads / 4}u, 0u);
+    var next_query${i}: F;
   #end
-  #for i in 4 * columns
-    {
-      const r = ${i}u % 4u;
-      const c = ${i}u / 4u;
-      store(rows[r], x + c * ACROSS, transpose(totals[c])[r], peak[r], sum[r]);
+  #for i in key_loads
+    var next_key${i}: F;
+  #end
+  #for r in row_blocks
+    var peak${r} = F(NO_PEAK);
+    var sum${r} = F();
+    #for c in columns
+      var totals${r}_${c} = M();
+    #end
+  #end
+
+  if (begin < end) {
+    #use fetch_depths("begin", "0u")
+  }
+  for (var key = begin; key < end; key += TILE_KEYS) {
+    #for r in row_blocks
+      #for c in key_blocks
+        var scores${r}_${c} = M();
+      #end
+    #end
+    for (var d = 0u; d < QUADS; d += 4u) {
+      #use put_depths()
+      workgroupBarrier();
+      if (d + 4u < QUADS) {
+        #use fetch_depths("key", "d + 4u")
+      }
+      if (has_rows) {
+        #use add_to_scores()
+      }
+      workgroupBarrier();
     }
+    #for i in value_loads
+      var next_value${i}: F;
+    #end
+    #use fetch_values("key")
+    #use weigh()
+    let count = min(end - key, TILE_KEYS);
+    for (var j = 0u; j < count; j += 16u) {
+      #for i in value_loads
+        if (thread + ${i * threads}u < 16u * VALUE_QUADS) { slab[thread + ${i * threads}u] = next_value${i}; }
+      #end
+      workgroupBarrier();
+      if (j + 16u < count) {
+        #use fetch_values("key + j + 16u")
+      } else if (key + TILE_KEYS < end) {
+        #use fetch_depths("key + TILE_KEYS", "0u")
+      }
+      if (has_rows) {
+        #use add_to_totals()
+      }
+      workgroupBarrier();
+    }
+  }
+
+  #for r in row_blocks
+    slab[${r * threads}u + thread] = sum${r};
+  #end
+  workgroupBarrier();
+  #for r in row_blocks
+    sum${r} = F();
+    #for i in across
+      sum${r} += slab[${r * threads + i}u + y * ACROSS];
+    #end
+    #for c in columns
+      #for i in 4
+        store(first_row + own_row + ${4 * r + i}u, x + ${c * across}u, transpose(totals${r}_${c})[${i}], peak${r}[${i}], sum${r}[${i}]);
+      #end
+    #end
   #end
 }

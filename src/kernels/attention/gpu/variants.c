@@ -12,20 +12,23 @@ typedef struct shape {
 } shape;
 
 /* In order of preference. The last fits any device on which attention fuses. */
-static const shape usual_shapes[] = {{128, 32, 64, 16},
+static const shape usual_shapes[] = {{256, 128, 64, 16},
+                                     {128, 32, 64, 16},
                                      {64, 32, 32, 8},
-                                     {32, 16, 32, 8},
                                      {256, STREAM_ROWS, 64, TEAM},
                                      {128, STREAM_ROWS, 32, TEAM}};
 static const shape other_shapes[] = {
-    {256, 64, 64, 16}, {128, 64, 32, 8}, {64, 16, 64, 16}, {512, STREAM_ROWS, 128, TEAM}};
+    {256, 64, 128, 16}, {128, 64, 64, 8}, {64, 32, 64, 16}, {512, STREAM_ROWS, 128, TEAM}};
 
 int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
-    int pitch = twi_attention_pitch(&kernel->space);
-    int vectors = v->scheme == TWI_ATTENTION_STREAM
-                      ? 4 * v->threads + 2 * v->threads / TEAM
-                      : v->tile_n * pitch + v->tile_m / 4 * (v->tile_n + 1) + v->threads;
-    return (int64_t)16 * (vectors + v->tile_m * pitch);
+    const int64_t *n = kernel->space.extent;
+    if (v->scheme == TWI_ATTENTION_STREAM)
+        return 16 *
+               (4 * v->threads + 2 * v->threads / TEAM + STREAM_ROWS * (n[TWI_DIM_DEPTH] / 4 | 1));
+    int64_t slab =
+        twi_max(twi_max((int64_t)(v->tile_m + v->tile_n) * 5, 4 * n[TWI_DIM_VALUE_DEPTH]),
+                (int64_t)v->tile_m / 4 * v->warp_n);
+    return 16 * (slab + (int64_t)v->tile_m / 4 * (v->tile_n + 1));
 }
 
 /* A piece is worth a second dispatch only if it saves several round trips to memory. */
@@ -39,8 +42,7 @@ static int64_t pieces_for(const shape *s, const twi_space *space, int64_t groups
 
 static twi_variant variant(const shape *s, const twi_space *space, const tnw_device_info *device,
                            int64_t groups_wanted) {
-    bool unrolls =
-        space->extent[TWI_DIM_DEPTH] % 16 == 0 && device->kind != TNW_DEVICE_SOFTWARE_GPU;
+    bool unrolls = s->rows != STREAM_ROWS && device->kind != TNW_DEVICE_SOFTWARE_GPU;
     return (twi_variant){s->rows == STREAM_ROWS ? TWI_ATTENTION_STREAM : TWI_ATTENTION_TILES,
                          s->threads,
                          unrolls ? 4 : 1,
@@ -51,12 +53,21 @@ static twi_variant variant(const shape *s, const twi_space *space, const tnw_dev
                              (uint16_t)twi_min(pieces_for(s, space, groups_wanted), UINT16_MAX)};
 }
 
+/* Tall tiles must be nearly full, fill a large GPU, and leave registers for their totals. */
+static bool suits(const shape *s, const twi_space *space, const tnw_device_info *device) {
+    int64_t rows = twi_attention_rows(space);
+    if (s->rows <= 32)
+        return s->rows == STREAM_ROWS || !twi_has_few_rows(space);
+    return device->kind == TNW_DEVICE_DISCRETE_GPU && twi_round_up(rows, s->rows) * 8 <= rows * 9 &&
+           twi_attention_tiles(space, s->rows) >= GROUPS_WANTED &&
+           space->extent[TWI_DIM_VALUE_DEPTH] <= 128;
+}
+
 twi_variant twi_attention_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     twi_variant v = {0};
     for (const shape *s = usual_shapes; s < usual_shapes + TWI_COUNT(usual_shapes); s++) {
         v = variant(s, &kernel->space, device, GROUPS_WANTED);
-        bool suits = s->rows == STREAM_ROWS || !twi_has_few_rows(&kernel->space);
-        if (suits && twi_variant_fits(&v, kernel, device))
+        if (suits(s, &kernel->space, device) && twi_variant_fits(&v, kernel, device))
             break;
     }
     return v;
