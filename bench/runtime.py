@@ -53,14 +53,20 @@ class Case:
         return (time.perf_counter() - start) / runs
 
 
+def runs_for(case: Case) -> int:
+    """Enough for 10 ms, as a short or a cold sample mostly times the wait that ends it."""
+    runs = 1
+    while min(case.sample(runs) for _ in range(2)) * runs < 0.01:
+        runs *= 2
+    return runs
+
+
 def race(*cases: Case) -> list[float]:
     """The median seconds of each case, over interleaved samples of at least 10 ms."""
     for case in cases:
         check(np.asarray(case.build()[0]), case.want)
-    runs = 1  # doubled, as a short or a cold sample mostly times the wait that ends it
-    while min(cases[0].sample(runs) for _ in range(2)) * runs < 0.01:
-        runs *= 2
-    samples = [[case.sample(runs) for case in cases] for _ in range(31)]
+    counts = [runs_for(case) for case in cases]
+    samples = [list(map(Case.sample, cases, counts)) for _ in range(31)]
     return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
