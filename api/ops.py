@@ -185,11 +185,26 @@ OPS = [
        python=BY_HAND),
     Op("nn.conv2d(x, weight, {bias=None, stride, padding, dilation, groups})",
        "The same as conv1d, over height and width.", python=BY_HAND),
+    Op("nn.conv3d(x, weight, {bias=None, stride, padding, dilation, groups})",
+       "The same as conv1d, over depth, height and width.", python=BY_HAND),
+    Op("nn.conv_transpose1d(x, weight, bias=None, stride: Length, padding: Length,"
+       " output_padding: Length, groups, dilation: Length)",
+       "The adjoint of conv1d. The weight is [channels, out channels / groups, length].",
+       js="nn.conv_transpose1d(x, weight, {bias, stride, padding, dilation, groups,"
+          " output_padding})"),
+    Op("nn.conv_transpose3d(x, weight, bias=None, stride, padding, output_padding, groups,"
+       " dilation)", "The adjoint of conv3d.",
+       js="nn.conv_transpose3d(x, weight, {bias, stride, padding, dilation, groups,"
+          " output_padding})"),
     Op("nn.conv_transpose2d(x, weight, bias=None, stride, padding, output_padding, groups,"
        " dilation)",
        "The adjoint of conv2d. The weight is [channels, out channels / groups, height, width].",
        js="nn.conv_transpose2d(x, weight, {bias, stride, padding, dilation, groups,"
           " output_padding})"),
+    Op("nn.max_pool1d(x, length as window, {stride: Length, padding: Length, dilation: Length,"
+       " ceil_mode})", "The same as max_pool2d, over the last axis.", python=BY_HAND),
+    Op("nn.avg_pool1d(x, length as window, {stride: Length, padding: Length, ceil_mode,"
+       " count_include_pad})", "The same as avg_pool2d, over the last axis.", python=BY_HAND),
     Op("nn.max_pool2d(x, height as window: Pair, {stride, padding, dilation, ceil_mode})",
        "The maximum of each window. The stride is by default the window's size.", python=BY_HAND),
     Op("nn.avg_pool2d(x, height as window: Pair, {stride, padding, dilation, ceil_mode,"

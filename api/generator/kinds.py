@@ -190,6 +190,15 @@ KINDS = {
         InPython("I", _PAIR_TO_C, "tuple[int, int]", "Ints", 'pair("$", $, 1)'),
         replace(_PAIR, type="number", check="INTEGER"),
     ),
+    # Depth, height and width, or one number for all.
+    "Triple": Kind(
+        ("int64_t",) * 3,
+        (int,),
+        InPython(
+            "I", (*_PAIR_TO_C, "$.integers[2]"), "tuple[int, ...]", "Ints", 'per_axis("$", $, 3)'
+        ),
+        InJs("...marshal.triple($)", "Triple", "TRIPLE"),
+    ),
     # A slice's start, stop or step. None or null leaves it out.
     "Bound": Kind(
         ("int64_t",),

@@ -13,7 +13,7 @@ NOTICE = "Generated from api/ops.py and the C headers. Do not edit."
 IMPORTS = {
     "collections.abc": ["Sequence"],
     "..": ["_core"],
-    ".._base.axes": ["Ints", "as_int", "as_tuple", "or_all", "pair"],
+    ".._base.axes": ["Ints", "as_int", "as_tuple", "or_all", "pair", "per_axis"],
     ".._base.numbers": ["Operand", "choice", "number"],
     ".._core": ["Device", "DType", "Tensor", "Variable"],
     ".._runtime.device": ["DeviceLike", "resolve"],

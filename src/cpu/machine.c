@@ -38,6 +38,14 @@ void twi_machine_move(twi_machine *m, twi_tile tile, bool same_results) {
     m->tile = tile;
 }
 
+void twi_machine_next_line(twi_machine *m) {
+    const twi_kernel *kernel = m->job->kernel;
+    for (int i = 0; i < kernel->instr_count; i++)
+        if (kernel->instrs[i].dims & m->tile.slow.dims)
+            m->values[i] = NULL;
+    m->tile.slow.first++;
+}
+
 static twi_region region_of(twi_machine *m, int access, int buffer) {
     const twi_access *at = &m->job->kernel->accesses[access];
     const uint32_t *index = at->index == TWI_NO_INDEX ? NULL : twi_machine_value(m, at->index);
@@ -59,6 +67,8 @@ static const uint32_t *spread(twi_machine *m, int i, uint32_t *out) {
     return out;
 }
 
+enum { CACHED_BYTES = 256 << 10 };
+
 /* A long program leaves memory idle between its loads, so it asks for its next tile early. */
 static void prefetch_behind(const uint32_t *tile, size_t count) {
     for (size_t i = 0; i < count && count <= 1024; i += 16)
@@ -74,7 +84,8 @@ static const uint32_t *load(twi_machine *m, const twi_instr *instr, uint32_t *ou
     /* Ops read past a tile's end, which in the output another thread may be writing. */
     const uint32_t *in_place = instr->buffer ? twi_region_in_place(&region) : NULL;
     if (in_place) {
-        prefetch_behind(in_place, twi_tile_size(&m->tile));
+        if (m->job->kernel->buffers[instr->buffer].bytes > CACHED_BYTES)
+            prefetch_behind(in_place, twi_tile_size(&m->tile));
         return in_place;
     }
     twi_region_load(&region, out);

@@ -27,6 +27,9 @@ uint32_t *twi_register(const twi_machine *m, int instr);
 /* Moves to another tile. With `same_results`, it has the results of the last one. */
 void twi_machine_move(twi_machine *m, twi_tile tile, bool same_results);
 
+/* Moves a tile of one line on to the next. */
+void twi_machine_next_line(twi_machine *m);
+
 const uint32_t *twi_machine_value(twi_machine *m, int i);
 
 /* Works out the tile's results and stores them, in the place of one piece of the inner range. */

@@ -69,6 +69,9 @@ static void load_evenly(const twi_region *region, uint32_t *out, int64_t at, int
     tnw_dtype dtype = region->job->kernel->buffers[region->buffer].dtype;
     if (stride == 1 && (count >= TWI_LANE_PAD || !twi_is_word(dtype)))
         region->job->simd->data->widen(out, buffer, dtype, at, (size_t)count);
+    else if (twi_is_word(dtype) && stride == 2) /* A constant stride lets the loop be vectorised. */
+        for (int64_t i = 0; i < count; i++)
+            out[i] = buffer[at + 2 * i];
     else if (twi_is_word(dtype))
         for (int64_t i = 0; i < count; i++)
             out[i] = buffer[at + i * stride];

@@ -11,6 +11,7 @@ typedef struct reduction {
     twi_shape result;
     twi_shape per_run; /* broadcasts against `runs` */
     twi_shape one_run; /* so does this */
+    bool is_trailing;  /* the reduced axes were the last ones already */
 } reduction;
 
 static tnw_tensor *read_axes(const char *name, tnw_tensor *x, const int64_t *axes, int count,
@@ -53,6 +54,7 @@ static reduction begin(const char *name, tnw_tensor *x, const int64_t *axes, int
     for (int axis = 0; axis < rank; axis++)
         if (keepdims || !(mask >> axis & 1))
             r.result.size[r.result.rank++] = mask >> axis & 1 ? 1 : x->shape.size[axis];
+    r.is_trailing = mask && mask + (mask & (0u - mask)) == 1u << rank;
     r.runs = tnw_permute(x, order, rank);
     return r;
 }
@@ -193,21 +195,58 @@ tnw_tensor *tnw_max(tnw_tensor *x, const int64_t *axes, int count, bool keepdims
     return extreme(begin_nonempty("max", x, axes, count, keepdims), TWI_OP_MAXIMUM);
 }
 
-/* The lowest position that holds the extreme, or a NaN. */
+enum { CHUNK = 960 }; /* with its overlap, most often just under a power of two */
+
+/* In each run of `x`, the lowest position that holds the extreme, or a NaN. It reads `x` twice. */
+static tnw_tensor *first_extreme(tnw_tensor *x, twi_op op, const twi_shape *one_run,
+                                 const twi_shape *per_run) {
+    if (twi_failed(x))
+        return x;
+    int64_t last = twi_shape_numel(one_run) - 1;
+    tnw_tensor *hit = tnw_equal(x, twi_reduce_runs(x, op, x->dtype, per_run));
+    if (x->dtype == TNW_F32)
+        hit = tnw_logical_or(hit, tnw_isnan(x));
+    tnw_tensor *positions =
+        tnw_where(hit, twi_iota(twi_context_of(x), one_run), twi_integer(x, last));
+    return twi_reduce_runs(positions, TWI_OP_MINIMUM, TNW_I32, per_run);
+}
+
+/* The same for [rows, length], in little more than one reading: it finds the first chunk that has
+ * the extreme, and then searches that. Chunks overlap a little, so that all have one length. */
+static tnw_tensor *first_extreme_by_chunks(tnw_tensor *x, twi_op op) {
+    if (twi_failed(x))
+        return x;
+    int64_t rows = x->shape.size[0], length = x->shape.size[1];
+    int64_t count = twi_min(twi_ceil_div(length, CHUNK), (int64_t)sqrt((double)length) / 4);
+    int64_t step = length / count / 4 * 4, chunk = length - step * (count - 1);
+    twi_shape per_row = {2, {rows, 1}}, per_chunk = {2, {rows, count}};
+    tnw_tensor *chunks = twi_viewed(x, &(twi_shape){3, {rows, count, chunk}},
+                                    &(twi_view){.stride = {length, step, 1}});
+    tnw_tensor *which = first_extreme(twi_reduce_runs(chunks, op, x->dtype, &per_chunk), op,
+                                      &(twi_shape){1, {count}}, &per_row);
+    tnw_tensor *index = twi_broadcast(which, &(twi_shape){2, {rows, chunk}});
+    if (twi_failed(index))
+        return index;
+    twi_view chosen = {.stride = {length, 1}, .index_stride = step, .index_size = count};
+    tnw_tensor *within =
+        first_extreme(twi_gather(x, index, &chosen), op, &(twi_shape){1, {chunk}}, &per_row);
+    return tnw_add(tnw_mul(which, twi_integer(x, step)), within);
+}
+
 static tnw_tensor *extreme_position(reduction r, twi_op op) {
     if (twi_failed(r.runs))
         return finish(&r, NULL);
     tnw_dtype dtype = r.runs->dtype == TNW_BOOL ? TNW_U32 : twi_computed(r.runs->dtype);
-    tnw_tensor *x = tnw_cast(r.runs, dtype);
-    tnw_tensor *hit = tnw_equal(x, twi_reduce_runs(x, op, dtype, &r.per_run));
-    if (dtype == TNW_F32)
-        hit = tnw_logical_or(hit, tnw_isnan(x));
-    tnw_tensor *positions =
-        tnw_where(hit, twi_iota(twi_context_of(r.runs), &r.one_run), twi_integer(x, r.length - 1));
-    tnw_tensor *first = twi_reduce_runs(positions, TWI_OP_MINIMUM, TNW_I32, &r.result);
+    tnw_tensor *x = tnw_cast(tnw_stop_gradient(r.runs), dtype);
+    /* Anything smaller is one kernel, whose second reading finds the rows in a cache. */
+    bool is_large = r.is_trailing && r.length >= 16 * CHUNK && r.length <= INT32_MAX &&
+                    (r.length > 1 << 16 || r.runs->numel >= 1 << 23);
+    tnw_tensor *first = is_large
+                            ? first_extreme_by_chunks(tnw_reshape(x, TNW_SHAPE(-1, r.length)), op)
+                            : first_extreme(x, op, &r.one_run, &r.per_run);
     if (!twi_has_no_values(first))
         first->range = (twi_range){0, r.length - 1, true, false};
-    return finish(&r, first);
+    return finish(&r, twi_reshaped(first, &r.result));
 }
 
 tnw_tensor *tnw_argmin(tnw_tensor *x, const int64_t *axes, int count, bool keepdims) {

@@ -14,7 +14,7 @@
 #include <tenweft/context.h>
 
 enum {
-    TWI_MAX_DIMS = 12,
+    TWI_MAX_DIMS = 16,
     TWI_MAX_INSTRS = 200,
     TWI_MAX_ACCESSES = 40,
     TWI_MAX_BOUNDS = 16, /* of those accesses */

@@ -32,7 +32,7 @@ static twi_reach reach_along(const twi_kernel *kernel, const twi_access *access,
     bool aligned =
         access->stride[lane] == 1 && access->offset % 4 == 0 && access->index_stride % 4 == 0;
     for (int d = 0; d < kernel->space.count; d++)
-        aligned &= d == lane || access->stride[d] % 4 == 0;
+        aligned &= d == lane || access->stride[d] % 4 == 0 || kernel->space.extent[d] == 1;
     return aligned ? TWI_REACH_VECTOR : TWI_REACH_EACH;
 }
 
@@ -58,12 +58,36 @@ static twi_reach store_reach(const twi_kernel *kernel, int lane) {
     return vector ? TWI_REACH_VECTOR : TWI_REACH_EACH;
 }
 
-void twi_spec_lanes(twi_spec *spec, const twi_kernel *kernel, int lane_dim) {
-    spec->lane_dim = (uint8_t)lane_dim;
+static void forbid_vectors(twi_spec *spec) {
+    for (int a = 0; a < spec->access_count; a++)
+        if (spec->accesses[a].reach == TWI_REACH_VECTOR)
+            spec->accesses[a].reach = TWI_REACH_EACH;
+}
+
+void twi_spec_lanes(twi_spec *spec, const twi_kernel *kernel, int lane_dim, int lane_gap) {
+    spec->lane_dim = spec->lane_first = (uint8_t)lane_dim;
+    spec->lane_gap = (uint8_t)lane_gap;
     spec->accesses[0].reach = (uint8_t)store_reach(kernel, lane_dim);
     for (const twi_instr *at = kernel->instrs; at < kernel->instrs + kernel->instr_count; at++)
         if (twi_has_access(at))
             spec->accesses[at->access].reach = (uint8_t)twi_reach_along(kernel, at, lane_dim);
+    if (lane_gap > 1)
+        forbid_vectors(spec);
+}
+
+int twi_lane_gap(const twi_kernel *kernel, int dim) {
+    const twi_instr *load = twi_main_load(kernel, kernel->instr_count - 1);
+    bool loads_each = load && twi_abs(kernel->accesses[load->access].stride[dim]) == 1 &&
+                      twi_reach_along(kernel, load, dim) == TWI_REACH_EACH;
+    bool stores_each =
+        kernel->accesses[0].stride[dim] == 1 && store_reach(kernel, dim) == TWI_REACH_EACH;
+    return kernel->space.extent[dim] >= 512 && (loads_each || stores_each) ? 32 : 1;
+}
+
+void twi_spec_fix_window(twi_spec *spec, const twi_kernel *kernel, int first) {
+    for (int d = first; d < kernel->space.count; d++)
+        if (kernel->space.extent[d] <= 7)
+            spec->fixed_extent[d] = (uint8_t)kernel->space.extent[d];
 }
 
 static void describe_accesses(twi_spec *spec, const twi_kernel *kernel) {
@@ -87,9 +111,8 @@ static void describe_program(twi_spec *spec, const twi_kernel *kernel) {
 }
 
 static void note_reads(twi_spec *spec) {
-    for (int a = 0; a < spec->access_count && spec->variant.scalars; a++)
-        if (spec->accesses[a].reach == TWI_REACH_VECTOR)
-            spec->accesses[a].reach = TWI_REACH_EACH;
+    if (spec->variant.scalars)
+        forbid_vectors(spec);
     for (const twi_instr *at = spec->instrs; at < spec->instrs + spec->instr_count; at++) {
         if (at->kind != TWI_INSTR_LOAD)
             continue;

@@ -1,6 +1,7 @@
 /* A kernel and its variant, parted into what shapes the text and what is passed at run time.
  *
- * The generator sees only the spec, which holds no size, stride or constant. So equal specs give
+ * The generator sees only the spec, which holds no stride, no constant, and no size but a
+ * small window's. So equal specs give
  * equal text, and a loop over changing sizes compiles nothing new. */
 #ifndef TWI_WGSL_SPEC_H
 #define TWI_WGSL_SPEC_H
@@ -30,9 +31,12 @@ typedef struct twi_spec {
     twi_variant variant; /* less the fields that are run-time values */
     uint8_t family;
     uint8_t dim_count, access_count, buffer_count, instr_count;
-    uint8_t lane_dim;
+    /* A thread's 4 lanes lie along `lane_dim`, `lane_gap` apart. If `lane_first` is before that,
+     * the dimensions from there on count as one. */
+    uint8_t lane_dim, lane_first, lane_gap;
+    uint8_t fixed_extent[TWI_MAX_DIMS]; /* of a window's dimensions, which the text holds; else 0 */
     bool adds, keeps_largest;
-    int16_t own[6]; /* the family names the indices */
+    int16_t own[8]; /* the family names the indices */
     uint8_t role[TWI_MAX_DIMS];
     uint8_t buffer_dtype[TWI_MAX_BUFFERS], buffer_reads[TWI_MAX_BUFFERS];
     twi_access_spec accesses[TWI_MAX_ACCESSES];
@@ -41,8 +45,15 @@ typedef struct twi_spec {
 
 void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant);
 
-/* For a family's `specify`: sets the lane dimension, and every access's reach along it. */
-void twi_spec_lanes(twi_spec *spec, const twi_kernel *kernel, int lane_dim);
+/* For a family's `specify`: sets the lane dimension and gap, and every access's reach. */
+void twi_spec_lanes(twi_spec *spec, const twi_kernel *kernel, int lane_dim, int lane_gap);
+
+/* 1; or for a long run that cannot move as aligned vectors, 32. Neighbouring threads then take
+ * neighbouring elements, so that each of their loads and stores uses whole memory transactions. */
+int twi_lane_gap(const twi_kernel *kernel, int dim);
+
+/* Writes the extents of the inner dimensions from `first` on into the text, if they are small. */
+void twi_spec_fix_window(twi_spec *spec, const twi_kernel *kernel, int first);
 
 /* How the access of a load or a bound reaches 4 neighbours along a dimension. */
 twi_reach twi_reach_along(const twi_kernel *kernel, const twi_instr *instr, int dim);

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-int64_t twi_role_quads(const twi_space *space, twi_role role) {
+int64_t twi_role_quads(const twi_space *space, twi_role role, int gap) {
     int64_t fastest = space->extent[twi_last_dim(space, role)];
-    return twi_role_size(space, role) / fastest * twi_ceil_div(fastest, 4);
+    return twi_role_size(space, role) / fastest * twi_ceil_div(fastest, (int64_t)4 * gap) * gap;
 }
 
 uint16_t twi_most_threads(const tnw_device_info *device, int wanted, int bytes) {

@@ -67,7 +67,8 @@ bool twi_variant_fits(const twi_variant *variant, const twi_kernel *kernel,
 /* The largest power of two, up to `wanted`, for which each thread can have `bytes` to share. */
 uint16_t twi_most_threads(const tnw_device_info *device, int wanted, int bytes);
 
-/* The points of a role, counted in vectors of 4 along its fastest dimension. */
-int64_t twi_role_quads(const twi_space *space, twi_role role);
+/* The points of a role, counted in vectors of 4 along its fastest dimension, whose lanes are `gap`
+ * apart. */
+int64_t twi_role_quads(const twi_space *space, twi_role role, int gap);
 
 #endif

@@ -75,6 +75,16 @@ static void maps(void) {
                      integers(TNW_SHAPE(131)));
 }
 
+static tnw_tensor *pooled(tnw_tensor *a, tnw_tensor *b) {
+    tnw_pool_options options = {{1, 2}, {1, 1}, {1, 1}};
+    return tnw_add(tnw_max_pool2d(a, 3, 3, &options), b);
+}
+
+static void windows(void) {
+    expect_all_agree(TWI_FAMILY_REDUCE, pooled, integers(TNW_SHAPE(30, 19, 21)),
+                     integers(TNW_SHAPE(11)));
+}
+
 static void reductions(void) {
     tnw_tensor *rows = integers(TNW_SHAPE(3, 5003));
     tnw_tensor *columns = integers(TNW_SHAPE(2, 1001, 37));
@@ -140,6 +150,6 @@ static void metal_stays_at_256_invocations(void) {
     CHECK_INT(twi_dependable_invocations("Vulkan", 1024), 1024);
 }
 
-CHECK_MAIN(CASE(maps), CASE(reductions), CASE(aligned_tiles), CASE(ragged_tiles),
+CHECK_MAIN(CASE(maps), CASE(windows), CASE(reductions), CASE(aligned_tiles), CASE(ragged_tiles),
            CASE(block_products), CASE(operand_programs), CASE(merges), CASE(attention),
            CASE(metal_stays_at_256_invocations))

@@ -188,6 +188,40 @@ static void long_sums_are_accurate_and_repeat(void) {
         EXPECT_CLOSE(tnw_sum(t, TNW_ALL_AXES, false), first, 1, 0, 0);
 }
 
+/* Such rows are searched in chunks. Each has its extreme twice, or a NaN after it. */
+static void the_first_extreme_of_a_long_row(void) {
+    enum { LENGTH = 70001 };
+    static const int64_t places[][2] = {
+        {0, 9}, {1059, 1060}, {40000, 69999}, {LENGTH - 1, LENGTH - 1}};
+    array a = array_ints(TNW_SHAPE(4, LENGTH), -9, 9);
+    for (int row = 0; row < 4; row++)
+        a.values[row * LENGTH + places[row][0]] = a.values[row * LENGTH + places[row][1]] = 10;
+    a.values[2 * LENGTH + 50000] = NAN;
+    tnw_tensor *x = array_upload(test_context(), TNW_F32, a);
+    EXPECT_VALUES(tnw_argmax(x, TNW_AXES(1), false), 0, 1059, 50000, LENGTH - 1);
+    EXPECT_VALUES(tnw_argmin(tnw_neg(x), TNW_ALL_AXES, false), 2 * LENGTH + 50000);
+}
+
+/* The points are read many times, with a stride, and the ops on their distances are done once. */
+static void sums_over_all_pairs(void) {
+    enum { N = 260 };
+    array p = array_ints(TNW_SHAPE(N, 3), -3, 3), want = array_zeros(TNW_SHAPE(N, 3));
+    for (int64_t pair = 0; pair < N * N; pair++) {
+        double d[3], weight = 1;
+        for (int c = 0; c < 3; c++) {
+            d[c] = p.values[pair % N * 3 + c] - p.values[pair / N * 3 + c];
+            weight += d[c] * d[c];
+        }
+        for (int c = 0; c < 3; c++)
+            want.values[pair / N * 3 + c] += d[c] * weight;
+    }
+    tnw_tensor *x = array_upload(test_context(), TNW_F32, p);
+    tnw_tensor *d = tnw_sub(tnw_expand_dims(x, 0), tnw_expand_dims(x, 1));
+    tnw_tensor *weight =
+        tnw_add(tnw_sum(tnw_mul(d, d), TNW_AXES(2), true), tnw_scalar(test_context(), 1));
+    EXPECT_ARRAY(tnw_sum(tnw_mul(d, weight), TNW_AXES(1), false), want);
+}
+
 static void softmax_of_short_and_long_rows(void) {
     static const int64_t shapes[][2] = {{5, 1}, {301, 10}, {9, 257}, {3, 8192}, {2, 70001}};
     for (size_t i = 0; i < COUNT(shapes); i++) {
@@ -222,5 +256,6 @@ CHECK_MAIN(CASE(sum_and_argmin_over_every_set_of_axes),
            CASE(integers_reduce_exactly), CASE(half_types_accumulate_in_f32),
            CASE(the_first_nan_wins), CASE(infinities_are_ordinary_values), CASE(reducing_nothing),
            CASE(variance_survives_a_large_mean), CASE(long_sums_are_accurate_and_repeat),
+           CASE(the_first_extreme_of_a_long_row), CASE(sums_over_all_pairs),
            CASE(softmax_of_short_and_long_rows), CASE(softmax_of_columns_and_transposes),
            CASE(softmax_of_extreme_values))

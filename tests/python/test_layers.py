@@ -28,13 +28,15 @@ CONVOLUTIONS = {
     "strided": ((2, 3, 8, 9), (4, 3, 3, 2), (2, 3), (0, 2), (1, 1), 1),
     "dilated_groups": ((2, 4, 9, 7), (6, 2, 2, 3), (1, 2), (2, 1), (3, 2), 2),
     "depthwise": ((2, 3, 5, 7), (3, 1, 3, 2), (1, 1), (1, 0), (1, 1), 3),
+    "3d": ((2, 4, 4, 5, 6), (6, 2, 3, 2, 2), (2, 1, 2), (1, 0, 1), (1, 2, 1), 2),
+    "patches": ((2, 3, 8, 9), (5, 3, 4, 4), (4, 4), (0, 0), (1, 1), 1),
     "pointwise": ((1, 3, 4, 5), (2, 3, 1, 1), (2, 1), (1, 0), (1, 1), 1),
 }
 
 
 def convolution(name):
     image, kernel, *options = CONVOLUTIONS[name]
-    ours = nn.conv1d if len(image) == 3 else nn.conv2d
+    ours = getattr(nn, f"conv{len(image) - 2}d")
     arrays = reals(image, kernel, kernel[:1])
     return (lambda *x: ours(*x, *options)), (lambda *x: conv(*x, *options)), arrays
 
@@ -68,6 +70,37 @@ def test_conv_transpose2d(stride, padding, extra, groups, dilation, output):
         adjoint,
         reals((2, 4, 3, 5), (4, 3, 3, 2), output[1:2]),
     )
+
+
+@pytest.mark.parametrize(("taps", "stride", "padding", "dilation"), [(4, 2, 1, 1), (3, 4, 0, 6)])
+def test_conv_transpose1d(taps, stride, padding, dilation):
+    length = 4 * stride - 2 * padding + (taps - 1) * dilation + 1
+
+    def adjoint(x, weight):
+        def forward(y):
+            return conv(y, weight, jnp.zeros(4), (stride,), (padding,), (dilation,), 1)
+
+        return jax.vjp(forward, jnp.zeros((2, 3, length)))[1](x)[0]
+
+    assert_matches(
+        lambda *x: nn.conv_transpose1d(*x, None, stride, padding, dilation=dilation),
+        adjoint,
+        reals((2, 4, 5), (4, 3, taps)),
+    )
+
+
+def test_a_transposed_convolution_multiplies_no_inserted_zeros():
+    x = tw.asarray([[[1, np.inf, 2]]], dtype=tw.float32)
+    y = nn.conv_transpose1d(x, tw.ones((1, 1, 3)), stride=2)
+    assert y.tolist() == [[[1, 1, np.inf, np.inf, np.inf, 2, 2]]]
+
+
+def test_pooling_along_one_axis():
+    x = tw.asarray([[1.0, 5, 2, 8, 3, 4]])
+    assert nn.max_pool1d(x, 2, 2, 1, dilation=2).tolist() == [[5, 8, 8]]
+    assert nn.avg_pool1d(x, 4, 3, 1, True, False).tolist()[0] == pytest.approx([8 / 3, 4.25, 4])
+    with pytest.raises(ValueError, match=r"max_pool1d.*rank must be 2 or 3"):
+        nn.max_pool1d(x[None, None], 2)
 
 
 def windows(x, window, stride, borders, fill, dilation=(1, 1)):

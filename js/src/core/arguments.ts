@@ -50,6 +50,10 @@ export const AXES = either(INTEGER, INTEGERS);
 export type Pair = number | readonly [number, number];
 export const PAIR = either(INTEGER, listOf("[height, width]", INTEGER, 2, 2));
 
+/** Depth, height and width, or one number for all. */
+export type Triple = number | readonly [number, number, number];
+export const TRIPLE = either(INTEGER, listOf("[depth, height, width]", INTEGER, 3, 3));
+
 /** A slice's start or stop, which null leaves out. */
 export type Bound = number | null | undefined;
 export const BOUND = either(INTEGER, oneOf(null));

@@ -1,6 +1,6 @@
 // JavaScript values as the C API's arrays and structs, which are those of wasm32.
 import { NONE } from "../generated/abi.js";
-import type { Axes, Bound, Pair } from "./arguments.js";
+import type { Axes, Bound, Pair, Triple } from "./arguments.js";
 import type { Heap } from "./heap.js";
 
 export const POINTER_BYTES = 4;
@@ -27,6 +27,7 @@ export const list = (values: readonly (number | bigint)[]) => [int64s(values), v
 export const axes = (given?: Axes) => (given === undefined ? [0, -1] : list([given].flat()));
 
 export const pair = (value: Pair) => int64s(typeof value === "number" ? [value, value] : value);
+export const triple = (value: Triple) => int64s(typeof value === "number" ? [value, value, value] : value);
 export const bound = (value: Bound) => int64(value ?? NONE);
 
 // ---- Structs ----

@@ -5,7 +5,7 @@ import type * as generated from "../generated/nn.js";
 import { VALUE, type Value } from "../tensor/tensor.js";
 import { defaultGenerator, GENERATOR, type Generator } from "./generator.js";
 
-export type { Pair } from "../core/arguments.js";
+export type { Pair, Triple } from "../core/arguments.js";
 export * from "../generated/nn.js";
 export { gelu, geluTanh, leakyRelu, logSoftmax, relu, sigmoid, silu, softmax, softplus } from "./ops.js";
 

@@ -62,6 +62,9 @@ export const anywhere = {
   async "layers take their options"() {
     const image = tw.arange(16).reshape([1, 1, 4, 4]);
     await holds(nn.conv2d(image, tw.ones([1, 1, 2, 2]), { stride: [2, 3], bias: tensor([1]) }), [11, 43]);
+    await holds(nn.conv3d(image.reshape([1, 1, 1, ...image.shape.slice(-2)]), tw.ones([1, 1, 1, 2, 2]), { stride: [1, 2, 3] }), [10, 42]);
+    await holds(nn.convTranspose1d(tensor([[1, 2]]), tw.ones([1, 1, 3]), { stride: 2 }), [1, 1, 3, 2, 2]);
+    await holds(nn.maxPool1d(tensor([[1, 5, 2, 3]]), 2), [5, 3]);
     await holds(nn.avgPool2d(image, 3, { ceilMode: true, divisor: 1 }), [45, 21, 39, 15]);
     await holds(nn.crossEntropy(tw.zeros([2, 2]), tensor(Int32Array.of(0, 1)), { reduction: "sum", weight: tensor([1, 2]) }), [3 * Math.LN2]);
     const v = tensor([[[1], [3]]]);

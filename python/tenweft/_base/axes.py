@@ -28,11 +28,17 @@ def or_all(axes: Ints | None) -> tuple[int, ...] | None:
     return None if axes is None else as_tuple(axes)
 
 
-def pair(name: str, size: Ints, axes: int = 2) -> tuple[int, int]:
-    """A height and a width, from one size for all of the axes or one for each."""
+def per_axis(name: str, size: Ints, axes: int) -> tuple[int, ...]:
+    """A size for each axis, from one for all of them or one for each."""
     sizes = as_tuple(size)
     if len(sizes) not in (1, axes):
         raise ValueError(f"{name} must be an int or a sequence of {axes}, not {size!r}")
+    return sizes * (axes // len(sizes))
+
+
+def pair(name: str, size: Ints, axes: int = 2) -> tuple[int, int]:
+    """The same as a height and a width, which for one axis are both its size."""
+    sizes = per_axis(name, size, axes)
     return sizes[0], sizes[-1]
 
 

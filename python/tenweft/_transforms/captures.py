@@ -105,7 +105,7 @@ class Captures:
             self._follow_names()
 
     def _search_fields(self) -> None:
-        """Generated methods cannot compare two arrays, so a data set in a field needs no watching."""
+        """Generated methods cannot compare two arrays, so data in a field needs no watching."""
         codes, known = len(self._codes), len(self.contents)
         while not self._fields <= self._names:
             self._names |= self._fields

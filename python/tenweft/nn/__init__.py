@@ -10,15 +10,17 @@ from .._generated import nn as _generated_nn
 from .._generated.nn import *  # noqa: F403
 from .._tensor.host import asarray
 from ..random import Generator, default_generator
-from ._conv import avg_pool2d, conv1d, conv2d, max_pool2d
+from ._conv import avg_pool1d, avg_pool2d, conv1d, conv2d, conv3d, max_pool1d, max_pool2d
 from ._losses import cross_entropy
 from ._norms import batch_norm, layer_norm, rms_norm
 
 __all__ = [
+    "avg_pool1d",
     "avg_pool2d",
     "batch_norm",
     "conv1d",
     "conv2d",
+    "conv3d",
     "cross_entropy",
     "dropout",
     "gelu",
@@ -26,6 +28,7 @@ __all__ = [
     "leaky_relu",
     "linear",
     "log_softmax",
+    "max_pool1d",
     "max_pool2d",
     "pad",
     "relu",

@@ -1,5 +1,6 @@
 /* Elementwise kernels on the CPU. */
 #include "cpu/machine.h"
+#include "cpu/repack.h"
 
 enum { TASK_ELEMENTS = 32 * 1024, BAND_LINES = 16 };
 
@@ -46,6 +47,8 @@ static bool transposes(const twi_kernel *kernel) {
 }
 
 static void run(const twi_job *job) {
+    twi_repacked room;
+    job = twi_repack(job, job->kernel->space.count - 1, &room);
     int64_t elements = twi_role_size(&job->kernel->space, TWI_ROLE_OUTER);
     const twi_space *space = &job->kernel->space;
     if (transposes(job->kernel))
@@ -57,7 +60,8 @@ static void run(const twi_job *job) {
 
 static twi_needs needs(const twi_kernel *kernel, const twi_simd *simd) {
     (void)simd;
-    return (twi_needs){0, twi_register_bytes(kernel, twi_tile_capacity(kernel))};
+    return (twi_needs){twi_repack_bytes(kernel, kernel->space.count - 1),
+                       twi_register_bytes(kernel, twi_tile_capacity(kernel))};
 }
 
 const twi_cpu_family twi_map_cpu = {NULL, needs, run};

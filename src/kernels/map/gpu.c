@@ -46,11 +46,11 @@ static void name_class(const twi_kernel *kernel, twi_label *name) {
 static void specify(twi_spec *spec, const twi_kernel *kernel) {
     const twi_access *main = twi_main_access(kernel);
     int lane = kernel->space.count - 1;
-    twi_spec_lanes(spec, kernel, lane);
     spec->own[CROSS_DIM] = -1;
     for (int d = lane - 1; d >= 0 && twi_abs(main->stride[lane]) > 1; d--)
         if (twi_abs(main->stride[d]) == 1 && kernel->space.extent[d] >= 8)
             spec->own[CROSS_DIM] = (int16_t)d;
+    twi_spec_lanes(spec, kernel, lane, spec->own[CROSS_DIM] < 0 ? twi_lane_gap(kernel, lane) : 1);
 }
 
 static void write_shader(twi_writer *w) {
@@ -60,7 +60,7 @@ static void write_shader(twi_writer *w) {
 }
 
 static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_spec *spec) {
-    int64_t quads = twi_role_quads(&kernel->space, TWI_ROLE_OUTER);
+    int64_t quads = twi_role_quads(&kernel->space, TWI_ROLE_OUTER, spec->lane_gap);
     if (spec->own[CROSS_DIM] >= 0) {
         int64_t extent = kernel->space.extent[spec->own[CROSS_DIM]];
         quads = quads / extent * twi_round_up(extent, 8);

@@ -26,6 +26,10 @@ bool twi_multiplies_blocks(const twi_kernel *kernel);
 enum { TWI_GEMV_ROWS = 8 };
 bool twi_is_block_gemv(const twi_kernel *kernel);
 
+/* The first of the column dimensions that the epilogue can take as one. It takes no more once their
+ * length is a multiple of `unit`. */
+int twi_first_merged_column(const twi_kernel *kernel, int64_t unit);
+
 void twi_normalize_matmul(twi_draft *draft);
 
 extern const struct twi_gpu_family twi_matmul_gpu;

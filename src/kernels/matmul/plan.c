@@ -36,6 +36,23 @@ bool twi_is_block_gemv(const twi_kernel *kernel) {
            twi_role_size(&kernel->space, TWI_ROLE_ROW) <= TWI_GEMV_ROWS;
 }
 
+int twi_first_merged_column(const twi_kernel *kernel, int64_t unit) {
+    const twi_space *space = &kernel->space;
+    bool in_operand[TWI_MAX_INSTRS] = {false};
+    twi_mark_used(kernel, twi_kernel_anchor(kernel), in_operand);
+    int first = twi_last_dim(space, TWI_ROLE_COL);
+    for (int64_t span = space->extent[first]; span % unit && space->role[first - 1] == TWI_ROLE_COL;
+         span *= space->extent[--first])
+        for (int i = -1; i < kernel->instr_count; i++) {
+            if (i >= 0 && (in_operand[i] || !twi_has_access(&kernel->instrs[i])))
+                continue;
+            const int64_t *stride = kernel->accesses[i < 0 ? 0 : kernel->instrs[i].access].stride;
+            if (stride[first - 1] != stride[first] * space->extent[first])
+                return first;
+        }
+    return first;
+}
+
 /* A dimension along which only one operand varies counts as rows or columns, so that a batch of
  * activations against shared weights is one tall product. */
 static void assign_roles(twi_kernel *k) {
@@ -47,16 +64,27 @@ static void assign_roles(twi_kernel *k) {
     }
 }
 
-/* Columns are to be the weights' rows in a block GEMV, else the output's fastest dimension. */
+/* How many elements of the output lie side by side along the rows' dimensions. */
+static int64_t stored_run_of_rows(const twi_kernel *k) {
+    int64_t run = 1;
+    for (int d = 0; d < k->space.count; d++)
+        if (k->space.role[d] == TWI_ROLE_ROW && k->space.extent[d] > 1 &&
+            k->accesses[0].stride[d] == run) {
+            run *= k->space.extent[d];
+            d = -1;
+        }
+    return run;
+}
+
+/* Columns are to be the weights' rows in a block GEMV, else the output's fastest dimension, unless
+ * that is only a part of the rows and shorter than a vector. */
 static bool should_swap_operands(const twi_kernel *k) {
     for (int side = 1; side >= 0; side--)
         if (twi_is_quantized(operand(k, side)->dtype) &&
             twi_role_size(&k->space, twi_line_role(1 - side)) <= TWI_GEMV_ROWS)
             return side == 0;
-    for (int d = 0; d < k->space.count; d++)
-        if (k->space.extent[d] > 1 && k->accesses[0].stride[d] == 1)
-            return k->space.role[d] == TWI_ROLE_ROW;
-    return false;
+    int64_t run = stored_run_of_rows(k);
+    return run >= 4 || (run > 1 && run == twi_role_size(&k->space, TWI_ROLE_ROW));
 }
 
 static void choose_sides(twi_kernel *k) {

@@ -1,6 +1,7 @@
 /* Reductions, and row-wise kernels of several. One machine works on a block of results, and a
  * second sweeps their inner range. If one tile covers that range, its values serve every stage. */
 #include "cpu/machine.h"
+#include "cpu/repack.h"
 
 #include <string.h>
 
@@ -28,6 +29,8 @@ static layout layout_of(const twi_kernel *kernel) {
     /* Rows much shorter than a vector, such as pooling windows, go better side by side. */
     l.columns |= l.length <= 9 && l.results >= 64;
     if (l.columns) {
+        if (l.length <= 9) /* Each tile then runs only the part of the program that it folds. */
+            l.capacity = twi_max(l.capacity, 1024);
         /* Narrow blocks give threads work, and stay in the cache from one stage to the next. */
         l.block = twi_min(l.results, one_pass ? 128 : l.capacity);
         l.step = twi_min(l.capacity / l.block, l.length);
@@ -160,15 +163,22 @@ static void run_task(void *user, int64_t task, int worker) {
     }
 }
 
+static int tile_dim(const twi_kernel *kernel, const layout *l) {
+    return twi_last_dim(&kernel->space, l->columns ? TWI_ROLE_OUTER : TWI_ROLE_INNER);
+}
+
 static void run(const twi_job *job) {
+    twi_repacked room;
     layout l = layout_of(job->kernel);
-    l.job = job;
+    l.job = twi_repack(job, tile_dim(job->kernel, &l), &room);
     twi_share_tasks(job, run_task, &l, l.tasks_per_piece * job->kernel->splits);
 }
 
 static twi_needs needs(const twi_kernel *kernel, const twi_simd *simd) {
     (void)simd;
-    return (twi_needs){0, 2 * twi_register_bytes(kernel, (size_t)layout_of(kernel).capacity)};
+    layout l = layout_of(kernel);
+    return (twi_needs){twi_repack_bytes(kernel, tile_dim(kernel, &l)),
+                       2 * twi_register_bytes(kernel, (size_t)l.capacity)};
 }
 
 const twi_cpu_family twi_reduce_cpu = {splits, needs, run};

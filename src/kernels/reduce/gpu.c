@@ -52,6 +52,13 @@ static twi_term declare(void *user, const twi_term *args) {
     return twi_text_term(twi_value_name(w, (int)args[0].number));
 }
 
+static twi_term stages_before(void *user, const twi_term *args) {
+    int stages = 0;
+    for (int i = 0; i < args[0].number; i++)
+        stages += ((twi_writer *)user)->spec->instrs[i].kind == TWI_INSTR_REDUCE;
+    return twi_number_term(stages);
+}
+
 /* Declares the values before an instruction that stay the same along the inner range. */
 static twi_term outer_values_before(void *user, const twi_term *args) {
     twi_writer *w = user;
@@ -70,7 +77,7 @@ static twi_term forget_inner_values(void *user, const twi_term *args) {
     return TWI_WRITTEN;
 }
 
-enum { STORES_PER_ELEMENT }; /* of twi_spec.own */
+enum { STORES_PER_ELEMENT, WHOLE_STEPS }; /* of twi_spec.own */
 
 static void write_shader(twi_writer *w) {
     const twi_spec *spec = w->spec;
@@ -78,11 +85,13 @@ static void write_shader(twi_writer *w) {
     for (int i = 0; i < spec->instr_count; i++)
         is_stage[i] = spec->instrs[i].kind == TWI_INSTR_REDUCE;
     const twi_hole holes[] = {{"by_rows", {spec->variant.scheme == TWI_REDUCE_ROWS}},
+                              {"alone", {spec->variant.scheme == TWI_REDUCE_WINDOWS}},
+                              {"whole_steps", {spec->own[WHOLE_STEPS]}},
                               {"resident", {spec->variant.resident}},
                               {"stores_per_element", {spec->own[STORES_PER_ELEMENT]}},
                               {"instr_count", {spec->instr_count}},
                               {"stages", twi_list_where(&w->filler, is_stage, spec->instr_count)},
-                              {"first_stage", {twi_spec_anchor(spec)}},
+                              {"stages_before", .call = stages_before},
                               {"type", .call = type},
                               {"identity", .call = identity},
                               {"folded", .call = folded},
@@ -96,15 +105,20 @@ static void write_shader(twi_writer *w) {
 }
 
 static void specify(twi_spec *spec, const twi_kernel *kernel) {
-    twi_role along = spec->variant.scheme == TWI_REDUCE_ROWS ? TWI_ROLE_INNER : TWI_ROLE_OUTER;
-    twi_spec_lanes(spec, kernel, twi_last_dim(&kernel->space, along));
+    const twi_variant *v = &spec->variant;
+    twi_spec_lanes(spec, kernel, twi_last_dim(&kernel->space, twi_reduce_lane_role(v->scheme)),
+                   twi_reduce_lane_gap(kernel, v->scheme));
+    if (v->scheme == TWI_REDUCE_WINDOWS) {
+        twi_spec_fix_window(spec, kernel, twi_spec_first(spec, TWI_ROLE_INNER) + 1);
+        spec->own[WHOLE_STEPS] = twi_role_size(&kernel->space, TWI_ROLE_INNER) % v->unroll == 0;
+    }
     spec->own[STORES_PER_ELEMENT] = twi_stores_per_element(kernel);
     spec->variant.lanes = 0;
 }
 
 static int64_t workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     (void)kernel;
-    return (int64_t)16 * v->threads;
+    return v->scheme == TWI_REDUCE_WINDOWS ? 0 : (int64_t)16 * v->threads;
 }
 
 static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_spec *spec) {

@@ -1,6 +1,8 @@
 /* The ways to run a reduction on a GPU, and the rule that picks one. */
 #include "kernels/reduce/gpu.h"
 
+enum { MOST_UNROLLED = 9, LONGEST_WINDOW = 128 };
+
 /* Splits the inner range until there are about `groups_wanted` workgroups. */
 static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, int groups_wanted) {
     int scheme = twi_reduces_columns(kernel) ? TWI_REDUCE_COLUMNS : TWI_REDUCE_ROWS;
@@ -12,6 +14,11 @@ static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, 
         int64_t across = twi_min(twi_next_power_of_two(results), one_pass ? 4 : 32);
         lanes = twi_clamp(threads / across, 1, lanes);
     }
+    /* With results enough to fill a device, fewer lanes leave less to join, and less of the last
+     * step idle. */
+    while (scheme == TWI_REDUCE_ROWS && !one_pass && lanes > 32 && steps < 8 * lanes &&
+           results * lanes > (int64_t)4096 * TWI_ASSUMED_CORES)
+        lanes /= 2;
     int64_t groups = twi_ceil_div(results, threads / lanes);
     int64_t each = twi_ceil_div(steps, lanes * unroll);
     int64_t splits = each <= 4 ? 1 : twi_min(groups_wanted / groups, each / 2);
@@ -24,17 +31,52 @@ static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, 
                          .splits = (uint16_t)(one_pass ? 1 : splits)};
 }
 
+/* A step takes as many of the fastest dimensions as it can, so that its positions are constants. */
+static twi_variant windows(const twi_kernel *kernel, int threads) {
+    const twi_space *space = &kernel->space;
+    int64_t unroll = 1;
+    for (int d = space->count - 1;
+         space->role[d] == TWI_ROLE_INNER && unroll * space->extent[d] <= MOST_UNROLLED; d--)
+        unroll *= space->extent[d];
+    unroll = unroll > 1 ? unroll : 4;
+    return (twi_variant){TWI_REDUCE_WINDOWS,
+                         (uint16_t)threads,
+                         (uint16_t)unroll,
+                         1,
+                         .resident = unroll >= twi_role_size(space, TWI_ROLE_INNER),
+                         .splits = 1};
+}
+
+/* Whether many neighbouring results each read a short range that lies close by, as in pooling. */
+static bool has_windows(const twi_kernel *kernel) {
+    const twi_space *space = &kernel->space;
+    const twi_access *main = twi_main_access(kernel);
+    int outer = twi_last_dim(space, TWI_ROLE_OUTER);
+    int64_t apart = twi_abs(main->stride[outer]), last = twi_abs(main->stride[space->count - 1]);
+    return twi_role_size(space, TWI_ROLE_INNER) <= LONGEST_WINDOW &&
+           twi_role_size(space, TWI_ROLE_OUTER) >= 4096 && apart >= 1 && apart <= 4 &&
+           (space->count - outer > 2 || last < apart * space->extent[outer]);
+}
+
 twi_variant twi_reduce_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
+    if (has_windows(kernel))
+        return windows(kernel, twi_most_threads(device, 128, 0));
     for (int threads = 256; threads <= 1024; threads *= 2)
         for (int unroll = 4; unroll <= 8; unroll *= 2) {
             twi_variant v = reduction(kernel, twi_most_threads(device, threads, 16), unroll, 1);
             if (v.resident)
                 return v;
         }
-    return reduction(kernel, twi_most_threads(device, 256, 16), 4, 32 * TWI_ASSUMED_CORES);
+    /* The fewer rows are under way at once, the likelier each is still cached at its next stage. */
+    bool rereads = twi_revisits_rows(kernel) && !twi_reduces_columns(kernel);
+    return reduction(kernel, twi_most_threads(device, rereads ? 1024 : 256, 16), 4,
+                     32 * TWI_ASSUMED_CORES);
 }
 
 void twi_reduce_offer_variants(twi_candidates *list) {
+    bool is_short = twi_role_size(&list->kernel->space, TWI_ROLE_INNER) <= LONGEST_WINDOW;
+    for (int threads = 64; threads <= 512 && is_short; threads *= 2)
+        twi_offer(list, windows(list->kernel, threads));
     for (int threads = 64; threads <= 1024; threads *= 2)
         for (int unroll = 2; unroll <= 8; unroll *= 2) {
             twi_offer(list, reduction(list->kernel, threads, unroll, 8 * TWI_ASSUMED_CORES));
@@ -43,9 +85,9 @@ void twi_reduce_offer_variants(twi_candidates *list) {
 }
 
 void twi_reduce_name_variant(const twi_variant *v, twi_label *name) {
-    twi_label_add(name, "%s threads %d lanes %d unroll %d%s splits %d",
-                  v->scheme == TWI_REDUCE_ROWS ? "rows" : "columns", v->threads, v->lanes,
-                  v->unroll, v->resident ? " resident" : "", v->splits);
+    static const char *const schemes[] = {"rows", "columns", "windows"};
+    twi_label_add(name, "%s threads %d lanes %d unroll %d%s splits %d", schemes[v->scheme],
+                  v->threads, v->lanes, v->unroll, v->resident ? " resident" : "", v->splits);
 }
 
 void twi_reduce_name_class(const twi_kernel *kernel, twi_label *name) {

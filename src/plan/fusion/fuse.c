@@ -158,6 +158,15 @@ static bool is_spread_widely(const twi_value *use) {
     return all >= 1 << 20 && all >= 8.0 * (double)use->node->numel;
 }
 
+/* Whether the use repeats the node along other dimensions than its kernel reduces. A reduction
+ * under the node cannot join that kernel, so the ops after it are better done once, in its own. */
+static bool is_spread_across_rows(const twi_value *use) {
+    const twi_space *space = &use->group->space;
+    unsigned repeated = ((1u << space->count) - 1) & ~twi_stride_mask(space, &use->access);
+    return use->group->family == TWI_FAMILY_REDUCE && use->node->numel >= 1 << 16 &&
+           repeated & ~twi_role_mask(space, TWI_ROLE_INNER);
+}
+
 static bool should_store(fuser *f, const tnw_tensor *node) {
     const visit *v = visit_of(node);
     bool transparent = twi_is_transparent(node);
@@ -174,8 +183,9 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
         bool in_operand = use->need == TWI_NEED_OPERAND;
         if (in_operand && !suits_operand(node, use))
             return true;
-        bool repeats = ++count > 2 || use->group != v->uses->group ||
-                       (is_spread_widely(use) && !v->over_reduction && !in_operand);
+        bool repeats =
+            ++count > 2 || use->group != v->uses->group ||
+            (v->over_reduction ? is_spread_across_rows(use) : is_spread_widely(use) && !in_operand);
         if (repeats && !transparent && !is_cheap(v))
             return true;
     }

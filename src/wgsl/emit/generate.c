@@ -78,7 +78,10 @@ static void define_holes(twi_writer *w) {
     const twi_hole sizes[] = {{"threads", {w->spec->variant.threads}},
                               {"unroll", {w->spec->variant.unroll}},
                               {"dims", {w->spec->dim_count}},
-                              {"lane_dim", {w->spec->lane_dim}}};
+                              {"lane_dim", {w->spec->lane_dim}},
+                              {"lane_first", {w->spec->lane_first}},
+                              {"lane_gap", {w->spec->lane_gap}},
+                              {"lane_extent", {.text = twi_lane_extent(w)}}};
     twi_define(&w->filler, fixed, TWI_COUNT(fixed));
     twi_define(&w->filler, sizes, TWI_COUNT(sizes));
 }

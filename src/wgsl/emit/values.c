@@ -168,9 +168,12 @@ void twi_write_store(twi_writer *w, const char *shift, bool one) {
     }
     twi_line(w, "let at = %s%s;", address(w, 0, true), shift);
     twi_line(w, "let raw = %s;", raw);
-    twi_line(w, "write(at.x, raw.x);");
-    for (int lane = 1; lane < 4 && !one; lane++)
-        twi_line(w, "if (c%d%s + %du < P.n%d) { write(at.%c, raw.%c); }", spec->lane_dim,
-                 twi_suffix(w, 1u << spec->lane_dim), lane, spec->lane_dim, "xyzw"[lane],
-                 "xyzw"[lane]);
+    /* Without a gap, the first lane is always in range. */
+    int first_checked = one || spec->lane_gap == 1;
+    if (first_checked)
+        twi_line(w, "write(at.x, raw.x);");
+    for (int lane = first_checked; lane < 4 && !one; lane++)
+        twi_line(w, "if (c%d%s + %du < %s) { write(at[%d], raw[%d]); }", spec->lane_dim,
+                 twi_suffix(w, 1u << spec->lane_dim), lane * spec->lane_gap, twi_lane_extent(w),
+                 lane, lane);
 }

@@ -26,8 +26,12 @@ void twi_line(twi_writer *w, const char *format, ...) TWI_PRINTF(2, 3);
 /* "_<copy>" if anything that varies along `dims` differs between copies, else "". */
 const char *twi_suffix(twi_writer *w, unsigned dims);
 
+/* The extent of one dimension, and of all that count as the lane dimension. */
+const char *twi_extent(twi_writer *w, int d);
+const char *twi_lane_extent(twi_writer *w);
+
 /* Declares the positions along a role's dimensions, from the number `flat`. With `quads`, it counts
- * the fastest of them in vectors of 4. */
+ * the lane dimension, which is the role's fastest, in vectors of 4. */
 void twi_write_positions(twi_writer *w, twi_role role, const char *flat, bool quads);
 
 /* Declares `lanes`, the 4 positions along the lane dimension, none past its end. */

@@ -26,11 +26,23 @@ int64_t twi_batch_start(const twi_space *space, const twi_access *access, int64_
            twi_offset_at(space, access, twi_role_mask(space, TWI_ROLE_OUTER), batch);
 }
 
+int64_t twi_even_run(const twi_space *space, const twi_access *access, twi_role role) {
+    int last = twi_last_dim(space, role);
+    int64_t run = 1;
+    for (int d = last; d >= 0 && space->role[d] == role; d--) {
+        if (access->stride[d] != run * access->stride[last])
+            break;
+        run *= space->extent[d];
+    }
+    return run;
+}
+
 void twi_list_offsets(int64_t *offsets, const twi_operand *operand, twi_role role, int64_t first,
                       int64_t count) {
     const twi_space *space = operand->space;
     int last = twi_last_dim(space, role);
-    int64_t extent = space->extent[last], stride = operand->access->stride[last];
+    int64_t extent = twi_even_run(space, operand->access, role),
+            stride = operand->access->stride[last];
     for (int64_t i = 0; i < count;) {
         int64_t point = first + i, offset = point * stride, along = point;
         if (point >= extent) {

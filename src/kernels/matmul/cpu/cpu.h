@@ -42,6 +42,15 @@ typedef struct twi_block_dots {
     int64_t sums_pitch;
 } twi_block_dots;
 
+/* Value j of line i is inside if start + down[i] + across[j] is from 0 to below `size`. */
+typedef struct twi_mask {
+    const int64_t *down;
+    int64_t count;
+    const int64_t *across;
+    int64_t length, start, size;
+    uint32_t fill;
+} twi_mask;
+
 struct twi_simd_matmul {
     int lanes, panel_cols;
     int block_cols, block_depth; /* a packed block of B this large stays in the L2 cache */
@@ -54,6 +63,8 @@ struct twi_simd_matmul {
      * else they are its columns, and C has room for a multiple of 4. False if the lines' length
      * does not suit; NULL if this set has none. */
     bool (*multiply_halves)(const twi_product *product, const uint16_t *lines, int64_t pitch);
+    /* Puts the fill in what is outside. `pitch` is a whole number of vectors. */
+    void (*mask)(float *lines, int64_t pitch, const twi_mask *mask);
     /* Rounds each block of x to int8, for products with `weights`. `out` is aligned. */
     void (*round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights, bool for_panels);
     void (*block_dots)(const twi_block_dots *dots);
@@ -82,6 +93,9 @@ twi_matmul twi_matmul_of(const twi_kernel *kernel);
 
 /* The element at the first row, column and inner position of a batch. */
 int64_t twi_batch_start(const twi_space *space, const twi_access *access, int64_t batch);
+
+/* The points of a role, from its fastest dimension on, that an access steps through evenly. */
+int64_t twi_even_run(const twi_space *space, const twi_access *access, twi_role role);
 
 /* The offsets of `count` consecutive points of a role. */
 void twi_list_offsets(int64_t *offsets, const twi_operand *operand, twi_role role, int64_t first,

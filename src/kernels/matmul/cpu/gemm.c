@@ -45,9 +45,9 @@ typedef struct tile {
 
 /* Whether the rows, and the points of `fast`, make a matrix with contiguous rows. */
 static bool is_matrix(const twi_space *space, const twi_access *access, twi_role fast) {
-    int row = twi_last_dim(space, TWI_ROLE_ROW), last = twi_last_dim(space, fast);
-    return twi_role_mask(space, TWI_ROLE_ROW) == 1u << row &&
-           twi_role_mask(space, fast) == 1u << last && access->stride[last] == 1;
+    return twi_even_run(space, access, TWI_ROLE_ROW) == twi_role_size(space, TWI_ROLE_ROW) &&
+           twi_even_run(space, access, fast) == twi_role_size(space, fast) &&
+           access->stride[twi_last_dim(space, fast)] == 1;
 }
 
 static int64_t row_stride(const twi_space *space, const twi_access *access) {
@@ -243,6 +243,7 @@ static bool is_small(const gemm *g) {
     return g->is_float && g->stores_directly && g->reads_a_in_place && is_read_in_place(&g->m.b) &&
            g->m.cols >= 4 && twi_max(twi_max(g->m.rows, g->m.cols), g->m.depth) <= SMALL_SIDE &&
            g->m.b.access->stride[twi_last_dim(space, TWI_ROLE_COL)] == 1 &&
+           twi_even_run(space, g->m.b.access, TWI_ROLE_COL) == g->m.cols &&
            twi_role_mask(space, TWI_ROLE_INNER) == 1u << twi_last_dim(space, TWI_ROLE_INNER);
 }
 

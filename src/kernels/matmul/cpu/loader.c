@@ -19,13 +19,14 @@ _Static_assert((int)TWI_MAX_BLOCK_COLS <= STAGING_PITCH &&
 /* How many consecutive points of the axis are neighbours in memory, at most. */
 static int64_t longest_run(const twi_operand *from, const twi_axis *axis) {
     int last = twi_last_dim(from->space, axis->role);
-    return from->access->stride[last] == 1 ? twi_min(from->space->extent[last], axis->count) : 1;
+    int64_t run = twi_even_run(from->space, from->access, axis->role);
+    return from->access->stride[last] == 1 ? twi_min(run, axis->count) : 1;
 }
 
 static int64_t run_at(const twi_operand *from, const twi_axis *axis, int64_t first) {
-    int last = twi_last_dim(from->space, axis->role);
-    bool alone = last == 0 || from->space->role[last - 1] != axis->role;
-    if (alone && from->access->stride[last] == 1)
+    if (longest_run(from, axis) == axis->count &&
+        twi_even_run(from->space, from->access, axis->role) ==
+            twi_role_size(from->space, axis->role))
         return axis->count - first;
     int64_t end = first + 1;
     while (end < axis->count && axis->offsets[end] == axis->offsets[end - 1] + 1)
@@ -68,6 +69,16 @@ static void read_lines(const twi_job *job, const twi_packing *p, int64_t first, 
     lines->starts = staged_starts;
 }
 
+/* Rows lie too far apart for the processor to foresee the next. */
+static void prefetch_rows(const twi_job *job, const twi_packing *p, int64_t first, int64_t start,
+                          int64_t length) {
+    const uint32_t *data = (const uint32_t *)job->data[p->from->buffer];
+    int64_t end = twi_is_word(p->from->dtype) ? twi_min(first + STAGING_LINES, p->down.count) : 0;
+    for (int64_t i = first; i < end; i++)
+        for (int64_t j = 0; j < length; j += 16)
+            __builtin_prefetch(data + (start + p->down.offsets[i] + j), 0, 2);
+}
+
 /* Columns `first` onwards are `length` neighbours in memory. */
 static void pack_run_across(const twi_job *job, const twi_packing *p, int64_t first,
                             int64_t length) {
@@ -76,6 +87,7 @@ static void pack_run_across(const twi_job *job, const twi_packing *p, int64_t fi
         twi_lines lines = {NULL, p->down.offsets + i, twi_min(STAGING_LINES, p->down.count - i),
                            length};
         read_lines(job, p, p->start + p->across.offsets[first], &lines, starts);
+        prefetch_rows(job, p, i + STAGING_LINES, p->start + p->across.offsets[first], length);
         copy_to_panels(job, p, i, first, lines);
     }
 }
@@ -91,16 +103,28 @@ static void pack_run_down(const twi_job *job, const twi_packing *p, int64_t firs
     }
 }
 
+/* Four loads go before their stores, as a processor may hold a load back behind an earlier store.
+ */
+static void gather_line(float *out, const uint32_t *from, const int64_t *offsets, int64_t count) {
+    int64_t j = 0;
+    for (; j + 4 <= count; j += 4) {
+        const int64_t *at = offsets + j;
+        const uint32_t four[] = {from[at[0]], from[at[1]], from[at[2]], from[at[3]]};
+        memcpy(out + j, four, sizeof four);
+    }
+    for (; j < count; j++)
+        memcpy(out + j, from + offsets[j], sizeof *out);
+}
+
+/* Row by row, which is the order in which memory runs. */
 static void gather_words(const twi_job *job, const twi_packing *p) {
-    const float *data = (const float *)job->data[p->from->buffer];
-    for (int64_t first = 0; first < p->across.count; first += p->width) {
-        int64_t count = twi_min(p->width, p->across.count - first);
-        float *out = place_of(p, 0, first);
-        for (int64_t i = 0; i < p->down.count; i++, out += p->width) {
-            int64_t start = p->start + p->down.offsets[i];
-            for (int64_t j = 0; j < count; j++)
-                memcpy(out + j, data + start + p->across.offsets[first + j], sizeof *out);
-        }
+    const uint32_t *data = (const uint32_t *)job->data[p->from->buffer];
+    const int64_t width = p->width, count = p->across.count;
+    for (int64_t i = 0; i < p->down.count; i++) {
+        float *out = p->out + i * width;
+        for (int64_t j = 0; j < count; j += width, out += p->down.count * width)
+            gather_line(out, data + (p->start + p->down.offsets[i]), p->across.offsets + j,
+                        twi_min(width, count - j));
     }
 }
 
@@ -146,23 +170,23 @@ static bool lies_in_buffer(const twi_job *job, const twi_packing *p) {
                job->kernel->buffers[p->from->buffer].bytes;
 }
 
-/* Puts the fill where the bound fails. Most columns are inside on every row, and are passed over.
- */
-static void apply_bound(const twi_packing *p, const twi_access *bound, uint32_t fill) {
+/* Puts the fill where the bound fails. Most panels are inside on every row, and are passed over. */
+static void apply_bound(const twi_job *job, const twi_packing *p, const twi_access *bound,
+                        uint32_t fill) {
     int64_t *down = p->memory, *across = down + p->down.count;
     twi_operand numbers = {p->from->space, bound};
     twi_list_offsets(down, &numbers, p->down.role, p->down.first, p->down.count);
     twi_list_offsets(across, &numbers, p->across.role, p->across.first, p->across.count);
-    int64_t start = twi_batch_start(p->from->space, bound, p->batch);
+    twi_mask mask = {down, p->down.count, .start = twi_batch_start(p->from->space, bound, p->batch),
+                     bound->index_size, fill};
     interval rows = range_of(down, p->down.count);
-    for (int64_t j = 0; j < p->across.count; j++) {
-        int64_t base = start + across[j];
-        if (base + rows.low >= 0 && base + rows.high < bound->index_size)
-            continue;
-        float *column = place_of(p, 0, j);
-        for (int64_t i = 0; i < p->down.count; i++)
-            if ((uint64_t)(base + down[i]) >= (uint64_t)bound->index_size)
-                memcpy(column + i * p->width, &fill, sizeof fill);
+    for (int64_t j = 0; j < p->across.count; j += p->width) {
+        mask.across = across + j;
+        mask.length = twi_min(p->width, p->across.count - j);
+        interval columns = range_of(mask.across, mask.length);
+        if (mask.start + rows.low + columns.low < 0 ||
+            mask.start + rows.high + columns.high >= mask.size)
+            job->simd->matmul->mask(place_of(p, 0, j), p->width, &mask);
     }
 }
 
@@ -211,6 +235,6 @@ void twi_pack(const twi_job *job, const twi_packing *p) {
     }
     pack_load(job, p);
     for (int a = 1; a < value->arg_count; a++)
-        apply_bound(p, &job->kernel->accesses[instrs[value->args[a]].access],
+        apply_bound(job, p, &job->kernel->accesses[instrs[value->args[a]].access],
                     instrs[value->args[0]].bits);
 }

@@ -10,7 +10,7 @@ static void name_variant(const twi_variant *v, twi_label *name) {
                       v->thread_n);
     else
         twi_label_add(name, "direct %s", v->scalars ? "naive" : "coalesced");
-    twi_label_add(name, " splits %d", v->splits);
+    twi_label_add(name, "%s splits %d", twi_variant_gap(v) > 1 ? " spread" : "", v->splits);
 }
 
 static void name_class(const twi_kernel *kernel, twi_label *name) {
@@ -32,11 +32,16 @@ static void name_class(const twi_kernel *kernel, twi_label *name) {
 
 static void specify(twi_spec *spec, const twi_kernel *kernel) {
     const twi_variant *v = &spec->variant;
-    twi_spec_lanes(spec, kernel, twi_last_dim(&kernel->space, TWI_ROLE_COL));
+    int first, gap = twi_variant_gap(v);
+    twi_kernel merged = twi_with_merged_columns(kernel, gap, &first);
+    twi_spec_lanes(spec, &merged, twi_last_dim(&kernel->space, TWI_ROLE_COL), gap);
+    spec->lane_first = (uint8_t)first;
+    twi_spec_fix_window(spec, kernel, twi_spec_first(spec, TWI_ROLE_INNER) + 1);
     for (int side = 0; side < 2; side++)
         twi_specify_operand(spec, kernel, side);
     spec->own[TWI_WHOLE_STEPS] = v->scheme != TWI_MATMUL_TILES ||
                                  twi_role_size(&kernel->space, TWI_ROLE_INNER) % v->tile_k == 0;
+    spec->own[TWI_WHOLE_QUADS] = gap == 1 && kernel->space.extent[spec->lane_dim] % 4 == 0;
     spec->own[TWI_INT8_ACTIVATIONS] = kernel->int8_activations && v->scheme == TWI_MATMUL_BLOCKS;
 }
 
@@ -77,6 +82,7 @@ static void write_shader(twi_writer *w) {
         {"sum_type", {.text = twi_vector_type(sums)}},
         {"is_float", {twi_is_float(sums)}},
         {"whole_steps", {spec->own[TWI_WHOLE_STEPS]}},
+        {"whole_quads", {spec->own[TWI_WHOLE_QUADS]}},
         {"int8", {spec->own[TWI_INT8_ACTIVATIONS]}},
         {"tile_m", {v->tile_m}},
         {"tile_n", {v->tile_n}},
@@ -95,12 +101,12 @@ static void write_shader(twi_writer *w) {
     twi_fill(&w->filler, paths[v->scheme], holes, TWI_COUNT(holes));
 }
 
-/* The grid's columns count the padding of their fastest dimension to 4. */
+/* The grid's columns include their padding. */
 static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_spec *spec) {
     (void)spec;
     int64_t batches = twi_role_size(&kernel->space, TWI_ROLE_OUTER);
     int64_t rows = twi_role_size(&kernel->space, TWI_ROLE_ROW);
-    int64_t cols = 4 * twi_role_quads(&kernel->space, TWI_ROLE_COL);
+    int64_t cols = twi_padded_columns(kernel, twi_variant_gap(v));
     int64_t inner = twi_role_size(&kernel->space, TWI_ROLE_INNER);
     int64_t step = 1, groups = twi_ceil_div(batches * rows * (cols / 4), v->threads);
     if (v->scheme == TWI_MATMUL_TILES) {

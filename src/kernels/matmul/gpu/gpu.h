@@ -16,6 +16,7 @@ enum {
     TWI_ALONG_K = 0,     /* the operand's memory runs along k */
     TWI_K_VECTORS = 2,   /* and it is read in vectors along k, rather than across its lines */
     TWI_WHOLE_STEPS = 4, /* no step reaches past the end of k */
+    TWI_WHOLE_QUADS,     /* each quad is 4 neighbours in the fastest column dimension */
     TWI_INT8_ACTIVATIONS
 };
 
@@ -26,6 +27,22 @@ static inline int twi_tile_vectors(int size, int tile_k) { return tile_k * (size
 static inline int twi_staged_vectors(const twi_variant *v, bool int8) {
     return (int)twi_max((int64_t)v->tile_k * (int8 ? 3 : 8), v->threads * v->thread_n / 4);
 }
+
+/* ---- columns.c. A quad's columns lie `gap` apart, which for tiles is the variant's `lanes`. ----
+ */
+
+static inline int twi_variant_gap(const twi_variant *v) {
+    return v->scheme == TWI_MATMUL_TILES && v->lanes ? v->lanes : 1;
+}
+
+/* 32 if the second operand loads its columns one by one with no mask, and has room for that; see
+ * twi_lane_gap.
+ */
+int twi_column_gap(const twi_kernel *kernel);
+
+/* The kernel as its epilogue sees it, with the column dimensions from `first_merged` on as one. */
+twi_kernel twi_with_merged_columns(const twi_kernel *kernel, int gap, int *first_merged);
+int64_t twi_padded_columns(const twi_kernel *kernel, int gap);
 
 /* ---- variants.c ---- */
 

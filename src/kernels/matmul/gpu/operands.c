@@ -3,17 +3,20 @@
 
 #include <string.h>
 
-/* A vector must not wrap from one row of its role into the next. Columns are padded for that. */
-static bool has_whole_quads(const twi_space *space, int dim) {
-    return space->extent[dim] % 4 == 0 || space->role[dim] == TWI_ROLE_COL ||
-           twi_role_mask(space, space->role[dim]) == 1u << dim;
+/* A vector must not wrap from one row of its role into the next. Columns are padded for that,
+ * unless they are merged or spread. */
+static bool has_whole_quads(const twi_spec *spec, const twi_space *space, int dim) {
+    if (space->role[dim] == TWI_ROLE_COL)
+        return spec->lane_first == dim && spec->lane_gap == 1;
+    return space->extent[dim] % 4 == 0 || twi_role_mask(space, space->role[dim]) == 1u << dim;
 }
 
-static twi_reach reach_of(const twi_kernel *kernel, const twi_instr *instr, int dim) {
+static twi_reach reach_of(const twi_spec *spec, const twi_kernel *kernel, const twi_instr *instr,
+                          int dim) {
     const twi_space *space = &kernel->space;
     if (!(instr->dims & twi_role_mask(space, space->role[dim])))
         return TWI_REACH_SHARED;
-    return has_whole_quads(space, dim) ? twi_reach_along(kernel, instr, dim) : TWI_REACH_EACH;
+    return has_whole_quads(spec, space, dim) ? twi_reach_along(kernel, instr, dim) : TWI_REACH_EACH;
 }
 
 static bool takes_k_vectors(const twi_spec *spec, const twi_kernel *kernel, int side) {
@@ -22,7 +25,7 @@ static bool takes_k_vectors(const twi_spec *spec, const twi_kernel *kernel, int 
         return spec->variant.scheme == TWI_MATMUL_BLOCKS;
     return spec->own[TWI_ALONG_K + side] &&
            (spec->variant.transposes || twi_is_quantized(load->dtype)) &&
-           reach_of(kernel, load, kernel->space.count - 1) == TWI_REACH_VECTOR;
+           reach_of(spec, kernel, load, kernel->space.count - 1) == TWI_REACH_VECTOR;
 }
 
 void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
@@ -36,7 +39,7 @@ void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     for (const twi_instr *at = kernel->instrs; at < kernel->instrs + kernel->instr_count; at++)
         if (used[at - kernel->instrs] && twi_has_access(at))
             spec->accesses[at->access].reach =
-                (uint8_t)(has_one_line ? TWI_REACH_SHARED : reach_of(kernel, at, dim));
+                (uint8_t)(has_one_line ? TWI_REACH_SHARED : reach_of(spec, kernel, at, dim));
 }
 
 /* ---- Holes ---- */

@@ -5,17 +5,25 @@
 
 typedef struct tiling {
     uint16_t tile_m, tile_n, tile_k, thread_m, thread_n, buffers;
-    float rate; /* its share of the best rate, on a device that it fills */
+    /* Its share of the best rate, on a device that it fills; and the same with a masked operand. */
+    float rate, masked_rate;
 } tiling;
 
 /* Rates are as measured on Hopper GPUs. The oblong tiles with two buffers run out of registers for
  * some layouts, so their rates leave them to the tuner. */
 static const tiling tilings[] = {
-    {128, 128, 32, 8, 8, 1, 1.00f}, {128, 128, 16, 8, 8, 2, 0.95f},  {128, 128, 8, 8, 8, 2, 0.96f},
-    {128, 128, 8, 8, 8, 1, 0.78f},  {128, 256, 16, 8, 16, 1, 0.85f}, {128, 64, 16, 8, 8, 2, 0.6f},
-    {128, 64, 16, 8, 8, 1, 0.80f},  {64, 128, 16, 8, 8, 2, 0.55f},   {64, 64, 16, 8, 8, 2, 0.83f},
-    {64, 64, 16, 4, 4, 1, 0.62f},   {32, 64, 16, 4, 4, 1, 0.66f},    {32, 32, 16, 4, 4, 1, 0.55f},
-    {16, 128, 16, 4, 4, 1, 0.45f},  {128, 16, 16, 4, 4, 1, 0.45f},   {16, 32, 16, 4, 4, 1, 0.45f},
+    {128, 128, 32, 8, 8, 1, 1.00f, 0.80f},  {128, 128, 16, 8, 8, 2, 0.95f, 0.78f},
+    {128, 128, 8, 8, 8, 2, 0.96f, 0.88f},   {128, 128, 8, 8, 8, 1, 0.78f, 0.92f},
+    {128, 256, 16, 8, 16, 1, 0.85f, 0.85f}, {128, 64, 16, 8, 8, 2, 0.60f, 0.60f},
+    {128, 64, 16, 8, 8, 1, 0.80f, 0.88f},   {64, 256, 16, 8, 8, 1, 0.84f, 0.70f},
+    {64, 256, 8, 8, 16, 1, 0.5f, 0.5f},     {64, 256, 8, 8, 16, 2, 0.5f, 0.5f},
+    {64, 128, 8, 8, 8, 1, 0.5f, 0.5f},      {64, 256, 8, 8, 8, 1, 0.5f, 0.5f},
+    {64, 128, 16, 8, 8, 1, 0.5f, 0.5f},     {64, 128, 16, 8, 8, 2, 0.55f, 0.70f},
+    {64, 128, 8, 8, 8, 2, 0.55f, 0.72f},    {64, 64, 16, 8, 8, 2, 0.83f, 0.66f},
+    {64, 64, 16, 4, 4, 1, 0.62f, 0.56f},    {32, 256, 8, 8, 8, 2, 0.40f, 0.50f},
+    {32, 64, 16, 4, 4, 1, 0.66f, 0.52f},    {32, 32, 16, 4, 4, 1, 0.55f, 0.48f},
+    {16, 128, 16, 4, 4, 1, 0.45f, 0.35f},   {128, 16, 16, 4, 4, 1, 0.45f, 0.40f},
+    {16, 32, 16, 4, 4, 1, 0.45f, 0.35f},
 };
 
 static twi_variant tiled(const tiling *t, int splits) {
@@ -31,7 +39,9 @@ static twi_variant tiled(const tiling *t, int splits) {
 }
 
 /* In multiply-adds of one core. */
-static double tiling_cost(const tiling *t, const twi_space *space, int64_t splits) {
+static double tiling_cost(const tiling *t, const twi_kernel *kernel, int64_t splits) {
+    const twi_space *space = &kernel->space;
+    bool masked = twi_operand_load(kernel, 0)->arg_count || twi_operand_load(kernel, 1)->arg_count;
     const double tile_overhead = 48;   /* in inner steps: the first loads and the epilogue */
     const double launch = 800e3;       /* one more dispatch */
     const double partial_result = 0.5; /* writing one and reading it back */
@@ -40,12 +50,17 @@ static double tiling_cost(const tiling *t, const twi_space *space, int64_t split
     int64_t cols = twi_role_size(space, TWI_ROLE_COL);
     int64_t groups = batch * twi_ceil_div(rows, t->tile_m) * twi_ceil_div(cols, t->tile_n) * splits;
     double per_core = (double)twi_ceil_div(groups, TWI_ASSUMED_CORES);
+    /* Images come in sizes that fill the last round on one device and just pass it on another. */
+    if (masked && per_core > 1)
+        per_core = (double)groups / TWI_ASSUMED_CORES + 0.5;
     double threads = per_core * tiled(t, 1).threads;
     double busy = threads >= 512   ? 1
+                  : threads >= 384 ? 0.96
                   : threads >= 256 ? 0.88
                                    : threads / 155 - threads * threads / 85000;
     double depth = (double)twi_ceil_div(twi_role_size(space, TWI_ROLE_INNER), splits);
-    double cost = per_core * t->tile_m * t->tile_n * (depth + tile_overhead) / (t->rate * busy);
+    double cost = per_core * t->tile_m * t->tile_n * (depth + tile_overhead) /
+                  ((masked ? t->masked_rate : t->rate) * busy);
     if (splits > 1)
         cost += launch + partial_result * (double)(batch * rows * cols * splits);
     return cost;
@@ -88,13 +103,14 @@ static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info
         for (int64_t splits = fewest;
              splits == fewest || (!software && splits * 64 <= depth && splits <= 512);
              splits *= 2) {
-            double cost = tiling_cost(t, &kernel->space, splits);
+            double cost = tiling_cost(t, kernel, splits);
             if (cost < lowest) {
                 lowest = cost;
                 best = tiled(t, (int)splits);
             }
         }
     }
+    best.lanes = (uint16_t)twi_column_gap(kernel);
     return best;
 }
 
@@ -104,19 +120,28 @@ static bool is_mostly_empty(const tiling *t, const twi_space *space) {
            (t->tile_n > 32 && t->tile_n >= 4 * twi_role_size(space, TWI_ROLE_COL));
 }
 
+static void offer_tiling(twi_candidates *list, const tiling *t, int64_t splits) {
+    twi_variant v = tiled(t, (int)splits);
+    v.lanes = 1;
+    twi_offer(list, v);
+    v.lanes = (uint16_t)twi_column_gap(list->kernel);
+    twi_offer(list, v);
+}
+
 static void offer_tilings(twi_candidates *list) {
     const twi_space *space = &list->kernel->space;
     int64_t fewest = fewest_splits(list->kernel, 8);
     for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
         if (is_mostly_empty(t, space))
             continue;
-        twi_offer(list, tiled(t, (int)fewest));
+        offer_tiling(list, t, fewest);
         for (int64_t splits = fewest * 2; splits * 32 <= twi_role_size(space, TWI_ROLE_INNER);
              splits *= 2)
             if (splits <= 512 &&
-                tiling_cost(t, space, splits) < 1.3 * tiling_cost(t, space, splits / 2) &&
-                tiling_cost(t, space, splits) < 1.15 * tiling_cost(t, space, fewest))
-                twi_offer(list, tiled(t, (int)splits));
+                tiling_cost(t, list->kernel, splits) <
+                    1.3 * tiling_cost(t, list->kernel, splits / 2) &&
+                tiling_cost(t, list->kernel, splits) < 1.15 * tiling_cost(t, list->kernel, fewest))
+                offer_tiling(list, t, splits);
     }
 }
 

@@ -83,9 +83,21 @@ static void multiply_ragged(const twi_product *p, panel_fn multiply_whole) {
         put_values(p->c + r * p->c_pitch, sums + r * PANEL_COLS, p->cols, p->adds);
 }
 
+/* Asks for a part of the rows of A that come next, which as weights are often in no cache. They may
+ * lie past its end, which does a prefetch no harm. */
+static void prefetch_next_rows(const twi_product *p, int64_t from, int64_t to) {
+    for (int64_t r = TWI_PANEL_ROWS; r < 2 * TWI_PANEL_ROWS; r++)
+        for (int64_t k = from; k < twi_min(to, p->depth); k += LINE_VALUES)
+            __builtin_prefetch(
+                (const void *)((uintptr_t)p->a + (uintptr_t)(r * p->a_pitch + k) * sizeof(float)),
+                0, 2);
+}
+
 /* A few rows of A stay in the L1 cache while all of B's panels pass. */
 static void multiply(const twi_product *whole) {
     twi_product p = *whole;
+    int64_t share =
+        twi_round_up(twi_ceil_div(p.depth, twi_ceil_div(p.cols, PANEL_COLS)), LINE_VALUES);
     for (int64_t row = 0; row < whole->rows; row += p.rows) {
         p.rows = twi_min(TWI_PANEL_ROWS, whole->rows - row);
         p.a = whole->a + row * p.a_pitch;
@@ -93,6 +105,7 @@ static void multiply(const twi_product *whole) {
             p.cols = twi_min(PANEL_COLS, whole->cols - col);
             p.b = whole->b + col * p.depth;
             p.c = whole->c + row * p.c_pitch + col;
+            prefetch_next_rows(&p, col / PANEL_COLS * share, (col / PANEL_COLS + 1) * share);
             int64_t vectors = (p.cols - 1) / LANES + 1;
             panel_fn panel = panels[p.rows - 1][vectors - 1];
             if (p.cols != vectors * LANES)
@@ -169,6 +182,22 @@ static void multiply_integers(const twi_product *p) {
             integer_panel(p, first, col);
 }
 
+/* Positions fit 32 bits, in which one below 0 wraps to above the size. */
+static void mask_lines(float *lines, int64_t pitch, const twi_mask *m) {
+    const int64_t *down = m->down, count = m->count;
+    const vu size = splat_u((uint32_t)m->size), fill = splat_u(m->fill);
+    for (int64_t j = 0; j < m->length; j += LANES) {
+        vu across;
+        for (int lane = 0; lane < LANES; lane++)
+            across[lane] = (uint32_t)(m->start + m->across[twi_min(j + lane, m->length - 1)]);
+        float *at = lines + j;
+        for (int64_t i = 0; i < count; i++, at += pitch) {
+            vu inside = (vu)(across + (uint32_t)down[i] < size);
+            store_u(at, (load_u(at) & inside) | (fill & ~inside));
+        }
+    }
+}
+
 const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
                                           .panel_cols = PANEL_COLS,
                                           .block_cols = BLOCK_COLS,
@@ -176,6 +205,7 @@ const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
                                           .multiply = multiply,
                                           .multiply_small = multiply_small,
                                           .multiply_integers = multiply_integers,
+                                          .mask = mask_lines,
                                           .round_row = TWI_SIMD(round_row),
                                           .block_dots = TWI_SIMD(block_dots),
 #if SPECIALISED

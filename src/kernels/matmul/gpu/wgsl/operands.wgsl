@@ -1,5 +1,5 @@
 // Where a product's operands lie, and what they are. Side 0 is the first operand, whose lines are the
-// result's rows; the lines of side 1 are its columns. A quad is 4 neighbouring lines.
+// result's rows; the lines of side 1 are its columns. A quad is 4 lines, most often neighbours.
 alias T = ${sum_type};
 
 #for side in 2
@@ -18,14 +18,25 @@ alias T = ${sum_type};
       #else
         let quad = min(i, P.cols - 1u) / 4u;
         ${positions(COL, "quad", 1)}
-        let start = 0u${offset(a, first_dim(COL), first_dim(INNER))};
-        let within = min(i % 4u, P.n${lane_dim} - 1u - c${lane_dim});
+        let start = 0u${offset(a, first_dim(COL), lane_first)};
+        var rest = min(c${lane_dim} + i % 4u * ${lane_gap}u, ${lane_extent} - 1u);
         {
-          let c${lane_dim} = within;
-          return start${offset(a, lane_dim, lane_dim + 1)};
+          #for back in lane_dim - lane_first
+            #let d = lane_dim - back
+            let c${d} = rest % P.n${d};
+            rest /= P.n${d};
+          #end
+          let c${lane_first} = rest;
+          return start${offset(a, lane_first, lane_dim + 1)};
         }
       #end
     }
+    #if side && whole_quads
+      fn across${a}(start: u32) -> U {
+        let c${lane_dim} = LANES;
+        return U(start)${offset(a, lane_dim, lane_dim + 1)};
+      }
+    #end
     fn depth${a}(i: u32) -> u32 {
       #let last = "(P.inner - 1u)${reach(a) == VECTOR && k_vectors(side) ? " & ~3u" : ""}"
       let at = ${whole_steps ? "i" : "min(i, ${last})"};
@@ -50,7 +61,7 @@ alias T = ${sum_type};
 // Declares where the quad from `line` starts.
 #macro locate(side, item, line)
   #for a in accesses(side)
-    #if k_vectors(side) || reach(a) == EACH
+    #if k_vectors(side) || (reach(a) == EACH && !(side && whole_quads))
       let from${a}_${item} = batch${a}(batch) + U(line${a}(${line}), line${a}(${line} + 1u), line${a}(${line} + 2u), line${a}(${line} + 3u));
     #else
       let from${a}_${item} = batch${a}(batch) + line${a}(${line});
@@ -71,6 +82,8 @@ alias T = ${sum_type};
         #let from = "from${a}_${item}${k_vectors(side) ? "[${part}]" : ""}"
         #if k_vectors(side) && reach(a) == EACH
           let at${a} = ${from} + U(depth${a}(${k}), depth${a}(${k} + 1u), depth${a}(${k} + 2u), depth${a}(${k} + 3u));
+        #elif reach(a) == EACH && side && whole_quads
+          let at${a} = across${a}(${from} + depth${a}(${k}));
         #else
           let at${a} = ${from} + depth${a}(${k});
         #end
