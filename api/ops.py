@@ -60,6 +60,10 @@ def scattering(name: str, doc: str) -> Op:
     )
 
 
+def fourier(name: str, doc: str) -> Op:
+    return Op(f"signal.{name}(x, {{n: Size = None, axis=-1, norm='backward'}})", doc)
+
+
 # fmt: off
 OPS = [
     # Creation and conversion
@@ -96,6 +100,7 @@ OPS = [
     reduction("argmax", "The first position of the largest element, counted row-major.", "Axis"),
     reduction("any", "Whether any element is not zero."),
     reduction("all", "Whether no element is zero."),
+    reduction("logsumexp", "log(sum(exp(x))), with no overflow on the way."),
     spread("var", "The variance"),
     spread("std", "The standard deviation"),
     Op("softmax(x, axis=-1)", "Exponentials that sum to 1 along `axis`.", python=BY_HAND),
@@ -110,6 +115,31 @@ OPS = [
     Op("matmul(a, b, /)",
        "The matrix product. Batch axes broadcast, and a vector gains and then loses an axis.",
        js="matmul(a: Operand, b: Operand)"),
+    internal("einsum(equation, operands)"),
+
+    # Linear algebra
+    Op("linalg.outer(a, b, /)", "out[i, j] = `a`[i] * `b`[j], of two vectors."),
+    Op("linalg.cross(a, b, /, *, {axis=-1})",
+       "Cross products along an axis of size 3. The other axes broadcast."),
+    Op("linalg.diagonal(x, /, *, {offset: Diagonal = 0})",
+       "The diagonals of the last two axes. A positive `offset` is above the main one.",
+       is_part=True),
+    Op("linalg.trace(x, /, *, {offset: Diagonal = 0, dtype=None})",
+       "The sums of the diagonals of the last two axes."),
+    Op("linalg.vector_norm(x, /, *, {axes as axis: Axes = None, keepdims=False,"
+       " order as ord: Order = 2})",
+       "sum(|x|^ord)^(1 / ord), with no overflow on the way. The order may be 0 or infinite."),
+    Op("linalg.matrix_norm(x, /, *, {keepdims=False, order as ord: NamedOrder = 'fro'})",
+       "A norm of the last two axes. The order is 'fro', or 1 or infinity with either sign."),
+
+    # Fourier transforms
+    fourier("fft", "The spectrum of `n` complex points. `axis` does not count that of the pairs."),
+    fourier("ifft", "The inverse of fft."),
+    fourier("rfft", "The first n / 2 + 1 bins of the spectrum of `n` real points, as pairs."),
+    fourier("irfft", "The inverse of rfft. For m bins, `n` is by default 2 (m - 1)."),
+    Op("signal.stft(x, n_fft, {hop_length: Size, win_length: Size, window=None, center, pad_mode,"
+       " normalized, onesided})",
+       "torch.stft of real signals: [..., samples] gives [..., bins, frames, 2].", python=BY_HAND),
 
     # Views and joins
     Op("reshape(x, shape)", "The same elements in another shape; one size may be -1.",
@@ -124,6 +154,7 @@ OPS = [
        js="broadcast_to(x: Operand, shape)"),
     Op("concat(tensors, axis=0)", "Joins tensors along an axis that they have.", python=BY_HAND),
     internal("slice(x, axis, start: Bound, stop: Bound, step: Bound)", is_part=True),
+    internal("split(x, sections, part, axis)", is_part=True),
     internal("set_slice(x, bounds: Bounds, values: Operand)"),
     internal("pad(x, widths, value)"),
 

@@ -127,10 +127,10 @@ class Headers:
             self.enums[name or enum.constant] = enum
 
     def initial_values(self, struct: str) -> dict[str, object]:
-        """The values in the struct's _INIT macro, by field. NULL is None."""
+        """The values in the struct's _INIT macro, by field. NULL and TNW_NONE are None."""
         if struct not in self.initializers:
             raise Mismatch(f"{struct} needs a macro {struct.upper()}_INIT")
-        words: dict[str, object] = {"NULL": None, "true": True, "false": False}
+        words: dict[str, object] = {"NULL": None, "TNW_NONE": None, "true": True, "false": False}
         for enum in self.enums.values():
             words |= enum.values
         text = self.initializers[struct].translate(str.maketrans("{}\\\n", "[]  "))

@@ -12,7 +12,8 @@ from .table import Argument, Function, Public, camel_case
 NAMESPACE_IMPORTS = {"abi": "./abi.js", "calls": "./calls.js", "marshal": "../core/marshal.js"}
 IMPORTS = {
     "../core/arguments.js": "AXES, BOOLEAN, BOUND, checked, either, fields, FINITE, INTEGER, "
-    "INTEGERS, oneOf, orKeepDims, PAIR, STRING, type Axes, TRIPLE, type Bound, type Pair, type Triple",
+    "INTEGERS, NUMBER, oneOf, orKeepDims, PAIR, STRING, TRIPLE, type Axes, type Bound, type Pair, "
+    "type Triple",
     "../ops/generator.js": "defaultGenerator, GENERATOR, type Generator",
     "../runtime/context.js": "CONTEXT, current, type Context",
     "../tensor/dtype.js": "DTYPE, dtypeCode, type DType",

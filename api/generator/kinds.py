@@ -154,6 +154,32 @@ KINDS = {
         InPython("s", ("$.pointer",), "str"),
         InJs("$", "string", "STRING"),
     ),
+    # A number that may be infinite.
+    "Order": Kind(
+        ("double",),
+        (int, float),
+        InPython("d", ("$.real",), "float", convert='number("$", $)'),
+        InJs("$", "number", "NUMBER"),
+    ),
+    # The same or a name. C takes either as text.
+    "NamedOrder": Kind(
+        ("const char *",),
+        (str,),
+        InPython(
+            "s",
+            ("$.pointer",),
+            "str",
+            "float | str",
+            '$ if isinstance($, str) else "%.17g" % $',
+        ),
+        InJs(
+            "$",
+            "string",
+            "either(NUMBER, STRING)",
+            "number | string",
+            'String($).replace("Infinity", "inf")',
+        ),
+    ),
     "Ints": Kind(_INTEGER_LIST, (), InPython("I", _LIST_TO_C, "Sequence[int]"), _INTEGERS),
     # Python also takes one integer.
     "Shape": Kind(

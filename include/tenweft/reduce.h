@@ -24,6 +24,9 @@ TNW_API tnw_tensor *tnw_var(tnw_tensor *x, const int64_t *axes, int count, bool 
 TNW_API tnw_tensor *tnw_std(tnw_tensor *x, const int64_t *axes, int count, bool keepdims,
                             double correction);
 
+/* log(sum(exp(x))), with no overflow on the way. Of no elements it is -infinity. */
+TNW_API tnw_tensor *tnw_logsumexp(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
+
 /* Whether any, or every, element is not zero. */
 TNW_API tnw_tensor *tnw_any(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);
 TNW_API tnw_tensor *tnw_all(tnw_tensor *x, const int64_t *axes, int count, bool keepdims);

@@ -24,6 +24,10 @@ TNW_API tnw_tensor *tnw_transpose(tnw_tensor *x, int axis_a, int axis_b);
 #define TNW_NONE INT64_MIN
 TNW_API tnw_tensor *tnw_slice(tnw_tensor *x, int axis, int64_t start, int64_t stop, int64_t step);
 
+/* Part number `part`, from 0, of an axis that is cut into equal sections. To cut at given
+ * positions, use tnw_slice. */
+TNW_API tnw_tensor *tnw_split(tnw_tensor *x, int64_t sections, int64_t part, int axis);
+
 TNW_API tnw_tensor *tnw_broadcast_to(tnw_tensor *x, const int64_t *shape, int rank);
 
 /* Joins tensors along an axis that they have. */

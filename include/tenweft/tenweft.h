@@ -16,6 +16,7 @@
 #include "conv.h"
 #include "core.h"
 #include "elementwise.h"
+#include "fft.h"
 #include "file.h"
 #include "future.h"
 #include "grad.h"

@@ -5,7 +5,7 @@ Ops are lazy: they run, fused, when a result is read or passed to `eval`.
 
 from math import e, inf, nan, pi
 
-from . import _core, nn, optim, random, tuning
+from . import _core, linalg, nn, optim, random, signal, tuning
 from ._core import (
     Device,
     DType,
@@ -55,13 +55,14 @@ from ._ops.data_dependent import (
     unique_values,
 )
 from ._ops.elementwise import clip, conj, positive, real
-from ._ops.linalg import matmul_streamed, matrix_transpose, tensordot
+from ._ops.linalg import einsum, matmul_streamed, matrix_transpose, tensordot
 from ._ops.manipulation import (
     broadcast_arrays,
     concat,
     expand_dims,
     pad,
     reshape,
+    split,
     squeeze,
     unstack,
 )
@@ -112,4 +113,5 @@ __all__ = [
     "unique_inverse", "unique_values", "unstack", "value_and_grad", "vjp", "wgsl",
     "zeros", "zeros_like",
 ]  # fmt: skip
+__all__ += ["einsum", "linalg", "signal", "split"]
 __all__ += _generated_ops.__all__

@@ -168,6 +168,10 @@ tnw_tensor *twi_gather(tnw_tensor *x, tnw_tensor *index, const twi_view *view);
 
 /* ---- reduce.c ---- */
 
+/* Sets a bit of `mask` for each of the axes. NULL if they suit `x`, else an error tensor. */
+tnw_tensor *twi_read_axes(const char *name, tnw_tensor *x, const int64_t *axes, int count,
+                          unsigned *mask);
+
 /* Folds runs of consecutive elements of `x`, as many as `shape` has elements. */
 tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi_shape *shape);
 

@@ -14,8 +14,8 @@ typedef struct reduction {
     bool is_trailing;  /* the reduced axes were the last ones already */
 } reduction;
 
-static tnw_tensor *read_axes(const char *name, tnw_tensor *x, const int64_t *axes, int count,
-                             unsigned *mask) {
+tnw_tensor *twi_read_axes(const char *name, tnw_tensor *x, const int64_t *axes, int count,
+                          unsigned *mask) {
     int rank = x->shape.rank;
     *mask = count == -1 ? (1u << rank) - 1 : 0;
     if (count < -1 || (count > 0 && !axes))
@@ -37,7 +37,7 @@ static reduction begin(const char *name, tnw_tensor *x, const int64_t *axes, int
     reduction r = {.scope = twi_enter(x), .runs = twi_bad_inputs(name, &x, 1), .length = 1};
     unsigned mask = 0;
     if (!r.runs)
-        r.runs = read_axes(name, x, axes, count, &mask);
+        r.runs = twi_read_axes(name, x, axes, count, &mask);
     if (r.runs)
         return r;
     int64_t order[TNW_MAX_RANK];

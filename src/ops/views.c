@@ -178,3 +178,18 @@ tnw_tensor *tnw_slice(tnw_tensor *x, int axis, int64_t start, int64_t stop, int6
         return twi_result(x);
     return twi_viewed(x, &shape, &view);
 }
+
+tnw_tensor *tnw_split(tnw_tensor *x, int64_t sections, int64_t part, int axis) {
+    TWI_REQUIRE("split", x);
+    TWI_REQUIRE_AXIS("split", x, axis, x->shape.rank);
+    if (sections < 1 || x->shape.size[axis] % sections)
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "split: axis %d of %s does not make %lld equal sections", axis,
+                          TWI_SHOW(&x->shape), (long long)sections);
+    if (part < 0 || part >= sections)
+        return twi_refuse(twi_context_of(x), TNW_ERROR_INDEX,
+                          "split: there is no part %lld of %lld", (long long)part,
+                          (long long)sections);
+    int64_t size = x->shape.size[axis] / sections;
+    return tnw_slice(x, axis, part * size, (part + 1) * size, 1);
+}

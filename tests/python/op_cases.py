@@ -71,6 +71,7 @@ cumulative_prod(1 + a / 8, axis=1); diff(a, axis=0, n=2)
 sort(short); argsort(short, axis=0, descending=True); searchsorted(sort(row), a)
 matmul(a, c); tanh(a @ p.T + 1); a @ row; row @ c; x @ x.mT; h @ h.T; m @ m.T; none @ c
 reshape(long, (5, 500)) @ reshape(long, (500, 5)); tensordot(x, x[0]); vecdot(a, p)
+einsum("bij,bkj->kbi", x, x); split(a, 3, axis=1); logsumexp(a, axis=1)
 dequantize(q4); weights[:9] @ q4.T; q4 @ weights[0]; q8 @ weights[0]; nn.embedding(rows, q8)
 weights @ weights[:32].T; weights.T[:9] @ q4
 nn.linear(a, c.T, c[0]); nn.embedding(rows, a); nn.pad(x, (1, 2)); nn.leaky_relu(a, 0.2)

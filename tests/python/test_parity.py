@@ -24,6 +24,7 @@ RENAMED = {
     "astype": "cast",
     "cumulative_prod": "cumprod",
     "cumulative_sum": "cumsum",
+    "linalg.matrix_transpose": "transpose",
     "matrix_transpose": "transpose",
 }
 # C has one function, whose results are lazy, for what the others split up.

@@ -3,7 +3,7 @@ import { NOT_METHODS } from "../generated/calls.js";
 import * as ops from "./ops.js";
 import { Value } from "../tensor/tensor.js";
 
-const FUNCTIONS_ONLY = [...NOT_METHODS, "broadcastArrays", "meshgrid"] as const;
+const FUNCTIONS_ONLY = [...NOT_METHODS, "broadcastArrays", "einsum", "meshgrid"] as const;
 
 type Method<F> = F extends (first: never, ...rest: infer Rest) => infer Result ? (...rest: Rest) => Result : never;
 type Methods = { [Name in Exclude<keyof typeof ops, (typeof FUNCTIONS_ONLY)[number]>]: Method<(typeof ops)[Name]> };

@@ -7,6 +7,7 @@ import { OPERAND, storable, VALUE, type Operand, type Tensor, type Value } from 
 
 export type { Axes } from "../core/arguments.js";
 export * from "../generated/ops.js";
+export * from "./algebra.js";
 export * from "./arrays.js";
 export * from "./indexing.js";
 

@@ -1,6 +1,7 @@
 """Products of matrices, vectors and tensors."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 import numpy.typing as npt
@@ -31,6 +32,16 @@ def matmul_streamed(
     addresses = [x.__array_interface__["data"][0] for x in (left, right, out)]
     _core.matmul_streamed(resolve(device), (m, n, k), *addresses)
     return out
+
+
+def einsum(subscripts: str, /, *operands: Tensor | Sequence[Tensor]) -> Tensor:
+    """Sum products over named axes, as in "...qd,...kd->...qk". The operands may be one list."""
+    if not isinstance(subscripts, str):
+        raise TypeError("einsum takes a string of subscripts first; sublists are not supported")
+    if not operands:
+        raise ValueError("einsum needs at least one operand")
+    is_list = len(operands) == 1 and isinstance(operands[0], list | tuple)
+    return _core.einsum(subscripts, cast("Sequence[Tensor]", operands[0] if is_list else operands))
 
 
 def matrix_transpose(x: Tensor, /) -> Tensor:

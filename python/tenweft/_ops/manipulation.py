@@ -4,12 +4,13 @@ Each result is a new object, even where it has the same value: item assignment r
 and must not reach the argument.
 """
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from .. import _core
-from .._base.axes import Ints, as_tuple, distinct
+from .._base.axes import Ints, as_tuple, distinct, is_several
 from .._base.numbers import number
 from .._core import Tensor
 
@@ -50,6 +51,16 @@ def concat(arrays: Sequence[Tensor], /, *, axis: int | None = 0) -> Tensor:
     if axis is None:
         return _core.concat([flatten(x) for x in arrays], 0)
     return _core.concat(arrays, axis)
+
+
+def split(x: Tensor, /, indices_or_sections: Ints, axis: int = 0) -> list[Tensor]:
+    """Cut an axis into a number of equal parts, or before each of a list of positions."""
+    numbers = as_tuple(indices_or_sections)
+    if is_several(indices_or_sections):
+        bounds = itertools.pairwise((None, *numbers, None))
+        return [_core.slice(x, axis, start, stop, 1) for start, stop in bounds]
+    (sections,) = numbers
+    return [_core.split(x, sections, part, axis) for part in range(max(sections, 1))]
 
 
 def unstack(x: Tensor, /, *, axis: int = 0) -> tuple[Tensor, ...]:
