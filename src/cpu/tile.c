@@ -195,6 +195,28 @@ static bool load_transposed(const twi_region *region, uint32_t *values) {
     return true;
 }
 
+/* Narrow elements are packed first, so that they are widened in whole vectors. */
+static void widen_strided(const twi_simd_data *simd, uint32_t *out, const void *buffer,
+                          tnw_dtype dtype, const walk *w) {
+    enum { MOST = 256 };
+    if (twi_is_quantized(dtype)) {
+        for (int64_t i = 0; i < w->count; i++)
+            simd->widen(out + i, buffer, dtype, w->at + i * w->stride, 1);
+        return;
+    }
+    uint16_t packed[MOST];
+    for (int64_t done = 0; done < w->count; done += MOST) {
+        int64_t count = twi_min(w->count - done, MOST), at = w->at + done * w->stride;
+        if (twi_is_half(dtype))
+            for (int64_t i = 0; i < count; i++)
+                packed[i] = ((const uint16_t *)buffer)[at + i * w->stride];
+        else
+            for (int64_t i = 0; i < count; i++)
+                ((uint8_t *)packed)[i] = ((const uint8_t *)buffer)[at + i * w->stride];
+        simd->widen(out + done, packed, dtype, 0, (size_t)count);
+    }
+}
+
 void twi_region_load(const twi_region *region, uint32_t *values) {
     const twi_simd_data *simd = region->job->simd->data;
     const uint32_t *buffer = (const uint32_t *)region->job->data[region->buffer];
@@ -214,8 +236,7 @@ void twi_region_load(const twi_region *region, uint32_t *values) {
             simd->widen(out, buffer, dtype, w.at, 1);
             simd->fill(out, out[0], (size_t)w.count);
         } else {
-            for (int64_t i = 0; i < w.count; i++)
-                simd->widen(out + i, buffer, dtype, w.at + i * w.stride, 1);
+            widen_strided(simd, out, buffer, dtype, &w);
         }
     }
 }
