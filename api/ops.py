@@ -242,11 +242,25 @@ OPS = [
        " count_include_pad, divisor})",
        "The mean of each window. The stride is by default the window's size.", python=BY_HAND),
 
+    # Resizing and sampling
+    internal("interpolate(x, size, mode, scale_depth, scale_height, scale_width, align_corners,"
+             " recompute_scale_factor, antialias)"),
+    Op("nn.grid_sample(x, grid, {mode, padding_mode, align_corners})",
+       "Reads `x` at the points of `grid`, whose last axis holds x, y and z, each from -1 to 1.",
+       python=BY_HAND),
+    Op("nn.adaptive_avg_pool2d(x, height as output_size: Pair)",
+       "Means over windows that cover the last two axes evenly.", python=BY_HAND),
+    Op("nn.pixel_shuffle(x, upscale_factor)",
+       "Moves blocks of channels into the height and the width, which grow by the factor."),
+    internal("pad_last_axes(x, widths, mode, value)"),
+
     # Layers
     Op("nn.linear(x, weight, bias=None)", "`x` is [..., in], and the weight [out, in].",
        python=BY_HAND),
-    Op("nn.embedding(indices, weight)", "The rows of `weight` that `indices` names.",
-       python="nn.embedding(indices as input, weight)"),
+    internal("embedding(indices, weight)"),
+    internal("padded_embedding(indices, weight, padding_idx)"),
+    Op("nn.one_hot(indices, num_classes)", "A new last axis, of 1 at each index and 0 elsewhere.",
+       python=BY_HAND),
     Op("nn.layer_norm(x, {weight=None, bias=None, eps=1e-5, axes=1})",
        "Gives the last `axes` axes a mean of 0 and a variance of 1, then scales and shifts.",
        python=BY_HAND),
@@ -258,6 +272,13 @@ OPS = [
        " running_variance=None, momentum=0.1})",
        "Normalises by the batch's own statistics, and moves the running ones towards them.",
        python=BY_HAND),
+    Op("nn.group_norm(x, num_groups, {weight=None, bias=None, eps=1e-5})",
+       "Normalises each sample in groups of channels, then scales and shifts each channel."),
+    Op("nn.instance_norm(x, {weight=None, bias=None, eps=1e-5, running_mean=None,"
+       " running_variance=None, momentum=0.1})",
+       "Normalises each channel of each sample, and moves the running statistics towards theirs.",
+       python=BY_HAND),
+    internal("normalize(x, p, axes: Axes, eps)"),
     Op("nn.dropout(x, p=0.5, generator=None)",
        "Zeroes each element with probability `p`, and scales the rest by 1 / (1 - p).",
        python=BY_HAND),
@@ -272,6 +293,14 @@ OPS = [
     Op("nn.cross_entropy(logits, target, {reduction, ignore_index, label_smoothing, weight})",
        "The target is integer labels, or probabilities of the logits' shape.", python=BY_HAND),
     Op("nn.mse_loss(x, target, *, {reduction='mean'})", "The squared differences."),
+    Op("nn.smooth_l1_loss(x, target, *, {reduction='mean', beta=1.0})",
+       "The size of each difference, rounded off to a parabola below `beta`."),
+    Op("nn.binary_cross_entropy_with_logits(x, target, {weight=None, reduction='mean',"
+       " pos_weight=None})",
+       "The loss of sigmoid(`x`) against probabilities. `pos_weight` weighs the term for a 1.",
+       python="nn.binary_cross_entropy_with_logits(x, target, weight, *, reduction, pos_weight)"),
+    Op("nn.kl_div(x, target, *, {reduction='mean', log_target=False})",
+       "target * (log(target) - `x`). The reduction 'batchmean' gives the divergence itself."),
 
     # Random tensors, which users draw by the methods of a Generator
     internal("random_uniform(generator, shape)"),

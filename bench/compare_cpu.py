@@ -110,10 +110,29 @@ def all_pairs(threads: int) -> Pair:
     return Pair(ours, theirs)
 
 
+def video_frame(_threads: int) -> Pair:
+    """PyTorch is fastest if it resizes the bytes themselves, and so rounds them."""
+    arrays = rng.integers(256, size=(720, 1280, 3), dtype=np.uint8), normal(3, 1, 1)
+    frame, mean = map(tw.asarray, arrays)
+    their_frame, their_mean = map(torch.tensor, arrays)
+
+    def ours() -> tw.Tensor:
+        planes = tw.permute_dims(tw.astype(frame, tw.float32), (2, 0, 1))[None]
+        return (tw.nn.interpolate(planes, (224, 224), mode="bilinear") / 255 - mean) / 0.25
+
+    def theirs(dtype: Any = torch.uint8) -> Any:
+        planes = their_frame.to(dtype).permute(2, 0, 1)[None]
+        image = functional.interpolate(planes, (224, 224), mode="bilinear")
+        return ((image / 255 - their_mean) / 0.25).contiguous()
+
+    return Pair(ours, theirs, theirs(torch.float64))
+
+
 ROWS: dict[str, Callable[[int], Pair]] = {
     "ResNet-50 at batch 1, beside ONNX Runtime": resnet_50,
     "input gradient of a 16×16 patch convolution, beside its forward pass": patch_gradient,
     "forces among 2,048 bodies, beside a C loop": all_pairs,
+    "a 720p frame of bytes to 224×224, normalised, beside PyTorch": video_frame,
 }
 
 

@@ -30,6 +30,7 @@ class Row:
     op: Op  # takes the library's `nn`, then the tensors
     target: float | None = None
     theirs: Op | None = None  # if PyTorch spells it otherwise; takes the tensors
+    prepare: Callable[..., list[Array]] | None = None  # makes the inputs from normal draws
 
 
 def layer(name: str, *args: Any, **options: Any) -> Op:
@@ -95,6 +96,34 @@ def attention(shape: Shape, causal: bool, target: float | None = None) -> Row:
     return Row(name, [shape] * 3, layer("scaled_dot_product_attention", is_causal=causal), target)
 
 
+def resize(shape: Shape, size: Shape, target: float | None = None, **options: Any) -> Row:
+    options = {"mode": "bilinear", **options}
+    kind = "antialiased " * options.get("antialias", False) + options["mode"]
+    name = sized(f"interpolate, {kind}, to {size[0]}×{size[1]}", shape)
+    return Row(name, [shape], layer("interpolate", size, **options), target)
+
+
+def grid_sample(shape: Shape, noise: float, target: float | None = None) -> Row:
+    """Each point lies about `noise` pixels from its own."""
+    batch, _, height, width = shape
+
+    def prepare(x: Array, offsets: Array) -> list[Array]:
+        own = np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1) + 0.5
+        return [x, ((own + noise * offsets) / (width, height) * 2 - 1).astype(np.float32)]
+
+    name = sized(f"grid_sample, {noise:g} pixels off", shape)
+    op = layer("grid_sample", align_corners=False)
+    return Row(name, [shape, (batch, height, width, 2)], op, target, prepare=prepare)
+
+
+def group_norm(shape: Shape, groups: int, target: float | None = None) -> Row:
+    def op(nn: Any, x: Any, weight: Any, bias: Any) -> Any:
+        return nn.group_norm(x, groups, weight, bias)
+
+    name = sized(f"group_norm, {groups} groups", shape)
+    return Row(name, [shape, shape[1:2], shape[1:2]], op, target)
+
+
 ROWS = [
     cumsum((1 << 24,), 0, 0.5),
     cumsum((4096, 4096), 0),
@@ -120,6 +149,22 @@ ROWS = [
     attention((1, 32, 2048, 128), True, 0.7),
     attention((32, 12, 197, 64), False, 0.85),
     attention((8, 12, 1024, 64), True),
+    resize((8, 64, 128, 128), (256, 256), 0.9),
+    resize((8, 256, 33, 33), (129, 129)),
+    resize((1, 3, 1080, 1920), (2160, 3840)),
+    resize((32, 3, 720, 1280), (224, 224)),
+    resize((8, 64, 256, 256), (128, 128)),
+    resize((32, 3, 720, 1280), (224, 224), antialias=True),
+    resize((8, 64, 128, 128), (256, 256), mode="nearest"),
+    resize((8, 3, 256, 256), (1024, 1024), mode="bicubic"),
+    grid_sample((8, 64, 128, 128), 1, 0.9),
+    grid_sample((8, 64, 128, 128), 30),
+    grid_sample((16, 3, 512, 512), 1),
+    group_norm((8, 320, 64, 64), 32, 0.9),
+    group_norm((1, 320, 64, 64), 32),
+    group_norm((1, 128, 512, 512), 32),
+    group_norm((64, 256, 28, 28), 32),
+    group_norm((256, 512, 7, 7), 32),
 ]
 
 
@@ -137,6 +182,7 @@ def compare(row: Row, peer: Torch, profiles: bool) -> bool:
     """Prints a line of the table, and says whether the result is right."""
     generator = np.random.default_rng(0)
     arrays = [generator.standard_normal(shape, np.float32) for shape in row.shapes]
+    arrays = row.prepare(*arrays) if row.prepare else arrays
     seconds, ours, call = measure(Tenweft(), partial(row.op, tw.nn), arrays)
     peer_seconds, theirs, _ = measure(peer, row.theirs or partial(row.op, peer.nn), arrays)
     error = float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))

@@ -12,6 +12,26 @@ TNW_API tnw_tensor *tnw_linear(tnw_tensor *x, tnw_tensor *weight, tnw_tensor *bi
 /* Rows of a matrix. A negative index is an index error. */
 TNW_API tnw_tensor *tnw_embedding(tnw_tensor *indices, tnw_tensor *weight);
 
+/* The same, but the row `padding_idx` gets no gradient. A negative one counts from the end. */
+TNW_API tnw_tensor *tnw_padded_embedding(tnw_tensor *indices, tnw_tensor *weight,
+                                         int64_t padding_idx);
+
+/* i32, with a new last axis that is 1 at each index. An index that is no class is an index error.
+ */
+TNW_API tnw_tensor *tnw_one_hot(tnw_tensor *indices, int64_t num_classes);
+
+typedef enum tnw_pad_mode {
+    TNW_PAD_MODE_CONSTANT = 0,
+    TNW_PAD_MODE_REFLECT = 1, /* without repeating the edge */
+    TNW_PAD_MODE_REPLICATE = 2,
+    TNW_PAD_MODE_CIRCULAR = 3
+} tnw_pad_mode;
+
+/* PyTorch's pad. `widths` holds a before and an after for the last axis, then for the one before
+ * it, and so on. A negative width crops. Only the constant mode takes a value other than 0. */
+TNW_API tnw_tensor *tnw_pad_last_axes(tnw_tensor *x, const int64_t *widths, int count,
+                                      tnw_pad_mode mode, double value);
+
 /* Over the last `axes` axes, whose shape the weight and the bias have. */
 TNW_API tnw_tensor *tnw_layer_norm(tnw_tensor *x, int axes, tnw_tensor *weight, tnw_tensor *bias,
                                    double eps);
@@ -26,6 +46,21 @@ TNW_API tnw_tensor *tnw_batch_norm(tnw_tensor *x, tnw_tensor *mean, tnw_tensor *
 TNW_API tnw_tensor *tnw_batch_norm_training(tnw_tensor *x, tnw_variable *running_mean,
                                             tnw_variable *running_variance, tnw_tensor *weight,
                                             tnw_tensor *bias, double momentum, double eps);
+
+/* Normalises each sample in that many groups of channels. The weight and the bias are [channels].
+ */
+TNW_API tnw_tensor *tnw_group_norm(tnw_tensor *x, int64_t num_groups, tnw_tensor *weight,
+                                   tnw_tensor *bias, double eps);
+
+/* Normalises each channel of each sample. The running statistics, which may be NULL, move towards
+ * the batch's means of those; tnw_batch_norm normalises by them. */
+TNW_API tnw_tensor *tnw_instance_norm(tnw_tensor *x, tnw_variable *running_mean,
+                                      tnw_variable *running_variance, tnw_tensor *weight,
+                                      tnw_tensor *bias, double momentum, double eps);
+
+/* Divides by the p-norm over the axes, or by `eps` if that is greater. */
+TNW_API tnw_tensor *tnw_normalize(tnw_tensor *x, double p, const int64_t *axes, int count,
+                                  double eps);
 
 typedef enum tnw_reduction {
     TNW_REDUCTION_MEAN = 0,
@@ -49,6 +84,30 @@ TNW_API tnw_tensor *tnw_cross_entropy(tnw_tensor *logits, tnw_tensor *target,
                                       const tnw_cross_entropy_options *options);
 
 TNW_API tnw_tensor *tnw_mse_loss(tnw_tensor *x, tnw_tensor *target, tnw_reduction reduction);
+
+/* Half the squared difference over `beta` where the difference is below that; else its size, less
+ * half of `beta`. */
+TNW_API tnw_tensor *tnw_smooth_l1_loss(tnw_tensor *x, tnw_tensor *target, tnw_reduction reduction,
+                                       double beta);
+
+/* The target is probabilities, of the logits' shape. The weights may be NULL, and broadcast to that
+ * shape; `pos_weight` weighs only the term for a target of 1. */
+TNW_API tnw_tensor *tnw_binary_cross_entropy_with_logits(tnw_tensor *x, tnw_tensor *target,
+                                                         tnw_tensor *weight,
+                                                         tnw_reduction reduction,
+                                                         tnw_tensor *pos_weight);
+
+typedef enum tnw_kl_reduction {
+    TNW_KL_REDUCTION_MEAN = 0,
+    TNW_KL_REDUCTION_SUM = 1,
+    TNW_KL_REDUCTION_NONE = 2,
+    TNW_KL_REDUCTION_BATCHMEAN = 3 /* the sum, over the size of x's first axis */
+} tnw_kl_reduction;
+
+/* target * (log(target) - x), which is 0 where the target is. x holds logarithms of probabilities,
+ * and with `log_target` so does the target. */
+TNW_API tnw_tensor *tnw_kl_div(tnw_tensor *x, tnw_tensor *target, tnw_kl_reduction reduction,
+                               bool log_target);
 
 /* Turns pair j of the last axis by the angle position * frequencies[j]. The positions broadcast to
  * the other axes. Pair j is elements j and j + pairs, or 2j and 2j + 1 if interleaved; elements

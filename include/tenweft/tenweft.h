@@ -20,6 +20,7 @@
 #include "file.h"
 #include "future.h"
 #include "grad.h"
+#include "image.h"
 #include "index.h"
 #include "kernel.h"
 #include "linalg.h"

@@ -1,12 +1,17 @@
 /* Which instruction sets this processor runs. */
 #include "cpu/simd.h"
 
+#define TABLES(isa)                                                                                \
+    &twi_simd_ops_##isa, &twi_simd_data_##isa, &twi_simd_matmul_##isa, &twi_simd_resample_##isa,   \
+        &twi_simd_grid_sample_##isa
+
 #define INSTRUCTION_SET(isa)                                                                       \
     extern const twi_simd_ops twi_simd_ops_##isa;                                                  \
     extern const twi_simd_data twi_simd_data_##isa;                                                \
     extern const twi_simd_matmul twi_simd_matmul_##isa;                                            \
-    static const twi_simd isa = {#isa, &twi_simd_ops_##isa, &twi_simd_data_##isa,                  \
-                                 &twi_simd_matmul_##isa}
+    extern const twi_simd_resample twi_simd_resample_##isa;                                        \
+    extern const twi_simd_grid_sample twi_simd_grid_sample_##isa;                                  \
+    static const twi_simd isa = {#isa, TABLES(isa)}
 
 INSTRUCTION_SET(baseline);
 
@@ -16,8 +21,7 @@ INSTRUCTION_SET(baseline);
 INSTRUCTION_SET(avx2);
 INSTRUCTION_SET(avx512);
 
-static const twi_simd avx512_with_vnni = {"avx512", &twi_simd_ops_avx512, &twi_simd_data_avx512,
-                                          &twi_simd_matmul_avx512, .vnni = true};
+static const twi_simd avx512_with_vnni = {"avx512", TABLES(avx512), .vnni = true};
 
 /* Each set includes those before it. */
 static const twi_simd *const sets[] = {&baseline, &avx2, &avx512};

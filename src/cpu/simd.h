@@ -69,14 +69,18 @@ typedef struct twi_simd_data {
     void (*threefry)(uint32_t *out, const uint32_t *const in[4], int word, size_t count);
 } twi_simd_data;
 
-/* Defined in kernels/matmul/cpu/cpu.h. */
+/* Each is defined in its family's cpu/cpu.h. */
 typedef struct twi_simd_matmul twi_simd_matmul;
+typedef struct twi_simd_resample twi_simd_resample;
+typedef struct twi_simd_grid_sample twi_simd_grid_sample;
 
 typedef struct twi_simd {
     const char *name;
     const twi_simd_ops *ops;
     const twi_simd_data *data;
     const twi_simd_matmul *matmul;
+    const twi_simd_resample *resample;
+    const twi_simd_grid_sample *grid_sample;
     bool vnni; /* the processor has AVX-512's dot product of bytes */
 } twi_simd;
 

@@ -7,5 +7,8 @@ FAMILY(MATMUL, matmul)
 FAMILY(MERGE, merge)
 FAMILY(ATTENTION, attention)
 FAMILY(ATTENTION_JOIN, attention_join)
+FAMILY(RESAMPLE, resample)
+FAMILY(GRID_SAMPLE, grid_sample)
+FAMILY(MOMENTS, moments)
 FAMILY(CUSTOM, custom)
 // clang-format on

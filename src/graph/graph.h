@@ -13,6 +13,18 @@
 #include <tenweft/grad.h>
 #include <tenweft/tensor.h>
 
+/* All that a constant depends on. The first word names the family that it is for. */
+typedef struct twi_constant_key {
+    int64_t words[11];
+} twi_constant_key;
+
+typedef struct twi_kept_constant {
+    twi_constant_key key;
+    tnw_tensor *value;
+} twi_kept_constant;
+
+enum { TWI_KEPT_CONSTANTS = 32 };
+
 typedef struct twi_graph {
     size_t refs;                              /* the open context, its nodes and its futures */
     void (*destroy)(struct twi_graph *graph); /* NULL in the static out-of-memory context */
@@ -34,6 +46,7 @@ typedef struct twi_graph {
     size_t busy;   /* counts the calls under way that rely on histories staying as they are */
     twi_error last_error;
     tnw_tensor *no_memory; /* an error tensor made in advance, held until the close; may be NULL */
+    twi_kept_constant constants[TWI_KEPT_CONSTANTS]; /* the last used first; held until the close */
 } twi_graph;
 
 /* The primitives. "Element n" of a tensor counts in row-major order. */
@@ -215,6 +228,13 @@ void twi_watch_end(twi_graph *graph);
 /* Has `other` keep history for as long as `graph`, which is watching, does. */
 void twi_watch_together(twi_graph *graph, twi_graph *other);
 void twi_watch_leave(twi_graph *graph);
+
+/* ---- constants.c ---- */
+
+/* The constant as a result, or NULL if it is not kept. */
+tnw_tensor *twi_find_constant(twi_graph *graph, const twi_constant_key *key);
+void twi_keep_constant(const twi_constant_key *key, tnw_tensor *value);
+void twi_forget_constants(twi_graph *graph);
 
 /* ---- graph.c ---- */
 

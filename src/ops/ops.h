@@ -64,6 +64,13 @@ tnw_tensor *twi_coerce(tnw_tensor *x, tnw_dtype dtype);
 tnw_tensor *twi_kernel_node(twi_family_id family, twi_attributes attributes, tnw_dtype dtype,
                             const twi_shape *shape, tnw_tensor *const *inputs, int count);
 
+/* Whether such a kernel, on the device of `like`, could bind a tensor of `count` elements. */
+static inline bool twi_binds_whole(const tnw_tensor *like, tnw_dtype dtype, int64_t count) {
+    const twi_graph *graph = like->graph;
+    return !graph->failure->code && count > 0 && count <= INT32_MAX &&
+           (uint64_t)twi_device_bytes(dtype, count) <= graph->device->max_binding_bytes / 256 * 256;
+}
+
 /* ---- elementwise.c ---- */
 
 /* The bits of a float as u32, or the f32 with the bits of a u32. */
@@ -178,6 +185,20 @@ tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi
 /* The first element of each slice of `x` along the axes in `mask`, as a constant in f32. Taking it
  * from the rest before they are summed keeps a large mean from swamping their spread. */
 tnw_tensor *twi_pivot(tnw_tensor *x, unsigned mask);
+
+/* ---- kernels/moments ---- */
+
+/* The mean is the sum of the first two; see twi_pivot. The last is 1 / sqrt(variance + eps). */
+typedef enum twi_moment {
+    TWI_MOMENT_PIVOT,
+    TWI_MOMENT_REST_OF_MEAN,
+    TWI_MOMENT_VARIANCE,
+    TWI_MOMENT_INVERSE_DEVIATION,
+    TWI_MOMENT_COUNT
+} twi_moment;
+
+/* Those, in f32, for each of `rows` equal runs of `x`; or NULL where ordinary ops do better. */
+tnw_tensor *twi_row_moments(tnw_tensor *x, int64_t rows, double eps);
 
 /* ---- matmul.c ---- */
 

@@ -46,7 +46,8 @@ static void expect_all_agree(twi_family_id family, work build, tnw_tensor *a, tn
         tnw_scope spoil = tnw_scope_begin(ctx);
         tnw_eval((tnw_tensor *[]){tnw_full(ctx, TNW_F32, tnw_shape(t), tnw_rank(t), -77)}, 1);
         tnw_scope_end(spoil);
-        EXPECT_CLOSE(t, want, tnw_numel(t), 0, is_attention(family) ? 2e-5 : 0);
+        EXPECT_CLOSE(t, want, tnw_numel(t), 0,
+                     is_attention(family) || family == TWI_FAMILY_MOMENTS ? 2e-5 : 0);
         tnw_scope_end(scope);
     }
     gpu->choose = NULL;
@@ -144,6 +145,27 @@ static void attention(void) {
     expect_all_agree(TWI_FAMILY_ATTENTION_JOIN, attended, integers(TNW_SHAPE(2, 3, 8)), keys);
 }
 
+static tnw_tensor *doubled(tnw_tensor *a, tnw_tensor *b) {
+    tnw_interpolate_options o = {TNW_INTERPOLATION_BILINEAR, .scale_height = 2, .scale_width = 2};
+    return tnw_interpolate(tnw_add(a, b), NULL, 0, &o);
+}
+
+static tnw_tensor *sampled(tnw_tensor *image, tnw_tensor *eighths) {
+    return tnw_grid_sample(image, tnw_mul(eighths, tnw_scalar(test_context(), 0.125)), NULL);
+}
+
+static tnw_tensor *normed(tnw_tensor *x, tnw_tensor *weight) {
+    return tnw_group_norm(x, 1, weight, NULL, 0);
+}
+
+static void images(void) {
+    tnw_tensor *image = integers(TNW_SHAPE(2, 19, 5, 7));
+    expect_all_agree(TWI_FAMILY_RESAMPLE, doubled, image, image);
+    expect_all_agree(TWI_FAMILY_GRID_SAMPLE, sampled, image, integers(TNW_SHAPE(2, 3, 5, 2)));
+    expect_all_agree(TWI_FAMILY_MOMENTS, normed, integers(TNW_SHAPE(2, 4, 2501)),
+                     integers(TNW_SHAPE(4)));
+}
+
 static void metal_stays_at_256_invocations(void) {
     CHECK_INT(twi_dependable_invocations("Metal", 1024), 256);
     CHECK_INT(twi_dependable_invocations("Metal", 128), 128);
@@ -152,4 +174,4 @@ static void metal_stays_at_256_invocations(void) {
 
 CHECK_MAIN(CASE(maps), CASE(windows), CASE(reductions), CASE(aligned_tiles), CASE(ragged_tiles),
            CASE(block_products), CASE(operand_programs), CASE(merges), CASE(attention),
-           CASE(metal_stays_at_256_invocations))
+           CASE(images), CASE(metal_stays_at_256_invocations))

@@ -33,8 +33,8 @@ IN_C = {f"unique_{what}": "unique_all" for what in ("counts", "inverse", "values
 PYTHON_ALONE = {
     # The array API standard asks for these, and they compute nothing of their own.
     *("conj", "positive", "real", "empty", "empty_like"),
-    # torch.nn.functional has these too. They are ops of the top level.
-    *("nn.tanh", "nn.pad"),
+    # torch.nn.functional has this too. It is an op of the top level.
+    "nn.tanh",
     # These manage the default generator, which in C is a variable of the caller's.
     *("random.default_generator", "random.seed"),
 }

@@ -4,17 +4,21 @@ from collections.abc import Sequence
 
 from .. import _core
 from .._base.axes import as_tuple
-from .._base.numbers import in_float32, number, rounded_like
+from .._base.numbers import choice, in_float32, number, rounded_like
 from .._core import DType, Tensor, apply
 from .._generated import nn as _generated_nn
+from .._generated.enums import PAD_MODE
 from .._generated.nn import *  # noqa: F403
 from .._tensor.host import asarray
 from ..random import Generator, default_generator
 from ._conv import avg_pool1d, avg_pool2d, conv1d, conv2d, conv3d, max_pool1d, max_pool2d
+from ._image import adaptive_avg_pool2d, grid_sample, interpolate
+from ._lookups import embedding, one_hot
 from ._losses import cross_entropy
-from ._norms import batch_norm, layer_norm, rms_norm
+from ._norms import batch_norm, instance_norm, layer_norm, normalize, rms_norm
 
 __all__ = [
+    "adaptive_avg_pool2d",
     "avg_pool1d",
     "avg_pool2d",
     "batch_norm",
@@ -23,13 +27,19 @@ __all__ = [
     "conv3d",
     "cross_entropy",
     "dropout",
+    "embedding",
     "gelu",
+    "grid_sample",
+    "instance_norm",
+    "interpolate",
     "layer_norm",
     "leaky_relu",
     "linear",
     "log_softmax",
     "max_pool1d",
     "max_pool2d",
+    "normalize",
+    "one_hot",
     "pad",
     "relu",
     "rms_norm",
@@ -187,15 +197,12 @@ def scaled_dot_product_attention(
 def pad(
     input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
 ) -> Tensor:
-    """Surround with a constant. `pad` has a before and an after per axis, from the last back."""
-    if mode != "constant":
-        raise ValueError(f'the only mode of padding is "constant", not {mode!r}')
-    if len(pad) % 2 or len(pad) > 2 * input.ndim:
-        raise ValueError(f"pad needs two widths for each of at most {input.ndim} axes")
-    widths = [0] * (2 * input.ndim - len(pad))
-    for i in reversed(range(0, len(pad), 2)):
-        widths += as_tuple(pad[i : i + 2])
-    return _core.pad(input, widths, 0 if value is None else number("value", value))
+    """`pad` has a before and an after per axis, from the last back. A negative width crops.
+
+    The mode is "constant", "reflect", "replicate" or "circular".
+    """
+    fill = 0 if value is None else number("value", value)
+    return _core.pad_last_axes(input, as_tuple(pad), choice("mode", PAD_MODE, mode), fill)
 
 
 def __dir__() -> list[str]:

@@ -41,6 +41,16 @@ def rms_norm(
     return _core.rms_norm(input, axes, weight, chosen)
 
 
+def _to_update(
+    mean: Tensor | None, variance: Tensor | None
+) -> tuple[Variable | None, Variable | None]:
+    running = [x for x in (mean, variance) if x is not None]
+    if running and not _core.recording_device():
+        _core.eval(running)  # training never reads them, so their updates would pile up
+    # The call refuses a tensor that is not a Variable.
+    return cast("tuple[Variable | None, Variable | None]", (mean, variance))
+
+
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -57,9 +67,30 @@ def batch_norm(
         if running_mean is None or running_var is None:
             raise ValueError("batch_norm needs running_mean and running_var unless it is training")
         return _core.batch_norm(input, running_mean, running_var, weight, bias, eps)
-    running = [x for x in (running_mean, running_var) if x is not None]
-    if running and not _core.recording_device():
-        _core.eval(running)  # training never reads them, so their updates would pile up
-    # The call refuses a tensor that is not a Variable.
-    mean, variance = cast("tuple[Variable | None, Variable | None]", (running_mean, running_var))
+    mean, variance = _to_update(running_mean, running_var)
     return _core.batch_norm_training(input, mean, variance, weight, bias, momentum, eps)
+
+
+def instance_norm(
+    input: Tensor,
+    running_mean: Tensor | None = None,
+    running_var: Tensor | None = None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    use_input_stats: bool = True,
+    momentum: float = 0.1,
+    eps: float = 1e-5,
+) -> Tensor:
+    """Normalise each channel of each sample, and update any Variables; or normalise by those."""
+    momentum, eps = number("momentum", momentum), number("eps", eps)
+    if not use_input_stats:
+        if running_mean is None or running_var is None:
+            raise ValueError("instance_norm needs running_mean and running_var, or use_input_stats")
+        return _core.batch_norm(input, running_mean, running_var, weight, bias, eps)
+    mean, variance = _to_update(running_mean, running_var)
+    return _core.instance_norm(input, mean, variance, weight, bias, momentum, eps)
+
+
+def normalize(input: Tensor, p: float = 2.0, dim: Ints = 1, eps: float = 1e-12) -> Tensor:
+    """Divide by the p-norm along `dim`, or by `eps` if that is greater."""
+    return _core.normalize(input, number("p", p), as_tuple(dim), number("eps", eps))

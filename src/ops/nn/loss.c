@@ -17,19 +17,102 @@ static tnw_tensor *reduced(const char *name, tnw_tensor *losses, tnw_reduction r
                       (int)reduction);
 }
 
-tnw_tensor *tnw_mse_loss(tnw_tensor *x, tnw_tensor *target, tnw_reduction reduction) {
-    TWI_REQUIRE("mse_loss", x, target);
+/* ---- Losses of each element ---- */
+
+/* NULL if the two broadcast together, else an error tensor. */
+static tnw_tensor *bad_target(const char *name, tnw_tensor *x, tnw_tensor *target) {
+    TWI_REQUIRE(name, x, target);
     twi_shape shape = x->shape;
-    if (!twi_shape_broadcast(&shape, &target->shape))
-        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
-                          "mse_loss: the target %s does not fit the input %s",
-                          TWI_SHOW(&target->shape), TWI_SHOW(&x->shape));
-    tnw_scope scope = twi_enter(x);
-    tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){x, target}, 2);
-    tnw_tensor *losses = tnw_square(tnw_sub(tnw_cast(x, TNW_F32), target));
-    return tnw_scope_return(scope, tnw_cast(reduced("mse_loss", losses, reduction, NULL),
-                                            twi_is_half(dtype) ? dtype : TNW_F32));
+    if (twi_shape_broadcast(&shape, &target->shape))
+        return NULL;
+    return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                      "%s: the target %s does not fit the input %s", name, TWI_SHOW(&target->shape),
+                      TWI_SHOW(&x->shape));
 }
+
+static tnw_tensor *rounded_like(tnw_tensor *loss, tnw_tensor *x, tnw_tensor *target) {
+    tnw_dtype dtype = twi_common_dtype((tnw_tensor *[]){x, target}, 2);
+    return tnw_cast(loss, twi_is_half(dtype) ? dtype : TNW_F32);
+}
+
+tnw_tensor *tnw_mse_loss(tnw_tensor *x, tnw_tensor *target, tnw_reduction reduction) {
+    tnw_tensor *bad = bad_target("mse_loss", x, target);
+    if (bad)
+        return bad;
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *losses = tnw_square(tnw_sub(tnw_cast(x, TNW_F32), target));
+    return tnw_scope_return(scope,
+                            rounded_like(reduced("mse_loss", losses, reduction, NULL), x, target));
+}
+
+tnw_tensor *tnw_smooth_l1_loss(tnw_tensor *x, tnw_tensor *target, tnw_reduction reduction,
+                               double beta) {
+    tnw_tensor *bad = bad_target("smooth_l1_loss", x, target);
+    if (bad)
+        return bad;
+    if (!(beta >= 0))
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "smooth_l1_loss: beta is %g, not 0 or more", beta);
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *losses = tnw_abs(tnw_sub(tnw_cast(x, TNW_F32), target));
+    if (beta > 0) {
+        /* A large difference is kept from the square, whose slope might not be finite. */
+        tnw_tensor *is_small = tnw_less(losses, twi_number(x, beta));
+        tnw_tensor *small = tnw_where(is_small, losses, twi_number(x, 0));
+        losses =
+            tnw_where(is_small, tnw_mul(twi_times(small, 0.5), tnw_div(small, twi_number(x, beta))),
+                      tnw_sub(losses, twi_number(x, beta / 2)));
+    }
+    losses = reduced("smooth_l1_loss", losses, reduction, NULL);
+    return tnw_scope_return(scope, rounded_like(losses, x, target));
+}
+
+tnw_tensor *tnw_binary_cross_entropy_with_logits(tnw_tensor *x, tnw_tensor *target,
+                                                 tnw_tensor *weight, tnw_reduction reduction,
+                                                 tnw_tensor *pos_weight) {
+    const char *name = "binary_cross_entropy_with_logits";
+    TWI_REQUIRE(name, x, target, weight ? weight : x, pos_weight ? pos_weight : x);
+    if (!twi_shape_equal(&x->shape, &target->shape))
+        return twi_refuse(twi_context_of(x), TNW_ERROR_VALUE,
+                          "%s: the target %s must have the input's shape, %s", name,
+                          TWI_SHOW(&target->shape), TWI_SHOW(&x->shape));
+    for (int i = 0; i < 2; i++) {
+        const tnw_tensor *given = i ? pos_weight : weight;
+        twi_view view;
+        if (given && !twi_broadcast_view(&given->shape, &x->shape, &view))
+            return twi_refuse(
+                twi_context_of(x), TNW_ERROR_VALUE, "%s: %s %s does not fit the input %s", name,
+                i ? "pos_weight" : "weight", TWI_SHOW(&given->shape), TWI_SHOW(&x->shape));
+    }
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *logits = tnw_cast(x, TNW_F32), *share = tnw_cast(target, TNW_F32);
+    tnw_tensor *if_one = tnw_mul(share, tnw_softplus(tnw_neg(logits)));
+    tnw_tensor *if_zero = tnw_mul(tnw_sub(twi_number(x, 1), share), tnw_softplus(logits));
+    tnw_tensor *losses = tnw_add(pos_weight ? tnw_mul(if_one, pos_weight) : if_one, if_zero);
+    losses = reduced(name, weight ? tnw_mul(losses, weight) : losses, reduction, NULL);
+    return tnw_scope_return(scope, rounded_like(losses, x, target));
+}
+
+tnw_tensor *tnw_kl_div(tnw_tensor *x, tnw_tensor *target, tnw_kl_reduction reduction,
+                       bool log_target) {
+    tnw_tensor *bad = bad_target("kl_div", x, target);
+    if (bad)
+        return bad;
+    tnw_scope scope = twi_enter(x);
+    tnw_tensor *given = tnw_cast(target, TNW_F32), *zero = twi_number(x, 0);
+    tnw_tensor *share = log_target ? tnw_exp(given) : given;
+    tnw_tensor *absent = tnw_equal(share, zero);
+    tnw_tensor *logarithm =
+        log_target ? given : tnw_log(tnw_where(absent, twi_number(x, 1), given));
+    tnw_tensor *losses = tnw_mul(share, tnw_where(absent, zero, tnw_sub(logarithm, x)));
+    losses = reduction == TNW_KL_REDUCTION_BATCHMEAN
+                 ? reduced("kl_div", losses, TNW_REDUCTION_MEAN,
+                           twi_integer(x, x->shape.rank ? x->shape.size[0] : 1))
+                 : reduced("kl_div", losses, (tnw_reduction)reduction, NULL);
+    return tnw_scope_return(scope, rounded_like(losses, x, target));
+}
+
+/* ---- Cross entropy ---- */
 
 static tnw_tensor *class_sum(tnw_tensor *x) { return tnw_sum(x, TNW_AXES(-1), false); }
 

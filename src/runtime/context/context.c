@@ -126,6 +126,7 @@ void tnw_close(tnw_context *ctx) {
     ctx->graph.failure = &ctx->not_open;
     twi_forget_updates(ctx);
     twi_drop_undone(ctx);
+    twi_forget_constants(&ctx->graph);
     twi_unref(ctx->graph.no_memory);
     ctx->graph.no_memory = NULL;
     twi_graph_release(&ctx->graph);

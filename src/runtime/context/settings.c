@@ -139,8 +139,10 @@ void tnw_set_pool_bytes(tnw_context *ctx, uint64_t bytes) {
 }
 
 void tnw_clear_pool(tnw_context *ctx) {
-    if (ctx && ctx->opened)
+    if (ctx && ctx->opened) {
+        twi_forget_constants(&ctx->graph);
         twi_pool_drop_workspace(ctx->backend->pool);
+    }
     limit_pools(ctx, -1, 0);
 }
 
