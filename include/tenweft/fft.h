@@ -4,6 +4,7 @@
 #define TENWEFT_FFT_H
 
 #include "core.h"
+#include "nn.h"
 #include "shape.h"
 
 /* Which direction is divided by n, as in NumPy. ORTHO divides each by the root of n. */
@@ -25,23 +26,16 @@ TNW_API tnw_tensor *tnw_rfft(tnw_tensor *x, int64_t n, int axis, tnw_fft_norm no
  * imaginary parts of bins 0 and n / 2, which a real signal does not have, are not used. */
 TNW_API tnw_tensor *tnw_irfft(tnw_tensor *x, int64_t n, int axis, tnw_fft_norm norm);
 
-typedef enum tnw_stft_padding {
-    TNW_STFT_PADDING_CONSTANT,
-    TNW_STFT_PADDING_REFLECT,
-    TNW_STFT_PADDING_REPLICATE,
-    TNW_STFT_PADDING_CIRCULAR
-} tnw_stft_padding;
-
 /* Start from TNW_STFT_OPTIONS_INIT. */
 typedef struct tnw_stft_options {
     int64_t hop_length; /* TNW_NONE for n_fft / 4 */
     int64_t win_length; /* TNW_NONE for n_fft. A shorter window lies in the middle of its frame */
     bool center;        /* pad each end by n_fft / 2, so that frame t is around t * hop_length */
-    tnw_stft_padding pad_mode;
+    tnw_pad_mode pad_mode;
     bool normalized; /* divide by the root of n_fft */
     bool onesided;   /* give n_fft / 2 + 1 bins, not n_fft */
 } tnw_stft_options;
-#define TNW_STFT_OPTIONS_INIT {TNW_NONE, TNW_NONE, true, TNW_STFT_PADDING_REFLECT, false, true}
+#define TNW_STFT_OPTIONS_INIT {TNW_NONE, TNW_NONE, true, TNW_PAD_MODE_REFLECT, false, true}
 
 /* torch.stft of real signals: [..., samples] gives [..., bins, frames, 2]. `window` is a vector of
  * win_length, or NULL for ones. */

@@ -29,7 +29,7 @@ def stft(
             "stft: return_complex=True, but there is no complex dtype: leave it out, and the "
             "result has real and imaginary parts on a last axis of 2"
         )
-    mode = choice("pad_mode", _enums.STFT_PADDING, pad_mode)
+    mode = choice("pad_mode", _enums.PAD_MODE, pad_mode)
     onesided = onesided is None or onesided
     return _core.stft(
         input, n_fft, window, hop_length, win_length, center, mode, normalized, onesided

@@ -46,7 +46,7 @@ static void stft_has_defaults(void) {
     EXPECT_SHAPE(tnw_stft(x, 16, NULL, &options), TNW_SHAPE(3, 9, 11, 2));
     options.hop_length = INT64_MAX;
     EXPECT_SHAPE(tnw_stft(x, 16, NULL, &options), TNW_SHAPE(3, 9, 1, 2));
-    options.pad_mode = (tnw_stft_padding)9;
+    options.pad_mode = (tnw_pad_mode)9;
     EXPECT_ERROR(tnw_stft(x, 16, NULL, &options), TNW_ERROR_VALUE, "pad_mode");
 }
 

@@ -17,23 +17,11 @@ static const char *stft_fault(const tnw_tensor *x, int64_t n_fft, const tnw_tens
         return "the window must be a vector of win_length, by default n_fft";
     if (samples + 2 * edge < n_fft)
         return "the signal is shorter than a frame";
-    if ((unsigned)o->pad_mode > TNW_STFT_PADDING_CIRCULAR)
+    if ((unsigned)o->pad_mode > TNW_PAD_MODE_CIRCULAR)
         return "pad_mode is unknown";
-    if (edge && o->pad_mode == TNW_STFT_PADDING_REFLECT && samples <= edge)
+    if (edge && o->pad_mode == TNW_PAD_MODE_REFLECT && samples <= edge)
         return "pad_mode reflect needs more than n_fft / 2 samples";
     return NULL;
-}
-
-static tnw_tensor *centred(tnw_tensor *rows, int64_t edge, tnw_stft_padding mode) {
-    int64_t n = tnw_dim(rows, 1);
-    if (mode == TNW_STFT_PADDING_CONSTANT)
-        return tnw_pad(rows, TNW_SHAPE(0, 0, edge, edge), 0);
-    tnw_tensor *i = tnw_arange(twi_context_of(rows), TNW_I32, (double)-edge, (double)(n + edge), 1);
-    tnw_tensor *last = twi_integer(i, n - 1);
-    i = mode == TNW_STFT_PADDING_REFLECT    ? tnw_sub(last, tnw_abs(tnw_sub(last, tnw_abs(i))))
-        : mode == TNW_STFT_PADDING_CIRCULAR ? tnw_remainder(i, twi_integer(i, n))
-                                            : tnw_clip(i, twi_integer(i, 0), last);
-    return tnw_take(rows, i, 1);
 }
 
 /* [signals, frames, n_fft] */
@@ -69,7 +57,7 @@ static tnw_tensor *stft(tnw_tensor *x, int64_t n_fft, tnw_tensor *window,
     int64_t samples = shape.size[--shape.rank];
     tnw_tensor *y = tnw_reshape(tnw_cast(x, TNW_F32), TNW_SHAPE(twi_shape_numel(&shape), samples));
     if (o->center)
-        y = centred(y, n_fft / 2, o->pad_mode);
+        y = tnw_pad_last_axes(y, TNW_SHAPE(n_fft / 2, n_fft / 2), o->pad_mode, 0);
     y = spectra(tapered(frames_of(y, n_fft, o->hop_length), window, n_fft, o->win_length), o);
     if (twi_failed(y))
         return y;
