@@ -217,12 +217,31 @@ static void widen_strided(const twi_simd_data *simd, uint32_t *out, const void *
     }
 }
 
+/* If the index changes from one element to the next, a loop with nothing else in it has many loads
+ * under way at once. */
+static bool load_scattered(const twi_region *region, uint32_t *values) {
+    const uint32_t *index = region->index;
+    if (!index || twi_tile_size(region->tile) < 2 || index[0] == index[1])
+        return false;
+    const uint32_t *buffer = (const uint32_t *)region->job->data[region->buffer];
+    int64_t last = region->access->index_size - 1, step = region->access->index_stride;
+    twi_region plain = *region;
+    plain.index = NULL;
+    walk w;
+    for (start_walk(&w, &plain); next_run(&w);)
+        for (int64_t i = w.done, at = w.at; i < w.done + w.count; i++, at += w.stride)
+            values[i] = buffer[at + twi_min(index[i], last) * step];
+    return true;
+}
+
 void twi_region_load(const twi_region *region, uint32_t *values) {
     const twi_simd_data *simd = region->job->simd->data;
     const uint32_t *buffer = (const uint32_t *)region->job->data[region->buffer];
     tnw_dtype dtype = dtype_of(region);
     walk w;
     if (dtype == TNW_F32 && load_transposed(region, values))
+        return;
+    if (twi_is_word(dtype) && load_scattered(region, values))
         return;
     for (start_walk(&w, region); next_run(&w);) {
         uint32_t *out = values + w.done;
