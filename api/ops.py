@@ -110,6 +110,9 @@ OPS = [
        python=BY_HAND),
     Op("argsort(x, axis=-1, {descending=False})", "The positions that put an axis in order.",
        python=BY_HAND),
+    Op("topk(x, /, k, axis=-1, {largest=True})",
+       "The `k` largest or smallest values along an axis, in order, and their positions. Ties go "
+       "to the lower position, and NaN counts as the largest value."),
 
     # Products
     Op("matmul(a, b, /)",

@@ -59,6 +59,11 @@ def sort(shape: Shape, target: float | None = None) -> Row:
     return Row(sized("sort", shape), [shape], lambda _, x: tw.sort(x), target, theirs)
 
 
+def topk(shape: Shape, k: int, target: float | None = None) -> Row:
+    name = sized(f"top {k}", shape)
+    return Row(name, [shape], lambda _, x: tw.topk(x, k)[0], target, lambda x: x.topk(k).values)
+
+
 def argmax(shape: Shape, target: float | None = None) -> Row:
     name = sized("argmax", shape)
     return Row(name, [shape], lambda _, x: tw.argmax(x, axis=-1), target, lambda x: x.argmax(-1))
@@ -127,8 +132,23 @@ def group_norm(shape: Shape, groups: int, target: float | None = None) -> Row:
 ROWS = [
     cumsum((1 << 24,), 0, 0.5),
     cumsum((4096, 4096), 0),
+    cumsum((4096, 4096), 1),
+    cumsum((1 << 20, 12), 1),
+    cumsum((64, 50257), 1),
     sort((1 << 22,), 0.5),
     sort((4096, 1000)),
+    sort((1 << 17, 25)),
+    sort((64, 50257)),
+    sort((1, 50257)),
+    topk((1, 100_000), 10, 1.0),
+    topk((64, 100_000), 10, 1.0),
+    topk((1024, 100_000), 10),
+    topk((1, 100_000), 50),
+    topk((64, 100_000), 50),
+    topk((1, 100_000), 1000),
+    topk((64, 100_000), 1000),
+    topk((1 << 24,), 100),
+    topk((16384, 256), 8),
     argmax((1024, 50257), 0.85),
     argmax((64, 50257)),
     log_softmax((1024, 50257), 0.9),

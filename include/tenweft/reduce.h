@@ -55,6 +55,12 @@ TNW_API tnw_tensor *tnw_cumprod_as(tnw_tensor *x, tnw_dtype dtype, int axis);
 TNW_API tnw_tensor *tnw_sort(tnw_tensor *x, int axis, bool descending);
 TNW_API tnw_tensor *tnw_argsort(tnw_tensor *x, int axis, bool descending);
 
+/* The first `k` results of tnw_sort and tnw_argsort, descending if `largest`, without sorting the
+ * rest: ties go to the lower index. A result that is not wanted may be NULL. After a failure both
+ * are error tensors. */
+TNW_API tnw_status tnw_topk(tnw_tensor *x, int64_t k, int axis, bool largest, tnw_tensor **values,
+                            tnw_tensor **indices);
+
 TNW_API tnw_tensor *tnw_softmax(tnw_tensor *x, int axis);
 TNW_API tnw_tensor *tnw_log_softmax(tnw_tensor *x, int axis);
 

@@ -175,7 +175,7 @@ for (const preset of ["auto", "portable", "mobile", "desktop"]) {
 
 // Large shapes bring in every variant. A software GPU would take minutes to build and run those, so
 // Dawn checks each shader and an empty one runs in its place.
-for (const family of ["map", "rows", "columns", "blocks", "tiles"])
+for (const family of ["map", "rows", "columns", "blocks", "tiles", "scans", "merge sorts", "radix sorts"])
   test(`Dawn accepts the WGSL of every variant for large ${family}`, async (t) => {
     const complaints = await inPage(async (name) => {
       const f = await start();

@@ -119,7 +119,7 @@ class Fixture {
       columns: [sum(0), 96],
       tiles: [c.tnw_matmul(this.ones(rows, 48), this.ones(48, 64)), 48],
       blocks: [c.tnw_matmul(this.q4Ones(64, 256), this.ones(256)), 256],
-      merge: [c.tnw_sort(this.ones(40), 0, false), 1],
+      sort: [c.tnw_sort(this.ones(40), 0, false), 1],
       custom: [this.run(this.kernel("y[i] = 7;"), 64), 7],
     };
   }
@@ -129,6 +129,9 @@ class Fixture {
     const x = this.ones(512, 512);
     if (family === "map") return c.tnw_exp(x);
     if (family === "tiles") return c.tnw_matmul(x, x);
+    if (family === "scans") return c.tnw_cumsum(this.ones(1 << 16), 0);
+    if (family === "merge sorts") return c.tnw_argsort(this.ones(5000), 0, false);
+    if (family === "radix sorts") return c.tnw_argsort(this.ones(1 << 19), 0, false);
     if (family === "blocks") return c.tnw_matmul(this.q4Ones(512, 4096), this.ones(4096));
     return c.tnw_sum(x, ...this.shape([family === "rows" ? 1 : 0]), false);
   }

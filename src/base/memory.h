@@ -45,6 +45,9 @@ static inline int64_t twi_abs(int64_t a) { return a < 0 ? -a : a; }
 static inline int64_t twi_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t twi_round_up(int64_t a, int64_t b) { return twi_ceil_div(a, b) * b; }
 
+/* Of a power of two. */
+static inline int twi_log2(int64_t a) { return __builtin_ctzll((unsigned long long)a); }
+
 static inline int64_t twi_next_power_of_two(int64_t a) {
     int64_t power = 1;
     while (power < a)

@@ -183,8 +183,9 @@ static void sorts_and_attention_are_tuned(void) {
     CHECK_INT(
         tune(tnw_scaled_dot_product_attention(integers(ctx, 2, 4), keys, keys, NULL, &causal)),
         TNW_OK);
-    CHECK_INT(tune(tnw_argsort(integers(ctx, 2, 100), 1, false)), TNW_OK);
-    CHECK(has_result_for(ctx, "attention") && has_result_for(ctx, "merge"));
+    CHECK_INT(tune(tnw_argsort(integers(ctx, 1, 2100), 1, false)), TNW_OK);
+    CHECK(has_result_for(ctx, "attention") && has_result_for(ctx, "sort") &&
+          has_result_for(ctx, "merge"));
 }
 
 static void tuning_starts_from_the_strategy(void) {

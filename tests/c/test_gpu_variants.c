@@ -3,6 +3,7 @@
 #include "support.h"
 
 #include "gpu/gpu.h"
+#include "kernels/sort/sort.h"
 #include "runtime/runtime.h"
 
 #include <string.h>
@@ -28,6 +29,19 @@ static bool is_attention(twi_family_id family) {
     return family == TWI_FAMILY_ATTENTION || family == TWI_FAMILY_ATTENTION_JOIN;
 }
 
+/* On a device with WebGPU's default limits. */
+static int fewest_variants(twi_family_id family) {
+    switch (family) {
+    case TWI_FAMILY_RADIX:
+        return 1;
+    case TWI_FAMILY_RADIX_COUNT:
+    case TWI_FAMILY_ATTENTION_JOIN:
+        return 2;
+    default:
+        return 4;
+    }
+}
+
 typedef tnw_tensor *(*work)(tnw_tensor *a, tnw_tensor *b);
 
 static void expect_all_agree(twi_family_id family, work build, tnw_tensor *a, tnw_tensor *b) {
@@ -51,7 +65,7 @@ static void expect_all_agree(twi_family_id family, work build, tnw_tensor *a, tn
         tnw_scope_end(scope);
     }
     gpu->choose = NULL;
-    CHECK(s.count > (family == TWI_FAMILY_MERGE || family == TWI_FAMILY_ATTENTION_JOIN ? 1 : 3));
+    CHECK(s.count >= fewest_variants(family));
 }
 
 static tnw_tensor *integers(const int64_t *shape, int rank) {
@@ -126,13 +140,42 @@ static void operand_programs(void) {
                      integers(TNW_SHAPE(30, 44)));
 }
 
-static tnw_tensor *sorted_sum(tnw_tensor *a, tnw_tensor *b) {
-    return tnw_sort(tnw_add(a, b), 1, false);
+static tnw_tensor *order_of_sum(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_argsort(tnw_add(a, b), 1, false);
 }
 
-static void merges(void) {
-    tnw_tensor *rows = integers(TNW_SHAPE(3, 501));
-    expect_all_agree(TWI_FAMILY_MERGE, sorted_sum, rows, rows);
+static tnw_tensor *top_of_sum(tnw_tensor *a, tnw_tensor *b) {
+    tnw_tensor *indices;
+    tnw_topk(tnw_add(a, b), 7, 1, true, NULL, &indices);
+    return indices;
+}
+
+static void sorts(void) {
+    tnw_tensor *rows = integers(TNW_SHAPE(21, 201)), *long_rows = integers(TNW_SHAPE(2, 5003));
+    expect_all_agree(TWI_FAMILY_SORT, order_of_sum, rows, rows);
+    expect_all_agree(TWI_FAMILY_MERGE, order_of_sum, long_rows, long_rows);
+    expect_all_agree(TWI_FAMILY_TOPK, top_of_sum, long_rows, long_rows);
+}
+
+static tnw_tensor *order_of_bytes(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_argsort(tnw_cast(tnw_mul(tnw_abs(a), tnw_abs(b)), TNW_U8), 1, true);
+}
+
+static void radix_passes(void) {
+    tnw_tensor *rows = integers(TNW_SHAPE(3, 175001));
+    if (!twi_runs_radix(tnw_context_device(test_context())))
+        return;
+    expect_all_agree(TWI_FAMILY_RADIX_COUNT, order_of_bytes, rows, rows);
+    expect_all_agree(TWI_FAMILY_RADIX, order_of_bytes, rows, rows);
+}
+
+static tnw_tensor *running_sum(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_cumsum(tnw_add(a, b), 1);
+}
+
+static void scans(void) {
+    tnw_tensor *lines = integers(TNW_SHAPE(2, 5003, 3));
+    expect_all_agree(TWI_FAMILY_SCAN, running_sum, lines, lines);
 }
 
 static tnw_tensor *attended(tnw_tensor *queries, tnw_tensor *keys) {
@@ -173,5 +216,5 @@ static void metal_stays_at_256_invocations(void) {
 }
 
 CHECK_MAIN(CASE(maps), CASE(windows), CASE(reductions), CASE(aligned_tiles), CASE(ragged_tiles),
-           CASE(block_products), CASE(operand_programs), CASE(merges), CASE(attention),
-           CASE(images), CASE(metal_stays_at_256_invocations))
+           CASE(block_products), CASE(operand_programs), CASE(sorts), CASE(radix_passes),
+           CASE(scans), CASE(attention), CASE(images), CASE(metal_stays_at_256_invocations))

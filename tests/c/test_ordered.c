@@ -11,6 +11,22 @@ static void sort_is_stable_and_puts_nan_last(void) {
     EXPECT_VALUES(tnw_sort(x, -1, false), -INFINITY, -3, 0, 0, 2, 2, NAN);
 }
 
+static void topk_gives_both_results_or_two_errors(void) {
+    tnw_tensor *x = upload_vector(test_context(), TNW_F32, VALUES(2, NAN, 0, -3, 2, -0.0));
+    tnw_tensor *values, *indices;
+    CHECK_INT(tnw_topk(x, 3, 0, true, &values, &indices), TNW_OK);
+    EXPECT_VALUES(values, NAN, 2, 2);
+    EXPECT_VALUES(indices, 1, 0, 4);
+    CHECK_INT(tnw_topk(x, 3, -1, false, NULL, &indices), TNW_OK);
+    EXPECT_VALUES(indices, 3, 2, 5);
+    CHECK_INT(tnw_topk(x, 7, 0, true, &values, &indices), TNW_ERROR_VALUE);
+    CHECK_CONTAINS(tnw_last_error(test_context()), "topk: k is 7");
+    EXPECT_ERROR(values, TNW_ERROR_VALUE, "k is 7");
+    CHECK_INT(tnw_topk(indices, 1, 0, true, &values, NULL), TNW_ERROR_VALUE);
+    EXPECT_ERROR(values, TNW_ERROR_VALUE, "k is 7");
+    CHECK_INT(tnw_topk(NULL, 1, 0, true, &values, NULL), TNW_ERROR_VALUE);
+}
+
 static void sort_orders_a_middle_axis(void) {
     enum { LENGTH = 1025, INNER = 3, ALL = 2 * LENGTH * INNER };
     double *values = random_ints(ALL, -50, 50);
@@ -95,7 +111,7 @@ static void an_interrupted_evaluation_can_be_tried_again(void) {
     EXPECT_VALUES(tnw_sum(x, TNW_ALL_AXES, false), 128 * 128);
 }
 
-CHECK_MAIN(CASE(sort_is_stable_and_puts_nan_last), CASE(sort_orders_a_middle_axis),
-           CASE(running_totals_cross_blocks), CASE(any_all_and_std),
-           CASE(assignment_leaves_the_old_value_alone), CASE(tensors_move_between_contexts),
-           CASE(an_interrupted_evaluation_can_be_tried_again))
+CHECK_MAIN(CASE(sort_is_stable_and_puts_nan_last), CASE(topk_gives_both_results_or_two_errors),
+           CASE(sort_orders_a_middle_axis), CASE(running_totals_cross_blocks),
+           CASE(any_all_and_std), CASE(assignment_leaves_the_old_value_alone),
+           CASE(tensors_move_between_contexts), CASE(an_interrupted_evaluation_can_be_tried_again))

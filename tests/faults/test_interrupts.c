@@ -134,7 +134,7 @@ static void cpu_kernels_stop_part_way(void) {
     }
 }
 
-/* A sort's last pass is one task. */
+/* A sort's last pass is one merge, in many tasks. */
 static void cpu_a_long_merge_stops(void) {
     tnw_context *ctx = open_with(1);
     tnw_tensor *x = data(ctx, TNW_SHAPE(1 << 20));
@@ -142,10 +142,9 @@ static void cpu_a_long_merge_stops(void) {
     asker *a = stop_at(ctx, 0);
     const void *values = read_all(want);
     uint64_t kernels = tnw_context_stats(ctx)->dispatches;
-    /* Behind that pass is one map of 32 tasks. */
-    stop_at(ctx, a->calls - 32 - 1);
+    stop_at(ctx, a->calls - 8);
     CHECK_INT(tnw_eval(&t, 1), TNW_ERROR_INTERRUPTED);
-    CHECK_INT(tnw_context_stats(ctx)->dispatches, 2 * kernels - 1);
+    CHECK_INT(tnw_context_stats(ctx)->dispatches, 2 * kernels);
     CHECK(!memcmp(read_all(t), values, tnw_nbytes(t)));
 }
 

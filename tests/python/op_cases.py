@@ -69,6 +69,7 @@ argmax(long); argmin(a, axis=0); cumulative_sum(long)
 cumulative_sum(m, axis=0, include_initial=True)
 cumulative_prod(1 + a / 8, axis=1); diff(a, axis=0, n=2)
 sort(short); argsort(short, axis=0, descending=True); searchsorted(sort(row), a)
+topk(long, 5)
 matmul(a, c); tanh(a @ p.T + 1); a @ row; row @ c; x @ x.mT; h @ h.T; m @ m.T; none @ c
 reshape(long, (5, 500)) @ reshape(long, (500, 5)); tensordot(x, x[0]); vecdot(a, p)
 einsum("bij,bkj->kbi", x, x); split(a, 3, axis=1); logsumexp(a, axis=1)

@@ -59,6 +59,13 @@ export const anywhere = {
     await holds(tw.stack([tensor([1, 2]), tensor([3, 4])], -1), [1, 3, 2, 4]);
     await holds(at.pad([[1, 0]], 7).sort(0, { descending: true }), [7, 2, 0]);
   },
+  async "topk gives values and indices"() {
+    const x = tw.arange(3000).remainder(1000);
+    const [values, indices] = x.topk(4);
+    await holds(values, [999, 999, 999, 998]);
+    await holds(indices, [999, 1999, 2999, 998]);
+    await holds(tw.topk(x.reshape([1000, 3]), 1, 0, { largest: false })[1], [0, 333, 666]);
+  },
   async "layers take their options"() {
     const image = tw.arange(16).reshape([1, 1, 4, 4]);
     await holds(nn.conv2d(image, tw.ones([1, 1, 2, 2]), { stride: [2, 3], bias: tensor([1]) }), [11, 43]);

@@ -1,5 +1,6 @@
-/* Running sums and products, in blocks: each element folds those before it in its block, and joins
+/* A scan in ordinary ops, in blocks: each element folds those before it in its block, and joins
  * that with the running result over whole blocks. Rounding errors grow as in a tree sum. */
+#include "kernels/scan/scan.h"
 #include "ops/ops.h"
 
 enum { BLOCK = 8 };
@@ -58,44 +59,7 @@ static twi_scaled scan_scaled(tnw_tensor *mantissa, tnw_tensor *exponent) {
                         joined(x.exponent, running.exponent, TWI_OP_ADD, length)};
 }
 
-/* In `dtype`, which an integer total wraps to. */
-static tnw_tensor *scan_axis(tnw_tensor *x, int axis, twi_op op, tnw_dtype dtype) {
-    if (twi_has_no_values(x))
-        return tnw_cast(x, dtype);
-    int64_t inner = twi_dense_view(&x->shape).stride[axis];
-    tnw_tensor *t =
-        tnw_reshape(tnw_cast(x, twi_computed(dtype)), TNW_SHAPE(-1, x->shape.size[axis], inner));
-    if (dtype == TNW_BOOL)
-        t = tnw_cast(t, TNW_U32);
-    t = op == TWI_OP_MUL && twi_is_float(dtype) ? twi_unscaled(scan_scaled(t, NULL)) : scan(t, op);
-    return tnw_cast(twi_reshaped(t, &x->shape), dtype);
-}
-
-static tnw_tensor *running(const char *name, tnw_tensor *x, int axis, twi_op op) {
-    TWI_REQUIRE(name, x);
-    TWI_REQUIRE_AXIS(name, x, axis, x->shape.rank);
-    tnw_scope scope = twi_enter(x);
-    tnw_tensor *t = scan_axis(x, axis, op, twi_total_dtype(x));
-    if (twi_may_wrap(x, op, x->shape.size[axis]))
-        t = twi_unwrapped(t, scan_axis(x, axis, op, TNW_F32));
-    return tnw_scope_return(scope, t);
-}
-
-static tnw_tensor *running_as(const char *name, tnw_tensor *x, tnw_dtype dtype, int axis,
-                              twi_op op) {
-    TWI_REQUIRE(name, x);
-    TWI_REQUIRE_AXIS(name, x, axis, x->shape.rank);
-    tnw_scope scope = twi_enter(x);
-    return tnw_scope_return(scope, scan_axis(tnw_cast(x, dtype), axis, op, dtype));
-}
-
-tnw_tensor *tnw_cumsum(tnw_tensor *x, int axis) { return running("cumsum", x, axis, TWI_OP_ADD); }
-tnw_tensor *tnw_cumprod(tnw_tensor *x, int axis) { return running("cumprod", x, axis, TWI_OP_MUL); }
-
-tnw_tensor *tnw_cumsum_as(tnw_tensor *x, tnw_dtype dtype, int axis) {
-    return running_as("cumsum", x, dtype, axis, TWI_OP_ADD);
-}
-
-tnw_tensor *tnw_cumprod_as(tnw_tensor *x, tnw_dtype dtype, int axis) {
-    return running_as("cumprod", x, dtype, axis, TWI_OP_MUL);
+tnw_tensor *twi_composite_scan(tnw_tensor *x, twi_op op) {
+    return op == TWI_OP_MUL && twi_is_float(x->dtype) ? twi_unscaled(scan_scaled(x, NULL))
+                                                      : scan(x, op);
 }
