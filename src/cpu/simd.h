@@ -25,11 +25,10 @@ static inline bool twi_is_word(tnw_dtype dtype) {
 }
 
 static inline twi_lane_type twi_lane_type_of(tnw_dtype dtype) {
-    tnw_dtype held = twi_computed(dtype);
-    return held == TNW_F32   ? TWI_LANE_F32
-           : held == TNW_I32 ? TWI_LANE_I32
-           : held == TNW_U32 ? TWI_LANE_U32
-                             : TWI_LANE_BOOL;
+    return dtype == TNW_I32                      ? TWI_LANE_I32
+           : dtype == TNW_U32 || dtype == TNW_U8 ? TWI_LANE_U32
+           : dtype == TNW_BOOL                   ? TWI_LANE_BOOL
+                                                 : TWI_LANE_F32;
 }
 
 /* Padded. Operands past the op's arity are not read. `out` may be one of the operands. */
