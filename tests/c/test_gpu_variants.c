@@ -29,11 +29,12 @@ static bool is_attention(twi_family_id family) {
     return family == TWI_FAMILY_ATTENTION || family == TWI_FAMILY_ATTENTION_JOIN;
 }
 
-/* On a device with WebGPU's default limits. */
+/* Under any preset. */
 static int fewest_variants(twi_family_id family) {
     switch (family) {
     case TWI_FAMILY_RADIX:
         return 1;
+    case TWI_FAMILY_MERGE:
     case TWI_FAMILY_RADIX_COUNT:
     case TWI_FAMILY_ATTENTION_JOIN:
         return 2;

@@ -38,7 +38,8 @@ static twi_variant default_variant(const twi_kernel *kernel, const tnw_device_in
 }
 
 static void offer_variants(twi_candidates *list) {
-    for (uint16_t threads = 128; threads <= 256; threads *= 2)
+    uint16_t most = twi_most_threads(list->device, THREADS, 0);
+    for (uint16_t threads = most / 2; threads <= most; threads *= 2)
         for (uint16_t unroll = 4; unroll <= 16; unroll *= 2)
             twi_offer(list, (twi_variant){.threads = threads, .unroll = unroll, .splits = 1});
 }
