@@ -7,8 +7,9 @@
 #include <string.h>
 
 static bool make_room(twi_text *text, size_t more) {
-    if (!text->failed &&
-        !twi_reserve((void *)&text->chars, &text->capacity, text->length + more + 1, 1))
+    size_t needed =
+        text->length + more < 256 ? 256 : text->length + more + 1; /* spares regrowing */
+    if (!text->failed && !twi_reserve((void *)&text->chars, &text->capacity, needed, 1))
         text->failed = true;
     return !text->failed;
 }

@@ -38,6 +38,9 @@ static int fewest_variants(twi_family_id family) {
     case TWI_FAMILY_RADIX_COUNT:
     case TWI_FAMILY_ATTENTION_JOIN:
         return 2;
+    case TWI_FAMILY_SORT:
+    case TWI_FAMILY_SCAN:
+        return 3;
     default:
         return 4;
     }

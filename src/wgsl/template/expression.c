@@ -10,11 +10,19 @@ void twi_template_fault(twi_filler *f, const char *what, const char *at) {
                  (int)strcspn(at, "\n"), at);
 }
 
+static void skip_spaces(const char **at) {
+    while (**at == ' ')
+        ++*at;
+}
+
 bool twi_accept(const char **at, const char *token) {
-    *at += strspn(*at, " ");
-    bool found = **at == *token && !strncmp(*at, token, strlen(token));
-    *at += found ? strlen(token) : 0;
-    return found;
+    skip_spaces(at);
+    const char *next = *at;
+    for (; *token; token++)
+        if (*next++ != *token)
+            return false;
+    *at = next;
+    return true;
 }
 
 void twi_expect(twi_filler *f, const char **at, const char *token) {
@@ -23,7 +31,7 @@ void twi_expect(twi_filler *f, const char **at, const char *token) {
 }
 
 twi_definition twi_read_name(twi_filler *f, const char **at) {
-    *at += strspn(*at, " ");
+    skip_spaces(at);
     twi_definition name = {{*at}};
     for (; isalnum((unsigned char)**at) || **at == '_'; ++*at)
         name.length++;
@@ -36,7 +44,8 @@ twi_definition twi_look_up(twi_filler *f, const char **at) {
     twi_definition name = twi_read_name(f, at);
     for (size_t i = f->names.count; i-- > 0;) {
         const twi_definition *known = &f->names.items[i];
-        if (known->length == name.length && !memcmp(known->hole.name, name.hole.name, name.length))
+        if (known->length == name.length && *known->hole.name == *name.hole.name &&
+            !memcmp(known->hole.name, name.hole.name, name.length))
             return *known;
     }
     twi_template_fault(f, "unknown name", name.hole.name);
@@ -54,14 +63,12 @@ int twi_read_arguments(twi_filler *f, const char **at, twi_term args[TWI_MAX_HOL
     return count;
 }
 
+/* Texts within texts are built one behind the other, and taken off again. */
 static twi_term read_text(twi_filler *f, const char **at) {
-    twi_text text = {0};
-    twi_fill_holes(f, at, '"', &text);
+    size_t start = f->quoted.length;
+    twi_fill_holes(f, at, '"', &f->quoted);
     twi_expect(f, at, "\"");
-    f->out->failed |= text.failed;
-    twi_term term = twi_text_term(twi_format(f, "%s", text.chars ? text.chars : ""));
-    twi_text_free(&text);
-    return term;
+    return twi_text_term(twi_take_text(f, &f->quoted, start));
 }
 
 static twi_term read_named(twi_filler *f, const char **at) {
@@ -115,7 +122,8 @@ static int64_t apply(twi_filler *f, binary op, int64_t a, int64_t b, const char 
 
 /* Takes the next operator, if it binds at least this tightly. Else gives BINARIES. */
 static binary read_binary(const char **at, int precedence) {
-    for (int op = 0; op < BINARIES; op++)
+    skip_spaces(at);
+    for (int op = 0; op < BINARIES && **at != '}'; op++)
         if (binaries[op].precedence >= precedence && twi_accept(at, binaries[op].token))
             return (binary)op;
     return BINARIES;

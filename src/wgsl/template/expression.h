@@ -7,6 +7,9 @@
 /* Notes a fault in the template, unless an earlier one has been. */
 void twi_template_fault(twi_filler *f, const char *what, const char *at);
 
+/* Moves the text from `start` on into the filler's arena. */
+const char *twi_take_text(twi_filler *f, twi_text *text, size_t start);
+
 /* Takes the token if it comes next. */
 bool twi_accept(const char **at, const char *token);
 void twi_expect(twi_filler *f, const char **at, const char *token);

@@ -40,7 +40,7 @@ static const char *close_block(twi_filler *f, const char *line) {
 
 static void define(twi_filler *f, twi_definition name, twi_term value) {
     name.hole.value = value;
-    if (!TWI_PUSH(f->names, name))
+    if (!TWI_RESERVE(f->names, 128) || !TWI_PUSH(f->names, name))
         twi_out_of_memory(&f->error);
 }
 
@@ -125,11 +125,12 @@ static const char *run_line(twi_filler *f, const char *at) {
         const char *(*run)(twi_filler *, const char *);
     } directives[] = {{"#let ", run_let},     {"#for ", run_for}, {"#if ", run_if},
                       {"#macro ", run_macro}, {"#use ", run_use}, {"#include ", run_include}};
-    for (size_t i = 0; i < TWI_COUNT(directives); i++)
+    for (size_t i = 0; i < TWI_COUNT(directives) && starts(at, "#"); i++)
         if (twi_accept(&at, directives[i].word))
             return directives[i].run(f, at);
-    if (*at == '#')
+    if (starts(at, "#"))
         twi_template_fault(f, "unknown directive", at);
+    at += strspn(at, " ");
     twi_fill_holes(f, &at, '\n', f->out);
     twi_text_add(f->out, "\n");
     return next_line(at);
@@ -185,15 +186,19 @@ static void *allocate(twi_filler *f, size_t bytes) {
     return memory;
 }
 
+const char *twi_take_text(twi_filler *f, twi_text *text, size_t start) {
+    size_t length = text->length - start;
+    char *chars = text->failed || !length ? NULL : allocate(f, length + 1);
+    text->length = start;
+    return chars ? memcpy(chars, text->chars + start, length) : "";
+}
+
 const char *twi_format(twi_filler *f, const char *format, ...) {
-    twi_text *text = &f->formatted;
-    text->length = 0;
     va_list args;
     va_start(args, format);
-    twi_text_vprintf(text, format, args);
+    twi_text_vprintf(&f->formatted, format, args);
     va_end(args);
-    char *chars = text->failed || !text->length ? NULL : allocate(f, text->length + 1);
-    return chars ? memcpy(chars, text->chars, text->length) : "";
+    return twi_take_text(f, &f->formatted, 0);
 }
 
 twi_term twi_list_where(twi_filler *f, const bool *wanted, int count) {
@@ -206,11 +211,12 @@ twi_term twi_list_where(twi_filler *f, const bool *wanted, int count) {
 }
 
 tnw_status twi_filler_close(twi_filler *f, twi_error *error) {
-    if (f->formatted.failed || f->out->failed)
+    if (f->formatted.failed || f->quoted.failed || f->out->failed)
         twi_out_of_memory(&f->error);
     free(f->names.items);
     twi_arena_free(&f->arena);
     twi_text_free(&f->formatted);
+    twi_text_free(&f->quoted);
     if (f->error.code)
         *error = f->error;
     return f->error.code;

@@ -52,7 +52,7 @@ typedef struct twi_filler {
     void *user;
     TWI_VECTOR(twi_definition) names;
     twi_arena arena;
-    twi_text formatted;
+    twi_text formatted, quoted;
     twi_error error;
 } twi_filler;
 
