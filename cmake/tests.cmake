@@ -34,6 +34,9 @@ function(tenweft_add_run program label)
     set_tests_properties(${program}.${label} PROPERTIES
         TIMEOUT 900 SKIP_RETURN_CODE 77
         ENVIRONMENT "TENWEFT_CACHE_DIR=${folder}/cache;${ARGN}")
+    if(program MATCHES "faults|variants" AND label STREQUAL "gpu") # The longest runs start first.
+        set_tests_properties(${program}.${label} PROPERTIES COST 100)
+    endif()
 endfunction()
 
 function(tenweft_add_gpu_runs program)
