@@ -66,6 +66,15 @@ export const anywhere = {
     await holds(indices, [999, 1999, 2999, 998]);
     await holds(tw.topk(x.reshape([1000, 3]), 1, 0, { largest: false })[1], [0, 333, 666]);
   },
+  async "masks, windows and unaligned rows have shaders of their own"() {
+    const image = tw.ones([4, 8, 15, 15]), sum = async (x) => (await x.sum().item());
+    same(await sum(nn.avgPool2d(image, 3, { stride: 1, padding: 1, divisor: 1 })), 32 * 43 * 43);
+    same(await sum(nn.conv2d(image, tw.ones([8, 8, 3, 3]), { padding: 1 })), 256 * 43 * 43);
+    const rows = tw.arange(9 * 639).remainder(5).reshape([9, 639]);
+    await rows.read();
+    same(await sum(tw.ones([8, 9], { dtype: "i32" }).matmul(rows.cast("i32"))), 8 * 11500);
+    await holds(rows.sub(rows.max(1, { keepDims: true })).min(1), Array(9).fill(-4));
+  },
   async "layers take their options"() {
     const image = tw.arange(16).reshape([1, 1, 4, 4]);
     await holds(nn.conv2d(image, tw.ones([1, 1, 2, 2]), { stride: [2, 3], bias: tensor([1]) }), [11, 43]);
