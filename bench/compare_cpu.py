@@ -49,7 +49,7 @@ def resnet_50(threads: int) -> Pair:
     layers, image = resnet.random_layers(rng), normal(1, 3, 224, 224)
     ours, theirs = resnet.convert(layers, tw.asarray), resnet.convert(layers, torch.from_numpy)
 
-    class Network(torch.nn.Module):
+    class Network(torch.nn.Module):  # type: ignore[misc]
         def forward(self, x: Any) -> Any:
             return resnet.logits(torch, functional, theirs, x)
 
