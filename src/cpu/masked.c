@@ -63,23 +63,6 @@ static int64_t steps_over(int64_t distance, int64_t step) {
                          : INT64_MAX;
 }
 
-static void load_evenly(const twi_region *region, uint32_t *out, int64_t at, int64_t stride,
-                        int64_t count) {
-    const uint32_t *buffer = (const uint32_t *)region->job->data[region->buffer];
-    tnw_dtype dtype = region->job->kernel->buffers[region->buffer].dtype;
-    if (stride == 1 && (count >= TWI_LANE_PAD || !twi_is_word(dtype)))
-        region->job->simd->data->widen(out, buffer, dtype, at, (size_t)count);
-    else if (twi_is_word(dtype) && stride == 2) /* A constant stride lets the loop be vectorised. */
-        for (int64_t i = 0; i < count; i++)
-            out[i] = buffer[at + 2 * i];
-    else if (twi_is_word(dtype))
-        for (int64_t i = 0; i < count; i++)
-            out[i] = buffer[at + i * stride];
-    else
-        for (int64_t i = 0; i < count; i++)
-            region->job->simd->data->widen(out + i, buffer, dtype, at + i * stride, 1);
-}
-
 /* Loads those of the next `count` values that are inside. */
 static void load_run(const twi_region *region, const cursor *c, uint32_t *out, int64_t count) {
     int64_t begin = 0, end = count;
@@ -92,8 +75,8 @@ static void load_run(const twi_region *region, const cursor *c, uint32_t *out, i
                                                    twi_abs(stride))));
     }
     if (begin < end)
-        load_evenly(region, out + begin, c->value[0] + begin * c->stride[0][0], c->stride[0][0],
-                    end - begin);
+        twi_load_strided(region->job, region->buffer, out + begin,
+                         c->value[0] + begin * c->stride[0][0], c->stride[0][0], end - begin);
 }
 
 static void load_points(const twi_region *region, cursor *c, uint32_t *out, int64_t first,

@@ -220,23 +220,23 @@ static bool load_transposed(const twi_region *region, uint32_t *values) {
 }
 
 /* Narrow elements are packed first, so that they are widened in whole vectors. */
-static void widen_strided(const twi_simd_data *simd, uint32_t *out, const void *buffer,
-                          tnw_dtype dtype, const walk *w) {
+void twi_widen_strided(const twi_simd_data *simd, uint32_t *out, const void *buffer,
+                       tnw_dtype dtype, int64_t first, int64_t stride, int64_t total) {
     enum { MOST = 256 };
     if (twi_is_quantized(dtype)) {
-        for (int64_t i = 0; i < w->count; i++)
-            simd->widen(out + i, buffer, dtype, w->at + i * w->stride, 1);
+        for (int64_t i = 0; i < total; i++)
+            simd->widen(out + i, buffer, dtype, first + i * stride, 1);
         return;
     }
     uint16_t packed[MOST];
-    for (int64_t done = 0; done < w->count; done += MOST) {
-        int64_t count = twi_min(w->count - done, MOST), at = w->at + done * w->stride;
+    for (int64_t done = 0; done < total; done += MOST) {
+        int64_t count = twi_min(total - done, MOST), at = first + done * stride;
         if (twi_is_half(dtype))
             for (int64_t i = 0; i < count; i++)
-                packed[i] = ((const uint16_t *)buffer)[at + i * w->stride];
+                packed[i] = ((const uint16_t *)buffer)[at + i * stride];
         else
             for (int64_t i = 0; i < count; i++)
-                ((uint8_t *)packed)[i] = ((const uint8_t *)buffer)[at + i * w->stride];
+                ((uint8_t *)packed)[i] = ((const uint8_t *)buffer)[at + i * stride];
         simd->widen(out + done, packed, dtype, 0, (size_t)count);
     }
 }
@@ -284,7 +284,7 @@ void twi_region_load(const twi_region *region, uint32_t *values) {
             simd->widen(out, buffer, dtype, w.at, 1);
             simd->fill(out, out[0], (size_t)w.count);
         } else {
-            widen_strided(simd, out, buffer, dtype, &w);
+            twi_widen_strided(simd, out, buffer, dtype, w.at, w.stride, w.count);
         }
     }
 }

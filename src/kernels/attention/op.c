@@ -134,11 +134,6 @@ static bool suits_device(const twi_graph *graph) {
              device->max_storage_buffers >= 6));
 }
 
-static bool fits_binding(const twi_graph *graph, tnw_dtype dtype, int64_t count) {
-    return count > 0 && count <= INT32_MAX &&
-           (uint64_t)twi_device_bytes(dtype, count) <= graph->device->max_binding_bytes / 256 * 256;
-}
-
 /* Whether the axes before the heads are those of the queries, or all of size 1. */
 static bool shares_batch(const tnw_tensor *query, const tnw_tensor *x) {
     bool same = true, single = true;
@@ -168,13 +163,13 @@ static bool can_fuse(tnw_tensor *const *inputs, tnw_tensor *mask) {
         const tnw_tensor *x = inputs[i];
         can = twi_is_plain(x->dtype) &&
               (twi_is_float(x->dtype) || (i == 3 && x->dtype == TNW_BOOL)) && !twi_is_watched(x) &&
-              shares_batch(query, x) && fits_binding(graph, x->dtype, x->numel);
+              shares_batch(query, x) && twi_binds_whole(query, x->dtype, x->numel);
     }
     if (!can)
         return false;
     int64_t pieces = twi_ceil_div(tnw_dim(key, -2), TWI_ATTENTION_PIECE_KEYS);
     int64_t row = tnw_dim(value, -1) + (pieces > 1 ? 4 : 0);
-    return fits_binding(graph, TNW_F32, query->numel / tnw_dim(query, -1) * row * pieces);
+    return twi_binds_whole(query, TNW_F32, query->numel / tnw_dim(query, -1) * row * pieces);
 }
 
 /* The result lies in memory with its heads side by side, as the next layer wants them. */

@@ -1,6 +1,7 @@
 /* A scan on the CPU. A task takes one piece of a band of neighbouring lines, or of several bands if
  * they are short. A wide band moves along its lines in vectors; a narrow one takes them in turn. */
 #include "cpu/machine.h"
+#include "cpu/tile.h"
 #include "kernels/scan/scan.h"
 
 #include <string.h>
@@ -26,18 +27,9 @@ typedef struct band {
 /* Values of the input, where they lie if they can be used so. */
 static inline const void *fetch(const twi_job *job, int64_t first, int64_t stride, int64_t count,
                                 uint32_t *room) {
-    tnw_dtype dtype = job->kernel->buffers[1].dtype;
-    const uint32_t *words = (const uint32_t *)job->data[1];
-    if (stride == 1 && twi_is_word(dtype))
-        return words + first;
-    if (stride == 1)
-        job->simd->data->widen(room, words, dtype, first, (size_t)count);
-    else if (twi_is_word(dtype))
-        for (int64_t i = 0; i < count; i++)
-            memcpy(room + i, words + first + i * stride, sizeof *room);
-    else
-        for (int64_t i = 0; i < count; i++)
-            job->simd->data->widen(room + i, words, dtype, first + i * stride, 1);
+    if (stride == 1 && twi_is_word(job->kernel->buffers[1].dtype))
+        return (const uint32_t *)job->data[1] + first;
+    twi_load_strided(job, 1, room, first, stride, count);
     return room;
 }
 

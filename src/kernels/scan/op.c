@@ -37,9 +37,7 @@ static tnw_tensor *scan_pieces(tnw_tensor *x, twi_op op) {
 }
 
 static bool suits_kernel(const tnw_tensor *x, twi_op op) {
-    const twi_graph *graph = x->graph;
-    return !graph->failure->code && (op == TWI_OP_ADD || !twi_is_float(x->dtype)) &&
-           x->numel <= twi_min(twi_aligned_limit(graph->device->max_binding_bytes) / 4, INT32_MAX);
+    return (op == TWI_OP_ADD || !twi_is_float(x->dtype)) && twi_binds_whole(x, x->dtype, x->numel);
 }
 
 static tnw_tensor *scan(tnw_tensor *x, twi_op op);
