@@ -135,6 +135,8 @@ static tnw_tensor *crowded_scatter(tnw_tensor *a, tnw_tensor *b) {
 
 static tnw_tensor *layer(tnw_tensor *a, tnw_tensor *b) { return tnw_silu(tnw_matmul(a, b)); }
 
+static tnw_tensor *simple_layer(tnw_tensor *a, tnw_tensor *b) { return tnw_relu(tnw_matmul(a, b)); }
+
 static void maps_and_reductions_ignore_the_thread_count(void) {
     static const int64_t shapes[][2] = {{701, 613}, {3, 150001}, {60001, 5}};
     for (size_t i = 0; i < COUNT(shapes); i++) {
@@ -154,6 +156,8 @@ static void products_ignore_the_thread_count(void) {
     for (size_t i = 0; i < COUNT(sizes); i++)
         expect_same_bits("layer", layer, reals(sizes[i][0], sizes[i][1]),
                          reals(sizes[i][1], sizes[i][2]));
+    expect_same_bits("few columns", simple_layer, reals(301, 640), reals(640, 49));
+    expect_same_bits("few rows", simple_layer, reals(17, 640), reals(640, 900));
     operand weights = {.dtype = TNW_Q4_0};
     weights.blocks = random_q4_0(TNW_SHAPE(1501, 2048), &weights.values);
     expect_same_bits("block GEMV", tnw_matmul, weights, reals(2048, 1));

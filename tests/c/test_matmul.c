@@ -210,6 +210,44 @@ static void epilogues_see_the_whole_sum(void) {
     }
 }
 
+/* The CPU runs such chains in registers, in panels of every shape and after several blocks. */
+static void scales_residuals_and_clamps(void) {
+    static const int64_t sizes[][3] = {{7, 5, 9},     {50, 128, 49},  {19, 288, 196}, {65, 272, 35},
+                                       {33, 144, 66}, {13, 600, 401}, {201, 40, 23}};
+    for (size_t i = 0; i < COUNT(sizes); i++) {
+        int64_t rows = sizes[i][0], cols = sizes[i][2];
+        check_note("%d rows", (int)rows);
+        array a = small_ints(sizes[i], 2), b = small_ints(sizes[i] + 1, 2);
+        array scale = small_ints(TNW_SHAPE(rows, 1)), low = small_ints(TNW_SHAPE(cols));
+        array other = small_ints(TNW_SHAPE(rows, cols)), want = array_matmul(a, b);
+        other.values[other.count - 1] = NAN;
+        for (int64_t j = 0; j < want.count; j++) {
+            double sum = other.values[j] + want.values[j] * scale.values[j / cols];
+            want.values[j] = isnan(sum) ? sum : fmin(fmax(sum, low.values[j % cols]), 90);
+        }
+        tnw_tensor *y = tnw_matmul(tensor(TNW_F32, a), operand(b, i % 2));
+        y = tnw_add(tensor(TNW_F32, other), tnw_mul(y, tensor(TNW_F32, scale)));
+        y = tnw_minimum(tnw_maximum(y, tensor(TNW_F32, low)), tnw_scalar(test_context(), 90));
+        EXPECT_ARRAY(y, want);
+    }
+}
+
+/* The CPU has a loop of its own for a few columns behind the last whole vector. */
+static void cpu_equal_columns_give_equal_results(void) {
+    enum { ROWS = 77, DEPTH = 576 };
+    for (int64_t cols = 65; cols <= 69; cols++) {
+        check_note("%d columns", (int)cols);
+        array column = array_reals(TNW_SHAPE(DEPTH, 1), -1, 1);
+        tnw_tensor *y =
+            tnw_matmul(tensor(TNW_F32, array_reals(TNW_SHAPE(ROWS, DEPTH), -1, 1)),
+                       tensor(TNW_F32, array_broadcast(column, TNW_SHAPE(DEPTH, cols))));
+        float *got = check_alloc((size_t)(ROWS * cols), sizeof *got);
+        REQUIRE(tnw_read(y, got, tnw_nbytes(y)) == TNW_OK);
+        for (int64_t j = 0; j < ROWS * cols; j++)
+            REQUIRE(got[j] == got[j - j % cols]);
+    }
+}
+
 static void products_of_products(void) {
     array a = small_ints(TNW_SHAPE(9, 9)), b = small_ints(TNW_SHAPE(9, 9));
     array ab = array_matmul(a, b), ba = array_matmul(b, a);
@@ -229,4 +267,5 @@ CHECK_MAIN(CASE(a_column_times_one), CASE(awkward_small_and_skinny_sizes),
            CASE(sliced_operands), CASE(rows_that_skip_or_run_backwards),
            CASE(an_infinity_stays_in_its_row), CASE(real_values_keep_f32_accuracy),
            CASE(half_types_accumulate_in_f32), CASE(integers_multiply_exactly),
-           CASE(epilogues_see_the_whole_sum), CASE(products_of_products))
+           CASE(epilogues_see_the_whole_sum), CASE(scales_residuals_and_clamps),
+           CASE(cpu_equal_columns_give_equal_results), CASE(products_of_products))

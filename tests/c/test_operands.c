@@ -50,11 +50,10 @@ static void more_padded_axes_than_a_mask_has(void) {
 
 static void a_convolution_is_one_kernel(void) {
     /* Batch, channels, size, outputs, kernel, stride and padding. */
-    static const int64_t cases[][7] = {{2, 3, 11, 9, 3, 1, 1},
-                                       {1, 8, 12, 8, 3, 2, 1},
-                                       {3, 2, 5, 17, 4, 1, 3},
-                                       {5, 4, 24, 8, 3, 1, 1},
-                                       {4, 2, 14, 7, 3, 1, 0}};
+    static const int64_t cases[][7] = {{2, 3, 11, 9, 3, 1, 1}, {1, 8, 12, 8, 3, 2, 1},
+                                       {3, 2, 5, 17, 4, 1, 3}, {5, 4, 24, 8, 3, 1, 1},
+                                       {4, 2, 14, 7, 3, 1, 0}, {2, 16, 14, 21, 3, 1, 1},
+                                       {2, 3, 29, 7, 7, 2, 3}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         const int64_t *c = cases[i], p = c[6];
         check_note("case %d", (int)i);

@@ -83,6 +83,24 @@ VECTOR_INLINE vu swap_lanes(vu x, int distance) {
 #endif
 }
 
+/* Each four lanes come from `stride` values behind the four before. */
+VECTOR_INLINE vf load_fours(const float *from, int64_t stride) {
+#if X86_BITS == 512
+    vf x = _mm512_insertf32x4(_mm512_castps128_ps512(_mm_loadu_ps(from)),
+                              _mm_loadu_ps(from + stride), 1);
+    x = _mm512_insertf32x4(x, _mm_loadu_ps(from + 2 * stride), 2);
+    return _mm512_insertf32x4(x, _mm_loadu_ps(from + 3 * stride), 3);
+#elif X86_BITS == 256
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm_loadu_ps(from)),
+                                _mm_loadu_ps(from + stride), 1);
+#else
+    float lanes[LANES];
+    for (int lane = 0; lane < LANES; lane++)
+        lanes[lane] = from[lane / 4 * stride + lane % 4];
+    return load_f(lanes);
+#endif
+}
+
 /* One byte for each lane. */
 VECTOR_INLINE vu load_lane_bytes(const void *from) {
 #if X86_BITS

@@ -16,14 +16,6 @@ void TWI_SIMD(copy_lines)(float *out, int64_t pitch, const twi_lines *lines) {
 #define TRADE_8_LOW(i) TRADE_LOW(i, 8)
 #define TRADE_8_HIGH(i) (TRADE_LOW(i, 8) + 8)
 
-VECTOR_INLINE void zip_four(vf *x) {
-    vf a = x[0], b = x[1], c = x[2], d = x[3];
-    x[0] = SHUFFLE(a, c, ZIP_LOW);
-    x[1] = SHUFFLE(a, c, ZIP_HIGH);
-    x[2] = SHUFFLE(b, d, ZIP_LOW);
-    x[3] = SHUFFLE(b, d, ZIP_HIGH);
-}
-
 VECTOR_INLINE void transpose_square(vf *x) {
     UNROLLED for (int i = 0; i < LANES; i += 4) {
         zip_four(x + i);

@@ -29,6 +29,15 @@
 #define ZIP_LOW(i) ((i) / 4 * 4 + (i) % 4 / 2 + (i) % 2 * LANES)
 #define ZIP_HIGH(i) (ZIP_LOW(i) + 2)
 
+/* Twice over, it transposes each square of four lanes. */
+VECTOR_INLINE void zip_four(vf *x) {
+    vf a = x[0], b = x[1], c = x[2], d = x[3];
+    x[0] = SHUFFLE(a, c, ZIP_LOW);
+    x[1] = SHUFFLE(a, c, ZIP_HIGH);
+    x[2] = SHUFFLE(b, d, ZIP_LOW);
+    x[3] = SHUFFLE(b, d, ZIP_HIGH);
+}
+
 VECTOR_INLINE float total_of(vf sum) {
     typedef float four __attribute__((vector_size(16)));
     four parts[LANES / 4];

@@ -26,6 +26,13 @@ int64_t twi_batch_start(const twi_space *space, const twi_access *access, int64_
            twi_offset_at(space, access, twi_role_mask(space, TWI_ROLE_OUTER), batch);
 }
 
+int64_t twi_element_at(const twi_space *space, const twi_access *access, int64_t batch, int64_t row,
+                       int64_t col) {
+    return twi_batch_start(space, access, batch) +
+           twi_offset_at(space, access, twi_role_mask(space, TWI_ROLE_ROW), row) +
+           twi_offset_at(space, access, twi_role_mask(space, TWI_ROLE_COL), col);
+}
+
 int64_t twi_even_run(const twi_space *space, const twi_access *access, twi_role role) {
     int last = twi_last_dim(space, role);
     int64_t run = 1;

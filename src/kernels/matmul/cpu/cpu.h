@@ -9,6 +9,7 @@ enum {
     TWI_PANEL_ROWS = 6,       /* of the sums that stay in registers */
     TWI_MAX_BLOCK_COLS = 512, /* of a packed block of B */
     TWI_MAX_BLOCK_DEPTH = 512,
+    TWI_MAX_FINISH_OPS = 4,
     TWI_DOT_BLOCK = 32, /* the elements that share a scale, or a step when rounded */
     TWI_MAX_DOT_DEPTH = 4096,
     TWI_BLOCK_PANEL_COLS = 32,
@@ -18,14 +19,42 @@ enum {
     TWI_ROUNDED_SPAN = 128
 };
 
+/* One of add, mul, minimum, maximum and relu. At row r and column c, its second operand is
+ * values[r * pitch + c], or values[r * pitch] unless `is_run`. A run is read in whole vectors. */
+typedef struct twi_finish_op {
+    twi_op op;
+    bool is_run;
+    const float *values;
+    int64_t pitch;
+} twi_finish_op;
+
+/* An epilogue that is simple enough to run on the sums while they are in registers. */
+typedef struct twi_finish {
+    int count;
+    twi_finish_op ops[TWI_MAX_FINISH_OPS];
+} twi_finish;
+
+/* Memory that a product asks for bit by bit as it works, so that it is in the L2 cache when it is
+ * needed: `runs` runs of `bytes`, `pitch` apart. */
+typedef struct twi_prefetch {
+    uintptr_t start;
+    int64_t runs, bytes, pitch;
+    int64_t done;  /* bytes of the first run */
+    int64_t burst; /* cache lines for each TWI_BURST_DEPTH of a panel's depth */
+} twi_prefetch;
+
+enum { TWI_CACHE_LINE = 64, TWI_BURST_DEPTH = 16 };
+
 /* c = a b, or c += a b. `b` is packed: panel after panel, each `depth` lines of `panel_cols`
- * values, and filled with zeros to a whole vector. */
+ * values, and filled to a whole vector. */
 typedef struct twi_product {
     const float *a, *b;
     float *c;
     int64_t a_pitch, c_pitch;
     int64_t rows, cols, depth;
     bool adds;
+    const twi_finish *finish; /* or NULL */
+    twi_prefetch *prefetch;   /* or NULL */
 } twi_product;
 
 /* sums[r * sums_pitch + c] += the dot product of row r of `x` and the `depth` weights from element
@@ -44,12 +73,22 @@ typedef struct twi_block_dots {
 
 /* Value j of line i is inside if start + down[i] + across[j] is from 0 to below `size`. */
 typedef struct twi_mask {
-    const int64_t *down;
-    int64_t count;
-    const int64_t *across;
-    int64_t length, start, size;
-    uint32_t fill;
+    const int64_t *down, *across;
+    int64_t start, size;
 } twi_mask;
+
+/* Value j of line i goes to that line of panel j / width. It is `fill` if a mask hides it. Else it
+ * is the word that `place` numbers, or without `words` the value that is there already. */
+typedef struct twi_gathering {
+    float *out;
+    int64_t width; /* a multiple of the lanes */
+    int64_t count, length;
+    const uint32_t *words;
+    twi_mask place; /* its size is the buffer's */
+    twi_mask masks[TWI_MAX_PADDED_AXES];
+    int mask_count;
+    uint32_t fill;
+} twi_gathering;
 
 struct twi_simd_matmul {
     int lanes, panel_cols;
@@ -63,8 +102,8 @@ struct twi_simd_matmul {
      * else they are its columns, and C has room for a multiple of 4. False if the lines' length
      * does not suit; NULL if this set has none. */
     bool (*multiply_halves)(const twi_product *product, const uint16_t *lines, int64_t pitch);
-    /* Puts the fill in what is outside. `pitch` is a whole number of vectors. */
-    void (*mask)(float *lines, int64_t pitch, const twi_mask *mask);
+    /* Fills the lines to a whole vector, with copies of their last value. */
+    void (*gather)(const twi_gathering *gathering);
     /* Rounds each block of x to int8, for products with `weights`. `out` is aligned. */
     void (*round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights, bool for_panels);
     void (*block_dots)(const twi_block_dots *dots);
@@ -93,6 +132,10 @@ twi_matmul twi_matmul_of(const twi_kernel *kernel);
 
 /* The element at the first row, column and inner position of a batch. */
 int64_t twi_batch_start(const twi_space *space, const twi_access *access, int64_t batch);
+
+/* The element at that row and column. */
+int64_t twi_element_at(const twi_space *space, const twi_access *access, int64_t batch, int64_t row,
+                       int64_t col);
 
 /* The points of a role, from its fastest dimension on, that an access steps through evenly. */
 int64_t twi_even_run(const twi_space *space, const twi_access *access, twi_role role);
@@ -128,6 +171,13 @@ size_t twi_loader_bytes(const twi_kernel *kernel);
 void twi_pack(const twi_job *job, const twi_packing *packing);
 
 /* ---- The epilogue ---- */
+
+/* Whether the output's rows can hold the sums, and the epilogue is none or a twi_finish. Gives the
+ * number of columns that lie side by side in the output and in the finish's operands, or 0. */
+int64_t twi_direct_run(const twi_kernel *kernel);
+
+/* For such a kernel, the epilogue of the sums from this row and column on. */
+twi_finish twi_finish_at(const twi_job *job, int64_t batch, int64_t row, int64_t col);
 
 size_t twi_epilogue_bytes(const twi_kernel *kernel);
 

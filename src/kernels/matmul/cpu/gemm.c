@@ -5,16 +5,20 @@
  * in the same places. So each sum is worked out in the same way. */
 #include "kernels/matmul/cpu/cpu.h"
 
-#include <string.h>
-
 enum {
     SMALL_SIDE = 16,
     STRIP_ROWS = 8 * TWI_PANEL_ROWS,
-    MAX_TILE_SUMS = 1 << 17 /* that wait for an epilogue */
+    MAX_TILE_SUMS = 1 << 17, /* that wait for an epilogue */
+    SHORTEST_SEGMENT = 128
 };
 
 static const double FLOPS_PER_SECOND = 8e10, LOADS_PER_SECOND = 4e9, SECONDS_PER_TILE = 2e-7;
 static const double SHORTEST_TASK = 1e-5;
+
+/* A length in nearly equal parts, which start on whole units. */
+typedef struct cut {
+    int64_t total, unit, parts;
+} cut;
 
 typedef struct gemm {
     const twi_job *job;
@@ -23,8 +27,11 @@ typedef struct gemm {
     twi_matmul m;
     bool is_float, reads_a_in_place, stores_directly;
     int64_t block_depth;
-    int64_t tile_rows, tile_cols;
-    int64_t tiles_per_task;
+    /* No tile crosses from one segment of the columns to the next, as from image to image of a
+     * convolution's batch. `cols` cuts each segment. */
+    int64_t segments;
+    cut rows, cols;
+    int64_t tiles_per_task, threads;
     /* Where each part of a worker's memory starts, behind its `offsets`. */
     size_t block_at, strip_at, loader_at, sums_at, epilogue_at;
 } gemm;
@@ -36,6 +43,7 @@ typedef struct offsets {
 typedef struct tile {
     char *memory;
     int64_t batch, piece, first_row, rows, first_col, cols;
+    int64_t begin, end; /* of the inner range */
     int64_t a_start, b_start;
     float *sums;
     int64_t pitch;
@@ -43,11 +51,13 @@ typedef struct tile {
 
 /* ---- Planning ---- */
 
-/* Whether the rows, and the points of `fast`, make a matrix with contiguous rows. */
-static bool is_matrix(const twi_space *space, const twi_access *access, twi_role fast) {
-    return twi_even_run(space, access, TWI_ROLE_ROW) == twi_role_size(space, TWI_ROLE_ROW) &&
-           twi_even_run(space, access, fast) == twi_role_size(space, fast) &&
-           access->stride[twi_last_dim(space, fast)] == 1;
+static bool is_even(const twi_operand *operand, twi_role role) {
+    return twi_even_run(operand->space, operand->access, role) ==
+           twi_role_size(operand->space, role);
+}
+
+static int64_t stride_of(const twi_operand *operand, twi_role role) {
+    return operand->access->stride[twi_last_dim(operand->space, role)];
 }
 
 static int64_t row_stride(const twi_space *space, const twi_access *access) {
@@ -58,23 +68,23 @@ static bool is_read_in_place(const twi_operand *operand) {
     return twi_is_plain_load(operand->value) && twi_is_word(operand->dtype);
 }
 
-static bool can_store_directly(const twi_kernel *kernel) {
-    const twi_instr *last = &kernel->instrs[kernel->instr_count - 1];
-    bool can = last->kind == TWI_INSTR_MATMUL && kernel->buffers[0].dtype == last->dtype &&
-               !kernel->adds && kernel->accesses[0].index == TWI_NO_INDEX &&
-               is_matrix(&kernel->space, &kernel->accesses[0], TWI_ROLE_COL);
-    for (const twi_instr *at = kernel->instrs; at < last; at++)
-        can &= at->kind != TWI_INSTR_LOAD || at->buffer;
-    return can;
+static int64_t units_of(cut c) { return twi_ceil_div(c.total, c.unit); }
+
+static cut cut_up_to(int64_t total, int64_t limit, int64_t unit) {
+    return (cut){total, unit, twi_ceil_div(total, limit / unit * unit)};
 }
 
-/* The size of `parts` nearly equal parts, in whole units. */
-static int64_t part_size(int64_t total, int64_t parts, int64_t unit) {
-    return twi_round_up(twi_ceil_div(total, parts), unit);
+static int64_t part_start(cut c, int64_t part) {
+    return twi_min(units_of(c) * part / c.parts * c.unit, c.total);
 }
 
-static int64_t part_up_to(int64_t total, int64_t limit, int64_t unit) {
-    return part_size(total, twi_ceil_div(total, limit / unit * unit), unit);
+/* No part is longer, in whole units. */
+static int64_t part_room(cut c) { return twi_ceil_div(units_of(c), c.parts) * c.unit; }
+
+/* The last part has the most units, but may not fill its last. */
+static int64_t longest_part(cut c) {
+    bool only_last_is_long = c.parts == 1 || units_of(c) % c.parts == 1;
+    return only_last_is_long ? c.total - part_start(c, c.parts - 1) : part_room(c);
 }
 
 /* The odd number of cache lines keeps a strip's rows in different cache sets. */
@@ -87,20 +97,38 @@ static size_t behind(size_t start, int64_t values) {
                                 TWI_CPU_ALIGNMENT);
 }
 
+/* With few rows, fetching B takes as long as using it. Its blocks are then long in the direction of
+ * its memory, and thin across it, so that the next fits the cache too and the first is soon there.
+ */
+static void size_blocks(gemm *g) {
+    int64_t cols = g->simd->block_cols, depth = g->simd->block_depth;
+    if (g->m.rows <= 4 * STRIP_ROWS && g->m.rows < g->m.cols && is_even(&g->m.b, TWI_ROLE_INNER)) {
+        int64_t thinning = g->m.rows <= STRIP_ROWS ? 4 : 2;
+        bool along_k = twi_runs_along_k(g->kernel, 1);
+        cols = along_k ? cols / thinning : twi_min(2 * cols, TWI_MAX_BLOCK_COLS);
+        depth = along_k ? TWI_MAX_BLOCK_DEPTH : depth / thinning;
+    }
+    g->block_depth = part_room(cut_up_to(twi_max(g->m.depth, 1), depth, TWI_DOT_BLOCK));
+    g->cols = cut_up_to(g->m.cols / g->segments, cols, g->simd->panel_cols);
+}
+
 /* With the largest tiles, which threads may then cut down. */
 static gemm plan_gemm(const twi_kernel *kernel, const twi_simd_matmul *simd) {
     gemm g = {.kernel = kernel, .simd = simd, .m = twi_matmul_of(kernel)};
-    g.reads_a_in_place =
-        is_read_in_place(&g.m.a) && is_matrix(&kernel->space, g.m.a.access, TWI_ROLE_INNER);
-    g.stores_directly = can_store_directly(kernel);
+    g.reads_a_in_place = is_read_in_place(&g.m.a) && is_even(&g.m.a, TWI_ROLE_ROW) &&
+                         is_even(&g.m.a, TWI_ROLE_INNER) && stride_of(&g.m.a, TWI_ROLE_INNER) == 1;
+    int64_t run = twi_direct_run(kernel);
+    g.stores_directly = run >= twi_min(g.m.cols, SHORTEST_SEGMENT);
+    g.segments = g.stores_directly ? g.m.cols / run : 1;
     g.is_float = twi_is_float(kernel->instrs[twi_kernel_anchor(kernel)].dtype);
-    g.block_depth = part_up_to(twi_max(g.m.depth, 1), simd->block_depth, TWI_DOT_BLOCK);
-    g.tile_cols = part_up_to(g.m.cols, simd->block_cols, simd->panel_cols);
-    int64_t most_rows = g.stores_directly ? INT32_MAX : MAX_TILE_SUMS / g.tile_cols;
-    g.tile_rows = part_up_to(g.m.rows, most_rows, TWI_PANEL_ROWS);
-    int64_t sums = g.stores_directly ? 0 : g.tile_rows * padded_pitch(g.tile_cols) + TWI_LANE_PAD;
+    size_blocks(&g);
+    int64_t tile_cols = part_room(g.cols);
+    int64_t most_rows = g.stores_directly ? INT32_MAX : MAX_TILE_SUMS / tile_cols;
+    g.rows = cut_up_to(g.m.rows, most_rows, TWI_PANEL_ROWS);
+    int64_t sums =
+        g.stores_directly ? 0 : part_room(g.rows) * padded_pitch(tile_cols) + TWI_LANE_PAD;
     g.block_at = behind(sizeof(offsets), 0);
-    g.strip_at = behind(g.block_at, g.block_depth * g.tile_cols);
+    g.strip_at = behind(g.block_at, g.block_depth * tile_cols);
     g.loader_at = behind(g.strip_at, STRIP_ROWS * padded_pitch(g.block_depth));
     g.sums_at = behind(g.loader_at + twi_loader_bytes(kernel), 0);
     g.epilogue_at = behind(g.sums_at, sums);
@@ -108,35 +136,47 @@ static gemm plan_gemm(const twi_kernel *kernel, const twi_simd_matmul *simd) {
 }
 
 static int64_t tile_count(const gemm *g) {
-    return g->m.batches * g->kernel->splits * twi_ceil_div(g->m.rows, g->tile_rows) *
-           twi_ceil_div(g->m.cols, g->tile_cols);
+    return g->m.batches * g->kernel->splits * g->rows.parts * g->segments * g->cols.parts;
+}
+
+/* For each step of the inner range. B is always packed, while A is mostly read in place. */
+static double step_seconds(const gemm *g, int64_t rows, int64_t cols) {
+    double flops = 2 * (double)rows * (double)twi_round_up(cols, g->simd->lanes);
+    double loads = (double)rows * (g->reads_a_in_place ? 0.5 : 1) + (double)cols;
+    return flops / FLOPS_PER_SECOND + loads / LOADS_PER_SECOND;
 }
 
 static double seconds_for(const gemm *g) {
-    double rows = (double)g->m.rows, cols = (double)twi_round_up(g->m.cols, g->simd->lanes);
-    double per_step = 2 * rows * cols / FLOPS_PER_SECOND + (rows + cols) / LOADS_PER_SECOND;
-    return (double)g->m.batches * (per_step * (double)g->m.depth + SECONDS_PER_TILE);
+    return (double)g->m.batches *
+           (step_seconds(g, g->m.rows, g->m.cols) * (double)g->m.depth + SECONDS_PER_TILE);
 }
 
-/* The next smaller size of equal parts. */
-static int64_t smaller_part(int64_t total, int64_t size, int64_t unit) {
-    return part_up_to(total, size - unit, unit);
+/* What the busiest thread takes for each step. */
+static double share_seconds(const gemm *g) {
+    return (double)twi_ceil_div(tile_count(g), g->threads) *
+           step_seconds(g, longest_part(g->rows), longest_part(g->cols));
 }
 
-/* Cuts tiles until the threads' shares are even. Each row of tiles packs B again, while A is mostly
- * read in place, so tall tiles are cheaper than wide ones. */
-static void share_tiles(gemm *g, int64_t threads) {
-    for (;;) {
-        int64_t tiles = tile_count(g);
-        if (tiles * 10 >= twi_round_up(tiles, threads) * 9)
-            return;
-        bool can_narrow = g->tile_cols > g->simd->panel_cols;
-        if (can_narrow && g->tile_rows <= 2 * g->tile_cols)
-            g->tile_cols = smaller_part(g->m.cols, g->tile_cols, g->simd->panel_cols);
-        else if (g->tile_rows > 2 * TWI_PANEL_ROWS)
-            g->tile_rows = smaller_part(g->m.rows, g->tile_rows, TWI_PANEL_ROWS);
-        else
-            return;
+/* Cuts the tiles further if that evens out the threads' shares. For each cut of the columns, it
+ * tries those of the rows that fill the threads' last round, and the next. */
+static void share_tiles(gemm *g) {
+    if (g->threads == 1 || tile_count(g) >= 16 * g->threads)
+        return;
+    gemm trial = *g;
+    int64_t fewest = g->rows.parts,
+            most_cols = twi_min(units_of(g->cols), g->cols.parts + g->threads);
+    double least = share_seconds(g);
+    for (; trial.cols.parts <= most_cols; trial.cols.parts++) {
+        int64_t across = tile_count(&trial) / trial.rows.parts;
+        for (int64_t more = 0; more <= 1; more++) {
+            int64_t places = twi_round_up(across * fewest, g->threads) + more * g->threads;
+            trial.rows.parts = twi_min(places / across, units_of(g->rows));
+            if (share_seconds(&trial) < least) {
+                least = share_seconds(&trial);
+                g->rows = trial.rows;
+                g->cols = trial.cols;
+            }
+        }
     }
 }
 
@@ -144,13 +184,16 @@ static void share_tiles(gemm *g, int64_t threads) {
 
 static tile tile_at(const gemm *g, int64_t index, char *memory) {
     const twi_space *space = &g->kernel->space;
-    int64_t across = twi_ceil_div(g->m.cols, g->tile_cols);
-    int64_t down = twi_ceil_div(g->m.rows, g->tile_rows), matrix = index / (across * down);
+    int64_t across = g->segments * g->cols.parts, matrix = index / (across * g->rows.parts);
+    int64_t row = index / across % g->rows.parts, col = index % g->cols.parts;
     tile t = {memory, matrix / g->kernel->splits, matrix % g->kernel->splits};
-    t.first_row = index / across % down * g->tile_rows;
-    t.first_col = index % across * g->tile_cols;
-    t.rows = twi_min(g->tile_rows, g->m.rows - t.first_row);
-    t.cols = twi_min(g->tile_cols, g->m.cols - t.first_col);
+    t.first_row = part_start(g->rows, row);
+    t.rows = part_start(g->rows, row + 1) - t.first_row;
+    t.first_col = part_start(g->cols, col);
+    t.cols = part_start(g->cols, col + 1) - t.first_col;
+    t.first_col += index % across / g->cols.parts * g->cols.total;
+    t.begin = twi_piece_start(g->kernel, g->m.depth, t.piece);
+    t.end = twi_piece_start(g->kernel, g->m.depth, t.piece + 1);
     t.a_start = twi_batch_start(space, g->m.a.access, t.batch);
     t.b_start = twi_batch_start(space, g->m.b.access, t.batch);
     t.sums = (float *)(memory + g->sums_at);
@@ -159,19 +202,39 @@ static tile tile_at(const gemm *g, int64_t index, char *memory) {
         const twi_access *store = &g->kernel->accesses[0];
         t.pitch = row_stride(space, store);
         t.sums = (float *)g->job->data[0] +
-                 (twi_batch_start(space, store, t.batch) + t.piece * g->kernel->split_stride +
-                  t.first_row * t.pitch + t.first_col);
+                 (twi_element_at(space, store, t.batch, t.first_row, t.first_col) +
+                  t.piece * g->kernel->split_stride);
     }
     return t;
+}
+
+/* The memory of the tile's block of B at `first`, if that is a matrix. It is spread over the work
+ * on `now`, a block of the same depth. */
+static twi_prefetch prefetch_of(const gemm *g, const tile *t, int64_t first, const tile *now) {
+    const twi_operand *b = &g->m.b;
+    if (!t || !twi_is_plain(b->dtype) || !is_even(b, TWI_ROLE_INNER) ||
+        twi_even_run(b->space, b->access, TWI_ROLE_COL) < g->cols.total)
+        return (twi_prefetch){0};
+    int64_t size = twi_dtype(b->dtype)->block_bytes;
+    int64_t down = stride_of(b, TWI_ROLE_INNER), across = stride_of(b, TWI_ROLE_COL);
+    int64_t depth = twi_min(g->block_depth, t->end - first);
+    int64_t start = twi_element_at(b->space, b->access, t->batch, 0, t->first_col) + first * down;
+    twi_prefetch f = {(uintptr_t)g->job->data[b->buffer] + (uintptr_t)(start * size)};
+    f.runs = across == 1 ? depth : down == 1 ? t->cols : 0;
+    f.bytes = (across == 1 ? t->cols : depth) * size;
+    f.pitch = (across == 1 ? down : across) * size;
+    if (f.pitch % TWI_CACHE_LINE || f.start % TWI_CACHE_LINE)
+        f.bytes += TWI_CACHE_LINE - 1;
+    int64_t bursts = twi_ceil_div(now->rows, TWI_PANEL_ROWS) *
+                     twi_ceil_div(now->cols, g->simd->panel_cols) *
+                     twi_ceil_div(g->block_depth, TWI_BURST_DEPTH);
+    f.burst = twi_max(twi_ceil_div(f.runs * twi_ceil_div(f.bytes, TWI_CACHE_LINE), bursts), 4);
+    return f;
 }
 
 static const float *pack_block(const gemm *g, const tile *t, int64_t first, int64_t depth) {
     offsets *at = (offsets *)t->memory;
     float *block = (float *)(t->memory + g->block_at);
-    int64_t width = g->simd->panel_cols, ragged = t->cols % width;
-    /* Stale values in the unused lanes could be subnormal, and slow. */
-    if (t->cols % g->simd->lanes)
-        memset(block + (t->cols - ragged) * depth, 0, (size_t)(width * depth) * sizeof(float));
     twi_list_offsets(at->inner, &g->m.b, TWI_ROLE_INNER, first, depth);
     twi_pack(g->job, &(twi_packing){.from = &g->m.b,
                                     .batch = t->batch,
@@ -179,7 +242,7 @@ static const float *pack_block(const gemm *g, const tile *t, int64_t first, int6
                                     .down = {TWI_ROLE_INNER, at->inner, first, depth},
                                     .across = {TWI_ROLE_COL, at->cols, t->first_col, t->cols},
                                     .out = block,
-                                    .width = width,
+                                    .width = g->simd->panel_cols,
                                     .memory = t->memory + g->loader_at});
     return block;
 }
@@ -212,27 +275,41 @@ static void finish_strip(const gemm *g, const tile *t, int64_t row, const twi_pr
     twi_run_epilogue(g->job, t->memory + g->epilogue_at, &sums);
 }
 
-static void run_tile(const gemm *g, const tile *t, int worker) {
+/* Multiplies a strip, and runs the epilogue if that was its last block. */
+static void run_strip(const gemm *g, const tile *t, int64_t row, int64_t first, twi_product p) {
+    bool is_last = first + p.depth == t->end;
+    twi_finish finish;
+    if (is_last && g->stores_directly) {
+        finish = twi_finish_at(g->job, t->batch, t->first_row + row, t->first_col);
+        p.finish = &finish;
+    }
+    p.rows = twi_min(STRIP_ROWS, t->rows - row);
+    p.c = t->sums + row * t->pitch;
+    fetch_strip(g, t, t->first_row + row, first, &p);
+    (g->is_float ? g->simd->multiply : g->simd->multiply_integers)(&p);
+    if (is_last && !g->stores_directly)
+        finish_strip(g, t, t->first_row + row, &p);
+}
+
+/* `next` is the tile that this thread is likely to take next, or NULL. */
+static void run_tile(const gemm *g, const tile *t, const tile *next, int worker) {
     int64_t strips = 0;
     offsets *at = (offsets *)t->memory;
-    int64_t begin = twi_piece_start(g->kernel, g->m.depth, t->piece);
-    int64_t end = twi_piece_start(g->kernel, g->m.depth, t->piece + 1);
     twi_list_offsets(at->cols, &g->m.b, TWI_ROLE_COL, t->first_col, t->cols);
-    for (int64_t k = begin; k == begin || k < end; k += g->block_depth) {
-        twi_product p = {.c_pitch = t->pitch, .cols = t->cols, .adds = k > begin};
-        p.depth = twi_min(g->block_depth, end - k);
+    for (int64_t k = t->begin; k == t->begin || k < t->end; k += g->block_depth) {
+        twi_product p = {.c_pitch = t->pitch, .cols = t->cols, .adds = k > t->begin};
+        p.depth = twi_min(g->block_depth, t->end - k);
         p.b = pack_block(g, t, k, p.depth);
+        twi_prefetch prefetch = k + p.depth < t->end
+                                    ? prefetch_of(g, t, k + p.depth, t)
+                                    : prefetch_of(g, next, next ? next->begin : 0, t);
+        p.prefetch = &prefetch;
         if (!g->reads_a_in_place)
             twi_list_offsets(at->inner, &g->m.a, TWI_ROLE_INNER, k, p.depth);
         for (int64_t row = 0; row < t->rows; row += STRIP_ROWS) {
             if (twi_gives_up(g->job, worker, strips++, 8))
                 return;
-            p.rows = twi_min(STRIP_ROWS, t->rows - row);
-            p.c = t->sums + row * t->pitch;
-            fetch_strip(g, t, t->first_row + row, k, &p);
-            (g->is_float ? g->simd->multiply : g->simd->multiply_integers)(&p);
-            if (!g->stores_directly && k + p.depth == end)
-                finish_strip(g, t, t->first_row + row, &p);
+            run_strip(g, t, row, k, p);
         }
     }
 }
@@ -240,8 +317,10 @@ static void run_tile(const gemm *g, const tile *t, int worker) {
 /* Packing costs more than it saves on such matrices, each of which is one tile. */
 static bool is_small(const gemm *g) {
     const twi_space *space = &g->kernel->space;
-    return g->is_float && g->stores_directly && g->reads_a_in_place && is_read_in_place(&g->m.b) &&
-           g->m.cols >= 4 && twi_max(twi_max(g->m.rows, g->m.cols), g->m.depth) <= SMALL_SIDE &&
+    bool has_epilogue = twi_kernel_anchor(g->kernel) < g->kernel->instr_count - 1;
+    return g->is_float && g->stores_directly && !has_epilogue && g->reads_a_in_place &&
+           is_read_in_place(&g->m.b) && g->m.cols >= 4 &&
+           twi_max(twi_max(g->m.rows, g->m.cols), g->m.depth) <= SMALL_SIDE &&
            g->m.b.access->stride[twi_last_dim(space, TWI_ROLE_COL)] == 1 &&
            twi_even_run(space, g->m.b.access, TWI_ROLE_COL) == g->m.cols &&
            twi_role_mask(space, TWI_ROLE_INNER) == 1u << twi_last_dim(space, TWI_ROLE_INNER);
@@ -266,10 +345,16 @@ static void run_small_task(void *user, int64_t task, int worker) {
 
 static void run_task(void *user, int64_t task, int worker) {
     const gemm *g = user;
-    int64_t end = twi_min(tile_count(g), (task + 1) * g->tiles_per_task);
-    for (int64_t index = task * g->tiles_per_task; index < end; index++) {
-        tile t = tile_at(g, index, twi_worker_memory(g->job, worker));
-        run_tile(g, &t, worker);
+    char *memory = twi_worker_memory(g->job, worker);
+    int64_t tiles = tile_count(g), end = twi_min(tiles, (task + 1) * g->tiles_per_task);
+    tile next = tile_at(g, task * g->tiles_per_task, memory);
+    for (int64_t index = task * g->tiles_per_task + 1; index <= end; index++) {
+        tile t = next;
+        /* Threads tend to take tasks in turn. */
+        int64_t likely = index < end ? index : (task + g->threads) * g->tiles_per_task;
+        if (likely < tiles)
+            next = tile_at(g, likely, memory);
+        run_tile(g, &t, likely < tiles ? &next : NULL, worker);
     }
 }
 
@@ -284,8 +369,9 @@ void twi_gemm_run(const twi_job *job) {
     double seconds = seconds_for(&g);
     int64_t most_tasks = (int64_t)(seconds / SHORTEST_TASK) + 1;
     bool small = is_small(&g);
+    g.threads = twi_min(twi_threads_count(job->threads), most_tasks);
     if (!small)
-        share_tiles(&g, twi_min(twi_threads_count(job->threads), most_tasks));
+        share_tiles(&g);
     int64_t tiles = small ? g.m.batches : tile_count(&g);
     g.tiles_per_task = twi_max(1, tiles / most_tasks);
     twi_threads_run(job->threads, small ? run_small_task : run_task, &g,

@@ -1,5 +1,6 @@
-/* Works out a rectangle of an operand, into panels. A load, in any dtype and through any view, is
- * copied by runs and then masked. Any other program goes through the machine. */
+/* Works out a rectangle of an operand, into panels. A load of words is gathered and masked in one
+ * pass. One that needs a transpose or decoding is copied by runs and then masked. Any other program
+ * goes through the machine. */
 #include "cpu/machine.h"
 #include "kernels/matmul/cpu/cpu.h"
 
@@ -8,13 +9,16 @@
 enum {
     STAGING_LINES = 16,
     STAGING_PITCH = 512 + TWI_LANE_PAD,
-    SHORTEST_RUN = 4,
+    SHORTEST_TRANSPOSED_RUN = 8,
     PROGRAM_TILE = 1024 /* values */
 };
 
 _Static_assert((int)TWI_MAX_BLOCK_COLS <= STAGING_PITCH &&
                    (int)TWI_MAX_BLOCK_DEPTH <= STAGING_PITCH,
                "a line of a block fits the staging area");
+_Static_assert(sizeof(int64_t) * TWI_MAX_PADDED_AXES * (TWI_MAX_BLOCK_COLS + TWI_MAX_BLOCK_DEPTH) <=
+                   sizeof(float) * STAGING_LINES * STAGING_PITCH,
+               "so do the offsets of a block's masks");
 
 /* How many consecutive points of the axis are neighbours in memory, at most. */
 static int64_t longest_run(const twi_operand *from, const twi_axis *axis) {
@@ -69,16 +73,6 @@ static void read_lines(const twi_job *job, const twi_packing *p, int64_t first, 
     lines->starts = staged_starts;
 }
 
-/* Rows lie too far apart for the processor to foresee the next. */
-static void prefetch_rows(const twi_job *job, const twi_packing *p, int64_t first, int64_t start,
-                          int64_t length) {
-    const uint32_t *data = (const uint32_t *)job->data[p->from->buffer];
-    int64_t end = twi_is_word(p->from->dtype) ? twi_min(first + STAGING_LINES, p->down.count) : 0;
-    for (int64_t i = first; i < end; i++)
-        for (int64_t j = 0; j < length; j += 16)
-            __builtin_prefetch(data + (start + p->down.offsets[i] + j), 0, 2);
-}
-
 /* Columns `first` onwards are `length` neighbours in memory. */
 static void pack_run_across(const twi_job *job, const twi_packing *p, int64_t first,
                             int64_t length) {
@@ -87,7 +81,6 @@ static void pack_run_across(const twi_job *job, const twi_packing *p, int64_t fi
         twi_lines lines = {NULL, p->down.offsets + i, twi_min(STAGING_LINES, p->down.count - i),
                            length};
         read_lines(job, p, p->start + p->across.offsets[first], &lines, starts);
-        prefetch_rows(job, p, i + STAGING_LINES, p->start + p->across.offsets[first], length);
         copy_to_panels(job, p, i, first, lines);
     }
 }
@@ -103,42 +96,12 @@ static void pack_run_down(const twi_job *job, const twi_packing *p, int64_t firs
     }
 }
 
-/* Four loads go before their stores, as a processor may hold a load back behind an earlier store.
- */
-static void gather_line(float *out, const uint32_t *from, const int64_t *offsets, int64_t count) {
-    int64_t j = 0;
-    for (; j + 4 <= count; j += 4) {
-        const int64_t *at = offsets + j;
-        const uint32_t four[] = {from[at[0]], from[at[1]], from[at[2]], from[at[3]]};
-        memcpy(out + j, four, sizeof four);
-    }
-    for (; j < count; j++)
-        memcpy(out + j, from + offsets[j], sizeof *out);
-}
-
-/* Row by row, which is the order in which memory runs. */
-static void gather_words(const twi_job *job, const twi_packing *p) {
-    const uint32_t *data = (const uint32_t *)job->data[p->from->buffer];
-    const int64_t width = p->width, count = p->across.count;
-    for (int64_t i = 0; i < p->down.count; i++) {
-        float *out = p->out + i * width;
-        for (int64_t j = 0; j < count; j += width, out += p->down.count * width)
-            gather_line(out, data + (p->start + p->down.offsets[i]), p->across.offsets + j,
-                        twi_min(width, count - j));
-    }
-}
-
 static bool runs_down(const twi_packing *p) {
     int64_t across = longest_run(p->from, &p->across);
     return across < TWI_LANE_PAD && longest_run(p->from, &p->down) > across;
 }
 
-static void pack_load(const twi_job *job, const twi_packing *p) {
-    int64_t across = longest_run(p->from, &p->across), down = longest_run(p->from, &p->down);
-    if (twi_is_word(p->from->dtype) && twi_max(across, down) < SHORTEST_RUN) {
-        gather_words(job, p);
-        return;
-    }
+static void pack_runs(const twi_job *job, const twi_packing *p) {
     bool transposes = runs_down(p);
     const twi_axis *axis = transposes ? &p->down : &p->across;
     for (int64_t first = 0, length; first < axis->count; first += length) {
@@ -170,24 +133,30 @@ static bool lies_in_buffer(const twi_job *job, const twi_packing *p) {
                job->kernel->buffers[p->from->buffer].bytes;
 }
 
-/* Puts the fill where the bound fails. Most panels are inside on every row, and are passed over. */
-static void apply_bound(const twi_job *job, const twi_packing *p, const twi_access *bound,
-                        uint32_t fill) {
-    int64_t *down = p->memory, *across = down + p->down.count;
-    twi_operand numbers = {p->from->space, bound};
-    twi_list_offsets(down, &numbers, p->down.role, p->down.first, p->down.count);
-    twi_list_offsets(across, &numbers, p->across.role, p->across.first, p->across.count);
-    twi_mask mask = {down, p->down.count, .start = twi_batch_start(p->from->space, bound, p->batch),
-                     bound->index_size, fill};
-    interval rows = range_of(down, p->down.count);
-    for (int64_t j = 0; j < p->across.count; j += p->width) {
-        mask.across = across + j;
-        mask.length = twi_min(p->width, p->across.count - j);
-        interval columns = range_of(mask.across, mask.length);
-        if (mask.start + rows.low + columns.low < 0 ||
-            mask.start + rows.high + columns.high >= mask.size)
-            job->simd->matmul->mask(place_of(p, 0, j), p->width, &mask);
+/* With the load's masks, whose offsets take the packing's memory. */
+static twi_gathering gathering_of(const twi_job *job, const twi_packing *p) {
+    const twi_instr *instrs = job->kernel->instrs, *load = p->from->value;
+    twi_gathering g = {p->out, p->width, p->down.count, p->across.count};
+    int64_t *down = p->memory;
+    for (int a = 1; a < load->arg_count; a++, down += g.count + g.length) {
+        const twi_access *bound = &job->kernel->accesses[instrs[load->args[a]].access];
+        twi_operand numbers = {p->from->space, bound};
+        twi_list_offsets(down, &numbers, p->down.role, p->down.first, g.count);
+        twi_list_offsets(down + g.count, &numbers, p->across.role, p->across.first, g.length);
+        g.masks[g.mask_count++] =
+            (twi_mask){down, down + g.count, twi_batch_start(p->from->space, bound, p->batch),
+                       bound->index_size};
+        g.fill = instrs[load->args[0]].bits;
     }
+    return g;
+}
+
+static void gather_words(const twi_job *job, const twi_packing *p) {
+    twi_gathering g = gathering_of(job, p);
+    g.words = (const uint32_t *)job->data[p->from->buffer];
+    g.place = (twi_mask){p->down.offsets, p->across.offsets, p->start,
+                         job->kernel->buffers[p->from->buffer].bytes / (int64_t)sizeof *g.words};
+    job->simd->matmul->gather(&g);
 }
 
 /* ---- Programs ---- */
@@ -227,14 +196,30 @@ size_t twi_loader_bytes(const twi_kernel *kernel) {
                            (int64_t)twi_register_bytes(kernel, PROGRAM_TILE));
 }
 
+/* Stale values in a last vector's unused lanes could be subnormal, and slow. */
+static void clear_last_vector(const twi_packing *p, int64_t lanes) {
+    if (p->across.count % lanes == 0)
+        return;
+    float *last = place_of(p, 0, p->across.count / lanes * lanes);
+    for (int64_t i = 0; i < p->down.count; i++)
+        memset(last + i * p->width, 0, (size_t)lanes * sizeof *last);
+}
+
 void twi_pack(const twi_job *job, const twi_packing *p) {
-    const twi_instr *instrs = job->kernel->instrs, *value = p->from->value;
+    const twi_instr *value = p->from->value;
+    bool transposes = runs_down(p) && longest_run(p->from, &p->down) >= SHORTEST_TRANSPOSED_RUN;
+    if (value->kind == TWI_INSTR_LOAD && twi_is_word(p->from->dtype) && !transposes) {
+        gather_words(job, p);
+        return;
+    }
+    clear_last_vector(p, job->simd->matmul->lanes);
     if (value->kind != TWI_INSTR_LOAD || (value->arg_count && !lies_in_buffer(job, p))) {
         pack_program(job, p);
         return;
     }
-    pack_load(job, p);
-    for (int a = 1; a < value->arg_count; a++)
-        apply_bound(job, p, &job->kernel->accesses[instrs[value->args[a]].access],
-                    instrs[value->args[0]].bits);
+    pack_runs(job, p);
+    if (value->arg_count) {
+        twi_gathering masks = gathering_of(job, p);
+        job->simd->matmul->gather(&masks);
+    }
 }

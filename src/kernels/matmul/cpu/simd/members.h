@@ -8,6 +8,7 @@
 _Static_assert((int)TWI_MAX_DOT_DEPTH <= (int)WINDOW_VALUES,
                "a dot product's weights fit a window");
 
+void TWI_SIMD(gather)(const twi_gathering *gathering);
 void TWI_SIMD(round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights,
                          bool for_panels);
 void TWI_SIMD(block_stream)(const twi_block_dots *dots);

@@ -1,5 +1,6 @@
 /* The register micro-kernels of the product. */
 #include "base/error.h"
+#include "cpu/simd/math/activation.h"
 #include "kernels/matmul/cpu/simd/members.h"
 
 /* A panel's sums take three quarters of the vector registers. */
@@ -27,28 +28,108 @@ VECTOR_INLINE void add_line(vf sums[][PANEL_VECTORS], const float *a, int64_t a_
     }
 }
 
-/* `rows` and `vectors` are constants. */
-VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
-    const float *a = p->a, *b = p->b;
-    float *c = p->c;
-    const int64_t a_pitch = p->a_pitch, c_pitch = p->c_pitch;
-    vf sums[TWI_PANEL_ROWS][PANEL_VECTORS];
-    UNROLLED for (int r = 0; r < rows; r++) {
-        UNROLLED for (int v = 0; v < vectors; v++) {
-            sums[r][v] = (vf){0};
-            if (v * LANES % LINE_VALUES == 0)
-                __builtin_prefetch(c + r * c_pitch + v * LANES, 1);
+/* A prefetch of any address is harmless. */
+VECTOR_INLINE void prefetch_burst(twi_prefetch *f) {
+    for (int64_t line = 0; line < f->burst && f->runs; line++) {
+        __builtin_prefetch((const void *)(f->start + (uintptr_t)f->done), 0, 2);
+        f->done += TWI_CACHE_LINE;
+        if (f->done >= f->bytes) {
+            f->start += (uintptr_t)f->pitch;
+            f->done = 0;
+            f->runs--;
         }
     }
-    const float *end = a + p->depth;
+}
+
+VECTOR_INLINE void prefetch_panel(const float *values, int64_t pitch, int rows, int vectors) {
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int j = 0; j < vectors * LANES; j += LINE_VALUES) {
+            __builtin_prefetch(values + r * pitch + j);
+        }
+    }
+}
+
+typedef vf (*binary_fn)(vf sum, vf operand);
+
+VECTOR_INLINE vf plus(vf sum, vf operand) { return sum + operand; }
+VECTOR_INLINE vf times(vf sum, vf operand) { return sum * operand; }
+
+VECTOR_INLINE void apply(vf sums[][PANEL_VECTORS], binary_fn op, const twi_finish_op *with,
+                         int64_t row, int64_t col, int rows, int vectors) {
+    const float *values = with->values + row * with->pitch;
+    if (with->is_run) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                sums[r][v] = op(sums[r][v], load_f(values + r * with->pitch + col + v * LANES));
+            }
+        }
+        return;
+    }
+    UNROLLED for (int r = 0; r < rows; r++) {
+        float operand;
+        memcpy(&operand, values + r * with->pitch, sizeof operand);
+        UNROLLED for (int v = 0; v < vectors; v++) {
+            sums[r][v] = op(sums[r][v], splat_f(operand));
+        }
+    }
+}
+
+VECTOR_INLINE void finish_sums(vf sums[][PANEL_VECTORS], const twi_finish_op *with, int64_t row,
+                               int64_t col, int rows, int vectors) {
+    if (with->op == TWI_OP_ADD) {
+        apply(sums, plus, with, row, col, rows, vectors);
+    } else if (with->op == TWI_OP_RELU) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < vectors; v++) { sums[r][v] = relu_f(sums[r][v]); }
+        }
+    } else if (with->op == TWI_OP_MUL) {
+        apply(sums, times, with, row, col, rows, vectors);
+    } else if (with->op == TWI_OP_MINIMUM) {
+        apply(sums, minimum_f, with, row, col, rows, vectors);
+    } else {
+        apply(sums, maximum_f, with, row, col, rows, vectors);
+    }
+}
+
+/* `rows` and `vectors` are constants. The panel is at `row` and `col` of the finish's operands. */
+VECTOR_INLINE void multiply_panel(const twi_product *p, int64_t row, int64_t col, int rows,
+                                  int vectors) {
+    const float *a = p->a, *b = p->b, *end = a + p->depth;
+    const int64_t a_pitch = p->a_pitch;
+    vf sums[TWI_PANEL_ROWS][PANEL_VECTORS];
+    UNROLLED for (int r = 0; r < rows; r++) {
+        UNROLLED for (int v = 0; v < vectors; v++) { sums[r][v] = (vf){0}; }
+    }
+    prefetch_panel(p->c, p->c_pitch, rows, vectors);
+    for (int i = 0; p->finish && i < p->finish->count; i++) {
+        const twi_finish_op *with = &p->finish->ops[i];
+        if (with->is_run && with->pitch)
+            prefetch_panel(with->values + row * with->pitch + col, with->pitch, rows, vectors);
+    }
+    int64_t left = p->depth;
+    for (; left >= TWI_BURST_DEPTH && p->prefetch && p->prefetch->runs; left -= TWI_BURST_DEPTH) {
+        prefetch_burst(p->prefetch);
+        _Pragma("GCC unroll 2") for (int k = 0; k < TWI_BURST_DEPTH; k++, a++, b += PANEL_COLS) {
+            add_line(sums, a, a_pitch, b, rows, vectors);
+        }
+    }
     _Pragma("GCC unroll 2") for (; a < end; a++, b += PANEL_COLS) {
         add_line(sums, a, a_pitch, b, rows, vectors);
     }
-    const bool adds = p->adds;
+    float *c = p->c;
+    const int64_t c_pitch = p->c_pitch;
+    if (p->adds) {
+        UNROLLED for (int r = 0; r < rows; r++) {
+            UNROLLED for (int v = 0; v < vectors; v++) {
+                sums[r][v] += load_f(c + r * c_pitch + v * LANES);
+            }
+        }
+    }
+    for (int i = 0; p->finish && i < p->finish->count; i++)
+        finish_sums(sums, &p->finish->ops[i], row, col, rows, vectors);
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < vectors; v++) {
-            float *to = c + r * c_pitch + v * LANES;
-            store_f(to, adds ? sums[r][v] + load_f(to) : sums[r][v]);
+            store_f(c + r * c_pitch + v * LANES, sums[r][v]);
         }
     }
 }
@@ -63,25 +144,104 @@ VECTOR_INLINE void multiply_panel(const twi_product *p, int rows, int vectors) {
     EACH_WIDTH(X, 2) EACH_WIDTH(X, 3) EACH_WIDTH(X, 4) EACH_WIDTH(X, 5) EACH_WIDTH(X, 6)
 
 #define DEFINE_PANEL(rows, vectors)                                                                \
-    static void panel_##rows##_##vectors(const twi_product *p) { multiply_panel(p, rows, vectors); }
+    static void panel_##rows##_##vectors(const twi_product *p, int64_t row, int64_t col) {         \
+        multiply_panel(p, row, col, rows, vectors);                                                \
+    }
 #define LIST_PANEL(rows, vectors) [rows - 1][vectors - 1] = panel_##rows##_##vectors,
 
 EACH_SHAPE(DEFINE_PANEL)
 
-typedef void (*panel_fn)(const twi_product *);
+typedef void (*panel_fn)(const twi_product *, int64_t row, int64_t col);
 static const panel_fn panels[TWI_PANEL_ROWS][PANEL_VECTORS] = {EACH_SHAPE(LIST_PANEL)};
 
 /* The last vector overhangs the output, so the sums go by way of a copy. */
-static void multiply_ragged(const twi_product *p, panel_fn multiply_whole) {
+static void multiply_ragged(const twi_product *p, int64_t row, int64_t col,
+                            panel_fn multiply_whole) {
     _Alignas(vf) float sums[TWI_PANEL_ROWS * PANEL_COLS];
     twi_product whole = *p;
     whole.c = sums;
     whole.c_pitch = PANEL_COLS;
-    whole.adds = false;
-    multiply_whole(&whole);
+    for (int64_t r = 0; r < p->rows && p->adds; r++) {
+        store_f(sums + r * PANEL_COLS + p->cols / LANES * LANES, (vf){0});
+        put_values(sums + r * PANEL_COLS, p->c + r * p->c_pitch, p->cols, false);
+    }
+    multiply_whole(&whole, row, col);
     for (int64_t r = 0; r < p->rows; r++)
-        put_values(p->c + r * p->c_pitch, sums + r * PANEL_COLS, p->cols, p->adds);
+        put_values(p->c + r * p->c_pitch, sums + r * PANEL_COLS, p->cols, false);
 }
+
+#if LANES >= 8
+/* ---- The tail: a few columns behind the last whole vector ----
+ *
+ * A vector for them would be mostly unused, so the lanes take rows instead. Each sum still adds its
+ * terms in the same order, so equal columns give equal results. */
+
+enum { MOST_TAIL_COLS = 4, TAIL_ROWS = 48 };
+
+/* Lane r of x[k] gets a[r * pitch + k]. */
+VECTOR_INLINE void load_four_columns(vf x[4], const float *a, int64_t pitch) {
+    UNROLLED for (int r = 0; r < 4; r++) { x[r] = load_fours(a + r * pitch, 4 * pitch); }
+    zip_four(x);
+    zip_four(x);
+}
+
+/* Adds LINE_VALUES steps for LANES rows. `cols` is a constant. */
+VECTOR_INLINE void add_to_tail(vf *totals, const float *a, int64_t pitch, const float *b,
+                               int cols) {
+    vf sums[MOST_TAIL_COLS], x[4];
+    UNROLLED for (int c = 0; c < cols; c++) { sums[c] = totals[c]; }
+    for (int first = 0; first < LINE_VALUES; first += 4, b += 4 * PANEL_COLS) {
+        load_four_columns(x, a + first, pitch);
+        UNROLLED for (int k = 0; k < 4; k++) {
+            UNROLLED for (int c = 0; c < cols; c++) {
+                sums[c] += x[k] * splat_f(b[k * PANEL_COLS + c]);
+            }
+        }
+    }
+    UNROLLED for (int c = 0; c < cols; c++) { totals[c] = sums[c]; }
+}
+
+static void store_tail_row(const twi_product *p, vf sum, int64_t row, int64_t col) {
+    float *c = p->c + row * p->c_pitch + col, values[LANES] = {0};
+    vf sums[1][PANEL_VECTORS] = {{sum}};
+    for (int i = 0; p->finish && i < p->finish->count; i++)
+        finish_sums(sums, &p->finish->ops[i], row, col, 1, 1);
+    store_f(values, sums[0][0]);
+    put_values(c, values, p->cols - col, false);
+}
+
+/* For whole vectors of rows from `row` on, TAIL_ROWS at most. */
+static void multiply_tail(const twi_product *p, int64_t row, int64_t rows, int64_t col) {
+    vf totals[TAIL_ROWS / LANES][MOST_TAIL_COLS] = {{{0}}};
+    const float *b = p->b + col / PANEL_COLS * PANEL_COLS * p->depth + col % PANEL_COLS;
+    int64_t cols = p->cols - col;
+    for (int64_t k = 0; k < p->depth; k += LINE_VALUES)
+        for (int64_t r = 0; r < rows; r += LANES) {
+            const float *a = p->a + (row + r) * p->a_pitch + k;
+            if (cols == 1)
+                add_to_tail(totals[r / LANES], a, p->a_pitch, b + k * PANEL_COLS, 1);
+            else
+                add_to_tail(totals[r / LANES], a, p->a_pitch, b + k * PANEL_COLS, MOST_TAIL_COLS);
+        }
+    for (int64_t r = 0; r < rows; r++) {
+        const float *c = p->c + (row + r) * p->c_pitch + col;
+        float sum[MOST_TAIL_COLS] = {0};
+        UNROLLED for (int j = 0; j < MOST_TAIL_COLS; j++) {
+            if (j < cols)
+                sum[j] = p->adds ? totals[r / LANES][j][r % LANES] + c[j]
+                                 : totals[r / LANES][j][r % LANES];
+        }
+        store_tail_row(p, (vf){sum[0], sum[1], sum[2], sum[3]}, row + r, col);
+    }
+}
+
+/* A last panel of one whole vector would wait on its own sums, and take as long as one of two. */
+static int64_t tail_cols(const twi_product *p) {
+    int64_t cols = p->cols % LANES;
+    bool pays = cols <= MOST_TAIL_COLS && p->cols % PANEL_COLS / LANES != 1 && p->depth >= 128;
+    return pays && p->depth % LINE_VALUES == 0 ? cols : 0;
+}
+#endif
 
 /* Asks for a part of the rows of A that come next, which as weights are often in no cache. They may
  * lie past its end, which does a prefetch no harm. */
@@ -93,27 +253,39 @@ static void prefetch_next_rows(const twi_product *p, int64_t from, int64_t to) {
                 0, 2);
 }
 
-/* A few rows of A stay in the L1 cache while all of B's panels pass. */
-static void multiply(const twi_product *whole) {
+/* A few rows of A stay in the L1 cache while B's panels pass, up to column `cols`. */
+static void multiply_rows(const twi_product *whole, int64_t row, int64_t end, int64_t cols) {
     twi_product p = *whole;
-    int64_t share =
-        twi_round_up(twi_ceil_div(p.depth, twi_ceil_div(p.cols, PANEL_COLS)), LINE_VALUES);
-    for (int64_t row = 0; row < whole->rows; row += p.rows) {
-        p.rows = twi_min(TWI_PANEL_ROWS, whole->rows - row);
+    int64_t share = twi_round_up(twi_ceil_div(p.depth, twi_ceil_div(twi_max(cols, 1), PANEL_COLS)),
+                                 LINE_VALUES);
+    for (; row < end; row += p.rows) {
+        p.rows = twi_min(TWI_PANEL_ROWS, end - row);
         p.a = whole->a + row * p.a_pitch;
-        for (int64_t col = 0; col < whole->cols; col += PANEL_COLS) {
-            p.cols = twi_min(PANEL_COLS, whole->cols - col);
+        for (int64_t col = 0; col < cols; col += PANEL_COLS) {
+            p.cols = twi_min(PANEL_COLS, cols - col);
             p.b = whole->b + col * p.depth;
             p.c = whole->c + row * p.c_pitch + col;
             prefetch_next_rows(&p, col / PANEL_COLS * share, (col / PANEL_COLS + 1) * share);
             int64_t vectors = (p.cols - 1) / LANES + 1;
             panel_fn panel = panels[p.rows - 1][vectors - 1];
             if (p.cols != vectors * LANES)
-                multiply_ragged(&p, panel);
+                multiply_ragged(&p, row, col, panel);
             else
-                panel(&p);
+                panel(&p, row, col);
         }
     }
+}
+
+static void multiply(const twi_product *p) {
+    int64_t row = 0;
+#if LANES >= 8
+    for (int64_t rows, tail = tail_cols(p); tail && p->rows - row >= 2 * LANES; row += rows) {
+        rows = twi_min(TAIL_ROWS, (p->rows - row) / LANES * LANES);
+        multiply_rows(p, row, row + rows, p->cols - tail);
+        multiply_tail(p, row, rows, p->cols - tail);
+    }
+#endif
+    multiply_rows(p, row, p->rows, p->cols);
 }
 
 enum { SMALL_ROWS = 4 };
@@ -182,22 +354,6 @@ static void multiply_integers(const twi_product *p) {
             integer_panel(p, first, col);
 }
 
-/* Positions fit 32 bits, in which one below 0 wraps to above the size. */
-static void mask_lines(float *lines, int64_t pitch, const twi_mask *m) {
-    const int64_t *down = m->down, count = m->count;
-    const vu size = splat_u((uint32_t)m->size), fill = splat_u(m->fill);
-    for (int64_t j = 0; j < m->length; j += LANES) {
-        vu across;
-        for (int lane = 0; lane < LANES; lane++)
-            across[lane] = (uint32_t)(m->start + m->across[twi_min(j + lane, m->length - 1)]);
-        float *at = lines + j;
-        for (int64_t i = 0; i < count; i++, at += pitch) {
-            vu inside = (vu)(across + (uint32_t)down[i] < size);
-            store_u(at, (load_u(at) & inside) | (fill & ~inside));
-        }
-    }
-}
-
 const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
                                           .panel_cols = PANEL_COLS,
                                           .block_cols = BLOCK_COLS,
@@ -205,7 +361,7 @@ const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
                                           .multiply = multiply,
                                           .multiply_small = multiply_small,
                                           .multiply_integers = multiply_integers,
-                                          .mask = mask_lines,
+                                          .gather = TWI_SIMD(gather),
                                           .round_row = TWI_SIMD(round_row),
                                           .block_dots = TWI_SIMD(block_dots),
 #if SPECIALISED
