@@ -1,5 +1,6 @@
 /* Runs a kernel's program over one tile at a time. Each instruction has a register, an array that
- * stays in the cache, and is worked out when it is first needed. */
+ * stays in the cache, and is worked out when it is first needed. One with a single use is worked
+ * out in its user's register instead, so a chain of ops touches only one. */
 #ifndef TWI_CPU_MACHINE_H
 #define TWI_CPU_MACHINE_H
 
@@ -14,18 +15,21 @@ typedef struct twi_machine {
      * does not vary along `inner_dims`. */
     struct twi_machine *results;
     unsigned inner_dims;
+    unsigned varying;               /* the dimensions along which the tile's points differ */
+    int64_t position[TWI_MAX_DIMS]; /* of its first point */
+    uint8_t uses[TWI_MAX_INSTRS];
     const uint32_t *values[TWI_MAX_INSTRS]; /* NULL until worked out */
 } twi_machine;
 
-/* The tile size at which the kernel's registers fit the first-level cache. */
+/* The tile size at which the registers that a kernel mostly uses fit the first-level cache. */
 size_t twi_tile_capacity(const twi_kernel *kernel);
 
 size_t twi_register_bytes(const twi_kernel *kernel, size_t capacity);
 void twi_machine_init(twi_machine *m, const twi_job *job, void *registers, size_t capacity);
 uint32_t *twi_register(const twi_machine *m, int instr);
 
-/* Moves to another tile. With `same_results`, it has the results of the last one. */
-void twi_machine_move(twi_machine *m, twi_tile tile, bool same_results);
+/* Moves to another tile. Values that are the same there stay. */
+void twi_machine_move(twi_machine *m, twi_tile tile);
 
 /* Moves a tile of one line on to the next. */
 void twi_machine_next_line(twi_machine *m);

@@ -42,9 +42,9 @@ static void seek(cursor *c, int64_t point) {
     }
 }
 
-/* `steps` reaches no further than the end of the fastest dimension. */
-static void advance(cursor *c, int64_t steps) {
-    for (int d = 0; d < c->dims; d++, steps = 1) {
+/* `steps` along dimension `first` reach no further than its end. */
+static void advance(cursor *c, int first, int64_t steps) {
+    for (int d = first; d < c->dims; d++, steps = 1) {
         bool wraps = c->at[d] + steps == c->extent[d];
         int64_t moved = wraps ? -c->at[d] : steps;
         c->at[d] += moved;
@@ -63,29 +63,63 @@ static int64_t steps_over(int64_t distance, int64_t step) {
                          : INT64_MAX;
 }
 
-/* Loads those of the next `count` values that are inside. */
-static void load_run(const twi_region *region, const cursor *c, uint32_t *out, int64_t count) {
-    int64_t begin = 0, end = count;
-    for (int a = 1; a < c->count; a++) {
-        int64_t last = c->accesses[a]->index_size - 1, stride = c->stride[0][a];
-        int64_t value = stride < 0 ? last - c->value[a] : c->value[a]; /* mirrored, it rises */
-        begin = twi_max(begin, steps_over(-value, twi_abs(stride)));
-        end = twi_min(
-            end, count - twi_min(count, steps_over(value + (count - 1) * twi_abs(stride) - last,
-                                                   twi_abs(stride))));
+typedef struct interval {
+    int64_t begin, end;
+} interval;
+
+/* Narrows it to those of the next `count` points along dimension `d` that bound `a` lets pass. */
+static void apply_bound(interval *inside, const cursor *c, int a, int d, int64_t count) {
+    int64_t last = c->accesses[a]->index_size - 1, step = twi_abs(c->stride[d][a]);
+    int64_t value = c->stride[d][a] < 0 ? last - c->value[a] : c->value[a]; /* mirrored, it rises */
+    int64_t past = steps_over(value + (count - 1) * step - last, step);
+    inside->begin = twi_max(inside->begin, steps_over(-value, step));
+    inside->end = twi_min(inside->end, count - twi_min(count, past));
+}
+
+/* Loads what is inside of the next `lines` runs of `count` values. */
+static void load_runs(const twi_region *region, const cursor *c, uint32_t *out, int64_t lines,
+                      int64_t count) {
+    interval across = {0, count}, down = {0, lines};
+    for (int a = 1; a < c->count; a++)
+        if (c->stride[0][a])
+            apply_bound(&across, c, a, 0, count);
+        else
+            apply_bound(&down, c, a, 1, lines);
+    if (across.begin >= across.end || down.begin >= down.end)
+        return;
+    const twi_job *job = region->job;
+    twi_lattice lattice = {NULL, down.end - down.begin, across.end - across.begin, c->stride[1][0],
+                           c->stride[0][0]};
+    int64_t at = c->value[0] + down.begin * lattice.pitch + across.begin * lattice.stride;
+    out += down.begin * count + across.begin;
+    if (twi_is_word(job->kernel->buffers[region->buffer].dtype)) {
+        lattice.words = (const uint32_t *)job->data[region->buffer] + at;
+        job->simd->data->copy_lattice(out, count, &lattice);
+        return;
     }
-    if (begin < end)
-        twi_load_strided(region->job, region->buffer, out + begin,
-                         c->value[0] + begin * c->stride[0][0], c->stride[0][0], end - begin);
+    for (int64_t i = 0; i < lattice.count; i++)
+        twi_load_strided(job, region->buffer, out + i * count, at + i * lattice.pitch,
+                         lattice.stride, lattice.length);
+}
+
+/* Whether what is inside of several whole runs is a rectangle. */
+static bool has_rectangles(const cursor *c) {
+    bool has = c->dims > 1;
+    for (int a = 1; a < c->count; a++)
+        has &= !c->stride[0][a] || !c->stride[1][a];
+    return has;
 }
 
 static void load_points(const twi_region *region, cursor *c, uint32_t *out, int64_t first,
                         int64_t count) {
     seek(c, first);
-    for (int64_t done = 0, run; done < count; done += run) {
-        run = twi_min(count - done, c->extent[0] - c->at[0]);
-        load_run(region, c, out + done, run);
-        advance(c, run);
+    for (int64_t done = 0; done < count;) {
+        int64_t run = twi_min(count - done, c->extent[0] - c->at[0]);
+        bool whole = run == c->extent[0] && has_rectangles(c);
+        int64_t lines = whole ? twi_min((count - done) / run, c->extent[1] - c->at[1]) : 1;
+        load_runs(region, c, out + done, lines, run);
+        advance(c, whole, whole ? lines : run);
+        done += lines * run;
     }
 }
 

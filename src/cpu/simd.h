@@ -34,10 +34,15 @@ static inline twi_lane_type twi_lane_type_of(tnw_dtype dtype) {
 /* Padded. Operands past the op's arity are not read. `out` may be one of the operands. */
 typedef void (*twi_lanes_fn)(void *out, const void *a, const void *b, const void *c, size_t count);
 
+/* Padded. The same where one operand is a single value. */
+typedef void (*twi_scalar_fn)(void *out, const void *lanes, const void *scalar, size_t count);
+
 /* An op's result for a value never depends on its neighbours. */
 typedef struct twi_simd_ops {
     /* By the type of the last operand; NULL where the op's rule never gives that type. */
     twi_lanes_fn op[TWI_OP_COUNT][4];
+    /* For f32, by the number of the scalar operand; NULL for all but the commonest ops. */
+    twi_scalar_fn with_scalar[TWI_OP_COUNT][2];
 } twi_simd_ops;
 
 /* `count` runs of `length` values. Run i starts at values + starts[i]. */
@@ -46,6 +51,12 @@ typedef struct twi_lines {
     const int64_t *starts;
     int64_t count, length;
 } twi_lines;
+
+/* `count` lines of `length` words. Word j of line i is words[i * pitch + j * stride]. */
+typedef struct twi_lattice {
+    const uint32_t *words;
+    int64_t count, length, pitch, stride;
+} twi_lattice;
 
 typedef struct twi_simd_data {
     /* Padded. tnw_cast to a plain dtype; the result is held as twi_computed(to). */
@@ -58,6 +69,7 @@ typedef struct twi_simd_data {
     /* Line i becomes row i of `out`, or column i. */
     void (*copy)(float *out, int64_t pitch, const twi_lines *lines);
     void (*transpose)(float *out, int64_t pitch, const twi_lines *lines);
+    void (*copy_lattice)(uint32_t *out, int64_t pitch, const twi_lattice *lattice);
     /* Exactly `count` copies. */
     void (*fill)(void *out, uint32_t bits, size_t count);
     /* out[r] = add, mul, minimum or maximum over exactly the `length` (at least 1) values of row r.

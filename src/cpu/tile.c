@@ -136,34 +136,11 @@ static tnw_dtype dtype_of(const twi_region *region) {
     return region->job->kernel->buffers[region->buffer].dtype;
 }
 
-/* Most tiles lie within one line of their fastest dimension, and so need no walk. Gives that
- * dimension and the first element, or -1. */
-static int single_run(const twi_region *region, int64_t *at) {
-    const twi_space *space = &region->job->kernel->space;
-    const twi_access *access = region->access;
-    twi_points slow = region->tile->slow, fast = region->tile->fast;
-    if (slow.count != 1 || !fast.dims || region->index)
-        return -1;
-    int last = 31 - __builtin_clz(fast.dims);
-    int64_t extent = space->extent[last];
-    int64_t line = fast.first < extent ? 0 : fast.first / extent,
-            along = fast.first - line * extent;
-    if (along + fast.count > extent)
-        return -1;
-    *at = access->offset + region->shift + along * access->stride[last] +
-          twi_offset_at(space, access, fast.dims & ~(1u << last), line) +
-          twi_offset_at(space, access, slow.dims, slow.first);
-    return last;
-}
-
 uint32_t *twi_region_in_place(const twi_region *region) {
     uint32_t *buffer = (uint32_t *)region->job->data[region->buffer];
     walk w;
     if (!twi_is_word(dtype_of(region)))
         return NULL;
-    int dim = single_run(region, &w.at);
-    if (dim >= 0)
-        return region->access->stride[dim] == 1 ? buffer + w.at : NULL;
     start_walk(&w, region);
     if (!next_run(&w) || w.stride != 1 || w.count < (int64_t)twi_tile_size(region->tile))
         return NULL;
@@ -263,11 +240,6 @@ void twi_region_load(const twi_region *region, uint32_t *values) {
     const uint32_t *buffer = (const uint32_t *)region->job->data[region->buffer];
     tnw_dtype dtype = dtype_of(region);
     walk w;
-    int dim = twi_is_word(dtype) ? single_run(region, &w.at) : -1;
-    if (dim >= 0 && region->access->stride[dim] == 0) {
-        simd->fill(values, buffer[w.at], twi_tile_size(region->tile));
-        return;
-    }
     if (dtype == TNW_F32 && load_transposed(region, values))
         return;
     if (twi_is_word(dtype) && load_scattered(region, values))
@@ -280,6 +252,8 @@ void twi_region_load(const twi_region *region, uint32_t *values) {
                        (copy_axis){repeats, w.count, w.line.stride[1]});
         } else if (w.stride == 1) {
             simd->widen(out, buffer, dtype, w.at, (size_t)w.count);
+        } else if (w.stride == 0 && twi_is_word(dtype)) {
+            simd->fill(out, buffer[w.at], (size_t)w.count);
         } else if (w.stride == 0) {
             simd->widen(out, buffer, dtype, w.at, 1);
             simd->fill(out, out[0], (size_t)w.count);

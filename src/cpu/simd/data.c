@@ -123,17 +123,22 @@ static void narrow(void *buffer, tnw_dtype dtype, int64_t first, const void *val
 }
 
 static void fill(void *out, uint32_t bits, size_t count) {
-    size_t whole = count - count % LANES;
-    for (size_t i = 0; i < whole; i += LANES)
+    if (count < LANES) {
+        for (size_t i = 0; i < count; i++)
+            memcpy((char *)out + i * VALUE_BYTES, &bits, VALUE_BYTES);
+        return;
+    }
+    _Pragma("GCC unroll 2") for (size_t i = 0; i < count - LANES; i += LANES) {
         store_u((char *)out + i * VALUE_BYTES, splat_u(bits));
-    for (size_t i = whole; i < count; i++)
-        memcpy((char *)out + i * VALUE_BYTES, &bits, VALUE_BYTES);
+    }
+    store_u((char *)out + (count - LANES) * VALUE_BYTES, splat_u(bits));
 }
 
 const twi_simd_data TWI_SIMD(data) = {.cast = cast,
                                       .widen = widen,
                                       .narrow = narrow,
                                       .copy = TWI_SIMD(copy_lines),
+                                      .copy_lattice = TWI_SIMD(copy_lattice),
                                       .transpose = TWI_SIMD(transpose_lines),
                                       .fill = fill,
                                       .fold = fold,

@@ -9,6 +9,32 @@ void TWI_SIMD(copy_lines)(float *out, int64_t pitch, const twi_lines *lines) {
     }
 }
 
+/* From a vector and the one that starts at its last lane. */
+#define EVERY_SECOND(i) (2 * (i) + (2 * (i) >= LANES))
+
+/* `stride` is a constant, 1 or 2. A line's last vector overlaps the one before. */
+VECTOR_INLINE void copy_lattice_vectors(uint32_t *out, int64_t pitch, twi_lattice l, int stride) {
+    for (int64_t i = 0; i < l.count; i++, out += pitch)
+        for (int64_t next = 0; next < l.length; next += LANES) {
+            int64_t j = twi_min(next, l.length - LANES);
+            const uint32_t *from = l.words + (i * l.pitch + j * stride);
+            vf x = load_f(from);
+            store_f(out + j, stride == 1 ? x : SHUFFLE(x, load_f(from + LANES - 1), EVERY_SECOND));
+        }
+}
+
+void TWI_SIMD(copy_lattice)(uint32_t *out, int64_t pitch, const twi_lattice *lattice) {
+    const twi_lattice l = *lattice;
+    if (l.length >= LANES && l.stride == 1)
+        copy_lattice_vectors(out, pitch, l, 1);
+    else if (l.length >= LANES && l.stride == 2)
+        copy_lattice_vectors(out, pitch, l, 2);
+    else
+        for (int64_t i = 0; i < l.count; i++)
+            for (int64_t j = 0; j < l.length; j++)
+                out[i * pitch + j] = l.words[i * l.pitch + j * l.stride];
+}
+
 /* Trades move whole fours of lanes, in a single instruction. */
 #define TRADE_LOW(i, n) ((i) + (i) / (n) % 2 * (LANES - (n)))
 #define TRADE_4_LOW(i) TRADE_LOW(i, 4)

@@ -8,6 +8,8 @@
 #include "cpu/simd/math/pow.h"
 #include "cpu/simd/math/trig.h"
 
+enum { PAD_BYTES = TWI_LANE_PAD * sizeof(uint32_t) };
+
 // clang-format off
 #define ON_F32(X, name, arity, keep) X(name##_f, TWI_LANE_F32, load_f, arity, keep)
 #define ON_I32(X, name, arity, keep) X(name##_i, TWI_LANE_I32, load_i, arity, keep)
@@ -32,26 +34,48 @@
 #define OPERANDS_2(load) load(AT(a)), load(AT(b))
 #define OPERANDS_3(load) load_i(AT(a)), load(AT(b)), load(AT(c))
 
+/* The compiler unrolls the inner loop if its body is short. */
+#define EACH_VECTOR(at, count) \
+    for (size_t first = 0, end = padded_bytes(count); first < end; first += PAD_BYTES) \
+        for (size_t v = 0, at = first; v < TWI_LANE_PAD / LANES; v++, at += sizeof(vu))
+
 #define LOOP(function, type, load, arity, keep) \
     static void function##_loop(void *out, const void *a, const void *b, const void *c, \
                                 size_t count) { \
         (void)b, (void)c; \
-        for (size_t at = 0, end = padded_bytes(count); at < end; at += sizeof(vu)) \
+        EACH_VECTOR(at, count) \
             store_u((char *)out + at, (vu)function(OPERANDS_##arity(load)) & keep); \
     }
 #define ENTRY(function, type, load, arity, keep) [type] = function##_loop,
+
+#define SCALAR_LOOP(name, side, first, second) \
+    static void name##_scalar_##side(void *out, const void *a, const void *b, size_t count) { \
+        float value; \
+        memcpy(&value, b, sizeof value); \
+        const vf scalar = splat_f(value); \
+        EACH_VECTOR(at, count) \
+            store_f((char *)out + at, name##_f(first, second)); \
+    }
+#define SCALAR_LOOPS(id, name) \
+    SCALAR_LOOP(name, 0, scalar, load_f(AT(a))) SCALAR_LOOP(name, 1, load_f(AT(a)), scalar)
+#define SCALAR_ENTRY(id, name) [TWI_OP_##id] = {name##_scalar_0, name##_scalar_1},
+#define EACH_SCALAR_OP(X) \
+    X(ADD, add) X(SUB, sub) X(MUL, mul) X(DIV, div) X(MINIMUM, minimum) X(MAXIMUM, maximum)
 // clang-format on
 
 static inline size_t padded_bytes(size_t count) {
-    return (count + TWI_LANE_PAD - 1) / TWI_LANE_PAD * TWI_LANE_PAD * sizeof(uint32_t);
+    return (count + TWI_LANE_PAD - 1) / TWI_LANE_PAD * PAD_BYTES;
 }
 
 #define OP(id, name, arity, rule, ...) RULE_##rule(LOOP, name, arity)
 #include "graph/op_table.h"
 #undef OP
 
+EACH_SCALAR_OP(SCALAR_LOOPS)
+
 const twi_simd_ops TWI_SIMD(ops) = {{
 #define OP(id, name, arity, rule, ...) [TWI_OP_##id] = {RULE_##rule(ENTRY, name, arity)},
 #include "graph/op_table.h" // NOLINT(readability-duplicate-include)
 #undef OP
-}};
+                                    },
+                                    {EACH_SCALAR_OP(SCALAR_ENTRY)}};

@@ -39,14 +39,19 @@ static void widen(const twi_job *job, float *out, int b, int64_t first, int64_t 
     job->simd->data->widen(out, job->data[b], job->kernel->buffers[b].dtype, first, (size_t)count);
 }
 
-/* `count` runs of `length` elements, `stride` apart. */
-static void widen_runs(const twi_job *job, float *out, int b, int64_t first, int64_t count,
-                       int64_t length) {
+/* `count` keys' runs of `length` elements: in place if they are f32, else in `room`. */
+static const float *read_runs(const twi_job *job, float *room, int b, int64_t first, int64_t count,
+                              int64_t length, int64_t *pitch) {
     int64_t stride = job->kernel->accesses[b].stride[TWI_DIM_KEY];
+    bool in_place = job->kernel->buffers[b].dtype == TNW_F32 && (length > 1 || stride == 1);
+    *pitch = in_place ? stride : length;
+    if (in_place)
+        return (const float *)job->data[b] + first;
     if (stride == length)
-        widen(job, out, b, first, count * length);
+        widen(job, room, b, first, count * length);
     for (int64_t i = 0; i < count && stride != length; i++)
-        widen(job, out + i * length, b, first + i * stride, length);
+        widen(job, room + i * length, b, first + i * stride, length);
+    return room;
 }
 
 static void scale(float *values, int64_t count, float factor) {
@@ -81,10 +86,10 @@ static void pack(tile *t, const twi_product *product, int b, int64_t first) {
     const twi_simd_matmul *loops = t->job->simd->matmul;
     int64_t keys = b == TWI_KEYS ? product->cols : product->depth;
     int64_t length = b == TWI_KEYS ? product->depth : product->cols;
-    int64_t starts[BLOCK_KEYS];
+    int64_t starts[BLOCK_KEYS], pitch;
+    const float *lines = read_runs(t->job, t->staged, b, first, keys, length, &pitch);
     for (int64_t i = 0; i < keys; i++)
-        starts[i] = i * length;
-    widen_runs(t->job, t->staged, b, first, keys, length);
+        starts[i] = i * pitch;
     for (int64_t col = 0; col < product->cols; col += loops->panel_cols) {
         int64_t cols = twi_min(loops->panel_cols, product->cols - col);
         float *panel = t->packed + col * product->depth;
@@ -92,10 +97,10 @@ static void pack(tile *t, const twi_product *product, int b, int64_t first) {
             memset(panel, 0, (size_t)(loops->panel_cols * product->depth) * sizeof(float));
         if (b == TWI_KEYS)
             t->job->simd->data->transpose(panel, loops->panel_cols,
-                                          &(twi_lines){t->staged, starts + col, cols, length});
+                                          &(twi_lines){lines, starts + col, cols, length});
         else
             t->job->simd->data->copy(panel, loops->panel_cols,
-                                     &(twi_lines){t->staged + col, starts, keys, cols});
+                                     &(twi_lines){lines + col, starts, keys, cols});
     }
 }
 
@@ -113,20 +118,26 @@ static void multiply(tile *t, const twi_product *product, int b, int64_t key) {
     loops->multiply(product);
 }
 
+static void apply_mask(tile *t, float *scores, int64_t first, int64_t keys) {
+    int64_t pitch;
+    const float *mask = read_runs(t->job, t->line, TWI_MASK, first, keys, 1, &pitch);
+    if (t->job->kernel->buffers[TWI_MASK].dtype != TNW_BOOL) {
+        t->job->simd->ops->op[TWI_OP_ADD][TWI_LANE_F32](scores, scores, mask, NULL, (size_t)keys);
+        return;
+    }
+    for (int64_t j = 0; j < keys; j++) {
+        uint32_t truth;
+        memcpy(&truth, mask + j, sizeof truth);
+        scores[j] = truth ? scores[j] : -INFINITY;
+    }
+}
+
 static void mask_row(tile *t, int64_t r, int64_t key, int64_t keys) {
     const twi_kernel *kernel = t->job->kernel;
     float *scores = t->scores + r * BLOCK_KEYS;
-    if (twi_has_mask(kernel)) {
-        int64_t first = t->rows[r].mask_at + key * kernel->accesses[TWI_MASK].stride[TWI_DIM_KEY];
-        widen_runs(t->job, t->line, TWI_MASK, first, keys, 1);
-        for (int64_t j = 0; j < keys; j++) {
-            uint32_t truth;
-            memcpy(&truth, t->line + j, sizeof truth);
-            scores[j] = kernel->buffers[TWI_MASK].dtype != TNW_BOOL ? scores[j] + t->line[j]
-                        : truth                                     ? scores[j]
-                                                                    : -INFINITY;
-        }
-    }
+    if (twi_has_mask(kernel))
+        apply_mask(t, scores,
+                   t->rows[r].mask_at + key * kernel->accesses[TWI_MASK].stride[TWI_DIM_KEY], keys);
     for (int64_t j = twi_max(twi_min(t->rows[r].seen - key, keys), 0); j < BLOCK_KEYS; j++)
         scores[j] = -INFINITY;
 }
@@ -143,8 +154,8 @@ static void weigh(tile *t) {
         float peak = t->folded[r] > t->rows[r].peak ? t->folded[r] : t->rows[r].peak;
         kept[r] = t->rows[r].peak - peak;
         t->rows[r].peak = peak;
-        for (size_t j = 0; j < BLOCK_KEYS; j++)
-            t->scores[r * BLOCK_KEYS + j] -= peak;
+        float *scores = t->scores + r * BLOCK_KEYS;
+        simd->ops->with_scalar[TWI_OP_SUB][1](scores, scores, &peak, BLOCK_KEYS);
     }
     exponential(kept, kept, NULL, NULL, rows);
     exponential(t->scores, t->scores, NULL, NULL, rows * BLOCK_KEYS);

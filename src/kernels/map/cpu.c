@@ -13,8 +13,7 @@ static void run_task(void *user, int64_t task, int worker) {
     twi_machine m;
     twi_machine_init(&m, job, twi_worker_memory(job, worker), (size_t)step);
     for (int64_t first = task * TASK_ELEMENTS; first < end; first += step) {
-        twi_machine_move(&m, (twi_tile){TWI_ONE_POINT, {dims, first, twi_min(step, end - first)}},
-                         false);
+        twi_machine_move(&m, (twi_tile){TWI_ONE_POINT, {dims, first, twi_min(step, end - first)}});
         twi_machine_store(&m, 0);
     }
 }
@@ -33,8 +32,7 @@ static void run_band(void *user, int64_t band, int worker) {
     twi_machine_init(&m, job, twi_worker_memory(job, worker), twi_tile_capacity(job->kernel));
     for (int64_t first = 0; first < length && !twi_gives_up(job, worker, first / step, 64);
          first += step) {
-        twi_machine_move(&m, (twi_tile){lines, {last, first, twi_min(step, length - first)}},
-                         false);
+        twi_machine_move(&m, (twi_tile){lines, {last, first, twi_min(step, length - first)}});
         twi_machine_store(&m, 0);
     }
 }

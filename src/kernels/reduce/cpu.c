@@ -16,6 +16,7 @@ typedef struct layout {
     int64_t capacity;
     int64_t block, step; /* a tile's results, and its part of the inner range */
     int64_t task_results, tasks_per_piece;
+    int64_t passes; /* over the main input, which the slowest dimensions of the results repeat */
 } layout;
 
 static layout layout_of(const twi_kernel *kernel) {
@@ -25,12 +26,11 @@ static layout layout_of(const twi_kernel *kernel) {
     bool one_pass = twi_revisits_rows(kernel);
     l.results = twi_volume(space, l.outer_dims);
     l.length = twi_volume(space, l.inner_dims);
-    l.capacity = (int64_t)twi_tile_capacity(kernel);
+    /* Each stage runs only the part of the program that it folds. */
+    l.capacity = twi_max((int64_t)twi_tile_capacity(kernel), 2048);
     /* Rows much shorter than a vector, such as pooling windows, go better side by side. */
     l.columns |= l.length <= 9 && l.results >= 64;
     if (l.columns) {
-        if (l.length <= 9) /* Each tile then runs only the part of the program that it folds. */
-            l.capacity = twi_max(l.capacity, 1024);
         /* Narrow blocks give threads work, and stay in the cache from one stage to the next. */
         l.block = twi_min(l.results, one_pass ? 128 : l.capacity);
         l.step = twi_min(l.capacity / l.block, l.length);
@@ -46,6 +46,21 @@ static layout layout_of(const twi_kernel *kernel) {
     return l;
 }
 
+static int64_t passes_over_input(const twi_kernel *kernel) {
+    const twi_space *space = &kernel->space;
+    const twi_access *main = twi_main_access(kernel);
+    int64_t passes = 1;
+    for (int d = 0; space->role[d] == TWI_ROLE_OUTER && !main->stride[d]; d++)
+        passes *= space->extent[d];
+    return passes;
+}
+
+/* The passes take turns, so that all but the first find their part of the input in the cache. */
+static int64_t task_in_turn(const layout *l, int64_t task) {
+    int64_t each = l->tasks_per_piece / l->passes;
+    return task < each * l->passes ? task % l->passes * each + task / l->passes : task;
+}
+
 /* Pieces give threads work, and keep the chains of additions short. */
 static int64_t splits(const twi_kernel *kernel) {
     layout l = layout_of(kernel);
@@ -56,7 +71,6 @@ typedef struct sweep {
     const layout *l;
     twi_machine results, elements;
     int64_t begin, end;
-    bool fresh; /* no tile of this block has been visited */
     int worker;
     int64_t visits;
 } sweep;
@@ -68,10 +82,7 @@ static bool visit(sweep *s, int64_t first) {
         return false;
     twi_points part = {l->inner_dims, first, twi_min(l->step, s->end - first)};
     twi_points block = s->results.tile.fast;
-    if (s->fresh || s->end - s->begin > l->step)
-        twi_machine_move(&s->elements,
-                         l->columns ? (twi_tile){part, block} : (twi_tile){block, part}, !s->fresh);
-    s->fresh = false;
+    twi_machine_move(&s->elements, l->columns ? (twi_tile){part, block} : (twi_tile){block, part});
     return true;
 }
 
@@ -123,7 +134,6 @@ static bool run_stage(sweep *s, int stage) {
 
 static bool run_block(sweep *s, int64_t piece) {
     const twi_kernel *kernel = s->l->job->kernel;
-    s->fresh = true;
     for (int i = 0; i < kernel->instr_count; i++)
         if (kernel->instrs[i].kind == TWI_INSTR_REDUCE && !run_stage(s, i))
             return false;
@@ -153,11 +163,11 @@ static void run_task(void *user, int64_t task, int worker) {
                      (size_t)l->capacity);
     s.elements.results = &s.results;
     s.elements.inner_dims = l->inner_dims;
-    int64_t begin = task % l->tasks_per_piece * l->task_results;
+    int64_t begin = task_in_turn(l, task % l->tasks_per_piece) * l->task_results;
     int64_t end = twi_min(begin + l->task_results, l->results);
     for (int64_t first = begin; first < end; first += l->block) {
         twi_points block = {l->outer_dims, first, twi_min(l->block, end - first)};
-        twi_machine_move(&s.results, (twi_tile){TWI_ONE_POINT, block}, false);
+        twi_machine_move(&s.results, (twi_tile){TWI_ONE_POINT, block});
         if (!run_block(&s, piece))
             return;
     }
@@ -170,6 +180,7 @@ static int tile_dim(const twi_kernel *kernel, const layout *l) {
 static void run(const twi_job *job) {
     twi_repacked room;
     layout l = layout_of(job->kernel);
+    l.passes = passes_over_input(job->kernel);
     l.job = twi_repack(job, tile_dim(job->kernel, &l), &room);
     twi_share_tasks(job, run_task, &l, l.tasks_per_piece * job->kernel->splits);
 }

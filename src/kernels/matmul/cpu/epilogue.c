@@ -24,7 +24,7 @@ static void run_by_tiles(const twi_job *job, void *memory, const twi_sums *sums)
             twi_tile tile = {
                 {row_dims, sums->first_row + row, twi_min(capacity / across, sums->rows - row)},
                 {col_dims, sums->first_col + col, twi_min(across, sums->cols - col)}};
-            twi_machine_move(&m, tile, false);
+            twi_machine_move(&m, tile);
             for (int64_t line = 0; line < tile.slow.count; line++)
                 memcpy(packed + line * tile.fast.count,
                        sums->values + (row + line) * sums->pitch + col,
@@ -145,7 +145,7 @@ static void run_by_rows(const twi_job *job, void *memory, const twi_sums *sums,
             twi_sums part = *sums;
             part.rows = twi_min(MOST_ROWS, sums->rows - row);
             part.values += row * sums->pitch + col;
-            twi_machine_move(&m, (twi_tile){{row_dims, sums->first_row + row, 1}, cols}, false);
+            twi_machine_move(&m, (twi_tile){{row_dims, sums->first_row + row, 1}, cols});
             run_rows(&m, plan, &part);
         }
     }

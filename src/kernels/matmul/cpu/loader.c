@@ -178,7 +178,7 @@ static void pack_program(const twi_job *job, const twi_packing *p) {
         for (int64_t f = 0; f < fast->count; f += length) {
             twi_lines lines = {NULL, starts, count, twi_min(length, fast->count - f)};
             twi_points points = {twi_role_mask(space, fast->role), fast->first + f, lines.length};
-            twi_machine_move(&m, (twi_tile){{slow_dims, first_line + s, count}, points}, false);
+            twi_machine_move(&m, (twi_tile){{slow_dims, first_line + s, count}, points});
             lines.values =
                 (const float *)twi_machine_value(&m, (int)(p->from->value - job->kernel->instrs));
             for (int64_t i = 0; i < count; i++)
