@@ -38,7 +38,8 @@ add_custom_command(
     DEPENDS ${shaders} ${PROJECT_BINARY_DIR}/shaders.txt cmake/embed_wgsl.cmake
     VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c onnx/*.c)
+list(FILTER sources EXCLUDE REGEX "/onnx/tools/[^/]*$")
 list(REMOVE_ITEM sources ${simd_sources})
 if(NOT for_wasm)
     list(FILTER sources EXCLUDE REGEX "/src/gpu/driver/web/")
@@ -47,7 +48,7 @@ if(NOT TARGET tenweft_wgpu)
     list(FILTER sources EXCLUDE REGEX "/src/gpu/driver/wgpu/")
 endif()
 add_library(tenweft_objects OBJECT ${sources} ${PROJECT_BINARY_DIR}/embedded_wgsl.c)
-target_include_directories(tenweft_objects PRIVATE src include)
+target_include_directories(tenweft_objects PRIVATE . src include)
 target_compile_definitions(tenweft_objects PRIVATE TNW_BUILDING_SHARED)
 set_target_properties(tenweft_objects PROPERTIES
     POSITION_INDEPENDENT_CODE ${relocatable} C_VISIBILITY_PRESET hidden)

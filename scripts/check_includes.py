@@ -13,7 +13,8 @@ LAYERS = (
 )
 # The back ends know nothing of each other, and ops know nothing of plans.
 APART = {("ops", "plan"), ("wgsl", "cpu"), ("gpu", "cpu")}
-# These use the public API and src/base, and each may include from those before it.
+# These use the public API, src/base and one header more. Each may include from those before it.
+FRONT_END_HEADER = "runtime/front_end.h"
 FRONT_ENDS = ("llm", "onnx", "tasks", "cli")
 PUBLIC_API_USERS = (*FRONT_ENDS, "python", "js", "examples", "bench")
 WEBGPU_HEADERS = ("webgpu.h", "wgpu.h")
@@ -29,7 +30,7 @@ def front_end_fault(source: PurePosixPath, header: PurePosixPath) -> str | None:
     top, target = source.parts[0], header.parts[0]
     if ".." in header.parts or "src" in header.parts:
         return "name a header by its path under src/ or under the root"
-    if target in LAYERS and target != "base":
+    if target in LAYERS and target != "base" and str(header) != FRONT_END_HEADER:
         return f"{top}/ may use only the public headers and base/"
     is_program = source.parts[1] == "tools"
     if target in FRONT_ENDS[FRONT_ENDS.index(top) + 1 :] and not is_program:

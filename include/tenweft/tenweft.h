@@ -25,6 +25,7 @@
 #include "kernel.h"
 #include "linalg.h"
 #include "nn.h"
+#include "onnx.h"
 #include "optim.h"
 #include "profile.h"
 #include "program.h"

@@ -217,6 +217,10 @@ tnw_status twi_guard_error(uint32_t value, twi_error *error) {
         return twi_fail(error, TNW_ERROR_VALUE,
                         "a u32 value of 2^31 or more does not fit i32, which u32 with i32 gives; "
                         "cast both to the dtype that you want");
+    if (value == TWI_FAULT_WIDE)
+        return twi_fail(error, TNW_ERROR_VALUE,
+                        "a 64-bit integer of the model is out of range for the 32 bits that a "
+                        "tensor has");
     if (value == TWI_FAULT_CHANCE)
         return twi_fail(
             error, TNW_ERROR_VALUE,

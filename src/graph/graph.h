@@ -79,6 +79,7 @@ enum { TWI_MAX_PADDED_AXES = 3 };
 #define TWI_FAULT_SIGN 0xfffffffeu   /* a u32 that met an i32 does not fit i32 */
 #define TWI_FAULT_INPUT 0xfffffffdu  /* a program's input is outside its declared range */
 #define TWI_FAULT_CHANCE 0xfffffffcu /* a draw's parameters are no probabilities */
+#define TWI_FAULT_WIDE 0xfffffffbu   /* a model's 64-bit integer does not fit 32 bits */
 
 /* For messages: how a user declares the range of a program's input. */
 #if TWI_NATIVE

@@ -1,0 +1,57 @@
+#include "runtime/front_end.h"
+
+#include "ops/array/array.h"
+#include "runtime/runtime.h"
+
+void twi_front_retain(tnw_context *ctx) {
+    if (ctx && ctx->graph.destroy)
+        ctx->graph.refs++;
+}
+
+void twi_front_release(tnw_context *ctx) {
+    if (ctx)
+        twi_graph_release(&ctx->graph);
+}
+
+tnw_tensor *twi_front_error(tnw_context *ctx, const twi_error *error) {
+    return twi_error_tensor(ctx, error);
+}
+
+bool twi_front_is_recording(const tnw_context *ctx) { return ctx->recording != NULL; }
+bool twi_front_is_watching(const tnw_context *ctx) { return ctx->graph.watching; }
+bool twi_front_is_symbolic(const tnw_tensor *t) { return t->symbolic; }
+void twi_front_forget_history(tnw_tensor *t) { t->dropped = t->kind == TWI_NODE_DATA; }
+twi_interrupt twi_front_interrupt(const tnw_context *ctx) { return ctx->interrupt; }
+
+bool twi_front_wait(tnw_future *future) {
+    bool left = false;
+    if (!future->complete) {
+        future->refs++;
+        twi_future_join_or_leave(future, &left);
+    }
+    return !left;
+}
+
+void twi_front_bounds(const tnw_tensor *t, int64_t *low, int64_t *high) {
+    twi_range range = twi_bounds(t);
+    *low = range.low;
+    *high = range.high;
+}
+
+tnw_tensor *twi_front_bounded(tnw_tensor *t, int64_t low, int64_t high) {
+    return t->range.known ? t : twi_ranged(t, low, high);
+}
+
+tnw_tensor *twi_front_narrowed(tnw_tensor *t, tnw_tensor *wrong) {
+    TWI_REQUIRE("narrow", t, wrong);
+    return wrong->numel ? twi_guarded(t, t->dtype, wrong, TWI_FAULT_WIDE) : t;
+}
+
+tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count) {
+    TWI_REQUIRE("nonzero", flags);
+    return twi_true_places(flags, count);
+}
+
+tnw_tensor *twi_front_bits(tnw_tensor *t) { return twi_failed(t) ? t : twi_bits(t); }
+uint16_t twi_front_to_f16(float value) { return twi_float_to_f16(value); }
+float twi_front_from_f16(uint16_t bits) { return twi_f16_to_float(bits); }

@@ -1,0 +1,52 @@
+/* The little that a model's front end needs of the core beyond the public API. It shows none of the
+ * core's structures. */
+#ifndef TWI_RUNTIME_FRONT_END_H
+#define TWI_RUNTIME_FRONT_END_H
+
+#include "base/interrupt.h"
+
+#include <tenweft/tenweft.h>
+
+/* Keeps the context's handle valid, even past its close. */
+void twi_front_retain(tnw_context *ctx);
+void twi_front_release(tnw_context *ctx);
+
+/* An error tensor. It also sets the context's last error. */
+tnw_tensor *twi_front_error(tnw_context *ctx, const twi_error *error);
+
+bool twi_front_is_recording(const tnw_context *ctx);
+bool twi_front_is_watching(const tnw_context *ctx);
+
+/* Whether it depends on a recording's inputs, and so has no value. */
+bool twi_front_is_symbolic(const tnw_tensor *t);
+
+/* Makes a gradient through this result of a program an error, as through any evaluated tensor. */
+void twi_front_forget_history(tnw_tensor *t);
+
+/* A copy of the context's, for one long call. */
+twi_interrupt twi_front_interrupt(const tnw_context *ctx);
+
+/* Waits until the future is complete, or gives false if the context is interrupted first. */
+bool twi_front_wait(tnw_future *future);
+
+/* What is known of an integer tensor's values without reading it. */
+void twi_front_bounds(const tnw_tensor *t, int64_t *low, int64_t *high);
+
+/* `t`, a new result, which is known to hold no value outside `low` to `high`. */
+tnw_tensor *twi_front_bounded(tnw_tensor *t, int64_t low, int64_t high);
+
+/* `t`, whose read fails if any element of `wrong` is true, saying that a 64-bit integer did not fit
+ * 32 bits. */
+tnw_tensor *twi_front_narrowed(tnw_tensor *t, tnw_tensor *wrong);
+
+/* The i32 row-major numbers of the `count` elements of `flags` that are true. */
+tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count);
+
+/* The bits of an f32 as u32, or the f32 with the bits of a u32. */
+tnw_tensor *twi_front_bits(tnw_tensor *t);
+
+/* Rounds to the nearest f16, on the host. */
+uint16_t twi_front_to_f16(float value);
+float twi_front_from_f16(uint16_t bits);
+
+#endif
