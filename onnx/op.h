@@ -127,7 +127,10 @@ onnx_shape onnx_shape_from(onnx_call *c, onnx_ints sizes);
 
 onnx_value *onnx_device_value(onnx_call *c, onnx_type type, tnw_tensor *t);
 
-/* With zeroed numbers, of which the caller sets `count`. */
+/* The same, but `t` is not cast: it is the value's stored form. */
+onnx_value *onnx_stored_value(onnx_call *c, onnx_type type, tnw_tensor *t);
+
+/* With zeroed numbers, for the caller to set. */
 onnx_value *onnx_host_value(onnx_call *c, onnx_type type, const onnx_shape *shape);
 
 tnw_tensor *onnx_tensor_of(onnx_call *c, onnx_value *value);

@@ -74,7 +74,9 @@ typedef struct tnw_onnx_info {
     const tnw_onnx_op *ops;         /* the most frequent first */
     const char *const *unsupported; /* a printable phrase for each op, attribute and type */
     const tnw_onnx_property *metadata;
-    int64_t constant_count; /* all the tensors that the file stores, and their bytes there */
+    int file_count;
+    const char *const *files; /* the relative paths of its external data */
+    int64_t constant_count;   /* all the tensors that the file stores, and their bytes there */
     uint64_t constant_bytes;
 } tnw_onnx_info;
 

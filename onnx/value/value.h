@@ -97,7 +97,8 @@ typedef struct onnx_value {
     int64_t count;        /* of its elements, or of a sequence's items */
     onnx_number *numbers; /* NULL unless the host knows them */
     /* NULL until the device needs it. It may be stored in a smaller form than the type's dtype:
-     * floats as f16; or if `packed`, as a file's bytes, with signed numbers offset to start at 0. */
+     * floats as f16; or if `packed`, as a file's bytes, with signed numbers offset to start at 0.
+     */
     tnw_tensor *tensor;
     bool packed;
     bool saturated; /* the ends of i32, or the top of u32, stand for those of the 64-bit type */
@@ -110,6 +111,9 @@ onnx_value *onnx_value_new(onnx_type type, const onnx_shape *shape);
 
 /* Gives it zeroed `numbers`; false when out of memory. */
 bool onnx_value_reserve(onnx_value *value);
+
+/* Drops its numbers. It must have a tensor. */
+void onnx_value_forget(onnx_value *value);
 
 /* Both allow NULL. */
 onnx_value *onnx_value_retain(onnx_value *value);
@@ -147,5 +151,8 @@ tnw_tensor *onnx_value_tensor(tnw_context *ctx, onnx_value *value);
 
 /* The same, but reading it fails if an element stands for an end of a 64-bit type. */
 tnw_tensor *onnx_value_exact(tnw_context *ctx, onnx_value *value);
+
+/* `t`, i32 or u32, whose read fails if it holds a number that a saturated value would mistake. */
+tnw_tensor *onnx_without_ends(tnw_tensor *t);
 
 #endif

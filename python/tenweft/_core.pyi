@@ -21,6 +21,7 @@ _Maybe: TypeAlias = Tensor | None
 _Optimizer = NewType("_Optimizer", object)
 _Program = NewType("_Program", object)
 _Kernel = NewType("_Kernel", object)
+_Onnx = NewType("_Onnx", object)
 
 # C's reports, field by field
 _Tuned: TypeAlias = tuple[str, str, str, float, float, float, float]
@@ -257,6 +258,20 @@ def run_kernel(
     grid: _Ints,
     /,
 ) -> list[Tensor]: ...
+
+# ONNX models. A port is a name, a type and a shape.
+_Port: TypeAlias = tuple[str, str, tuple[int | str | None, ...] | None]
+
+def onnx_load(device: Device, path: bytes, dtype: DType | None, /) -> _Onnx: ...
+def onnx_load_memory(device: Device, address: int, size: int, dtype: DType | None, /) -> _Onnx: ...
+def onnx_inputs(model: _Onnx, /) -> list[_Port]: ...
+def onnx_outputs(model: _Onnx, /) -> list[_Port]: ...
+def onnx_metadata(model: _Onnx, /) -> dict[str, str]: ...
+def onnx_weights(model: _Onnx, /) -> dict[str, Tensor]: ...
+def onnx_run(
+    model: _Onnx, inputs: tuple[tuple[Any, ...], ...], tensors: Sequence[Tensor], /
+) -> dict[str, Tensor]:
+    """An input is (name,) for the next of the tensors, or (name, dtype, shape, address)."""
 
 # Tuning and profiling
 def tune(tensors: Sequence[Tensor], progress: _Progress, /) -> None: ...

@@ -219,8 +219,8 @@ tnw_status twi_guard_error(uint32_t value, twi_error *error) {
                         "cast both to the dtype that you want");
     if (value == TWI_FAULT_WIDE)
         return twi_fail(error, TNW_ERROR_VALUE,
-                        "a 64-bit integer of the model is out of range for the 32 bits that a "
-                        "tensor has");
+                        "an integer in the model is out of range for its type, or for the 32 bits "
+                        "in which a tensor holds int64");
     if (value == TWI_FAULT_CHANCE)
         return twi_fail(
             error, TNW_ERROR_VALUE,

@@ -3,6 +3,8 @@
 #include "ops/array/array.h"
 #include "runtime/runtime.h"
 
+#include <stdlib.h>
+
 void twi_front_retain(tnw_context *ctx) {
     if (ctx && ctx->graph.destroy)
         ctx->graph.refs++;
@@ -15,6 +17,12 @@ void twi_front_release(tnw_context *ctx) {
 
 tnw_tensor *twi_front_error(tnw_context *ctx, const twi_error *error) {
     return twi_error_tensor(ctx, error);
+}
+
+void twi_front_return(tnw_scope scope, tnw_tensor **results, int count, const twi_error *error) {
+    twi_scope_return_all(scope, results, results, count, error);
+    if (error)
+        twi_report(scope.ctx, error);
 }
 
 bool twi_front_is_recording(const tnw_context *ctx) { return ctx->recording != NULL; }
@@ -32,6 +40,16 @@ bool twi_front_wait(tnw_future *future) {
     return !left;
 }
 
+bool twi_front_is_complete(const tnw_future *future) { return future->complete; }
+
+void twi_front_abandon(tnw_future *future, void *memory) {
+    if (future->ctx)
+        future->memory = memory;
+    else
+        free(memory);
+    tnw_future_release(future);
+}
+
 void twi_front_bounds(const tnw_tensor *t, int64_t *low, int64_t *high) {
     twi_range range = twi_bounds(t);
     *low = range.low;
@@ -39,12 +57,17 @@ void twi_front_bounds(const tnw_tensor *t, int64_t *low, int64_t *high) {
 }
 
 tnw_tensor *twi_front_bounded(tnw_tensor *t, int64_t low, int64_t high) {
-    return t->range.known ? t : twi_ranged(t, low, high);
+    return !t->numel || t->range.known ? t : twi_ranged(t, low, high);
 }
 
 tnw_tensor *twi_front_narrowed(tnw_tensor *t, tnw_tensor *wrong) {
     TWI_REQUIRE("narrow", t, wrong);
     return wrong->numel ? twi_guarded(t, t->dtype, wrong, TWI_FAULT_WIDE) : t;
+}
+
+tnw_tensor *twi_front_indices(tnw_tensor *indices, int64_t size) {
+    TWI_REQUIRE("index", indices);
+    return twi_checked_indices("index", indices, size);
 }
 
 tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count) {

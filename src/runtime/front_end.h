@@ -14,6 +14,9 @@ void twi_front_release(tnw_context *ctx);
 /* An error tensor. It also sets the context's last error. */
 tnw_tensor *twi_front_error(tnw_context *ctx, const twi_error *error);
 
+/* tnw_scope_return for many; with `error`, each becomes that instead. */
+void twi_front_return(tnw_scope scope, tnw_tensor **results, int count, const twi_error *error);
+
 bool twi_front_is_recording(const tnw_context *ctx);
 bool twi_front_is_watching(const tnw_context *ctx);
 
@@ -29,6 +32,11 @@ twi_interrupt twi_front_interrupt(const tnw_context *ctx);
 /* Waits until the future is complete, or gives false if the context is interrupted first. */
 bool twi_front_wait(tnw_future *future);
 
+bool twi_front_is_complete(const tnw_future *future);
+
+/* Releases the future of a read, and frees `memory` once the read no longer writes to it. */
+void twi_front_abandon(tnw_future *future, void *memory);
+
 /* What is known of an integer tensor's values without reading it. */
 void twi_front_bounds(const tnw_tensor *t, int64_t *low, int64_t *high);
 
@@ -38,6 +46,9 @@ tnw_tensor *twi_front_bounded(tnw_tensor *t, int64_t low, int64_t high);
 /* `t`, whose read fails if any element of `wrong` is true, saying that a 64-bit integer did not fit
  * 32 bits. */
 tnw_tensor *twi_front_narrowed(tnw_tensor *t, tnw_tensor *wrong);
+
+/* Indices into an axis of that size, checked as tnw_take does, as i32 that count from the front. */
+tnw_tensor *twi_front_indices(tnw_tensor *indices, int64_t size);
 
 /* The i32 row-major numbers of the `count` elements of `flags` that are true. */
 tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count);

@@ -153,6 +153,7 @@ void tnw_future_release(tnw_future *future) {
         return;
     tnw_context *ctx = future->ctx;
     twi_sized_free(future->sized);
+    free(future->memory);
     free(future);
     twi_graph_release(&ctx->graph);
 }

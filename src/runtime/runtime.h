@@ -54,6 +54,7 @@ struct tnw_future {
     tnw_callback callback;
     void *user;
     struct twi_sized *sized; /* what its results are built from, or NULL */
+    void *memory;            /* freed with it */
 };
 
 /* sized/sized.c. NULL is allowed. */

@@ -47,12 +47,21 @@ def peek(x: Tensor) -> npt.NDArray[Any]:
     return np.ndarray(x.shape, _NUMPY_DTYPES[x.dtype], _core.read(x))
 
 
-def _upload(array: npt.NDArray[Any], device: Device, is_bfloat16: bool) -> Tensor:
+def _pack(array: npt.NDArray[Any], is_bfloat16: bool) -> tuple[npt.NDArray[Any], str]:
     kind, bits = array.dtype.kind, 8 * array.dtype.itemsize
     if kind not in "biuf" or bits > 64 or (kind, bits) == ("f", 8):
         raise TypeError(f"cannot make a tensor from data of dtype {array.dtype}")
     packed = np.require(array, array.dtype.newbyteorder("="), ["C", "A"])
-    name = "bf16" if is_bfloat16 else "bool" if kind == "b" else f"{kind}{bits}"
+    return packed, "bf16" if is_bfloat16 else "bool" if kind == "b" else f"{kind}{bits}"
+
+
+def pack(obj: Any) -> tuple[npt.NDArray[Any], str]:
+    """Host data as C reads it, with the same values, and C's name for its dtype."""
+    return _pack(*_read(obj))
+
+
+def _upload(array: npt.NDArray[Any], device: Device, is_bfloat16: bool) -> Tensor:
+    packed, name = _pack(array, is_bfloat16)
     return _core.from_host(device, name, packed.shape, packed.__array_interface__["data"][0])
 
 
@@ -137,7 +146,7 @@ def move(x: Tensor, device: DeviceLike) -> Tensor:
     return _core.to_device(x, target)
 
 
-def _watched_device(obj: Any) -> Device | None:
+def watched_device(obj: Any) -> Device | None:
     """The device of the tensors in a sequence, if a trip through the host would lose gradients."""
     if not differentiating() or not isinstance(obj, list | tuple):
         return None
@@ -167,7 +176,7 @@ def asarray(
         raise ValueError("asarray: copy=False, but the data has to be copied")
     if isinstance(obj, Tensor):
         x = obj if device is None else move(obj, device)
-    elif home := _watched_device(obj):
+    elif home := watched_device(obj):
         rows = [asarray(row, dtype=dtype, device=home if device is None else device) for row in obj]
         x = _core.concat([_core.expand_dims(row, 0) for row in rows], 0)
     else:

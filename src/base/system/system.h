@@ -20,6 +20,9 @@ void twi_input_close(twi_input *input);
 tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, size_t bytes,
                           twi_error *error);
 
+/* The absolute path of a file or a folder, with every link followed, to free; NULL on failure. */
+char *twi_real_path(const char *path, twi_error *error);
+
 /* New contents for a path. They go to a temporary file beside it until the commit, so closing
  * without one leaves no trace. A pipe, a device or an open descriptor is written to directly. */
 typedef struct twi_output twi_output;

@@ -20,6 +20,12 @@ tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, si
     return refuse(error);
 }
 
+char *twi_real_path(const char *path, twi_error *error) {
+    (void)path;
+    refuse(error);
+    return NULL;
+}
+
 twi_output *twi_output_open(const char *path, twi_error *error) {
     (void)path;
     refuse(error);

@@ -85,6 +85,40 @@ tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, si
     return TNW_OK;
 }
 
+/* The UTF-8 path of an open file, to free; or NULL. */
+static char *path_of(HANDLE file, twi_error *error) {
+    wchar_t *wide = calloc(MAX_PATH_CHARS, sizeof *wide);
+    char *path = wide ? malloc(3 * MAX_PATH_CHARS) : NULL;
+    if (!path) {
+        twi_out_of_memory(error);
+    } else if (!GetFinalPathNameByHandleW(file, wide, MAX_PATH_CHARS, 0) ||
+               !WideCharToMultiByte(CP_UTF8, 0, wide, -1, path, 3 * MAX_PATH_CHARS, NULL, NULL)) {
+        fail(error, "open");
+        free(path);
+        path = NULL;
+    }
+    free(wide);
+    return path;
+}
+
+char *twi_real_path(const char *path, twi_error *error) {
+    wchar_t *wide = widen(path, error);
+    if (!wide)
+        return NULL;
+    /* The flag lets it open a folder. */
+    HANDLE file = CreateFileW(wide, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL,
+                              OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    char *real = NULL;
+    if (file == INVALID_HANDLE_VALUE) {
+        fail(error, "open");
+    } else {
+        real = path_of(file, error);
+        CloseHandle(file);
+    }
+    free(wide);
+    return real;
+}
+
 static tnw_status create_temporary(twi_output *output, twi_error *error) {
     for (unsigned attempt = 0;; attempt++) {
         swprintf(output->temporary, MAX_PATH_CHARS + SUFFIX_CHARS, L"%ls.%lu-%u.tmp",

@@ -93,6 +93,13 @@ tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, si
     return TNW_OK;
 }
 
+char *twi_real_path(const char *path, twi_error *error) {
+    char *real = realpath(path, NULL);
+    if (!real)
+        twi_system_fail(error, "open");
+    return real;
+}
+
 void twi_make_folders_for(const char *path) {
     char *copy = strdup(path);
     for (char *at = copy; at && *at; at++)
