@@ -13,8 +13,11 @@
     /* control/ */                                                                                 \
     X(branches) X(scans) X(sequences)                                                              \
     /* nn/ */                                                                                      \
+    X(conv) X(pools) X(padding) X(norms) X(losses) X(recurrent)                                    \
     /* vision/ */                                                                                  \
+    X(resize) X(sampling) X(regions) X(blocks) X(suppression)                                      \
     /* signal/ */                                                                                  \
+    X(fourier) X(filters)                                                                          \
     /* quantized/ */                                                                               \
     /* transformer/ */                                                                             \
     /* The ops that rewrites make. */                                                              \

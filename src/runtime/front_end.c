@@ -1,5 +1,6 @@
 #include "runtime/front_end.h"
 
+#include "kernels/resample/resampling.h"
 #include "ops/array/array.h"
 #include "runtime/runtime.h"
 
@@ -73,6 +74,44 @@ tnw_tensor *twi_front_indices(tnw_tensor *indices, int64_t size) {
 tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count) {
     TWI_REQUIRE("nonzero", flags);
     return twi_true_places(flags, count);
+}
+
+tnw_tensor *twi_front_windows(tnw_tensor *t, const twi_front_window *windows, int axes) {
+    TWI_REQUIRE("windows", t);
+    twi_shape shape = t->shape;
+    twi_view view = twi_dense_view(&shape);
+    for (int d = 0, axis = t->shape.rank - axes; d < axes; d++, axis++) {
+        const twi_front_window *w = &windows[d];
+        shape.size[axis] = w->count;
+        shape.size[shape.rank] = w->taps;
+        /* A step that is never taken may be of any size, and would only overflow. */
+        view.stride[shape.rank++] = view.stride[axis] * twi_min(w->dilation, t->shape.size[axis]);
+        view.stride[axis] *= twi_min(w->stride, t->shape.size[axis]);
+    }
+    return twi_viewed(t, &shape, &view);
+}
+
+tnw_tensor *twi_front_first_maximum(tnw_tensor *t, int axes) {
+    TWI_REQUIRE("max", t);
+    twi_shape shape = t->shape;
+    shape.rank -= axes;
+    tnw_tensor *y = twi_reduce_runs(t, TWI_OP_MAXIMUM, t->dtype, &shape);
+    if (y->kind == TWI_NODE_REDUCE)
+        y->first_wins = true;
+    return y;
+}
+
+tnw_tensor *twi_front_resample(tnw_tensor *t, const twi_front_resampling *axes, int count) {
+    twi_resampling all[TNW_MAX_RANK];
+    for (int i = 0; i < count; i++) {
+        const twi_front_resampling *a = &axes[i];
+        twi_filter copy = a->rounds_up ? TWI_FILTER_CEIL_OF_F32 : TWI_FILTER_FLOOR_OF_F32;
+        twi_filter blend = a->is_cubic ? TWI_FILTER_CUBIC : TWI_FILTER_LINEAR;
+        all[i] = (twi_resampling){
+            a->from,    a->to,    a->copies ? copy : blend, a->start, a->step, a->divisor,
+            a->stretch, a->cubic, a->excludes_outside,      a->shift};
+    }
+    return twi_resample(t, all, count);
 }
 
 tnw_tensor *twi_front_bits(tnw_tensor *t) { return twi_failed(t) ? t : twi_bits(t); }

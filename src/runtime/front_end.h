@@ -56,6 +56,31 @@ tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count);
 /* The bits of an f32 as u32, or the f32 with the bits of a u32. */
 tnw_tensor *twi_front_bits(tnw_tensor *t);
 
+/* Along one axis, tap t of window i is element i * stride + t * dilation, which must exist. */
+typedef struct twi_front_window {
+    int64_t count, taps, stride, dilation;
+} twi_front_window;
+
+/* A view in which the last `axes` axes become [counts..., taps...]. */
+tnw_tensor *twi_front_windows(tnw_tensor *t, const twi_front_window *windows, int axes);
+
+/* The maximum over the last `axes` axes, whose gradient goes to the first element that has it. */
+tnw_tensor *twi_front_first_maximum(tnw_tensor *t, int axes);
+
+/* How one axis is resized. Element i of the result lies at (start + i * step) / divisor + shift. */
+typedef struct twi_front_resampling {
+    int64_t from, to;
+    double start, step, divisor, shift;
+    bool copies, rounds_up; /* it takes the element before the position, or the one after */
+    bool is_cubic;          /* else linear */
+    double cubic;           /* that filter's slope at 1 */
+    double stretch;         /* above 1, it widens the filter, against aliasing */
+    bool excludes_outside;  /* taps past an end are left out, rather than given that end's value */
+} twi_front_resampling;
+
+/* Resizes the last `count` axes, of up to 2^28 each. Only copies take integers wider than u8. */
+tnw_tensor *twi_front_resample(tnw_tensor *t, const twi_front_resampling *axes, int count);
+
 /* Rounds to the nearest f16, on the host. */
 uint16_t twi_front_to_f16(float value);
 float twi_front_from_f16(uint16_t bits);

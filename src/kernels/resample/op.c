@@ -137,8 +137,9 @@ typedef struct plan {
 } plan;
 
 static bool changes_nothing(const twi_resampling *r) {
-    return r->from == r->to && (r->filter == TWI_FILTER_AREA ||
-                                (r->start == 0 && r->step == r->divisor && r->stretch <= 1));
+    return r->from == r->to &&
+           (r->filter == TWI_FILTER_AREA ||
+            (r->start == 0 && r->shift == 0 && r->step == r->divisor && r->stretch <= 1));
 }
 
 /* If `x` is bytes that are yet to be cast to f32, those bytes, through the same views; else NULL.

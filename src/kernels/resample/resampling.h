@@ -9,7 +9,8 @@ typedef enum twi_filter {
     /* These copy the element at or next to the position. Shift by a half for the nearest. */
     TWI_FILTER_FLOOR,
     TWI_FILTER_CEIL,
-    TWI_FILTER_FLOOR_OF_F32, /* rounds the position to f32 first */
+    TWI_FILTER_FLOOR_OF_F32, /* these two round the position to f32 before its shift */
+    TWI_FILTER_CEIL_OF_F32,
 
     TWI_FILTER_LINEAR,
     TWI_FILTER_CUBIC,
@@ -28,6 +29,7 @@ typedef struct twi_resampling {
     double stretch;        /* above 1, it widens a linear or cubic filter, against aliasing */
     double cubic;          /* the slope of that filter at 1: -0.75 or -0.5, as a rule */
     bool excludes_outside; /* taps past an end are left out, rather than given that end's value */
+    double shift;          /* added to every position */
 } twi_resampling;
 
 static inline bool twi_filter_copies(twi_filter filter) { return filter < TWI_FILTER_LINEAR; }

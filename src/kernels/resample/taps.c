@@ -18,9 +18,11 @@ static window window_of(const twi_resampling *r, int64_t i) {
     if (r->filter == TWI_FILTER_AREA)
         return (window){i * r->from / r->to, twi_ceil_div((i + 1) * r->from, r->to) - 1};
     double position = (r->start + (double)i * r->step) / r->divisor;
+    bool in_f32 = r->filter == TWI_FILTER_FLOOR_OF_F32 || r->filter == TWI_FILTER_CEIL_OF_F32;
+    position = (in_f32 ? (float)position : position) + r->shift;
     if (twi_filter_copies(r->filter)) {
-        position = r->filter == TWI_FILTER_FLOOR_OF_F32 ? (float)position : position;
-        int64_t at = (int64_t)(r->filter == TWI_FILTER_CEIL ? ceil(position) : floor(position));
+        bool up = r->filter == TWI_FILTER_CEIL || r->filter == TWI_FILTER_CEIL_OF_F32;
+        int64_t at = (int64_t)(up ? ceil(position) : floor(position));
         return (window){at, at};
     }
     double reach = (r->filter == TWI_FILTER_CUBIC ? 2 : 1) * fmax(r->stretch, 1);
@@ -115,9 +117,9 @@ static void build(band *b) {
 
 static twi_constant_key key_of(const twi_resampling *r, bool adjoint) {
     twi_constant_key key = {
-        {TWI_FAMILY_RESAMPLE, r->from, r->to, r->filter, r->excludes_outside, adjoint}};
-    const double reals[] = {r->start, r->step, r->divisor, r->stretch, r->cubic};
-    memcpy(&key.words[6], reals, sizeof reals);
+        {TWI_FAMILY_RESAMPLE, r->from, r->to, r->filter, 2 * r->excludes_outside + adjoint}};
+    const double reals[] = {r->start, r->step, r->divisor, r->stretch, r->cubic, r->shift};
+    memcpy(&key.words[5], reals, sizeof reals);
     return key;
 }
 
