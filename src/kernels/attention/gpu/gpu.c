@@ -12,6 +12,8 @@ static const char *const schemes[] = {"tiles", "stream"};
 static void name_variant(const twi_variant *v, twi_label *name) {
     twi_label_add(name, "%s %dx%d threads %d across %d splits %d", schemes[v->scheme], v->tile_m,
                   v->tile_n, v->threads, v->warp_n, v->splits);
+    if (v->scheme == TWI_ATTENTION_TILES)
+        twi_label_add(name, " slab %d", v->tile_k);
 }
 
 static void name_class(const twi_kernel *kernel, twi_label *name) {
@@ -52,6 +54,7 @@ static void write_shader(twi_writer *w) {
     const twi_hole holes[] = {{"across", {spec->variant.warp_n}},
                               {"tile_rows", {spec->variant.tile_m}},
                               {"tile_keys", {spec->variant.tile_n}},
+                              {"slab_quads", {spec->variant.tile_k / 4}},
                               {"quads", {spec->own[QUADS]}},
                               {"value_quads", {spec->own[VALUE_QUADS]}},
                               {"has_mask", {spec->own[HAS_MASK]}},

@@ -1,5 +1,5 @@
 /* What attention's GPU files share. A variant's tile_m and tile_n are a workgroup's rows and keys,
- * and warp_n is the threads across them. */
+ * and warp_n is the threads across them. A slab is tile_k deep, or has that many values. */
 #ifndef TWI_KERNELS_ATTENTION_GPU_GPU_H
 #define TWI_KERNELS_ATTENTION_GPU_GPU_H
 

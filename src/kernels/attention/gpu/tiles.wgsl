@@ -1,53 +1,56 @@
 // Many rows, as two products like matmul's. A thread has the scores of `row_blocks` times 4 rows and of
 // every ACROSS-th key, and then those rows' totals in every ACROSS-th vector of the depth. The slab
-// holds 4 vectors of each query and key, or 16 values; the next is fetched while it is multiplied.
+// holds `slab_quads` vectors of each query and key, or 4 times as many values;
+// the next is fetched while it is multiplied.
 #include "kernels/attention/gpu/common.wgsl"
 #let row_blocks = tile_rows * across / threads / 4
 #let key_blocks = tile_keys / across / 4
-#let query_loads = ceil_div(tile_rows * 4, threads)
-#let key_loads = ceil_div(tile_keys * 4, threads)
-#let value_loads = ceil_div(16 * value_quads, threads)
-// Rows of 4 vectors are 5 apart, so that neighbouring ones start in different memory banks.
-const KEYS_AT = TILE_ROWS * 5u;
-var<workgroup> slab: array<F, ${max(max((tile_rows + tile_keys) * 5, 16 * value_quads), threads * row_blocks)}>;
+#let query_loads = ceil_div(tile_rows * slab_quads, threads)
+#let key_loads = ceil_div(tile_keys * slab_quads, threads)
+#let slab_values = 4 * slab_quads
+#let value_loads = ceil_div(slab_values * value_quads, threads)
+const SLAB_QUADS = ${slab_quads}u; const SLAB_VALUES = ${slab_values}u;
+// Odd, so that neighbouring rows start in different memory banks.
+const PITCH = SLAB_QUADS + 1u;
+const KEYS_AT = TILE_ROWS * PITCH;
+var<workgroup> slab: array<F, ${max(max((tile_rows + tile_keys) * (slab_quads + 1), slab_values * value_quads), threads * row_blocks)}>;
 var<workgroup> weights: array<F, TILE_ROWS / 4u * (TILE_KEYS + 1u)>;
 fn slab_block(at: u32, step: u32) -> M {
   return M(slab[at], slab[at + step], slab[at + 2u * step], slab[at + 3u * step]);
 }
 
 #macro fetch_depths(key, d)
-  let quad = min(${d} + thread % 4u, QUADS - 1u);
+  let quad = min(${d} + thread % SLAB_QUADS, QUADS - 1u);
   #for i in query_loads
     next_query${i} = vector1(query_at${i} + quad * 4u);
   #end
   #for i in key_loads
-    next_key${i} = load2(${key} + thread / 4u + ${i * threads / 4}u, quad);
+    next_key${i} = load2(${key} + thread / SLAB_QUADS + ${i * threads / slab_quads}u, quad);
   #end
 #end
 
 // Queries are 0 past the end of the depth.
 #macro put_depths()
-  let to = thread / 4u * 5u + thread % 4u;
-  let factor = ${quads % 4 ? "select(0.0, scale, d + thread % 4u < QUADS)" : "scale"};
+  let to = thread / SLAB_QUADS * PITCH + thread % SLAB_QUADS;
+  let factor = ${quads % slab_quads ? "select(0.0, scale, d + thread % SLAB_QUADS < QUADS)" : "scale"};
   #for i in query_loads
-    if (thread + ${i * threads}u < TILE_ROWS * 4u) { slab[to + ${i * threads / 4 * 5}u] = next_query${i} * factor; }
+    if (thread + ${i * threads}u < TILE_ROWS * SLAB_QUADS) { slab[to + ${i * threads / slab_quads}u * PITCH] = next_query${i} * factor; }
   #end
   #for i in key_loads
-    #let value = quads % 4 ? "select(F(), next_key${i}, d + thread % 4u < QUADS)" : "next_key${i}"
-    if (thread + ${i * threads}u < TILE_KEYS * 4u) { slab[KEYS_AT + to + ${i * threads / 4 * 5}u] = ${value}; }
+    #let value = quads % slab_quads ? "select(F(), next_key${i}, d + thread % SLAB_QUADS < QUADS)" : "next_key${i}"
+    if (thread + ${i * threads}u < TILE_KEYS * SLAB_QUADS) { slab[KEYS_AT + to + ${i * threads / slab_quads}u * PITCH] = ${value}; }
   #end
 #end
 
-// With an `unroll` of 4, these two loops have one round.
 #macro add_to_scores()
-  for (var first = 0u; first < 4u; first += ${unroll}u) {
+  for (var first = 0u; first < SLAB_QUADS; first += ${unroll}u) {
     #for q in unroll
       {
         #for r in row_blocks
-          let queries${r} = transpose(slab_block((own_row + ${4 * r}u) * 5u + first + ${q}u, 5u));
+          let queries${r} = transpose(slab_block((own_row + ${4 * r}u) * PITCH + first + ${q}u, PITCH));
         #end
         #for c in key_blocks
-          let keys${c} = slab_block(KEYS_AT + (x + ${4 * c * across}u) * 5u + first + ${q}u, ACROSS * 5u);
+          let keys${c} = slab_block(KEYS_AT + (x + ${4 * c * across}u) * PITCH + first + ${q}u, ACROSS * PITCH);
           #for r in row_blocks
             scores${r}_${c} = add_product(scores${r}_${c}, queries${r}, keys${c});
           #end
@@ -99,7 +102,7 @@ fn slab_block(at: u32, step: u32) -> M {
 #end
 
 #macro add_to_totals()
-  for (var first = 0u; first < 16u; first += ${unroll * unroll}u) {
+  for (var first = 0u; first < SLAB_VALUES; first += ${unroll * unroll}u) {
     #for k in unroll * unroll
       {
         #for r in row_blocks
@@ -125,7 +128,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   let own_weights = own_row / 4u * (TILE_KEYS + 1u);
   let has_rows = first_row + own_row < P.rows;
   #for i in query_loads
-    let query_at${i} = at1(first_row + thread / 4u + ${i * threads / 4}u, 0u);
+    let query_at${i} = at1(first_row + thread / SLAB_QUADS + ${i * threads / slab_quads}u, 0u);
     var next_query${i}: F;
   #end
   #for i in key_loads
@@ -148,11 +151,11 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
         var scores${r}_${c} = M();
       #end
     #end
-    for (var d = 0u; d < QUADS; d += 4u) {
+    for (var d = 0u; d < QUADS; d += SLAB_QUADS) {
       #use put_depths()
       workgroupBarrier();
-      if (d + 4u < QUADS) {
-        #use fetch_depths("key", "d + 4u")
+      if (d + SLAB_QUADS < QUADS) {
+        #use fetch_depths("key", "d + SLAB_QUADS")
       }
       if (has_rows) {
         #use add_to_scores()
@@ -165,13 +168,13 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     #use fetch_values("key")
     #use weigh()
     let count = min(end - key, TILE_KEYS);
-    for (var j = 0u; j < count; j += 16u) {
+    for (var j = 0u; j < count; j += SLAB_VALUES) {
       #for i in value_loads
-        if (thread + ${i * threads}u < 16u * VALUE_QUADS) { slab[thread + ${i * threads}u] = next_value${i}; }
+        if (thread + ${i * threads}u < SLAB_VALUES * VALUE_QUADS) { slab[thread + ${i * threads}u] = next_value${i}; }
       #end
       workgroupBarrier();
-      if (j + 16u < count) {
-        #use fetch_values("key + j + 16u")
+      if (j + SLAB_VALUES < count) {
+        #use fetch_values("key + j + SLAB_VALUES")
       } else if (key + TILE_KEYS < end) {
         #use fetch_depths("key + TILE_KEYS", "0u")
       }

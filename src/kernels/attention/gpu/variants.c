@@ -8,26 +8,26 @@ enum {
 };
 
 typedef struct shape {
-    uint16_t threads, rows, keys, across;
+    uint16_t threads, rows, keys, across, slab;
 } shape;
 
 /* In order of preference. The last fits any device on which attention fuses. */
-static const shape usual_shapes[] = {{256, 128, 64, 16},
-                                     {128, 32, 64, 16},
-                                     {64, 32, 32, 8},
-                                     {256, STREAM_ROWS, 64, TEAM},
-                                     {128, STREAM_ROWS, 32, TEAM}};
-static const shape other_shapes[] = {
-    {256, 64, 128, 16}, {128, 64, 64, 8}, {64, 32, 64, 16}, {512, STREAM_ROWS, 128, TEAM}};
+static const shape usual_shapes[] = {{256, 128, 64, 16, 16},       {128, 32, 64, 16, 32},
+                                     {128, 32, 64, 16, 16},        {64, 32, 32, 8, 16},
+                                     {256, STREAM_ROWS, 64, TEAM}, {128, STREAM_ROWS, 32, TEAM}};
+static const shape other_shapes[] = {{256, 64, 128, 16, 16},
+                                     {128, 64, 64, 8, 16},
+                                     {64, 32, 64, 16, 16},
+                                     {512, STREAM_ROWS, 128, TEAM}};
 
 int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     const int64_t *n = kernel->space.extent;
     if (v->scheme == TWI_ATTENTION_STREAM)
         return 16 *
                (4 * v->threads + 2 * v->threads / TEAM + STREAM_ROWS * (n[TWI_DIM_DEPTH] / 4 | 1));
-    int64_t slab =
-        twi_max(twi_max((int64_t)(v->tile_m + v->tile_n) * 5, 4 * n[TWI_DIM_VALUE_DEPTH]),
-                (int64_t)v->tile_m / 4 * v->warp_n);
+    int64_t slab = twi_max(twi_max((int64_t)(v->tile_m + v->tile_n) * (v->tile_k / 4 + 1),
+                                   v->tile_k / 4 * n[TWI_DIM_VALUE_DEPTH]),
+                           (int64_t)v->tile_m / 4 * v->warp_n);
     return 16 * (slab + (int64_t)v->tile_m / 4 * (v->tile_n + 1));
 }
 
@@ -48,14 +48,27 @@ static twi_variant variant(const shape *s, const twi_space *space, const tnw_dev
                          unrolls ? 4 : 1,
                          .tile_m = s->rows,
                          .tile_n = s->keys,
+                         .tile_k = s->slab,
                          .warp_n = s->across,
                          .splits =
                              (uint16_t)twi_min(pieces_for(s, space, groups_wanted), UINT16_MAX)};
 }
 
+/* A deep slab halves the barriers. That pays if all workgroups start at once and differ in length,
+ * so that the longest end nearly alone. */
+static bool suits_deep_slabs(const shape *s, const twi_kernel *kernel) {
+    const int64_t *n = kernel->space.extent;
+    return twi_is_causal(&kernel->attributes) && n[TWI_DIM_DEPTH] % s->slab == 0 &&
+           n[TWI_DIM_VALUE_DEPTH] <= 64 &&
+           twi_attention_tiles(&kernel->space, s->rows) <= (int64_t)4 * GROUPS_WANTED;
+}
+
 /* Tall tiles must be nearly full, fill a large GPU, and leave registers for their totals. */
-static bool suits(const shape *s, const twi_space *space, const tnw_device_info *device) {
+static bool suits(const shape *s, const twi_kernel *kernel, const tnw_device_info *device) {
+    const twi_space *space = &kernel->space;
     int64_t rows = twi_attention_rows(space);
+    if (s->slab > 16 && !(device->kind == TNW_DEVICE_DISCRETE_GPU && suits_deep_slabs(s, kernel)))
+        return false;
     if (s->rows <= 32)
         return s->rows == STREAM_ROWS || !twi_has_few_rows(space);
     return device->kind == TNW_DEVICE_DISCRETE_GPU && twi_round_up(rows, s->rows) * 8 <= rows * 9 &&
@@ -67,7 +80,7 @@ twi_variant twi_attention_default_variant(const twi_kernel *kernel, const tnw_de
     twi_variant v = {0};
     for (const shape *s = usual_shapes; s < usual_shapes + TWI_COUNT(usual_shapes); s++) {
         v = variant(s, &kernel->space, device, GROUPS_WANTED);
-        if (suits(s, &kernel->space, device) && twi_variant_fits(&v, kernel, device))
+        if (suits(s, kernel, device) && twi_variant_fits(&v, kernel, device))
             break;
     }
     return v;
