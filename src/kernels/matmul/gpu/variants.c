@@ -5,24 +5,25 @@
 
 typedef struct tiling {
     uint16_t tile_m, tile_n, tile_k, thread_m, thread_n, buffers;
-    /* Its share of the best rate, on a device that it fills; and the same with a masked operand. */
-    float rate, masked_rate;
+    /* Its share of the best rate, on a device that it fills; the same with a masked operand; and
+     * with a masked image whose rows are whole quads, which takes fewer registers. */
+    float rate, masked_rate, image_rate;
 } tiling;
 
 /* Rates are as measured on Hopper GPUs. The oblong tiles with two buffers run out of registers for
  * some layouts, so their rates leave them to the tuner. */
 static const tiling tilings[] = {
-    {128, 128, 32, 8, 8, 1, 1.00f, 0.80f},  {128, 128, 16, 8, 8, 2, 0.95f, 0.78f},
-    {128, 128, 8, 8, 8, 2, 0.96f, 0.88f},   {128, 128, 8, 8, 8, 1, 0.78f, 0.92f},
-    {128, 256, 16, 8, 16, 1, 0.85f, 0.85f}, {128, 64, 16, 8, 8, 2, 0.60f, 0.60f},
-    {128, 64, 16, 8, 8, 1, 0.80f, 0.88f},   {64, 256, 16, 8, 8, 1, 0.84f, 0.70f},
+    {128, 128, 32, 8, 8, 1, 1.00f, 0.80f, 0.94f},  {128, 128, 16, 8, 8, 2, 0.95f, 0.78f, 1.00f},
+    {128, 128, 8, 8, 8, 2, 0.96f, 0.88f, 0.94f},   {128, 128, 8, 8, 8, 1, 0.78f, 0.92f, 0.94f},
+    {128, 256, 16, 8, 16, 1, 0.85f, 0.85f, 0.85f}, {128, 64, 16, 8, 8, 2, 0.60f, 0.60f, 0.80f},
+    {128, 64, 16, 8, 8, 1, 0.80f, 0.88f, 1.04f},   {64, 256, 16, 8, 8, 1, 0.84f, 0.70f, 0.89f},
 
-    {64, 128, 16, 8, 8, 1, 0.74f, 0.66f},   {64, 128, 16, 8, 8, 2, 0.55f, 0.70f},
-    {64, 128, 8, 8, 8, 2, 0.55f, 0.72f},    {64, 64, 16, 8, 8, 2, 0.83f, 0.66f},
-    {64, 64, 16, 4, 4, 1, 0.62f, 0.56f},    {32, 256, 8, 8, 8, 2, 0.40f, 0.50f},
-    {32, 64, 16, 4, 4, 1, 0.66f, 0.52f},    {32, 32, 16, 4, 4, 1, 0.55f, 0.48f},
-    {16, 128, 16, 4, 4, 1, 0.45f, 0.35f},   {128, 16, 16, 4, 4, 1, 0.45f, 0.40f},
-    {16, 32, 16, 4, 4, 1, 0.45f, 0.35f},
+    {64, 128, 16, 8, 8, 1, 0.74f, 0.66f, 0.98f},   {64, 128, 16, 8, 8, 2, 0.55f, 0.70f, 0.56f},
+    {64, 128, 8, 8, 8, 2, 0.55f, 0.72f, 0.75f},    {64, 64, 16, 8, 8, 2, 0.83f, 0.66f, 0.73f},
+    {64, 64, 16, 4, 4, 1, 0.62f, 0.56f, 0.76f},    {32, 256, 8, 8, 8, 2, 0.40f, 0.50f, 0.55f},
+    {32, 64, 16, 4, 4, 1, 0.66f, 0.52f, 0.70f},    {32, 32, 16, 4, 4, 1, 0.55f, 0.48f, 0.64f},
+    {16, 128, 16, 4, 4, 1, 0.45f, 0.35f, 0.35f},   {128, 16, 16, 4, 4, 1, 0.45f, 0.40f, 0.40f},
+    {16, 32, 16, 4, 4, 1, 0.45f, 0.35f, 0.35f},
 };
 
 static twi_variant tiled(const tiling *t, int splits) {
@@ -35,6 +36,17 @@ static twi_variant tiled(const tiling *t, int splits) {
         /* Blocks cost registers, which pays only if every thread loads one. */
         .transposes = across * down < 256 || t->tile_m * t->tile_k >= 16 * across * down,
         .splits = (uint16_t)splits};
+}
+
+static double rate_of(const tiling *t, const twi_kernel *kernel) {
+    const twi_space *space = &kernel->space;
+    if (twi_operand_load(kernel, 0)->arg_count)
+        return t->masked_rate;
+    if (!twi_operand_load(kernel, 1)->arg_count)
+        return t->rate;
+    bool has_whole_quads =
+        space->extent[twi_last_dim(space, TWI_ROLE_COL)] % 4 == 0 && !twi_runs_along_k(kernel, 1);
+    return has_whole_quads ? t->image_rate : t->masked_rate;
 }
 
 /* In multiply-adds of one core. */
@@ -58,8 +70,8 @@ static double tiling_cost(const tiling *t, const twi_kernel *kernel, int64_t spl
                   : threads >= 256 ? 0.88
                                    : threads / 155 - threads * threads / 85000;
     double depth = (double)twi_ceil_div(twi_role_size(space, TWI_ROLE_INNER), splits);
-    double cost = per_core * t->tile_m * t->tile_n * (depth + tile_overhead) /
-                  ((masked ? t->masked_rate : t->rate) * busy);
+    double cost =
+        per_core * t->tile_m * t->tile_n * (depth + tile_overhead) / (rate_of(t, kernel) * busy);
     if (splits > 1)
         cost += launch + partial_result * (double)(batch * rows * cols * splits);
     return cost;
