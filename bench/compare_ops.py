@@ -31,6 +31,7 @@ class Row:
     target: float | None = None
     theirs: Op | None = None  # if PyTorch spells it otherwise; takes the tensors
     prepare: Callable[..., list[Array]] | None = None  # makes the inputs from normal draws
+    checked_in: str = "float32"  # the dtype in which PyTorch gives the right result
 
 
 def layer(name: str, *args: Any, **options: Any) -> Op:
@@ -102,10 +103,11 @@ def attention(shape: Shape, causal: bool, target: float | None = None) -> Row:
 
 
 def resize(shape: Shape, size: Shape, target: float | None = None, **options: Any) -> Row:
+    """In f32, PyTorch misplaces the taps of a wide image by 1e-4 pixels."""
     options = {"mode": "bilinear", **options}
     kind = "antialiased " * options.get("antialias", False) + options["mode"]
     name = sized(f"interpolate, {kind}, to {size[0]}×{size[1]}", shape)
-    return Row(name, [shape], layer("interpolate", size, **options), target)
+    return Row(name, [shape], layer("interpolate", size, **options), target, checked_in="float64")
 
 
 def grid_sample(shape: Shape, noise: float, target: float | None = None) -> Row:
@@ -162,6 +164,7 @@ ROWS = [
     conv_transpose((4, 64, 128, 128), 32, 3),
     conv((32, 256, 14, 14), 256, 3, 1, 0.8),
     conv((1, 64, 512, 512), 64, 3, 1, 0.8),
+    conv((32, 64, 56, 56), 64, 3, 1),
     conv((32, 512, 7, 7), 512, 3, 1),
     conv((32, 128, 56, 56), 128, 3, 2),
     conv((32, 3, 224, 224), 64, 7, 2),
@@ -188,14 +191,14 @@ ROWS = [
 ]
 
 
-def measure(side: Side, op: Op, arrays: list[Array]) -> tuple[float, Array, Callable[[], None]]:
+def measure(side: Side, op: Op, arrays: list[Array]) -> tuple[float, Callable[[], None]]:
     apply = partial(op, *map(side.tensor, arrays))
 
     def call() -> None:
         side.launch(apply())
 
-    result = side.host(apply())
-    return median_seconds(side, call), result, call
+    call()
+    return median_seconds(side, call), call
 
 
 def compare(row: Row, peer: Torch, profiles: bool) -> bool:
@@ -203,8 +206,11 @@ def compare(row: Row, peer: Torch, profiles: bool) -> bool:
     generator = np.random.default_rng(0)
     arrays = [generator.standard_normal(shape, np.float32) for shape in row.shapes]
     arrays = row.prepare(*arrays) if row.prepare else arrays
-    seconds, ours, call = measure(Tenweft(), partial(row.op, tw.nn), arrays)
-    peer_seconds, theirs, _ = measure(peer, row.theirs or partial(row.op, peer.nn), arrays)
+    seconds, call = measure(Tenweft(), partial(row.op, tw.nn), arrays)
+    ours = np.asarray(row.op(tw.nn, *map(tw.asarray, arrays)))
+    peer_op = row.theirs or partial(row.op, peer.nn)
+    peer_seconds, _ = measure(peer, peer_op, arrays)
+    theirs = peer.host(peer_op(*(peer.tensor(a.astype(row.checked_in)) for a in arrays)))
     error = float(np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
     print(
         f"| {row.name} | {seconds * 1e6:.1f} | {peer_seconds * 1e6:.1f} "

@@ -122,14 +122,15 @@ def tuning() -> None:
 
 
 def from_naive() -> None:
-    devices = [tw.open_device("gpu"), tw.open_device("gpu")]
+    devices = [tw.open_device("gpu") for _ in range(3)]  # all before any result is stored
     a, b = uniform(2048, 2048), uniform(2048, 2048)
-    cases = [matmul(device, a, b) for device in devices]
-    for device in devices:
-        tw.tuning.set_strategy("naive", device)
-    tw.tuning.tune(cases[1].build())
-    before, after = race(*cases)
-    print(f"from_naive: 2048^3 from {before * 1e6:.0f} us to {after * 1e6:.0f} us")
+    naive, tuned, default = (matmul(device, a, b) for device in devices)
+    for case in (naive, tuned):
+        tw.tuning.set_strategy("naive", case.device)
+    tw.tuning.tune(tuned.build())
+    [before], [after, usual] = race(naive), race(tuned, default)
+    print(f"from_naive: 2048^3 from {before * 1e6:.0f} us to {after * 1e6:.0f} us; ", end="")
+    print(f"the default takes {usual * 1e6:.0f} us")
 
 
 def limits() -> None:
