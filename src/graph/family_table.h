@@ -15,5 +15,7 @@ FAMILY(ATTENTION_JOIN, attention_join)
 FAMILY(RESAMPLE, resample)
 FAMILY(GRID_SAMPLE, grid_sample)
 FAMILY(MOMENTS, moments)
+FAMILY(ARGMAX, argmax)
+FAMILY(SOFTMAX_SUM, softmax_sum)
 FAMILY(CUSTOM, custom)
 // clang-format on

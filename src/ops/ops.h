@@ -186,7 +186,7 @@ tnw_tensor *twi_reduce_runs(tnw_tensor *x, twi_op op, tnw_dtype dtype, const twi
  * from the rest before they are summed keeps a large mean from swamping their spread. */
 tnw_tensor *twi_pivot(tnw_tensor *x, unsigned mask);
 
-/* ---- kernels/moments ---- */
+/* ---- kernels/summary: each gives NULL where ordinary ops do better ---- */
 
 /* The mean is the sum of the first two; see twi_pivot. The last is 1 / sqrt(variance + eps). */
 typedef enum twi_moment {
@@ -197,8 +197,14 @@ typedef enum twi_moment {
     TWI_MOMENT_COUNT
 } twi_moment;
 
-/* Those, in f32, for each of `rows` equal runs of `x`; or NULL where ordinary ops do better. */
+/* Those, in f32, for each of `rows` equal runs of `x`. */
 tnw_tensor *twi_row_moments(tnw_tensor *x, int64_t rows, double eps);
+
+/* For each run of `length` elements, the first position of its extreme or of a NaN. */
+tnw_tensor *twi_row_argmax(tnw_tensor *x, int64_t length, bool finds_least);
+
+/* In place of the last axis, two f32: its greatest element, and the sum of exp(x - that). */
+tnw_tensor *twi_softmax_sum(tnw_tensor *x);
 
 /* ---- matmul.c ---- */
 

@@ -233,17 +233,21 @@ static tnw_tensor *first_extreme_by_chunks(tnw_tensor *x, twi_op op) {
     return tnw_add(tnw_mul(which, twi_integer(x, step)), within);
 }
 
+static tnw_tensor *position_by_ops(const reduction *r, twi_op op) {
+    tnw_dtype dtype = r->runs->dtype == TNW_BOOL ? TNW_U32 : twi_computed(r->runs->dtype);
+    tnw_tensor *x = tnw_cast(tnw_stop_gradient(r->runs), dtype);
+    /* Anything smaller is one kernel, whose second reading finds the rows in a cache. */
+    bool is_large = r->is_trailing && r->length >= 16 * CHUNK && r->length <= INT32_MAX &&
+                    (r->length > 1 << 16 || r->runs->numel >= 1 << 23);
+    return is_large ? first_extreme_by_chunks(tnw_reshape(x, TNW_SHAPE(-1, r->length)), op)
+                    : first_extreme(x, op, &r->one_run, &r->per_run);
+}
+
 static tnw_tensor *extreme_position(reduction r, twi_op op) {
     if (twi_failed(r.runs))
         return finish(&r, NULL);
-    tnw_dtype dtype = r.runs->dtype == TNW_BOOL ? TNW_U32 : twi_computed(r.runs->dtype);
-    tnw_tensor *x = tnw_cast(tnw_stop_gradient(r.runs), dtype);
-    /* Anything smaller is one kernel, whose second reading finds the rows in a cache. */
-    bool is_large = r.is_trailing && r.length >= 16 * CHUNK && r.length <= INT32_MAX &&
-                    (r.length > 1 << 16 || r.runs->numel >= 1 << 23);
-    tnw_tensor *first = is_large
-                            ? first_extreme_by_chunks(tnw_reshape(x, TNW_SHAPE(-1, r.length)), op)
-                            : first_extreme(x, op, &r.one_run, &r.per_run);
+    tnw_tensor *first = twi_row_argmax(r.runs, r.length, op == TWI_OP_MINIMUM);
+    first = first ? first : position_by_ops(&r, op);
     if (!twi_has_no_values(first))
         first->range = (twi_range){0, r.length - 1, true, false};
     return finish(&r, twi_reshaped(first, &r.result));
@@ -264,9 +268,12 @@ static tnw_tensor *normalised(const char *name, tnw_tensor *x, int axis, bool lo
         return tnw_cast(x, twi_float_dtype(x));
     tnw_scope scope = twi_enter(x);
     tnw_tensor *wide = tnw_cast(x, TNW_F32);
-    tnw_tensor *shifted = tnw_sub(wide, tnw_max(tnw_stop_gradient(wide), TNW_AXES(axis), true));
-    tnw_tensor *weights = tnw_exp(shifted);
-    tnw_tensor *sum = tnw_sum(weights, TNW_AXES(axis), true);
+    tnw_tensor *known = axis == x->shape.rank - 1 ? twi_softmax_sum(x) : NULL;
+    tnw_tensor *peak = known ? tnw_slice(known, axis, 0, 1, 1)
+                             : tnw_max(tnw_stop_gradient(wide), TNW_AXES(axis), true);
+    tnw_tensor *shifted = tnw_sub(wide, peak), *weights = tnw_exp(shifted);
+    tnw_tensor *sum =
+        known ? tnw_slice(known, axis, 1, 2, 1) : tnw_sum(weights, TNW_AXES(axis), true);
     tnw_tensor *t =
         logarithm ? tnw_sub(shifted, tnw_log(sum)) : tnw_mul(weights, tnw_reciprocal(sum));
     return tnw_scope_return(scope, tnw_cast(t, twi_float_dtype(x)));

@@ -24,9 +24,10 @@ static void choose(void *user, const twi_kernel *kernel, twi_variant *variant) {
     *variant = all[s->next % count];
 }
 
-/* Its weights are no integers. */
-static bool is_attention(twi_family_id family) {
-    return family == TWI_FAMILY_ATTENTION || family == TWI_FAMILY_ATTENTION_JOIN;
+/* Its terms are no integers. */
+static bool rounds(twi_family_id family) {
+    return family == TWI_FAMILY_ATTENTION || family == TWI_FAMILY_ATTENTION_JOIN ||
+           family == TWI_FAMILY_MOMENTS || family == TWI_FAMILY_SOFTMAX_SUM;
 }
 
 /* Under any preset. */
@@ -64,8 +65,7 @@ static void expect_all_agree(twi_family_id family, work build, tnw_tensor *a, tn
         tnw_scope spoil = tnw_scope_begin(ctx);
         tnw_eval((tnw_tensor *[]){tnw_full(ctx, TNW_F32, tnw_shape(t), tnw_rank(t), -77)}, 1);
         tnw_scope_end(spoil);
-        EXPECT_CLOSE(t, want, tnw_numel(t), 0,
-                     is_attention(family) || family == TWI_FAMILY_MOMENTS ? 2e-5 : 0);
+        EXPECT_CLOSE(t, want, tnw_numel(t), 0, rounds(family) ? 2e-5 : 0);
         tnw_scope_end(scope);
     }
     gpu->choose = NULL;
@@ -110,6 +110,21 @@ static void reductions(void) {
     expect_all_agree(TWI_FAMILY_REDUCE, row_sums, rows, rows);
     expect_all_agree(TWI_FAMILY_REDUCE, less_row_max, rows, rows);
     expect_all_agree(TWI_FAMILY_REDUCE, row_sums, columns, columns);
+}
+
+static tnw_tensor *first_greatest(tnw_tensor *a, tnw_tensor *b) {
+    (void)b;
+    return tnw_argmax(a, TNW_AXES(1), false);
+}
+
+static tnw_tensor *log_shares(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_log_softmax(tnw_add(a, b), 1);
+}
+
+static void summaries(void) {
+    tnw_tensor *rows = integers(TNW_SHAPE(2, 33001));
+    expect_all_agree(TWI_FAMILY_ARGMAX, first_greatest, rows, rows);
+    expect_all_agree(TWI_FAMILY_SOFTMAX_SUM, log_shares, rows, rows);
 }
 
 static void aligned_tiles(void) {
@@ -219,6 +234,7 @@ static void metal_stays_at_256_invocations(void) {
     CHECK_INT(twi_dependable_invocations("Vulkan", 1024), 1024);
 }
 
-CHECK_MAIN(CASE(maps), CASE(windows), CASE(reductions), CASE(aligned_tiles), CASE(ragged_tiles),
-           CASE(block_products), CASE(operand_programs), CASE(sorts), CASE(radix_passes),
-           CASE(scans), CASE(attention), CASE(images), CASE(metal_stays_at_256_invocations))
+CHECK_MAIN(CASE(maps), CASE(windows), CASE(reductions), CASE(summaries), CASE(aligned_tiles),
+           CASE(ragged_tiles), CASE(block_products), CASE(operand_programs), CASE(sorts),
+           CASE(radix_passes), CASE(scans), CASE(attention), CASE(images),
+           CASE(metal_stays_at_256_invocations))

@@ -188,7 +188,8 @@ static void long_sums_are_accurate_and_repeat(void) {
         EXPECT_CLOSE(tnw_sum(t, TNW_ALL_AXES, false), first, 1, 0, 0);
 }
 
-/* Such rows are searched in chunks. Each has its extreme twice, or a NaN after it. */
+/* Such rows are searched in one pass if they are stored, or else in chunks. Each has its extreme
+ * twice, or a NaN after it. */
 static void the_first_extreme_of_a_long_row(void) {
     enum { LENGTH = 70001 };
     static const int64_t places[][2] = {
@@ -199,7 +200,27 @@ static void the_first_extreme_of_a_long_row(void) {
     a.values[2 * LENGTH + 50000] = NAN;
     tnw_tensor *x = array_upload(test_context(), TNW_F32, a);
     EXPECT_VALUES(tnw_argmax(x, TNW_AXES(1), false), 0, 1059, 50000, LENGTH - 1);
+    EXPECT_VALUES(tnw_argmin(tnw_neg(x), TNW_AXES(1), false), 0, 1059, 50000, LENGTH - 1);
     EXPECT_VALUES(tnw_argmin(tnw_neg(x), TNW_ALL_AXES, false), 2 * LENGTH + 50000);
+}
+
+/* The rows are aligned, and their slices are not. */
+static void extremes_of_stored_rows_of_each_float(void) {
+    enum { LENGTH = 4100 };
+    static const tnw_dtype dtypes[] = {TNW_F32, TNW_F16, TNW_BF16};
+    array a = array_ints(TNW_SHAPE(4, LENGTH), -200, 200);
+    for (int i = 0; i < LENGTH; i++) {
+        a.values[i] = i % 3 ? 0.0 : -0.0;
+        a.values[LENGTH + i] = i < LENGTH - 1 ? -INFINITY : INFINITY;
+    }
+    a.values[2 * LENGTH + 4000] = -NAN;
+    for (size_t i = 0; i < COUNT(dtypes); i++) {
+        tnw_tensor *x = tensor(dtypes[i], a), *rest = tnw_slice(x, 1, 1, TNW_NONE, 1);
+        EXPECT_ARRAY(tnw_argmax(x, TNW_AXES(1), false), array_reduce(a, 2, false, fold_argmax));
+        EXPECT_ARRAY(tnw_argmin(x, TNW_AXES(1), false), array_reduce(a, 2, false, fold_argmin));
+        EXPECT_VALUES(tnw_argmax(tnw_slice(rest, 0, 0, 3, 1), TNW_AXES(1), false), 0, LENGTH - 2,
+                      3999);
+    }
 }
 
 /* The points are read many times, with a stride, and the ops on their distances are done once. */
@@ -250,12 +271,39 @@ static void softmax_of_extreme_values(void) {
     EXPECT_VALUES(tnw_softmax(vector(TNW_F16, VALUES(60000, 60000)), 0), 0.5, 0.5);
 }
 
+/* Each row is its first value throughout, but for its second at the end. */
+static void softmax_of_long_rows_of_extreme_values(void) {
+    enum { ROWS = 6, LENGTH = 40000 };
+    static const double rows[ROWS][2] = {{-INFINITY, 3},       {-FLT_MAX, FLT_MAX},
+                                         {-FLT_MAX, -FLT_MAX}, {3, NAN},
+                                         {3, INFINITY},        {-INFINITY, -INFINITY}};
+    array a = array_zeros(TNW_SHAPE(ROWS, LENGTH));
+    for (int64_t i = 0; i < a.count; i++)
+        a.values[i] = rows[i / LENGTH][i % LENGTH == LENGTH - 1];
+    tnw_tensor *shares = tnw_softmax(tensor(TNW_F32, a), 1);
+    EXPECT_CLOSE(tnw_slice(shares, 1, LENGTH - 2, LENGTH, 1),
+                 VALUES(0, 1, 0, 1, 1.0 / LENGTH, 1.0 / LENGTH, NAN, NAN, NAN, NAN, NAN, NAN), 1e-6,
+                 0);
+}
+
+/* That of log_softmax's first element is 1 there, less the softmax. */
+static void a_long_softmax_has_its_gradient(void) {
+    array a = array_reals(TNW_SHAPE(1, 40001), -5, 5), want = array_softmax(a);
+    for (int64_t i = 0; i < want.count; i++)
+        want.values[i] = (i == 0) - want.values[i];
+    tnw_tensor *x = tensor(TNW_F32, a), *gradient;
+    tnw_tensor *first = tnw_slice(tnw_log_softmax(x, 1), 1, 0, 1, 1);
+    CHECK_INT(tnw_grad(tnw_sum(first, TNW_ALL_AXES, false), &x, 1, &gradient), TNW_OK);
+    EXPECT_ARRAY_CLOSE(gradient, want, 1e-5, 0);
+}
+
 CHECK_MAIN(CASE(sum_and_argmin_over_every_set_of_axes),
            CASE(every_reduction_over_rows_columns_and_all), CASE(every_kind_of_shape),
            CASE(lengths_around_workgroup_sizes), CASE(a_row_of_200000_ones),
            CASE(integers_reduce_exactly), CASE(half_types_accumulate_in_f32),
            CASE(the_first_nan_wins), CASE(infinities_are_ordinary_values), CASE(reducing_nothing),
            CASE(variance_survives_a_large_mean), CASE(long_sums_are_accurate_and_repeat),
-           CASE(the_first_extreme_of_a_long_row), CASE(sums_over_all_pairs),
-           CASE(softmax_of_short_and_long_rows), CASE(softmax_of_columns_and_transposes),
-           CASE(softmax_of_extreme_values))
+           CASE(the_first_extreme_of_a_long_row), CASE(extremes_of_stored_rows_of_each_float),
+           CASE(sums_over_all_pairs), CASE(softmax_of_short_and_long_rows),
+           CASE(softmax_of_columns_and_transposes), CASE(softmax_of_extreme_values),
+           CASE(softmax_of_long_rows_of_extreme_values), CASE(a_long_softmax_has_its_gradient))

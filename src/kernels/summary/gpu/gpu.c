@@ -1,5 +1,5 @@
-/* The moments of rows on a GPU. */
-#include "kernels/moments/moments.h"
+/* The summaries of rows on a GPU. */
+#include "kernels/summary/summary.h"
 #include "wgsl/family.h"
 
 #include <string.h>
@@ -14,8 +14,12 @@ static twi_variant variant(const tnw_device_info *device, int threads, int unrol
 /* Few rows must each keep many loads in flight. */
 static twi_variant default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     const int64_t *n = kernel->space.extent;
-    bool few = n[TWI_MOMENTS_ROW] < (int64_t)4 * TWI_ASSUMED_CORES;
-    return variant(device, few ? 512 : 128, few && n[TWI_MOMENTS_ELEMENT] > 8192 ? 8 : 4);
+    int64_t rows = n[TWI_SUMMARY_ROW], length = twi_next_power_of_two(n[TWI_SUMMARY_ELEMENT]);
+    if (rows <= TWI_ASSUMED_CORES && length >= 32768)
+        return variant(device, 1024, 8);
+    return variant(
+        device,
+        (int)twi_clamp(length / (rows < (int64_t)4 * TWI_ASSUMED_CORES ? 16 : 128), 64, 512), 4);
 }
 
 static void offer_variants(twi_candidates *list) {
@@ -30,33 +34,41 @@ static int64_t workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
 }
 
 static void name_variant(const twi_variant *v, twi_label *name) {
-    twi_label_add(name, "moments threads %d unroll %d", v->threads, v->unroll);
+    twi_label_add(name, "threads %d unroll %d", v->threads, v->unroll);
 }
 
 static void name_class(const twi_kernel *kernel, twi_label *name) {
-    twi_label_add(name, "moments %lldx%lld", twi_class_of_role(kernel, TWI_ROLE_OUTER),
+    twi_label_add(name, "%s %lldx%lld", twi_family_of(kernel)->name,
+                  twi_class_of_role(kernel, TWI_ROLE_OUTER),
                   twi_class_of_role(kernel, TWI_ROLE_INNER));
     twi_label_layout(name, &kernel->space, kernel->buffers[1].dtype, &kernel->accesses[1]);
 }
 
 static void specify(twi_spec *spec, const twi_kernel *kernel) {
     const twi_access *rows = &kernel->accesses[1];
-    bool aligned = rows->offset % 4 == 0 && rows->stride[TWI_MOMENTS_ROW] % 4 == 0 &&
-                   kernel->space.extent[TWI_MOMENTS_ELEMENT] % 4 == 0;
-    spec->accesses[0].reach = TWI_REACH_VECTOR;
+    bool aligned = rows->offset % 4 == 0 && rows->stride[TWI_SUMMARY_ROW] % 4 == 0 &&
+                   kernel->space.extent[TWI_SUMMARY_ELEMENT] % 4 == 0;
+    spec->accesses[0].reach =
+        kernel->family == TWI_FAMILY_MOMENTS ? TWI_REACH_VECTOR : TWI_REACH_EACH;
     spec->buffer_reads[1] = TWI_READ | (aligned ? TWI_READ_VECTORS : 0);
 }
 
 static void write_shader(twi_writer *w) {
     const twi_hole holes[] = {{"in_vectors", {(w->spec->buffer_reads[1] & TWI_READ_VECTORS) != 0}}};
-    twi_fill(&w->filler, "kernels/moments/moments.wgsl", holes, TWI_COUNT(holes));
+    const char *path =
+        TWI_FORMAT(w, "kernels/summary/gpu/%s.wgsl", twi_families[w->spec->family]->name);
+    twi_fill(&w->filler, path, holes, TWI_COUNT(holes));
 }
 
 static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_spec *spec) {
     (void)v, (void)spec;
-    twi_grid g = {.groups_per_piece = (uint32_t)kernel->space.extent[TWI_MOMENTS_ROW]};
-    float eps = (float)twi_moments_eps(&kernel->attributes);
-    memcpy(g.own, &eps, sizeof eps);
+    twi_grid g = {.groups_per_piece = (uint32_t)kernel->space.extent[TWI_SUMMARY_ROW]};
+    if (kernel->family == TWI_FAMILY_MOMENTS) {
+        float eps = (float)twi_moments_eps(&kernel->attributes);
+        memcpy(g.own, &eps, sizeof eps);
+    } else if (kernel->family == TWI_FAMILY_ARGMAX) {
+        g.own[0] = (uint32_t)twi_finds_least(&kernel->attributes) << 31;
+    }
     return g;
 }
 
@@ -65,7 +77,7 @@ static twi_cost cost(const twi_kernel *kernel, const twi_variant *v, const twi_g
     return twi_cost_up_to(kernel, TWI_LOAD_STREAMING, 4 * twi_ideal_seconds(kernel));
 }
 
-const twi_gpu_family twi_moments_gpu = {.default_variant = default_variant,
+const twi_gpu_family twi_summary_gpu = {.default_variant = default_variant,
                                         .offer_variants = offer_variants,
                                         .workgroup_bytes = workgroup_bytes,
                                         .name_variant = name_variant,

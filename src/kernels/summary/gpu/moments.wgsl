@@ -1,6 +1,5 @@
-// A workgroup takes a row. In each step, a lane of a thread has a block of `unroll` elements.
-#include "wgsl/emit/prelude.wgsl"
-${buffers}
+// Each block of a row has its own mean, and blocks are merged by the formula of Chan, Golub and LeVeque.
+#include "kernels/summary/gpu/rows.wgsl"
 
 // For each lane. `squares` is the sum of the squared distances from the mean.
 struct Moments { count: F, mean: F, squares: F }
@@ -13,28 +12,20 @@ fn merged(a: Moments, b: Moments) -> Moments {
 }
 
 var<workgroup> partial: array<vec3f, ${threads}>;
-fn partial_at(i: u32) -> Moments { return Moments(F(partial[i].x), F(partial[i].y), F(partial[i].z)); }
+fn spread(m: vec3f) -> Moments { return Moments(F(m.x), F(m.y), F(m.z)); }
 fn first_lane(m: Moments) -> vec3f { return vec3f(m.count.x, m.mean.x, m.squares.x); }
+fn joined(a: vec3f, b: vec3f) -> vec3f { return first_lane(merged(spread(a), spread(b))); }
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
-  let c0 = group_number(id);
-  if (c0 >= P.end_group) { return; }
-  let start = P.a1${offset(1, 0, 1)};
+  #use find_row()
   let pivot = ${decoded(1, "U(read1(start))")};
   var m = Moments();
-  for (var first = 0u; first < P.n1; first += ${4 * threads * unroll}u) {
+  for (var first = 0u; first < P.n1; first += ${step}u) {
+    #use load_blocks()
     var block = Moments();
     #for u in unroll
-      #if in_vectors
-        let at_${u} = first + (${u * threads}u + thread) * 4u;
-        let raw_${u} = read1x4(start + min(at_${u}, P.n1 - 4u));
-      #else
-        let at_${u} = first + (${4 * u}u + LANES) * ${threads}u + thread;
-        let raw_${u} = read1_each(start + min(at_${u}, U(P.n1 - 1u)));
-      #end
-      let inside_${u} = U(at_${u}) < U(P.n1);
-      let value_${u} = select(F(), as_rounded(${decoded(1, "raw_${u}")} - pivot), inside_${u});
+      let value_${u} = select(F(), as_rounded(element_${u} - pivot), inside_${u});
       block.count += F(inside_${u});
       block.mean += value_${u};
     #end
@@ -47,11 +38,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   }
   m = merged(m, Moments(m.count.zwxy, m.mean.zwxy, m.squares.zwxy));
   m = merged(m, Moments(m.count.yxwz, m.mean.yxwz, m.squares.yxwz));
-  partial[thread] = first_lane(m);
-  for (var apart = ${threads / 2}u; apart > 0u; apart /= 2u) {
-    workgroupBarrier();
-    if (thread < apart) { partial[thread] = first_lane(merged(partial_at(thread), partial_at(thread + apart))); }
-  }
+  #use join_threads("first_lane(m)")
   if (thread == 0u) {
     let variance = partial[0].z / f32(P.n1);
     let inverse = rsqrt_f(F(variance + bitcast<f32>(P.own0))).x;

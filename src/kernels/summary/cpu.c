@@ -1,6 +1,6 @@
 /* The moments of rows on the CPU. A task takes a row, in blocks that stay in the cache. */
 #include "cpu/machine.h"
-#include "kernels/moments/moments.h"
+#include "kernels/summary/summary.h"
 
 #include <math.h>
 
@@ -25,8 +25,8 @@ static void run_row(void *user, int64_t row, int worker) {
     const twi_kernel *kernel = job->kernel;
     const twi_simd *simd = job->simd;
     float *block = twi_worker_memory(job, worker);
-    int64_t length = kernel->space.extent[TWI_MOMENTS_ELEMENT];
-    int64_t start = kernel->accesses[1].offset + row * kernel->accesses[1].stride[TWI_MOMENTS_ROW];
+    int64_t length = kernel->space.extent[TWI_SUMMARY_ELEMENT];
+    int64_t start = kernel->accesses[1].offset + row * kernel->accesses[1].stride[TWI_SUMMARY_ROW];
     twi_scalar_fn subtract = simd->ops->with_scalar[TWI_OP_SUB][1];
     float pivot = 0;
     double mean = 0, squares = 0;
@@ -52,7 +52,7 @@ static void run_row(void *user, int64_t row, int worker) {
 }
 
 static void run(const twi_job *job) {
-    twi_share_tasks(job, run_row, (void *)job, job->kernel->space.extent[TWI_MOMENTS_ROW]);
+    twi_share_tasks(job, run_row, (void *)job, job->kernel->space.extent[TWI_SUMMARY_ROW]);
 }
 
 static twi_needs needs(const twi_kernel *kernel, const twi_simd *simd) {
