@@ -121,7 +121,7 @@ void onnx_check_node(tnw_onnx *model, onnx_node *node, const char *op) {
     bool known, is_default = !strchr(op, '.');
     if (!is_default && !node->opset)
         node->opset = 1;
-    node->op = onnx_find_op(op, node->opset, &known);
+    node->op = onnx_find_op(*op == '#' ? "" : op, node->opset, &known);
     if (is_default && node->opset > ONNX_NEWEST_OPSET) {
         onnx_note_unsupported(r, "opset %d (the newest is %d)", node->opset, ONNX_NEWEST_OPSET);
     } else if (!node->op && known && is_default && node->opset < ONNX_OLDEST_OPSET) {

@@ -106,7 +106,7 @@ static void end_file(tnw_onnx *model) {
     free(r->gatherer.buffer.items);
     r->gatherer = (onnx_gatherer){0};
     if (model->ctx)
-        take_steps(model, (step *const[]){onnx_upload_weights, onnx_fold, onnx_rewrite,
+        take_steps(model, (step *const[]){onnx_upload_weights, onnx_fold, onnx_merge, onnx_rewrite,
                                           onnx_schedule, NULL});
 }
 

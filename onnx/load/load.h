@@ -48,9 +48,10 @@ void onnx_find_host_needs(tnw_onnx *model);
 void onnx_find_weights(tnw_onnx *model);
 void onnx_upload_weights(tnw_onnx *model);
 
-/* ---- fold.c and rewrite.c ---- */
+/* ---- fold.c, merge.c and rewrite.c ---- */
 
 void onnx_fold(tnw_onnx *model);
+void onnx_merge(tnw_onnx *model);
 void onnx_rewrite(tnw_onnx *model);
 
 #endif

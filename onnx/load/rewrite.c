@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* A pattern is an op with its inputs in brackets; x for the input; e for any one number, which
- * becomes the second input; or a number, in thousandths. Mean is over the last axis, and Square is
+ * becomes the second input; or a number, in thousandths. Mean is over one axis, and Square is
  * either way to write one. Add and Mul match both ways round. */
 #define CENTRED "Sub(x,Mean(x))"
 #define ROOT(of) "Sqrt(Add(Mean(Square(" of ")),e))"
@@ -38,6 +38,7 @@ static const struct {
 
 typedef struct match {
     onnx_slot *x, *e;
+    const onnx_node *mean; /* the first, whose axis the others have */
 } match;
 
 static bool is_op(const onnx_slot *slot, const char *name, size_t length) {
@@ -72,15 +73,21 @@ static bool is_number(const onnx_slot *slot, long thousandths) {
     return value && !value->shape.rank && fabs(onnx_real_at(value, 0) - wanted) <= wanted * slack;
 }
 
-static bool is_last_axis_mean(const onnx_slot *slot) {
-    if (!IS_OP(slot, "ReduceMean"))
-        return false;
-    const onnx_node *node = slot->producer;
+/* INT64_MAX unless it has one fixed axis, which it keeps. */
+static int64_t axis_of_mean(const onnx_node *node) {
     const onnx_attribute *axes = onnx_find_attribute(&node->attributes, "axes");
     const onnx_attribute *keeps = onnx_find_attribute(&node->attributes, "keepdims");
     const onnx_value *given = node->in.count > 1 ? fixed_value(node->in.items[1]) : NULL;
-    return (!keeps || keeps->ints[0]) && (axes ? axes->count == 1 && axes->ints[0] == -1
-                                               : given && onnx_integer_at(given, 0) == -1);
+    if (keeps && !keeps->ints[0])
+        return INT64_MAX;
+    return axes && axes->count == 1 ? axes->ints[0] : given ? onnx_integer_at(given, 0) : INT64_MAX;
+}
+
+static bool is_mean(const onnx_slot *slot, match *m) {
+    if (!IS_OP(slot, "ReduceMean") || axis_of_mean(slot->producer) == INT64_MAX)
+        return false;
+    m->mean = m->mean ? m->mean : slot->producer;
+    return axis_of_mean(m->mean) == axis_of_mean(slot->producer);
 }
 
 /* What `slot` is the square of, or NULL. */
@@ -112,8 +119,7 @@ static bool matches_op(const char *pattern, onnx_slot *slot, match *m) {
     const char *first = pattern + length + 1;
     if (!strncmp(pattern, "Square(", length + 1))
         return matches(first, root_of(slot), m);
-    if (!strncmp(pattern, "Mean(", length + 1) ? !is_last_axis_mean(slot)
-                                               : !is_op(slot, pattern, length))
+    if (!strncmp(pattern, "Mean(", length + 1) ? !is_mean(slot, m) : !is_op(slot, pattern, length))
         return false;
     onnx_slot **in = slot->producer->in.items;
     if (*after_argument(first) == ')')
@@ -141,23 +147,27 @@ static bool matches(const char *pattern, onnx_slot *slot, match *m) {
     return m->x == slot;
 }
 
+/* At a run a folded node may have left no value, and that of an outer graph may be gone. */
+static bool can_read(const onnx_slot *result, const onnx_slot *x) {
+    return x->graph == result->graph && !(x->producer && x->producer->folded);
+}
+
 static void rewrite_node(tnw_onnx *model, onnx_node *node) {
     onnx_slot *result = node->out.items[0];
     for (size_t i = 0; i < TWI_COUNT(rewrites); i++) {
         match m = {0};
         bool known;
-        /* A folded node has no value at a run, and an outer one's may be gone. */
-        if (!matches_op(rewrites[i].pattern, result, &m) || m.x->graph != result->graph ||
-            (m.x->producer && m.x->producer->folded) ||
-            (m.e && m.e->graph != result->graph && !m.e->constant))
+        if (!matches_op(rewrites[i].pattern, result, &m) || !can_read(result, m.x))
             continue;
-        onnx_slots in = onnx_new_slots(model, 2);
+        onnx_slots in = onnx_new_slots(model, 3);
         if (!in.count)
             return;
         in.items[0] = m.x;
         in.items[1] = m.e;
+        in.items[2] = m.mean && m.mean->in.count > 1 ? m.mean->in.items[1] : NULL;
         node->op = onnx_find_op(rewrites[i].op, ONNX_NEWEST_OPSET, &known);
         node->in = node->reads = in;
+        node->attributes = m.mean ? m.mean->attributes : node->attributes;
         return;
     }
 }

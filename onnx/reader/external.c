@@ -95,7 +95,7 @@ void onnx_external_next(onnx_reader *r) {
                  "the external data %s is cut short (truncated): it has %llu bytes, and %s ends "
                  "at %llu",
                  twi_quote(r->location).text, (unsigned long long)r->position,
-                 twi_quote(c->name).text, (unsigned long long)(c->offset + c->bytes));
+                 twi_quote(c->name).text, (unsigned long long)c->offset + c->bytes);
     bool more = !r->error.code && r->next_external < r->external_count;
     r->location = more ? r->constants.items[r->next_external]->location : NULL;
     r->position = r->start_bytes = 0;

@@ -4,6 +4,7 @@
 #include "onnx/ops/math/integers.h"
 #include "onnx/ops/tables.h"
 #include "onnx/value/moves.h"
+#include "runtime/front_end.h"
 
 #include <math.h>
 
@@ -103,6 +104,19 @@ static tnw_tensor *on_device(onnx_call *c, onnx_operation op, onnx_value *a, onn
     return tnw_copysign(tnw_remainder(tnw_abs(x), tnw_abs(y)), x);
 }
 
+/* An end of int64 that moves inwards by 32 bits' worth is still far out of their range, so it stays
+ * an end. One that would wrap is an error. */
+static onnx_value *moved_ends(onnx_call *c, onnx_operation op, onnx_value *a, onnx_value *b) {
+    tnw_tensor *x = onnx_value_tensor(c->ctx, a), *by = onnx_tensor_of(c, b);
+    tnw_tensor *is_top = tnw_equal(x, onnx_integer(c, INT32_MAX)), *zero = onnx_integer(c, 0);
+    tnw_tensor *is_end = tnw_logical_or(is_top, tnw_equal(x, onnx_integer(c, INT32_MIN)));
+    tnw_tensor *rises = (op == ONNX_ADD ? tnw_greater : tnw_less)(by, zero);
+    tnw_tensor *wraps = tnw_logical_and(tnw_logical_and(is_end, by), tnw_equal(is_top, rises));
+    tnw_tensor *rest = on_integers(c, op, ONNX_INT64, tnw_where(is_end, zero, x), by);
+    return onnx_saturated(c,
+                          twi_front_narrowed(tnw_where(is_end, x, onnx_without_ends(rest)), wraps));
+}
+
 /* ---- On the host ---- */
 
 static onnx_value *on_host(onnx_call *c, onnx_operation op, const onnx_value *a,
@@ -144,6 +158,10 @@ onnx_value *onnx_binary(onnx_call *c, onnx_operation op, onnx_value *a, onnx_val
         return a;
     if (a->numbers && b->numbers && onnx_suits_host(c, &shape))
         return on_host(c, op, a, b, &shape);
+    if (a->type == ONNX_INT64 && op <= ONNX_SUB && a->saturated)
+        return moved_ends(c, op, a, b);
+    if (a->type == ONNX_INT64 && op == ONNX_ADD && b->saturated)
+        return moved_ends(c, op, b, a);
     return onnx_device_value(c, op >= ONNX_EQUAL ? ONNX_BOOL : a->type, on_device(c, op, a, b));
 }
 

@@ -19,6 +19,14 @@ static tnw_tensor *with_ends(onnx_call *c, const onnx_value *x, tnw_tensor *t, t
     return y;
 }
 
+/* Floats past int64's range become its ends. T5 makes one of log(0), and then does not use it. */
+static onnx_value *saturating_cast(onnx_call *c, tnw_tensor *t) {
+    tnw_tensor *size = tnw_abs(onnx_f32(t));
+    tnw_tensor *wrong = tnw_logical_and(tnw_greater_equal(size, onnx_scalar(c, 0x1p31)),
+                                        tnw_less(size, onnx_scalar(c, 0x1p63)));
+    return onnx_saturated(c, twi_front_narrowed(tnw_cast(t, TNW_I32), wrong));
+}
+
 static onnx_value *cast_on_device(onnx_call *c, onnx_value *x, onnx_type type) {
     tnw_dtype dtype = onnx_type_of(type)->dtype;
     tnw_tensor *t = onnx_value_tensor(c->ctx, x);
@@ -28,6 +36,8 @@ static onnx_value *cast_on_device(onnx_call *c, onnx_value *x, onnx_type type) {
         (tnw_tensor_dtype(x->tensor) == TNW_I32 || tnw_tensor_dtype(x->tensor) == TNW_U32);
     if (type == ONNX_DOUBLE && !onnx_is_float(x->type) && !x->saturated)
         return onnx_stored_value(c, type, t);
+    if (type == ONNX_INT64 && onnx_is_float(x->type) && !holds_integers)
+        return saturating_cast(c, t);
     if (onnx_is_wide(type) && x->saturated)
         t = onnx_without_ends(t);
     t = holds_integers ? x->tensor : t;

@@ -50,6 +50,13 @@ tnw_tensor *onnx_checked(tnw_tensor *t, onnx_type type, onnx_bounds bounds, tnw_
     return twi_front_narrowed(t, tnw_greater(gap, tnw_scalar(tnw_tensor_context(t), 0x1p31)));
 }
 
+onnx_value *onnx_saturated(onnx_call *c, tnw_tensor *t) {
+    onnx_value *value = onnx_stored_value(c, ONNX_INT64, t);
+    if (value->count)
+        value->saturated = true;
+    return value;
+}
+
 tnw_tensor *onnx_truncated(tnw_tensor *t, onnx_type type) {
     const onnx_type_info *info = holder_of(type);
     tnw_context *ctx = tnw_tensor_context(t);

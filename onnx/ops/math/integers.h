@@ -21,6 +21,9 @@ tnw_tensor *onnx_within_type(tnw_tensor *t, onnx_type type);
  * in f32, by which a wrapped one is told. */
 tnw_tensor *onnx_checked(tnw_tensor *t, onnx_type type, onnx_bounds bounds, tnw_tensor *estimate);
 
+/* An int64 value, in which the ends of i32 stand for its own. */
+onnx_value *onnx_saturated(onnx_call *c, tnw_tensor *t);
+
 /* Floats as Cast makes integers of them. */
 tnw_tensor *onnx_truncated(tnw_tensor *t, onnx_type type);
 
