@@ -131,6 +131,8 @@ if(TENWEFT_BUILD_PYTHON)
 endif()
 
 if(TENWEFT_BUILD_TESTS)
+    tenweft_add_program(onnx_ops onnx/onnx_ops onnx/tools/ops.c)
+    target_include_directories(onnx_ops PRIVATE . src)
     enable_testing()
     include(cmake/tests.cmake)
 endif()

@@ -15,6 +15,7 @@
 #   make fuzz            run libFuzzer on each parser in FUZZ, for FUZZ_SECONDS each
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C and Python in place
+#   make onnx-ops        write docs/onnx-ops.md from the tables of ops
 #   make version         copy the version from include/tenweft/core.h into the npm package
 #
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
@@ -48,7 +49,7 @@ endef
 
 .PHONY: all demo fashion python test test-c test-sanitize test-cpu-only test-python
 .PHONY: wasm js web test-js test-aarch64 test-models fuzz lint format clean
-.PHONY: check install version
+.PHONY: check install onnx-ops version
 .NOTPARALLEL:
 
 all:
@@ -173,6 +174,11 @@ lint: js
 format:
 	@$(PYTHON) scripts/setup.py lint
 	"$(BIN)/python" scripts/lint.py --format
+
+onnx-ops:
+	@$(SETUP)
+	$(call cmake,$(BUILD),onnx_ops)
+	$(BUILD)/onnx/onnx_ops > docs/onnx-ops.md
 
 version:
 	@$(PYTHON) scripts/setup.py node
