@@ -34,6 +34,9 @@ static const file_layout file_layouts[] = {
     [TNW_Q4_K - TNW_Q4_0] = {0, 4, {16, 32}},
     [TNW_Q5_K - TNW_Q4_0] = {0, 4, {48, 32}, {16, 32}},
     [TNW_Q6_K - TNW_Q4_0] = {208, 192, {0, 64}, {128, 32}},
+    [TWI_Q4_F32 - TNW_Q4_0] = {0, 0, {4, 16}},
+    [TWI_Q5_F32 - TNW_Q4_0] = {0, 0, {8, 16}, {4, 1}},
+    [TWI_Q8_F32 - TNW_Q4_0] = {0, 0, {4, 32}},
 };
 
 typedef struct place {

@@ -24,6 +24,7 @@ enum { TWI_RUN = 32, TWI_GROUP_RUNS = 32 };
 typedef enum twi_scaling {
     TWI_SCALING_F16,      /* the scale */
     TWI_SCALING_F16_BIAS, /* the scale, then the bias */
+    TWI_SCALING_F32,      /* the scale */
     TWI_SCALING_BYTE,     /* bytes s and t: the scale is d s, and the bias -m t */
     TWI_SCALING_HALVES,   /* a byte s for each half: the scale is d (s - scale_zero) */
     TWI_SCALING_NIBBLES   /* a byte s + 16 t for each half: the scale is d s, and the bias -m t */
@@ -34,6 +35,11 @@ typedef struct twi_block_format {
     uint8_t low_bits, high_bits, zero;
     uint8_t scaling, scale_zero;
 } twi_block_format;
+
+/* No file has these: twi_front_blocks makes them, of weights whose scales need all of f32. */
+#define TWI_Q4_F32 ((tnw_dtype)(TNW_Q6_K + 1))
+#define TWI_Q5_F32 ((tnw_dtype)(TNW_Q6_K + 2))
+#define TWI_Q8_F32 ((tnw_dtype)(TNW_Q6_K + 3))
 
 /* X(dtype, name, GGUF's number, a file block's elements and bytes, then a twi_block_format). */
 #define TWI_BLOCK_FORMATS(X)                                                                       \
@@ -46,13 +52,17 @@ typedef struct twi_block_format {
     X(TNW_Q3_K, q3_k, 11, 256, 110, 2, 1, 4, TWI_SCALING_HALVES, 32)                               \
     X(TNW_Q4_K, q4_k, 12, 256, 144, 4, 0, 0, TWI_SCALING_BYTE, 0)                                  \
     X(TNW_Q5_K, q5_k, 13, 256, 176, 4, 1, 0, TWI_SCALING_BYTE, 0)                                  \
-    X(TNW_Q6_K, q6_k, 14, 256, 210, 4, 2, 32, TWI_SCALING_HALVES, 128)
+    X(TNW_Q6_K, q6_k, 14, 256, 210, 4, 2, 32, TWI_SCALING_HALVES, 128)                             \
+    X(TWI_Q4_F32, q4_f32, -1, 32, 20, 4, 0, 8, TWI_SCALING_F32, 0)                                 \
+    X(TWI_Q5_F32, q5_f32, -1, 32, 24, 4, 1, 16, TWI_SCALING_F32, 0)                                \
+    X(TWI_Q8_F32, q8_f32, -1, 32, 36, 8, 0, 128, TWI_SCALING_F32, 0)
 
 const twi_block_format *twi_block_format_of(tnw_dtype dtype);
 
 /* Macros, as the dtype table needs constants. */
 #define TWI_SCALES_AT(scaling) ((scaling) >= TWI_SCALING_BYTE ? 16 : 0)
-#define TWI_SCALE_BYTES(scaling) ((scaling) == TWI_SCALING_F16_BIAS ? 4 : 2)
+#define TWI_SCALE_BYTES(scaling)                                                                   \
+    ((scaling) == TWI_SCALING_F16_BIAS || (scaling) == TWI_SCALING_F32 ? 4 : 2)
 #define TWI_GROUP_BYTES(bits, scaling)                                                             \
     (TWI_SCALES_AT(scaling) + TWI_GROUP_RUNS * (TWI_SCALE_BYTES(scaling) + 4 * (bits)))
 

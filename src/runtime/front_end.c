@@ -71,6 +71,12 @@ tnw_tensor *twi_front_indices(tnw_tensor *indices, int64_t size) {
     return twi_checked_indices("index", indices, size);
 }
 
+tnw_tensor *twi_front_within(const char *name, tnw_tensor *t, int64_t low, int64_t high) {
+    TWI_REQUIRE(name, t);
+    tnw_tensor *checked = twi_within(name, t, low, high);
+    return checked == t ? t : twi_ranged(checked, low, high);
+}
+
 tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count) {
     TWI_REQUIRE("nonzero", flags);
     return twi_true_places(flags, count);

@@ -50,6 +50,17 @@ tnw_tensor *twi_front_narrowed(tnw_tensor *t, tnw_tensor *wrong);
 /* Indices into an axis of that size, checked as tnw_take does, as i32 that count from the front. */
 tnw_tensor *twi_front_indices(tnw_tensor *indices, int64_t size);
 
+/* The integers `t` as i32; or an index error about `name`, now or when it is read, unless all are
+ * from `low` to `high`. */
+tnw_tensor *twi_front_within(const char *name, tnw_tensor *t, int64_t low, int64_t high);
+
+/* Weights in a block format, which has the fastest products. `bytes` is u8, and holds codes of 2, 4
+ * or 8 bits from the low bits up. Each run of 32 stands for scale * (code - zero), by the f32
+ * `scales` and the integer `zeros`. Those may be NULL for the middle code, and must be with 8 bits.
+ * The work is queued at once, and the result has no gradient. */
+tnw_tensor *twi_front_blocks(tnw_tensor *bytes, int bits, tnw_tensor *scales, tnw_tensor *zeros,
+                             int64_t rows);
+
 /* The i32 row-major numbers of the `count` elements of `flags` that are true. */
 tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count);
 

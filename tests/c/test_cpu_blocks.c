@@ -18,17 +18,20 @@ static const format formats[] = {TWI_BLOCK_FORMATS(FORMAT)};
 
 enum { RANDOM = -1 };
 
-/* A file's blocks, in which every byte but those of the f16 scales is `fill`. */
+/* A file's blocks, in which every byte but the scales' exponents is `fill`. */
 static uint8_t *new_blocks(format f, int64_t elements, int fill) {
     const twi_block_format *layout = twi_block_format_of(f.dtype);
     int64_t count = elements / f.elements, halves = layout->zero ? 1 : 2;
     int64_t scales_at = layout->scaling >= TWI_SCALING_HALVES ? f.bytes - 2 * halves : 0;
+    if (layout->scaling == TWI_SCALING_F32)
+        scales_at = 2; /* its top half is a bf16 */
+    uint32_t exponent = layout->scaling == TWI_SCALING_F32 ? 0x38 : 0x28;
     uint8_t *blocks = check_alloc((size_t)count, (size_t)f.bytes);
     for (int64_t i = 0; i < count * f.bytes; i++) {
         int64_t at = i % f.bytes - scales_at;
         bool has_exponent = at >= 0 && at < 2 * halves && at % 2;
         uint32_t bits = fill == RANDOM || has_exponent ? random_bits() : (uint32_t)fill;
-        blocks[i] = (uint8_t)(has_exponent ? (bits & 0x87) | 0x28 : bits);
+        blocks[i] = (uint8_t)(has_exponent ? (bits & 0x87) | exponent : bits);
     }
     return blocks;
 }

@@ -63,6 +63,8 @@ typedef struct scales {
 /* Of one half of each of LANES runs. A format with a zero gets a bias of -0, which adds nothing. */
 VECTOR_INLINE scales read_scales(twi_block_format f, const uint8_t *group, size_t run, int half) {
     const uint8_t *from = group + TWI_SCALES_AT(f.scaling) + run * TWI_SCALE_BYTES(f.scaling);
+    if (f.scaling == TWI_SCALING_F32)
+        return (scales){load_f(from), -ZEROS};
     vi entries = __builtin_convertvector(load_lane_halves(from), vi);
     vu factors = pick_words(group + run / UNIT_RUNS * 4, (vu)lane_numbers() / UNIT_RUNS, false);
     vu pairs = f.scaling == TWI_SCALING_F16        ? (vu)entries

@@ -15,7 +15,7 @@ static void write_plain_buffer(twi_writer *w, int b) {
 }
 
 static void write_block_buffer(twi_writer *w, int b, bool is_first) {
-    static const char *const scalings[] = {"f16", "f16", "byte", "halves", "nibbles"};
+    static const char *const scalings[] = {"f16", "f16", "f32", "byte", "halves", "nibbles"};
     twi_block_format f = *twi_block_format_of(w->spec->buffer_dtype[b]);
     twi_group_layout at = twi_layout_of(f);
     const twi_hole holes[] = {{"is_first", {is_first}},

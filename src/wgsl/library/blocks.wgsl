@@ -13,6 +13,9 @@ fn unpack_pair(word: u32) -> vec2f {
 fn scaling_f16(scales: u32, factors: u32, zero: f32) -> F {
   return unpack_pair(scales).xxyy;
 }
+fn scaling_f32(scales: u32, factors: u32, zero: f32) -> F {
+  return F(bitcast<f32>(scales));
+}
 fn scaling_byte(scales: u32, factors: u32, zero: f32) -> F {
   return (unpack_pair(factors) * unpack_codes(scales, 8u, 0u, 0.0).xy * vec2f(1, -1)).xxyy;
 }
