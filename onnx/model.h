@@ -18,6 +18,8 @@ typedef struct onnx_slot {
     bool replaceable;            /* a run may be given another value, or one that it follows from */
     bool on_host;                /* some op needs its numbers, or those of what it leads to */
     bool used;
+    int repacks; /* that have yet to be made from it */
+    struct onnx_repack *repack;
     const void *mark; /* for one walk at a time */
 } onnx_slot;
 

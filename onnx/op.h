@@ -82,6 +82,10 @@ tnw_tensor *onnx_tensor(onnx_call *c, int input);
 tnw_tensor *onnx_set(onnx_call *c, int output, onnx_type type, tnw_tensor *t);
 tnw_tensor *onnx_set_value(onnx_call *c, int output, onnx_value *value);
 
+/* Sets the first output to the int32 `sums`. A Cast of them to f32 takes `floats` instead: the same
+ * sums worked out in f32, which is faster. */
+tnw_tensor *onnx_set_sums(onnx_call *c, tnw_tensor *sums, tnw_tensor *floats);
+
 /* The numbers of a tensor on which the result's size depends. If they are not there yet it gives
  * NULL: return that. The op is then called again, and must ask for the same things in order. */
 onnx_value *onnx_fetch(onnx_call *c, tnw_tensor *t);

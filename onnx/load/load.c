@@ -106,8 +106,8 @@ static void end_file(tnw_onnx *model) {
     free(r->gatherer.buffer.items);
     r->gatherer = (onnx_gatherer){0};
     if (model->ctx)
-        take_steps(model, (step *const[]){onnx_upload_weights, onnx_fold, onnx_merge, onnx_rewrite,
-                                          onnx_schedule, NULL});
+        take_steps(model, (step *const[]){onnx_repack_weights, onnx_upload_weights, onnx_fold,
+                                          onnx_merge, onnx_rewrite, onnx_schedule, NULL});
 }
 
 const char *tnw_onnx_next_file(tnw_onnx *model) {

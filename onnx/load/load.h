@@ -23,6 +23,12 @@ onnx_slots onnx_new_slots(tnw_onnx *model, int count);
 /* Gives the node the row of its op, if that takes its inputs, outputs and attributes. */
 void onnx_check_node(tnw_onnx *model, onnx_node *node, const char *op);
 
+/* ---- repack.c ---- */
+
+/* Has a checked node read its weights in a block format, if it can; and later makes those. */
+void onnx_plan_repack(tnw_onnx *model, onnx_node *node);
+void onnx_repack_weights(tnw_onnx *model);
+
 /* ---- order.c ---- */
 
 /* Puts a graph's nodes after those that they read. */

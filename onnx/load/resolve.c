@@ -168,6 +168,7 @@ static void add_node(resolver *v, onnx_node *node, const char *op) {
         twi_out_of_memory(&v->r->error);
     else
         onnx_check_node(v->model, node, op);
+    onnx_plan_repack(v->model, node);
 }
 
 /* ---- Functions ---- */

@@ -68,8 +68,8 @@ static void mark_learnt(tnw_onnx *model) {
 static bool is_weight(const tnw_onnx *model, const onnx_slot *slot) {
     const onnx_value *value = slot->constant ? slot->constant->value : NULL;
     return value && slot->graph == &model->graph && slot->constant->name == slot->name &&
-           slot->used && onnx_is_float(value->type) && value->shape.rank && value->count &&
-           (value->count > 1 || slot->mark == model) &&
+           slot->used && !slot->repacks && onnx_is_float(value->type) && value->shape.rank &&
+           value->count && (value->count > 1 || slot->mark == model) &&
            (!slot->on_host || value->count > ONNX_SMALL);
 }
 

@@ -19,7 +19,9 @@
     /* signal/ */                                                                                  \
     X(fourier) X(filters)                                                                          \
     /* quantized/ */                                                                               \
+    X(quantizers) X(integer_products) X(integer_convolutions) X(qlinear) X(nbits)                  \
     /* transformer/ */                                                                             \
+    X(attention) X(rotary) X(grouped) X(multi_head) X(stateful) X(fused_norms) X(feed_forward)     \
     /* The ops that rewrites make. */                                                              \
     X(rewritten)
 /* clang-format on */

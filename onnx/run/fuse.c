@@ -205,12 +205,29 @@ static void concat(onnx_call *c) {
     onnx_set(c, 0, y->type, onnx_reshape(tnw_mul(swapped, signs), &whole));
 }
 
+/* ---- Integer products that are only wanted as floats ---- */
+
+tnw_tensor *onnx_set_sums(onnx_call *c, tnw_tensor *sums, tnw_tensor *floats) {
+    onnx_set(c, 0, ONNX_INT32, sums);
+    if (onnx_ok(c, floats) && onnx_wants(c, 0))
+        note(c, (onnx_origin){ONNX_SUMS, floats});
+    return NULL;
+}
+
+static void cast(onnx_call *c) {
+    const onnx_origin *sums = origin_of(onnx_in(c, 0), ONNX_SUMS);
+    if (sums && result_of(c)->type == ONNX_FLOAT)
+        onnx_set(c, 0, ONNX_FLOAT, sums->base);
+    else
+        pass_on(c);
+}
+
 static const struct {
     const char *op;
     void (*follow)(onnx_call *c);
 } followers[] = {
     {"MatMul", product},  {"Mul", multiply}, {"Div", divide},       {"Add", add},
-    {"Where", where},     {"Cast", pass_on}, {"CastLike", pass_on}, {"Reshape", pass_on},
+    {"Where", where},     {"Cast", cast},    {"CastLike", pass_on}, {"Reshape", pass_on},
     {"Softmax", softmax}, {"Slice", slice},  {"Neg", negate},       {"Concat", concat},
 };
 

@@ -130,7 +130,7 @@ static inline int64_t onnx_integer_at(const onnx_value *value, int64_t index) {
 
 /* What a lazy value was made from, so that a later op can use one fused op for them all. */
 typedef struct onnx_origin {
-    enum { ONNX_SCALED, ONNX_SCORES, ONNX_WEIGHTS, ONNX_HALF } kind;
+    enum { ONNX_SCALED, ONNX_SCORES, ONNX_WEIGHTS, ONNX_HALF, ONNX_SUMS } kind;
     tnw_tensor *base, *keys, *mask; /* retained, or NULL */
     double scale;
     int64_t start;

@@ -44,11 +44,16 @@ static tnw_tensor *counted_taps(onnx_call *c, onnx_window w) {
     return tnw_maximum(counts, onnx_scalar(c, 1));
 }
 
-static tnw_tensor *average_pool(onnx_call *c) {
+tnw_tensor *onnx_average_pool(onnx_call *c, tnw_tensor *x) {
     onnx_window w;
-    if (!read_pool(c, &w) || !onnx_count_windows(c, &w))
+    if (!onnx_read_window(c, &w, onnx_shape_of(x), onnx_int_list(c, "kernel_shape", -1)) ||
+        !onnx_count_windows(c, &w))
         return NULL;
-    return tnw_div(window_sums(onnx_float_input(c, 0), &w), counted_taps(c, w));
+    return tnw_div(window_sums(x, &w), counted_taps(c, w));
+}
+
+static tnw_tensor *average_pool(onnx_call *c) {
+    return onnx_average_pool(c, onnx_float_input(c, 0));
 }
 
 static tnw_tensor *lp_norm(onnx_call *c, tnw_tensor *x, int axes, bool keepdims) {

@@ -55,4 +55,9 @@ tnw_tensor *onnx_convolve(onnx_call *c, tnw_tensor *x, tnw_tensor *weight, tnw_t
 /* `y` plus a bias for each channel, which may be NULL. */
 tnw_tensor *onnx_add_bias(onnx_call *c, tnw_tensor *y, tnw_tensor *bias);
 
+/* ---- pools.c ---- */
+
+/* AveragePool by the node's attributes. NULL after a failure. */
+tnw_tensor *onnx_average_pool(onnx_call *c, tnw_tensor *x);
+
 #endif
