@@ -36,7 +36,8 @@ typedef struct onnx_node {
     onnx_slots reads; /* `in`, then the outer slots that its graphs use */
     onnx_slots dead;  /* those that no later node of its graph reads */
     onnx_attributes attributes;
-    bool folded; /* it runs only if a constant is replaced */
+    bool folded;        /* it runs only if a constant is replaced */
+    bool joins_weights; /* see load/projections.c */
     int visit;
     tnw_variable *generator; /* of a random op, once it has run */
 } onnx_node;

@@ -106,8 +106,10 @@ static void end_file(tnw_onnx *model) {
     free(r->gatherer.buffer.items);
     r->gatherer = (onnx_gatherer){0};
     if (model->ctx)
-        take_steps(model, (step *const[]){onnx_repack_weights, onnx_upload_weights, onnx_fold,
-                                          onnx_merge, onnx_rewrite, onnx_schedule, NULL});
+        take_steps(model,
+                   (step *const[]){onnx_repack_weights, onnx_upload_weights, onnx_join_projections,
+                                   onnx_schedule, onnx_fold, onnx_share_projections, onnx_merge,
+                                   onnx_rewrite, onnx_schedule, onnx_publish_weights, NULL});
 }
 
 const char *tnw_onnx_next_file(tnw_onnx *model) {

@@ -54,6 +54,14 @@ void onnx_find_host_needs(tnw_onnx *model);
 void onnx_find_weights(tnw_onnx *model);
 void onnx_upload_weights(tnw_onnx *model);
 
+/* Gives the report their tensors, once those are final. */
+void onnx_publish_weights(tnw_onnx *model);
+
+/* ---- projections.c: before folding, and after it ---- */
+
+void onnx_join_projections(tnw_onnx *model);
+void onnx_share_projections(tnw_onnx *model);
+
 /* ---- fold.c, merge.c and rewrite.c ---- */
 
 void onnx_fold(tnw_onnx *model);

@@ -1,6 +1,6 @@
 /* Exporters take norms and activations apart. This puts them together again, so that they are
  * quicker, and so that a half model works them out in f32. The parts stay if anything else reads
- * them. Attention and rotary embedding depend on shapes, and so are left to run/fuse.c. */
+ * them. Attention and rotary embedding depend on shapes, and so are left to run/fusion. */
 #include "onnx/load/load.h"
 #include "onnx/ops/tables.h"
 

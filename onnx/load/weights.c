@@ -96,21 +96,16 @@ void onnx_find_weights(tnw_onnx *model) {
     model->info.weights = ports;
 }
 
-/* A weight that the host knew would take part in its arithmetic, which no gradient follows. */
-static void upload_weight(tnw_onnx *model, onnx_value *value, tnw_onnx_port *port) {
-    if (onnx_value_upload(model->ctx, value, &model->reader.error) != TNW_OK)
-        return;
-    onnx_value_forget(value);
-    port->tensor = value->tensor;
-    port->dtype = tnw_tensor_dtype(value->tensor);
+static onnx_value *weight_at(const tnw_onnx *model, int index) {
+    const char *name = model->info.weights[index].name;
+    return ((onnx_slot *)twi_map_get(&model->by_name, name, strlen(name)))->constant->value;
 }
 
+/* A weight that the host knew would take part in its arithmetic, which no gradient follows. */
 void onnx_upload_weights(tnw_onnx *model) {
-    for (int i = 0; i < model->info.weight_count && !model->reader.error.code; i++) {
-        tnw_onnx_port *port = (tnw_onnx_port *)&model->info.weights[i];
-        onnx_slot *slot = twi_map_get(&model->by_name, port->name, strlen(port->name));
-        upload_weight(model, slot->constant->value, port);
-    }
+    for (int i = 0; i < model->info.weight_count && !model->reader.error.code; i++)
+        if (onnx_value_upload(model->ctx, weight_at(model, i), &model->reader.error) == TNW_OK)
+            onnx_value_forget(weight_at(model, i));
     for (size_t i = 0; i < model->slots.count; i++) {
         const onnx_slot *slot = model->slots.items[i];
         bool is_initializer = slot->constant && slot->constant->name == slot->name;
@@ -118,5 +113,13 @@ void onnx_upload_weights(tnw_onnx *model) {
             onnx_value_release(slot->constant->value);
             slot->constant->value = NULL;
         }
+    }
+}
+
+void onnx_publish_weights(tnw_onnx *model) {
+    for (int i = 0; i < model->info.weight_count; i++) {
+        tnw_onnx_port *port = (tnw_onnx_port *)&model->info.weights[i];
+        port->tensor = weight_at(model, i)->tensor;
+        port->dtype = tnw_tensor_dtype(port->tensor);
     }
 }

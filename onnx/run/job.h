@@ -93,7 +93,7 @@ void onnx_try_replay(tnw_onnx_job *job);
 void onnx_note_run(tnw_onnx_job *job);
 void onnx_replays_free(struct onnx_replays *replays);
 
-/* ---- fuse.c ---- */
+/* ---- fusion/ ---- */
 
 /* Comes after a node that succeeded. It may give the node's result an origin, or replace it. */
 void onnx_fuse(onnx_call *c);

@@ -226,6 +226,24 @@ static onnx_value *joined_on_host(onnx_call *c, onnx_value *const *parts, int64_
     return y;
 }
 
+/* Floats that are all stored as halves stay so. */
+static onnx_value *joined_on_device(onnx_call *c, onnx_value *const *parts, int64_t count,
+                                    int axis) {
+    tnw_tensor **tensors = (tnw_tensor **)onnx_allocate(c, count, sizeof *tensors);
+    onnx_type type = parts[0]->type;
+    bool are_halves = type == ONNX_FLOAT;
+    int filled = 0;
+    for (int64_t i = 0; i < count; i++)
+        are_halves &= tnw_tensor_dtype(parts[i]->tensor) == TNW_F16;
+    for (int64_t i = 0; tensors && i < count; i++)
+        if (parts[i]->count)
+            tensors[filled++] = are_halves ? parts[i]->tensor : onnx_tensor_of(c, parts[i]);
+    if (!tensors)
+        return parts[0];
+    return (are_halves ? onnx_stored_value : onnx_device_value)(c, type,
+                                                                tnw_concat(tensors, filled, axis));
+}
+
 onnx_value *onnx_joined(onnx_call *c, onnx_value *const *parts, int64_t count, int axis) {
     onnx_shape shape;
     if (c->error.code || !joined_shape(c, parts, count, axis, &shape))
@@ -241,12 +259,7 @@ onnx_value *onnx_joined(onnx_call *c, onnx_value *const *parts, int64_t count, i
         return parts[last];
     if (known || !filled)
         return joined_on_host(c, parts, count, axis, &shape);
-    tnw_tensor **tensors = (tnw_tensor **)onnx_allocate(c, filled, sizeof *tensors);
-    for (int64_t i = 0, at = 0; tensors && i < count; i++)
-        if (parts[i]->count)
-            tensors[at++] = onnx_tensor_of(c, parts[i]);
-    return tensors ? onnx_device_value(c, parts[0]->type, tnw_concat(tensors, (int)filled, axis))
-                   : parts[0];
+    return joined_on_device(c, parts, count, axis);
 }
 
 onnx_value *onnx_stacked(onnx_call *c, onnx_value *const *parts, int64_t count, int64_t axis) {

@@ -102,7 +102,7 @@ typedef struct onnx_value {
     tnw_tensor *tensor;
     bool packed;
     bool saturated; /* the ends of i32, or the top of u32, stand for those of the 64-bit type */
-    struct onnx_origin *origin; /* see run/fuse.c; or NULL */
+    struct onnx_origin *origin; /* see run/fusion; or NULL */
     struct onnx_value **items;
 } onnx_value;
 
@@ -130,8 +130,11 @@ static inline int64_t onnx_integer_at(const onnx_value *value, int64_t index) {
 
 /* What a lazy value was made from, so that a later op can use one fused op for them all. */
 typedef struct onnx_origin {
-    enum { ONNX_SCALED, ONNX_SCORES, ONNX_WEIGHTS, ONNX_HALF, ONNX_SUMS } kind;
-    tnw_tensor *base, *keys, *mask; /* retained, or NULL */
+    enum { ONNX_SCALED, ONNX_SCORES, ONNX_WEIGHTS, ONNX_REPEATED, ONNX_HALF, ONNX_SUMS } kind;
+    /* Retained, or NULL. A scaled value is `base` times `scale`, and `keys` is `base` transposed.
+     * Scores, and their softmax, have the queries in `base`. Keys may have fewer heads, as
+     * the `base` of a repeated value has. A half starts at `start` in `base`. */
+    tnw_tensor *base, *keys, *mask;
     double scale;
     int64_t start;
 } onnx_origin;
