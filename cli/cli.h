@@ -47,6 +47,7 @@ int cli_devices(char **args, int count);
 int cli_eval(char **args, int count);
 int cli_generate(char **args, int count);
 int cli_inspect(char **args, int count);
+int cli_run(char **args, int count);
 int cli_tune(char **args, int count);
 
 #endif

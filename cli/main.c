@@ -15,13 +15,19 @@ static const command commands[] = {
     {"devices", cli_devices, "[--json]",
      "    Lists the adapters with their limits and features, then the CPU.\n"},
     {"inspect", cli_inspect, "FILE",
-     "    Lists the tensors and metadata of a .npy, safetensors or GGUF file.\n"},
+     "    Lists the tensors and metadata of a .npy, safetensors or GGUF file; or an ONNX model's\n"
+     "    inputs, outputs, weights and ops, and all that is not supported.\n"},
     {"eval", cli_eval, "EXPR [NAME=FILE[:TENSOR]]... [-o OUT.npy] [--device D] [--wgsl]",
      "    Evaluates a NumPy-like expression, such as 'sum(a * b, axis=-1)'.\n"
      "    -o OUT.npy     write the result instead of printing it\n"
      "    --wgsl         print the kernels instead of the result\n"
      "    --profile      also report each kernel's time and rate\n"
      "    --trace FILE   write a trace that Perfetto opens\n"},
+    {"run", cli_run, "MODEL.onnx [[NAME=]FILE[:TENSOR]]... [-o OUT] [--device D]",
+     "    Runs an ONNX model, and times it. A model's only input needs no name.\n"
+     "    -o OUT     write the outputs to a .safetensors file, or the only one to .npy\n"
+     "    --f16      store large f32 weights as f16\n"
+     "    --profile  also report each kernel's time and rate in a warm run\n"},
     {"generate", cli_generate, "MODEL.gguf --prompt TEXT [-n N] [--chat] [--device D]",
      "    Writes text with a Llama or Qwen2 model.\n"
      "    -n N             at most N tokens; default: until the text or the context ends\n"

@@ -1,5 +1,8 @@
 #include "cli/print.h"
 
+#include "base/strings/utf8.h"
+#include "cli/escape.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,7 +11,7 @@
 /* NumPy's default print options. */
 enum { LINE_WIDTH = 75, MOST_ELEMENTS = 1000, EDGE_ITEMS = 3, MOST_DECIMALS = 8 };
 
-enum { TEXT_BYTES = 64 };
+enum { TEXT_BYTES = 64, MOST_STRING_BYTES = 80 };
 
 typedef struct printer {
     FILE *out;
@@ -30,6 +33,17 @@ void print_shape(FILE *out, const int64_t *shape, int rank) {
     for (int i = 0; i < rank; i++)
         fprintf(out, "%s%" PRId64, i ? ", " : "", shape[i]);
     fputc(']', out);
+}
+
+void print_string(FILE *out, const char *text, size_t length) {
+    size_t shown = length < MOST_STRING_BYTES ? length : MOST_STRING_BYTES;
+    while (shown > 0 && shown < length && twi_utf8_continues(text[shown]))
+        shown--; /* back to the start of a character */
+    fputc('"', out);
+    escape_terminal(out, text, shown);
+    fputc('"', out);
+    if (shown < length)
+        fprintf(out, "... (%zu bytes)", length);
 }
 
 /* ---- Elements ---- */

@@ -3,13 +3,17 @@
 #include "base/strings/quote.h"
 #include "base/system/system.h"
 #include "cli/cli.h"
+#include "cli/source.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-/* Recognises the files that hold tensors but do not open: a lone GGUF shard, and a zip archive. */
+/* Recognises the files that hold tensors but do not open: a lone GGUF shard, a zip archive and a
+ * model. */
 static const char *format_by_magic(const char *path) {
+    if (source_is_onnx(path))
+        return "onnx";
     char magic[5] = "";
     FILE *file = fopen(path, "rb");
     if (file) {
@@ -19,24 +23,24 @@ static const char *format_by_magic(const char *path) {
     return strcmp(magic, "GGUF") == 0 ? "gguf" : strcmp(magic, "PK\3\4") == 0 ? "zip" : "";
 }
 
-int check_overwrite(const char *path, bool with_npy) {
+int check_overwrite(const char *path, const char *written) {
     struct stat info;
     if (!path || stat(path, &info) != 0 || (info.st_mode & S_IFMT) != S_IFREG || !info.st_size)
         return CLI_OK;
     tnw_file *file = tnw_file_open(path);
     const char *format = tnw_file_error(file) ? format_by_magic(path) : tnw_file_format(file);
     int code = CLI_OK;
-    if (*format && !(with_npy && strcmp(format, "npy") == 0))
+    if (*format && strcmp(format, written) != 0)
         code = cli_fail(CLI_FAILED,
                         "'%s' is a %s file, which writing %s there would destroy: "
                         "name another file",
-                        path, format, with_npy ? ".npy" : "text");
+                        path, format, written);
     tnw_file_close(file);
     return code;
 }
 
 int save_text(const char *path, const char *text) {
-    if (check_overwrite(path, false) != CLI_OK)
+    if (check_overwrite(path, "text") != CLI_OK)
         return CLI_FAILED;
     fflush(stdout); /* The path may be /dev/stdout. */
     twi_error error;

@@ -4,10 +4,10 @@
 #include "cli/expr/expr.h"
 #include "cli/print.h"
 #include "cli/save_text.h"
+#include "cli/source.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <tenweft/profile.h>
 
 typedef struct settings {
@@ -29,25 +29,11 @@ static int split_bindings(char **args, int count) {
     return CLI_OK;
 }
 
-/* Both halves of FILE[:TENSOR] may hold colons, so the file is the longest start that exists. */
-static tnw_tensor *load(tnw_context *ctx, char *source) {
-    size_t length = strlen(source);
-    for (size_t end = length; end > 0; end--) {
-        char separator = source[end];
-        if (separator != ':' && end < length)
-            continue;
-        struct stat info;
-        source[end] = '\0';
-        if (stat(source, &info) == 0 && (info.st_mode & S_IFMT) == S_IFREG)
-            return tnw_load(ctx, source, separator ? source + end + 1 : NULL);
-        source[end] = separator;
-    }
-    return tnw_load(ctx, source, NULL); /* for its message */
-}
-
 static int load_bindings(tnw_context *ctx, char **names, int count, expr_binding *bindings) {
     for (int i = 0; i < count; i++) {
-        bindings[i] = (expr_binding){names[i], load(ctx, names[i] + strlen(names[i]) + 1)};
+        char *source = names[i] + strlen(names[i]) + 1;
+        const char *tensor = source_split(source);
+        bindings[i] = (expr_binding){names[i], tnw_load(ctx, source, tensor)};
         if (tnw_tensor_status(bindings[i].tensor) != TNW_OK)
             return cli_fail(CLI_FAILED, "%s: %s", names[i], tnw_tensor_error(bindings[i].tensor));
     }
@@ -142,7 +128,7 @@ int cli_eval(char **args, int count) {
     count = cli_parse(args, count, options, 1, count);
     if (count < 0 || split_bindings(args + 1, count - 1) != CLI_OK)
         return CLI_USAGE;
-    if (check_overwrite(s.output, true) != CLI_OK || check_overwrite(s.trace, false) != CLI_OK)
+    if (check_overwrite(s.output, "npy") != CLI_OK || check_overwrite(s.trace, "text") != CLI_OK)
         return CLI_FAILED;
     tnw_context *ctx = cli_open(s.device);
     if (!ctx)

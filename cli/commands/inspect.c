@@ -1,25 +1,15 @@
 /* tenweft inspect: lists what a file holds, without opening a device. */
-#include "base/strings/utf8.h"
 #include "cli/cli.h"
 #include "cli/escape.h"
 #include "cli/print.h"
+#include "cli/print_onnx.h"
+#include "cli/source.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* A vocabulary or a chat template would otherwise fill the screen. */
-enum { MOST_ITEMS = 6, MOST_STRING_BYTES = 80, MOST_NAME_WIDTH = 60 };
-
-static void print_string(const char *text, size_t length) {
-    size_t shown = length < MOST_STRING_BYTES ? length : MOST_STRING_BYTES;
-    while (shown > 0 && shown < length && twi_utf8_continues(text[shown]))
-        shown--; /* back to the start of a character */
-    putchar('"');
-    escape_terminal(stdout, text, shown);
-    putchar('"');
-    if (shown < length)
-        printf("... (%zu bytes)", length);
-}
+/* A vocabulary would otherwise fill the screen. */
+enum { MOST_ITEMS = 6, MOST_NAME_WIDTH = 60 };
 
 static void print_item(const tnw_metadata *entry, int64_t index) {
     size_t length;
@@ -27,7 +17,7 @@ static void print_item(const tnw_metadata *entry, int64_t index) {
     double number;
     const char *string = tnw_metadata_string(entry, index, &length);
     if (string)
-        print_string(string, length);
+        print_string(stdout, string, length);
     else if (!tnw_metadata_number(entry, index, &number))
         fputs("[...]", stdout);
     else if (entry->kind == TNW_METADATA_BOOL)
@@ -87,15 +77,33 @@ static void print_file(const tnw_file *file) {
     print_tensors(file);
 }
 
+/* For a file of no other format. Unless it starts as ONNX does, a failure is `other_error`. */
+static int inspect_onnx(const char *path, const char *other_error) {
+    tnw_onnx *model = tnw_onnx_load(NULL, path, NULL);
+    const tnw_onnx_info *info = tnw_onnx_describe(model);
+    int code = CLI_OK;
+    if (info)
+        print_onnx(info);
+    else
+        code =
+            cli_fail(CLI_FAILED, "%s", source_is_onnx(path) ? tnw_onnx_error(model) : other_error);
+    tnw_onnx_close(model);
+    return code;
+}
+
 int cli_inspect(char **args, int count) {
     const cli_option options[] = {{0}};
     if (cli_parse(args, count, options, 1, 1) < 0)
         return CLI_USAGE;
     tnw_file *file = tnw_file_open(args[0]);
     const char *error = tnw_file_error(file);
-    int code = error ? cli_fail(CLI_FAILED, "%s", error) : CLI_OK;
+    int code = CLI_OK;
     if (!error)
         print_file(file);
+    else if (tnw_file_status(file) == TNW_ERROR_FORMAT)
+        code = inspect_onnx(args[0], error);
+    else
+        code = cli_fail(CLI_FAILED, "%s", error);
     tnw_file_close(file);
     return code;
 }

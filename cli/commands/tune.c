@@ -61,7 +61,7 @@ int cli_tune(char **args, int count) {
         return CLI_USAGE;
     if (s.quick + s.list + s.clear > 1)
         return cli_fail(CLI_USAGE, "give only one of --quick, --list and --clear");
-    if (check_overwrite(s.export_path, false) != CLI_OK)
+    if (check_overwrite(s.export_path, "text") != CLI_OK)
         return CLI_FAILED;
     tnw_context *ctx = cli_open(s.device);
     if (!ctx)

@@ -1,6 +1,8 @@
 /* Tells formats apart, and names the files that people mistake for tensor files. */
 #include "io/formats/formats.h"
 
+#include "base/onnx_start.h"
+
 #include <string.h>
 
 enum { SNIFFED_BYTES = 64 };
@@ -48,6 +50,9 @@ static tnw_status refuse(const unsigned char *data, size_t size, twi_error *erro
         if (starts_with(data + skip, size - skip, impostors[i].start))
             return twi_fail(error, TNW_ERROR_FORMAT, "the file is %s", impostors[i].what);
     }
+    if (twi_starts_as_onnx(data, size))
+        return twi_fail(error, TNW_ERROR_FORMAT,
+                        "the file is an ONNX model: use onnx.load, tnw_onnx_load or `tenweft run`");
     return twi_fail(error, TNW_ERROR_FORMAT, "not a .npy, safetensors or GGUF file");
 }
 
