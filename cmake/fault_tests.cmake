@@ -1,7 +1,8 @@
 # The programs in tests/faults. Each runs once on each back end, as presets and instruction sets
 # change nothing that they look at. They need GNU-style --wrap, fork and glibc's malloc.h.
 
-add_library(test_workloads OBJECT tests/faults/workloads.c tests/faults/workload_model.c)
+add_library(test_workloads OBJECT tests/faults/workloads.c tests/faults/workload_model.c
+    tests/faults/workload_onnx.c)
 target_include_directories(test_workloads PUBLIC tests/c)
 target_link_libraries(test_workloads PUBLIC tenweft_llm)
 

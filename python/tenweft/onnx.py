@@ -79,21 +79,28 @@ class Model:
                 tensors.append(move(asarray(value), self._device))
                 items.append((key,))
             else:
-                array, dtype = _pack_input(name, value)
+                array, dtype = self._pack(name, value)
                 arrays.append(array)
                 items.append((key, dtype, array.shape, array.__array_interface__["data"][0]))
         return _core.onnx_run(self._handle, tuple(items), tensors)
 
+    def _pack(self, name: str, value: Any) -> tuple[npt.NDArray[Any], str]:
+        """Python's integers have no dtype of their own, so they may stand for floats and bools."""
+        try:
+            array, dtype = pack(value)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"the input {name!r}: {error}") from None
+        if dtype != "i64" or not isinstance(value, int | list | tuple):
+            return array, dtype
+        wanted = next((port.dtype for port in self.inputs if port.name == name), None)
+        if wanted == "bool":
+            return pack(array != 0)
+        is_float = "float" in wanted if wanted else name in self.weights
+        return pack(array.astype(np.float64)) if is_float else (array, dtype)
+
     def __repr__(self) -> str:
         inputs, outputs = ([port.name for port in ports] for ports in (self.inputs, self.outputs))
         return f"<ONNX model from {inputs} to {outputs} on {self._device!r}>"
-
-
-def _pack_input(name: str, value: Any) -> tuple[npt.NDArray[Any], str]:
-    try:
-        return pack(value)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"the input {name!r}: {error}") from None
 
 
 def load(

@@ -163,6 +163,7 @@ static void each_call_fails_cleanly(void) {
     unsigned char untouched[sizeof *shared];
     memcpy(untouched, shared, sizeof untouched);
     build_tiny_model();
+    build_tiny_onnx();
     fault_set_tick(0.2);
 #if TEST_WEBGPU
     fault_share_device(on_gpu() ? owner : NULL);

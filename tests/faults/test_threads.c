@@ -65,6 +65,7 @@ static void contexts_are_independent(void) {
     REQUIRE(workload_count <= MOST_PARTS);
     worker *workers = check_alloc(THREADS, sizeof *workers);
     build_tiny_model();
+    build_tiny_onnx();
     pthread_barrier_init(&start, NULL, THREADS);
     for (size_t i = 0; i < THREADS; i++) {
         workers[i].number = i;

@@ -30,7 +30,7 @@ void note_value(outcome *o, double value) {
         o->values[o->count++] = (float)value;
 }
 
-static void note_tensor(outcome *o, tnw_tensor *t) {
+void note_tensor(outcome *o, tnw_tensor *t) {
     if (CHECK(o->count + tnw_numel(t) <= MOST_VALUES) &&
         TRY_TWICE(o, tnw_read(t, o->values + o->count, tnw_nbytes(t))))
         o->count += (int)tnw_numel(t);
@@ -354,5 +354,8 @@ const workload workloads[] = {{PART(upload_and_fuse)},
                               {PART(read_without_waiting)},
                               {PART(count_on_the_device), .stride = 5},
                               {PART(load_model)},
-                              {PART(generate_text), .stride = 19}};
+                              {PART(generate_text), .stride = 19},
+                              {PART(load_onnx)},
+                              {PART(run_onnx)},
+                              {PART(pause_onnx), .stride = 3}};
 const size_t workload_count = COUNT(workloads);

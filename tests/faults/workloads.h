@@ -47,10 +47,17 @@ bool needed(outcome *o, tnw_status status, const char *message);
 #define TRY_TWICE(o, call) (succeeded(o, call, NULL) || needed(o, call, NULL))
 
 void note_value(outcome *o, double value);
+void note_tensor(outcome *o, tnw_tensor *t); /* of f32 */
 
 /* workload_model.c. The file is built once, in the running case, before any part runs. */
 void build_tiny_model(void);
 void load_model(outcome *o);
 void generate_text(outcome *o);
+
+/* workload_onnx.c, likewise. */
+void build_tiny_onnx(void);
+void load_onnx(outcome *o);
+void run_onnx(outcome *o);
+void pause_onnx(outcome *o);
 
 #endif

@@ -149,7 +149,8 @@ static bool parse_input(PyObject *item, tnw_onnx_input *input, int64_t *shape) {
     if (PyTuple_Size(item) < 4)
         return true;
     if (PyTuple_Size(sizes) > TNW_MAX_RANK) {
-        PyErr_Format(PyExc_ValueError, "a tensor has at most %d axes", TNW_MAX_RANK);
+        PyErr_Format(PyExc_ValueError, "the input '%s' has more than %d axes", input->name,
+                     TNW_MAX_RANK);
         return false;
     }
     input->dtype = tnw_dtype_from_name(dtype);
