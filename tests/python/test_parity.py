@@ -44,7 +44,7 @@ SPELT_IN_PYTHON = {
     "nn.batch_norm_training": "nn.batch_norm(training=True)",
 }
 
-NOT_NAMESPACES_OF_OPS = {"optim", "tuning"}
+NOT_NAMESPACES_OF_OPS = {"onnx", "optim", "tuning"}
 
 
 def python_ops():
@@ -96,6 +96,11 @@ def test_every_op_of_python_is_in_c_and_javascript():
 
 def test_indexing_is_in_c_and_javascript():
     assert missing_twins(["index", "index_async", "set_index", "set_index_async"]) == set()
+
+
+def test_onnx_models_load_in_c_and_javascript():
+    assert "load" in tw.onnx.__all__ and missing_twins(["onnx.load"]) == set()
+    assert {f"onnx.{name}" for name in ("Model", "load")} <= js_exports(ROOT / "js/src/index.ts")
 
 
 def test_every_op_that_the_table_gives_javascript_is_in_python():

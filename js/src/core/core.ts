@@ -63,6 +63,19 @@ export class Core extends Heap {
     this.#freeSlots.push(pointer);
   }
 
+  /** Resolves when a future that stays the caller's has succeeded or failed. `onEnd` is called synchronously then. */
+  completion(future: number, onEnd?: () => void): Promise<void> {
+    const c = this.exports as Exports & FutureExports;
+    const ticket = (this.#ticket = (this.#ticket + 1) | 0);
+    return new Promise<void>((resolve) => {
+      this.#awaited.set(ticket, () => resolve(onEnd?.()));
+      if (c.tnw_future_then(future, this.#onFuture, ticket)) {
+        this.#awaited.delete(ticket);
+        throw new CoreError(VALUE, "the future is NULL, or is awaited already");
+      }
+    });
+  }
+
   /** Takes over a `tnw_future` and releases it. Rejects with a `CoreError`. `onEnd` is called synchronously when it completes. */
   awaitFuture(future: number, onEnd?: () => void): Promise<void> {
     return this.takeFromFuture(future, () => undefined, onEnd);
@@ -71,14 +84,7 @@ export class Core extends Heap {
   /** The same, and resolves to what `take` gives. That is called after a success, before the release. */
   async takeFromFuture<T>(future: number, take: () => T, onEnd?: () => void): Promise<T> {
     const c = this.exports as Exports & FutureExports;
-    const ticket = (this.#ticket = (this.#ticket + 1) | 0);
-    await new Promise<void>((resolve) => {
-      this.#awaited.set(ticket, () => resolve(onEnd?.()));
-      if (c.tnw_future_then(future, this.#onFuture, ticket)) {
-        this.#awaited.delete(ticket);
-        throw new CoreError(VALUE, "the future is NULL, or is awaited already");
-      }
-    });
+    await this.completion(future, onEnd);
     try {
       const code = c.tnw_future_status(future);
       if (code) throw new CoreError(code, this.readString(c.tnw_future_error(future)));

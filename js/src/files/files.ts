@@ -2,7 +2,7 @@
 import { checked, fields, FUNCTION, listOf, STRING } from "../core/arguments.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
 import { quote, readHeader, withFile, type Entry, type FileInfo } from "./header.js";
-import { openSource, SOURCE, type FileSource, type Source } from "./source.js";
+import { BYTES_IN_FLIGHT, openSource, SOURCE, type FileSource, type Source } from "./source.js";
 import { refuseLoneShard, withShards } from "./shards.js";
 import { int64s } from "../core/marshal.js";
 import { adopt, type Tensor } from "../tensor/tensor.js";
@@ -23,9 +23,6 @@ export interface LoadOptions {
 export interface LoadedFile extends FileInfo {
   tensors: Record<string, Tensor>;
 }
-
-// The browser holds written bytes until the device has taken them.
-const BYTES_IN_FLIGHT = 64 << 20;
 
 class Loader {
   #waitedAt = 0;

@@ -13,21 +13,35 @@ interface FileHandle {
   close(): Promise<void>;
 }
 
+interface Builtins {
+  "node:fs/promises": { open(path: string | URL): Promise<FileHandle>; realpath(path: string): Promise<string> };
+  "node:path": { sep: string; dirname(path: string): string; join(...parts: string[]): string };
+  "node:url": { fileURLToPath(url: URL): string };
+}
+
 interface Host {
-  process?: { getBuiltinModule?(name: string): { open(path: string | URL): Promise<FileHandle> } };
+  process?: { getBuiltinModule?(name: string): unknown };
   location?: unknown;
 }
 
 const PIECE = 4 << 20;
 
+/** For where `localPath` gives a path. An import of node:fs would trouble bundlers. */
+export const builtin = <Name extends keyof Builtins>(name: Name) => (globalThis as Host).process?.getBuiltinModule?.(name) as Builtins[Name];
+
 /** Undefined if `address` is for `fetch`. Without a page to be relative to, a string is a path. */
-export async function openLocal(address: string | URL): Promise<FileHandle | undefined> {
+export function localPath(address: string | URL): string | URL | undefined {
   const { process, location } = globalThis as Host;
+  if (!process?.getBuiltinModule) return undefined;
   const text = String(address);
   const isPath = typeof address === "string" && !location && !/^(\w\w+:\/\/|data:|blob:)/i.test(text);
-  const path = /^file:/i.test(text) ? new URL(text) : isPath ? text : undefined;
-  // An import of node:fs would trouble bundlers.
-  return path === undefined ? undefined : process?.getBuiltinModule?.("node:fs/promises").open(path);
+  return /^file:/i.test(text) ? new URL(text) : isPath ? text : undefined;
+}
+
+/** Undefined if `address` is for `fetch`. */
+export async function openLocal(address: string | URL): Promise<FileHandle | undefined> {
+  const path = localPath(address);
+  return path === undefined ? undefined : builtin("node:fs/promises").open(path);
 }
 
 /** Closes the file. */

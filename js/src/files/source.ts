@@ -9,10 +9,13 @@ export type FileSource = string | URL | Response | Blob | ArrayBuffer | ArrayBuf
 export const SOURCE = kind("a URL, a path, a Response, a Blob or bytes", (value) =>
   ArrayBuffer.isView(value) || ["String", "URL", "Response", "Blob", "File", "ArrayBuffer", "SharedArrayBuffer"].includes(tagOf(value)));
 
-const PIECE = 4 << 20;
+export const PIECE = 4 << 20;
+
+/** The browser holds written bytes until the device has taken them, so a loader waits after this many. */
+export const BYTES_IN_FLIGHT = 64 << 20;
 
 /** Explains a broken download, for which a browser says only "network error". */
-function cutShort(cause: unknown): never {
+export function cutShort(cause: unknown): never {
   throw cause instanceof TypeError ? new RangeError("the file is cut short: its download failed", { cause }) : cause;
 }
 

@@ -19,7 +19,8 @@ export interface CreateOptions {
 /** @internal */
 export const CREATE_OPTIONS = fields({ dtype: DTYPE, context: CONTEXT });
 
-function shapeOf(data: Nested): number[] {
+/** @internal */
+export function shapeOf(data: Nested): number[] {
   if (typeof data === "number" || typeof data === "boolean") return [];
   if (!Array.isArray(data)) throw new TypeError(`a tensor cannot hold ${show(data)}`);
   const inner = data.length ? shapeOf(data[0]) : [];
