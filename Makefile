@@ -2,7 +2,7 @@
 #
 #   make [TARGETS=...]   the libraries, the command, the examples and the tests
 #   make install         the libraries, headers and command, into PREFIX (/usr/local) under DESTDIR
-#   make demo            build and run the demo, then train a small network on digits
+#   make demo            build and run the demo, train a small network on digits, and run an ONNX model
 #   make fashion         train a CNN on Fashion-MNIST, or resume; ARGS="EPOCHS ROWS" shortens it
 #   make python          the Python package, to use with PYTHONPATH=build/python
 #   make wasm            the library as WebAssembly, in js/dist/tenweft.wasm
@@ -63,9 +63,10 @@ install:
 
 demo:
 	@$(SETUP)
-	$(call cmake,$(BUILD),example_demo example_train_digits tenweft_cli)
+	$(call cmake,$(BUILD),example_demo example_train_digits example_run_onnx tenweft_cli)
 	$(BUILD)/examples/demo examples/data/digits.npy
 	$(BUILD)/examples/train_digits examples/data/digits.npy
+	$(BUILD)/examples/run_onnx examples/data/digits.onnx examples/data/digits.npy
 
 fashion: $(BUILD)/fashion.safetensors
 	@$(SETUP)

@@ -1,10 +1,11 @@
-"""The demo, against nearest neighbours in NumPy; and the network that it trains."""
+"""The demo, against nearest neighbours in NumPy; the network that it trains; and its ONNX model."""
 
 import re
 
 import gguf
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
 from command import COMMAND, ROOT, run
 
@@ -12,6 +13,8 @@ GGML = gguf.GGMLQuantizationType
 DEMO = COMMAND.parent / "examples" / "demo"
 TRAIN = COMMAND.parent / "examples" / "train_digits"
 DIGITS = ROOT / "examples" / "data" / "digits.npy"
+RUN_ONNX = COMMAND.parent / "examples" / "run_onnx"
+MODEL = DIGITS.with_suffix(".onnx")
 
 
 def count_right(kind):
@@ -41,3 +44,13 @@ def test_training_generalises():
     right, held_out = map(int, re.search(r"(\d+) of (\d+) held-out", output).groups())
     assert known + held_out == len(np.load(DIGITS))
     assert right >= 0.96 * held_out > 400
+
+
+def test_the_onnx_model_gets_as_many_right_as_in_the_reference():
+    held_out = np.load(DIGITS)[:450]
+    [probabilities] = ReferenceEvaluator(str(MODEL)).run(None, {"pixels": held_out[:, :64]})
+    right = (probabilities.argmax(axis=1) == held_out[:, 64]).sum()
+    assert f" {right} of 450 " in run(MODEL, DIGITS, program=RUN_ONNX).stdout
+    assert right > 0.95 * 450
+    for files in ((MODEL, "absent.npy"), ("absent.onnx", DIGITS)):
+        assert "absent" in run(*files, program=RUN_ONNX, code=1).stderr

@@ -76,6 +76,7 @@ def run(page, folder, *command):
 def test_every_sample_is_of_a_kind_that_is_run():
     for page in PAGES:
         known = {"js"} if page.name == "javascript.md" else {"c", "cpp", "python", "sh", "console"}
+        known |= {"js"} if page.name == "onnx.md" else set()
         known |= {"wgsl"} if page.name == "kernels.md" else {"text"}
         assert {kind for kind, _ in blocks(page)} <= known, page.name
 
@@ -83,6 +84,7 @@ def test_every_sample_is_of_a_kind_that_is_run():
 @on_pages_with(lambda page: samples(page, "python"))
 def test_python(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     variables = {}
     for number, code in enumerate(samples(page, "python"), 1):
         exec(compile(code, f"{page.name}, sample {number}", "exec"), variables)
