@@ -329,6 +329,18 @@ static int add_inner_dim(twi_group *group, int64_t extent) {
     return group->space.count++;
 }
 
+/* Of these dimensions, the last along which the store moves least. A cut adds its dimension at the
+ * end, so their numbers alone would have a reduction read its rows in another order than the rest
+ * of the kernel does. */
+static int fastest_stored(const twi_group *group, unsigned dims) {
+    int fastest = __builtin_ctz(dims);
+    for (int d = fastest; d < group->space.count; d++)
+        if (dims >> d & 1 &&
+            twi_abs(group->store.stride[d]) <= twi_abs(group->store.stride[fastest]))
+            fastest = d;
+    return fastest;
+}
+
 static void inline_reduction(twi_fusion *fusion, twi_value *value) {
     twi_group *group = value->group;
     twi_space *space = &group->space;
@@ -338,14 +350,14 @@ static void inline_reduction(twi_fusion *fusion, twi_value *value) {
     unsigned inner = repeated_dims(value);
     twi_access access = value->access;
     access.offset *= length;
-    int64_t run_stride = 1;
-    for (int d = space->count - 1; d >= 0; d--) {
+    for (int d = 0; d < space->count; d++)
         access.stride[d] *= length;
-        if (inner >> d & 1) {
-            space->role[d] = TWI_ROLE_INNER;
-            access.stride[d] = run_stride;
-            run_stride *= space->extent[d];
-        }
+    for (int64_t run_stride = 1; inner;) {
+        int d = fastest_stored(group, inner);
+        inner ^= 1u << d;
+        space->role[d] = TWI_ROLE_INNER;
+        access.stride[d] = run_stride;
+        run_stride *= space->extent[d];
     }
     group->family = TWI_FAMILY_REDUCE;
     group->stages++;
