@@ -9,17 +9,13 @@ void TWI_SIMD(copy_lines)(float *out, int64_t pitch, const twi_lines *lines) {
     }
 }
 
-/* From a vector and the one that starts at its last lane. */
-#define EVERY_SECOND(i) (2 * (i) + (2 * (i) >= LANES))
-
 /* `stride` is a constant, 1 or 2. A line's last vector overlaps the one before. */
 VECTOR_INLINE void copy_lattice_vectors(uint32_t *out, int64_t pitch, twi_lattice l, int stride) {
     for (int64_t i = 0; i < l.count; i++, out += pitch)
         for (int64_t next = 0; next < l.length; next += LANES) {
             int64_t j = twi_min(next, l.length - LANES);
             const uint32_t *from = l.words + (i * l.pitch + j * stride);
-            vf x = load_f(from);
-            store_f(out + j, stride == 1 ? x : SHUFFLE(x, load_f(from + LANES - 1), EVERY_SECOND));
+            store_f(out + j, stride == 1 ? load_f(from) : load_every_other(from));
         }
 }
 

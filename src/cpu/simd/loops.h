@@ -38,6 +38,12 @@ VECTOR_INLINE void zip_four(vf *x) {
     x[3] = SHUFFLE(b, d, ZIP_HIGH);
 }
 
+/* Reads nothing behind the last word that it gives. */
+#define EVEN_WORD(i) (2 * (i) + (2 * (i) >= LANES))
+VECTOR_INLINE vf load_every_other(const uint32_t *words) {
+    return SHUFFLE(load_f(words), load_f(words + LANES - 1), EVEN_WORD);
+}
+
 VECTOR_INLINE float total_of(vf sum) {
     typedef float four __attribute__((vector_size(16)));
     four parts[LANES / 4];

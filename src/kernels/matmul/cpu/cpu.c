@@ -46,18 +46,27 @@ int64_t twi_even_run(const twi_space *space, const twi_access *access, twi_role 
 
 void twi_list_offsets(int64_t *offsets, const twi_operand *operand, twi_role role, int64_t first,
                       int64_t count) {
-    const twi_space *space = operand->space;
-    int last = twi_last_dim(space, role);
-    int64_t extent = twi_even_run(space, operand->access, role),
-            stride = operand->access->stride[last];
-    for (int64_t i = 0; i < count;) {
-        int64_t point = first + i, offset = point * stride, along = point;
-        if (point >= extent) {
-            offset = twi_offset_at(space, operand->access, twi_role_mask(space, role), point);
-            along = point % extent;
-        }
-        for (int64_t end = twi_min(count, i + extent - along); i < end; i++, offset += stride)
+    const int64_t *extent = operand->space->extent, *stride = operand->access->stride;
+    const uint8_t *roles = operand->space->role;
+    int last = twi_last_dim(operand->space, role), slowest = last;
+    int64_t at[TWI_MAX_DIMS], offset = 0;
+    while (slowest > 0 && roles[slowest - 1] == role)
+        slowest--;
+    for (int d = last; d >= slowest; d--) {
+        at[d] = d == slowest ? first : first % extent[d];
+        first = d == slowest ? 0 : first / extent[d];
+        offset += at[d] * stride[d];
+    }
+    for (int64_t i = 0, step = stride[last]; i < count;) {
+        int64_t run = twi_min(count - i, extent[last] - at[last]);
+        for (int64_t end = i + run; i < end; i++, offset += step)
             offsets[i] = offset;
+        at[last] += run;
+        for (int d = last; d > slowest && at[d] == extent[d]; d--) {
+            offset += stride[d - 1] - extent[d] * stride[d];
+            at[d] = 0;
+            at[d - 1]++;
+        }
     }
 }
 

@@ -107,6 +107,8 @@ static void size_blocks(gemm *g) {
         bool along_k = twi_runs_along_k(g->kernel, 1);
         cols = along_k ? cols / thinning : twi_min(2 * cols, TWI_MAX_BLOCK_COLS);
         depth = along_k ? TWI_MAX_BLOCK_DEPTH : depth / thinning;
+    } else if (g->m.cols <= cols / 2) {
+        depth = TWI_MAX_BLOCK_DEPTH;
     }
     g->block_depth = part_room(cut_up_to(twi_max(g->m.depth, 1), depth, TWI_DOT_BLOCK));
     g->cols = cut_up_to(g->m.cols / g->segments, cols, g->simd->panel_cols);

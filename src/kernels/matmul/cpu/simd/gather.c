@@ -10,12 +10,15 @@ typedef struct interval {
     int64_t low, high;
 } interval;
 
+/* How a vector is loaded. At the edge of the buffer, what a mask hides must not be read. */
+typedef enum source { IN_PLACE, RUN, EVERY_OTHER, SCATTERED, AT_THE_EDGE } source;
+
 /* What every band needs to know of one vector of columns. */
 typedef struct column {
     vu across[TWI_MAX_PADDED_AXES];
     interval masks[TWI_MAX_PADDED_AXES], place;
     int64_t offsets[LANES];
-    bool is_run;
+    source from;
     float *out;
 } column;
 
@@ -59,19 +62,19 @@ static void describe_column(column *c, const twi_gathering *g, int64_t first) {
     }
     if (!g->words)
         return;
-    c->is_run = true;
+    bool is_run = true, skips = true;
     for (int lane = 0; lane < LANES; lane++) {
         c->offsets[lane] = g->place.across[first + twi_min(lane, count - 1)];
-        c->is_run &= c->offsets[lane] == c->offsets[0] + lane;
+        is_run &= c->offsets[lane] == c->offsets[0] + lane;
+        skips &= c->offsets[lane] == c->offsets[0] + 2 * lane;
     }
+    c->from = is_run ? RUN : skips ? EVERY_OTHER : SCATTERED;
     c->place = range_of(c->offsets, count);
 }
 
-typedef enum source { IN_PLACE, RUN, SCATTERED, AT_THE_EDGE } source;
-
 /* `from` and `test_count` are constants. */
 VECTOR_INLINE void gather_column(const twi_gathering *g, const band *b, const column *c,
-                                 const tests *t, source from, int test_count) {
+                                 const tests *tests_of_part, source from, int test_count) {
     const int64_t width = g->width, end = b->end, *down = g->place.down, start = g->place.start;
     const uint32_t *words = g->words;
     const vu fill = splat_u(g->fill);
@@ -79,17 +82,21 @@ VECTOR_INLINE void gather_column(const twi_gathering *g, const band *b, const co
     UNROLLED for (int lane = 0; lane < LANES && from != IN_PLACE; lane++) {
         offsets[lane] = start + c->offsets[lane];
     }
+    const tests t = *tests_of_part; /* which no store can then change */
     float *out = c->out + b->first * width;
     for (int64_t i = b->first; i < end; i++, out += width) {
         vi inside = splat_i(-1);
-        for (int m = 0; m < test_count; m++)
-            inside &= (vi)(t->across[m] + (uint32_t)t->down[m][i]) < t->size[m];
+        UNROLLED for (int m = 0; m < TWI_MAX_PADDED_AXES; m++) {
+            if (m < test_count)
+                inside &= (vi)(t.across[m] + (uint32_t)t.down[m][i]) < t.size[m];
+        }
 #define WORD(lane) words[down[i] + offsets[lane]]
 #define WORD_IF_INSIDE(lane) (inside[lane] ? WORD(lane) : 0)
-        vu values = from == IN_PLACE    ? load_u(out)
-                    : from == RUN       ? load_u(&WORD(0))
-                    : from == SCATTERED ? (vu){EACH_LANE(WORD)}
-                                        : (vu){EACH_LANE(WORD_IF_INSIDE)};
+        vu values = from == IN_PLACE      ? load_u(out)
+                    : from == RUN         ? load_u(&WORD(0))
+                    : from == EVERY_OTHER ? (vu)load_every_other(&WORD(0))
+                    : from == SCATTERED   ? (vu){EACH_LANE(WORD)}
+                                          : (vu){EACH_LANE(WORD_IF_INSIDE)};
         store_u(out, select_u(inside, values, fill));
     }
 }
@@ -100,8 +107,10 @@ VECTOR_INLINE void gather_with_tests(const twi_gathering *g, const band *b, cons
         gather_column(g, b, c, t, from, 0);
     else if (test_count == 1)
         gather_column(g, b, c, t, from, 1);
+    else if (test_count == 2)
+        gather_column(g, b, c, t, from, 2);
     else
-        gather_column(g, b, c, t, from, test_count);
+        gather_column(g, b, c, t, from, 3);
 }
 
 static void gather_part(const twi_gathering *g, const band *b, const column *c) {
@@ -118,8 +127,10 @@ static void gather_part(const twi_gathering *g, const band *b, const column *c) 
             gather_column(g, b, c, &t, IN_PLACE, count);
     } else if (count && !is_inside(&g->place, b->place, c->place)) {
         gather_column(g, b, c, &t, AT_THE_EDGE, count);
-    } else if (c->is_run) {
+    } else if (c->from == RUN) {
         gather_with_tests(g, b, c, &t, RUN, count);
+    } else if (c->from == EVERY_OTHER) {
+        gather_with_tests(g, b, c, &t, EVERY_OTHER, count);
     } else {
         gather_with_tests(g, b, c, &t, SCATTERED, count);
     }

@@ -13,9 +13,9 @@
 enum {
     PANEL_COLS = PANEL_VECTORS * LANES,
     LINE_VALUES = 16,
-    /* Processors with AVX-512 have at least 1 MiB of L2 cache; others may have a quarter of it. */
-    BLOCK_COLS = LANES == 16 ? 256 : 192,
-    BLOCK_DEPTH = LANES == 16 ? 512 : 256
+    /* Processors with AVX-512 have at least 1 MiB of L2 cache; most others have half of that. */
+    BLOCK_COLS = LANES == 16 ? 256 : 224,
+    BLOCK_DEPTH = LANES == 16 ? 512 : 320
 };
 
 VECTOR_INLINE void add_line(vf sums[][PANEL_VECTORS], const float *a, int64_t a_pitch,
@@ -42,9 +42,9 @@ VECTOR_INLINE void prefetch_burst(twi_prefetch *f) {
 }
 
 VECTOR_INLINE void prefetch_panel(const float *values, int64_t pitch, int rows, int vectors) {
-    UNROLLED for (int r = 0; r < rows; r++) {
+    UNROLLED for (int r = 0; r < rows; r++, values += pitch) {
         UNROLLED for (int j = 0; j < vectors * LANES; j += LINE_VALUES) {
-            __builtin_prefetch(values + r * pitch + j);
+            __builtin_prefetch(values + j);
         }
     }
 }
