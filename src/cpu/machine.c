@@ -228,8 +228,9 @@ static const uint32_t *compute(twi_machine *m, int i, uint32_t *out) {
     } else if (instr->kind == TWI_INSTR_OP) {
         run_op(m, i, out, out);
     } else if (instr->kind == TWI_INSTR_CAST) {
-        simd->cast(out, argument(m, i, 0, &spare), twi_lane_type_of(instrs[instr->args[0]].dtype),
-                   instr->dtype, count);
+        tnw_dtype from = instrs[instr->args[0]].dtype; /* Signed words convert faster. */
+        simd->cast(out, argument(m, i, 0, &spare),
+                   from == TNW_U8 ? TWI_LANE_I32 : twi_lane_type_of(from), instr->dtype, count);
     } else if (instr->kind == TWI_INSTR_BITS) {
         return argument(m, i, 0, &spare);
     } else if (instr->kind == TWI_INSTR_IOTA) {

@@ -131,6 +131,37 @@ static void integer_products_are_exact(void) {
                  array_matmul(a, array_transpose(bytes)));
 }
 
+/* The CPU multiplies small whole numbers in 16 bits. It decides for each strip of rows, and one
+ * value that is too large, or a fraction, must send its strip the other way. */
+static void codes_times_values_that_may_not_be_small(void) {
+    static const int64_t sizes[][3] = {{101, 333, 45}, {13, 1, 7}, {50, 1030, 230}};
+    static const double odd_values[] = {0.5, 32767, -32768, 32768, 7};
+    for (size_t i = 0; i < COUNT(sizes) * COUNT(odd_values); i++) {
+        const int64_t *size = sizes[i % COUNT(sizes)];
+        double odd = odd_values[i / COUNT(sizes)];
+        check_note("%d rows, with %g", (int)size[0], odd);
+        array a = array_ints(size, 2, -100, 100), codes = array_ints(size + 1, 2, 0, 255);
+        a.values[a.count - 1] = odd;
+        array want = array_matmul(a, codes);
+        EXPECT_ARRAY(tnw_matmul(resident(TNW_F32, a), resident(TNW_U8, codes)), want);
+        if (odd != 0.5)
+            EXPECT_ARRAY(tnw_matmul(resident(TNW_I32, a), resident(TNW_U8, codes)), want);
+        EXPECT_ARRAY(tnw_matmul(resident(TNW_U8, array_transpose(codes)),
+                                resident(TNW_F32, array_transpose(a))),
+                     array_transpose(want));
+    }
+}
+
+/* Sums past 2^24 round, and must do so whatever dtype holds the codes. */
+static void cpu_codes_round_as_their_floats_do(void) {
+    array a = array_ints(TNW_SHAPE(30, 700), 0, 30000),
+          codes = array_ints(TNW_SHAPE(700, 40), 0, 255);
+    tnw_tensor *x = resident(TNW_F32, a);
+    tnw_tensor *same =
+        tnw_equal(tnw_matmul(x, resident(TNW_U8, codes)), tnw_matmul(x, resident(TNW_F32, codes)));
+    EXPECT_VALUES(tnw_all(same, TNW_ALL_AXES, false), 1);
+}
+
 static void gpu_integer_products_have_tiles(void) {
     tnw_tensor *a = resident(TNW_I32, array_ints(TNW_SHAPE(40, 40), -4, 4));
     CHECK_CONTAINS(tnw_wgsl((tnw_tensor *[]){tnw_matmul(a, a)}, 1), "alias T = I;");
@@ -140,4 +171,5 @@ CHECK_MAIN(CASE(padding_is_read_through_a_mask), CASE(views_and_reductions_see_t
            CASE(more_padded_axes_than_a_mask_has), CASE(a_convolution_is_one_kernel),
            CASE(padding_that_cuts_a_quad), CASE(padded_operands),
            CASE(dequantising_joins_the_product), CASE(programs_on_both_sides_of_a_batch),
-           CASE(integer_products_are_exact), CASE(gpu_integer_products_have_tiles))
+           CASE(integer_products_are_exact), CASE(codes_times_values_that_may_not_be_small),
+           CASE(cpu_codes_round_as_their_floats_do), CASE(gpu_integer_products_have_tiles))

@@ -43,6 +43,16 @@ VECTOR_INLINE vf larger(vf a, vf b) {
 #endif
 }
 
+/* For loops that must round alike: left to itself, a compiler may fuse in one and not in another.
+ */
+VECTOR_INLINE vf multiply_add(vf a, vf b, vf sum) {
+#if X86_BITS > 128
+    return X86(fmadd_ps)(a, b, sum);
+#else
+    return sum + a * b;
+#endif
+}
+
 VECTOR_INLINE vf sqrt_f(vf x) {
 #if X86_BITS
     return X86(sqrt_ps)(x);

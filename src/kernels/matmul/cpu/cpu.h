@@ -10,6 +10,7 @@ enum {
     TWI_MAX_BLOCK_COLS = 512, /* of a packed block of B */
     TWI_MAX_BLOCK_DEPTH = 512,
     TWI_MAX_FINISH_OPS = 4,
+    TWI_PAIR_LIMIT = 1 << 15,
     TWI_DOT_BLOCK = 32, /* the elements that share a scale, or a step when rounded */
     TWI_MAX_DOT_DEPTH = 4096,
     TWI_BLOCK_PANEL_COLS = 32,
@@ -53,6 +54,7 @@ typedef struct twi_product {
     int64_t a_pitch, c_pitch;
     int64_t rows, cols, depth;
     bool adds;
+    bool integers;            /* every value holds the bits of an i32 or a u32 */
     const twi_finish *finish; /* or NULL */
     twi_prefetch *prefetch;   /* or NULL */
 } twi_product;
@@ -94,8 +96,13 @@ struct twi_simd_matmul {
     int lanes, panel_cols;
     int block_cols, block_depth; /* a packed block of B this large stays in the L2 cache */
     void (*multiply)(const twi_product *product);
-    /* The same where every value holds the bits of an i32 or a u32. */
     void (*multiply_integers)(const twi_product *product);
+    /* Whole numbers below TWI_PAIR_LIMIT multiply faster if each word holds two steps of the depth.
+     * The first two write A or B so, and give the greatest size in it, or the limit if a value does
+     * not suit. All three are NULL if this set gains nothing by it. */
+    int64_t (*pair_rows)(float *out, int64_t pitch, const twi_product *product);
+    int64_t (*pair_panels)(float *out, const twi_product *product);
+    void (*multiply_pairs)(const twi_product *product);
     /* c = a b, where `b` is not packed, but has rows this far apart, of 4 columns or more. */
     void (*multiply_small)(const twi_product *product, int64_t b_pitch);
     /* For a few rows and lines of f16, `pitch` apart. If the product adds, the lines are B's rows;

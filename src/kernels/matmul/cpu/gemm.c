@@ -25,7 +25,7 @@ typedef struct gemm {
     const twi_kernel *kernel;
     const twi_simd_matmul *simd;
     twi_matmul m;
-    bool is_float, reads_a_in_place, stores_directly;
+    bool is_float, reads_a_in_place, stores_directly, tries_pairs;
     int64_t block_depth;
     /* No tile crosses from one segment of the columns to the next, as from image to image of a
      * convolution's batch. `cols` cuts each segment. */
@@ -33,7 +33,7 @@ typedef struct gemm {
     cut rows, cols;
     int64_t tiles_per_task, threads;
     /* Where each part of a worker's memory starts, behind its `offsets`. */
-    size_t block_at, strip_at, loader_at, sums_at, epilogue_at;
+    size_t block_at, strip_at, paired_block_at, paired_strip_at, loader_at, sums_at, epilogue_at;
 } gemm;
 
 typedef struct offsets {
@@ -123,6 +123,8 @@ static gemm plan_gemm(const twi_kernel *kernel, const twi_simd_matmul *simd) {
     g.stores_directly = run >= twi_min(g.m.cols, SHORTEST_SEGMENT);
     g.segments = g.stores_directly ? g.m.cols / run : 1;
     g.is_float = twi_is_float(kernel->instrs[twi_kernel_anchor(kernel)].dtype);
+    g.tries_pairs = simd->multiply_pairs && g.m.rows >= 2 * TWI_PANEL_ROWS &&
+                    (!g.is_float || g.m.a.dtype == TNW_U8 || g.m.b.dtype == TNW_U8);
     size_blocks(&g);
     int64_t tile_cols = part_room(g.cols);
     int64_t most_rows = g.stores_directly ? INT32_MAX : MAX_TILE_SUMS / tile_cols;
@@ -131,7 +133,10 @@ static gemm plan_gemm(const twi_kernel *kernel, const twi_simd_matmul *simd) {
         g.stores_directly ? 0 : part_room(g.rows) * padded_pitch(tile_cols) + TWI_LANE_PAD;
     g.block_at = behind(sizeof(offsets), 0);
     g.strip_at = behind(g.block_at, g.block_depth * tile_cols);
-    g.loader_at = behind(g.strip_at, STRIP_ROWS * padded_pitch(g.block_depth));
+    int64_t paired_depth = g.tries_pairs ? g.block_depth / 2 : 0;
+    g.paired_block_at = behind(g.strip_at, STRIP_ROWS * padded_pitch(g.block_depth));
+    g.paired_strip_at = behind(g.paired_block_at, paired_depth * tile_cols);
+    g.loader_at = behind(g.paired_strip_at, STRIP_ROWS * padded_pitch(paired_depth));
     g.sums_at = behind(g.loader_at + twi_loader_bytes(kernel), 0);
     g.epilogue_at = behind(g.sums_at, sums);
     return g;
@@ -277,8 +282,27 @@ static void finish_strip(const gemm *g, const tile *t, int64_t row, const twi_pr
     twi_run_epilogue(g->job, t->memory + g->epilogue_at, &sums);
 }
 
+/* Quantised operands are small whole numbers, even as f32. While every partial sum of those is
+ * exact, the result is the same in either loop. `b_size` is as pair_panels gave it. */
+static void multiply_strip(const gemm *g, const tile *t, twi_product p, int64_t b_size) {
+    float *strip = (float *)(t->memory + g->paired_strip_at);
+    int64_t depth = twi_ceil_div(p.depth, 2), pitch = padded_pitch(depth);
+    int64_t a_size =
+        b_size < TWI_PAIR_LIMIT ? g->simd->pair_rows(strip, pitch, &p) : TWI_PAIR_LIMIT;
+    if (a_size == TWI_PAIR_LIMIT || (g->is_float && a_size * b_size * p.depth > 1 << 24)) {
+        (g->is_float ? g->simd->multiply : g->simd->multiply_integers)(&p);
+        return;
+    }
+    p.a = strip;
+    p.b = (const float *)(t->memory + g->paired_block_at);
+    p.a_pitch = pitch;
+    p.depth = depth;
+    g->simd->multiply_pairs(&p);
+}
+
 /* Multiplies a strip, and runs the epilogue if that was its last block. */
-static void run_strip(const gemm *g, const tile *t, int64_t row, int64_t first, twi_product p) {
+static void run_strip(const gemm *g, const tile *t, int64_t row, int64_t first, twi_product p,
+                      int64_t b_size) {
     bool is_last = first + p.depth == t->end;
     twi_finish finish;
     if (is_last && g->stores_directly) {
@@ -288,7 +312,7 @@ static void run_strip(const gemm *g, const tile *t, int64_t row, int64_t first, 
     p.rows = twi_min(STRIP_ROWS, t->rows - row);
     p.c = t->sums + row * t->pitch;
     fetch_strip(g, t, t->first_row + row, first, &p);
-    (g->is_float ? g->simd->multiply : g->simd->multiply_integers)(&p);
+    multiply_strip(g, t, p, b_size);
     if (is_last && !g->stores_directly)
         finish_strip(g, t, t->first_row + row, &p);
 }
@@ -299,19 +323,21 @@ static void run_tile(const gemm *g, const tile *t, const tile *next, int worker)
     offsets *at = (offsets *)t->memory;
     twi_list_offsets(at->cols, &g->m.b, TWI_ROLE_COL, t->first_col, t->cols);
     for (int64_t k = t->begin; k == t->begin || k < t->end; k += g->block_depth) {
-        twi_product p = {.c_pitch = t->pitch, .cols = t->cols, .adds = k > t->begin};
+        twi_product p = {.c_pitch = t->pitch, .cols = t->cols, .adds = k > t->begin, !g->is_float};
         p.depth = twi_min(g->block_depth, t->end - k);
         p.b = pack_block(g, t, k, p.depth);
         twi_prefetch prefetch = k + p.depth < t->end
                                     ? prefetch_of(g, t, k + p.depth, t)
                                     : prefetch_of(g, next, next ? next->begin : 0, t);
         p.prefetch = &prefetch;
+        float *paired = (float *)(t->memory + g->paired_block_at);
+        int64_t b_size = g->tries_pairs ? g->simd->pair_panels(paired, &p) : TWI_PAIR_LIMIT;
         if (!g->reads_a_in_place)
             twi_list_offsets(at->inner, &g->m.a, TWI_ROLE_INNER, k, p.depth);
         for (int64_t row = 0; row < t->rows; row += STRIP_ROWS) {
             if (twi_gives_up(g->job, worker, strips++, 8))
                 return;
-            run_strip(g, t, row, k, p);
+            run_strip(g, t, row, k, p, b_size);
         }
     }
 }

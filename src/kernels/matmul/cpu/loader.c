@@ -10,7 +10,7 @@ enum {
     STAGING_LINES = 16,
     STAGING_PITCH = 512 + TWI_LANE_PAD,
     SHORTEST_TRANSPOSED_RUN = 8,
-    PROGRAM_TILE = 1024 /* values */
+    PROGRAM_TILE = 2048 /* values */
 };
 
 _Static_assert((int)TWI_MAX_BLOCK_COLS <= STAGING_PITCH &&
@@ -168,7 +168,7 @@ static void pack_program(const twi_job *job, const twi_packing *p) {
     const twi_axis *fast = transposes ? &p->down : &p->across;
     unsigned slow_dims = twi_role_mask(space, TWI_ROLE_OUTER) | twi_role_mask(space, slow->role);
     int64_t first_line = p->batch * twi_role_size(space, slow->role) + slow->first;
-    int64_t length = twi_min(fast->count, transposes ? PROGRAM_TILE / STAGING_LINES : 256);
+    int64_t length = twi_min(fast->count, transposes ? PROGRAM_TILE / STAGING_LINES : PROGRAM_TILE);
     int64_t starts[STAGING_LINES];
     twi_machine m;
     twi_machine_init(&m, job, p->memory, PROGRAM_TILE);
