@@ -56,6 +56,9 @@ typedef struct onnx_op {
 /* The row's `data`. */
 const void *onnx_data(const onnx_call *c);
 
+/* The program that wrote the file, such as "pytorch". */
+const char *onnx_producer(const onnx_call *c);
+
 /* ---- Failing. Each gives an error tensor. The message goes on from the node's name. ---- */
 
 tnw_tensor *onnx_fail(onnx_call *c, const char *format, ...) TWI_PRINTF(2, 3);

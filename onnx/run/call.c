@@ -11,6 +11,11 @@ static onnx_value nothing = {0, ONNX_TENSOR, ONNX_FLOAT, {1, {0}}, 0, no_numbers
 
 const void *onnx_data(const onnx_call *c) { return c->node->op->data; }
 
+const char *onnx_producer(const onnx_call *c) {
+    const char *producer = c->frame->job->model->reader.producer;
+    return producer ? producer : "";
+}
+
 /* ---- Failing ---- */
 
 static tnw_tensor *failure(onnx_call *c) { return twi_front_error(c->ctx, &c->error); }

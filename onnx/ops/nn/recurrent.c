@@ -232,6 +232,23 @@ static tnw_tensor *given_gates(layer *l) {
                        TNW_SHAPE(l->directions, l->steps, l->batch, l->cell->gates * l->hidden));
 }
 
+/* Stacks the steps' values along axis 1, and overwrites the list. Each piece of a join is a kernel,
+ * so a piece chooses among as many steps as a kernel can bind. */
+static tnw_tensor *stacked(const layer *l, tnw_tensor **values) {
+    enum { TOGETHER = 6 };
+    int pieces = 0;
+    for (int64_t first = 0; first < l->steps; first += TOGETHER) {
+        int64_t count = twi_min(l->steps - first, TOGETHER);
+        tnw_tensor *step = tnw_reshape(onnx_iota(l->c, count), TNW_SHAPE(count, 1, 1));
+        tnw_tensor *piece = tnw_expand_dims(values[first], 1);
+        for (int64_t i = 1; i < count; i++)
+            piece = tnw_where(tnw_equal(step, onnx_integer(l->c, i)),
+                              tnw_expand_dims(values[first + i], 1), piece);
+        values[pieces++] = piece;
+    }
+    return tnw_concat(values, pieces, 1);
+}
+
 /* Moves the state on, and gives the hidden values as [directions, steps, batch, hidden]. A step
  * that is not `live`, as [directions, steps, batch, 1] says, keeps the state. */
 static tnw_tensor *unrolled(const layer *l, tnw_tensor *given, tnw_tensor *live,
@@ -245,7 +262,7 @@ static tnw_tensor *unrolled(const layer *l, tnw_tensor *given, tnw_tensor *live,
         *state = live ? tnw_where(at(live, 1, t), next, *state) : next;
         hidden[t] = at(*state, 0, 0);
     }
-    return onnx_ok(l->c, *state) ? tnw_stack(hidden, (int)l->steps, 1) : NULL;
+    return onnx_ok(l->c, *state) ? stacked(l, hidden) : NULL;
 }
 
 static tnw_tensor *recurrent(onnx_call *c) {

@@ -88,9 +88,10 @@ bool onnx_count_windows(onnx_call *c, onnx_window *w) {
             pad_to_same(a, upper);
         else
             a->to = windows_along(a, onnx_int(c, "ceil_mode", 0));
+        int64_t padded = a->before + a->from + a->after;
         if (a->to < 0)
             onnx_fail(c, "a window of %lld is larger than the padded axis of %lld",
-                      (long long)onnx_window_span(a), (long long)(a->before + a->from + a->after));
+                      (long long)onnx_window_span(a), (long long)padded);
     }
     return onnx_ok(c, NULL);
 }

@@ -3,6 +3,7 @@
 #include "runtime/front_end.h"
 
 #include <math.h>
+#include <string.h>
 
 enum { LONGEST = 1 << 24, FARTHEST_ROI = 1 << 16 };
 
@@ -41,6 +42,14 @@ static void set_size(onnx_call *c, resized_axis *a, double size) {
         a->to = (int64_t)size;
 }
 
+/* From opset 19, ONNX's node cases align the last corner with the size before it is rounded down.
+ * PyTorch, TensorFlow and ONNX Runtime take the size after, as is done here. */
+static bool has_doubtful_corner(const onnx_call *c) {
+    const char *producer = onnx_producer(c);
+    return c->opset >= 19 && transform_is(c, "align_corners") && !strstr(producer, "pytorch") &&
+           !strstr(producer, "tf2onnx");
+}
+
 static void apply_scales(onnx_call *c, resizing *r, const double *scales) {
     for (int i = 0; i < r->count; i++) {
         resized_axis *a = &r->along[r->axes[i]];
@@ -52,9 +61,7 @@ static void apply_scales(onnx_call *c, resizing *r, const double *scales) {
         /* In f32, so that 10 times 0.7 is 7. */
         if (scales[i] != 1)
             set_size(c, a, floorf((float)a->from * (float)scales[i]));
-        /* There, ONNX's node cases put the last corner at the size before it is rounded down, and
-         * ONNX Runtime at the size after. */
-        if (c->opset >= 19 && transform_is(c, "align_corners") && a->to > 1 &&
+        if (has_doubtful_corner(c) && a->to > 1 &&
             (float)a->from * (float)scales[i] != (float)a->to)
             onnx_unsupported(c,
                              "from opset 19, align_corners is ambiguous for a scale of %g, which "
@@ -142,17 +149,18 @@ static void place(const onnx_call *c, const resized_axis *a, twi_front_resamplin
     s->start = s->step / 2;
     s->shift = transform_is(c, "tf_half_pixel_for_nn") ? 0 : -0.5;
     if (transform_is(c, "half_pixel_symmetric"))
-        s->shift += ((double)a->from - (double)a->to * a->given / a->grown) / 2;
+        s->start += ((double)a->from * s->divisor - (double)a->to * s->step) / 2;
 }
 
 static void choose_nearest(const onnx_call *c, const resized_axis *a, twi_front_resampling *s) {
+    const double half = 0.5 + 1e-6; /* a tie that rounding has moved is still one */
     if (is_old(c)) {
         s->rounds_up = a->grown < a->given;
     } else if (onnx_string_is(c, "nearest_mode", "round_prefer_ceil")) {
-        s->shift += 0.5;
+        s->shift += half;
     } else if (!onnx_string_is(c, "nearest_mode", "floor")) {
         s->rounds_up = true;
-        s->shift -= onnx_string_is(c, "nearest_mode", "ceil") ? 0 : 0.5;
+        s->shift -= onnx_string_is(c, "nearest_mode", "ceil") ? 0 : half;
     }
 }
 
