@@ -13,6 +13,13 @@ typedef enum tnw_device_kind {
     TNW_DEVICE_CPU = 4
 } tnw_device_kind;
 
+/* How WGSL is written for matrix units: each runtime has its own extension. */
+typedef enum tnw_matrix_dialect {
+    TNW_MATRIX_DIALECT_NONE = 0,
+    TNW_MATRIX_DIALECT_NAGA = 1, /* wgpu_cooperative_matrix */
+    TNW_MATRIX_DIALECT_DAWN = 2  /* chromium_experimental_subgroup_matrix */
+} tnw_matrix_dialect;
+
 /* A report that the library owns. */
 typedef struct tnw_device_info {
     const char *name;
@@ -29,6 +36,15 @@ typedef struct tnw_device_info {
     bool has_f16;
     bool has_subgroups;
     bool has_timestamps;
+    bool
+        converts_halves; /* its own conversions to and from f16 proved exact, so kernels use them */
+    /* Whether f16 products run on matrix units; if not, `matrix_note` says why. A unit multiplies
+     * [m, k] by [k, n] in f16, and sums in f32. */
+    bool has_matrix_units;
+    const char *matrix_note;
+    tnw_matrix_dialect matrix_dialect;
+    uint32_t matrix_m, matrix_n, matrix_k;
+    uint32_t min_subgroup_size, max_subgroup_size; /* 0 if unknown */
 } tnw_device_info;
 
 /* The WebGPU adapters of this machine, probed without opening any. An empty list is no error. */

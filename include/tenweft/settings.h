@@ -9,9 +9,15 @@ TNW_API void tnw_set_fusion(tnw_context *ctx, bool on);
 
 /* The fast mode for block-quantised weights, off at first. On, a product with such weights may
  * round each 32 activations to int8, in steps of their largest size over 127, and sum in integers.
- * This is the one setting that changes results beyond rounding. A program keeps the mode of its
- * recording. */
+ * A program keeps the mode of its recording. */
 TNW_API void tnw_set_int8_activations(tnw_context *ctx, bool on);
+
+typedef enum tnw_precision { TNW_PRECISION_FULL = 0, TNW_PRECISION_HALF = 1 } tnw_precision;
+
+/* f16 products use matrix units wherever there are any. With TNW_PRECISION_HALF, so do those of
+ * f32, bf16 and block formats, whose operands are then rounded to f16; one past its range gives a
+ * result that is not finite. Sums stay in f32. A program keeps the precision of its recording. */
+TNW_API tnw_status tnw_set_precision(tnw_context *ctx, tnw_precision precision);
 
 /* The most compiled pipelines to keep (512 at first); 0 turns the cache off. The least recently
  * used go first, but one that a program or a kernel holds lives on. */

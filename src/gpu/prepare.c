@@ -57,7 +57,7 @@ typedef struct recipe {
 
 static void write_recipe(twi_gpu *gpu, const twi_kernel *kernel, recipe *r) {
     r->variant = variant_for(gpu, kernel);
-    twi_spec_init(&r->spec, kernel, &r->variant);
+    twi_spec_init(&r->spec, kernel, &r->variant, &gpu->base.info);
     r->words = twi_pack_params(&r->spec, kernel, &r->variant, r->params);
     memcpy(&r->grid, r->params, sizeof r->grid);
 }

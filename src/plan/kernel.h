@@ -111,6 +111,7 @@ typedef struct twi_kernel {
     bool adds;             /* the store adds to what is there */
     bool keeps_largest;    /* for that, the larger of two u32 stands for their sum */
     bool int8_activations; /* a product with block-quantised weights may round its other operand */
+    bool half_precision;   /* a product may round its operands to f16 */
     bool owns_output;      /* no other kernel writes the output, so its padding may be written */
     /* The inner range is cut into this many pieces. The result of each is stored apart, at
      * `split_stride` elements from the one before. */

@@ -44,7 +44,7 @@ typedef struct twi_plan {
     twi_interrupt interrupt;
     bool is_trial; /* of the tuner: the call that is being tuned decides on interrupts */
     bool unfused;  /* every op is a kernel of its own */
-    bool int8_activations;
+    bool int8_activations, half_precision;
     bool recorded;       /* to be run many times, and never committed */
     bool consumes_input; /* an expendable input is overwritten */
 } twi_plan;

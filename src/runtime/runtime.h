@@ -30,7 +30,7 @@ struct tnw_context {
     size_t pending_futures;
     twi_interrupt interrupt;
     const char *preset; /* static, or NULL */
-    bool int8_activations;
+    bool int8_activations, half_precision;
     bool requires_watch;
     int64_t collect_at;        /* the bytes in use at which collect.c next runs */
     uint64_t collected_serial; /* the graph's next serial when it last ran */
@@ -67,7 +67,8 @@ static inline twi_plan twi_plan_for(const tnw_context *ctx) {
     return (twi_plan){.backend = ctx->backend,
                       .interrupt = ctx->interrupt,
                       .unfused = ctx->graph.unfused,
-                      .int8_activations = ctx->int8_activations};
+                      .int8_activations = ctx->int8_activations,
+                      .half_precision = ctx->half_precision};
 }
 
 /* A pending future, with one reference for the caller and one for twi_future_complete. If it is

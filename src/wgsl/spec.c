@@ -122,7 +122,31 @@ static void note_reads(twi_spec *spec) {
     }
 }
 
-void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant) {
+static bool touches_f16(const twi_kernel *kernel) {
+    bool touches = false;
+    for (int b = 0; b < kernel->buffer_count; b++)
+        touches |= kernel->buffers[b].dtype == TNW_F16;
+    for (int i = 0; i < kernel->instr_count; i++)
+        touches |= kernel->instrs[i].dtype == TNW_F16;
+    return touches;
+}
+
+static void describe_device(twi_spec *spec, const twi_kernel *kernel,
+                            const tnw_device_info *device) {
+    spec->converts_halves =
+        device->converts_halves && (spec->variant.subgroups || touches_f16(kernel));
+    spec->has_f16 = spec->variant.subgroups || (spec->converts_halves && device->has_f16);
+    if (!spec->variant.subgroups)
+        return;
+    spec->matrix_dialect = (uint8_t)device->matrix_dialect;
+    spec->matrix_m = (uint8_t)device->matrix_m;
+    spec->matrix_n = (uint8_t)device->matrix_n;
+    spec->matrix_k = (uint8_t)device->matrix_k;
+    spec->has_spare_subgroups = device->min_subgroup_size != device->max_subgroup_size;
+}
+
+void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant,
+                   const tnw_device_info *device) {
     memset(spec, 0, offsetof(twi_spec, instrs));
     spec->variant = *variant;
     spec->variant.splits = 0;
@@ -136,6 +160,7 @@ void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *
     memcpy(spec->role, kernel->space.role, (size_t)kernel->space.count);
     for (int b = 0; b < kernel->buffer_count; b++)
         spec->buffer_dtype[b] = (uint8_t)kernel->buffers[b].dtype;
+    describe_device(spec, kernel, device);
     describe_accesses(spec, kernel);
     describe_program(spec, kernel);
     if (twi_gpu_family_of(kernel)->specify)

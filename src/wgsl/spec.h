@@ -36,14 +36,19 @@ typedef struct twi_spec {
     uint8_t lane_dim, lane_first, lane_gap;
     uint8_t fixed_extent[TWI_MAX_DIMS]; /* of a window's dimensions, which the text holds; else 0 */
     bool adds, keeps_largest;
-    int16_t own[8]; /* the family names the indices */
+    /* Of the device, where the kernel has a use for them; see tnw_device_info. */
+    bool has_f16, converts_halves;
+    uint8_t matrix_dialect, matrix_m, matrix_n, matrix_k;
+    bool has_spare_subgroups; /* it may make more of the threads than `variant.subgroups` */
+    int16_t own[8];           /* the family names the indices */
     uint8_t role[TWI_MAX_DIMS];
     uint8_t buffer_dtype[TWI_MAX_BUFFERS], buffer_reads[TWI_MAX_BUFFERS];
     twi_access_spec accesses[TWI_MAX_ACCESSES];
     twi_instr instrs[TWI_MAX_INSTRS]; /* last, so that the key can leave out the unused ones */
 } twi_spec;
 
-void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant);
+void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant,
+                   const tnw_device_info *device);
 
 /* For a family's `specify`: sets the lane dimension and gap, and every access's reach. */
 void twi_spec_lanes(twi_spec *spec, const twi_kernel *kernel, int lane_dim, int lane_gap);

@@ -112,7 +112,8 @@ static twi_variant choose_variant(twi_gpu *gpu, const twi_kernel *kernel) {
 /* Of all that the choice can depend on. */
 static uint64_t memo_key(const twi_tuner *tuner, const twi_kernel *kernel) {
     uint64_t key = twi_mix(twi_mix(1, (int64_t)tuner->changes), (int64_t)tuner->strategy_serial);
-    key = twi_mix(key, kernel->family << 1 | kernel->int8_activations);
+    key =
+        twi_mix(key, kernel->family << 2 | kernel->half_precision << 1 | kernel->int8_activations);
     for (int b = 0; b < kernel->buffer_count; b++)
         key = twi_mix(key, kernel->buffers[b].dtype);
     for (size_t i = 0; twi_is_opaque(kernel) && i < TWI_COUNT(kernel->attributes.integer); i++)

@@ -413,6 +413,7 @@ static tnw_status describe_groups(fuser *f, twi_error *error) {
         twi_step step = {twi_group_kernel(group, &f->plan->arena), NULL, group->seeds};
         if (!step.kernel || !TWI_PUSH(f->plan->steps, step))
             return twi_out_of_memory(error);
+        step.kernel->half_precision = f->plan->half_precision;
         step.kernel->int8_activations = f->plan->int8_activations;
     }
     return TNW_OK;

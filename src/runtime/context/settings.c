@@ -94,6 +94,18 @@ void tnw_require_watch(tnw_context *ctx, bool on) {
         ctx->requires_watch = on;
 }
 
+tnw_status tnw_set_precision(tnw_context *ctx, tnw_precision precision) {
+    twi_error error;
+    if (twi_check_open(ctx, &error) != TNW_OK)
+        return twi_report(ctx, &error);
+    if (precision != TNW_PRECISION_FULL && precision != TNW_PRECISION_HALF) {
+        twi_fail(&error, TNW_ERROR_VALUE, "set_precision: %d is no precision", (int)precision);
+        return twi_report(ctx, &error);
+    }
+    ctx->half_precision = precision == TNW_PRECISION_HALF;
+    return TNW_OK;
+}
+
 void tnw_set_int8_activations(tnw_context *ctx, bool on) {
     if (ctx && ctx->opened)
         ctx->int8_activations = on;

@@ -121,6 +121,7 @@ static tnw_status install_gated(tnw_program *program, twi_plan plan, twi_error *
 tnw_status twi_gate_program(tnw_program *program, twi_error *error) {
     twi_plan plan = twi_plan_for(program->ctx);
     plan.unfused = program->plan.unfused;
+    plan.half_precision = program->plan.half_precision;
     plan.int8_activations = program->plan.int8_activations;
     TWI_TRY(install_gated(program, plan, error));
     twi_release_graph(program);

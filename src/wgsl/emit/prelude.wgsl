@@ -1,4 +1,16 @@
 // The start of every shader. twi_grid in wgsl/spec.h explains the first members of P.
+#if has_f16
+  enable f16;
+#end
+#if subgroups && is_dawn
+  enable subgroups; enable chromium_experimental_subgroup_matrix;
+  diagnostic(off, chromium.subgroup_matrix_uniformity);
+#elif subgroups
+  enable wgpu_cooperative_matrix;
+#end
+#if has_f16
+  alias H = vec4<f16>;
+#end
 alias F = vec4f; alias I = vec4i; alias U = vec4u; alias B = vec4<bool>;
 struct Params {
   first_group: u32, end_group: u32, groups_x: u32, zero: u32, split_stride: u32,
