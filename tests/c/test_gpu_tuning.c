@@ -147,7 +147,7 @@ static void wrong_variants_are_rejected(void) {
     tnw_context *ctx = open_fresh();
     gpu_of(ctx)->choose = cut_corners;
     gpu_of(ctx)->choose_user = ctx;
-    REQUIRE(tune(tnw_softmax(integers(ctx, 64, 8192), 1)) == TNW_OK);
+    REQUIRE(tune(tnw_var(integers(ctx, 64, 8192), TNW_AXES(1), false, 0)) == TNW_OK);
     REQUIRE(tnw_tuned_count(ctx) == 1 && trials(ctx) > 1);
     CHECK_INT(gpu_of(ctx)->tuner->results.items[0]->variant.threads, 0);
 }
