@@ -140,10 +140,13 @@ twi_variant twi_tuner_variant(twi_gpu *gpu, const twi_kernel *kernel) {
     if (tuner->trial_class)
         return choose_variant(gpu, kernel);
     uint64_t key = memo_key(tuner, kernel);
-    twi_memo *memo = &tuner->memos[key % TWI_COUNT(tuner->memos)];
-    if (memo->key != key)
-        *memo = (twi_memo){key, choose_variant(gpu, kernel)};
-    return memo->variant;
+    twi_memo *set = tuner->memos[key % TWI_COUNT(tuner->memos)];
+    for (size_t i = 0; i < TWI_COUNT(*tuner->memos); i++)
+        if (set[i].key == key)
+            return set[i].variant;
+    memmove(set + 1, set, sizeof *tuner->memos - sizeof *set);
+    *set = (twi_memo){key, choose_variant(gpu, kernel)};
+    return set->variant;
 }
 
 /* Random indices would collide in an indexed store, and leave no one right result. */

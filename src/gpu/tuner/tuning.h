@@ -41,8 +41,8 @@ typedef struct twi_tuner {
     const char *trial_class;
     twi_variant trial;
     /* Recent answers, as choosing a variant can take longer than running it. */
-    twi_memo memos[256];
-    uint64_t changes; /* to the results, each of which outdates the memos */
+    twi_memo memos[128][4]; /* a key has a set, in which the newest comes first */
+    uint64_t changes;       /* to the results, each of which outdates the memos */
 } twi_tuner;
 
 static inline const char *twi_strategy_word(twi_strategy strategy) {

@@ -38,42 +38,47 @@ static twi_variant tiled(const tiling *t, int splits) {
         .splits = (uint16_t)splits};
 }
 
-static double rate_of(const tiling *t, const twi_kernel *kernel) {
+/* What a tiling's cost depends on. */
+typedef struct product {
+    int64_t batch, rows, cols, depth;
+    bool masked, is_image;
+} product;
+
+static product product_of(const twi_kernel *kernel) {
     const twi_space *space = &kernel->space;
-    if (twi_operand_load(kernel, 0)->arg_count)
-        return t->masked_rate;
-    if (!twi_operand_load(kernel, 1)->arg_count)
-        return t->rate;
-    bool has_whole_quads =
-        space->extent[twi_last_dim(space, TWI_ROLE_COL)] % 4 == 0 && !twi_runs_along_k(kernel, 1);
-    return has_whole_quads ? t->image_rate : t->masked_rate;
+    bool masks_first = twi_operand_load(kernel, 0)->arg_count,
+         masks_second = twi_operand_load(kernel, 1)->arg_count;
+    bool has_whole_quads = space->extent[twi_last_dim(space, TWI_ROLE_COL)] % 4 == 0;
+    return (product){twi_role_size(space, TWI_ROLE_OUTER),
+                     twi_role_size(space, TWI_ROLE_ROW),
+                     twi_role_size(space, TWI_ROLE_COL),
+                     twi_role_size(space, TWI_ROLE_INNER),
+                     masks_first || masks_second,
+                     masks_second && !masks_first && has_whole_quads &&
+                         !twi_runs_along_k(kernel, 1)};
 }
 
 /* In multiply-adds of one core. */
-static double tiling_cost(const tiling *t, const twi_kernel *kernel, int64_t splits) {
-    const twi_space *space = &kernel->space;
-    bool masked = twi_operand_load(kernel, 0)->arg_count || twi_operand_load(kernel, 1)->arg_count;
+static double tiling_cost(const tiling *t, const product *p, int64_t splits) {
     const double tile_overhead = 48;   /* in inner steps: the first loads and the epilogue */
     const double launch = 800e3;       /* one more dispatch */
     const double partial_result = 0.5; /* writing one and reading it back */
-    int64_t batch = twi_role_size(space, TWI_ROLE_OUTER);
-    int64_t rows = twi_role_size(space, TWI_ROLE_ROW);
-    int64_t cols = twi_role_size(space, TWI_ROLE_COL);
-    int64_t groups = batch * twi_ceil_div(rows, t->tile_m) * twi_ceil_div(cols, t->tile_n) * splits;
+    int64_t groups =
+        p->batch * twi_ceil_div(p->rows, t->tile_m) * twi_ceil_div(p->cols, t->tile_n) * splits;
     double per_core = (double)twi_ceil_div(groups, TWI_ASSUMED_CORES);
     /* Images come in sizes that fill the last round on one device and just pass it on another. */
-    if (masked && per_core > 1)
+    if (p->masked && per_core > 1)
         per_core = (double)groups / TWI_ASSUMED_CORES + 0.5;
     double threads = per_core * tiled(t, 1).threads;
     double busy = threads >= 512   ? 1
                   : threads >= 384 ? 0.96
                   : threads >= 256 ? 0.88
                                    : threads / 155 - threads * threads / 85000;
-    double depth = (double)twi_ceil_div(twi_role_size(space, TWI_ROLE_INNER), splits);
-    double cost =
-        per_core * t->tile_m * t->tile_n * (depth + tile_overhead) / (rate_of(t, kernel) * busy);
+    double depth = (double)twi_ceil_div(p->depth, splits);
+    double rate = p->is_image ? t->image_rate : p->masked ? t->masked_rate : t->rate;
+    double cost = per_core * t->tile_m * t->tile_n * (depth + tile_overhead) / (rate * busy);
     if (splits > 1)
-        cost += launch + partial_result * (double)(batch * rows * cols * splits);
+        cost += launch + partial_result * (double)(p->batch * p->rows * p->cols * splits);
     return cost;
 }
 
@@ -97,7 +102,7 @@ static bool has_aligned_operands(const twi_kernel *kernel) {
 }
 
 static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info *device) {
-    int64_t depth = twi_role_size(&kernel->space, TWI_ROLE_INNER);
+    product p = product_of(kernel);
     int64_t fewest = fewest_splits(kernel, 8);
     /* A processor has few cores, and compiles large tiles slowly. */
     bool software = device->kind == TNW_DEVICE_SOFTWARE_GPU;
@@ -112,9 +117,9 @@ static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info
         if (t->tile_k > 16 && !has_aligned_operands(kernel))
             continue;
         for (int64_t splits = fewest;
-             splits == fewest || (!software && splits * 64 <= depth && splits <= 512);
+             splits == fewest || (!software && splits * 64 <= p.depth && splits <= 512);
              splits *= 2) {
-            double cost = tiling_cost(t, kernel, splits);
+            double cost = tiling_cost(t, &p, splits);
             if (cost < lowest) {
                 lowest = cost;
                 best = tiled(t, (int)splits);
@@ -141,17 +146,16 @@ static void offer_tiling(twi_candidates *list, const tiling *t, int64_t splits) 
 
 static void offer_tilings(twi_candidates *list) {
     const twi_space *space = &list->kernel->space;
+    product p = product_of(list->kernel);
     int64_t fewest = fewest_splits(list->kernel, 8);
     for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
         if (is_mostly_empty(t, space))
             continue;
         offer_tiling(list, t, fewest);
-        for (int64_t splits = fewest * 2; splits * 32 <= twi_role_size(space, TWI_ROLE_INNER);
-             splits *= 2)
+        for (int64_t splits = fewest * 2; splits * 32 <= p.depth; splits *= 2)
             if (splits <= 512 &&
-                tiling_cost(t, list->kernel, splits) <
-                    1.3 * tiling_cost(t, list->kernel, splits / 2) &&
-                tiling_cost(t, list->kernel, splits) < 1.15 * tiling_cost(t, list->kernel, fewest))
+                tiling_cost(t, &p, splits) < 1.3 * tiling_cost(t, &p, splits / 2) &&
+                tiling_cost(t, &p, splits) < 1.15 * tiling_cost(t, &p, fewest))
                 offer_tiling(list, t, splits);
     }
 }
