@@ -152,6 +152,26 @@ static void codes_times_values_that_may_not_be_small(void) {
     }
 }
 
+/* Zero points for all, for each column and for each step; whole, or not, or large. */
+static void codes_less_zero_points(void) {
+    enum { BATCH = 2, M = 9, K = 165, N = 77 };
+    static const int64_t shapes[][3] = {{1, 1, 1}, {1, 1, N}, {BATCH, 1, N}, {1, K, 1}};
+    static const double last_points[] = {3, 0.5, -32600, 32767};
+    for (size_t i = 0; i < COUNT(shapes) * COUNT(last_points); i++) {
+        check_note("case %d", (int)i);
+        array a = array_ints(TNW_SHAPE(BATCH, M, K), -1, 1);
+        array codes = array_ints(TNW_SHAPE(BATCH, K, N), 0, 255);
+        array points = array_ints(shapes[i % COUNT(shapes)], 3, 0, 255);
+        array negated = array_zeros(points.shape, 3);
+        double last = points.values[points.count - 1] = last_points[i / COUNT(shapes)];
+        for (int64_t j = 0; j < points.count; j++)
+            negated.values[j] = -points.values[j];
+        tnw_dtype dtype = last == 0.5 || i % 3 ? TNW_F32 : TNW_I32;
+        tnw_tensor *w = tnw_sub(tnw_cast(resident(TNW_U8, codes), dtype), resident(dtype, points));
+        EXPECT_ARRAY(tnw_matmul(resident(dtype, a), w), array_matmul(a, array_add(codes, negated)));
+    }
+}
+
 /* Sums past 2^24 round, and must do so whatever dtype holds the codes. */
 static void cpu_codes_round_as_their_floats_do(void) {
     array a = array_ints(TNW_SHAPE(30, 700), 0, 30000),
@@ -172,4 +192,5 @@ CHECK_MAIN(CASE(padding_is_read_through_a_mask), CASE(views_and_reductions_see_t
            CASE(padding_that_cuts_a_quad), CASE(padded_operands),
            CASE(dequantising_joins_the_product), CASE(programs_on_both_sides_of_a_batch),
            CASE(integer_products_are_exact), CASE(codes_times_values_that_may_not_be_small),
-           CASE(cpu_codes_round_as_their_floats_do), CASE(gpu_integer_products_have_tiles))
+           CASE(codes_less_zero_points), CASE(cpu_codes_round_as_their_floats_do),
+           CASE(gpu_integer_products_have_tiles))

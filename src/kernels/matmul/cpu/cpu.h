@@ -92,16 +92,26 @@ typedef struct twi_gathering {
     uint32_t fill;
 } twi_gathering;
 
+/* Value j of line i is bytes[starts[i] + j] - zeros[j]. Both are read in whole vectors. */
+typedef struct twi_codes {
+    const uint8_t *bytes;
+    const int64_t *starts;
+    int64_t count, length;
+    const uint32_t *zeros; /* f32, unless `integers` */
+    bool integers;
+} twi_codes;
+
 struct twi_simd_matmul {
     int lanes, panel_cols;
     int block_cols, block_depth; /* a packed block of B this large stays in the L2 cache */
     void (*multiply)(const twi_product *product);
     void (*multiply_integers)(const twi_product *product);
     /* Whole numbers below TWI_PAIR_LIMIT multiply faster if each word holds two steps of the depth.
-     * The first two write A or B so, and give the greatest size in it, or the limit if a value does
-     * not suit. All three are NULL if this set gains nothing by it. */
+     * The first three write A or B so, and give a bound on the sizes in it, or the limit if a value
+     * does not suit. All four are NULL if this set gains nothing by it. */
     int64_t (*pair_rows)(float *out, int64_t pitch, const twi_product *product);
     int64_t (*pair_panels)(float *out, const twi_product *product);
+    int64_t (*pair_codes)(float *out, const twi_codes *codes);
     void (*multiply_pairs)(const twi_product *product);
     /* c = a b, where `b` is not packed, but has rows this far apart, of 4 columns or more. */
     void (*multiply_small)(const twi_product *product, int64_t b_pitch);
@@ -176,6 +186,10 @@ typedef struct twi_packing {
 
 size_t twi_loader_bytes(const twi_kernel *kernel);
 void twi_pack(const twi_job *job, const twi_packing *packing);
+
+/* If B is rows of bytes, less a zero point for each column, packs it as pair_codes does. Gives what
+ * that gives, or TWI_PAIR_LIMIT. */
+int64_t twi_pack_codes(const twi_job *job, const twi_packing *packing);
 
 /* ---- The epilogue ---- */
 

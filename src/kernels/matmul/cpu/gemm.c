@@ -37,7 +37,8 @@ typedef struct gemm {
 } gemm;
 
 typedef struct offsets {
-    int64_t rows[STRIP_ROWS], cols[TWI_MAX_BLOCK_COLS], inner[TWI_MAX_BLOCK_DEPTH];
+    int64_t rows[STRIP_ROWS], cols[TWI_MAX_BLOCK_COLS], a_inner[TWI_MAX_BLOCK_DEPTH],
+        b_inner[TWI_MAX_BLOCK_DEPTH];
 } offsets;
 
 typedef struct tile {
@@ -123,8 +124,8 @@ static gemm plan_gemm(const twi_kernel *kernel, const twi_simd_matmul *simd) {
     g.stores_directly = run >= twi_min(g.m.cols, SHORTEST_SEGMENT);
     g.segments = g.stores_directly ? g.m.cols / run : 1;
     g.is_float = twi_is_float(kernel->instrs[twi_kernel_anchor(kernel)].dtype);
-    g.tries_pairs = simd->multiply_pairs && g.m.rows >= 2 * TWI_PANEL_ROWS &&
-                    (!g.is_float || g.m.a.dtype == TNW_U8 || g.m.b.dtype == TNW_U8);
+    g.tries_pairs =
+        simd->multiply_pairs && (!g.is_float || g.m.a.dtype == TNW_U8 || g.m.b.dtype == TNW_U8);
     size_blocks(&g);
     int64_t tile_cols = part_room(g.cols);
     int64_t most_rows = g.stores_directly ? INT32_MAX : MAX_TILE_SUMS / tile_cols;
@@ -239,19 +240,42 @@ static twi_prefetch prefetch_of(const gemm *g, const tile *t, int64_t first, con
     return f;
 }
 
-static const float *pack_block(const gemm *g, const tile *t, int64_t first, int64_t depth) {
+/* A block of B, in the forms that strips have needed so far. */
+typedef struct block {
+    int64_t first, depth;
+    bool is_packed;
+    int64_t size; /* of its values as pairs; TWI_PAIR_LIMIT if it has none */
+} block;
+
+static twi_packing packing_of(const gemm *g, const tile *t, const block *b, size_t place) {
     offsets *at = (offsets *)t->memory;
-    float *block = (float *)(t->memory + g->block_at);
-    twi_list_offsets(at->inner, &g->m.b, TWI_ROLE_INNER, first, depth);
-    twi_pack(g->job, &(twi_packing){.from = &g->m.b,
-                                    .batch = t->batch,
-                                    .start = t->b_start,
-                                    .down = {TWI_ROLE_INNER, at->inner, first, depth},
-                                    .across = {TWI_ROLE_COL, at->cols, t->first_col, t->cols},
-                                    .out = block,
-                                    .width = g->simd->panel_cols,
-                                    .memory = t->memory + g->loader_at});
-    return block;
+    twi_list_offsets(at->b_inner, &g->m.b, TWI_ROLE_INNER, b->first, b->depth);
+    return (twi_packing){.from = &g->m.b,
+                         .batch = t->batch,
+                         .start = t->b_start,
+                         .down = {TWI_ROLE_INNER, at->b_inner, b->first, b->depth},
+                         .across = {TWI_ROLE_COL, at->cols, t->first_col, t->cols},
+                         .out = (float *)(t->memory + place),
+                         .width = g->simd->panel_cols,
+                         .memory = t->memory + g->loader_at};
+}
+
+static const float *packed_block(const gemm *g, const tile *t, block *b) {
+    if (!b->is_packed) {
+        twi_packing packing = packing_of(g, t, b, g->block_at);
+        twi_pack(g->job, &packing);
+        b->is_packed = true;
+    }
+    return (const float *)(t->memory + g->block_at);
+}
+
+static void pair_block(const gemm *g, const tile *t, block *b, twi_product p) {
+    twi_packing packing = packing_of(g, t, b, g->paired_block_at);
+    b->size = twi_pack_codes(g->job, &packing);
+    if (b->size < TWI_PAIR_LIMIT)
+        return;
+    p.b = packed_block(g, t, b);
+    b->size = g->simd->pair_panels(packing.out, &p);
 }
 
 /* Gives the product its rows of A. */
@@ -270,7 +294,7 @@ static void fetch_strip(const gemm *g, const tile *t, int64_t row, int64_t first
                                     .batch = t->batch,
                                     .start = t->a_start,
                                     .down = {TWI_ROLE_ROW, at->rows, row, p->rows},
-                                    .across = {TWI_ROLE_INNER, at->inner, first, p->depth},
+                                    .across = {TWI_ROLE_INNER, at->a_inner, first, p->depth},
                                     .out = strip,
                                     .width = p->a_pitch,
                                     .memory = t->memory + g->loader_at});
@@ -283,13 +307,14 @@ static void finish_strip(const gemm *g, const tile *t, int64_t row, const twi_pr
 }
 
 /* Quantised operands are small whole numbers, even as f32. While every partial sum of those is
- * exact, the result is the same in either loop. `b_size` is as pair_panels gave it. */
-static void multiply_strip(const gemm *g, const tile *t, twi_product p, int64_t b_size) {
+ * exact, the result is the same in either loop. */
+static void multiply_strip(const gemm *g, const tile *t, block *b, twi_product p) {
     float *strip = (float *)(t->memory + g->paired_strip_at);
     int64_t depth = twi_ceil_div(p.depth, 2), pitch = padded_pitch(depth);
     int64_t a_size =
-        b_size < TWI_PAIR_LIMIT ? g->simd->pair_rows(strip, pitch, &p) : TWI_PAIR_LIMIT;
-    if (a_size == TWI_PAIR_LIMIT || (g->is_float && a_size * b_size * p.depth > 1 << 24)) {
+        b->size < TWI_PAIR_LIMIT ? g->simd->pair_rows(strip, pitch, &p) : TWI_PAIR_LIMIT;
+    if (a_size == TWI_PAIR_LIMIT || (g->is_float && a_size * b->size * p.depth > 1 << 24)) {
+        p.b = packed_block(g, t, b);
         (g->is_float ? g->simd->multiply : g->simd->multiply_integers)(&p);
         return;
     }
@@ -301,9 +326,8 @@ static void multiply_strip(const gemm *g, const tile *t, twi_product p, int64_t 
 }
 
 /* Multiplies a strip, and runs the epilogue if that was its last block. */
-static void run_strip(const gemm *g, const tile *t, int64_t row, int64_t first, twi_product p,
-                      int64_t b_size) {
-    bool is_last = first + p.depth == t->end;
+static void run_strip(const gemm *g, const tile *t, int64_t row, block *b, twi_product p) {
+    bool is_last = b->first + p.depth == t->end;
     twi_finish finish;
     if (is_last && g->stores_directly) {
         finish = twi_finish_at(g->job, t->batch, t->first_row + row, t->first_col);
@@ -311,8 +335,8 @@ static void run_strip(const gemm *g, const tile *t, int64_t row, int64_t first, 
     }
     p.rows = twi_min(STRIP_ROWS, t->rows - row);
     p.c = t->sums + row * t->pitch;
-    fetch_strip(g, t, t->first_row + row, first, &p);
-    multiply_strip(g, t, p, b_size);
+    fetch_strip(g, t, t->first_row + row, b->first, &p);
+    multiply_strip(g, t, b, p);
     if (is_last && !g->stores_directly)
         finish_strip(g, t, t->first_row + row, &p);
 }
@@ -325,19 +349,19 @@ static void run_tile(const gemm *g, const tile *t, const tile *next, int worker)
     for (int64_t k = t->begin; k == t->begin || k < t->end; k += g->block_depth) {
         twi_product p = {.c_pitch = t->pitch, .cols = t->cols, .adds = k > t->begin, !g->is_float};
         p.depth = twi_min(g->block_depth, t->end - k);
-        p.b = pack_block(g, t, k, p.depth);
+        block b = {k, p.depth, false, TWI_PAIR_LIMIT};
         twi_prefetch prefetch = k + p.depth < t->end
                                     ? prefetch_of(g, t, k + p.depth, t)
                                     : prefetch_of(g, next, next ? next->begin : 0, t);
         p.prefetch = &prefetch;
-        float *paired = (float *)(t->memory + g->paired_block_at);
-        int64_t b_size = g->tries_pairs ? g->simd->pair_panels(paired, &p) : TWI_PAIR_LIMIT;
+        if (g->tries_pairs)
+            pair_block(g, t, &b, p);
         if (!g->reads_a_in_place)
-            twi_list_offsets(at->inner, &g->m.a, TWI_ROLE_INNER, k, p.depth);
+            twi_list_offsets(at->a_inner, &g->m.a, TWI_ROLE_INNER, k, p.depth);
         for (int64_t row = 0; row < t->rows; row += STRIP_ROWS) {
             if (twi_gives_up(g->job, worker, strips++, 8))
                 return;
-            run_strip(g, t, row, k, p, b_size);
+            run_strip(g, t, row, &b, p);
         }
     }
 }

@@ -191,6 +191,44 @@ static void pack_program(const twi_job *job, const twi_packing *p) {
     }
 }
 
+/* ---- Codes ---- */
+
+static bool is_widened_bytes(const twi_instr *instrs, const twi_instr *value) {
+    if (value->kind == TWI_INSTR_CAST && twi_is_word(value->dtype))
+        value = &instrs[value->args[0]];
+    return twi_is_plain_load(value) && value->dtype == TNW_U8;
+}
+
+int64_t twi_pack_codes(const twi_job *job, const twi_packing *p) {
+    static const uint32_t no_zeros[TWI_MAX_BLOCK_COLS];
+    const twi_space *space = p->from->space;
+    const twi_instr *instrs = job->kernel->instrs, *value = p->from->value;
+    bool subtracts = value->kind == TWI_INSTR_OP && value->op == TWI_OP_SUB &&
+                     twi_is_word(value->dtype) &&
+                     !(instrs[value->args[1]].dims & twi_role_mask(space, TWI_ROLE_INNER));
+    const twi_instr *bytes = subtracts ? &instrs[value->args[0]] : value;
+    if (!is_widened_bytes(instrs, bytes) ||
+        twi_main_load(job->kernel, (int)(bytes - instrs)) != twi_operand_load(job->kernel, 1) ||
+        p->from->access->index != TWI_NO_INDEX || run_at(p->from, &p->across, 0) < p->across.count)
+        return TWI_PAIR_LIMIT;
+    const uint8_t *data = (const uint8_t *)job->data[p->from->buffer];
+    twi_codes codes = {data + p->start + p->across.offsets[0],
+                       p->down.offsets,
+                       p->down.count,
+                       p->across.count,
+                       no_zeros,
+                       !twi_is_float(value->dtype)};
+    if (subtracts) {
+        twi_machine m;
+        twi_machine_init(&m, job, p->memory, PROGRAM_TILE);
+        twi_machine_move(
+            &m, (twi_tile){{twi_role_mask(space, TWI_ROLE_OUTER), p->batch, 1},
+                           {twi_role_mask(space, TWI_ROLE_COL), p->across.first, codes.length}});
+        codes.zeros = twi_machine_value(&m, value->args[1]);
+    }
+    return job->simd->matmul->pair_codes(p->out, &codes);
+}
+
 size_t twi_loader_bytes(const twi_kernel *kernel) {
     return (size_t)twi_max((int64_t)STAGING_LINES * STAGING_PITCH * sizeof(float),
                            (int64_t)twi_register_bytes(kernel, PROGRAM_TILE));

@@ -108,4 +108,34 @@ int64_t TWI_SIMD(pair_panels)(float *out, const twi_product *p) {
     }
     return greatest_lane(most);
 }
+
+/* A last line that has no partner stands in for it; A has zeros there. */
+static void pair_code_panel(float *out, const twi_codes *c, int64_t col, const vu *zeros) {
+    const uint8_t *bytes = c->bytes + col;
+    const int64_t *starts = c->starts, count = c->count;
+    for (int64_t k = 0; k < count; k += 2, out += PANEL_COLS) {
+        const uint8_t *low = bytes + starts[k], *high = bytes + starts[twi_min(k + 1, count - 1)];
+        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) {
+            vu pair = load_lane_bytes(low + v * LANES) | load_lane_bytes(high + v * LANES) << 16;
+            store_u(out + v * LANES, (vu)((vus)pair - (vus)zeros[v]));
+        }
+    }
+}
+
+int64_t TWI_SIMD(pair_codes)(float *out, const twi_codes *c) {
+    vf most = {0};
+    for (int64_t col = 0; col < c->length; col += PANEL_COLS) {
+        vu zeros[PANEL_VECTORS];
+        for (int v = 0; v < PANEL_VECTORS; v++) {
+            int64_t first = twi_min(col + v * LANES, c->length);
+            vu words = load_up_to((const float *)c->zeros + first, c->length - first);
+            vu zero = whole_numbers(words, !c->integers, &most);
+            whole_numbers((255 - zero) & (vu)(lane_numbers() < (int32_t)(c->length - first)), false,
+                          &most);
+            zeros[v] = pair_of(zero, zero);
+        }
+        pair_code_panel(out + col * twi_ceil_div(c->count, 2), c, col, zeros);
+    }
+    return greatest_lane(most);
+}
 #endif

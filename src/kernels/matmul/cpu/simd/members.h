@@ -22,6 +22,7 @@ void TWI_SIMD(multiply_tail)(const twi_product *p, int64_t row, int64_t rows, in
 void TWI_SIMD(multiply_integers)(const twi_product *p);
 int64_t TWI_SIMD(pair_rows)(float *out, int64_t pitch, const twi_product *p);
 int64_t TWI_SIMD(pair_panels)(float *out, const twi_product *p);
+int64_t TWI_SIMD(pair_codes)(float *out, const twi_codes *codes);
 void TWI_SIMD(multiply_pairs)(const twi_product *p);
 void TWI_SIMD(gather)(const twi_gathering *gathering);
 void TWI_SIMD(round_row)(void *out, const float *x, int64_t depth, tnw_dtype weights,

@@ -74,6 +74,7 @@ const twi_simd_matmul TWI_SIMD(matmul) = {.lanes = LANES,
 #if HAS_PAIRS
                                           .pair_rows = TWI_SIMD(pair_rows),
                                           .pair_panels = TWI_SIMD(pair_panels),
+                                          .pair_codes = TWI_SIMD(pair_codes),
                                           .multiply_pairs = TWI_SIMD(multiply_pairs),
 #endif
 #if SPECIALISED
