@@ -56,9 +56,6 @@ typedef struct onnx_op {
 /* The row's `data`. */
 const void *onnx_data(const onnx_call *c);
 
-/* The program that wrote the file, such as "pytorch". */
-const char *onnx_producer(const onnx_call *c);
-
 /* ---- Failing. Each gives an error tensor. The message goes on from the node's name. ---- */
 
 tnw_tensor *onnx_fail(onnx_call *c, const char *format, ...) TWI_PRINTF(2, 3);
@@ -75,6 +72,9 @@ void *onnx_allocate(onnx_call *c, int64_t count, size_t size);
 
 bool onnx_has(const onnx_call *c, int input);
 bool onnx_wants(const onnx_call *c, int output);
+
+/* Whether the input is one that the model's user must give. */
+bool onnx_is_from_user(const onnx_call *c, int input);
 
 /* Both give NULL for an input that is left out. The tensor has its type's dtype. */
 onnx_value *onnx_in(const onnx_call *c, int input);

@@ -11,11 +11,6 @@ static onnx_value nothing = {0, ONNX_TENSOR, ONNX_FLOAT, {1, {0}}, 0, no_numbers
 
 const void *onnx_data(const onnx_call *c) { return c->node->op->data; }
 
-const char *onnx_producer(const onnx_call *c) {
-    const char *producer = c->frame->job->model->reader.producer;
-    return producer ? producer : "";
-}
-
 /* ---- Failing ---- */
 
 static tnw_tensor *failure(onnx_call *c) { return twi_front_error(c->ctx, &c->error); }
@@ -132,6 +127,11 @@ bool onnx_has(const onnx_call *c, int input) {
 
 bool onnx_wants(const onnx_call *c, int output) {
     return output < c->out_count && c->node->out.items[output];
+}
+
+bool onnx_is_from_user(const onnx_call *c, int input) {
+    const onnx_slot *slot = onnx_has(c, input) ? c->node->in.items[input] : NULL;
+    return slot && slot->port && !slot->constant;
 }
 
 onnx_value *onnx_in(const onnx_call *c, int input) {

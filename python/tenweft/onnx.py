@@ -15,6 +15,8 @@ from ._tensor.host import asarray, move, pack, watched_device
 
 __all__ = ["Model", "Port", "load"]
 
+_NARROW_INTEGERS = ("int2", "int4", "uint2", "uint4")  # from ml_dtypes
+
 
 class Port(NamedTuple):
     """An input or an output, as the file states it."""
@@ -86,6 +88,8 @@ class Model:
 
     def _pack(self, name: str, value: Any) -> tuple[npt.NDArray[Any], str]:
         """Python's integers have no dtype of their own, so they may stand for floats and bools."""
+        if isinstance(value, np.ndarray) and value.dtype.type.__name__ in _NARROW_INTEGERS:
+            value = value.astype(np.int8)
         try:
             array, dtype = pack(value)
         except (TypeError, ValueError) as error:

@@ -3,7 +3,6 @@
 #include "runtime/front_end.h"
 
 #include <math.h>
-#include <string.h>
 
 enum { LONGEST = 1 << 24, FARTHEST_ROI = 1 << 16 };
 
@@ -43,11 +42,9 @@ static void set_size(onnx_call *c, resized_axis *a, double size) {
 }
 
 /* From opset 19, ONNX's node cases align the last corner with the size before it is rounded down.
- * PyTorch, TensorFlow and ONNX Runtime take the size after, as is done here. */
+ * PyTorch, TensorFlow and ONNX Runtime take the size after, so a file's own scales mean that. */
 static bool has_doubtful_corner(const onnx_call *c) {
-    const char *producer = onnx_producer(c);
-    return c->opset >= 19 && transform_is(c, "align_corners") && !strstr(producer, "pytorch") &&
-           !strstr(producer, "tf2onnx");
+    return c->opset >= 19 && transform_is(c, "align_corners") && onnx_is_from_user(c, 2);
 }
 
 static void apply_scales(onnx_call *c, resizing *r, const double *scales) {
