@@ -131,8 +131,9 @@ test-aarch64:
 	$(call cmake,$(BUILD)-aarch64,all,-DTENWEFT_WEBGPU=OFF --toolchain cmake/aarch64-linux.cmake)
 	$(CTEST) $(BUILD)-aarch64
 
-# These do the same whatever TENWEFT_DEVICE says, so they run once.
-RUN_ONCE := chart check_includes install* limits public_api tokenizer
+# These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
+# attributes, which would spend their time compiling shaders.
+RUN_ONCE := chart check_includes install* limits onnx_layers public_api tokenizer
 test-python:
 	@$(SETUP) driver headers test c++ pkg-config
 	$(call cmake,$(BUILD),all,$(WITH_PYTHON))
