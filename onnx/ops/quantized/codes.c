@@ -70,15 +70,22 @@ static bool is_uniform(const onnx_value *zero, int64_t *number) {
 
 /* ---- Codes ---- */
 
+/* The shifts are data, as a product's loader takes no iota. */
+tnw_tensor *onnx_fields(onnx_call *c, tnw_tensor *bytes, int64_t bits, int axis) {
+    const uint8_t steps[] = {0, (uint8_t)bits, 4, 6};
+    bytes = tnw_expand_dims(bytes, axis);
+    if (bits == 8)
+        return bytes;
+    onnx_shape shape = {-axis, {8 / bits, 1, 1, 1, 1, 1, 1, 1}};
+    tnw_tensor *shifts = tnw_from_host(c->ctx, TNW_U8, shape.size, shape.rank, steps);
+    return tnw_bitwise_and(tnw_shift_right(bytes, shifts), onnx_integer(c, (1 << bits) - 1));
+}
+
 tnw_tensor *onnx_unpack(onnx_call *c, tnw_tensor *bytes, int64_t bits, int64_t count) {
     onnx_shape shape = onnx_shape_of(bytes);
-    if (bits < 8 && shape.rank) {
-        tnw_tensor *shifts = tnw_arange(c->ctx, TNW_I32, 0, 8, (double)bits);
-        tnw_tensor *fields = tnw_shift_right(tnw_expand_dims(bytes, -1), shifts);
+    if (shape.rank)
         shape.size[shape.rank - 1] *= 8 / bits;
-        bytes = onnx_reshape(tnw_bitwise_and(fields, onnx_integer(c, (1 << bits) - 1)), &shape);
-    }
-    return tnw_slice(bytes, -1, 0, count, 1);
+    return tnw_slice(onnx_reshape(onnx_fields(c, bytes, bits, -1), &shape), -1, 0, count, 1);
 }
 
 /* An input's codes plus `*offset`. That of a packed one is cheaper to fold into the zero point. */

@@ -89,12 +89,8 @@ static tnw_tensor *scattered_product(onnx_call *c, const onnx_nbits *w, tnw_tens
  * byte in turn: that reads the bytes as they lie. */
 static tnw_tensor *centred_product(onnx_call *c, const onnx_nbits *w, tnw_tensor *x) {
     int64_t fields = 8 / w->bits, run = w->block / fields, rows = tnw_dim(x, 0);
-    tnw_tensor *codes = tnw_reshape(onnx_tensor(c, B), TNW_SHAPE(w->n, 1, w->blocks, run));
-    if (fields > 1) {
-        tnw_tensor *shifts = tnw_arange(c->ctx, TNW_I32, 0, 8, (double)w->bits);
-        codes = tnw_shift_right(codes, tnw_reshape(shifts, TNW_SHAPE(fields, 1, 1)));
-        codes = tnw_bitwise_and(codes, onnx_integer(c, (1 << w->bits) - 1));
-    }
+    tnw_tensor *bytes = tnw_reshape(onnx_tensor(c, B), TNW_SHAPE(w->n, w->blocks, run));
+    tnw_tensor *codes = onnx_fields(c, bytes, w->bits, -3);
     tnw_tensor *scales = tnw_reshape(onnx_tensor(c, SCALES), TNW_SHAPE(w->n, 1, w->blocks, 1));
     tnw_tensor *weights = tnw_mul(tnw_sub(onnx_f32(codes), onnx_middle_code(c, w->bits)), scales);
     x = tnw_transpose(tnw_reshape(x, TNW_SHAPE(rows, w->blocks * run, fields)), 1, 2);

@@ -55,7 +55,10 @@ tnw_tensor *onnx_requantize(onnx_call *c, tnw_tensor *x, int scale);
 /* The same of `sums` times `unit`. The two scales meet first, as in integer arithmetic. */
 tnw_tensor *onnx_requantize_sums(onnx_call *c, tnw_tensor *sums, tnw_tensor *unit, int scale);
 
-/* The first `count` fields of `bits` bits along the last axis of some bytes, low bits first. */
+/* The fields of 2, 4 or 8 bits in some bytes, low bits first, along a new and negative `axis`. */
+tnw_tensor *onnx_fields(onnx_call *c, tnw_tensor *bytes, int64_t bits, int axis);
+
+/* The first `count` of them along the bytes' last axis. */
 tnw_tensor *onnx_unpack(onnx_call *c, tnw_tensor *bytes, int64_t bits, int64_t count);
 
 /* The zero point of such fields, if none is given. */

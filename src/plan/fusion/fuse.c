@@ -138,11 +138,12 @@ static void estimate_operand(const tnw_tensor *node) {
 /* Each tile of a product works its operands out anew. That pays if it has few tiles, or if it saves
  * storing narrow data in a wide dtype. */
 static bool suits_operand(const tnw_tensor *node, const twi_value *use) {
-    enum { LONGEST = 12, LITTLE_REUSE = 1024 };
+    enum { LONGEST = 12, LONGEST_PACKED = 20, LITTLE_REUSE = 1024 };
     const visit *v = visit_of(node);
     if (node->kind == TWI_NODE_PAD || twi_is_transparent(node))
         return true;
-    if (v->operand_length > LONGEST || v->operand_bytes == 0)
+    if (v->operand_length > (v->operand_bytes < 1 ? LONGEST_PACKED : LONGEST) ||
+        v->operand_bytes == 0)
         return false;
     float stored_bytes = (float)twi_dtype(node->dtype)->block_bytes;
     return v->operand_bytes < 0.75f * stored_bytes ||
