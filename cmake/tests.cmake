@@ -40,10 +40,12 @@ function(tenweft_add_run program label)
 endfunction()
 
 function(tenweft_add_gpu_runs program)
-    tenweft_add_run(${program} gpu) # TENWEFT_DEVICE may name the adapter.
     if(program MATCHES "interop")
         target_link_libraries(${program} PRIVATE tenweft_wgpu)
+        tenweft_add_run(${program} gpu TENWEFT_RUNTIME=wgpu-native)
+        return()
     endif()
+    tenweft_add_run(${program} gpu) # TENWEFT_DEVICE may name the adapter.
     if(NOT TENWEFT_SANITIZE) # Presets change the shaders, which no sanitizer sees.
         tenweft_add_run(${program} gpu.portable TENWEFT_PRESET=portable)
         # In turn, so that each finds most of its shaders in the driver's cache.

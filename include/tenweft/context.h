@@ -45,6 +45,7 @@ typedef struct tnw_device_info {
     tnw_matrix_dialect matrix_dialect;
     uint32_t matrix_m, matrix_n, matrix_k;
     uint32_t min_subgroup_size, max_subgroup_size; /* 0 if unknown */
+    const char *runtime; /* natively "wgpu" or "wgpu-native"; "" on the CPU and in JavaScript */
 } tnw_device_info;
 
 /* The WebGPU adapters of this machine, probed without opening any. An empty list is no error. */

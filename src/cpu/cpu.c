@@ -204,7 +204,9 @@ tnw_status twi_cpu_open(twi_backend **backend, int threads, const twi_simd *simd
                                      .index = -1,
                                      .max_buffer_bytes = SIZE_MAX / 2,
                                      .max_binding_bytes = SIZE_MAX / 2,
-                                     .max_storage_buffers = TWI_MAX_BUFFERS};
+                                     .max_storage_buffers = TWI_MAX_BUFFERS,
+                                     .matrix_note = "the CPU back end uses none",
+                                     .runtime = ""};
     *backend = &c->base;
     return TNW_OK;
 }

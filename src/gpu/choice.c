@@ -50,8 +50,10 @@ static tnw_status apply_caps(tnw_device_info *info, const tnw_options *options, 
         (uint32_t)capped(info->max_workgroup_bytes, options->max_workgroup_bytes);
     info->max_storage_buffers =
         (uint32_t)capped(info->max_storage_buffers, options->max_storage_buffers);
-    if (options->preset && !strcmp(options->preset, "portable"))
+    if (options->preset && !strcmp(options->preset, "portable")) {
         info->has_f16 = info->has_subgroups = info->has_timestamps = false;
+        twi_turn_off_matrix_units(info, "the preset 'portable' uses no optional feature");
+    }
     if (info->max_buffer_bytes < TWI_PARAMS_BYTES || info->max_binding_bytes < 4096 ||
         info->max_invocations < 32 || info->max_workgroup_bytes < 4096 ||
         info->max_storage_buffers < 4)

@@ -179,7 +179,8 @@ bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done do
     }
     bool has_hardware = twi_driver_create(&gpu->driver, &gpu->base.failure) == TNW_OK &&
                         twi_has_hardware(gpu->driver->adapters, gpu->driver->adapter_count);
-    if (TWI_NATIVE && !strcmp(options->device, "auto") && !has_hardware) {
+    bool is_misset = gpu->base.failure.code == TNW_ERROR_VALUE; /* by the environment */
+    if (TWI_NATIVE && !strcmp(options->device, "auto") && !has_hardware && !is_misset) {
         twi_driver_destroy(gpu->driver);
         free(gpu);
         return false;

@@ -1,6 +1,7 @@
 /* Sharing a device and its buffers. The device is borrowed from another context's driver. */
 #include "support.h"
 
+#include "gpu/driver/native/native.h"
 #include "gpu/driver/wgpu/internal.h"
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
@@ -9,14 +10,17 @@
 
 #define SHAREABLE (WGPUBufferUsage_Storage | WGPUBufferUsage_CopySrc)
 
-static twi_wgpu *owner(void) { return twi_wgpu_of(twi_gpu_of(test_context()->backend)->driver); }
+static twi_runtime *owner(void) {
+    return twi_native_of(twi_gpu_of(test_context()->backend)->driver)->runtime;
+}
+
 static void close_context(void *ctx) { tnw_close(ctx); }
 static void release_buffer(void *buffer) { wgpuBufferRelease(buffer); }
 
 static tnw_context *guest(void) {
-    twi_wgpu *driver = owner();
+    twi_runtime *driver = owner();
     tnw_context *ctx = tnw_open_on_device(
-        driver->handles[tnw_context_device(test_context())->index], driver->device);
+        driver->adapters[tnw_context_device(test_context())->index], driver->device);
     check_defer(close_context, ctx);
     tnw_scope_begin(ctx);
     return ctx;
@@ -130,7 +134,7 @@ static void there_must_be_a_device(void) {
 static void a_driver_without_interop_refuses_buffers(void) {
     static twi_driver_ops ops;
     tnw_context *ctx = guest();
-    ops = twi_wgpu_driver;
+    ops = twi_native_driver;
     ops.interop = NULL;
     twi_gpu_of(ctx->backend)->driver->ops = &ops;
     EXPECT_ERROR(tnw_from_buffer(ctx, TNW_F32, TNW_SHAPE(4), one_to_four(SHAREABLE)),

@@ -1,9 +1,9 @@
 /* Faults in the driver. Each new driver gets a table whose entries count and fail calls. Where it
- * can, a fault comes from the table of wgpu-native's functions instead, as the runtime would report
+ * can, a fault comes from the table of the runtime's functions instead, as the runtime would report
  * it, so that the driver's own handling runs too. */
 #include "inject.h"
 
-#include "gpu/driver/wgpu/internal.h"
+#include "gpu/driver/native/native.h"
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
 
@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const twi_driver_ops *const real = &twi_wgpu_driver;
-static twi_wgpu_functions real_api;
+static const twi_driver_ops *const real = &twi_native_driver;
+static twi_runtime_ops real_api;
 
 enum { MEMORY = 1 << FAULT_DEVICE_MEMORY, REFUSAL = 1 << FAULT_DEVICE_ERROR };
 enum { LOSS = 1 << FAULT_DEVICE_LOST, ANY = MEMORY | REFUSAL | LOSS };
@@ -67,69 +67,45 @@ static fault_kind fault_of(twi_driver *driver, int call) {
 
 /* ---- One device for many contexts ---- */
 
-static const twi_gpu *shared;
+static twi_runtime *shared;
+static uint32_t shared_index; /* of its adapter, which is the only one that later contexts see */
 
 static struct {
     uint64_t hash; /* of the source */
-    WGPUShaderModule module;
-    WGPUComputePipeline pipeline;
+    void *pipeline;
 } compiled[512];
 static size_t compiled_count;
+static pthread_mutex_t compile_lock = PTHREAD_MUTEX_INITIALIZER; /* several threads compile */
 
 void fault_share_device(tnw_context *ctx) {
-    shared = ctx ? twi_gpu_of(ctx->backend) : NULL;
-    for (; compiled_count; compiled_count--) {
-        wgpuShaderModuleRelease(compiled[compiled_count - 1].module);
-        wgpuComputePipelineRelease(compiled[compiled_count - 1].pipeline);
-    }
+    for (; compiled_count; compiled_count--)
+        real_api.release(shared, TWI_OBJECT_PIPELINE, compiled[compiled_count - 1].pipeline);
+    shared = ctx ? twi_native_of(twi_gpu_of(ctx->backend)->driver)->runtime : NULL;
+    shared_index = ctx ? (uint32_t)tnw_context_device(ctx)->index : 0;
 }
 
-/* Held from the creation of a module to that of its pipeline, as several threads compile. */
-static pthread_mutex_t compile_lock = PTHREAD_MUTEX_INITIALIZER;
-static size_t compiling; /* its index in `compiled`, which is the count if it is new */
-
-/* The module that was made from the same source before, or NULL. */
-static WGPUShaderModule begin_compile(const WGPUShaderModuleDescriptor *descriptor) {
-    const char *source = ((const WGPUShaderSourceWGSL *)descriptor->nextInChain)->code.data;
+static void *create_pipeline(twi_runtime *runtime, void *layout, const char *source,
+                             const char *entry, bool trusted) {
+    if (runtime != shared)
+        return real_api.create_pipeline(runtime, layout, source, entry, trusted);
     uint64_t hash = twi_hash(source, strlen(source));
     pthread_mutex_lock(&compile_lock);
-    for (compiling = 0; compiling < compiled_count && compiled[compiling].hash != hash;)
-        compiling++;
-    if (compiling == TWI_COUNT(compiled))
+    size_t i = 0;
+    while (i < compiled_count && compiled[i].hash != hash)
+        i++;
+    if (i == TWI_COUNT(compiled))
         abort();
-    compiled[compiling].hash = hash;
-    if (compiling == compiled_count)
-        return NULL;
-    wgpuShaderModuleAddRef(compiled[compiling].module);
-    return compiled[compiling].module;
-}
-
-static WGPUShaderModule create_shader_module_trusted(WGPUDevice device,
-                                                     const WGPUShaderModuleDescriptor *descriptor,
-                                                     WGPUShaderRuntimeChecks checks) {
-    WGPUShaderModule known = begin_compile(descriptor);
-    return known ? known : real_api.DeviceCreateShaderModuleTrusted(device, descriptor, checks);
-}
-
-static WGPUShaderModule create_shader_module(WGPUDevice device,
-                                             const WGPUShaderModuleDescriptor *descriptor) {
-    WGPUShaderModule known = begin_compile(descriptor);
-    return known ? known : real_api.DeviceCreateShaderModule(device, descriptor);
-}
-
-static WGPUComputePipeline
-create_compute_pipeline(WGPUDevice device, const WGPUComputePipelineDescriptor *descriptor) {
-    if (compiling == compiled_count)
-        compiled[compiling].pipeline = real_api.DeviceCreateComputePipeline(device, descriptor);
-    if (compiling == compiled_count && shared) {
-        compiled[compiling].module = descriptor->compute.module;
-        wgpuShaderModuleAddRef(compiled[compiled_count++].module);
+    if (i == compiled_count) {
+        compiled[compiled_count++].hash = hash;
+        compiled[i].pipeline = real_api.create_pipeline(runtime, layout, source, entry, trusted);
     }
-    WGPUComputePipeline pipeline = compiled[compiling].pipeline;
-    if (shared)
-        wgpuComputePipelineAddRef(pipeline);
     pthread_mutex_unlock(&compile_lock);
-    return pipeline;
+    return compiled[i].pipeline;
+}
+
+static void release(twi_runtime *runtime, twi_object_kind kind, void *object) {
+    if (runtime != shared || kind != TWI_OBJECT_PIPELINE)
+        real_api.release(runtime, kind, object);
 }
 
 /* Makes each kernel seem slow, so that the tuner repeats it few times. */
@@ -137,24 +113,33 @@ static double tick_seconds(twi_driver *driver) { return shared ? 1 : real->tick_
 
 /* ---- Opening ---- */
 
-static WGPUInstance create_instance(const WGPUInstanceDescriptor *descriptor) {
-    return fault_of(NULL, CALL_create) ? NULL : real_api.CreateInstance(descriptor);
-}
-
-static WGPUFuture request_device(WGPUAdapter adapter, const WGPUDeviceDescriptor *descriptor,
-                                 WGPURequestDeviceCallbackInfo info) {
-    if (!fault_of(NULL, CALL_open))
-        return real_api.AdapterRequestDevice(adapter, descriptor, info);
-    info.callback(WGPURequestDeviceStatus_Error, NULL, (WGPUStringView){"injected", 8},
-                  info.userdata1, info.userdata2);
-    return (WGPUFuture){0};
-}
-
-static void open_device(twi_driver *driver, const tnw_device_info *wanted, twi_done done) {
+static twi_runtime *create_runtime(twi_listener on_loss) {
     if (shared)
-        done.call(done.user, NULL);
+        return shared;
+    return fault_of(NULL, CALL_create) ? NULL : real_api.create(on_loss);
+}
+
+/* A cache on disk would make one run differ from the next. */
+static bool describe(twi_runtime *runtime, uint32_t index, twi_adapter_facts *facts) {
+    bool exists = runtime == shared ? !index && real_api.describe(runtime, shared_index, facts)
+                                    : real_api.describe(runtime, index, facts);
+    facts->abilities.features &= ~(uint32_t)TWI_FEATURE_CACHE;
+    return exists;
+}
+
+static void open_device(twi_runtime *runtime, uint32_t index, const twi_abilities *wanted,
+                        twi_listener refusal) {
+    if (runtime == shared)
+        return;
+    if (fault_of(NULL, CALL_open))
+        refusal.hear(refusal.user, TWI_FAULT_REFUSAL, "injected", 8);
     else
-        real->open(driver, wanted, done);
+        real_api.open(runtime, index, wanted, refusal);
+}
+
+static void destroy_runtime(twi_runtime *runtime) {
+    if (runtime != shared)
+        real_api.destroy(runtime);
 }
 
 /* ---- Calls that fail in an error scope ---- */
@@ -167,16 +152,14 @@ static void enter(twi_driver *driver, int call) {
     scoped_call = call;
 }
 
-static WGPUFuture pop_error_scope(WGPUDevice device, WGPUPopErrorScopeCallbackInfo info) {
-    WGPUFuture future = real_api.DevicePopErrorScope(device, info);
+static void caught_errors(twi_runtime *runtime, twi_listener listener) {
+    real_api.caught_errors(runtime, listener);
     fault_kind kind = scoped_call < CALL_COUNT ? fault_of(scoped_driver, scoped_call) : FAULT_NONE;
     scoped_call = CALL_COUNT;
     if (kind)
-        info.callback(WGPUPopErrorScopeStatus_Success,
-                      kind == FAULT_DEVICE_MEMORY ? WGPUErrorType_OutOfMemory
-                                                  : WGPUErrorType_Validation,
-                      (WGPUStringView){"injected", 8}, info.userdata1, info.userdata2);
-    return future;
+        listener.hear(listener.user,
+                      kind == FAULT_DEVICE_MEMORY ? TWI_FAULT_MEMORY : TWI_FAULT_REFUSAL,
+                      "injected", 8);
 }
 
 static tnw_status leave(tnw_status status, int handles_made) {
@@ -185,16 +168,34 @@ static tnw_status leave(tnw_status status, int handles_made) {
     return status;
 }
 
-static void count_buffer(twi_gpu_buffer *buffer, long sign) {
-    held.buffers += sign;
-    held.buffer_bytes += sign * (long)wgpuBufferGetSize((WGPUBuffer)buffer);
+/* The first `held.buffers` are alive. */
+static struct {
+    twi_gpu_buffer *buffer;
+    long bytes;
+} buffers[1 << 16];
+
+static void count_buffer(twi_gpu_buffer *buffer, int64_t bytes) {
+    if (held.buffers == TWI_COUNT(buffers))
+        abort();
+    buffers[held.buffers].buffer = buffer;
+    held.buffer_bytes += buffers[held.buffers++].bytes = (long)bytes;
+}
+
+static void forget_buffer(const twi_gpu_buffer *buffer) {
+    long i = held.buffers - 1;
+    while (i >= 0 && buffers[i].buffer != buffer)
+        i--;
+    if (i < 0)
+        abort();
+    held.buffer_bytes -= buffers[i].bytes;
+    buffers[i] = buffers[--held.buffers];
 }
 
 static tnw_status create_buffer(twi_driver *driver, twi_usage usage, int64_t bytes,
                                 twi_gpu_buffer **buffer, twi_error *error) {
     enter(driver, CALL_create_buffer);
     TWI_TRY(leave(real->create_buffer(driver, usage, bytes, buffer, error), 0));
-    count_buffer(*buffer, 1);
+    count_buffer(*buffer, bytes);
     return TNW_OK;
 }
 
@@ -242,7 +243,7 @@ static tnw_status write_buffer(twi_driver *driver, twi_window to, const void *da
 }
 
 static void release_buffer(twi_driver *driver, twi_gpu_buffer *buffer) {
-    count_buffer(buffer, -1);
+    forget_buffer(buffer);
     real->release_buffer(driver, buffer);
 }
 
@@ -323,50 +324,42 @@ static void poll_device(twi_driver *driver, bool wait) {
 
 /* ---- The tables ---- */
 
-WRAP(tnw_status, twi_wgpu_load, twi_wgpu_functions *api, bool already_loaded, twi_error *error) {
-    TWI_TRY(__real_twi_wgpu_load(api, already_loaded, error));
+WRAP(tnw_status, twi_load_runtime, twi_runtime_kind *kind, twi_runtime_ops *api, twi_error *error) {
+    TWI_TRY(__real_twi_load_runtime(kind, api, error));
     real_api = *api;
-    api->DeviceCreateShaderModuleTrusted = create_shader_module_trusted;
-    api->DeviceCreateShaderModule = create_shader_module;
-    api->DeviceCreateComputePipeline = create_compute_pipeline;
-    api->CreateInstance = create_instance;
-    api->AdapterRequestDevice = request_device;
-    api->DevicePopErrorScope = pop_error_scope;
+    api->create = create_runtime;
+    api->describe = describe;
+    api->open = open_device;
+    api->destroy = destroy_runtime;
+    api->caught_errors = caught_errors;
+    api->create_pipeline = create_pipeline;
+    api->release = release;
     return TNW_OK;
 }
 
-static const twi_driver_ops *faulty_ops(void) {
-    static twi_driver_ops ops;
-    ops = *real;
-    ops.tick_seconds = tick_seconds;
-    ops.open = open_device;
-    ops.create_buffer = create_buffer;
-    ops.create_pipelines = create_pipelines;
-    ops.create_bindings = create_bindings;
-    ops.create_queries = create_queries;
-    ops.validate_dispatch = validate_dispatch;
-    ops.submit = submit;
-    ops.write = write_buffer;
-    ops.release_buffer = release_buffer;
-    ops.release_pipeline = release_pipeline;
-    ops.release_bindings = release_bindings;
-    ops.release_queries = release_queries;
-    ops.download = download;
-    ops.when_idle = when_idle;
-    ops.dispatch = dispatch;
-    ops.copy = copy;
-    ops.resolve = resolve;
-    ops.poll = poll_device;
-    return &ops;
-}
-
-static tnw_status adopt_shared(twi_driver **out, twi_error *failure) {
-    const twi_wgpu *owner = twi_wgpu_of(shared->driver);
-    return twi_driver_adopt(owner->handles[shared->base.info.index], owner->device, out, failure);
+static void add_faults(twi_driver_ops *ops) {
+    ops->tick_seconds = tick_seconds;
+    ops->create_buffer = create_buffer;
+    ops->create_pipelines = create_pipelines;
+    ops->create_bindings = create_bindings;
+    ops->create_queries = create_queries;
+    ops->validate_dispatch = validate_dispatch;
+    ops->submit = submit;
+    ops->write = write_buffer;
+    ops->release_buffer = release_buffer;
+    ops->release_pipeline = release_pipeline;
+    ops->release_bindings = release_bindings;
+    ops->release_queries = release_queries;
+    ops->download = download;
+    ops->when_idle = when_idle;
+    ops->dispatch = dispatch;
+    ops->copy = copy;
+    ops->resolve = resolve;
+    ops->poll = poll_device;
 }
 
 WRAP(tnw_status, twi_driver_create, twi_driver **out, twi_error *failure) {
-    TWI_TRY(shared ? adopt_shared(out, failure) : __real_twi_driver_create(out, failure));
-    (*out)->ops = faulty_ops();
+    TWI_TRY(__real_twi_driver_create(out, failure));
+    add_faults(&twi_native_of(*out)->ops);
     return TNW_OK;
 }

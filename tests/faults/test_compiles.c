@@ -3,7 +3,7 @@
 
 #include "base/system/clock.h"
 #include "base/threads/threads.h"
-#include "gpu/driver/wgpu/internal.h"
+#include "gpu/driver/native/native.h"
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
 
@@ -44,14 +44,14 @@ static tnw_status watch_batch(twi_driver *driver, twi_compile_job *jobs, size_t 
                               twi_interrupt *interrupt, twi_error *error) {
     batches.calls++;
     batches.size = count;
-    TWI_TRY(twi_wgpu_driver.create_pipelines(driver, jobs, batches.failure ? 1 : count, interrupt,
-                                             error));
+    TWI_TRY(twi_native_driver.create_pipelines(driver, jobs, batches.failure ? 1 : count, interrupt,
+                                               error));
     return batches.failure ? twi_fail(error, batches.failure, "injected") : TNW_OK;
 }
 
 static tnw_context *open_watched(void) {
     static twi_driver_ops ops;
-    ops = twi_wgpu_driver;
+    ops = twi_native_driver;
     ops.create_pipelines = watch_batch;
     batches.calls = 0;
     batches.failure = TNW_OK;
@@ -140,28 +140,28 @@ static void the_error_is_that_of_the_first_bad_shader(void) {
     EXPECT_VALUES(tnw_neg(upload_vector(ctx, TNW_F32, VALUES(1))), -1);
 }
 
-static WGPUProcDeviceCreateComputePipeline real_create;
+static twi_runtime_ops real_api;
 static atomic_int begun;
 static atomic_bool hung;
 static bool (*may_go_on)(void);
 
-static WGPUComputePipeline create_when_let(WGPUDevice device,
-                                           const WGPUComputePipelineDescriptor *descriptor) {
+static void *create_when_let(twi_runtime *runtime, void *layout, const char *source,
+                             const char *entry, bool trusted) {
     begun++;
     for (double until = twi_now() + HANG_SECONDS; !may_go_on() && !hung; sched_yield())
         hung = twi_now() > until;
-    return real_create(device, descriptor);
+    return real_api.create_pipeline(runtime, layout, source, entry, trusted);
 }
 
 /* A driver whose compiles wait for the condition. */
 static twi_driver *open_held(bool (*condition)(void)) {
-    twi_wgpu *wgpu = twi_wgpu_of(driver_of(test_open(test_options())));
-    real_create = wgpu->api.DeviceCreateComputePipeline;
-    wgpu->api.DeviceCreateComputePipeline = create_when_let;
+    twi_native *native = twi_native_of(driver_of(test_open(test_options())));
+    real_api = native->api;
+    native->api.create_pipeline = create_when_let;
     may_go_on = condition;
     begun = 0;
     hung = false;
-    return &wgpu->base;
+    return &native->base;
 }
 
 static bool two_have_begun(void) { return begun >= twi_min(twi_usable_processors(), 2); }

@@ -146,12 +146,12 @@ typedef struct twi_driver_ops {
 struct twi_driver {
     const twi_driver_ops *ops;
     twi_error *failure; /* the driver sets it when the device is lost */
-    const twi_adapter *adapters;
+    twi_adapter *adapters;
     int adapter_count;
 };
 
 /* A build has those of them that driver.c lists. */
-extern const twi_driver_ops twi_wgpu_driver, twi_web_driver;
+extern const twi_driver_ops twi_native_driver, twi_web_driver;
 
 /* Creates the first driver whose runtime this process can use; TNW_ERROR_UNSUPPORTED if there is
  * none. After another error there may still be a driver to destroy. */
@@ -162,5 +162,11 @@ tnw_status twi_driver_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceIm
                             twi_driver **out, twi_error *failure);
 
 void twi_driver_destroy(twi_driver *driver); /* NULL is allowed */
+
+/* `why` must be static. */
+void twi_turn_off_matrix_units(tnw_device_info *info, const char *why);
+
+/* Reads a variable of the environment that is 1, as by default, or 0. */
+tnw_status twi_read_switch(const char *name, bool *on, twi_error *error);
 
 #endif

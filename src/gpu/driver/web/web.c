@@ -34,6 +34,7 @@ static tnw_status create(twi_driver **out, twi_error *failure) {
     adapter->info = (tnw_device_info){.name = adapter->name,
                                       .driver = adapter->driver,
                                       .api = "WebGPU",
+                                      .runtime = "",
                                       .kind = facts.software != 0 ? TNW_DEVICE_SOFTWARE_GPU
                                                                   : TNW_DEVICE_OTHER_GPU,
                                       .max_buffer_bytes = (uint64_t)facts.buffer_bytes,

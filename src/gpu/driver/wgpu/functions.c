@@ -35,7 +35,8 @@ static twi_function find(const twi_library *library, const char *name, const cha
 #define FIND(name) (__typeof__(wgpu##name) *)find(&library, "wgpu" #name, &missing)
 #define FIND_MEMBER(name) functions->name = FIND(name);
 
-tnw_status twi_wgpu_load(twi_wgpu_functions *functions, bool already_loaded, twi_error *error) {
+tnw_status twi_wgpu_find_functions(twi_wgpu_functions *functions, bool already_loaded,
+                                   twi_error *error) {
     twi_library library;
     const char *missing = NULL;
     TWI_TRY(open_library(&library, already_loaded, error));

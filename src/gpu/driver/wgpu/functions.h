@@ -72,8 +72,8 @@ typedef struct twi_wgpu_functions {
 #undef TWI_MEMBER
 } twi_wgpu_functions;
 
-/* Loads the library and checks its version; TNW_ERROR_UNSUPPORTED if there is none. To use the
- * caller's handles it must be `already_loaded`, as they work only in the copy that made them. */
-tnw_status twi_wgpu_load(twi_wgpu_functions *functions, bool already_loaded, twi_error *error);
+/* As twi_wgpu_load. */
+tnw_status twi_wgpu_find_functions(twi_wgpu_functions *functions, bool already_loaded,
+                                   twi_error *error);
 
 #endif

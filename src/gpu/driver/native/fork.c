@@ -1,6 +1,6 @@
 /* The driver in a forked child. The runtime and the GPU's own driver have lost their threads there,
  * and share their kernel objects with the parent, so the child must never call them. */
-#include "gpu/driver/wgpu/internal.h"
+#include "gpu/driver/native/native.h"
 
 #include <stdatomic.h>
 
@@ -25,12 +25,12 @@ tnw_status twi_claim_runtime(twi_error *error) {
 }
 
 static void disown_driver(void *user) {
-    twi_wgpu *wgpu = user;
-    wgpu->inherited = true;
-    *wgpu->base.failure = twi_inherited_gpu;
+    twi_native *native = user;
+    native->inherited = true;
+    *native->base.failure = twi_inherited_gpu;
 }
 
-void twi_wgpu_watch_forks(twi_wgpu *wgpu) {
-    wgpu->fork_watcher = (twi_fork_watcher){disown_driver, wgpu};
-    twi_watch_forks(&wgpu->fork_watcher);
+void twi_native_watch_forks(twi_native *native) {
+    native->fork_watcher = (twi_fork_watcher){disown_driver, native};
+    twi_watch_forks(&native->fork_watcher);
 }
