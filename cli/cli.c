@@ -132,3 +132,8 @@ tnw_context *cli_open(const char *device) {
     tnw_close(ctx);
     return NULL;
 }
+
+void cli_set_fast(tnw_context *ctx, bool on) {
+    tnw_set_precision(ctx, on ? TNW_PRECISION_HALF : TNW_PRECISION_FULL);
+    tnw_set_int8_activations(ctx, on);
+}

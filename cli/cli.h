@@ -41,6 +41,9 @@ int cli_fail(int code, const char *format, ...) TWI_PRINTF(2, 3);
 /* Opens the device that --device names, if any. Reports a failure and returns NULL. */
 tnw_context *cli_open(const char *device);
 
+/* What --fast turns on: half precision, and int8 activations. */
+void cli_set_fast(tnw_context *ctx, bool on);
+
 /* The subcommands take the arguments after their name, and return the exit code. */
 int cli_bench(char **args, int count);
 int cli_devices(char **args, int count);

@@ -20,6 +20,7 @@ static const command commands[] = {
     {"eval", cli_eval, "EXPR [NAME=FILE[:TENSOR]]... [-o OUT.npy] [--device D] [--wgsl]",
      "    Evaluates a NumPy-like expression, such as 'sum(a * b, axis=-1)'.\n"
      "    -o OUT.npy     write the result instead of printing it\n"
+     "    --fast         let products round their operands, as in generate\n"
      "    --wgsl         print the kernels instead of the result\n"
      "    --profile      also report each kernel's time and rate\n"
      "    --trace FILE   write a trace that Perfetto opens\n"},
@@ -27,6 +28,7 @@ static const command commands[] = {
      "    Runs an ONNX model, and times it. A model's only input needs no name.\n"
      "    -o OUT     write the outputs to a .safetensors file, or the only one to .npy\n"
      "    --f16      store large f32 weights as f16\n"
+     "    --fast     let products round their operands, as in generate\n"
      "    --profile  also report each kernel's time and rate in a warm run\n"},
     {"generate", cli_generate, "MODEL.gguf --prompt TEXT [-n N] [--chat] [--device D]",
      "    Writes text with a Llama or Qwen2 model.\n"
@@ -38,11 +40,13 @@ static const command commands[] = {
      "    --top-p P        sample among the likeliest tokens that have the share P\n"
      "    --seed S         repeat an earlier sample\n"
      "    --context N      room for N tokens; default: 4096, or the model's limit if less\n"
-     "    --fast           round activations to 8 bits in products with quantised weights\n"},
+     "    --fast           let products round their operands: to f16 on matrix units, and\n"
+     "                     activations to 8 bits against quantised weights\n"},
     {"bench", cli_bench, "[--json] [--device D] [--filter TEXT] [--quick] [--strategies]",
      "    Times the main kernels on random data, and checks their results.\n"
      "    --filter TEXT  only rows whose name holds TEXT; commas separate choices\n"
      "    --quick        small sizes, for tests and software adapters\n"
+     "    --fast         let products on matrix units round their operands to f16\n"
      "    --strategies   the same work under each strategy, from naive to best\n"},
     {"tune", cli_tune, "[--device D] [--quick] [--list] [--clear] [--export FILE]",
      "    Times the variants of the main kernels, and stores the fastest for later runs.\n"

@@ -78,6 +78,8 @@ typedef struct bench_result {
     char failure[512]; /* empty if the row ran and was right */
 } bench_result;
 
-bench_result bench_measure(tnw_context *ctx, bench_pool *pool, const bench_row *row, bool quick);
+/* With `fast`, in half precision. */
+bench_result bench_measure(tnw_context *ctx, bench_pool *pool, const bench_row *row, bool quick,
+                           bool fast);
 
 #endif

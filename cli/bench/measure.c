@@ -12,7 +12,8 @@ enum { MOST_SAMPLES = 9, LEAST_SAMPLES = 3, MOST_RUNS = 1 << 16, CHECKED_ELEMENT
 
 static const double sample_seconds = 0.015;
 static const double row_seconds = 1; /* past this, LEAST_SAMPLES will do */
-static const double tolerance = 1e-5;
+static const double full_tolerance = 1e-5;
+static const double half_tolerance = 1e-3; /* two operands, each off by up to 2^-11 */
 
 typedef struct trial {
     const bench_work *work;
@@ -115,7 +116,7 @@ static int64_t checked_index(int64_t i, int64_t count) {
     return i == 1 ? count - 1 : (int64_t)(bench_random((uint64_t)i) % (uint64_t)count);
 }
 
-static void check(trial *t) {
+static void check(trial *t, double tolerance) {
     if (!evaluate(t, 0, true))
         return;
     int64_t count = (int64_t)(t->output_bytes / sizeof *t->output);
@@ -132,13 +133,16 @@ static void check(trial *t) {
                  "wrong result: relative error %.2g is past %.0e", t->result.error, tolerance);
 }
 
-bench_result bench_measure(tnw_context *ctx, bench_pool *pool, const bench_row *row, bool quick) {
+bench_result bench_measure(tnw_context *ctx, bench_pool *pool, const bench_row *row, bool quick,
+                           bool fast) {
     trial t = {.work = row->work,
                .job = {.ctx = ctx, .pool = pool, .sizes = quick ? row->quick_sizes : row->sizes}};
     tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_set_precision(ctx, fast ? TNW_PRECISION_HALF : TNW_PRECISION_FULL);
     /* The check comes last, to see the warm path with its reused buffers. */
     if (prepare(&t) && calibrate(&t) && time_samples(&t, quick))
-        check(&t);
+        check(&t,
+              fast && tnw_context_device(ctx)->has_matrix_units ? half_tolerance : full_tolerance);
     tnw_scope_end(scope);
     free(t.job.data);
     free(t.output);

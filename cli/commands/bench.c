@@ -18,7 +18,7 @@ static const struct {
 
 typedef struct settings {
     const char *device, *filter;
-    bool json, quick, strategies;
+    bool json, quick, fast, strategies;
     twi_json_writer *writer;
 } settings;
 
@@ -121,7 +121,7 @@ static void print_heading(const settings *s, const tnw_device_info *device) {
 }
 
 static int run_row(const settings *s, tnw_context *ctx, bench_pool *pool, const bench_row *row) {
-    bench_result result = bench_measure(ctx, pool, row, s->quick);
+    bench_result result = bench_measure(ctx, pool, row, s->quick, s->fast);
     (s->json ? print_json_row : print_text_row)(s, row, &result);
     fflush(stdout);
     return result.failure[0] ? cli_fail(CLI_FAILED, "%s: %s", row->name, result.failure) : CLI_OK;
@@ -169,6 +169,7 @@ int cli_bench(char **args, int count) {
     settings s = {.writer = &writer};
     const cli_option options[] = {{"--json", &s.json, NULL},
                                   {"--quick", &s.quick, NULL},
+                                  {"--fast", &s.fast, NULL},
                                   {"--strategies", &s.strategies, NULL},
                                   {"--device", NULL, &s.device},
                                   {"--filter", NULL, &s.filter},

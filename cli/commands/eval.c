@@ -12,7 +12,7 @@
 
 typedef struct settings {
     const char *device, *output, *trace;
-    bool wgsl, profile;
+    bool wgsl, profile, fast;
 } settings;
 
 /* Cuts each NAME=SOURCE in two, in place. */
@@ -122,9 +122,13 @@ static int run(const settings *s, tnw_context *ctx, const char *text, char **nam
 
 int cli_eval(char **args, int count) {
     settings s = {0};
-    const cli_option options[] = {{"-o", NULL, &s.output},     {"--device", NULL, &s.device},
-                                  {"--wgsl", &s.wgsl, NULL},   {"--profile", &s.profile, NULL},
-                                  {"--trace", NULL, &s.trace}, {0}};
+    const cli_option options[] = {{"-o", NULL, &s.output},
+                                  {"--device", NULL, &s.device},
+                                  {"--wgsl", &s.wgsl, NULL},
+                                  {"--profile", &s.profile, NULL},
+                                  {"--trace", NULL, &s.trace},
+                                  {"--fast", &s.fast, NULL},
+                                  {0}};
     count = cli_parse(args, count, options, 1, count);
     if (count < 0 || split_bindings(args + 1, count - 1) != CLI_OK)
         return CLI_USAGE;
@@ -133,6 +137,7 @@ int cli_eval(char **args, int count) {
     tnw_context *ctx = cli_open(s.device);
     if (!ctx)
         return CLI_NO_DEVICE;
+    cli_set_fast(ctx, s.fast);
     int code = run(&s, ctx, args[0], args + 1, count - 1);
     tnw_close(ctx);
     return code;

@@ -111,7 +111,7 @@ static void show_progress(int percent) { fprintf(stderr, "loading: %d%%\r", perc
 static bool load(job *j) {
     const request *r = &j->request;
     double start = twi_now();
-    tnw_set_int8_activations(j->ctx, r->fast);
+    cli_set_fast(j->ctx, r->fast);
     j->model = llm_model_open(j->ctx, j->file, &j->failure);
     if (!j->model || !model_file_load(j->model, j->file, MODEL_FILE_PIECE_BYTES,
                                       isatty(2) ? show_progress : NULL, &j->failure))

@@ -15,7 +15,7 @@ enum { MOST_WARM_RUNS = 10, MOST_PRINTED_ELEMENTS = 100 };
 
 typedef struct settings {
     const char *device, *output;
-    bool f16, profile;
+    bool f16, fast, profile;
 } settings;
 
 typedef struct runner {
@@ -275,11 +275,9 @@ static int load_and_run(runner *r, const char *path, char **args, int count) {
 
 int cli_run(char **args, int count) {
     settings s = {0};
-    const cli_option options[] = {{"-o", NULL, &s.output},
-                                  {"--device", NULL, &s.device},
-                                  {"--f16", &s.f16, NULL},
-                                  {"--profile", &s.profile, NULL},
-                                  {0}};
+    const cli_option options[] = {{"-o", NULL, &s.output},         {"--device", NULL, &s.device},
+                                  {"--f16", &s.f16, NULL},         {"--fast", &s.fast, NULL},
+                                  {"--profile", &s.profile, NULL}, {0}};
     count = cli_parse(args, count, options, 1, count);
     if (count < 0)
         return CLI_USAGE;
@@ -289,6 +287,7 @@ int cli_run(char **args, int count) {
     runner r = {.settings = &s, .ctx = cli_open(s.device)};
     if (!r.ctx)
         return CLI_NO_DEVICE;
+    cli_set_fast(r.ctx, s.fast);
     tnw_scope scope = tnw_scope_begin(r.ctx);
     int code = load_and_run(&r, args[0], args + 1, count - 1);
     tnw_scope_end(scope);

@@ -288,7 +288,7 @@ static bool read_options(probe *p, int count, int arguments) {
 static int run(probe *p, bool (*work)(probe *p)) {
     if (!(p->ctx = cli_open(p->device)))
         return CLI_NO_DEVICE;
-    tnw_set_int8_activations(p->ctx, p->fast);
+    cli_set_fast(p->ctx, p->fast);
     tnw_scope scope = tnw_scope_begin(p->ctx);
     bool ok = work(p);
     tnw_scope_end(scope);

@@ -1,5 +1,6 @@
 /* Records a run whose shapes repeat, and replays it. A run's key holds all that its ops depend on:
- * the form of each value that it is given, and the numbers of those that the host knows. */
+ * the mode, the form of each value that it is given, and the numbers of those that the host knows.
+ */
 #include "onnx/run/job.h"
 #include "runtime/front_end.h"
 
@@ -33,7 +34,7 @@ void onnx_replays_free(onnx_replays *replays) {
 }
 
 static void make_key(tnw_onnx_job *job) {
-    twi_text_add(&job->key, "k");
+    twi_text_printf(&job->key, "%d", twi_front_mode(job->ctx));
     for (size_t i = 0; i < job->given.count; i++) {
         const onnx_value *value = job->values[job->given.items[i]->index];
         int64_t form[] = {(int64_t)job->given.items[i]->index, tnw_tensor_dtype(value->tensor),

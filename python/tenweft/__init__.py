@@ -80,6 +80,7 @@ from ._runtime.settings import (
     set_memory_budget,
     set_pipeline_cache_size,
     set_pool_bytes,
+    set_precision,
     stats,
 )
 from ._tensor import methods as _methods  # noqa: F401 (it gives Tensor its methods)
@@ -106,7 +107,7 @@ __all__ = [
     "nan", "newaxis", "nn", "nonzero", "ones", "ones_like", "open_device", "optim",
     "pad", "pi", "positive", "prod", "profile", "q2_k", "q3_k", "q4_0", "q4_1", "q4_k", "q5_0",
     "q5_1", "q5_k", "q6_k", "q8_0", "quantize", "random", "real", "repeat", "reset_stats",
-    "reshape", "result_type", "save", "save_checkpoint", "set_fusion",
+    "reshape", "result_type", "save", "save_checkpoint", "set_fusion", "set_precision",
     "set_int8_activations", "set_memory_budget", "set_pipeline_cache_size", "set_pool_bytes",
     "sort", "squeeze", "stats", "stop_gradient", "sum", "synchronize", "take", "tensordot",
     "to_bytes", "tuning", "uint8", "uint32", "unique_all", "unique_counts",

@@ -26,6 +26,10 @@ void twi_front_return(tnw_scope scope, tnw_tensor **results, int count, const tw
         twi_report(scope.ctx, error);
 }
 
+int twi_front_mode(const tnw_context *ctx) {
+    return ctx->half_precision << 1 | ctx->int8_activations;
+}
+
 bool twi_front_is_recording(const tnw_context *ctx) { return ctx->recording != NULL; }
 bool twi_front_is_watching(const tnw_context *ctx) { return ctx->graph.watching; }
 bool twi_front_is_symbolic(const tnw_tensor *t) { return t->symbolic; }

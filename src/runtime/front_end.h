@@ -20,6 +20,9 @@ void twi_front_return(tnw_scope scope, tnw_tensor **results, int count, const tw
 bool twi_front_is_recording(const tnw_context *ctx);
 bool twi_front_is_watching(const tnw_context *ctx);
 
+/* A number for the settings that change what a program computes. */
+int twi_front_mode(const tnw_context *ctx);
+
 /* Whether it depends on a recording's inputs, and so has no value. */
 bool twi_front_is_symbolic(const tnw_tensor *t);
 

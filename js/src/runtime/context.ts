@@ -1,5 +1,5 @@
 // A device, with its settings and counters, and the way into its core.
-import { BOOLEAN, checked, checkMethods, COUNT, COUNT32, fields, instanceOf } from "../core/arguments.js";
+import { BOOLEAN, checked, checkMethods, COUNT, COUNT32, fields, instanceOf, oneOf } from "../core/arguments.js";
 import { CoreError, type Core } from "../core/core.js";
 import * as abi from "../generated/abi.js";
 import type { Limits } from "./init.js";
@@ -28,6 +28,8 @@ export interface DeviceInfo {
 export interface Settings {
   /** Off, every op is a kernel of its own. */
   fusion?: boolean;
+  /** With "half", f32, bf16 and quantised products on matrix units round their operands to f16. "full" at first. */
+  precision?: "full" | "half";
   /** On, products with block-quantised weights may round their activations to int8. Off at first. */
   int8Activations?: boolean;
   pipelineCacheSize?: number;
@@ -51,8 +53,8 @@ export class Context implements Disposable {
   inCoreScope = false;
   /** @internal Set by `tuning.setOnFirstUse`. It is shown what is about to be evaluated, and never rejects. */
   tuneFirst: ((handles: number[]) => Promise<void> | undefined) | undefined;
-  /** @internal Kept here because it changes results, so recordings are keyed by it. */
-  int8Activations = false;
+  /** @internal Kept here because they change results, so recordings are keyed by them. */
+  mode = { precision: "full", int8Activations: false };
   /**
    * @internal Frees the resources that were forgotten. A registry holds what it is to call, so one
    * for all contexts would keep each alive that holds a resource, such as its default generator.
@@ -140,11 +142,12 @@ export class Context implements Disposable {
   }
 
   /** Changes the settings that are given. */
-  configure({ fusion, int8Activations, pipelineCacheSize, poolBytes, memoryBudget }: Settings): void {
+  configure({ fusion, precision, int8Activations, pipelineCacheSize, poolBytes, memoryBudget }: Settings): void {
     const [pool, budget] = [poolBytes, memoryBudget].map((bytes) => int64(bytes ?? 0)); // These may throw.
     if (fusion !== undefined) this.call("set_fusion", this.handle, fusion);
+    if (precision !== undefined) this.check("set_precision", this.handle, abi.PRECISION[precision]);
     if (int8Activations !== undefined) this.call("set_int8_activations", this.handle, int8Activations);
-    this.int8Activations = int8Activations ?? this.int8Activations;
+    this.mode = { precision: precision ?? this.mode.precision, int8Activations: int8Activations ?? this.mode.int8Activations };
     if (pipelineCacheSize !== undefined) this.call("set_pipeline_cache_size", this.handle, pipelineCacheSize);
     if (poolBytes !== undefined) this.call("set_pool_bytes", this.handle, pool);
     if (memoryBudget !== undefined) this.call("set_memory_budget", this.handle, budget);
@@ -175,7 +178,10 @@ export class Context implements Disposable {
 
 /** @internal */
 export const CONTEXT = instanceOf("a context", Context);
-const SETTINGS = fields({ fusion: BOOLEAN, int8Activations: BOOLEAN, pipelineCacheSize: COUNT32, poolBytes: COUNT, memoryBudget: COUNT });
+const SETTINGS = fields({
+  fusion: BOOLEAN, precision: oneOf("full", "half"), int8Activations: BOOLEAN,
+  pipelineCacheSize: COUNT32, poolBytes: COUNT, memoryBudget: COUNT,
+});
 
 checkMethods(Context, { synchronize: {}, stats: {}, resetStats: {}, configure: { settings: SETTINGS }, clearPool: {}, clearPipelineCache: {} });
 

@@ -21,6 +21,7 @@
     X(clear_pool, "D", ALWAYS, CTX) \
     X(reset_stats, "D", ALWAYS, CTX) \
     X(set_tune_on_first_use, "Db", ALWAYS, CTX, VALUE(bool)) \
+    X(set_precision, "Dl", CHECKED, CTX, VALUE(tnw_precision)) \
     X(set_strategy, "Ds", CHECKED, CTX, POINTER(1)) \
     X(tuned_clear, "D", CHECKED, CTX) \
     X(tuned_import, "Ds", CHECKED, CTX, POINTER(1)) \

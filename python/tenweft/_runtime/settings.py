@@ -1,7 +1,13 @@
-"""A device's counters and settings. Only the int8 mode changes a result beyond rounding."""
+"""A device's counters and settings. Only precision and the int8 mode change a result."""
+
+import weakref
+from typing import Literal
 
 from .. import _core
+from .._generated.enums import PRECISION
 from .device import DeviceLike, resolve
+
+in_half_precision: weakref.WeakSet[_core.Device] = weakref.WeakSet()
 
 
 def _size(value: int) -> int:
@@ -23,6 +29,18 @@ def reset_stats(device: DeviceLike = None) -> None:
 def set_fusion(on: bool, /, device: DeviceLike = None) -> None:
     """With fusion off, every op is a kernel of its own."""
     _core.set_fusion(resolve(device), on)
+
+
+def set_precision(precision: Literal["full", "half"], /, device: DeviceLike = None) -> None:
+    """With "half", f32, bf16 and quantised products on matrix units round their operands to f16.
+
+    It is "full" at first. It counts when a product is evaluated, or a compiled function is called.
+    """
+    if precision not in tuple(PRECISION):
+        raise ValueError(f"precision must be 'full' or 'half', not {precision!r}")
+    device = resolve(device)
+    _core.set_precision(device, PRECISION[precision])
+    (in_half_precision.add if precision == "half" else in_half_precision.discard)(device)
 
 
 def set_int8_activations(on: bool, /, device: DeviceLike = None) -> None:

@@ -15,6 +15,7 @@ from .._base.tape import differentiating
 from .._base.tree import leaves
 from .._core import Device, Tensor, Variable
 from .._runtime.device import DeviceLike, resolve
+from .._runtime.settings import in_half_precision
 from .captures import Captures, Guard, restore
 from .signature import DeepSplitter, ResultSplitter, ShallowSplitter, Splitter, Tree, join
 
@@ -139,7 +140,7 @@ class _Compiled:
         indices = self.indices(numbers, device) if numbers else []
         if differentiating():  # a replay's results have no history
             return self.trace(args, kwargs, indices)
-        key = trees, device, *[index.shape for index in indices]
+        key = trees, device, device in in_half_precision, *[index.shape for index in indices]
         for recording in self.recordings.get(key, ()):
             if recording.guard and recording.guard.holds():
                 break
@@ -265,9 +266,10 @@ def compile(
     """Record the function's work at its first call, and replay that at later ones.
 
     New shapes, dtypes, devices, variables or constants among the arguments make a new recording,
-    as does a change to what the function captures. The `max_programs` most recently used are kept.
-    `integers` names the parameters that change from call to call within a range; the function sees
-    them as int32 tensors. `device` is for calls in which no argument has one.
+    as does a change to what the function captures, or to the device's precision. The
+    `max_programs` most recently used are kept. `integers` names the parameters that change from
+    call to call within a range; the function sees them as int32 tensors. `device` is for calls in
+    which no argument has one.
     """
     if max_programs < 1:
         raise ValueError(f"max_programs must be at least 1, not {max_programs}")
