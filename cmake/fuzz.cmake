@@ -10,7 +10,7 @@ target_link_libraries(fuzz_support PUBLIC tenweft_cli_parts)
 
 find_program(TENWEFT_SEED_PYTHON NAMES python3 python REQUIRED)
 add_custom_target(fuzz_seeds ALL
-    ${TENWEFT_SEED_PYTHON} ${PROJECT_SOURCE_DIR}/tests/fuzz/seeds.py ${fuzz_folder}/seeds VERBATIM)
+    ${TENWEFT_SEED_PYTHON} -B ${PROJECT_SOURCE_DIR}/tests/fuzz/seeds.py ${fuzz_folder}/seeds VERBATIM)
 
 foreach(source ${fuzz_targets})
     cmake_path(GET source STEM program)

@@ -7,6 +7,8 @@ import struct
 import sys
 from pathlib import Path
 
+from onnx_seeds import onnx_seeds
+
 ROOT = Path(__file__).resolve().parents[2]
 DATA = bytes(range(251)) * 2
 
@@ -175,6 +177,7 @@ TARGETS = {
     "tokenizer": (tokenizer_seeds, ["llm/tokenizer/open.c", "llm/tokenizer/pretokenizer.c"]),
     "tuning": (tuning_seeds, ["src/gpu/tuner/tuning.h"]),
     "expression": (expression_seeds, ["cli/expr/*.c", "src/graph/op_table.h"]),
+    "onnx": (onnx_seeds, ["onnx/ops/*/*.c"]),
 }
 EDGES = [str(2**bits + step) for bits in (16, 31, 32, 53, 56, 63, 64) for step in (-1, 0)]
 
