@@ -58,6 +58,16 @@ typedef struct twi_lattice {
     int64_t count, length, pitch, stride;
 } twi_lattice;
 
+/* Tap t of the result at row r and column c is values[r * pitch + c * stride + offsets[t]]. The
+ * stride is 1 or 2. */
+typedef struct twi_stencil {
+    const float *values;
+    int64_t rows, cols, pitch, stride;
+    const int64_t *offsets;
+    const float *weights; /* of a sum; NULL for the maximum */
+    int64_t count;
+} twi_stencil;
+
 typedef struct twi_simd_data {
     /* Padded. tnw_cast to a plain dtype; the result is held as twi_computed(to). */
     void (*cast)(void *out, const void *in, twi_lane_type from, tnw_dtype to, size_t count);
@@ -76,6 +86,8 @@ typedef struct twi_simd_data {
      * Rows are `pitch` values apart. A NaN wins. */
     void (*fold)(void *out, const void *values, twi_op op, twi_lane_type type, size_t rows,
                  size_t length, size_t pitch);
+    /* Padded. The results lie packed. */
+    void (*fold_taps)(float *out, const twi_stencil *taps);
     /* Padded. One of the two words of Threefry-2x32-20, from key0, key1, counter0 and counter1. */
     void (*threefry)(uint32_t *out, const uint32_t *const in[4], int word, size_t count);
 } twi_simd_data;

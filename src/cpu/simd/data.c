@@ -142,4 +142,5 @@ const twi_simd_data TWI_SIMD(data) = {.cast = cast,
                                       .transpose = TWI_SIMD(transpose_lines),
                                       .fill = fill,
                                       .fold = fold,
+                                      .fold_taps = TWI_SIMD(fold_taps),
                                       .threefry = threefry};

@@ -73,6 +73,7 @@ VECTOR_INLINE void put_values(float *to, const float *from, int64_t count, bool 
 
 void TWI_SIMD(copy_lines)(float *out, int64_t pitch, const twi_lines *lines);
 void TWI_SIMD(copy_lattice)(uint32_t *out, int64_t pitch, const twi_lattice *lattice);
+void TWI_SIMD(fold_taps)(float *out, const twi_stencil *taps);
 void TWI_SIMD(transpose_lines)(float *out, int64_t pitch, const twi_lines *lines);
 
 #endif

@@ -79,8 +79,8 @@ VECTOR_INLINE void gather_column(const twi_gathering *g, const band *b, const co
     const uint32_t *words = g->words;
     const vu fill = splat_u(g->fill);
     int64_t offsets[LANES];
-    UNROLLED for (int lane = 0; lane < LANES && from != IN_PLACE; lane++) {
-        offsets[lane] = start + c->offsets[lane];
+    UNROLLED for (int lane = 0; lane < LANES; lane++) {
+        offsets[lane] = from == IN_PLACE ? 0 : start + c->offsets[lane];
     }
     const tests t = *tests_of_part; /* which no store can then change */
     float *out = c->out + b->first * width;
