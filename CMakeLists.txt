@@ -8,6 +8,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/tenweft/c
 set(TENWEFT_WGPU_DIR "" CACHE PATH "Your own wgpu-native: the folder with its library and headers")
 set(TENWEFT_RUNTIME_LIBRARY "" CACHE FILEPATH "The library of runtime/, if it is built already")
 option(TENWEFT_WEBGPU "Build the GPU back end, which needs wgpu-native" ON)
+option(TENWEFT_RUST "Build runtime/ where cargo is present, for matrix units" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_BUILD_PROGRAMS "Build the command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_BUILD_TESTS "Build the C tests" ${PROJECT_IS_TOP_LEVEL})
 option(TENWEFT_BUILD_PYTHON "Build the Python package (needs CMake 3.26)" OFF)
@@ -79,7 +80,7 @@ if(WIN32) # There the DLL's import library and debug file have the plain name.
     set_target_properties(tenweft_static PROPERTIES OUTPUT_NAME tenweft_static)
 endif()
 
-# wgpu-native is not linked, but loaded when a GPU is wanted. The shared library finds it beside
+# A runtime is not linked, but loaded when a GPU is wanted. The shared library finds it beside
 # itself. A static program finds it by its rpath, to which CMake adds each link directory.
 if(TENWEFT_WEBGPU)
     target_include_directories(tenweft_objects SYSTEM PRIVATE ${wgpu_includes})

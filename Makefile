@@ -11,30 +11,37 @@
 #   make check           the tests that an ordinary change needs, in a few minutes
 #   make test            the C tests, plain and under sanitizers, then the Python and browser tests
 #   make test-aarch64    the C tests, cross-built for 64-bit Arm, under qemu-user
-#   make test-models     download a small language model, and check it against other programs
+#   make test-models     download a language model and ONNX models, and check them against other programs
 #   make fuzz            run libFuzzer on each parser in FUZZ, for FUZZ_SECONDS each
 #   make lint            formatting, static checks and warnings as errors
-#   make format          reformat C and Python in place
+#   make format          reformat C, Python and Rust in place
 #   make onnx-ops        write docs/onnx-ops.md from the tables of ops
 #   make version         copy the version from include/tenweft/core.h into the npm package
 #
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
 # build for the CPU alone. The Python tests need WebGPU. FASHION_DIR=dir is your own copy of
-# Fashion-MNIST's IDX files, in place of Debian's package. WERROR=ON makes warnings errors.
+# Fashion-MNIST's IDX files, in place of Debian's package. WERROR=ON makes warnings errors. RUST=OFF
+# leaves out the runtime that is built with Rust, and so matrix units.
 
 BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= python3
 TARGETS ?= all
 WEBGPU ?= ON
+RUST ?= ON
 WERROR ?= OFF
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
 BIN := $(CURDIR)/.tools/venv/bin
-SETUP := $(PYTHON) scripts/setup.py build $(if $(WGPU_DIR)$(filter OFF,$(WEBGPU)),,wgpu)
+WITH_RUST := $(if $(filter OFF,$(WEBGPU) $(RUST)),,yes)
+SETUP_C := $(PYTHON) scripts/setup.py build $(if $(WGPU_DIR)$(filter OFF,$(WEBGPU)),,wgpu)
+SETUP := $(SETUP_C) $(if $(WITH_RUST),runtime)
+# Set-up builds it once for all build folders, so the shell looks for it afterwards.
+RUNTIME := $(if $(WITH_RUST),$$(ls "$(CURDIR)"/.tools/runtime/* 2>/dev/null))
 DRIVER := $(if $(filter OFF,$(WEBGPU)),,driver)
 CTEST := "$(BIN)/ctest" --output-on-failure --no-tests=error -j $(JOBS) --test-dir
-PYTEST := TENWEFT_BIN="$(abspath $(BUILD))/tenweft" PYTHONPATH="$(abspath $(BUILD))/python" \
+PYTEST := PATH="$(CURDIR)/.tools/rust/bin:$$PATH" CARGO_TARGET_DIR="$(CURDIR)/.tools/cargo" \
+	TENWEFT_BIN="$(abspath $(BUILD))/tenweft" PYTHONPATH="$(abspath $(BUILD))/python" \
 	TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/python" "$(BIN)/python" -m pytest -n $(JOBS) --maxprocesses 4 \
 	--dist worksteal tests/python
 WITH_PYTHON := -DTENWEFT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(BIN)/python"
@@ -43,7 +50,7 @@ WITH_PYTHON := -DTENWEFT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(BIN)/python"
 define cmake
 @"$(BIN)/cmake" -S . -B $(1) -G Ninja --log-level=WARNING -DCMAKE_MAKE_PROGRAM="$(BIN)/ninja" \
 	-DTENWEFT_WEBGPU=$(WEBGPU) -DTENWEFT_WGPU_DIR="$(WGPU_DIR)" -DTENWEFT_WERROR=$(WERROR) \
-	$(3) $(CMAKE_FLAGS)
+	-DTENWEFT_RUST=OFF -DTENWEFT_RUNTIME_LIBRARY="$(RUNTIME)" $(3) $(CMAKE_FLAGS)
 @"$(BIN)/cmake" --build $(1) -j $(JOBS) --target $(2)
 endef
 
@@ -62,7 +69,7 @@ install:
 	DESTDIR="$(DESTDIR)" "$(BIN)/cmake" --install $(BUILD) --prefix "$(PREFIX)"
 
 demo:
-	@$(SETUP)
+	@$(SETUP_C) no-stale-runtime
 	$(call cmake,$(BUILD),example_demo example_train_digits example_run_onnx tenweft_cli)
 	$(BUILD)/examples/demo examples/data/digits.npy
 	$(BUILD)/examples/train_digits examples/data/digits.npy
@@ -146,13 +153,14 @@ test-js: js
 
 test-models: MODELS_BIN := $(CURDIR)/.tools/models/bin
 test-models:
-	@$(SETUP) $(DRIVER) models
-	$(call cmake,$(BUILD),tenweft_cli llm_probe llm_tokenize)
-	PATH="$(MODELS_BIN):$$PATH" TENWEFT_BIN="$(abspath $(BUILD))/tenweft" PYTHONPATH=tests/python \
+	@$(SETUP) $(DRIVER) headers models
+	$(call cmake,$(BUILD),tenweft_cli tenweft_python llm_probe llm_tokenize,$(WITH_PYTHON))
+	PATH="$(MODELS_BIN):$$PATH" TENWEFT_BIN="$(abspath $(BUILD))/tenweft" \
+		PYTHONPATH="tests/python:$(abspath $(BUILD))/python" \
 		TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/models" HF_HUB_DISABLE_PROGRESS_BARS=1 \
 		"$(MODELS_BIN)/python" -m pytest -vv -s tests/models $(ARGS)
 
-FUZZ ?= npy safetensors gguf json expression tuning tokenizer
+FUZZ ?= npy safetensors gguf json expression tuning tokenizer onnx
 FUZZ_SECONDS ?= 600
 fuzz: WEBGPU := OFF
 fuzz: SANITIZERS := address,undefined,fuzzer-no-link
@@ -168,13 +176,13 @@ fuzz:
 LINT_BUILD := $(BUILD)$(if $(filter ON,$(WERROR)),,-lint)
 lint: override WERROR := ON
 lint: js
-	@$(SETUP) c++ headers test lint
+	@$(SETUP) c++ headers test lint clippy
 	$(call cmake,$(LINT_BUILD),all,$(WITH_PYTHON))
 	"$(BIN)/python" scripts/lint.py $(LINT_BUILD) --wasm $(BUILD)-wasm
 	cd js && npm run lint
 
 format:
-	@$(PYTHON) scripts/setup.py lint
+	@$(PYTHON) scripts/setup.py lint clippy
 	"$(BIN)/python" scripts/lint.py --format
 
 onnx-ops:

@@ -149,6 +149,7 @@ def main() -> int:
     parser.add_argument("--batch", type=int, default=1)
     parser.add_argument("--size", type=int, default=224, help="the images' height and width")
     parser.add_argument("--device", default="gpu")
+    parser.add_argument("--cache", metavar="DIR", help="keep pipelines there, for a second run")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures there")
     args = parser.parse_args()
     if args.batch < 1 or args.size < 1:
@@ -158,7 +159,7 @@ def main() -> int:
     layers = random_layers(rng)
     images = rng.standard_normal((args.batch, 3, args.size, args.size), np.float32)
     with tempfile.TemporaryDirectory() as empty:
-        os.environ["TENWEFT_CACHE_DIR"] = empty
+        os.environ["TENWEFT_CACHE_DIR"] = args.cache or empty
         os.environ["__GL_SHADER_DISK_CACHE"] = "0"  # NVIDIA's
         os.environ["MESA_SHADER_CACHE_DISABLE"] = "true"
         figures, result = measure(args.device, layers, images)

@@ -41,12 +41,12 @@ function(tenweft_link_package)
     endforeach()
 endfunction()
 
-if(SKBUILD) # The extension and the command find wgpu-native beside them.
+if(SKBUILD) # The extension and the command find the runtimes beside them.
     set_target_properties(tenweft_python tenweft_cli PROPERTIES
         INSTALL_RPATH $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
     install(DIRECTORY ${package_dir}/_generated DESTINATION tenweft)
     install(TARGETS tenweft_python tenweft_cli DESTINATION tenweft)
-    install(FILES ${wgpu_copy} DESTINATION tenweft)
+    install(FILES ${wgpu_copy} ${runtime_copy} DESTINATION tenweft)
 else()
     tenweft_link_package()
     if(WIN32 AND TENWEFT_WEBGPU)

@@ -39,6 +39,14 @@ function(tenweft_add_run program label)
     endif()
 endfunction()
 
+# Where the crate's runtime is the default, the other needs runs of its own.
+function(tenweft_add_wgpu_native_run program)
+    if(TARGET tenweft_runtime AND NOT TENWEFT_SANITIZE)
+        tenweft_add_run(${program} gpu.wgpu-native TENWEFT_RUNTIME=wgpu-native ${ARGN})
+        set_tests_properties(${program}.gpu.wgpu-native PROPERTIES DEPENDS ${program}.gpu)
+    endif()
+endfunction()
+
 function(tenweft_add_gpu_runs program)
     if(program MATCHES "interop")
         target_link_libraries(${program} PRIVATE tenweft_wgpu)
@@ -46,6 +54,9 @@ function(tenweft_add_gpu_runs program)
         return()
     endif()
     tenweft_add_run(${program} gpu) # TENWEFT_DEVICE may name the adapter.
+    if(program MATCHES "_(devices|futures|gpu_custom|lifetime|profile|programs|recovery)$")
+        tenweft_add_wgpu_native_run(${program})
+    endif()
     if(NOT TENWEFT_SANITIZE) # Presets change the shaders, which no sanitizer sees.
         tenweft_add_run(${program} gpu.portable TENWEFT_PRESET=portable)
         # In turn, so that each finds most of its shaders in the driver's cache.

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import check_includes
+import rust
 
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(sys.executable).parent
@@ -71,6 +72,8 @@ def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[s
         "ruff format": run("ruff", "format", "--check", *python_files),
         "ruff check": run("ruff", "check", *python_files),
         "mypy": mypy(build, python_files),
+        "rustfmt": rust.rustfmt("--check"),
+        "clippy": rust.clippy(),
     }
     return [name for name, ok in passed.items() if not ok]
 
@@ -88,6 +91,7 @@ def main() -> None:
             run("clang-format", "-i", *c_files),
             run("ruff", "check", "--select=I", "--fix", *python_files),
             run("ruff", "format", *python_files),
+            rust.rustfmt(),
         ]
         sys.exit(0 if all(done) else 1)
     if failed := lint(args.build.resolve(), args.wasm.resolve(), c_files, python_files):

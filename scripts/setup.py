@@ -2,6 +2,9 @@
 
 build, test, lint   the Python packages of scripts/requirements/NAME.txt
 wgpu                wgpu-native and its headers
+runtime             the library of runtime/, and Rust to build it if the machine's will not do
+no-stale-runtime    nothing: it removes that library if its sources have changed
+clippy              Rust with clippy and rustfmt, if the machine's lacks them
 driver              a software Vulkan driver, if the machine has no Vulkan device
 c++                 a C++ compiler, if the machine has none
 pkg-config          pkg-config, if the machine lacks it
@@ -27,6 +30,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import fetch_wgpu
+import rust
 import system_packages
 
 SCRIPTS = Path(__file__).resolve().parent
@@ -166,6 +170,9 @@ STEPS: dict[str, Callable[[], None]] = {
     "test": lambda: ensure("test", VENV, install_packages),
     "lint": lambda: ensure("lint", VENV, install_packages),
     "wgpu": lambda: ensure("wgpu", TOOLS / "wgpu", install_wgpu),
+    "runtime": rust.ensure_runtime,
+    "no-stale-runtime": rust.drop_stale_runtime,
+    "clippy": lambda: rust.ensure_rust("clippy-driver", "rustfmt"),
     "driver": ensure_driver,
     "c++": ensure_cxx,
     "pkg-config": ensure_pkg_config,

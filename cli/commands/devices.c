@@ -17,6 +17,7 @@ static void write_device(twi_json_writer *writer, const tnw_device_info *d) {
     twi_json_put_string(writer, "kind", kind_name(d->kind));
     twi_json_put_string(writer, "api", d->api);
     twi_json_put_string(writer, "driver", d->driver);
+    twi_json_put_string(writer, "runtime", d->runtime);
     twi_json_begin_object(writer, "limits");
     twi_json_put_size(writer, "max_buffer_bytes", d->max_buffer_bytes);
     twi_json_put_size(writer, "max_binding_bytes", d->max_binding_bytes);
@@ -29,7 +30,9 @@ static void write_device(twi_json_writer *writer, const tnw_device_info *d) {
     twi_json_put_bool(writer, "f16", d->has_f16);
     twi_json_put_bool(writer, "subgroups", d->has_subgroups);
     twi_json_put_bool(writer, "timestamps", d->has_timestamps);
+    twi_json_put_bool(writer, "matrix_units", d->has_matrix_units);
     twi_json_end_object(writer);
+    twi_json_put_string(writer, "matrix_note", d->matrix_note);
     twi_json_end_object(writer);
 }
 
@@ -49,6 +52,7 @@ static void print_text(const tnw_device_info *d) {
     escape_terminal(stdout, d->name, strlen(d->name));
     printf("\n   kind        %s, on %s\n   driver      ", kind_name(d->kind), d->api);
     escape_terminal(stdout, d->driver, strlen(d->driver));
+    printf("\n   runtime     %s", d->runtime);
     printf("\n   buffers     %" PRIu64 " MiB each, %" PRIu64 " MiB a binding, %" PRIu32
            " a kernel\n",
            d->max_buffer_bytes >> 20, d->max_binding_bytes >> 20, d->max_storage_buffers);
@@ -56,6 +60,8 @@ static void print_text(const tnw_device_info *d) {
            d->max_invocations, d->max_workgroup_bytes >> 10, d->max_workgroups);
     printf("   features    f16 %s, subgroups %s, timestamps %s\n", d->has_f16 ? "yes" : "no",
            d->has_subgroups ? "yes" : "no", d->has_timestamps ? "yes" : "no");
+    printf("   matrices    %s: %s\n", d->has_matrix_units ? "on matrix units" : "no matrix units",
+           d->matrix_note);
 }
 
 static void print_cpu_text(const tnw_device_info *d) {

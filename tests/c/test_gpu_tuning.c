@@ -36,6 +36,7 @@ static tnw_context *open_fresh(void) {
     unsigned long long hash = twi_hash(&(double){twi_now()}, sizeof(double));
     snprintf(folder, sizeof folder, "tuning-cache-%llx", hash);
     setenv("TENWEFT_CACHE_DIR", folder, 1);
+    setenv("TENWEFT_PIPELINE_CACHE", "0", 1);
     setenv("TENWEFT_STRATEGY", "", 1);
     setenv("TENWEFT_TUNE", "", 1);
     check_defer(remove_cache, NULL);

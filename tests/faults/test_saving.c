@@ -245,6 +245,7 @@ static tnw_status save_tuning(tnw_context *ctx, const char *path, int version) {
 static void gpu_tuning_file_stays_whole(void) {
     empty_folder();
     setenv("TENWEFT_CACHE_DIR", FOLDER, 1);
+    setenv("TENWEFT_PIPELINE_CACHE", "0", 1);
     tnw_context *ctx = test_open(test_options());
     sweep(save_tuning, ctx, twi_gpu_of(ctx->backend)->tuner->path.chars);
 }

@@ -7,6 +7,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 COMMAND = Path(os.environ.get("TENWEFT_BIN", ROOT / "build" / "tenweft")).resolve()
+RUNTIME = COMMAND.parent / "libtenweft_runtime.so"  # A build without Rust lacks it.
+RUNTIME_NAME = "wgpu" if RUNTIME.exists() else "wgpu-native"
 PROBE = COMMAND.parent / "llm" / "llm_probe"
 
 

@@ -8,7 +8,7 @@ import subprocess
 from command import ROOT
 
 VERSION = re.search(r'TNW_VERSION "(.+)"', (ROOT / "include/tenweft/core.h").read_text())[1]
-HIDDEN = ("PYTHONPATH", "LD_LIBRARY_PATH", "GIT_")
+HIDDEN = ("PYTHONPATH", "LD_LIBRARY_PATH", "GIT_", "TENWEFT_RUNTIME")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(HIDDEN)}
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from command import COMMAND, ROOT
+from command import COMMAND, ROOT, RUNTIME
 from installing import VERSION, commit_all, copy_sources, run
 
 TOOLS = Path(sys.executable).parent
@@ -69,7 +69,10 @@ def loaded_wgpu(*command, **variables):
         tracing = {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": f"{folder}/log"}
         run(*command, cwd="/", TENWEFT_DEVICE="gpu", **tracing, **variables)
         log = "".join(path.read_text() for path in Path(folder).iterdir())
-    return [Path(path).resolve() for path in re.findall(r"init: (.*libwgpu_native.so)", log)]
+    return [
+        Path(path).resolve()
+        for path in re.findall(r"init: (.*lib(?:wgpu_native|tenweft_runtime).so)", log)
+    ]
 
 
 def pkg_config_path(prefix):
@@ -96,18 +99,22 @@ def test_the_command_runs_from_a_moved_prefix(prefix, tmp_path):
     assert "1234" in run(command, "eval", "sum(x)", "x=x.npy", cwd=tmp_path, TENWEFT_DEVICE="gpu")
 
 
-def test_wgpu_native_is_private_and_is_the_copy_that_loads(prefix, tmp_path):
-    (wgpu,) = prefix.rglob("libwgpu_native.so")
+@pytest.mark.parametrize("choice", ["", "wgpu-native"])
+def test_the_runtime_is_private_and_is_the_copy_that_loads(prefix, tmp_path, choice):
+    (wgpu,) = prefix.rglob(RUNTIME.name if RUNTIME.exists() and not choice else "libwgpu_native.so")
     assert wgpu.parent.name == "tenweft"
-    assert loaded_wgpu(prefix / "bin/tenweft", "devices") == [wgpu]
+    assert loaded_wgpu(prefix / "bin/tenweft", "devices", TENWEFT_RUNTIME=choice) == [wgpu]
     client = make_client(tmp_path)
     for name in ("tenweft", "tenweft-static"):
-        assert loaded_wgpu(compile_with_pkg_config(prefix, client, "c/main.c", name)) == [wgpu]
+        program = compile_with_pkg_config(prefix, client, "c/main.c", name)
+        assert loaded_wgpu(program, TENWEFT_RUNTIME=choice) == [wgpu]
 
 
 @pytest.mark.parametrize("name", ["tenweft", "tenweft-static"])
-def test_a_program_runs_on_the_cpu_without_wgpu_native(prefix, tmp_path, name):
-    prefix = shutil.copytree(prefix, tmp_path / "prefix", ignore=shutil.ignore_patterns("libwgpu*"))
+def test_a_program_runs_on_the_cpu_without_a_runtime(prefix, tmp_path, name):
+    prefix = shutil.copytree(
+        prefix, tmp_path / "prefix", ignore=shutil.ignore_patterns("libwgpu*", RUNTIME.name)
+    )
     program = compile_with_pkg_config(prefix, make_client(tmp_path), "c/main.c", name)
     check_program(program, shared=name == "tenweft", device="auto")
 
@@ -125,6 +132,11 @@ def test_the_licences_are_installed(prefix):
 def test_the_notices_are_those_of_the_pinned_wgpu_native():
     pin = re.search(r"wgpu-native [\d.]+", (ROOT / "scripts/requirements/wgpu.txt").read_text())
     assert (ROOT / "licenses/wgpu-native-NOTICES.txt").read_text().startswith(f"{pin[0]} ")
+
+
+def test_the_notices_are_those_of_the_locked_wgpu():
+    pin = re.search(r'name = "wgpu"\nversion = "(.+)"', (ROOT / "runtime/Cargo.lock").read_text())
+    assert (ROOT / "licenses/wgpu-NOTICES.txt").read_text().startswith(f"wgpu {pin[1]} ")
 
 
 def test_no_package_file_names_where_it_was_made(prefix):

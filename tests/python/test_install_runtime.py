@@ -1,5 +1,6 @@
-"""The command and the package where wgpu-native is missing, damaged or another version."""
+"""The command and the package where a runtime is missing, damaged or another version."""
 
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import tenweft as tw
-from command import COMMAND, ROOT
+from command import COMMAND, ROOT, RUNTIME
 from installing import ENVIRONMENT, run
 
 LIBRARY = "libwgpu_native.so"
@@ -52,9 +53,35 @@ def test_a_copy_beside_the_program_is_found(home):
     assert "1234" in evaluate(home, "gpu").stdout
 
 
-def test_a_damaged_copy_is_an_error(home):
-    (home / LIBRARY).write_text("not a library")
-    check_only_the_cpu_works(home, f"cannot load {home / LIBRARY}")
+@pytest.mark.parametrize("name", [LIBRARY, RUNTIME.name])
+def test_a_damaged_copy_is_an_error(home, name):
+    (home / name).write_text("not a library")
+    check_only_the_cpu_works(home, f"cannot load {home / name}")
+
+
+def test_the_crate_of_another_version_is_an_error(home):
+    (home / "fake.c").write_text("void *twi_runtime_table(unsigned version) { return 0; }")
+    run(os.getenv("CC", "cc"), "-shared", "-fPIC", "fake.c", "-o", RUNTIME.name, cwd=home)
+    check_only_the_cpu_works(home, f"{home / RUNTIME.name} is not the runtime of this version")
+
+
+def test_a_named_runtime_is_not_replaced_by_the_other_or_the_cpu(home, monkeypatch):
+    (home / LIBRARY).symlink_to(COMMAND.parent / LIBRARY)
+    monkeypatch.setitem(ENVIRONMENT, "TENWEFT_RUNTIME", "wgpu")
+    refused = evaluate(home, "auto")
+    assert refused.returncode > 0
+    assert f"no {RUNTIME.name} in {home}/" in refused.stderr
+
+
+def test_the_command_and_the_package_tell_of_matrix_units(home):
+    (home / LIBRARY).symlink_to(COMMAND.parent / LIBRARY)
+    assert "no matrix units: wgpu-native cannot" in run(home / "tenweft", "devices", cwd="/")
+    *gpus, cpu = json.loads(subprocess.check_output([COMMAND, "devices", "--json"]))
+    for listed, name in [(gpus[0], "0"), (cpu, "cpu")]:
+        info = tw.open_device(name, preset="auto").info()
+        assert listed["features"]["matrix_units"] is info["has_matrix_units"]
+        assert listed["matrix_note"] == info["matrix_note"] != ""
+        assert listed["runtime"] == info["runtime"]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +97,9 @@ def test_another_version_or_a_missing_function_is_an_error(home, version, words)
 def test_the_package_runs_without_a_runtime(tmp_path):
     site = tmp_path / "python"
     shutil.copytree(
-        Path(tw.__file__).parent, site / "tenweft", ignore=shutil.ignore_patterns(LIBRARY)
+        Path(tw.__file__).parent,
+        site / "tenweft",
+        ignore=shutil.ignore_patterns(LIBRARY, RUNTIME.name),
     )
     program = """
 import tenweft as tw

@@ -89,12 +89,13 @@ static const char *kind_name(tnw_device_kind kind) {
 #define FLAG(report, field) #field, (report)->field ? Py_True : Py_False
 
 static PyObject *describe(const tnw_device_info *d) {
-    return Py_BuildValue("{si ss ss ss ss sK sK sK sK sK sK sO sO sO}", "index", d->index, "name",
-                         d->name, "kind", kind_name(d->kind), "api", d->api, "driver", d->driver,
-                         NUMBER(d, max_buffer_bytes), NUMBER(d, max_binding_bytes),
-                         NUMBER(d, max_workgroups), NUMBER(d, max_invocations),
-                         NUMBER(d, max_workgroup_bytes), NUMBER(d, max_storage_buffers),
-                         FLAG(d, has_f16), FLAG(d, has_subgroups), FLAG(d, has_timestamps));
+    return Py_BuildValue(
+        "{si ss ss ss ss sK sK sK sK sK sK sO sO sO sO ss ss}", "index", d->index, "name", d->name,
+        "kind", kind_name(d->kind), "api", d->api, "driver", d->driver, NUMBER(d, max_buffer_bytes),
+        NUMBER(d, max_binding_bytes), NUMBER(d, max_workgroups), NUMBER(d, max_invocations),
+        NUMBER(d, max_workgroup_bytes), NUMBER(d, max_storage_buffers), FLAG(d, has_f16),
+        FLAG(d, has_subgroups), FLAG(d, has_timestamps), FLAG(d, has_matrix_units), "matrix_note",
+        d->matrix_note, "runtime", d->runtime);
 }
 
 static const tnw_device_info *info_of(PyObject *self) {

@@ -5,7 +5,9 @@ enum { USAGE_COPY_SRC = 0x04 };
 static tnw_status check_driver(const char *name, const twi_driver *driver, twi_error *error) {
     if (driver->ops->interop)
         return TNW_OK;
-    return twi_fail(error, TNW_ERROR_UNSUPPORTED, "%s: this WebGPU runtime cannot share buffers",
+    return twi_fail(error, TNW_ERROR_UNSUPPORTED,
+                    "%s: this WebGPU runtime cannot share buffers; open the context on your own "
+                    "device, or set TENWEFT_RUNTIME=wgpu-native",
                     name);
 }
 

@@ -1,5 +1,6 @@
 /* The table of results, and its file. */
 #include "base/system/system.h"
+#include "gpu/cache_folder.h"
 #include "gpu/tuner/tuning.h"
 
 #include <stdio.h>
@@ -47,32 +48,13 @@ void twi_tuned_forget(twi_gpu *gpu) {
     gpu->base.stats.tuned_entries = 0;
 }
 
-/* The first of these variables that is set leads to the cache folder. */
-static const struct {
-    const char *variable, *below;
-} places[] = {
-    {"TENWEFT_CACHE_DIR", ""},
-#if defined(_WIN32)
-    {"LOCALAPPDATA", "/tenweft"},
-#elif defined(__APPLE__)
-    {"HOME", "/Library/Caches/tenweft"},
-#else
-    {"XDG_CACHE_HOME", "/tenweft"},
-    {"HOME", "/.cache/tenweft"},
-#endif
-};
-
 tnw_status twi_tuned_locate(twi_gpu *gpu, twi_error *error) {
     twi_tuner *tuner = gpu->tuner;
     twi_tuned_identity(&gpu->base.info, &tuner->identity);
     if (tuner->identity.failed)
         return twi_out_of_memory(error);
-    unsigned long long hash = twi_hash(tuner->identity.chars, tuner->identity.length);
-    for (size_t i = 0; i < TWI_COUNT(places) && !tuner->path.length; i++) {
-        const char *folder = getenv(places[i].variable);
-        if (folder && *folder)
-            twi_text_printf(&tuner->path, "%s%s/tuning-%016llx.txt", folder, places[i].below, hash);
-    }
+    twi_cache_path(&tuner->path, "tuning", twi_hash(tuner->identity.chars, tuner->identity.length),
+                   "txt");
     return tuner->path.failed ? twi_out_of_memory(error) : TNW_OK;
 }
 

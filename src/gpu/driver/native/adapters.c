@@ -72,6 +72,7 @@ void twi_describe_adapters(twi_native *native, twi_runtime_kind kind) {
         twi_adapter_facts facts = {0};
         if (!native->api.describe(native->runtime, (uint32_t)i, &facts))
             return;
+        native->can_cache[i] = facts.abilities.features & TWI_FEATURE_CACHE;
         describe(&facts, kind, i, &native->adapters[native->base.adapter_count++]);
     }
 }

@@ -35,6 +35,7 @@ tnw_status twi_native_create(twi_driver **out, twi_error *failure) {
     TWI_TRY(twi_load_runtime(&kind, &api, failure));
     TWI_TRY(new_driver(kind, &api, out, failure));
     twi_native *native = twi_native_of(*out);
+    TWI_TRY(twi_read_switch("TENWEFT_PIPELINE_CACHE", &native->disk_cache.is_wanted, failure));
     native->runtime = api.create((twi_listener){lose, failure});
     if (native->runtime)
         twi_describe_adapters(native, kind);
@@ -64,14 +65,19 @@ static void refuse_to_open(void *failure, twi_fault fault, const char *text, siz
 void twi_native_open(twi_driver *driver, const tnw_device_info *wanted, twi_done done) {
     twi_native *native = twi_native_of(driver);
     twi_abilities abilities = twi_abilities_of(wanted);
+    bool caches = native->disk_cache.is_wanted && native->can_cache[wanted->index];
+    abilities.features |= caches ? TWI_FEATURE_CACHE : 0u;
     native->api.open(native->runtime, (uint32_t)wanted->index, &abilities,
                      (twi_listener){refuse_to_open, driver->failure});
+    if (caches && !driver->failure->code)
+        twi_open_disk_cache(native, wanted);
     done.call(done.user, driver->failure->code ? driver->failure : NULL);
 }
 
 void twi_native_destroy(twi_driver *driver) {
     twi_native *native = twi_native_of(driver);
     twi_unwatch_forks(&native->fork_watcher);
+    twi_close_disk_cache(native);
     if (native->runtime && !native->inherited) {
         if (native->encoder) {
             native->api.catch_errors(native->runtime);

@@ -3,9 +3,10 @@
 #define TWI_GPU_DRIVER_NATIVE_NATIVE_H
 
 #include "base/system/fork.h"
+#include "base/text.h"
 #include "gpu/driver/native/runtime.h"
 
-enum { TWI_SUBMITS_IN_FLIGHT = 8 };
+enum { TWI_SUBMITS_IN_FLIGHT = 8, TWI_DISK_CACHE_BYTES = 32 << 20 };
 
 /* What a twi_gpu_pipeline is in this driver. */
 typedef struct twi_native_pipeline {
@@ -20,12 +21,23 @@ typedef struct twi_native_queries {
     uint32_t count;
 } twi_native_queries;
 
+typedef struct twi_disk_cache {
+    bool is_wanted, is_on;
+    twi_text path;
+    uint64_t key; /* of all that the compiled code depends on */
+    size_t saved_bytes;
+    double unsaved_seconds,
+        save_seconds; /* of the compiles since the last save, and of that save */
+} twi_disk_cache;
+
 typedef struct twi_native {
     twi_driver base;
     twi_driver_ops ops; /* with interop only where the runtime has it */
     twi_runtime_ops api;
     twi_runtime *runtime;
     twi_adapter adapters[TWI_MAX_ADAPTERS];
+    bool can_cache[TWI_MAX_ADAPTERS];
+    twi_disk_cache disk_cache;
     void *encoder, *pass;
     twi_native_queries *stamping; /* where new passes write timestamps, or NULL */
     uint32_t next_stamp;
@@ -82,6 +94,12 @@ void twi_discard_recording(twi_native *native);
 tnw_status twi_native_create_pipelines(twi_driver *driver, twi_compile_job *jobs, size_t count,
                                        twi_interrupt *interrupt, twi_error *error);
 void twi_native_release_pipeline(twi_driver *driver, twi_gpu_pipeline *handle);
+
+/* ---- disk_cache.c ---- */
+
+void twi_open_disk_cache(twi_native *native, const tnw_device_info *device);
+void twi_note_compiles(twi_native *native, double seconds);
+void twi_close_disk_cache(twi_native *native); /* also if it was never opened */
 
 /* ---- queries.c ---- */
 

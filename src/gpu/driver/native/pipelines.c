@@ -2,6 +2,7 @@
  *
  * Any thread may create pipelines, but only the calling one catches errors, and an error that it
  * catches may come from any shader of the batch. */
+#include "base/system/clock.h"
 #include "base/threads/threads.h"
 #include "gpu/driver/native/native.h"
 
@@ -60,7 +61,9 @@ static tnw_status run_jobs(batch *b, twi_interrupt *interrupt, twi_error *error)
 
 /* After an error it keeps no pipeline, as it cannot tell which ones are invalid. */
 static tnw_status compile_batch(batch b, twi_interrupt *interrupt, twi_error *error) {
+    double start = twi_now();
     tnw_status status = run_jobs(&b, interrupt, error);
+    twi_note_compiles(b.native, twi_now() - start);
     for (twi_compile_job *job = b.jobs; job < b.jobs + b.count; job++) {
         const twi_native_pipeline *made = (twi_native_pipeline *)job->pipeline;
         if (made && (status != TNW_OK || !made->pipeline)) {

@@ -12,6 +12,6 @@ tnw_status twi_wgpu_load(twi_runtime_ops *api, bool already_loaded, twi_error *e
 twi_runtime *twi_wgpu_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl *device,
                             twi_error *error);
 
-twi_buffer_info twi_wgpu_buffer_info(twi_runtime *runtime, struct WGPUBufferImpl *buffer);
+twi_buffer_info twi_wgpu_buffer_info(twi_runtime *wgpu, struct WGPUBufferImpl *buffer);
 
 #endif
