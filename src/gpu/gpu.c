@@ -105,7 +105,8 @@ static void close_gpu(twi_backend *backend) {
     twi_map_free(&gpu->cache.by_key);
     if (gpu->batch.params_buffer)
         gpu->driver->ops->release_buffer(gpu->driver, gpu->batch.params_buffer);
-    twi_driver_destroy(gpu->driver);
+    if (!gpu->is_twin)
+        twi_driver_destroy(gpu->driver);
     free(gpu);
     twi_float_mode_leave(mode);
 }
@@ -206,4 +207,22 @@ tnw_status twi_gpu_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl 
         finish_opening(gpu);
     *error = gpu->base.failure;
     return error->code;
+}
+
+tnw_status twi_gpu_open_twin(twi_gpu *gpu, twi_gpu **out, twi_error *error) {
+    TWI_TRY(twi_batch_submit(gpu, error));
+    twi_gpu *twin = *out = new_gpu();
+    if (!twin)
+        return twi_out_of_memory(error);
+    twin->is_twin = true;
+    twin->driver = gpu->driver;
+    twin->base.info = gpu->base.info;
+    /* So all its dispatches are one batch. If that is never submitted, they run with the owner's
+     * next one, and do nothing, as their parameters are still zero. */
+    twi_pace_init(&twin->pace, TNW_DEVICE_DISCRETE_GPU);
+    tnw_status status = gpu->driver->ops->create_buffer(
+        gpu->driver, TWI_USAGE_UNIFORM, TWI_PARAMS_BYTES, &twin->batch.params_buffer, error);
+    if (status != TNW_OK)
+        free(twin);
+    return status;
 }

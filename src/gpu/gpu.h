@@ -42,6 +42,7 @@ typedef struct twi_batch {
 struct twi_gpu {
     twi_backend base;
     twi_driver *driver;
+    bool is_twin; /* and so only borrows the driver */
     twi_done opened;
     twi_pool tensors, staging;
     uint64_t storage_count;
@@ -69,6 +70,10 @@ bool twi_gpu_open(const tnw_options *options, twi_backend **backend, twi_done do
  * failure. */
 tnw_status twi_gpu_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl *device,
                          twi_backend **backend, twi_error *error);
+
+/* A second back end on the same device, with counters, pools and a cache of its own, and no tuner.
+ * It is for one small evaluation, which must be submitted before the owner is used again. */
+tnw_status twi_gpu_open_twin(twi_gpu *gpu, twi_gpu **twin, twi_error *error);
 
 /* ---- choice.c ---- */
 

@@ -22,7 +22,7 @@ static tnw_status plan_with_guards(tnw_context *ctx, tnw_tensor *const *tensors,
             roots[root_count++] = tensors[i]->guard;
     }
     *plan = twi_plan_for(ctx);
-    tnw_status status = twi_plan_build(plan, roots, root_count, error);
+    tnw_status status = twi_build_checked(ctx, plan, roots, root_count, error);
     free((void *)roots);
     return status;
 }

@@ -22,6 +22,20 @@ typedef struct twi_undone {
 
 enum { TWI_MOST_UNCHECKED = 64 };
 
+/* The checks of a GPU, in their order; see checks/checks.h. */
+typedef enum twi_checked {
+    TWI_CHECKED_NOTHING,
+    TWI_CHECKED_CONVERSIONS,
+    TWI_CHECKED_UNITS
+} twi_checked;
+
+typedef struct twi_checks {
+    twi_checked made; /* the last that has a verdict */
+    int under_way;
+    twi_done opened; /* waits for them, in a browser */
+    twi_error note;  /* holds the text of `matrix_note`, if a check set that */
+} twi_checks;
+
 struct tnw_context {
     twi_graph graph; /* first, so that the lower layers can cast a context to its graph */
     twi_backend *backend;
@@ -31,6 +45,7 @@ struct tnw_context {
     twi_interrupt interrupt;
     const char *preset; /* static, or NULL */
     bool int8_activations, half_precision;
+    twi_checks checks;
     bool requires_watch;
     int64_t collect_at;        /* the bytes in use at which collect.c next runs */
     uint64_t collected_serial; /* the graph's next serial when it last ran */
@@ -70,6 +85,10 @@ static inline twi_plan twi_plan_for(const tnw_context *ctx) {
                       .int8_activations = ctx->int8_activations,
                       .half_precision = ctx->half_precision};
 }
+
+/* checks/checks.c: twi_plan_build, after the checks of the device that the plan needs. */
+tnw_status twi_build_checked(tnw_context *ctx, twi_plan *plan, tnw_tensor *const *roots,
+                             size_t count, twi_error *error);
 
 /* A pending future, with one reference for the caller and one for twi_future_complete. If it is
  * complete instead, it holds the reason why the context can do no work. */

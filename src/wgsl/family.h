@@ -26,6 +26,9 @@ typedef struct twi_gpu_family {
     /* Word number `index` of a buffer in a trial, given one that is random and fits the dtype. NULL
      * if that will always do. */
     uint32_t (*trial_word)(const twi_kernel *kernel, int buffer, int64_t index, uint32_t random);
+    /* How far a trial's other results may lie from this variant's, beyond the order of sums. NULL
+     * for 0. */
+    float (*trial_slack)(const twi_variant *variant);
 
     /* ---- Running ---- */
 

@@ -122,7 +122,7 @@ static void note_reads(twi_spec *spec) {
     }
 }
 
-static bool touches_f16(const twi_kernel *kernel) {
+bool twi_touches_f16(const twi_kernel *kernel) {
     bool touches = false;
     for (int b = 0; b < kernel->buffer_count; b++)
         touches |= kernel->buffers[b].dtype == TNW_F16;
@@ -134,8 +134,8 @@ static bool touches_f16(const twi_kernel *kernel) {
 static void describe_device(twi_spec *spec, const twi_kernel *kernel,
                             const tnw_device_info *device) {
     spec->converts_halves =
-        device->converts_halves && (spec->variant.subgroups || touches_f16(kernel));
-    spec->has_f16 = spec->variant.subgroups || (spec->converts_halves && device->has_f16);
+        device->converts_halves && (spec->variant.subgroups || twi_touches_f16(kernel));
+    spec->has_f16 = spec->variant.subgroups || (spec->converts_halves && device->has_matrix_units);
     if (!spec->variant.subgroups)
         return;
     spec->matrix_dialect = (uint8_t)device->matrix_dialect;

@@ -40,12 +40,14 @@ typedef struct twi_spec {
     bool has_f16, converts_halves;
     uint8_t matrix_dialect, matrix_m, matrix_n, matrix_k;
     bool has_spare_subgroups; /* it may make more of the threads than `variant.subgroups` */
-    int16_t own[8];           /* the family names the indices */
+    int16_t own[10];          /* the family names the indices */
     uint8_t role[TWI_MAX_DIMS];
     uint8_t buffer_dtype[TWI_MAX_BUFFERS], buffer_reads[TWI_MAX_BUFFERS];
     twi_access_spec accesses[TWI_MAX_ACCESSES];
     twi_instr instrs[TWI_MAX_INSTRS]; /* last, so that the key can leave out the unused ones */
 } twi_spec;
+
+bool twi_touches_f16(const twi_kernel *kernel);
 
 void twi_spec_init(twi_spec *spec, const twi_kernel *kernel, const twi_variant *variant,
                    const tnw_device_info *device);

@@ -25,7 +25,20 @@ bool check_host_suits(void) {
     return false;
 }
 
+static bool has_matrix_units(void) {
+    static int has = -1;
+    if (has < 0) {
+        tnw_options options = test_options();
+        tnw_context *ctx = tnw_open(&options);
+        has = tnw_context_device(ctx) && tnw_context_device(ctx)->has_matrix_units;
+        tnw_close(ctx);
+    }
+    return has;
+}
+
 bool check_case_applies(const char *name) {
+    if (strncmp(name, "units_", 6) == 0)
+        return getenv("TEST_MATRIX_UNITS") || has_matrix_units();
     const char *other_kind = strcmp(test_options().device, "cpu") == 0 ? "gpu_" : "cpu_";
     return strncmp(name, other_kind, strlen(other_kind)) != 0;
 }

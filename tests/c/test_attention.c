@@ -1,6 +1,10 @@
 /* Fused attention against its definition in float64, and what it must not store or compile. */
 #include "support.h"
 
+#include "gpu/gpu.h"
+#include "runtime/runtime.h"
+
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -13,6 +17,8 @@ typedef struct problem {
     int mask_dtype;
     causality causal;
     int64_t offset;
+    bool narrow_queries; /* they have that dtype too, and not f32 */
+    bool steep;          /* see steep_mask */
     const double *query, *key, *value;
     const double *mask; /* [batch, 1, queries, keys], as a float mask */
 } problem;
@@ -51,11 +57,23 @@ static double *random_mask(const problem *p) {
     return mask;
 }
 
+/* Along the keys, rows rise or fall by far more than f16's range of weights. Some start with the
+ * lowest float, and some hold nothing else. */
+static double *steep_mask(const problem *p) {
+    double *mask = random_mask(p);
+    for (int64_t i = 0; i < p->batch * p->queries * p->keys; i++) {
+        int64_t row = i / p->keys, key = i % p->keys;
+        bool is_lowest = row % 7 == 3 || (row % 7 == 5 && key < p->keys / 2);
+        mask[i] = is_lowest ? -FLT_MAX : mask[i] + (double)((row % 5 - 2) * key) / 8;
+    }
+    return mask;
+}
+
 static problem filled(problem p) {
     p.query = random_values(p.batch * p.heads * p.queries * p.depth);
     p.key = random_cache(&p, p.depth);
     p.value = random_cache(&p, p.value_depth);
-    p.mask = p.mask_dtype == NO_MASK ? NULL : random_mask(&p);
+    p.mask = p.mask_dtype == NO_MASK ? NULL : p.steep ? steep_mask(&p) : random_mask(&p);
     return p;
 }
 
@@ -68,17 +86,19 @@ static double *reference(const problem *p) {
     for (int64_t row = 0; row < p->batch * p->heads * p->queries; row++) {
         int64_t query = row % p->queries, head = row / p->queries;
         int64_t first = head / (p->heads / p->key_heads) * p->keys;
-        double sum = 0, *total = out + row * p->value_depth;
+        double peak = -FLT_MAX, sum = 0, *total = out + row * p->value_depth;
         for (int64_t j = 0; j < keys_seen(p, query); j++) {
             double score = 0;
             for (int64_t d = 0; d < p->depth; d++)
                 score += p->query[row * p->depth + d] * p->key[(first + j) * p->depth + d];
             double bias =
                 p->mask ? p->mask[(head / p->heads * p->queries + query) * p->keys + j] : 0;
-            double weight = exp(score / sqrt((double)p->depth) + bias);
-            sum += weight;
+            score = score / sqrt((double)p->depth) + bias;
+            double kept = exp(fmin(peak - score, 0)), weight = exp(fmin(score - peak, 0));
+            peak = fmax(peak, score);
+            sum = sum * kept + weight;
             for (int64_t d = 0; d < p->value_depth; d++)
-                total[d] += weight * p->value[(first + j) * p->value_depth + d];
+                total[d] = total[d] * kept + weight * p->value[(first + j) * p->value_depth + d];
         }
         for (int64_t d = 0; d < p->value_depth && sum > 0; d++)
             total[d] /= sum;
@@ -92,7 +112,8 @@ typedef struct operands {
 
 static operands uploaded(tnw_context *ctx, const problem *p) {
     operands x = {
-        upload(ctx, TNW_F32, TNW_SHAPE(p->batch, p->heads, p->queries, p->depth), p->query),
+        upload(ctx, p->narrow_queries ? p->dtype : TNW_F32,
+               TNW_SHAPE(p->batch, p->heads, p->queries, p->depth), p->query),
         upload(ctx, p->dtype, TNW_SHAPE(p->batch, p->key_heads, p->keys, p->depth), p->key),
         upload(ctx, p->dtype, TNW_SHAPE(p->batch, p->key_heads, p->keys, p->value_depth),
                p->value)};
@@ -116,8 +137,15 @@ static tnw_tensor *attend(const problem *p, operands x) {
     return tnw_scaled_dot_product_attention(x.query, x.key, x.value, x.mask, &o);
 }
 
+/* The bound of docs/attention.md, for values from -2 to 2, and the rounding of the result. */
+static void expect_within_bound(tnw_tensor *y, const double *want, const problem *p,
+                                bool on_units) {
+    double rounding = !p->narrow_queries ? 0 : p->dtype == TNW_F16 ? 0x1p-11 : 0x1p-8;
+    EXPECT_CLOSE(y, want, result_count(p), rounding, 1e-5 + (on_units ? 4 * 0x1p-11 : 0));
+}
+
 static void expect_reference(tnw_tensor *y, const problem *p) {
-    EXPECT_CLOSE(y, reference(p), result_count(p), 0, 1e-5);
+    expect_within_bound(y, reference(p), p, false);
 }
 
 /* Evaluates the result with its heads side by side, and counts the kernels. */
@@ -177,6 +205,94 @@ static void gpu_ordinary_ops_serve_past_a_binding(void) {
 static void very_many_keys(void) {
     problem p = filled((problem){1, 1, 1, 17, 270000, 4, 4, TNW_F16, NO_MASK, ALL_KEYS});
     expect_reference(attend(&p, uploaded(test_context(), &p)), &p);
+}
+
+static void halves_are_stored_as_halves(void) {
+    for (size_t i = 0; i < 5; i += 2) {
+        check_note("problem %d", (int)i);
+        problem p = ragged[i];
+        p.narrow_queries = true;
+        p = filled(p);
+        tnw_tensor *y = attend(&p, uploaded(test_context(), &p));
+        CHECK(dispatches_of(y) <= (i ? 2 : 1));
+        bool on_units = i == 0 && tnw_context_device(test_context())->has_matrix_units;
+        expect_within_bound(y, reference(&p), &p, on_units);
+    }
+}
+
+/* ---- Half precision. A device without matrix units must stay as exact as in full. ---- */
+
+static const problem steep = {1,  2,       1,       70,     172, 24,
+                              40, TNW_F16, TNW_F32, OFFSET, 95,  .steep = true};
+
+static tnw_context *half_context(void) {
+    tnw_context *ctx = test_open(test_options());
+    CHECK_INT(tnw_set_precision(ctx, TNW_PRECISION_HALF), TNW_OK);
+    return ctx;
+}
+
+typedef struct sweep {
+    const tnw_device_info *device;
+    int next, count;
+    twi_variant chosen;
+} sweep;
+
+static void choose(void *user, const twi_kernel *kernel, twi_variant *variant) {
+    sweep *s = user;
+    twi_variant all[TWI_MAX_VARIANTS];
+    if (kernel->family != TWI_FAMILY_ATTENTION)
+        return;
+    s->count = twi_list_variants(TWI_STRATEGY_BEST, kernel, s->device, all);
+    *variant = s->chosen = all[s->next];
+}
+
+/* Runs the first `most` variants. */
+static void check_in_half(tnw_context *ctx, problem p, int most) {
+    p = filled(p);
+    operands x = uploaded(ctx, &p);
+    const double *want = reference(&p);
+    sweep s = {tnw_context_device(ctx), .count = 1};
+    twi_gpu *gpu = twi_gpu_of(ctx->backend);
+    gpu->choose = choose;
+    gpu->choose_user = &s;
+    for (; s.next < s.count && s.next < most; s.next++) {
+        check_note("%d keys, depth %d, variant %d", (int)p.keys, (int)p.depth, s.next);
+        expect_within_bound(attend(&p, x), want, &p, s.device->has_matrix_units);
+        CHECK_INT(s.chosen.subgroups > 0, s.device->has_matrix_units);
+    }
+    gpu->choose = NULL;
+}
+
+static void gpu_ragged_shapes_in_half(void) {
+    static const problem others[] = {
+        {1, 4, 1, 21, 130, 96, 96, TNW_F16, TNW_BOOL, OFFSET, -3, true},
+        {2, 1, 1, 40, 64, 32, 32, TNW_F16, TNW_F16, ALL_KEYS, 0, true},
+        {1, 1, 1, 33, 9000, 4, 4, TNW_F16, NO_MASK, ALL_KEYS},
+        {1, 2, 1, 20, 50, 80, 128, TNW_F32, NO_MASK, OFFSET, INT32_MIN}};
+    tnw_context *ctx = half_context();
+    for (size_t i = 0; i < 3; i++)
+        check_in_half(ctx, ragged[i], 1);
+    for (size_t i = 0; i < COUNT(others); i++)
+        check_in_half(ctx, others[i], 1);
+}
+
+static void gpu_every_variant_follows_steep_scores(void) {
+    check_in_half(half_context(), steep, TWI_MAX_VARIANTS);
+}
+
+/* The query is negative, so that an infinite key would give a weight of 0. */
+static void gpu_operands_past_the_range_of_halves_show(void) {
+    tnw_context *ctx = half_context();
+    for (int i = 0; i < 3; i++) {
+        check_note("operand %d", i);
+        problem p = filled((problem){1, 1, 1, 40, 40, 8, 8, TNW_F32, NO_MASK, ALL_KEYS});
+        double *operand[] = {(double *)p.query, (double *)p.key, (double *)p.value};
+        operand[0][0] = -1;
+        operand[i][0] = 70000;
+        const double *got = DOWNLOAD(attend(&p, uploaded(ctx, &p)));
+        REQUIRE(got);
+        CHECK_INT(!isfinite(got[0]), tnw_context_device(ctx)->has_matrix_units);
+    }
 }
 
 /* The same values, stored as [batch, positions, heads, depth] behind `padding` others. */
@@ -320,7 +436,9 @@ static void a_bad_offset_is_refused(void) {
 
 CHECK_MAIN(CASE(ragged_shapes), CASE(gpu_ragged_shapes_on_a_phone),
            CASE(ordinary_ops_serve_without_fusion), CASE(gpu_ordinary_ops_serve_past_a_binding),
-           CASE(very_many_keys), CASE(aligned_views_are_read_in_place),
+           CASE(very_many_keys), CASE(halves_are_stored_as_halves), CASE(gpu_ragged_shapes_in_half),
+           CASE(gpu_every_variant_follows_steep_scores),
+           CASE(gpu_operands_past_the_range_of_halves_show), CASE(aligned_views_are_read_in_place),
            CASE(scores_are_never_stored), CASE(gradients_are_those_of_ordinary_ops),
            CASE(decoding_neither_compiles_nor_allocates), CASE(gpu_lengths_need_no_compiles),
            CASE(cpu_threads_do_not_change_the_result), CASE(a_bad_offset_is_refused))

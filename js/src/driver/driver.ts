@@ -2,7 +2,7 @@
 import type { Heap } from "../core/heap.js";
 import { pack, unpack } from "../core/marshal.js";
 import * as abi from "../generated/abi.js";
-import { isSoftware } from "./device.js";
+import { isSoftware, MATRICES, unitSizeOf } from "./device.js";
 import type { Bindings } from "./batch.js";
 import { errorOf, lost, USAGE, type Contents } from "./buffer.js";
 import { CoreError } from "../core/error.js";
@@ -169,6 +169,10 @@ export class Driver {
       subgroups: features.has("subgroups"),
       timestamps: features.has("timestamp-query"),
       software: isSoftware(info),
+      matrices: features.has(MATRICES),
+      unitSize: unitSizeOf(this.#device),
+      minSubgroupSize: info?.subgroupMinSize ?? 0,
+      maxSubgroupSize: info?.subgroupMaxSize ?? 0,
     }), facts);
     return true;
   }

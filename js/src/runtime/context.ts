@@ -23,6 +23,10 @@ export interface DeviceInfo {
   /** Those in force. */
   limits: Limits;
   features: { f16: boolean; subgroups: boolean; timestamps: boolean };
+  /** Whether f16 products run on matrix units. */
+  hasMatrixUnits: boolean;
+  /** Their shape, or why they are not in use. */
+  matrixNote: string;
 }
 
 export interface Settings {
@@ -193,6 +197,8 @@ function readInfo(core: Core, at: number): DeviceInfo {
     kind: KINDS[info.kind as keyof typeof KINDS],
     limits: { maxBufferBytes, maxBindingBytes, maxWorkgroups, maxInvocations, maxWorkgroupBytes, maxStorageBuffers },
     features: { f16: info.hasF16, subgroups: info.hasSubgroups, timestamps: info.hasTimestamps },
+    hasMatrixUnits: info.hasMatrixUnits,
+    matrixNote: info.matrixNote,
   };
 }
 

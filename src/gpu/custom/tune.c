@@ -68,7 +68,7 @@ static void check_outputs(void *user, const twi_error *error) {
     int i = s->output++;
     twi_error mismatch;
     if (!error && i >= 0 && !is_reference &&
-        !twi_results_agree(call->outputs[i].dtype, s->got, s->want[i], call->outputs[i].numel)) {
+        !twi_results_agree(call->outputs[i].dtype, s->got, s->want[i], call->outputs[i].numel, 0)) {
         twi_fail(&mismatch, TNW_ERROR_VALUE, "tune: two workgroup sizes disagree");
         error = &mismatch;
     }

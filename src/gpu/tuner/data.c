@@ -68,7 +68,8 @@ static float float_at(tnw_dtype dtype, const void *data, int64_t i) {
     return dtype == TNW_F16 ? twi_f16_to_float(bits) : twi_bf16_to_float(bits);
 }
 
-bool twi_results_agree(tnw_dtype dtype, const void *got, const void *want, int64_t count) {
+bool twi_results_agree(tnw_dtype dtype, const void *got, const void *want, int64_t count,
+                       float slack) {
     if (!twi_is_float(dtype))
         return !memcmp(got, want, (size_t)tnw_dtype_bytes(dtype, count));
     float largest = 0;
@@ -81,7 +82,7 @@ bool twi_results_agree(tnw_dtype dtype, const void *got, const void *want, int64
     for (int64_t i = 0; i < count; i++) {
         float a = float_at(dtype, got, i);
         float b = float_at(dtype, want, i);
-        bool close = isfinite(b) && fabsf(a - b) <= 2e-5f * largest + relative * fabsf(b);
+        bool close = isfinite(b) && fabsf(a - b) <= slack + 2e-5f * largest + relative * fabsf(b);
         if (!close && a != b && !(isnan(a) && isnan(b)))
             return false;
     }

@@ -78,8 +78,10 @@ static int64_t stored_span(const twi_kernel *kernel) {
 static void compare(void *user, const twi_error *error) {
     trial *t = user;
     twi_error mismatch;
+    const twi_gpu_family *family = twi_gpu_family_of(&t->kernel);
+    float slack = family->trial_slack ? family->trial_slack(t->variants) : 0;
     if (!error && t->planned &&
-        !twi_results_agree(t->buffers[0].dtype, t->got, t->want, stored_span(&t->kernel))) {
+        !twi_results_agree(t->buffers[0].dtype, t->got, t->want, stored_span(&t->kernel), slack)) {
         twi_fail(&mismatch, TNW_ERROR_DEVICE, "tune: two variants of '%s' disagree",
                  t->shape_class);
         error = &mismatch;

@@ -126,8 +126,9 @@ typedef struct twi_noise {
 /* Writes finite random values, the same ones each time. */
 tnw_status twi_fill_random(twi_gpu *gpu, twi_storage *storage, twi_noise noise, twi_error *error);
 
-/* Whether two results differ only as the order of a sum can make them. */
-bool twi_results_agree(tnw_dtype dtype, const void *got, const void *want, int64_t count);
+/* Whether two results differ only as the order of a sum can make them, and by `slack`. */
+bool twi_results_agree(tnw_dtype dtype, const void *got, const void *want, int64_t count,
+                       float slack);
 
 /* ---- results.c ---- */
 

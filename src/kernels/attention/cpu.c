@@ -179,22 +179,25 @@ static void take_block(tile *t, int64_t key, int64_t keys) {
     multiply(t, &totals, TWI_VALUES, key);
 }
 
-static void store_mean(float *out, const float *total, int64_t count, float sum) {
+/* It spoils `total`. */
+static void store_mean(const twi_job *job, int64_t at, float *total, int64_t count, float sum) {
     float factor = 1 / sum;
     for (int64_t i = 0; i < count; i++)
-        out[i] = sum == 0 ? 0 : total[i] * factor;
+        total[i] = sum == 0 ? 0 : total[i] * factor;
+    job->simd->data->narrow(job->data[0], job->kernel->buffers[0].dtype, at, total, (size_t)count);
 }
 
-static void store_rows(const tile *t, int64_t piece) {
+static void store_rows(tile *t, int64_t piece) {
     const twi_kernel *kernel = t->job->kernel;
-    float *out = (float *)t->job->data[0] + piece * kernel->split_stride;
-    float *states = out + twi_role_size(&kernel->space, TWI_ROLE_OUTER);
+    int64_t start = piece * kernel->split_stride;
+    int64_t states = start + twi_role_size(&kernel->space, TWI_ROLE_OUTER);
     for (int64_t r = 0; r < t->count; r++) {
         const row_state *row = &t->rows[r];
-        store_mean(out + row->out, t->totals + r * t->value_depth, t->value_depth,
+        store_mean(t->job, start + row->out, t->totals + r * t->value_depth, t->value_depth,
                    kernel->splits > 1 ? 1 : row->sum);
         if (kernel->splits > 1)
-            memcpy(states + row->out / t->value_depth * 4, row, 2 * sizeof(float));
+            memcpy((float *)t->job->data[0] + states + row->out / t->value_depth * 4, row,
+                   2 * sizeof(float));
     }
 }
 
@@ -251,7 +254,7 @@ static void run_join(const twi_job *job) {
     for (int64_t r = 0; r < n[TWI_JOIN_ROW]; r++) {
         const float *totals = (const float *)job->data[1] + r * depth;
         const float *states = (const float *)job->data[1] + n[TWI_JOIN_ROW] * depth + r * 4;
-        float *out = (float *)job->data[0] + r * depth;
+        float out[TWI_ATTENTION_DEPTH];
         float peak = -FLT_MAX, sum = 0, shares[TWI_LANE_PAD] = {0};
         for (int64_t p = 0; p < n[TWI_JOIN_PIECE]; p++)
             peak = states[p * stride] > peak ? states[p * stride] : peak;
@@ -264,7 +267,7 @@ static void run_join(const twi_job *job) {
             for (int64_t i = 0; i < depth; i++)
                 out[i] += shares[p] * totals[p * stride + i];
         }
-        store_mean(out, out, depth, sum);
+        store_mean(job, r * depth, out, depth, sum);
     }
 }
 

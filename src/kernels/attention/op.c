@@ -181,7 +181,7 @@ static tnw_tensor *fused_attention(tnw_tensor *const *inputs, int count,
         4, {query->numel / (heads * queries * tnw_dim(query, -1)), queries, heads, depth}};
     tnw_tensor *y =
         twi_kernel_node(TWI_FAMILY_ATTENTION, twi_attention_attributes(o->scale, o->causal),
-                        TNW_F32, &shape, inputs, count);
+                        twi_float_dtype(query), &shape, inputs, count);
     if (twi_failed(y))
         return y;
     shape = query->shape;

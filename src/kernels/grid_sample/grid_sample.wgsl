@@ -4,7 +4,7 @@
 ${buffers}
 
 // Only the first `taps` lanes count.
-struct Taps { index: U, weight: F, inside: B }
+struct Taps { index: U, weight: F, inside: L }
 
 fn taps_along(shifted: f32, size: u32) -> Taps {
   var t = shifted;
@@ -28,7 +28,7 @@ fn taps_along(shifted: f32, size: u32) -> Taps {
   #else
     let weight = ${taps == 2 ? "F(1.0 - fraction, fraction, 0.0, 0.0)" : "F(1.0)"};
   #end
-  let inside = ${has_zeros ? "bitcast<U>(index) < U(size)" : "B(true)"};
+  let inside = ${has_zeros ? "bitcast<U>(index) < U(size)" : "L(true)"};
   #if reflects
     index = min(max(index, ${align_corners - 1} - index), 2 * last + ${1 - align_corners} - index);
   #end

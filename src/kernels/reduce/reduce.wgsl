@@ -56,7 +56,7 @@ ${buffers}
       ${work_out_term(s, u)}
     #end
     #for u in unroll
-      #let in_row = "B(inside_${u}) & (c${lane_dim}_${u} + LANES * ${lane_gap}u < U(${lane_extent}))"
+      #let in_row = "L(inside_${u}) & (c${lane_dim}_${u} + LANES * ${lane_gap}u < U(${lane_extent}))"
       #use fold(s, "select(none${s}, ${term(s, u)}, ${by_rows ? in_row : "inside_${u}"})")
     #end
   #use end_sweep()

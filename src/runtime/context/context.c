@@ -1,6 +1,7 @@
 /* Opening and closing a context. */
 #include "base/system/float_mode.h"
 #include "gpu/gpu.h"
+#include "runtime/checks/checks.h"
 #include "runtime/context/cpu_choice.h"
 #include "runtime/context/settings.h"
 #include "runtime/profile/profile.h"
@@ -49,9 +50,17 @@ static const twi_error *finish_opening(tnw_context *ctx, const twi_error *error)
     return NULL;
 }
 
-static void on_opened(void *user, const twi_error *error) {
+static void on_checked(void *user, const twi_error *error) {
     tnw_future *future = user;
     twi_future_complete(future, finish_opening(future->ctx, error));
+}
+
+static void on_opened(void *user, const twi_error *error) {
+    tnw_future *future = user;
+    if (error)
+        on_checked(future, error);
+    else
+        twi_check_on_opening(future->ctx, (twi_done){on_checked, future});
 }
 
 tnw_context *twi_context_on(twi_backend *backend, const twi_error *error) {
@@ -119,7 +128,7 @@ tnw_context *tnw_open(const tnw_options *options) {
 void tnw_close(tnw_context *ctx) {
     if (!ctx || !ctx->graph.destroy)
         return;
-    while (ctx->pending_futures)
+    while (ctx->pending_futures || ctx->checks.under_way)
         ctx->backend->ops->poll(ctx->backend, true);
     tnw_scope_end((tnw_scope){ctx, 0, 0});
     twi_fail(&ctx->not_open, TNW_ERROR_VALUE, "the context is closed");

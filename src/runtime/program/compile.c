@@ -76,7 +76,7 @@ static tnw_status build(const tnw_program *program, twi_plan *plan, twi_error *e
             roots[count++] = program->variables.items[i].after.tensor;
     if (program->guard.tensor)
         roots[count++] = program->guard.tensor;
-    tnw_status status = twi_plan_build(plan, roots, count, error);
+    tnw_status status = twi_build_checked(program->ctx, plan, roots, count, error);
     free((void *)roots);
     return status;
 }

@@ -36,7 +36,7 @@ static void make_plan(job *j, bool whole) {
     j->step = 0;
     tuner->keeps_whole = j->whole = whole;
     tuner->active = false;
-    if (twi_plan_build(&j->plan, j->tensors, (size_t)j->count, &error) != TNW_OK)
+    if (twi_build_checked(j->future->ctx, &j->plan, j->tensors, (size_t)j->count, &error) != TNW_OK)
         j->error = error;
     tuner->keeps_whole = false;
     tuner->active = was_active;
@@ -75,7 +75,7 @@ static tnw_status run_up_to(job *j, const twi_kernel **kernel, twi_storage **buf
     *kernel = NULL;
     *plan = twi_plan_for(j->future->ctx);
     plan->recorded = true;
-    TWI_TRY(twi_plan_build(plan, j->tensors, (size_t)j->count, error));
+    TWI_TRY(twi_build_checked(j->future->ctx, plan, j->tensors, (size_t)j->count, error));
     plan->recorded = false; /* It runs once, in memory of its own. */
     for (size_t i = 0; i < plan->slots.count; i++)
         plan->slots.items[i].per_run = false;

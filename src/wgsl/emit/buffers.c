@@ -8,6 +8,7 @@ static void write_plain_buffer(twi_writer *w, int b) {
     const twi_hole holes[] = {
         {"bits", {(int64_t)8 * twi_dtype(spec->buffer_dtype[b])->block_bytes}},
         {"stores_vectors", {spec->accesses[0].reach == TWI_REACH_VECTOR}},
+        {"is_f16", {spec->buffer_dtype[b] == TNW_F16}},
         {"is_float", {twi_is_float(spec->buffer_dtype[b])}},
         {"adds", {spec->adds}},
         {"keeps_largest", {spec->keeps_largest}}};
@@ -38,6 +39,7 @@ void twi_write_buffers(twi_writer *w) {
         int reads = w->spec->buffer_reads[b];
         const twi_hole holes[] = {{"b", {b}},
                                   {"is_read", {reads != 0}},
+                                  {"is_half", {twi_is_half(w->spec->buffer_dtype[b])}},
                                   {"reads_vectors", {(reads & TWI_READ_VECTORS) != 0}}};
         twi_define(&w->filler, holes, TWI_COUNT(holes));
         if (twi_is_quantized(w->spec->buffer_dtype[b]))
@@ -58,7 +60,7 @@ const char *twi_decoded(twi_writer *w, tnw_dtype dtype, const char *raw) {
     case TNW_BOOL:
         return TWI_FORMAT(w, "(%s != U())", raw);
     case TNW_F16:
-        return TWI_FORMAT(w, "unpack_f16(%s)", raw);
+        return TWI_FORMAT(w, "%sunpack_f16(%s)", twi_f16_prefix(w), raw);
     case TNW_BF16:
         return TWI_FORMAT(w, "unpack_bf16(%s)", raw);
     default:
@@ -74,7 +76,7 @@ const char *twi_encoded(twi_writer *w, tnw_dtype dtype, const char *value) {
     case TNW_U8:
         return TWI_FORMAT(w, "(%s & U(255u))", value);
     case TNW_F16:
-        return TWI_FORMAT(w, "pack_f16(%s)", value);
+        return TWI_FORMAT(w, "%spack_f16(%s)", twi_f16_prefix(w), value);
     case TNW_BF16:
         return TWI_FORMAT(w, "pack_bf16(%s)", value);
     default:

@@ -54,6 +54,12 @@ static twi_term decoded(void *user, const twi_term *args) {
     return twi_text_term(twi_decoded(w, w->spec->buffer_dtype[args[0].number], args[1].text));
 }
 
+/* encoded(buffer, value) */
+static twi_term encoded(void *user, const twi_term *args) {
+    twi_writer *w = user;
+    return twi_text_term(twi_encoded(w, w->spec->buffer_dtype[args[0].number], args[1].text));
+}
+
 /* result(copy) */
 static twi_term result(void *user, const twi_term *args) {
     twi_write_result(in_copy(user, args[0]));
@@ -74,7 +80,7 @@ static void define_holes(twi_writer *w) {
         {"positions", .call = positions}, {"lane_positions", .call = lane_positions},
         {"offset", .call = offset},       {"first_dim", .call = first_dim},
         {"decoded", .call = decoded},     {"result", .call = result},
-        {"store", .call = store}};
+        {"store", .call = store},         {"encoded", .call = encoded}};
     const twi_hole sizes[] = {{"threads", {w->spec->variant.threads}},
                               {"unroll", {w->spec->variant.unroll}},
                               {"has_f16", {w->spec->has_f16}},

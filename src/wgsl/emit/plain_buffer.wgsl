@@ -4,22 +4,26 @@
 #let mask = bits == 16 ? 65535 : 255
 #let in_vectors = b ? reads_vectors : stores_vectors
 #let words = in_vectors ? 4 / per_word : 1
-#let is_atomic = b == 0 && !in_vectors && (bits < 32 || adds)
-#let element = is_atomic ? "atomic<u32>" : words == 1 ? "u32" : words == 2 ? "vec2u" : "U"
+// With the feature, though, single halves move on their own.
+#let in_halves = has_f16 && is_f16 && !in_vectors
+#let is_atomic = b == 0 && !in_vectors && !in_halves && (bits < 32 || adds)
+#let element = in_halves ? "f16" : is_atomic ? "atomic<u32>" : words == 1 ? "u32" : words == 2 ? "vec2u" : "U"
 #let packing = bits == 16 ? "halves" : "bytes"
 @group(0) @binding(${b + 1}) var<storage, ${b ? "read" : "read_write"}> b${b}: array<${element}>;
 
 #if is_read
   fn read${b}(i: u32) -> u32 {
     #let at = bits == 32 ? "i" : "i / ${per_word}u"
-    #if is_atomic
+    #if in_halves
+      let word = bitcast<u32>(vec2<f16>(b${b}[i], 0.0h));
+    #elif is_atomic
       let word = atomicLoad(&b${b}[${at}]);
     #elif words == 1
       let word = b${b}[${at}];
     #else
       let word = b${b}[i / 4u][${at} % ${words}u];
     #end
-    return ${bits == 32 ? "word" : "(word >> (i % ${per_word}u * ${bits}u)) & ${mask}u"};
+    return ${bits == 32 || in_halves ? "word" : "(word >> (i % ${per_word}u * ${bits}u)) & ${mask}u"};
   }
   fn read${b}_each(i: U) -> U { return U(read${b}(i.x), read${b}(i.y), read${b}(i.z), read${b}(i.w)); }
 #end
@@ -28,6 +32,10 @@
   fn read${b}x4(i: u32) -> U { return ${bits == 32 ? "" : "unpack_${packing}"}(b${b}[i / 4u]); }
 #elif reads_vectors
   fn read${b}x4(i: u32) -> U { return read${b}_each(i + LANES); }
+#end
+
+#if reads_vectors && is_half
+  fn words${b}x4(i: u32) -> U { return U(${in_vectors ? "b${b}[i / 4u]" : "pack_halves(read${b}x4(i))"}, 0u, 0u); }
 #end
 
 #if b == 0 && stores_vectors
@@ -44,6 +52,8 @@
       }
     #elif adds
       atomic${keeps_largest ? "Max" : "Add"}(&b0[i], raw);
+    #elif in_halves
+      b0[i] = bitcast<vec2<f16>>(raw).x;
     #elif is_atomic
       // Other threads may write the rest of the word at the same time.
       let shift = i % ${per_word}u * ${bits}u;

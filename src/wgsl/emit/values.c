@@ -17,7 +17,7 @@ static int type_number(tnw_dtype dtype) {
 }
 
 const char *twi_vector_type(tnw_dtype dtype) {
-    static const char *const names[] = {"F", "I", "U", "B"};
+    static const char *const names[] = {"F", "I", "U", "L"};
     return names[type_number(dtype)];
 }
 
@@ -42,9 +42,9 @@ static const char *cast_text(twi_writer *w, tnw_dtype from, tnw_dtype to, const 
     switch (to) {
     case TNW_BOOL:
         return from_float ? TWI_FORMAT(w, "cast_f_to_bool(%s)", value)
-                          : TWI_FORMAT(w, "B(%s)", value);
+                          : TWI_FORMAT(w, "L(%s)", value);
     case TNW_F16:
-        return TWI_FORMAT(w, "round_f16(F(%s))", value);
+        return TWI_FORMAT(w, "%sround_f16(F(%s))", twi_f16_prefix(w), value);
     case TNW_BF16:
         return TWI_FORMAT(w, "round_bf16(F(%s))", value);
     case TNW_U8:
@@ -83,24 +83,28 @@ static const char *constant_text(twi_writer *w, int i) {
                       twi_vector_type(dtype), i);
 }
 
-const char *twi_raw_load(twi_writer *w, int load, const char *(*at)(twi_writer *, int access)) {
+const char *twi_raw_load(twi_writer *w, int load, const char *(*at)(twi_writer *, int access),
+                         bool packed) {
     static const char *const readers[] = {[TWI_REACH_SHARED] = "U(read%d(%s))",
                                           [TWI_REACH_VECTOR] = "read%dx4(%s)",
                                           [TWI_REACH_EACH] = "read%d_each(%s)"};
     const twi_instr *instr = &w->spec->instrs[load];
     twi_reach reach = w->spec->accesses[instr->access].reach;
     if (!instr->arg_count)
-        return TWI_FORMAT(w, readers[reach], instr->buffer, at(w, instr->access));
+        return TWI_FORMAT(w, packed ? "words%dx4(%s)" : readers[reach], instr->buffer,
+                          at(w, instr->access));
     const char *inside = "";
     for (int a = 1; a < instr->arg_count; a++) {
         int bound = w->spec->instrs[instr->args[a]].access;
         inside = TWI_FORMAT(w, "%s%s(U(%s) < U(P.a%d_size))", inside, a > 1 ? " & " : "",
                             at(w, bound), bound);
     }
-    return TWI_FORMAT(
-        w, reach == TWI_REACH_VECTOR ? "read%dx4_if(%s, %s, %s)" : "read%d_each_if(U(%s), %s, %s)",
-        instr->buffer, at(w, instr->access), inside,
-        twi_encoded(w, instr->dtype, constant_text(w, instr->args[0])));
+    return TWI_FORMAT(w,
+                      packed                      ? "words%dx4_if(%s, %s, %s)"
+                      : reach == TWI_REACH_VECTOR ? "read%dx4_if(%s, %s, %s)"
+                                                  : "read%d_each_if(U(%s), %s, %s)",
+                      instr->buffer, at(w, instr->access), inside,
+                      twi_encoded(w, instr->dtype, constant_text(w, instr->args[0])));
 }
 
 static const char *value_text(twi_writer *w, int i) {
@@ -113,7 +117,7 @@ static const char *value_text(twi_writer *w, int i) {
         instr->arg_count ? spec->instrs[instr->args[instr->arg_count - 1]].dtype : 0;
     switch (instr->kind) {
     case TWI_INSTR_LOAD:
-        return twi_decoded(w, instr->dtype, twi_raw_load(w, i, address_by_reach));
+        return twi_decoded(w, instr->dtype, twi_raw_load(w, i, address_by_reach, false));
     case TWI_INSTR_IOTA:
         return TWI_FORMAT(w, "I(%s)", address(w, instr->access, true));
     case TWI_INSTR_CONST:

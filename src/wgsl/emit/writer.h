@@ -47,8 +47,10 @@ const char *twi_value_name(twi_writer *w, int instr);
 const char *twi_op_text(twi_writer *w, twi_op op, tnw_dtype operands, const char *const args[3]);
 
 /* The raw elements that a load gives. `at` has the address of each access that it needs, as one
- * number or a vector of 4, whichever that access's reach takes. */
-const char *twi_raw_load(twi_writer *w, int load, const char *(*at)(twi_writer *, int access));
+ * number or a vector of 4, whichever that access's reach takes. With `packed`, a vector of halves
+ * stays in its two words. */
+const char *twi_raw_load(twi_writer *w, int load, const char *(*at)(twi_writer *, int access),
+                         bool packed);
 
 /* Declares the value of an instruction, after those it needs, unless that has been done. */
 void twi_write_value(twi_writer *w, int last);
@@ -63,6 +65,11 @@ void twi_write_store(twi_writer *w, const char *shift, bool one);
 
 /* Declares the buffers, with the functions of plain_buffer.wgsl or block_buffer.wgsl. */
 void twi_write_buffers(twi_writer *w);
+
+/* Picks the library's conversions of f16 that use the device's own. */
+static inline const char *twi_f16_prefix(const twi_writer *w) {
+    return w->spec->converts_halves ? "native_" : "";
+}
 
 /* From raw elements of a dtype to values, and back. */
 const char *twi_decoded(twi_writer *w, tnw_dtype dtype, const char *raw);

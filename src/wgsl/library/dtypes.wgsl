@@ -47,10 +47,20 @@ fn round_f16(x: F) -> F {
   let rounded = select(finite, max(size, U(0x7f800000u)), size >= U(0x477ff000u));
   return bitcast<F>(rounded | (bits & U(0x80000000u)));
 }
+// The same three, on a device whose own conversions have proved exact.
+fn native_unpack_f16(raw: U) -> F {
+  return F(unpack2x16float(raw.x).x, unpack2x16float(raw.y).x, unpack2x16float(raw.z).x, unpack2x16float(raw.w).x);
+}
+fn native_pack_f16(x: F) -> U {
+  return unpack_halves(vec2u(pack2x16float(x.xy), pack2x16float(x.zw)));
+}
+fn native_round_f16(x: F) -> F {
+  return F(unpack2x16float(pack2x16float(x.xy)), unpack2x16float(pack2x16float(x.zw)));
+}
 fn round_bf16(x: F) -> F {
   return unpack_bf16(pack_bf16(x));
 }
-fn cast_f_to_bool(x: F) -> B {
+fn cast_f_to_bool(x: F) -> L {
   return (bitcast<U>(x) << U(1u)) != U();
 }
 fn cast_f_to_I(x: F) -> I {

@@ -30,7 +30,7 @@ static inline twi_term twi_text_term(const char *text) { return (twi_term){.text
 /* What a function gives if it has written its statements straight to the output. */
 #define TWI_WRITTEN twi_text_term("")
 
-enum { TWI_MAX_HOLE_ARGUMENTS = 4 };
+enum { TWI_MAX_HOLE_ARGUMENTS = 6 };
 
 /* A name that C gives a template: a value, or a function whose missing arguments are 0. */
 typedef struct twi_hole {

@@ -22,6 +22,23 @@ static tnw_status health(const twi_driver *driver, twi_error *error) {
 
 /* ---- The device ---- */
 
+/* Gives the note. */
+static const char *find_matrix_units(const twi_js_facts *facts, tnw_device_info *info) {
+    if (facts->matrices == 0)
+        return "the device lacks the feature chromium-experimental-subgroup-matrix";
+    if (!info->has_f16)
+        return "the device lacks shader-f16";
+    if (!info->has_subgroups || !info->max_subgroup_size)
+        return "the device lacks subgroups";
+    if (facts->unit_size == 0)
+        return "the device lists neither 16x16x16 nor 8x8x8 tiles of f16 with f32 sums";
+    info->has_matrix_units = true;
+    info->matrix_dialect = TNW_MATRIX_DIALECT_DAWN;
+    info->matrix_m = info->matrix_n = info->matrix_k = (uint32_t)facts->unit_size;
+    return info->matrix_m == 16 ? "16x16x16 tiles of f16, with f32 sums"
+                                : "8x8x8 tiles of f16, with f32 sums";
+}
+
 static tnw_status create(twi_driver **out, twi_error *failure) {
     web_driver *web = calloc(1, sizeof *web);
     if (!web)
@@ -45,7 +62,10 @@ static tnw_status create(twi_driver **out, twi_error *failure) {
                                       .max_storage_buffers = (uint32_t)facts.storage_buffers,
                                       .has_f16 = facts.f16 != 0,
                                       .has_subgroups = facts.subgroups != 0,
-                                      .has_timestamps = facts.timestamps != 0};
+                                      .has_timestamps = facts.timestamps != 0,
+                                      .min_subgroup_size = (uint32_t)facts.min_subgroup_size,
+                                      .max_subgroup_size = (uint32_t)facts.max_subgroup_size};
+    adapter->info.matrix_note = find_matrix_units(&facts, &adapter->info);
     return TNW_OK;
 }
 

@@ -8,6 +8,9 @@
 typedef struct twi_js_facts {
     double buffer_bytes, binding_bytes, workgroups, invocations, workgroup_bytes, storage_buffers;
     double f16, subgroups, timestamps, software;
+    double matrices;  /* whether the device has Dawn's feature for matrix units */
+    double unit_size; /* each side of their tiles of f16 with f32 sums, or 0 */
+    double min_subgroup_size, max_subgroup_size;
 } twi_js_facts;
 
 #define TWI_JS(result, name, ...)                                                                  \

@@ -1,4 +1,4 @@
-// What attention's two shaders share. c0 to c6 are the positions along the dimensions of attention.h.
+// What attention's shaders share. c0 to c6 are the positions along the dimensions of attention.h.
 // P.inner is the number of pieces, P.own0 the scale, and P.own1 the causal offset if no tensor gives it.
 #include "wgsl/emit/prelude.wgsl"
 #include "kernels/attention/gpu/softmax.wgsl"
@@ -66,7 +66,7 @@ fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
   if (row >= P.rows || quad >= VALUE_QUADS) { return; }
   let at = at0(row, 0u);
   let stored = select(total, weighted_mean(total, sum), P.inner == 1u);
-  write4(piece_start + at + quad * 4u, bitcast<U>(stored));
+  write4(piece_start + at + quad * 4u, ${encoded(0, "stored")});
   if (P.inner > 1u && quad == 0u) {
     write4(piece_start + P.results + at / VALUE_QUADS, bitcast<U>(F(peak, sum, 0.0, 0.0)));
   }

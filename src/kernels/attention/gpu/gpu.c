@@ -7,24 +7,27 @@
 /* Of twi_spec.own. OFFSET_BUFFER is 0 if no tensor gives the causal offset. */
 enum { QUADS, VALUE_QUADS, HAS_MASK, OFFSET_BUFFER };
 
-static const char *const schemes[] = {"tiles", "stream"};
+static const char *const schemes[] = {"tiles", "stream", "units"};
 
 static void name_variant(const twi_variant *v, twi_label *name) {
     twi_label_add(name, "%s %dx%d threads %d across %d splits %d", schemes[v->scheme], v->tile_m,
                   v->tile_n, v->threads, v->warp_n, v->splits);
     if (v->scheme == TWI_ATTENTION_TILES)
         twi_label_add(name, " slab %d", v->tile_k);
+    if (v->scheme == TWI_ATTENTION_UNITS)
+        twi_label_add(name, " parts %d,%d buffers %d", v->thread_m, v->thread_n, v->buffers);
 }
 
 static void name_class(const twi_kernel *kernel, twi_label *name) {
     const int64_t *n = kernel->space.extent;
-    twi_label_add(name, "attention %lldx%lldx%lld depths=%d,%d %s%s%s",
+    twi_label_add(name, "attention %lldx%lldx%lld depths=%d,%d %s%s%s%s",
                   twi_class_size(n[TWI_DIM_BATCH] * n[TWI_DIM_KEY_HEAD]),
                   twi_class_size(twi_attention_rows(&kernel->space)),
                   twi_class_size(n[TWI_DIM_KEY]), (int)n[TWI_DIM_DEPTH],
                   (int)n[TWI_DIM_VALUE_DEPTH], tnw_dtype_name(kernel->buffers[TWI_KEYS].dtype),
                   twi_is_causal(&kernel->attributes) ? " causal" : "",
-                  twi_has_mask(kernel) ? " masked" : "");
+                  twi_has_mask(kernel) ? " masked" : "",
+                  twi_attention_suits_units(kernel) ? " half" : "");
 }
 
 /* At this causal offset, the last query sees every key. */
@@ -35,6 +38,20 @@ static uint32_t trial_word(const twi_kernel *kernel, int buffer, int64_t index, 
     return is_offset ? (uint32_t)(n[TWI_DIM_KEY] - n[TWI_DIM_QUERY]) : random;
 }
 
+/* Each of two variants rounds its weights in its own way. A trial's values lie in (0, 1]. */
+static float trial_slack(const twi_variant *v) { return v->subgroups ? 0x1p-10f : 0; }
+
+static bool has_mask_in_vectors(const twi_kernel *kernel) {
+    if (!twi_has_mask(kernel))
+        return false;
+    const twi_access *mask = &kernel->accesses[TWI_MASK];
+    bool aligned = mask->stride[TWI_DIM_KEY] == 1 && mask->offset % 4 == 0 &&
+                   kernel->space.extent[TWI_DIM_KEY] % 4 == 0;
+    for (int d = 0; d < TWI_DIM_KEY; d++)
+        aligned &= mask->stride[d] % 4 == 0;
+    return aligned;
+}
+
 static void specify(twi_spec *spec, const twi_kernel *kernel) {
     spec->own[QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_DEPTH] / 4);
     spec->own[VALUE_QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_VALUE_DEPTH] / 4);
@@ -43,6 +60,8 @@ static void specify(twi_spec *spec, const twi_kernel *kernel) {
     spec->accesses[0].reach = TWI_REACH_VECTOR;
     for (int b = 1; b < kernel->buffer_count; b++)
         spec->buffer_reads[b] = TWI_READ | (b <= TWI_VALUES ? TWI_READ_VECTORS : 0);
+    if (spec->variant.subgroups && has_mask_in_vectors(kernel))
+        spec->buffer_reads[TWI_MASK] |= TWI_READ_VECTORS;
 }
 
 static twi_term is_f16(void *user, const twi_term *args) {
@@ -51,16 +70,21 @@ static twi_term is_f16(void *user, const twi_term *args) {
 
 static void write_shader(twi_writer *w) {
     const twi_spec *spec = w->spec;
-    const twi_hole holes[] = {{"across", {spec->variant.warp_n}},
-                              {"tile_rows", {spec->variant.tile_m}},
-                              {"tile_keys", {spec->variant.tile_n}},
-                              {"slab_quads", {spec->variant.tile_k / 4}},
-                              {"quads", {spec->own[QUADS]}},
-                              {"value_quads", {spec->own[VALUE_QUADS]}},
-                              {"has_mask", {spec->own[HAS_MASK]}},
-                              {"mask_is_bool", {spec->buffer_dtype[TWI_MASK] == TNW_BOOL}},
-                              {"offset_buffer", {spec->own[OFFSET_BUFFER]}},
-                              {"is_f16", .call = is_f16}};
+    const twi_hole holes[] = {
+        {"across", {spec->variant.warp_n}},
+        {"tile_rows", {spec->variant.tile_m}},
+        {"tile_keys", {spec->variant.tile_n}},
+        {"slab_quads", {spec->variant.tile_k / 4}},
+        {"key_parts", {spec->variant.thread_m}},
+        {"value_parts", {spec->variant.thread_n}},
+        {"prefetches", {spec->variant.buffers > 1}},
+        {"mask_in_vectors", {(spec->buffer_reads[TWI_MASK] & TWI_READ_VECTORS) != 0}},
+        {"quads", {spec->own[QUADS]}},
+        {"value_quads", {spec->own[VALUE_QUADS]}},
+        {"has_mask", {spec->own[HAS_MASK]}},
+        {"mask_is_bool", {spec->buffer_dtype[TWI_MASK] == TNW_BOOL}},
+        {"offset_buffer", {spec->own[OFFSET_BUFFER]}},
+        {"is_f16", .call = is_f16}};
     const char *path =
         TWI_FORMAT(w, "kernels/attention/gpu/%s.wgsl", schemes[spec->variant.scheme]);
     twi_fill(&w->filler, path, holes, TWI_COUNT(holes));
@@ -102,6 +126,7 @@ const twi_gpu_family twi_attention_gpu = {.default_variant = twi_attention_defau
                                           .name_variant = name_variant,
                                           .name_class = name_class,
                                           .trial_word = trial_word,
+                                          .trial_slack = trial_slack,
                                           .specify = specify,
                                           .write = write_shader,
                                           .grid = grid,

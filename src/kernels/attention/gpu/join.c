@@ -20,6 +20,12 @@ static void name_class(const twi_kernel *kernel, twi_label *name) {
                   twi_class_of_role(kernel, TWI_ROLE_INNER));
 }
 
+static void specify(twi_spec *spec, const twi_kernel *kernel) {
+    (void)kernel;
+    spec->accesses[0].reach = TWI_REACH_VECTOR;
+    spec->buffer_reads[1] = TWI_READ_VECTORS;
+}
+
 static void write_shader(twi_writer *w) {
     twi_fill(&w->filler, "kernels/attention/gpu/join.wgsl", NULL, 0);
 }
@@ -40,6 +46,7 @@ const twi_gpu_family twi_attention_join_gpu = {.default_variant = default_varian
                                                .offer_variants = offer_variants,
                                                .name_variant = name_variant,
                                                .name_class = name_class,
+                                               .specify = specify,
                                                .write = write_shader,
                                                .grid = grid,
                                                .cost = cost};

@@ -1,8 +1,7 @@
 // Joins the pieces of a split attention, loading 16 in each round trip.
 #include "wgsl/emit/prelude.wgsl"
 #include "kernels/attention/gpu/softmax.wgsl"
-@group(0) @binding(1) var<storage, read_write> joined: array<F>;
-@group(0) @binding(2) var<storage, read> pieces: array<F>;
+${buffers}
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
@@ -17,8 +16,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   for (var first = 0u; first < P.n2; first += 16u) {
     #for i in 16
       let start${i} = min(first + ${i}u, P.n2 - 1u) * (P.split_stride / 4u);
-      let total${i} = pieces[start${i} + at];
-      let row${i} = pieces[start${i} + row_at].xy;
+      let total${i} = bitcast<F>(b1[start${i} + at]);
+      let row${i} = bitcast<vec2f>(b1[start${i} + row_at].xy);
     #end
     let before = peak;
     #for i in 16
@@ -35,5 +34,5 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
       }
     #end
   }
-  joined[at] = weighted_mean(total, sum);
+  write4(at * 4u, ${encoded(0, "weighted_mean(total, sum)")});
 }

@@ -4,6 +4,7 @@
 enum {
     STREAM_ROWS = 4,
     TEAM = 16,          /* threads; also the pieces that a join loads at once */
+    UNIT_STEP = 128,    /* the keys that matrix units take in the time of a plain step */
     GROUPS_WANTED = 256 /* to fill a large GPU */
 };
 
@@ -22,6 +23,8 @@ static const shape other_shapes[] = {{256, 64, 128, 16, 16},
 
 int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     const int64_t *n = kernel->space.extent;
+    if (v->scheme == TWI_ATTENTION_UNITS)
+        return twi_attention_unit_bytes(v, kernel);
     if (v->scheme == TWI_ATTENTION_STREAM)
         return 16 *
                (4 * v->threads + 2 * v->threads / TEAM + STREAM_ROWS * (n[TWI_DIM_DEPTH] / 4 | 1));
@@ -32,26 +35,27 @@ int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *ke
 }
 
 /* A piece is worth a second dispatch only if it saves several round trips to memory. */
-static int64_t pieces_for(const shape *s, const twi_space *space, int64_t groups_wanted) {
+static twi_variant in_pieces(twi_variant v, const twi_space *space, int64_t groups_wanted) {
     int64_t keys = space->extent[TWI_DIM_KEY];
-    int64_t steps = twi_ceil_div(keys, s->keys);
-    int64_t wanted = twi_min(groups_wanted / twi_attention_tiles(space, s->rows),
+    int64_t steps = twi_ceil_div(keys, v.subgroups ? UNIT_STEP : v.tile_n);
+    int64_t wanted = twi_min(groups_wanted / twi_attention_tiles(space, v.tile_m),
                              twi_min(steps, twi_max(TEAM, steps / 4)));
-    return twi_max(steps > 4 ? wanted : 1, twi_ceil_div(keys, TWI_ATTENTION_PIECE_KEYS));
+    int64_t pieces = twi_max(steps > 4 ? wanted : 1, twi_ceil_div(keys, TWI_ATTENTION_PIECE_KEYS));
+    v.splits = (uint16_t)twi_min(pieces, UINT16_MAX);
+    return v;
 }
 
 static twi_variant variant(const shape *s, const twi_space *space, const tnw_device_info *device,
                            int64_t groups_wanted) {
     bool unrolls = s->rows != STREAM_ROWS && device->kind != TNW_DEVICE_SOFTWARE_GPU;
-    return (twi_variant){s->rows == STREAM_ROWS ? TWI_ATTENTION_STREAM : TWI_ATTENTION_TILES,
-                         s->threads,
-                         unrolls ? 4 : 1,
-                         .tile_m = s->rows,
-                         .tile_n = s->keys,
-                         .tile_k = s->slab,
-                         .warp_n = s->across,
-                         .splits =
-                             (uint16_t)twi_min(pieces_for(s, space, groups_wanted), UINT16_MAX)};
+    twi_variant v = {s->rows == STREAM_ROWS ? TWI_ATTENTION_STREAM : TWI_ATTENTION_TILES,
+                     s->threads,
+                     unrolls ? 4 : 1,
+                     .tile_m = s->rows,
+                     .tile_n = s->keys,
+                     .tile_k = s->slab,
+                     .warp_n = s->across};
+    return in_pieces(v, space, groups_wanted);
 }
 
 /* A deep slab halves the barriers. That pays if all workgroups start at once and differ in length,
@@ -77,7 +81,9 @@ static bool suits(const shape *s, const twi_kernel *kernel, const tnw_device_inf
 }
 
 twi_variant twi_attention_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
-    twi_variant v = {0};
+    twi_variant v = {0}, on_units[TWI_MOST_UNIT_VARIANTS];
+    if (twi_attention_unit_variants(kernel, device, on_units))
+        return in_pieces(on_units[0], &kernel->space, GROUPS_WANTED);
     for (const shape *s = usual_shapes; s < usual_shapes + TWI_COUNT(usual_shapes); s++) {
         v = variant(s, &kernel->space, device, GROUPS_WANTED);
         if (suits(s, kernel, device) && twi_variant_fits(&v, kernel, device))
@@ -99,6 +105,13 @@ static void offer_shapes(twi_candidates *list, const shape *shapes, size_t count
 }
 
 void twi_attention_offer_variants(twi_candidates *list) {
+    twi_variant on_units[TWI_MOST_UNIT_VARIANTS];
+    int count = twi_attention_unit_variants(list->kernel, list->device, on_units);
+    for (int i = 0; i < count; i++)
+        for (int64_t groups = GROUPS_WANTED / 4; groups <= GROUPS_WANTED * 4; groups *= 4)
+            twi_offer(list, in_pieces(on_units[i], &list->kernel->space, groups));
+    if (count)
+        return;
     offer_shapes(list, usual_shapes, TWI_COUNT(usual_shapes));
     offer_shapes(list, other_shapes, TWI_COUNT(other_shapes));
 }

@@ -5,6 +5,9 @@ static void name_variant(const twi_variant *v, twi_label *name) {
     if (v->scheme == TWI_MATMUL_TILES)
         twi_label_add(name, "tiles %dx%dx%d thread %dx%d unroll %d buffers %d", v->tile_m,
                       v->tile_n, v->tile_k, v->thread_m, v->thread_n, v->unroll, v->buffers);
+    else if (v->scheme == TWI_MATMUL_UNITS)
+        twi_label_add(name, "units %dx%dx%d subgroups %dx%d buffers %d", v->tile_m, v->tile_n,
+                      v->tile_k, v->subgroups / v->warp_n, v->warp_n, v->buffers);
     else if (v->scheme == TWI_MATMUL_BLOCKS)
         twi_label_add(name, "blocks threads %d lanes %d rows %d", v->threads, v->lanes,
                       v->thread_n);
@@ -28,6 +31,8 @@ static void name_class(const twi_kernel *kernel, twi_label *name) {
         twi_label_add(name, " ragged");
     if (kernel->int8_activations && is_gemv)
         twi_label_add(name, " int8");
+    if (twi_may_use_units(kernel))
+        twi_label_add(name, " half");
 }
 
 static void specify(twi_spec *spec, const twi_kernel *kernel) {
@@ -39,8 +44,8 @@ static void specify(twi_spec *spec, const twi_kernel *kernel) {
     twi_spec_fix_window(spec, kernel, twi_spec_first(spec, TWI_ROLE_INNER) + 1);
     for (int side = 0; side < 2; side++)
         twi_specify_operand(spec, kernel, side);
-    spec->own[TWI_WHOLE_STEPS] = v->scheme != TWI_MATMUL_TILES ||
-                                 twi_role_size(&kernel->space, TWI_ROLE_INNER) % v->tile_k == 0;
+    spec->own[TWI_WHOLE_STEPS] =
+        !twi_is_tiled(v) || twi_role_size(&kernel->space, TWI_ROLE_INNER) % v->tile_k == 0;
     spec->own[TWI_WHOLE_QUADS] = gap == 1 && kernel->space.extent[spec->lane_dim] % 4 == 0;
     spec->own[TWI_INT8_ACTIVATIONS] = kernel->int8_activations && v->scheme == TWI_MATMUL_BLOCKS;
 }
@@ -64,14 +69,26 @@ static twi_term slab_row(void *user, const twi_term *args) {
     return twi_number_term(k * quads + skew);
 }
 
-/* slab_vectors(side) */
+/* slab_vectors(side), and on matrix units slab_pitch(side). */
 static twi_term slab_vectors(void *user, const twi_term *args) {
-    const twi_variant *v = &((twi_writer *)user)->spec->variant;
-    return twi_number_term(twi_tile_vectors(args[0].number ? v->tile_n : v->tile_m, v->tile_k));
+    const twi_spec *spec = ((twi_writer *)user)->spec;
+    const twi_variant *v = &spec->variant;
+    int side = (int)args[0].number;
+    return twi_number_term(v->subgroups
+                               ? twi_unit_slab_vectors(v, side, spec->own[TWI_K_VECTORS + side])
+                               : twi_tile_vectors(side ? v->tile_n : v->tile_m, v->tile_k));
+}
+
+static twi_term slab_pitch(void *user, const twi_term *args) {
+    const twi_spec *spec = ((twi_writer *)user)->spec;
+    int side = (int)args[0].number;
+    return twi_number_term(
+        twi_unit_slab_pitch(&spec->variant, side, spec->own[TWI_K_VECTORS + side]));
 }
 
 static void write_shader(twi_writer *w) {
     static const char *const paths[] = {[TWI_MATMUL_TILES] = "kernels/matmul/gpu/wgsl/tiles.wgsl",
+                                        [TWI_MATMUL_UNITS] = "kernels/matmul/gpu/wgsl/tiles.wgsl",
                                         [TWI_MATMUL_BLOCKS] = "kernels/matmul/gpu/wgsl/blocks.wgsl",
                                         [TWI_MATMUL_DIRECT] =
                                             "kernels/matmul/gpu/wgsl/direct.wgsl"};
@@ -96,6 +113,7 @@ static void write_shader(twi_writer *w) {
         {"staged_vectors", {twi_staged_vectors(v, spec->own[TWI_INT8_ACTIVATIONS])}},
         {"declare_sums", .call = declare_sums},
         {"slab_row", .call = slab_row},
+        {"slab_pitch", .call = slab_pitch},
         {"slab_vectors", .call = slab_vectors}};
     twi_define_operand_holes(w);
     twi_fill(&w->filler, paths[v->scheme], holes, TWI_COUNT(holes));
@@ -109,7 +127,7 @@ static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_s
     int64_t cols = twi_padded_columns(kernel, twi_variant_gap(v));
     int64_t inner = twi_role_size(&kernel->space, TWI_ROLE_INNER);
     int64_t step = 1, groups = twi_ceil_div(batches * rows * (cols / 4), v->threads);
-    if (v->scheme == TWI_MATMUL_TILES) {
+    if (twi_is_tiled(v)) {
         step = v->tile_k;
         groups = batches * twi_ceil_div(rows, v->tile_m) * twi_ceil_div(cols, v->tile_n);
     } else if (v->scheme == TWI_MATMUL_BLOCKS) {
@@ -127,7 +145,7 @@ static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_s
 
 static twi_cost cost(const twi_kernel *kernel, const twi_variant *v, const twi_grid *g) {
     double program = twi_program_seconds(kernel, v->scheme != TWI_MATMUL_DIRECT);
-    if (v->scheme == TWI_MATMUL_TILES) { /* A tile costs the same however empty. */
+    if (twi_is_tiled(v)) { /* A tile costs the same however empty. */
         double flops = 2.0 * g->end_group * v->tile_m * v->tile_n * g->span;
         return twi_cost_up_to(kernel, TWI_LOAD_TILED, flops / TWI_REFERENCE_FLOPS + program);
     }

@@ -8,8 +8,13 @@
 enum {
     TWI_MATMUL_TILES,  /* through workgroup memory */
     TWI_MATMUL_BLOCKS, /* vectors times block-quantised weights */
-    TWI_MATMUL_DIRECT  /* without tiles, only ever by a forced strategy */
+    TWI_MATMUL_DIRECT, /* without tiles, only ever by a forced strategy */
+    TWI_MATMUL_UNITS   /* tiles, multiplied on matrix units */
 };
+
+static inline bool twi_is_tiled(const twi_variant *v) {
+    return v->scheme == TWI_MATMUL_TILES || v->scheme == TWI_MATMUL_UNITS;
+}
 
 /* Of twi_spec.own. The first two have an entry for each side. */
 enum {
@@ -17,8 +22,12 @@ enum {
     TWI_K_VECTORS = 2,   /* and it is read in vectors along k, rather than across its lines */
     TWI_WHOLE_STEPS = 4, /* no step reaches past the end of k */
     TWI_WHOLE_QUADS,     /* each quad is 4 neighbours in the fastest column dimension */
-    TWI_INT8_ACTIVATIONS
+    TWI_INT8_ACTIVATIONS,
+    TWI_WHOLE_LINES /* for each side, a TWI_LINES */
 };
+
+/* How an operand that is one load lies along k. */
+enum { TWI_LINES_STRIDED, TWI_LINES_DENSE, TWI_LINES_IN_RUNS };
 
 /* The vectors in one operand's tile in workgroup memory, with its padding. */
 static inline int twi_tile_vectors(int size, int tile_k) { return tile_k * (size / 4 + 1); }
@@ -51,7 +60,40 @@ void twi_matmul_offer_variants(twi_candidates *list);
 void twi_matmul_offer_strategy(twi_candidates *list, twi_strategy strategy);
 int64_t twi_matmul_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel);
 
+/* The fewest pieces that keep a loop in steps of `step` short enough for every driver. */
+int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step);
+
+/* Such a tile cannot win, and is the slowest to compile. */
+bool twi_is_mostly_empty(int tile_m, int tile_n, const twi_space *space);
+
+/* ---- units.c ---- */
+
+/* Whether its operands are f16, or may be rounded to that. */
+bool twi_may_use_units(const twi_kernel *kernel);
+
+/* False if no variant fits the device. */
+bool twi_default_unit_variant(const twi_kernel *kernel, const tnw_device_info *device,
+                              twi_variant *best);
+void twi_offer_unit_variants(twi_candidates *list);
+int64_t twi_unit_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel);
+
+/* In vectors of 4 halves: from one row of a slab to the next, and a whole slab. Its rows are its
+ * lines, or else its places along k. */
+static inline int twi_unit_slab_pitch(const twi_variant *v, int side, bool by_lines) {
+    return (by_lines ? v->tile_k : side ? v->tile_n : v->tile_m) / 4 + 2;
+}
+
+static inline int twi_unit_slab_vectors(const twi_variant *v, int side, bool by_lines) {
+    return twi_unit_slab_pitch(v, side, by_lines) * (!by_lines ? v->tile_k
+                                                     : side    ? v->tile_n
+                                                               : v->tile_m);
+}
+
 /* ---- operands.c ---- */
+
+/* On matrix units: whether the operand is read in vectors along k; and whether in whole runs. */
+bool twi_unit_slab_is_by_lines(const twi_kernel *kernel, int side);
+bool twi_is_in_runs(const twi_kernel *kernel, int side);
 
 /* Decides how each load of an operand is read. */
 void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side);

@@ -1,6 +1,8 @@
 /* A product's operands on a GPU: how their loads are read, and the holes of operands.wgsl. */
 #include "kernels/matmul/gpu/gpu.h"
 
+#include "graph/blocks.h"
+
 #include <string.h>
 
 /* A vector must not wrap from one row of its role into the next. Columns are padded for that,
@@ -19,8 +21,49 @@ static twi_reach reach_of(const twi_spec *spec, const twi_kernel *kernel, const 
     return has_whole_quads(spec, space, dim) ? twi_reach_along(kernel, instr, dim) : TWI_REACH_EACH;
 }
 
+/* The operand's load, if it is nothing more, or that as f32; else NULL. */
+static const twi_instr *lone_load(const twi_instr *instrs, int operand) {
+    const twi_instr *instr = &instrs[operand];
+    if (instr->kind == TWI_INSTR_CAST && instr->dtype == TNW_F32 &&
+        twi_is_float(instrs[instr->args[0]].dtype))
+        instr = &instrs[instr->args[0]];
+    return instr->kind == TWI_INSTR_LOAD ? instr : NULL;
+}
+
+/* Whether each line is one stretch of memory, in whole and aligned units of elements. A
+ * convolution's weights are, though their last inner dimension is shorter than a vector. */
+static bool has_dense_lines(const twi_kernel *kernel, int side, int64_t unit) {
+    const twi_instr *load = lone_load(kernel->instrs, twi_kernel_operand(kernel, side));
+    if (!load || !twi_is_plain_load(load))
+        return false;
+    const twi_access *access = &kernel->accesses[load->access];
+    bool dense = access->offset % unit == 0 && access->index == TWI_NO_INDEX;
+    int64_t length = 1;
+    for (int d = kernel->space.count; d-- > 0;) {
+        bool is_inner = kernel->space.role[d] == TWI_ROLE_INNER;
+        dense &= is_inner ? access->stride[d] == length : access->stride[d] % unit == 0;
+        length *= is_inner ? kernel->space.extent[d] : 1;
+    }
+    return dense && length % unit == 0;
+}
+
+bool twi_is_in_runs(const twi_kernel *kernel, int side) {
+    return twi_is_quantized(kernel->instrs[twi_kernel_operand(kernel, side)].dtype) &&
+           has_dense_lines(kernel, side, 32);
+}
+
+bool twi_unit_slab_is_by_lines(const twi_kernel *kernel, int side) {
+    const twi_spec any_columns = {0};
+    return has_dense_lines(kernel, side, 4) ||
+           (twi_runs_along_k(kernel, side) &&
+            reach_of(&any_columns, kernel, twi_operand_load(kernel, side),
+                     kernel->space.count - 1) == TWI_REACH_VECTOR);
+}
+
 static bool takes_k_vectors(const twi_spec *spec, const twi_kernel *kernel, int side) {
     const twi_instr *load = twi_operand_load(kernel, side);
+    if (spec->variant.scheme == TWI_MATMUL_UNITS)
+        return twi_unit_slab_is_by_lines(kernel, side);
     if (spec->variant.scheme != TWI_MATMUL_TILES)
         return spec->variant.scheme == TWI_MATMUL_BLOCKS;
     return spec->own[TWI_ALONG_K + side] &&
@@ -34,6 +77,13 @@ void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     twi_role role = spec->own[TWI_K_VECTORS + side] ? TWI_ROLE_INNER : twi_line_role(side);
     int dim = twi_last_dim(&kernel->space, role);
     bool has_one_line = spec->variant.scheme == TWI_MATMUL_DIRECT && side == 0;
+    if (spec->variant.scheme == TWI_MATMUL_UNITS && has_dense_lines(kernel, side, 4)) {
+        spec->own[TWI_ALONG_K + side] = true;
+        spec->own[TWI_WHOLE_LINES + side] =
+            twi_is_in_runs(kernel, side) ? TWI_LINES_IN_RUNS : TWI_LINES_DENSE;
+        spec->accesses[twi_operand_load(kernel, side)->access].reach = TWI_REACH_VECTOR;
+        return;
+    }
     bool used[TWI_MAX_INSTRS] = {false};
     twi_mark_used(kernel, twi_kernel_operand(kernel, side), used);
     for (const twi_instr *at = kernel->instrs; at < kernel->instrs + kernel->instr_count; at++)
@@ -101,38 +151,72 @@ static const char *named_address(twi_writer *w, int access) {
     return TWI_FORMAT(w, "at%d", access);
 }
 
+static twi_term whole_lines(void *user, const twi_term *args) {
+    return twi_number_term(((twi_writer *)user)->spec->own[TWI_WHOLE_LINES + args[0].number]);
+}
+
+static twi_term in_runs(void *user, const twi_term *args) {
+    return twi_number_term(whole_lines(user, args).number == TWI_LINES_IN_RUNS);
+}
+
+/* Of an operand in runs: whether a weight is its code times an f16. */
+static twi_term has_half_scales(void *user, const twi_term *args) {
+    const twi_spec *spec = ((twi_writer *)user)->spec;
+    tnw_dtype dtype = spec->instrs[operand_instr(spec, args[0])].dtype;
+    return twi_number_term(twi_block_format_of(dtype)->scaling == TWI_SCALING_F16);
+}
+
+/* A tile's vector of halves stays in its two words until it is used. Unpacking it at once would
+ * wait for the load, and take twice the registers. */
+static bool stays_packed(const twi_spec *spec, int load) {
+    const twi_instr *instr = &spec->instrs[load];
+    return twi_is_tiled(&spec->variant) && twi_is_half(instr->dtype) &&
+           spec->accesses[instr->access].reach == TWI_REACH_VECTOR;
+}
+
 /* raw_load(load) reads at the addresses at<access>. */
 static twi_term raw_load(void *user, const twi_term *args) {
-    return twi_text_term(twi_raw_load(user, (int)args[0].number, named_address));
+    twi_writer *w = user;
+    int load = (int)args[0].number;
+    return twi_text_term(twi_raw_load(w, load, named_address, stays_packed(w->spec, load)));
 }
 
 /* The body of a function that makes an operand's value from the arguments raw<load>. */
 static twi_term operand_program(void *user, const twi_term *args) {
     twi_writer *w = user;
+    const twi_spec *spec = w->spec;
+    int operand = operand_instr(spec, args[0]);
+    const twi_instr *lone = lone_load(spec->instrs, operand);
+    if (spec->variant.subgroups && lone && lone->dtype == TNW_F16) {
+        int i = (int)(lone - spec->instrs);
+        twi_line(w,
+                 stays_packed(spec, i) ? "return bitcast<H>(raw%d.xy);"
+                                       : "return bitcast<H>(pack_halves(raw%d));",
+                 i);
+        return TWI_WRITTEN;
+    }
     twi_term list = loads(w, args);
     for (int64_t n = 0; n < list.number; n++) {
         int i = list.items[n];
-        twi_line(w, "let v%d = %s;", i,
-                 twi_decoded(w, w->spec->instrs[i].dtype, TWI_FORMAT(w, "raw%d", i)));
+        const char *raw =
+            TWI_FORMAT(w, stays_packed(spec, i) ? "unpack_halves(raw%d.xy)" : "raw%d", i);
+        twi_line(w, "let v%d = %s;", i, twi_decoded(w, spec->instrs[i].dtype, raw));
         w->written[i] = 1;
     }
-    twi_write_value(w, operand_instr(w->spec, args[0]));
-    twi_line(w, "return T(v%d);", operand_instr(w->spec, args[0]));
+    twi_write_value(w, operand);
+    twi_line(w, spec->variant.subgroups ? "return to_halves(F(v%d));" : "return T(v%d);", operand);
     memset(w->written, 0, sizeof w->written);
     return TWI_WRITTEN;
 }
 
 void twi_define_operand_holes(twi_writer *w) {
-    static const twi_hole holes[] = {{"VECTOR", {TWI_REACH_VECTOR}},
-                                     {"EACH", {TWI_REACH_EACH}},
-                                     {"loads", .call = loads},
-                                     {"accesses", .call = accesses},
-                                     {"access_of", .call = access_of},
-                                     {"buffer_of", .call = buffer_of},
-                                     {"reach", .call = reach},
-                                     {"along_k", .call = along_k},
-                                     {"k_vectors", .call = k_vectors},
-                                     {"raw_load", .call = raw_load},
-                                     {"operand_program", .call = operand_program}};
+    static const twi_hole holes[] = {
+        {"VECTOR", {TWI_REACH_VECTOR}},   {"EACH", {TWI_REACH_EACH}},
+        {"loads", .call = loads},         {"accesses", .call = accesses},
+        {"access_of", .call = access_of}, {"buffer_of", .call = buffer_of},
+        {"reach", .call = reach},         {"along_k", .call = along_k},
+        {"k_vectors", .call = k_vectors}, {"whole_lines", .call = whole_lines},
+        {"in_runs", .call = in_runs},     {"has_half_scales", .call = has_half_scales},
+        {"raw_load", .call = raw_load},   {"operand_program", .call = operand_program}};
     twi_define(&w->filler, holes, TWI_COUNT(holes));
 }

@@ -82,8 +82,7 @@ static double tiling_cost(const tiling *t, const product *p, int64_t splits) {
     return cost;
 }
 
-/* The fewest pieces that keep a loop in steps of `step` short enough for every driver. */
-static int64_t fewest_splits(const twi_kernel *kernel, int64_t step) {
+int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step) {
     int64_t steps = twi_ceil_div(twi_role_size(&kernel->space, TWI_ROLE_INNER), step);
     return twi_next_power_of_two(twi_ceil_div(steps, TWI_MOST_STEPS));
 }
@@ -103,7 +102,7 @@ static bool has_aligned_operands(const twi_kernel *kernel) {
 
 static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info *device) {
     product p = product_of(kernel);
-    int64_t fewest = fewest_splits(kernel, 8);
+    int64_t fewest = twi_fewest_splits(kernel, 8);
     /* A processor has few cores, and compiles large tiles slowly. */
     bool software = device->kind == TNW_DEVICE_SOFTWARE_GPU;
     twi_variant best = tiled(&tilings[TWI_COUNT(tilings) - 1], (int)fewest);
@@ -130,10 +129,9 @@ static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info
     return best;
 }
 
-/* Such a tile cannot win, and is the slowest to compile. */
-static bool is_mostly_empty(const tiling *t, const twi_space *space) {
-    return (t->tile_m > 32 && t->tile_m >= 4 * twi_role_size(space, TWI_ROLE_ROW)) ||
-           (t->tile_n > 32 && t->tile_n >= 4 * twi_role_size(space, TWI_ROLE_COL));
+bool twi_is_mostly_empty(int tile_m, int tile_n, const twi_space *space) {
+    return (tile_m > 32 && tile_m >= 4 * twi_role_size(space, TWI_ROLE_ROW)) ||
+           (tile_n > 32 && tile_n >= 4 * twi_role_size(space, TWI_ROLE_COL));
 }
 
 static void offer_tiling(twi_candidates *list, const tiling *t, int64_t splits) {
@@ -147,9 +145,9 @@ static void offer_tiling(twi_candidates *list, const tiling *t, int64_t splits) 
 static void offer_tilings(twi_candidates *list) {
     const twi_space *space = &list->kernel->space;
     product p = product_of(list->kernel);
-    int64_t fewest = fewest_splits(list->kernel, 8);
+    int64_t fewest = twi_fewest_splits(list->kernel, 8);
     for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
-        if (is_mostly_empty(t, space))
+        if (twi_is_mostly_empty(t->tile_m, t->tile_n, space))
             continue;
         offer_tiling(list, t, fewest);
         for (int64_t splits = fewest * 2; splits * 32 <= p.depth; splits *= 2)
@@ -176,7 +174,7 @@ static twi_variant blocks(const twi_kernel *kernel, const tnw_device_info *devic
                          (uint16_t)lanes,
                          .tile_k = staged,
                          .thread_n = (uint16_t)thread_n,
-                         .splits = (uint16_t)fewest_splits(kernel, (int64_t)8 * lanes)};
+                         .splits = (uint16_t)twi_fewest_splits(kernel, (int64_t)8 * lanes)};
 }
 
 /* Activations in f32 cost the most to stage and to read, so it pays to share them among 128
@@ -210,13 +208,13 @@ static void offer_blocks(twi_candidates *list) {
 /* ---- Strategies ---- */
 
 static twi_variant direct(const twi_kernel *kernel, bool coalesced) {
-    return (twi_variant){TWI_MATMUL_DIRECT, 32, 1, .splits = (uint16_t)fewest_splits(kernel, 1),
+    return (twi_variant){TWI_MATMUL_DIRECT, 32, 1, .splits = (uint16_t)twi_fewest_splits(kernel, 1),
                          .scalars = !coalesced};
 }
 
 static twi_variant plain_tiles(const twi_kernel *kernel, int tile_m, int tile_n, int unroll) {
     tiling t = {(uint16_t)tile_m, (uint16_t)tile_n, 16, 4, 4, 1};
-    twi_variant v = tiled(&t, (int)fewest_splits(kernel, unroll));
+    twi_variant v = tiled(&t, (int)twi_fewest_splits(kernel, unroll));
     v.unroll = (uint16_t)unroll;
     v.transposes = false;
     return v;
@@ -239,14 +237,25 @@ void twi_matmul_offer_strategy(twi_candidates *list, twi_strategy strategy) {
 /* ---- Any product ---- */
 
 twi_variant twi_matmul_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
+    twi_variant v;
+    if (device->has_matrix_units && twi_may_use_units(kernel) &&
+        twi_default_unit_variant(kernel, device, &v))
+        return v;
     return (twi_is_block_gemv(kernel) ? default_blocks : default_tiles)(kernel, device);
 }
 
 void twi_matmul_offer_variants(twi_candidates *list) {
-    (twi_is_block_gemv(list->kernel) ? offer_blocks : offer_tilings)(list);
+    /* All the variants of a kernel round alike, so that a tuning result cannot change the answer.
+     */
+    if (twi_matmul_default_variant(list->kernel, list->device).scheme == TWI_MATMUL_UNITS)
+        twi_offer_unit_variants(list);
+    else
+        (twi_is_block_gemv(list->kernel) ? offer_blocks : offer_tilings)(list);
 }
 
 int64_t twi_matmul_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
+    if (v->scheme == TWI_MATMUL_UNITS)
+        return twi_unit_workgroup_bytes(v, kernel);
     if (v->scheme == TWI_MATMUL_BLOCKS)
         return (int64_t)16 * twi_staged_vectors(v, kernel->int8_activations);
     return (int64_t)16 * v->buffers *

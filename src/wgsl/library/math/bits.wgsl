@@ -31,23 +31,23 @@ fn times_sign_of(x: F, source: F) -> F {
 }
 
 // Whether low <= bits <= high, in one comparison.
-fn bits_within(bits: U, low: u32, high: u32) -> B {
+fn bits_within(bits: U, low: u32, high: u32) -> L {
     return (bits - U(low)) <= U(high - low);
 }
 
-fn is_zero_or_subnormal(x: F) -> B {
+fn is_zero_or_subnormal(x: F) -> L {
     return magnitude_bits(x) < U(LEAST_NORMAL_BITS);
 }
 
-fn is_positive_normal(x: F) -> B {
+fn is_positive_normal(x: F) -> L {
     return bits_within(bitcast<U>(x), LEAST_NORMAL_BITS, INFINITY_BITS - 1u);
 }
 
-fn is_positive_infinity(x: F) -> B {
+fn is_positive_infinity(x: F) -> L {
     return bitcast<U>(x) == U(INFINITY_BITS);
 }
 
-fn either_is_nan(a: F, b: F) -> B {
+fn either_is_nan(a: F, b: F) -> L {
     return max(magnitude_bits(a), magnitude_bits(b)) > U(INFINITY_BITS);
 }
 
@@ -69,19 +69,19 @@ fn horner(x: F, c: vec4f, rest: F) -> F {
     return fma(fma(fma(fma(rest, x, F(c.w)), x, F(c.z)), x, F(c.y)), x, F(c.x));
 }
 
-fn isnan_f(x: F) -> B {
+fn isnan_f(x: F) -> L {
     return magnitude_bits(x) > U(INFINITY_BITS);
 }
 
-fn isinf_f(x: F) -> B {
+fn isinf_f(x: F) -> L {
     return magnitude_bits(x) == U(INFINITY_BITS);
 }
 
-fn isfinite_f(x: F) -> B {
+fn isfinite_f(x: F) -> L {
     return magnitude_bits(x) < U(INFINITY_BITS);
 }
 
-fn signbit_f(x: F) -> B {
+fn signbit_f(x: F) -> L {
     return bitcast<I>(x) < I(0);
 }
 
@@ -115,27 +115,27 @@ fn nextafter_f(a: F, b: F) -> F {
     return select(select(moved, b, here == there), nan_lanes(), either_is_nan(a, b));
 }
 
-fn equal_f(a: F, b: F) -> B {
+fn equal_f(a: F, b: F) -> L {
     return (a == b) & !either_is_nan(a, b);
 }
 
-fn not_equal_f(a: F, b: F) -> B {
+fn not_equal_f(a: F, b: F) -> L {
     return !equal_f(a, b);
 }
 
-fn less_f(a: F, b: F) -> B {
+fn less_f(a: F, b: F) -> L {
     return (a < b) & !either_is_nan(a, b);
 }
 
-fn less_equal_f(a: F, b: F) -> B {
+fn less_equal_f(a: F, b: F) -> L {
     return (a <= b) & !either_is_nan(a, b);
 }
 
-fn greater_f(a: F, b: F) -> B {
+fn greater_f(a: F, b: F) -> L {
     return less_f(b, a);
 }
 
-fn greater_equal_f(a: F, b: F) -> B {
+fn greater_equal_f(a: F, b: F) -> L {
     return less_equal_f(b, a);
 }
 

@@ -10,7 +10,7 @@ fn fma_is_fused() -> bool {
 // that if its residual is exact. Drivers without a fused fma run on processors, which need no step.
 fn newton_result(first: F, second: F) -> F {
     let usable = bits_within(magnitude_bits(second), 1u, INFINITY_BITS - 1u);
-    return select(first, second, usable & B(fma_is_fused()));
+    return select(first, second, usable & L(fma_is_fused()));
 }
 
 fn div_f(a: F, b: F) -> F {

@@ -28,8 +28,8 @@ fn remainder_i(a: I, b: I) -> I {
 
 // From a^k, gives a^(4k + the low two bits of `digit`).
 fn append_power_digit(power: U, a: U, digit: U) -> U {
-    let squared = power * power * select(U(1u), a, B(digit & U(2u)));
-    return squared * squared * select(U(1u), a, B(digit & U(1u)));
+    let squared = power * power * select(U(1u), a, L(digit & U(2u)));
+    return squared * squared * select(U(1u), a, L(digit & U(1u)));
 }
 
 fn append_power_byte(power: U, a: U, byte: U) -> U {

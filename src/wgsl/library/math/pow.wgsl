@@ -58,8 +58,8 @@ fn pow_in_general(a: F, b: F) -> F {
 fn pow_by_squaring(a: F, n: U) -> F {
     let a2 = a * a;
     let a4 = a2 * a2;
-    let low = select(F(1.0), a, B(n & U(1u))) * select(F(1.0), a2, B(n & U(2u)));
-    return low * select(F(1.0), a4, B(n & U(4u))) * select(F(1.0), a4 * a4, B(n & U(8u)));
+    let low = select(F(1.0), a, L(n & U(1u))) * select(F(1.0), a2, L(n & U(2u)));
+    return low * select(F(1.0), a4, L(n & U(4u))) * select(F(1.0), a4 * a4, L(n & U(8u)));
 }
 
 // Multiplying is cheaper, and exact where the result fits: 3^15 is the last such power of 3.

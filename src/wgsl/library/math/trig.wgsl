@@ -15,13 +15,13 @@ fn reduce_moderate_angle(x: F) -> array<F, 2> {
 
 // Word i of 2/pi, whose word 0 lies before the point.
 fn two_over_pi_word(i: U) -> U {
-    let odd = B(i & U(1u));
-    let upper = B(i & U(2u));
+    let odd = L(i & U(1u));
+    let upper = L(i & U(2u));
     let first = select(select(U(0x00000000u), U(0xa2f9836eu), odd),
                        select(U(0x4e441529u), U(0xfc2757d1u), odd), upper);
     let second = select(select(U(0xf534ddc0u), U(0xdb629599u), odd),
                         select(U(0x3c439041u), U(0xfe5163abu), odd), upper);
-    return select(first, second, B(i & U(4u)));
+    return select(first, second, L(i & U(4u)));
 }
 
 // The 32 bits of 2/pi from bit `start` on.
@@ -80,7 +80,7 @@ fn cos_near_zero(r: F) -> F {
 
 // sin(r + n pi/2)
 fn sin_in_quadrant(r: F, n: U) -> F {
-    let size = select(sin_near_zero(r), cos_near_zero(r), B(n & U(1u)));
+    let size = select(sin_near_zero(r), cos_near_zero(r), L(n & U(1u)));
     return times_sign_of(size, bitcast<F>(n << U(30u)));
 }
 
@@ -98,7 +98,7 @@ fn tan_f(x: F) -> F {
     let angle = reduce_angle(x);
     let sine = sin_near_zero(angle[0]);
     let cosine = cos_near_zero(angle[0]);
-    let odd = B(U(angle[1]) & U(1u));
+    let odd = L(U(angle[1]) & U(1u));
     return times_sign_of(select(sine, -cosine, odd) / select(cosine, sine, odd), x);
 }
 
@@ -124,7 +124,7 @@ fn acos_f(x: F) -> F {
 }
 
 // atan(t) for t from 0 to 1; or where `steep`, atan(1 / t).
-fn atan_in_octant(t: F, steep: B) -> F {
+fn atan_in_octant(t: F, steep: L) -> F {
     let z = t * t;
     let high = horner(z, vec4f(0.10665893, -0.075519934, 0.043209426, -0.01636652),
                       F(0.0029203598));

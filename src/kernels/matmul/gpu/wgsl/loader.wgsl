@@ -6,15 +6,24 @@
 #macro for_each_item(side, step)
   #let quads = (side ? tile_n : tile_m) / 4
   #let ks = tile_k / (k_vectors(side) ? 4 : 1)
-  #let rounds = ceil_div(ks * quads, threads)
-  #let is_ragged = ks * quads % threads != 0
+  #let items = in_runs(side) ? ks * quads / 2 : ks * quads
+  #let rounds = ceil_div(items, threads)
+  #let is_ragged = items % threads != 0
   #for item in rounds
     #let n = "${side}_${item}"
     #if step == PREPARE
-      #use prepare_item(side, item)
+      // If half the threads are enough for each operand, they take one each.
+      let item${n} = ${side && is_ragged ? "(thread + ${threads / 2}u) % ${threads}u" : "thread"} + ${item * threads}u;
+      #if in_runs(side)
+        #use run_item(side, item, step)
+      #else
+        #use prepare_item(side, item)
+      #end
     #else
-      ${is_ragged && item == rounds - 1 ? "if (item${n} < ${ks * quads}u) " : ""}{
-        #if step == FETCH
+      ${is_ragged && item == rounds - 1 ? "if (item${n} < ${items}u) " : ""}{
+        #if in_runs(side)
+          #use run_item(side, item, step)
+        #elif step == FETCH
           #use read(side, item, "slab_k + k${n}")
         #else
           #use deliver_item(side, item)
@@ -25,8 +34,6 @@
 #end
 
 #macro prepare_item(side, item)
-  // If half the threads are enough for each operand, they take one each.
-  let item${n} = ${side && is_ragged ? "(thread + ${threads / 2}u) % ${threads}u" : "thread"} + ${item * threads}u;
   #if along_k(side)
     let k${n} = item${n} % ${ks}u * ${tile_k / ks}u; let quad${n} = item${n} / ${ks}u;
   #else
@@ -45,7 +52,7 @@
     #else
       #use evaluate(side, item, part, "value${part}")
       #let inside = k_vectors(side) ? "slab_k + k${n} + LANES < U(P.inner)" : "slab_k + k${n} < P.inner"
-      let part${part} = select(T(), value${part}, ${inside});
+      let part${part} = select(V(), value${part}, ${inside});
     #end
   #end
   #use put(side, item)

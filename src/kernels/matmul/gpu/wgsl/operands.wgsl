@@ -1,6 +1,7 @@
 // Where a product's operands lie, and what they are. Side 0 is the first operand, whose lines are the
 // result's rows; the lines of side 1 are its columns. A quad is 4 lines, most often neighbours.
 alias T = ${sum_type};
+alias V = ${subgroups ? "H" : "T"}; // of the operands
 
 #for side in 2
   // An access's address is the sum of a part for the batch, one for the line and one for k. Numbers
@@ -40,8 +41,12 @@ alias T = ${sum_type};
     fn depth${a}(i: u32) -> u32 {
       #let last = "(P.inner - 1u)${reach(a) == VECTOR && k_vectors(side) ? " & ~3u" : ""}"
       let at = ${whole_steps ? "i" : "min(i, ${last})"};
-      ${positions(INNER, "at")}
-      return 0u${offset(a, first_dim(INNER), dims)};
+      #if whole_lines(side)
+        return at;
+      #else
+        ${positions(INNER, "at")}
+        return 0u${offset(a, first_dim(INNER), dims)};
+      #end
     }
   #end
 
@@ -50,7 +55,7 @@ alias T = ${sum_type};
     #for i in loads(side)
       raw${i}: U,
     #end
-  ) -> T {
+  ) -> V {
     ${operand_program(side)}
   }
 #end

@@ -74,7 +74,7 @@
   #end
 #end
 
-#macro multiply_slabs()
+#macro multiply_slabs(other)
   #if unroll == tile_k
     #use multiply_round()
   #else

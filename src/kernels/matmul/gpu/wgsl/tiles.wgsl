@@ -3,11 +3,16 @@
 ${buffers}
 #include "kernels/matmul/gpu/wgsl/operands.wgsl"
 #include "kernels/matmul/gpu/wgsl/loader.wgsl"
-#include "kernels/matmul/gpu/wgsl/registers.wgsl"
+#if subgroups
+  #include "kernels/matmul/gpu/wgsl/units.wgsl"
+  #include "kernels/matmul/gpu/wgsl/runs.wgsl"
+#else
+  #include "kernels/matmul/gpu/wgsl/registers.wgsl"
+#end
 #include "kernels/matmul/gpu/wgsl/epilogue.wgsl"
 
 @compute @workgroup_size(${threads})
-fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32) {
+fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32${subgroups ? ", @builtin(subgroup_id) subgroup: u32" : ""}) {
   let group = group_number(id);
   if (group >= P.end_group) { return; }
   let tiles_m = (P.rows + ${tile_m - 1}u) / ${tile_m}u;
@@ -30,17 +35,33 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
 
   if (begin < end)
     #use load_slabs(FETCH, "begin")
-  for (var k = begin; k < end; k += ${tile_k}u) {
-    #use load_slabs(DELIVER, "k")
-    workgroupBarrier();
-    if (k + ${tile_k}u < end)
-      #use load_slabs(FETCH, "k + ${tile_k}u")
-    #use multiply_slabs()
-    #if slabs == 2
+  #if subgroups && slabs == 2
+    // Units finish a step sooner than memory answers, so the loader runs two steps ahead: one slab is
+    // filled while the other is multiplied.
+    for (var k = begin; k < end + ${tile_k}u; k += ${tile_k}u) {
+      if (k < end)
+        #use load_slabs(DELIVER, "k")
+      if (k + ${tile_k}u < end)
+        #use load_slabs(FETCH, "k + ${tile_k}u")
+      if (k > begin) {
+        #use multiply_slabs(1)
+      }
       half0 ^= ${slab_vectors(0)}u; half1 ^= ${slab_vectors(1)}u;
-    #else
       workgroupBarrier();
-    #end
-  }
+    }
+  #else
+    for (var k = begin; k < end; k += ${tile_k}u) {
+      #use load_slabs(DELIVER, "k")
+      workgroupBarrier();
+      if (k + ${tile_k}u < end)
+        #use load_slabs(FETCH, "k + ${tile_k}u")
+      #use multiply_slabs(0)
+      #if slabs == 2
+        half0 ^= ${slab_vectors(0)}u; half1 ^= ${slab_vectors(1)}u;
+      #else
+        workgroupBarrier();
+      #end
+    }
+  #end
   #use finish_sums()
 }

@@ -1,0 +1,136 @@
+/* The variants of a product on matrix units, and the rule that picks one. */
+#include "kernels/matmul/gpu/gpu.h"
+
+#include <math.h>
+
+/* A tile, and the subgroups that share it. Fragments are the device's, so any shape of unit that
+ * divides a subgroup's part will do. */
+typedef struct tiling {
+    uint16_t tile_m, tile_n, tile_k, down, across, buffers;
+    float rate; /* its share of the best rate, on a device that it fills */
+} tiling;
+
+static const tiling tilings[] = {
+    {128, 128, 32, 2, 2, 1, 1.0f}, {128, 128, 32, 2, 2, 2, 1.0f}, {128, 128, 64, 2, 2, 1, 1.0f},
+    {128, 128, 32, 2, 4, 1, 0.9f}, {128, 128, 32, 2, 4, 2, 0.9f}, {128, 128, 64, 2, 4, 1, 0.9f},
+    {128, 128, 16, 2, 2, 2, 0.8f}, {128, 256, 32, 2, 4, 1, 0.9f}, {128, 256, 16, 2, 4, 2, 0.9f},
+    {256, 128, 32, 4, 2, 1, 0.9f}, {128, 256, 32, 4, 4, 1, 0.9f}, {128, 192, 32, 2, 3, 1, 0.8f},
+    {64, 256, 32, 1, 4, 1, 0.8f},  {64, 256, 32, 2, 4, 1, 0.8f},  {64, 128, 32, 2, 2, 1, 0.8f},
+    {64, 128, 32, 2, 2, 2, 0.8f},  {64, 128, 64, 2, 2, 1, 0.8f},  {64, 128, 64, 2, 4, 1, 0.7f},
+    {128, 64, 32, 2, 2, 2, 0.8f},  {128, 64, 64, 2, 2, 1, 0.8f},  {128, 64, 64, 4, 2, 1, 0.7f},
+    {64, 64, 32, 2, 2, 2, 0.6f},   {64, 64, 64, 2, 2, 1, 0.6f},   {64, 64, 64, 2, 2, 2, 0.6f},
+    {64, 64, 128, 2, 4, 1, 0.5f},  {32, 64, 128, 2, 2, 1, 0.4f},  {64, 32, 128, 2, 2, 1, 0.4f},
+    {32, 64, 64, 2, 2, 2, 0.4f},   {32, 32, 256, 2, 2, 1, 0.3f},  {32, 32, 128, 2, 2, 1, 0.3f},
+    {16, 64, 128, 1, 4, 1, 0.2f},  {16, 64, 256, 1, 4, 1, 0.2f},  {16, 128, 64, 1, 4, 1, 0.2f},
+    {16, 128, 128, 1, 8, 1, 0.2f}, {16, 32, 256, 1, 2, 1, 0.15f}, {32, 32, 32, 2, 2, 1, 0.2f},
+};
+
+/* Whether f16 holds the instruction's value exactly. */
+static bool is_half(const twi_kernel *kernel, int i) {
+    const twi_instr *instr = &kernel->instrs[i];
+    return instr->dtype == TNW_F16 || (instr->kind == TWI_INSTR_CAST && instr->dtype == TNW_F32 &&
+                                       is_half(kernel, instr->args[0]));
+}
+
+bool twi_may_use_units(const twi_kernel *kernel) {
+    return twi_is_float(kernel->instrs[twi_kernel_anchor(kernel)].dtype) &&
+           !twi_is_block_gemv(kernel) &&
+           (kernel->half_precision || (is_half(kernel, twi_kernel_operand(kernel, 0)) &&
+                                       is_half(kernel, twi_kernel_operand(kernel, 1))));
+}
+
+int64_t twi_unit_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
+    int64_t bytes = 0;
+    for (int side = 0; side < 2; side++)
+        bytes += (int64_t)8 * v->buffers *
+                 twi_unit_slab_vectors(v, side, twi_unit_slab_is_by_lines(kernel, side));
+    int64_t rows = v->tile_m / v->thread_m, columns = v->tile_n / v->thread_n * v->unroll;
+    return bytes + 4 * rows * (columns + 4);
+}
+
+/* False if the device or the kernel cannot take it. */
+static bool lay_out(const tiling *t, const twi_kernel *kernel, const tnw_device_info *device,
+                    twi_variant *v) {
+    uint32_t rows = t->tile_m / t->down, columns = t->tile_n / t->across;
+    if (rows % device->matrix_m || columns % device->matrix_n || t->tile_k % device->matrix_k ||
+        (t->tile_k % 32 && (twi_is_in_runs(kernel, 0) || twi_is_in_runs(kernel, 1))))
+        return false;
+    *v = (twi_variant){TWI_MATMUL_UNITS,
+                       (uint16_t)(t->down * t->across * device->max_subgroup_size),
+                       .tile_m = t->tile_m,
+                       .tile_n = t->tile_n,
+                       .tile_k = t->tile_k,
+                       .thread_m = (uint16_t)(rows / device->matrix_m),
+                       .thread_n = (uint16_t)(columns / device->matrix_n),
+                       .warp_n = t->across,
+                       .buffers = t->buffers,
+                       .splits = 1,
+                       .subgroups = (uint16_t)(t->down * t->across)};
+    for (v->unroll = v->thread_n; v->unroll; v->unroll /= 2)
+        if (twi_variant_fits(v, kernel, device))
+            return true;
+    return false;
+}
+
+/* In cycles of one core. A workgroup that has a core to itself waits for memory at every step. */
+static double cost_of(const tiling *t, const twi_kernel *kernel, int64_t splits) {
+    const double per_cycle = 500, latency = 900, launch = 5000, per_partial = 0.002;
+    const twi_space *space = &kernel->space;
+    int64_t batch = twi_role_size(space, TWI_ROLE_OUTER), rows = twi_role_size(space, TWI_ROLE_ROW);
+    int64_t cols = twi_role_size(space, TWI_ROLE_COL), depth = twi_role_size(space, TWI_ROLE_INNER);
+    int64_t groups = batch * twi_ceil_div(rows, t->tile_m) * twi_ceil_div(cols, t->tile_n) * splits;
+    double per_core = (double)twi_ceil_div(groups, TWI_ASSUMED_CORES);
+    double area = t->tile_m * t->tile_n, resident = fmin(per_core, fmin(32768 / area, 5));
+    double steps = (double)twi_ceil_div(twi_ceil_div(depth, splits), t->tile_k);
+    double work = area * t->tile_k / (per_cycle * t->rate);
+    double step = fmax(latency + work / 2, resident * work);
+    double cost = ceil(per_core / resident) * (steps * step + 2 * latency + area / 6);
+    return splits > 1 ? cost + launch + per_partial * (double)(batch * rows * cols * splits) : cost;
+}
+
+static int64_t most_splits(const tiling *t, const twi_kernel *kernel) {
+    int64_t steps = twi_role_size(&kernel->space, TWI_ROLE_INNER) / t->tile_k;
+    return twi_max(twi_min(steps / 2, 512), twi_fewest_splits(kernel, t->tile_k));
+}
+
+bool twi_default_unit_variant(const twi_kernel *kernel, const tnw_device_info *device,
+                              twi_variant *best) {
+    /* A processor has few cores, and compiles large tiles slowly. */
+    bool software = device->kind == TNW_DEVICE_SOFTWARE_GPU;
+    const tiling *end = tilings + TWI_COUNT(tilings);
+    double lowest = INFINITY;
+    twi_variant v;
+    for (const tiling *t = software ? end - 1 : tilings; t < end; t++) {
+        int64_t fewest = twi_fewest_splits(kernel, t->tile_k);
+        if (!lay_out(t, kernel, device, &v))
+            continue;
+        for (int64_t splits = fewest; splits <= (software ? fewest : most_splits(t, kernel));
+             splits *= 2) {
+            double cost = cost_of(t, kernel, splits);
+            v.splits = (uint16_t)splits;
+            if (cost < lowest) {
+                lowest = cost;
+                *best = v;
+            }
+        }
+    }
+    return lowest < INFINITY;
+}
+
+void twi_offer_unit_variants(twi_candidates *list) {
+    const twi_kernel *kernel = list->kernel;
+    twi_variant v;
+    for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
+        int64_t fewest = twi_fewest_splits(kernel, t->tile_k);
+        if (twi_is_mostly_empty(t->tile_m, t->tile_n, &kernel->space) ||
+            !lay_out(t, kernel, list->device, &v))
+            continue;
+        for (int64_t splits = fewest; splits <= most_splits(t, kernel); splits *= 2) {
+            v.splits = (uint16_t)splits;
+            if (splits == fewest ||
+                cost_of(t, kernel, splits) <
+                    1.3 * fmin(cost_of(t, kernel, fewest), cost_of(t, kernel, splits / 2)))
+                twi_offer(list, v);
+        }
+    }
+}

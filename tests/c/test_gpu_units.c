@@ -1,0 +1,227 @@
+/* Products on matrix units, beside sums in double. The bounds follow from the rounding. */
+#include "model.h"
+
+#include <math.h>
+#include <string.h>
+
+static const double half_ulp = 0x1p-11, half_least = 0x1p-25; /* the most that f16 rounds away */
+
+static tnw_context *open_in(tnw_precision precision) {
+    tnw_context *ctx = test_open(test_options());
+    CHECK_INT(tnw_set_precision(ctx, precision), TNW_OK);
+    return ctx;
+}
+
+static bool uses_units(tnw_tensor *t) {
+    const char *text = tnw_wgsl(&t, 1);
+    return text && strstr(text, "coopMultiplyAdd");
+}
+
+static array mapped(array a, double (*f)(double)) {
+    array result = array_zeros(a.shape, a.rank);
+    for (int64_t i = 0; i < a.count; i++)
+        result.values[i] = f(a.values[i]);
+    return result;
+}
+
+static double to_bits(double x, int bits, int least_exponent) {
+    int exponent;
+    frexp(x, &exponent);
+    double step = ldexp(1, (exponent < least_exponent ? least_exponent : exponent) - bits);
+    return nearbyint(x / step) * step;
+}
+
+static double to_f16(double x) { return to_bits(x, 11, -13); }
+static double to_bf16(double x) { return to_bits(x, 8, -125); }
+
+static array halves(const int64_t *shape, int rank) {
+    return mapped(array_reals(shape, rank, -1, 1), to_f16);
+}
+
+/* Exact values, and how far each may be off before it is stored. */
+typedef struct expected {
+    array values, slack;
+} expected;
+
+/* Each of `depth` sums in f32 may lose a last place, as units need not round to nearest. */
+static expected summed(array values, array sizes, int64_t depth) {
+    for (int64_t i = 0; i < sizes.count; i++)
+        sizes.values[i] *= (double)depth * 0x1p-23;
+    return (expected){values, sizes};
+}
+
+static expected product(array a, array b) {
+    return summed(array_matmul(a, b), array_matmul(mapped(a, fabs), mapped(b, fabs)),
+                  a.shape[a.rank - 1]);
+}
+
+/* For a rounding of the values so far to `dtype`. */
+static void allow_rounding(expected e, tnw_dtype dtype) {
+    double relative = dtype == TNW_F16 ? half_ulp : dtype == TNW_BF16 ? 0x1p-8 : 0x1p-24;
+    for (int64_t i = 0; i < e.values.count; i++)
+        e.slack.values[i] += relative * (fabs(e.values.values[i]) + e.slack.values[i]) + half_least;
+}
+
+static void expect_within(tnw_tensor *t, expected e) {
+    REQUIRE(EXPECT_SHAPE(t, e.values.shape, e.values.rank));
+    allow_rounding(e, tnw_tensor_dtype(t));
+    const double *got = DOWNLOAD(t);
+    for (int64_t i = 0; got && i < e.values.count; i++)
+        if (!CHECK_NEAR(got[i], e.values.values[i], 0, e.slack.values[i]))
+            return;
+}
+
+static void expect_on_units(tnw_tensor *t, expected e) {
+    CHECK(uses_units(t));
+    expect_within(t, e);
+    CHECK(tnw_context_device(tnw_tensor_context(t))->has_matrix_units);
+}
+
+static tnw_tensor *stored(tnw_context *ctx, tnw_dtype dtype, array a, bool transposed) {
+    return transposed ? tnw_transpose(array_upload(ctx, dtype, array_transpose(a)), -1, -2)
+                      : array_upload(ctx, dtype, a);
+}
+
+static tnw_tensor *f16(array a) { return array_upload(test_context(), TNW_F16, a); }
+
+/* Whole tiles; whole vectors in ragged tiles; and odd sizes. */
+static void units_take_every_transpose_and_ragged_edges(void) {
+    static const int64_t sizes[][3] = {{64, 64, 128}, {36, 76, 44}, {67, 45, 35}};
+    for (size_t s = 0; s < COUNT(sizes); s++)
+        for (int flips = 0; flips < 4; flips++) {
+            check_note("size %zu, transposes %d", s, flips);
+            array a = halves(sizes[s], 2), b = halves(sizes[s] + 1, 2);
+            expect_on_units(tnw_matmul(stored(test_context(), TNW_F16, a, flips & 1),
+                                       stored(test_context(), TNW_F16, b, flips >> 1)),
+                            product(a, b));
+        }
+}
+
+static void units_take_batches(void) {
+    array a = halves(TNW_SHAPE(2, 3, 21, 40)), b = halves(TNW_SHAPE(3, 40, 19));
+    expect_on_units(tnw_matmul(f16(a), f16(b)), product(a, b));
+}
+
+static double relu(double x) { return fmax(x, 0); }
+
+static void units_take_an_epilogue(void) {
+    array a = halves(TNW_SHAPE(45, 52)), b = halves(TNW_SHAPE(52, 38)),
+          bias = halves(TNW_SHAPE(38));
+    tnw_tensor *y = tnw_relu(tnw_add(tnw_matmul(f16(a), f16(b)), f16(bias)));
+    expected e = product(a, b);
+    allow_rounding(e, TNW_F16);
+    e.values = mapped(array_add(e.values, bias), relu);
+    test_count_kernels(test_context());
+    expect_on_units(y, e);
+    CHECK_INT(tnw_context_stats(test_context())->dispatches, 1);
+}
+
+static void units_take_convolutions(void) {
+    for (int64_t stride = 1; stride <= 2; stride++) {
+        array x = halves(TNW_SHAPE(2, 3 + stride, 11, 13));
+        array w = halves(TNW_SHAPE(19, 3 + stride, 3, 3));
+        array padded = array_pad(x, (const int64_t[]){0, 0, 0, 0, 1, 1, 1, 1}, 0);
+        tnw_conv_options options = {{stride, stride}, {1, 1}, {1, 1}, .groups = 1};
+        expect_on_units(tnw_conv2d(f16(x), f16(w), NULL, &options),
+                        summed(array_conv2d(padded, w, stride),
+                               array_conv2d(mapped(padded, fabs), mapped(w, fabs), stride),
+                               9 * x.shape[1]));
+    }
+}
+
+/* Too deep for one loop on any device. Whole numbers keep the sums exact, and in f16 they would not
+ * be: each passes 2048. */
+static void units_take_a_split_depth_and_sum_in_f32(void) {
+    array a = array_ints(TNW_SHAPE(9, 140001), 0, 1), b = array_ints(TNW_SHAPE(140001, 10), 0, 1);
+    tnw_tensor *y = tnw_matmul(f16(a), f16(b));
+    CHECK(uses_units(y));
+    CHECK(strstr(strstr(tnw_wgsl(&y, 1), "// kernel") + 1, "// kernel"));
+    EXPECT_ARRAY(y, mapped(array_matmul(a, b), to_f16));
+}
+
+static void units_round_f32_and_bf16_in_half_precision(void) {
+    tnw_context *ctx = open_in(TNW_PRECISION_HALF);
+    for (int i = 0; i < 4; i++) {
+        tnw_dtype dtype = i / 2 ? TNW_BF16 : TNW_F32;
+        check_note("%s, transposes %d", tnw_dtype_name(dtype), i % 2);
+        array a = array_reals(TNW_SHAPE(37, 44), -1, 1), b = array_reals(TNW_SHAPE(44, 35), -1, 1);
+        if (dtype == TNW_BF16)
+            a = mapped(a, to_bf16), b = mapped(b, to_bf16);
+        expect_on_units(tnw_matmul(stored(ctx, dtype, a, i % 2), stored(ctx, dtype, b, i % 2)),
+                        product(mapped(a, to_f16), mapped(b, to_f16)));
+    }
+}
+
+/* Random bytes, but any f16 among them is less than 2. */
+static tnw_tensor *random_blocks(tnw_context *ctx, tnw_dtype dtype, int64_t rows, int64_t depth) {
+    size_t size = (size_t)tnw_dtype_bytes(dtype, rows * depth);
+    uint8_t *bytes = check_alloc(size, 1);
+    for (size_t i = 0; i < size; i++)
+        bytes[i] = (uint8_t)(random_bits() & (i % 2 ? 0xbf : 0xff));
+    return tnw_from_host(ctx, dtype, TNW_SHAPE(rows, depth), bytes);
+}
+
+static double rounding_of(double x) { return half_ulp * fabs(x) + half_least; }
+
+static void units_take_each_block_format_in_half_precision(void) {
+    tnw_context *ctx = open_in(TNW_PRECISION_HALF);
+    for (tnw_dtype dtype = TNW_Q4_0; dtype <= TNW_Q6_K; dtype++) {
+        check_note("%s", tnw_dtype_name(dtype));
+        int64_t depth = dtype < TNW_Q2_K ? 160 : 256;
+        tnw_tensor *blocks = random_blocks(ctx, dtype, 37, depth);
+        array x = halves(TNW_SHAPE(35, depth)), w = array_zeros(TNW_SHAPE(37, depth));
+        REQUIRE((w.values = DOWNLOAD(tnw_dequantize(blocks))));
+        w = array_transpose(w);
+        expected e = product(x, w);
+        e.slack = array_add(e.slack, array_matmul(mapped(x, fabs), mapped(w, rounding_of)));
+        expect_on_units(tnw_matmul(array_upload(ctx, TNW_F32, x), tnw_transpose(blocks, 0, 1)), e);
+    }
+}
+
+static void units_never_clip_an_operand(void) {
+    tnw_context *ctx = open_in(TNW_PRECISION_HALF);
+    static const double firsts[] = {65519, 65520, -1e5, 3e38, NAN};
+    array a = halves(TNW_SHAPE(37, 44)), b = halves(TNW_SHAPE(44, 35));
+    for (size_t row = 0; row < COUNT(firsts); row++)
+        a.values[row * 44] = firsts[row];
+    const double *got =
+        DOWNLOAD(tnw_matmul(stored(ctx, TNW_F32, a, 0), stored(ctx, TNW_F32, b, 0)));
+    for (size_t i = 0; got && i < (size_t)37 * 35; i++)
+        REQUIRE(!isfinite(got[i]) == (i / 35 >= 1 && i / 35 < COUNT(firsts)));
+}
+
+static void f32_is_rounded_only_in_half_precision_on_units(void) {
+    tnw_context *ctx = test_open(test_options());
+    array a = array_reals(TNW_SHAPE(37, 44), -1, 1), b = array_reals(TNW_SHAPE(44, 35), -1, 1);
+    tnw_tensor *x = array_upload(ctx, TNW_F32, a), *w = array_upload(ctx, TNW_F32, b);
+    for (int turn = 0; turn < 3; turn++) {
+        check_note("turn %d", turn);
+        bool rounds = turn == 1 && tnw_context_device(ctx)->has_matrix_units;
+        CHECK_INT(uses_units(tnw_matmul(x, w)), rounds);
+        expect_within(tnw_matmul(x, w),
+                      rounds ? product(mapped(a, to_f16), mapped(b, to_f16)) : product(a, b));
+        tnw_set_precision(ctx, turn ? TNW_PRECISION_FULL : TNW_PRECISION_HALF);
+    }
+    CHECK_INT(tnw_set_precision(ctx, (tnw_precision)2), TNW_ERROR_VALUE);
+}
+
+static void units_serve_a_program_as_at_its_recording(void) {
+    tnw_context *ctx = open_in(TNW_PRECISION_HALF);
+    array a = array_reals(TNW_SHAPE(37, 44), -1, 1), b = array_reals(TNW_SHAPE(44, 35), -1, 1);
+    tnw_tensor *x = array_upload(ctx, TNW_F32, a), *w = array_upload(ctx, TNW_F32, b);
+    tnw_program *program = tnw_record_begin(ctx);
+    tnw_tensor *y = tnw_matmul(tnw_record_input(program, TNW_F32, a.shape, 2), w);
+    CHECK_INT(tnw_record_end(program, &y, 1), TNW_OK);
+    tnw_set_precision(ctx, TNW_PRECISION_FULL);
+    CHECK_INT(tnw_run(program, &x, 1, &y, 1), TNW_OK);
+    expect_within(y, product(mapped(a, to_f16), mapped(b, to_f16)));
+    tnw_program_release(program);
+}
+
+CHECK_MAIN(CASE(units_take_every_transpose_and_ragged_edges), CASE(units_take_batches),
+           CASE(units_take_an_epilogue), CASE(units_take_convolutions),
+           CASE(units_take_a_split_depth_and_sum_in_f32),
+           CASE(units_round_f32_and_bf16_in_half_precision),
+           CASE(units_take_each_block_format_in_half_precision), CASE(units_never_clip_an_operand),
+           CASE(f32_is_rounded_only_in_half_precision_on_units),
+           CASE(units_serve_a_program_as_at_its_recording))
