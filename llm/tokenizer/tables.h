@@ -29,7 +29,7 @@ typedef struct llm_plain_slot {
  * and LLM_TRIE_END to the token that ends there. */
 enum { LLM_TRIE_ROOT = 0, LLM_TRIE_END = 256 };
 
-struct llm_tokenizer {
+struct tnw_tokenizer {
     const llm_pretokenizer *pretokenizer;
     int32_t count, bos, eos;
     bool adds_bos;
