@@ -4,12 +4,11 @@
 
 static bool feed_all(llm_model *model, const tnw_file *file, char *piece, size_t piece_bytes,
                      void (*on_progress)(int percent), twi_error *failure) {
-    uint64_t offset, wanted;
     int shown = -1;
-    while ((wanted = llm_model_wanted(model, &offset)) != 0) {
-        size_t bytes = wanted < piece_bytes ? (size_t)wanted : piece_bytes;
+    for (llm_piece wanted; (wanted = llm_model_wanted(model)).bytes;) {
+        size_t bytes = wanted.bytes < piece_bytes ? (size_t)wanted.bytes : piece_bytes;
         if (!llm_check(failure, model->ctx,
-                       tnw_file_read(model->ctx, file, offset, piece, bytes)) ||
+                       tnw_file_read(model->ctx, file, wanted.offset, piece, bytes)) ||
             !llm_model_feed(model, piece, bytes, failure))
             return false;
         int percent = (int)(100 * model->bytes_loaded / model->bytes);

@@ -112,7 +112,8 @@ static bool load(job *j) {
     const request *r = &j->request;
     double start = twi_now();
     cli_set_fast(j->ctx, r->fast);
-    j->model = llm_model_open(j->ctx, j->file, &j->failure);
+    llm_source source = {(const tnw_file *[]){j->file}, 1};
+    j->model = llm_model_open(j->ctx, &source, TNW_NO_DTYPE, &j->failure);
     if (!j->model || !model_file_load(j->model, j->file, MODEL_FILE_PIECE_BYTES,
                                       isatty(2) ? show_progress : NULL, &j->failure))
         return false;

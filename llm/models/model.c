@@ -143,7 +143,14 @@ static bool add_tensors(llm_model *model, const tnw_file *file, twi_error *failu
     return !f.failed && uses_every_tensor(&f);
 }
 
-llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, twi_error *failure) {
+llm_model *llm_model_open(tnw_context *ctx, const llm_source *source, tnw_dtype quantize,
+                          twi_error *failure) {
+    if (source->file_count != 1 || source->config || quantize != TNW_NO_DTYPE) {
+        twi_reject(failure, TNW_ERROR_UNSUPPORTED,
+                   "a model must be one GGUF file, loaded as it is");
+        return NULL;
+    }
+    const tnw_file *file = source->files[0];
     llm_config config;
     if (!llm_config_read(&config, file, failure))
         return NULL;
@@ -162,8 +169,10 @@ llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, twi_error *fai
     return NULL;
 }
 
-uint64_t llm_model_wanted(const llm_model *model, uint64_t *offset) {
-    return llm_loader_wanted(model->loader, offset);
+llm_piece llm_model_wanted(const llm_model *model) {
+    llm_piece piece = {0};
+    piece.bytes = llm_loader_wanted(model->loader, &piece.offset);
+    return piece;
 }
 
 bool llm_model_feed(llm_model *model, const void *data, size_t bytes, twi_error *failure) {

@@ -40,12 +40,29 @@ typedef struct llm_model {
     struct llm_loader *loader;
 } llm_model;
 
-/* Checks the hyperparameters and every tensor's shape; NULL on failure. The file needs only its
- * header, and must stay open until the model is loaded. */
-llm_model *llm_model_open(tnw_context *ctx, const tnw_file *file, twi_error *failure);
+/* What describes a model. Only the files' headers are needed. */
+typedef struct llm_source {
+    /* A GGUF file, its shards in any order, or a folder's safetensors files. A split GGUF file that
+     * was opened by its path is one file. They must stay open until the model is loaded. */
+    const tnw_file *const *files;
+    int file_count;
+    const char *config; /* the text of a folder's config.json; NULL for GGUF */
+    size_t config_length;
+} llm_source;
 
-/* How many bytes are wanted next, from `*offset` in the file; 0 once the model is loaded. */
-uint64_t llm_model_wanted(const llm_model *model, uint64_t *offset);
+typedef struct llm_piece {
+    int file; /* of the source */
+    uint64_t offset, bytes;
+} llm_piece;
+
+/* Checks the hyperparameters and every tensor's shape; NULL on failure. `quantize` is TNW_Q8_0,
+ * TNW_Q4_0 or TNW_NO_DTYPE. */
+llm_model *llm_model_open(tnw_context *ctx, const llm_source *source, tnw_dtype quantize,
+                          twi_error *failure);
+
+/* What is wanted next; no bytes once the model is loaded. Files come in the source's order, and
+ * offsets only rise in each, so a stream never goes back. It may have to skip. */
+llm_piece llm_model_wanted(const llm_model *model);
 
 /* Takes the first `bytes` of those. After a failure the model can only be closed. */
 bool llm_model_feed(llm_model *model, const void *data, size_t bytes, twi_error *failure);

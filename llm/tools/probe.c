@@ -47,7 +47,8 @@ static bool check(probe *p, tnw_status status) { return llm_check(&p->failure, p
 
 static bool open_sequence(probe *p) {
     p->file = tnw_file_open(p->args[0]);
-    return (p->model = llm_model_open(p->ctx, p->file, &p->failure)) &&
+    llm_source source = {(const tnw_file *[]){p->file}, 1};
+    return (p->model = llm_model_open(p->ctx, &source, TNW_NO_DTYPE, &p->failure)) &&
            model_file_load(p->model, p->file, (size_t)p->piece, NULL, &p->failure) &&
            (p->sequence = llm_sequence_open(p->model, p->options, &p->failure));
 }

@@ -76,10 +76,10 @@ static bool went_well(outcome *o, bool ok, const twi_error *failure) {
 
 static llm_model *open_model(outcome *o, const tnw_file *file) {
     twi_error failure = {0};
-    llm_model *model = llm_model_open(o->ctx, file, &failure);
+    llm_model *model = llm_model_open(o->ctx, &(llm_source){&file, 1}, TNW_NO_DTYPE, &failure);
     bool ok = model != NULL;
-    for (uint64_t offset, bytes; ok && (bytes = llm_model_wanted(model, &offset)) != 0;)
-        ok = llm_model_feed(model, model_file.data + offset, (size_t)bytes, &failure);
+    for (llm_piece piece; ok && (piece = llm_model_wanted(model)).bytes;)
+        ok = llm_model_feed(model, model_file.data + piece.offset, (size_t)piece.bytes, &failure);
     if (went_well(o, ok, &failure))
         return model;
     llm_model_close(model);
