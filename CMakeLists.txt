@@ -41,8 +41,8 @@ add_custom_command(
     DEPENDS ${shaders} ${PROJECT_BINARY_DIR}/shaders.txt cmake/embed_wgsl.cmake
     VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c onnx/*.c)
-list(FILTER sources EXCLUDE REGEX "/onnx/tools/[^/]*$")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c llm/*.c onnx/*.c)
+list(FILTER sources EXCLUDE REGEX "/(llm|onnx)/tools/[^/]*$")
 list(REMOVE_ITEM sources ${simd_sources})
 if(NOT for_wasm)
     list(FILTER sources EXCLUDE REGEX "/src/gpu/driver/web/")
@@ -59,7 +59,6 @@ set_target_properties(tenweft_objects PROPERTIES
 if(for_wasm)
     include(cmake/wasm_module.cmake)
     include(cmake/js.cmake)
-    include(cmake/llm.cmake)
     return()
 endif()
 
@@ -104,12 +103,12 @@ function(tenweft_add_program target output)
 endfunction()
 
 if(TENWEFT_BUILD_PROGRAMS OR TENWEFT_BUILD_TESTS)
-    include(cmake/llm.cmake)
     # The parts of the command that the model tools and the fuzzers use too.
     file(GLOB cli_parts CONFIGURE_DEPENDS cli/*.c cli/expr/*.c)
     list(FILTER cli_parts EXCLUDE REGEX "/(main|web)\\.c$")
     add_library(tenweft_cli_parts STATIC EXCLUDE_FROM_ALL ${cli_parts})
-    target_link_libraries(tenweft_cli_parts PUBLIC tenweft_llm)
+    target_include_directories(tenweft_cli_parts PUBLIC . src)
+    target_link_libraries(tenweft_cli_parts PUBLIC tenweft_static ${math_library})
 endif()
 
 if(TENWEFT_BUILD_PROGRAMS)
@@ -140,6 +139,7 @@ endif()
 if(TENWEFT_BUILD_TESTS)
     tenweft_add_program(onnx_ops onnx/onnx_ops onnx/tools/ops.c)
     target_include_directories(onnx_ops PRIVATE . src)
+    include(cmake/llm.cmake)
     enable_testing()
     include(cmake/tests.cmake)
 endif()

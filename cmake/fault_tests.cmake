@@ -4,7 +4,7 @@
 add_library(test_workloads OBJECT tests/faults/workloads.c tests/faults/workload_model.c
     tests/faults/workload_onnx.c)
 target_include_directories(test_workloads PUBLIC tests/c)
-target_link_libraries(test_workloads PUBLIC tenweft_llm)
+target_link_libraries(test_workloads PUBLIC tenweft_cli_parts)
 
 # Makes the linker send the calls of each function that the sources WRAP to that wrapper.
 function(tenweft_wrap target scope)

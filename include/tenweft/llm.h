@@ -12,7 +12,7 @@
 #ifndef TENWEFT_LLM_H
 #define TENWEFT_LLM_H
 
-#include "core.h"
+#include "tokenizer.h"
 
 /* ---- Loading ----
  *
@@ -97,7 +97,7 @@ typedef struct tnw_llm_info {
 TNW_API const tnw_llm_info *tnw_llm_describe(const tnw_llm *model);
 
 /* The model owns it. NULL until the model is whole. */
-TNW_API const struct tnw_tokenizer *tnw_llm_tokenizer(const tnw_llm *model);
+TNW_API const tnw_tokenizer *tnw_llm_tokenizer(const tnw_llm *model);
 
 /* f32 [count, vocabulary]: row i has the logits of the token that follows ids[0] to ids[i]. The
  * work is queued, as by tnw_eval. */

@@ -24,6 +24,7 @@
 #include "index.h"
 #include "kernel.h"
 #include "linalg.h"
+#include "llm.h"
 #include "nn.h"
 #include "onnx.h"
 #include "optim.h"

@@ -1,0 +1,3 @@
+"""Language models, and their tokenizers."""
+
+__all__: list[str] = []
