@@ -5,7 +5,7 @@
 static bool feed_all(llm_model *model, const tnw_file *file, char *piece, size_t piece_bytes,
                      void (*on_progress)(int percent), twi_error *failure) {
     int shown = -1;
-    for (llm_piece wanted; (wanted = llm_model_wanted(model)).bytes;) {
+    for (llm_range wanted; (wanted = llm_model_wanted(model)).bytes;) {
         size_t bytes = wanted.bytes < piece_bytes ? (size_t)wanted.bytes : piece_bytes;
         if (!llm_check(failure, model->ctx,
                        tnw_file_read(model->ctx, file, wanted.offset, piece, bytes)) ||

@@ -169,8 +169,8 @@ llm_model *llm_model_open(tnw_context *ctx, const llm_source *source, tnw_dtype 
     return NULL;
 }
 
-llm_piece llm_model_wanted(const llm_model *model) {
-    llm_piece piece = {0};
+llm_range llm_model_wanted(const llm_model *model) {
+    llm_range piece = {0};
     piece.bytes = llm_loader_wanted(model->loader, &piece.offset);
     return piece;
 }

@@ -50,10 +50,10 @@ typedef struct llm_source {
     size_t config_length;
 } llm_source;
 
-typedef struct llm_piece {
+typedef struct llm_range {
     int file; /* of the source */
     uint64_t offset, bytes;
-} llm_piece;
+} llm_range;
 
 /* Checks the hyperparameters and every tensor's shape; NULL on failure. `quantize` is TNW_Q8_0,
  * TNW_Q4_0 or TNW_NO_DTYPE. */
@@ -62,7 +62,7 @@ llm_model *llm_model_open(tnw_context *ctx, const llm_source *source, tnw_dtype 
 
 /* What is wanted next; no bytes once the model is loaded. Files come in the source's order, and
  * offsets only rise in each, so a stream never goes back. It may have to skip. */
-llm_piece llm_model_wanted(const llm_model *model);
+llm_range llm_model_wanted(const llm_model *model);
 
 /* Takes the first `bytes` of those. After a failure the model can only be closed. */
 bool llm_model_feed(llm_model *model, const void *data, size_t bytes, twi_error *failure);

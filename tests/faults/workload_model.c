@@ -78,7 +78,7 @@ static llm_model *open_model(outcome *o, const tnw_file *file) {
     twi_error failure = {0};
     llm_model *model = llm_model_open(o->ctx, &(llm_source){&file, 1}, TNW_NO_DTYPE, &failure);
     bool ok = model != NULL;
-    for (llm_piece piece; ok && (piece = llm_model_wanted(model)).bytes;)
+    for (llm_range piece; ok && (piece = llm_model_wanted(model)).bytes;)
         ok = llm_model_feed(model, model_file.data + piece.offset, (size_t)piece.bytes, &failure);
     if (went_well(o, ok, &failure))
         return model;
