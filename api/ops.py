@@ -290,7 +290,7 @@ OPS = [
        " or 2j and 2j + 1 if interleaved.",
        python=BY_HAND, js="nn.rotary_embedding(x, positions: Operand, frequencies, {interleaved})"),
     internal("scaled_dot_product_attention(query, key, value, mask=None, causal, has_scale, scale,"
-             " dropout_p, generator, causal_offset)"),
+             " dropout_p, generator, causal_offset, window)"),
 
     # Losses
     Op("nn.cross_entropy(logits, target, {reduction, ignore_index, label_smoothing, weight})",

@@ -125,8 +125,10 @@ typedef struct tnw_attention_options {
     /* NULL for 0, or one integer: with a cache, the position of the first query. Keys and values
      * past the last one seen may hold anything. */
     tnw_tensor *causal_offset;
+    int64_t
+        window; /* unless 0, a causal query sees only that many keys, of which its own is last */
 } tnw_attention_options;
-#define TNW_ATTENTION_OPTIONS_INIT {false, false, 0, 0, NULL, NULL}
+#define TNW_ATTENTION_OPTIONS_INIT {false, false, 0, 0, NULL, NULL, 0}
 
 /* Each is [..., heads, positions, depth]; consecutive query heads share a key and value head if
  * those are fewer. The mask broadcasts to [..., heads, queries, keys]: a bool one is true where a

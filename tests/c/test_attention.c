@@ -19,6 +19,7 @@ typedef struct problem {
     int64_t offset;
     bool narrow_queries; /* they have that dtype too, and not f32 */
     bool steep;          /* see steep_mask */
+    int64_t window;
     const double *query, *key, *value;
     const double *mask; /* [batch, 1, queries, keys], as a float mask */
 } problem;
@@ -87,7 +88,8 @@ static double *reference(const problem *p) {
         int64_t query = row % p->queries, head = row / p->queries;
         int64_t first = head / (p->heads / p->key_heads) * p->keys;
         double peak = -FLT_MAX, sum = 0, *total = out + row * p->value_depth;
-        for (int64_t j = 0; j < keys_seen(p, query); j++) {
+        int64_t begin = p->window ? twi_max(query + p->offset + 1 - p->window, 0) : 0;
+        for (int64_t j = begin; j < keys_seen(p, query); j++) {
             double score = 0;
             for (int64_t d = 0; d < p->depth; d++)
                 score += p->query[row * p->depth + d] * p->key[(first + j) * p->depth + d];
@@ -131,6 +133,7 @@ static operands uploaded(tnw_context *ctx, const problem *p) {
 static tnw_tensor *attend(const problem *p, operands x) {
     tnw_attention_options o = TNW_ATTENTION_OPTIONS_INIT;
     o.causal = p->causal != ALL_KEYS;
+    o.window = p->window;
     if (p->causal == OFFSET)
         o.causal_offset =
             upload_vector(tnw_tensor_context(x.query), TNW_I32, VALUES((double)p->offset));
@@ -280,6 +283,35 @@ static void gpu_every_variant_follows_steep_scores(void) {
     check_in_half(half_context(), steep, TWI_MAX_VARIANTS);
 }
 
+static const problem windowed[] = {
+    {1, 4, 2, 150, 400, 16, 16, TNW_F16, NO_MASK, OFFSET, 201, .window = 70},
+    {1, 2, 1, 70, 72, 16, 16, TNW_F16, TNW_BOOL, CAUSAL, .window = 1},
+    {1, 4, 2, 150, 160, 16, 16, TNW_F16, NO_MASK, OFFSET, 100, .window = 9},
+    {1, 4, 1, 1, 1100, 16, 16, TNW_F16, NO_MASK, OFFSET, 1061, .window = 299},
+    {1, 4, 1, 1, 1100, 16, 16, TNW_F16, NO_MASK, OFFSET, 5, .window = 1 << 28},
+    {1, 4, 1, 1, 1100, 16, 16, TNW_F16, NO_MASK, OFFSET, INT32_MAX, .window = 3}};
+
+static void windows_hide_earlier_keys(void) {
+    for (size_t i = 0; i < COUNT(windowed); i++) {
+        check_note("problem %d", (int)i);
+        problem p = filled(windowed[i]);
+        expect_reference(attend(&p, uploaded(test_context(), &p)), &p);
+    }
+}
+
+static void gpu_windows_in_half(void) {
+    tnw_context *ctx = half_context();
+    for (size_t i = 0; i < 3; i++)
+        check_in_half(ctx, windowed[i], 1);
+}
+
+static void blocks_before_a_window_are_not_read(void) {
+    problem p = filled(windowed[3]);
+    for (int64_t i = 0; i < 700 * p.value_depth; i++)
+        ((double *)p.value)[i] = NAN;
+    expect_reference(attend(&p, uploaded(test_context(), &p)), &p);
+}
+
 /* The query is negative, so that an infinite key would give a weight of 0. */
 static void gpu_operands_past_the_range_of_halves_show(void) {
     tnw_context *ctx = half_context();
@@ -326,7 +358,7 @@ static void scores_are_never_stored(void) {
  * ops from the start. */
 static void gradients_are_those_of_ordinary_ops(void) {
     tnw_context *ctx = test_context();
-    problem p = filled((problem){1, 2, 2, 6, 6, 8, 8, TNW_F32, TNW_F32, OFFSET, 1});
+    problem p = filled((problem){1, 2, 2, 6, 6, 8, 8, TNW_F32, TNW_F32, OFFSET, 1, .window = 4});
     operands x = uploaded(ctx, &p);
     tnw_tensor *grads[2][2];
     for (int watched = 0; watched < 2; watched++) {
@@ -441,4 +473,6 @@ CHECK_MAIN(CASE(ragged_shapes), CASE(gpu_ragged_shapes_on_a_phone),
            CASE(gpu_operands_past_the_range_of_halves_show), CASE(aligned_views_are_read_in_place),
            CASE(scores_are_never_stored), CASE(gradients_are_those_of_ordinary_ops),
            CASE(decoding_neither_compiles_nor_allocates), CASE(gpu_lengths_need_no_compiles),
-           CASE(cpu_threads_do_not_change_the_result), CASE(a_bad_offset_is_refused))
+           CASE(cpu_threads_do_not_change_the_result), CASE(a_bad_offset_is_refused),
+           CASE(windows_hide_earlier_keys), CASE(gpu_windows_in_half),
+           CASE(blocks_before_a_window_are_not_read))

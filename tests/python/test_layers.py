@@ -274,6 +274,19 @@ def test_attention_over_a_half_cache(queries, offset):
     assert_close(got, want)
 
 
+def test_attention_with_a_window():
+    seen = np.tri(3, 5, 1, dtype=bool) & ~np.tri(3, 5, -1, dtype=bool)
+    assert_matches(
+        lambda *x: nn.scaled_dot_product_attention(*x, is_causal=True, causal_offset=1, window=2),
+        lambda *x: attention(*x, mask=seen),
+        reals((2, 2, 3, 4), KEYS, KEYS),
+    )
+    x = tw.ones((2, 4))
+    for causal, window in ((False, 2), (True, 0), (True, 2**40)):
+        with pytest.raises(ValueError, match="window"):
+            nn.scaled_dot_product_attention(x, x, x, is_causal=causal, window=window)
+
+
 def test_gradients_of_attention_with_an_offset():
     assert_matches(
         lambda *x: nn.scaled_dot_product_attention(*x, is_causal=True, causal_offset=1),

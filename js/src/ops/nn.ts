@@ -27,21 +27,24 @@ export interface AttentionOptions {
   causal?: boolean;
   /** One integer. With `causal`, query i sees keys 0 to i + causalOffset. */
   causalOffset?: Value | number;
+  /** With `causal`, a query sees only that many keys, of which its own is the last. */
+  window?: number;
   scale?: number;
   /** The probability of dropping each weight after the softmax. */
   dropoutP?: number;
   generator?: Generator;
 }
 
-const ATTENTION = fields({ mask: VALUE, causal: BOOLEAN, causalOffset: either(VALUE, INTEGER), scale: FINITE, dropoutP: FINITE, generator: GENERATOR });
+const ATTENTION = fields({ mask: VALUE, causal: BOOLEAN, causalOffset: either(VALUE, INTEGER), window: INTEGER, scale: FINITE, dropoutP: FINITE, generator: GENERATOR });
 
 /** Each is [..., heads, positions, depth]. */
 export const scaledDotProductAttention = checked("scaledDotProductAttention", { query: VALUE, key: VALUE, value: VALUE, "options?": ATTENTION },
   (query: Value, key: Value, value: Value, options: AttentionOptions = {}) => {
-    const { mask, causal = false, causalOffset, scale, dropoutP = 0, generator } = options;
+    const { mask, causal = false, causalOffset, window, scale, dropoutP = 0, generator } = options;
     if (causalOffset !== undefined && !causal) throw new TypeError("scaledDotProductAttention: causalOffset needs causal: true");
+    if (window !== undefined && (!causal || window < 1)) throw new TypeError("scaledDotProductAttention: window must be at least 1, and needs causal: true");
     const state = dropoutP ? (generator ?? defaultGenerator(query.context)).state : undefined;
-    return calls.scaledDotProductAttention(query, key, value, mask, causal, scale !== undefined, scale ?? 0, dropoutP, state, causalOffset);
+    return calls.scaledDotProductAttention(query, key, value, mask, causal, scale !== undefined, scale ?? 0, dropoutP, state, causalOffset, window ?? 0);
   });
 
 /** The rows of `weight` that `indices` names. The row `paddingIdx` gets no gradient. */

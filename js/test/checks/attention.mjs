@@ -6,9 +6,9 @@ const [HEADS, KEYS, DEPTH] = [3, 300, 64];
 const wave = (step) => (i) => (((i * step) % 61) - 30) / 32; // exact in f16
 const [query, key, value] = [7, 11, 17].map(wave);
 
-function expected(head, row, queries, offset, column) {
+function expected(head, row, queries, offset, window, column) {
   let [total, sum] = [0, 0];
-  for (let j = 0; j <= row + offset; j++) {
+  for (let j = window ? Math.max(row + offset + 1 - window, 0) : 0; j <= row + offset; j++) {
     if (j % 5 === 2) continue;
     let score = 0;
     for (let d = 0; d < DEPTH; d++) score += query((head * queries + row) * DEPTH + d) * key(j * DEPTH + d);
@@ -19,16 +19,16 @@ function expected(head, row, queries, offset, column) {
   return sum && total / sum;
 }
 
-async function check(queries, causalOffset) {
+async function check(queries, causalOffset, window) {
   const seen = (queries + causalOffset) * DEPTH;
   const cache = (f) => tw.tensor(series(KEYS * DEPTH, (i) => (i < seen ? f(i) : NaN)), { shape: [1, KEYS, DEPTH] }).cast("f16");
   const q = tw.tensor(series(HEADS * queries * DEPTH, query), { shape: [HEADS, queries, DEPTH] });
   const mask = tw.tensor(series(KEYS, (j) => +(j % 5 !== 2))).cast("bool");
-  const got = await tw.nn.scaledDotProductAttention(q, cache(key), cache(value), { mask, causal: true, causalOffset }).read();
+  const got = await tw.nn.scaledDotProductAttention(q, cache(key), cache(value), { mask, causal: true, causalOffset, window }).read();
   same(got.length, HEADS * queries * DEPTH);
   got.forEach((y, i) => {
     const row = Math.floor(i / DEPTH);
-    const want = expected(Math.floor(row / queries), row % queries, queries, causalOffset, i % DEPTH);
+    const want = expected(Math.floor(row / queries), row % queries, queries, causalOffset, window, i % DEPTH);
     if (!(Math.abs(y - want) <= 1e-5)) throw new Error(`element ${i} is ${y}, expected ${want}`);
   });
 }
@@ -36,6 +36,7 @@ async function check(queries, causalOffset) {
 export const attention = {
   "attention of many queries": () => check(70, -1),
   "attention of one query over a cache": () => check(1, 270),
+  "attention within a window": () => check(1, 270, 99),
 
   async "rotary embedding turns pairs"() {
     const [x, frequencies] = [tw.tensor([1, 0, 0, 2]), tw.tensor([0.25, 0.5])];

@@ -175,22 +175,25 @@ def scaled_dot_product_attention(
     enable_gqa: bool = False,
     generator: Generator | None = None,
     causal_offset: Tensor | int | None = None,
+    window: int | None = None,
 ) -> Tensor:
     """dropout(softmax(query @ key.mT * scale + mask)) @ value.
 
     A bool mask is true where a key is seen. Outside training, pass a `dropout_p` of 0.
-    With `is_causal`, query i sees keys 0 to i + causal_offset.
+    With `is_causal`, query i sees keys 0 to i + causal_offset, or the last `window` of those.
     """
     scale, dropout_p = number("scale", scale), number("dropout_p", dropout_p)
     if causal_offset is not None and not is_causal:
         raise ValueError("causal_offset needs is_causal=True")
+    if window is not None and (not is_causal or window < 1):
+        raise ValueError("window must be at least 1, and needs is_causal=True")
     if not enable_gqa and query.ndim > 2:
         heads = query.shape[-3]
         if any(x.ndim > 2 and 1 < x.shape[-3] < heads for x in (key, value)):
             raise ValueError(f"keys or values with fewer than {heads} heads need enable_gqa=True")
     state = (generator or default_generator(query.device)).state if dropout_p else None
     offset = None if causal_offset is None else asarray(causal_offset, device=query.device)
-    options = is_causal, scale is not None, scale or 0, dropout_p, state, offset
+    options = is_causal, scale is not None, scale or 0, dropout_p, state, offset, window or 0
     return _core.scaled_dot_product_attention(query, key, value, attn_mask, *options)
 
 

@@ -9,6 +9,7 @@
 
 enum {
     TWI_ATTENTION_DEPTH = 256,      /* the most that the kernel takes, of keys and of values */
+    TWI_ATTENTION_WINDOW = 1 << 28, /* the longest, so that shaders count keys in i32 */
     TWI_ATTENTION_PIECE_KEYS = 8192 /* the most that one workgroup goes through */
 };
 
@@ -26,11 +27,12 @@ enum {
 /* The buffers after the output. The mask is optional, and the last may be the causal offset. */
 enum { TWI_QUERIES = 1, TWI_KEYS, TWI_VALUES, TWI_MASK };
 
-static inline twi_attributes twi_attention_attributes(double scale, bool causal) {
-    return (twi_attributes){{scale}, {causal}};
+static inline twi_attributes twi_attention_attributes(double scale, bool causal, int64_t window) {
+    return (twi_attributes){{scale}, {causal, window}};
 }
 static inline double twi_attention_scale(const twi_attributes *a) { return a->real[0]; }
 static inline bool twi_is_causal(const twi_attributes *a) { return a->integer[0] != 0; }
+static inline int64_t twi_attention_window(const twi_attributes *a) { return a->integer[1]; }
 
 static inline bool twi_has_offset(const twi_kernel *kernel) {
     return kernel->buffers[kernel->buffer_count - 1].dtype == TNW_I32;

@@ -9,9 +9,13 @@
 
 enum { TILE_ROWS = 16 * TWI_PANEL_ROWS, FEW_ROWS = 12, BLOCK_KEYS = 64, TASKS_WANTED = 12 };
 
+typedef struct key_range {
+    int64_t begin, end;
+} key_range;
+
 typedef struct row_state {
-    float peak, sum;      /* first, as a piece stores them */
-    int64_t seen;         /* the keys */
+    float peak, sum; /* first, as a piece stores them */
+    key_range seen;
     int64_t out, mask_at; /* its first elements */
 } row_state;
 
@@ -59,14 +63,17 @@ static void scale(float *values, int64_t count, float factor) {
         values[i] *= factor;
 }
 
-static int64_t keys_seen(const twi_job *job, int64_t row) {
+static key_range keys_seen(const twi_job *job, int64_t row) {
     const twi_kernel *kernel = job->kernel;
     const int64_t *n = kernel->space.extent;
     int last = kernel->buffer_count - 1;
     int64_t offset = twi_is_causal(&kernel->attributes) ? 0 : n[TWI_DIM_KEY];
     if (twi_has_offset(kernel))
         offset = ((const int32_t *)job->data[last])[kernel->accesses[last].offset];
-    return twi_min(twi_max(row / n[TWI_DIM_SHARER] + offset + 1, 0), n[TWI_DIM_KEY]);
+    int64_t end = row / n[TWI_DIM_SHARER] + offset + 1;
+    int64_t window = twi_attention_window(&kernel->attributes);
+    return (key_range){window ? twi_clamp(end - window, 0, n[TWI_DIM_KEY]) : 0,
+                       twi_clamp(end, 0, n[TWI_DIM_KEY])};
 }
 
 static void start_rows(tile *t) {
@@ -138,7 +145,9 @@ static void mask_row(tile *t, int64_t r, int64_t key, int64_t keys) {
     if (twi_has_mask(kernel))
         apply_mask(t, scores,
                    t->rows[r].mask_at + key * kernel->accesses[TWI_MASK].stride[TWI_DIM_KEY], keys);
-    for (int64_t j = twi_max(twi_min(t->rows[r].seen - key, keys), 0); j < BLOCK_KEYS; j++)
+    for (int64_t j = 0; j < twi_min(t->rows[r].seen.begin - key, keys); j++)
+        scores[j] = -INFINITY;
+    for (int64_t j = twi_clamp(t->rows[r].seen.end - key, 0, keys); j < BLOCK_KEYS; j++)
         scores[j] = -INFINITY;
 }
 
@@ -216,10 +225,10 @@ static void run_task(void *user, int64_t task, int worker) {
     t->depth = space->extent[TWI_DIM_DEPTH];
     t->value_depth = space->extent[TWI_DIM_VALUE_DEPTH];
     start_rows(t);
-    int64_t seen = t->rows[t->count - 1].seen;
-    int64_t span = twi_round_up(twi_ceil_div(seen, pieces), BLOCK_KEYS);
-    int64_t end = twi_min((task % pieces + 1) * span, seen);
-    for (int64_t key = task % pieces * span; key < end; key += BLOCK_KEYS) {
+    key_range seen = {t->rows[0].seen.begin, t->rows[t->count - 1].seen.end};
+    int64_t span = twi_round_up(twi_ceil_div(seen.end - seen.begin, pieces), BLOCK_KEYS);
+    int64_t begin = seen.begin + task % pieces * span, end = twi_min(begin + span, seen.end);
+    for (int64_t key = begin; key < end; key += BLOCK_KEYS) {
         if (twi_gives_up(job, worker, key / BLOCK_KEYS, 16))
             return;
         take_block(t, key, twi_min(BLOCK_KEYS, end - key));
@@ -230,8 +239,10 @@ static void run_task(void *user, int64_t task, int worker) {
 static void run(const twi_job *job) {
     const twi_kernel *kernel = job->kernel;
     const twi_space *space = &kernel->space;
+    key_range seen = keys_seen(job, twi_attention_rows(space) - 1);
+    int64_t window = twi_attention_window(&kernel->attributes), keys = space->extent[TWI_DIM_KEY];
     double share =
-        (double)keys_seen(job, twi_attention_rows(space) - 1) / (double)space->extent[TWI_DIM_KEY];
+        (double)(seen.end - seen.begin) / (double)(window ? twi_min(window, keys) : keys);
     twi_threads_run(job->threads, run_task, (void *)job,
                     twi_attention_tiles(space, TILE_ROWS) * kernel->splits,
                     share * twi_kernel_work(kernel).flops / 8e9);

@@ -3,6 +3,8 @@
 
 #include "plan/oversize/oversize.h"
 
+#include <math.h>
+
 static int64_t size_from_end(const tnw_tensor *x, int back) {
     return back <= x->shape.rank ? x->shape.size[x->shape.rank - back] : 1;
 }
@@ -58,6 +60,9 @@ static twi_work work_of(const twi_kernel *kernel) {
         seen = (double)twi_min(n[TWI_DIM_KEY], n[TWI_DIM_QUERY]);
     double diagonal = causal ? (double)twi_min(n[TWI_DIM_KEY], n[TWI_DIM_QUERY]) : 0;
     double scores = seen * (double)n[TWI_DIM_QUERY] - diagonal * (diagonal - 1) / 2;
+    int64_t window = twi_attention_window(&kernel->attributes);
+    if (window)
+        scores = fmin(scores, (double)(window * n[TWI_DIM_QUERY]));
     twi_work work = {2 * scores * (double)(n[TWI_DIM_DEPTH] + n[TWI_DIM_VALUE_DEPTH]) *
                          (double)(n[TWI_DIM_BATCH] * n[TWI_DIM_KEY_HEAD] * n[TWI_DIM_SHARER]),
                      0};

@@ -49,6 +49,17 @@ static tnw_tensor *keys_up_to(tnw_tensor *positions, tnw_tensor *offset, const t
     return tnw_less_equal(ahead, offset ? offset : twi_integer(positions, 0));
 }
 
+static tnw_tensor *causal_mask(const tnw_tensor *query, const twi_shape *keys,
+                               const tnw_attention_options *o) {
+    tnw_tensor *positions =
+        twi_iota(twi_context_of(query), &(twi_shape){2, {tnw_dim(query, -2), 1}});
+    tnw_tensor *seen = keys_up_to(positions, o->causal_offset, keys);
+    if (!o->window)
+        return seen;
+    tnw_tensor *before = tnw_sub(positions, twi_integer(positions, o->window));
+    return tnw_logical_and(seen, tnw_logical_not(keys_up_to(before, o->causal_offset, keys)));
+}
+
 /* Zeros for the rows that no query sees, as a weight of 0 would not hide a NaN. */
 static tnw_tensor *seen_rows(tnw_tensor *x, int64_t queries, tnw_tensor *offset) {
     tnw_tensor *seen =
@@ -85,6 +96,8 @@ static const char *options_fault(const tnw_attention_options *o) {
     const tnw_tensor *offset = o->causal_offset;
     if (offset && (!o->causal || offset->numel != 1 || !twi_is_integer(offset->dtype)))
         return "causal_offset must be one integer, and needs causal";
+    if (o->window && (!o->causal || o->window < 0 || o->window > TWI_ATTENTION_WINDOW))
+        return "window must be from 1 to 2^28, and needs causal";
     if (!(o->dropout_p >= 0 && o->dropout_p <= 1))
         return "dropout_p must be from 0 to 1";
     return o->dropout_p > 0 && !o->generator ? "dropout needs a generator" : NULL;
@@ -104,9 +117,7 @@ static tnw_tensor *composite_attention(tnw_tensor *query, tnw_tensor *key, tnw_t
     if (mask)
         scores = masked(scores, mask);
     if (o->causal)
-        scores = masked(scores,
-                        keys_up_to(twi_iota(twi_context_of(query), &(twi_shape){2, {queries, 1}}),
-                                   o->causal_offset, &keys));
+        scores = masked(scores, causal_mask(query, &keys, o));
     tnw_tensor *weights = attention_weights(scores);
     if (o->dropout_p > 0)
         weights = tnw_dropout(o->generator, weights, o->dropout_p);
@@ -117,7 +128,8 @@ tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inp
     tnw_tensor *last = inputs[node->input_count - 1];
     tnw_attention_options o = {.causal = twi_is_causal(&node->kernel.attributes),
                                .scale = twi_attention_scale(&node->kernel.attributes),
-                               .causal_offset = last->dtype == TNW_I32 ? last : NULL};
+                               .causal_offset = last->dtype == TNW_I32 ? last : NULL,
+                               .window = twi_attention_window(&node->kernel.attributes)};
     tnw_tensor *mask = node->input_count - (o.causal_offset != NULL) > 3 ? inputs[3] : NULL;
     const int64_t *size = node->shape.size;
     tnw_tensor *y = composite_attention(inputs[0], inputs[1], inputs[2], mask, &o);
@@ -179,9 +191,9 @@ static tnw_tensor *fused_attention(tnw_tensor *const *inputs, int count,
     int64_t heads = heads_of(query), queries = tnw_dim(query, -2), depth = tnw_dim(inputs[2], -1);
     twi_shape shape = {
         4, {query->numel / (heads * queries * tnw_dim(query, -1)), queries, heads, depth}};
-    tnw_tensor *y =
-        twi_kernel_node(TWI_FAMILY_ATTENTION, twi_attention_attributes(o->scale, o->causal),
-                        twi_float_dtype(query), &shape, inputs, count);
+    tnw_tensor *y = twi_kernel_node(TWI_FAMILY_ATTENTION,
+                                    twi_attention_attributes(o->scale, o->causal, o->window),
+                                    twi_float_dtype(query), &shape, inputs, count);
     if (twi_failed(y))
         return y;
     shape = query->shape;

@@ -1,5 +1,6 @@
 // What attention's shaders share. c0 to c6 are the positions along the dimensions of attention.h.
 // P.inner is the number of pieces, P.own0 the scale, and P.own1 the causal offset if no tensor gives it.
+// P.span is the window.
 #include "wgsl/emit/prelude.wgsl"
 #include "kernels/attention/gpu/softmax.wgsl"
 ${buffers}
@@ -52,8 +53,11 @@ var<private> last_key: u32;
 // The thread's rows, and how many keys each sees.
 var<private> rows: U;
 var<private> limits: I;
+#if has_window
+  var<private> floors: I;
+#end
 fn masked(scores: F, key: u32) -> F {
-  return select(unseen(), with_mask(scores, key), I(i32(key)) < limits);
+  return select(unseen(), with_mask(scores, key), ${has_window ? "(I(i32(key)) < limits) & (I(i32(key)) >= floors)" : "I(i32(key)) < limits"});
 }
 fn unseen() -> F {
   return bitcast<F>(U(0xff800000u | P.zero));
@@ -81,11 +85,17 @@ fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
   let piece = group / P.groups_per_piece;
   piece_start = piece * P.split_stride;
   let first_row = ((piece + 1u) * P.groups_per_piece - 1u - group) / heads * TILE_ROWS;
-  let lead = clamp(causal_offset(), -i32(P.n3), i32(P.n5)) + 1;
+  let lead = clamp(causal_offset(), -i32(P.n3), i32(P.n5 + P.span)) + 1;
   let last_query = (min(first_row + TILE_ROWS, P.rows) - 1u) / P.n2;
   let seen = u32(clamp(i32(last_query) + lead, 0, i32(P.n5)));
-  let span = (seen + P.inner * TILE_KEYS - 1u) / (P.inner * TILE_KEYS) * TILE_KEYS;
-  let begin = piece * span;
+  #if has_window
+    // A mask may be read in vectors.
+    let first_key = min(u32(max(i32(first_row / P.n2) + lead - i32(P.span), 0)), seen) & ~3u;
+  #else
+    let first_key = 0u;
+  #end
+  let span = (seen - first_key + P.inner * TILE_KEYS - 1u) / (P.inner * TILE_KEYS) * TILE_KEYS;
+  let begin = first_key + piece * span;
   let end = min(begin + span, seen);
   last_key = end - 1u;
   let x = thread % ACROSS;
@@ -97,4 +107,7 @@ fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
 #macro take_rows(first)
   rows = ${first} + LANES;
   limits = min(I(rows / P.n2) + lead, I(i32(end)));
+  #if has_window
+    floors = I(rows / P.n2) + (lead - i32(P.span));
+  #end
 #end

@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* Of twi_spec.own. OFFSET_BUFFER is 0 if no tensor gives the causal offset. */
-enum { QUADS, VALUE_QUADS, HAS_MASK, OFFSET_BUFFER };
+enum { QUADS, VALUE_QUADS, HAS_MASK, OFFSET_BUFFER, HAS_WINDOW };
 
 static const char *const schemes[] = {"tiles", "stream", "units"};
 
@@ -20,12 +20,13 @@ static void name_variant(const twi_variant *v, twi_label *name) {
 
 static void name_class(const twi_kernel *kernel, twi_label *name) {
     const int64_t *n = kernel->space.extent;
-    twi_label_add(name, "attention %lldx%lldx%lld depths=%d,%d %s%s%s%s",
+    twi_label_add(name, "attention %lldx%lldx%lld depths=%d,%d %s%s%s%s%s",
                   twi_class_size(n[TWI_DIM_BATCH] * n[TWI_DIM_KEY_HEAD]),
                   twi_class_size(twi_attention_rows(&kernel->space)),
                   twi_class_size(n[TWI_DIM_KEY]), (int)n[TWI_DIM_DEPTH],
                   (int)n[TWI_DIM_VALUE_DEPTH], tnw_dtype_name(kernel->buffers[TWI_KEYS].dtype),
                   twi_is_causal(&kernel->attributes) ? " causal" : "",
+                  twi_attention_window(&kernel->attributes) ? " window" : "",
                   twi_has_mask(kernel) ? " masked" : "",
                   twi_attention_suits_units(kernel) ? " half" : "");
 }
@@ -57,6 +58,7 @@ static void specify(twi_spec *spec, const twi_kernel *kernel) {
     spec->own[VALUE_QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_VALUE_DEPTH] / 4);
     spec->own[HAS_MASK] = twi_has_mask(kernel);
     spec->own[OFFSET_BUFFER] = (int16_t)(twi_has_offset(kernel) ? kernel->buffer_count - 1 : 0);
+    spec->own[HAS_WINDOW] = twi_attention_window(&kernel->attributes) != 0;
     spec->accesses[0].reach = TWI_REACH_VECTOR;
     for (int b = 1; b < kernel->buffer_count; b++)
         spec->buffer_reads[b] = TWI_READ | (b <= TWI_VALUES ? TWI_READ_VECTORS : 0);
@@ -82,6 +84,7 @@ static void write_shader(twi_writer *w) {
         {"quads", {spec->own[QUADS]}},
         {"value_quads", {spec->own[VALUE_QUADS]}},
         {"has_mask", {spec->own[HAS_MASK]}},
+        {"has_window", {spec->own[HAS_WINDOW]}},
         {"mask_is_bool", {spec->buffer_dtype[TWI_MASK] == TNW_BOOL}},
         {"offset_buffer", {spec->own[OFFSET_BUFFER]}},
         {"is_f16", .call = is_f16}};
@@ -96,6 +99,7 @@ static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_s
     twi_grid g = {.groups_per_piece = (uint32_t)twi_attention_tiles(space, v->tile_m),
                   .results = (uint32_t)twi_role_size(space, TWI_ROLE_OUTER),
                   .inner = (uint32_t)kernel->splits,
+                  .span = (uint32_t)twi_attention_window(&kernel->attributes),
                   .rows = (uint32_t)twi_attention_rows(space),
                   .own[1] = twi_is_causal(&kernel->attributes) ? 0 : INT32_MAX};
     float scale = (float)twi_attention_scale(&kernel->attributes);

@@ -212,6 +212,13 @@ const MOST_ABOVE_BASE = 11.0;
       own${i} = select(unseen(), own${i}, I(key + (x + ${i * across}u) * 4u + LANES) < I(limit));
     #end
   }
+  #if has_window
+    if (i32(key) < first_seen) {
+      #for i in own_quads
+        own${i} = select(unseen(), own${i}, I(key + (x + ${i * across}u) * 4u + LANES) >= I(first_seen));
+      #end
+    }
+  #end
   var peaks = F(NO_PEAK);
   #for i in own_quads
     peaks = max(peaks, own${i});
@@ -289,6 +296,9 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   let chunk_quad = thread % ${key_quads}u;
   let own_sums = y * ${sum_pitch}u + x;
   let limit = min(i32((first_row + y) / P.n2) + lead, i32(end));
+  #if has_window
+    let first_seen = i32((first_row + y) / P.n2) + lead - i32(P.span);
+  #end
   #if has_mask
     let mask_at = at4(first_row + y, 0u);
   #end
