@@ -20,6 +20,10 @@ void twi_input_close(twi_input *input);
 tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, size_t bytes,
                           twi_error *error);
 
+/* What a path leads to. One that cannot be looked at counts as a file, so that opening says why. */
+typedef enum twi_path { TWI_PATH_NONE, TWI_PATH_FILE, TWI_PATH_FOLDER } twi_path;
+twi_path twi_path_kind(const char *path);
+
 /* The absolute path of a file or a folder, with every link followed, to free; NULL on failure. */
 char *twi_real_path(const char *path, twi_error *error);
 

@@ -20,6 +20,11 @@ tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, si
     return refuse(error);
 }
 
+twi_path twi_path_kind(const char *path) {
+    (void)path;
+    return TWI_PATH_NONE;
+}
+
 char *twi_real_path(const char *path, twi_error *error) {
     (void)path;
     refuse(error);

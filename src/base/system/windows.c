@@ -101,6 +101,18 @@ static char *path_of(HANDLE file, twi_error *error) {
     return path;
 }
 
+twi_path twi_path_kind(const char *path) {
+    wchar_t *wide = widen(path, &(twi_error){0});
+    if (!wide)
+        return TWI_PATH_FILE;
+    DWORD attributes = GetFileAttributesW(wide), cause = GetLastError();
+    free(wide);
+    if (attributes != INVALID_FILE_ATTRIBUTES)
+        return attributes & FILE_ATTRIBUTE_DIRECTORY ? TWI_PATH_FOLDER : TWI_PATH_FILE;
+    bool is_missing = cause == ERROR_FILE_NOT_FOUND || cause == ERROR_PATH_NOT_FOUND;
+    return is_missing ? TWI_PATH_NONE : TWI_PATH_FILE;
+}
+
 char *twi_real_path(const char *path, twi_error *error) {
     wchar_t *wide = widen(path, error);
     if (!wide)

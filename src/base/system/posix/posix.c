@@ -93,6 +93,13 @@ tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, si
     return TNW_OK;
 }
 
+twi_path twi_path_kind(const char *path) {
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return errno == ENOENT ? TWI_PATH_NONE : TWI_PATH_FILE;
+    return S_ISDIR(info.st_mode) ? TWI_PATH_FOLDER : TWI_PATH_FILE;
+}
+
 char *twi_real_path(const char *path, twi_error *error) {
     char *real = realpath(path, NULL);
     if (!real)
