@@ -20,6 +20,9 @@
 
 typedef struct tnw_llm tnw_llm;
 
+/* Called as the bytes of the weights arrive. It must not use the model. */
+typedef void (*tnw_llm_progress)(uint64_t loaded, uint64_t total, void *user);
+
 /* Start from TNW_LLM_OPTIONS_INIT. */
 typedef struct tnw_llm_options {
     /* TNW_Q8_0 or TNW_Q4_0 quantises float matrices as they load. TNW_NO_DTYPE keeps the file's. */
@@ -27,8 +30,7 @@ typedef struct tnw_llm_options {
     /* The most tokens of a prompt and its answer. 0 is 4096, or what the model was trained for if
      * that is less. */
     int64_t context;
-    /* NULL, or called as the weights arrive. It must not use the model. */
-    void (*on_progress)(uint64_t loaded, uint64_t total, void *user);
+    tnw_llm_progress on_progress; /* or NULL */
     void *user;
 } tnw_llm_options;
 #define TNW_LLM_OPTIONS_INIT {TNW_NO_DTYPE, 0, NULL, NULL}
