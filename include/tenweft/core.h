@@ -72,7 +72,10 @@ typedef enum tnw_dtype {
     TNW_Q3_K = 38,
     TNW_Q4_K = 39,
     TNW_Q5_K = 40,
-    TNW_Q6_K = 41
+    TNW_Q6_K = 41,
+    TNW_IQ4_NL = 42, /* blocks of 32 */
+    TNW_IQ4_XS = 43, /* of 256 */
+    TNW_MXFP4 = 44   /* of 32 */
 } tnw_dtype;
 
 #define TNW_MAX_RANK 8

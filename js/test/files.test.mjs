@@ -55,15 +55,15 @@ test("GGUF gives typed metadata and blocks, and names a format that it lacks", a
     [text("layers"), u32(4), u32(7)],
     [text("tokens"), u32(9), u32(8), u64(2), text("a"), text("b\0c")],
     [text("w"), u32(1), u64(32), u32(2), u64(0)],
-    [text("odd"), u32(1), u64(32), u32(20), u64(32)],
+    [text("odd"), u32(1), u64(32), u32(9), u64(32)],
   ].flat(2);
   const block = [0, 0x40, ...Array(16).fill(0xa9)]; // a scale of 2
   const got = await inPage(async (tw, bytes) => {
     const refusal = await tw.loadFile(Uint8Array.from(bytes)).catch((error) => error.message);
     const { format, metadata, tensors } = await tw.loadFile(Uint8Array.from(bytes), { names: ["w"] });
     return [refusal, format, metadata, [...(await tensors.w.read())]];
-  }, [...head, ...Array(-head.length & 31).fill(0), ...block, ...Array(32).fill(0)]);
-  assert.match(got.shift(), /"odd" has the type iq4_nl/);
+  }, [...head, ...Array(-head.length & 31).fill(0), ...block, ...Array(64).fill(0)]);
+  assert.match(got.shift(), /"odd" has the type q8_1/);
   assert.deepEqual(got, ["gguf", { layers: 7, tokens: ["a", "b\0c"] }, [...Array(16).fill(2), ...Array(16).fill(4)]]);
 });
 

@@ -53,6 +53,9 @@ q3_k: DType
 q4_k: DType
 q5_k: DType
 q6_k: DType
+iq4_nl: DType
+iq4_xs: DType
+mxfp4: DType
 
 @final
 class Device:

@@ -34,6 +34,9 @@ static const file_layout file_layouts[] = {
     [TNW_Q4_K - TNW_Q4_0] = {0, 4, {16, 32}},
     [TNW_Q5_K - TNW_Q4_0] = {0, 4, {48, 32}, {16, 32}},
     [TNW_Q6_K - TNW_Q4_0] = {208, 192, {0, 64}, {128, 32}},
+    [TNW_IQ4_NL - TNW_Q4_0] = {0, 0, {2, 16}},
+    [TNW_IQ4_XS - TNW_Q4_0] = {0, 2, {8, 16}},
+    [TNW_MXFP4 - TNW_Q4_0] = {0, 0, {1, 16}},
     [TWI_Q4_F32 - TNW_Q4_0] = {0, 0, {4, 16}},
     [TWI_Q5_F32 - TNW_Q4_0] = {0, 0, {8, 16}, {4, 1}},
     [TWI_Q8_F32 - TNW_Q4_0] = {0, 0, {4, 32}},
@@ -96,6 +99,14 @@ static void list_split_scales(moves *list, uint8_t at) {
     }
 }
 
+/* IQ4_XS has eight scales of 6 bits, as a field of 2 and one of 4. */
+static void list_run_scales(moves *list, uint8_t at) {
+    for (int i = 0; i < 8; i++) {
+        add_move(list, place_of((field){at, 1}, 2, i), (place){i, 4}, 2, false);
+        add_move(list, place_of((field){(uint8_t)(at + 2), 1}, 4, i), (place){i, 0}, 4, false);
+    }
+}
+
 /* Q4_K and Q5_K have eight scales and eight minimums of 6 bits. The first four of each are whole;
  * the rest have a nibble in the last bytes, and their top bits above the first four. */
 static void list_scales_and_minimums(moves *list, int at) {
@@ -115,10 +126,12 @@ static void list_moves(moves *list, tnw_dtype dtype) {
     list->count = 0;
     begin_part(list, 0, 4, false);
     if (group.scales)
-        list_bytes(list, file->factors, format->scaling == TWI_SCALING_HALVES ? 2 : 4);
+        list_bytes(list, file->factors, format->zero ? 2 : 4);
     begin_part(list, group.scales, elements / TWI_RUN * TWI_SCALE_BYTES(format->scaling),
                format->scale_zero == 128);
-    if (format->scaling == TWI_SCALING_BYTE)
+    if (format->scaling == TWI_SCALING_RUN)
+        list_run_scales(list, file->scales);
+    else if (format->scaling == TWI_SCALING_BYTE)
         list_scales_and_minimums(list, file->scales);
     else if (format->scale_zero == 32)
         list_split_scales(list, file->scales);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-#define BLOCK_ROW(dtype, name, number, elements, bytes, low, high, zero, scaling, scale_zero)      \
+#define BLOCK_ROW(dtype, name, number, elements, bytes, low, high, zero, scaling, ...)             \
     [dtype] = {#name,                                                                              \
                dtype,                                                                              \
                dtype,                                                                              \

@@ -26,6 +26,15 @@ static double with_minimum(const uint8_t *b, int i, int code) {
     return half_at(b) * six_bits(b, i / 32, 0) * code - half_at(b + 2) * six_bits(b, i / 32, 1);
 }
 
+static const int iq4_values[] = {-127, -104, -83, -65, -49, -35, -22, -10,
+                                 1,    13,   25,  38,  53,  69,  89,  113};
+
+/* A sign, two bits of exponent and one of mantissa. */
+static double e2m1(int bits) {
+    int exponent = bits / 2 % 4, mantissa = bits % 2;
+    return (bits & 8 ? -1 : 1) * (exponent ? ldexp(2 + mantissa, exponent - 2) : mantissa / 2.0);
+}
+
 static double decode(tnw_dtype dtype, const uint8_t *b, int i) {
     switch (dtype) {
     case TNW_Q4_0:
@@ -49,6 +58,13 @@ static double decode(tnw_dtype dtype, const uint8_t *b, int i) {
         return with_minimum(b, i, field(b + 16, 4, 32, i));
     case TNW_Q5_K:
         return with_minimum(b, i, field(b + 48, 4, 32, i) + 16 * field(b + 16, 1, 32, i));
+    case TNW_IQ4_NL:
+        return half_at(b) * iq4_values[field(b + 2, 4, 16, i)];
+    case TNW_IQ4_XS:
+        return half_at(b) * (field(b + 4, 4, 1, i / 32) + 16 * field(b + 2, 2, 1, i / 32) - 32) *
+               iq4_values[field(b + 8, 4, 16, i)];
+    case TNW_MXFP4:
+        return ldexp(e2m1(field(b + 1, 4, 16, i)), b[0] - 127);
     default:
         return half_at(b + 208) * (int8_t)b[192 + i / 16] *
                (field(b, 4, 64, i) + 16 * field(b + 128, 2, 32, i) - 32);
@@ -61,11 +77,12 @@ typedef struct format {
     int halves_at, halves; /* its f16 numbers */
 } format;
 
-static const format formats[] = {{TNW_Q4_0, 32, 18, 0, 1},     {TNW_Q4_1, 32, 20, 0, 2},
-                                 {TNW_Q5_0, 32, 22, 0, 1},     {TNW_Q5_1, 32, 24, 0, 2},
-                                 {TNW_Q8_0, 32, 34, 0, 1},     {TNW_Q2_K, 256, 84, 80, 2},
-                                 {TNW_Q3_K, 256, 110, 108, 1}, {TNW_Q4_K, 256, 144, 0, 2},
-                                 {TNW_Q5_K, 256, 176, 0, 2},   {TNW_Q6_K, 256, 210, 208, 1}};
+static const format formats[] = {
+    {TNW_Q4_0, 32, 18, 0, 1},     {TNW_Q4_1, 32, 20, 0, 2},   {TNW_Q5_0, 32, 22, 0, 1},
+    {TNW_Q5_1, 32, 24, 0, 2},     {TNW_Q8_0, 32, 34, 0, 1},   {TNW_Q2_K, 256, 84, 80, 2},
+    {TNW_Q3_K, 256, 110, 108, 1}, {TNW_Q4_K, 256, 144, 0, 2}, {TNW_Q5_K, 256, 176, 0, 2},
+    {TNW_Q6_K, 256, 210, 208, 1}, {TNW_IQ4_NL, 32, 18, 0, 1}, {TNW_IQ4_XS, 256, 136, 0, 1},
+    {TNW_MXFP4, 32, 17, 0, 0}};
 
 typedef struct weights {
     uint8_t *bytes;
@@ -87,6 +104,8 @@ static weights random_weights(format f) {
             block[at + 1] = (uint8_t)(0x3c + (block[at] & 0x84));
             block[at] = 0;
         }
+        if (f.dtype == TNW_MXFP4)
+            block[0] = (uint8_t)(126 + block[0] % 4);
         for (int i = 0; i < f.elements; i++)
             w.values.values[first + i] = decode(f.dtype, block, i);
     }

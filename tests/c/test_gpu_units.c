@@ -152,12 +152,14 @@ static void units_round_f32_and_bf16_in_half_precision(void) {
     }
 }
 
-/* Random bytes, but any f16 among them is less than 2. */
+/* Random bytes, but any scale among them is less than 2. */
 static tnw_tensor *random_blocks(tnw_context *ctx, tnw_dtype dtype, int64_t rows, int64_t depth) {
     size_t size = (size_t)tnw_dtype_bytes(dtype, rows * depth);
     uint8_t *bytes = check_alloc(size, 1);
     for (size_t i = 0; i < size; i++)
         bytes[i] = (uint8_t)(random_bits() & (i % 2 ? 0xbf : 0xff));
+    for (size_t i = 0; dtype == TNW_MXFP4 && i < size; i += 17)
+        bytes[i] = (uint8_t)(120 + bytes[i] % 8);
     return tnw_from_host(ctx, dtype, TNW_SHAPE(rows, depth), bytes);
 }
 
@@ -165,9 +167,9 @@ static double rounding_of(double x) { return half_ulp * fabs(x) + half_least; }
 
 static void units_take_each_block_format_in_half_precision(void) {
     tnw_context *ctx = open_in(TNW_PRECISION_HALF);
-    for (tnw_dtype dtype = TNW_Q4_0; dtype <= TNW_Q6_K; dtype++) {
+    for (tnw_dtype dtype = TNW_Q4_0; dtype <= TNW_MXFP4; dtype++) {
         check_note("%s", tnw_dtype_name(dtype));
-        int64_t depth = dtype < TNW_Q2_K ? 160 : 256;
+        int64_t depth = tnw_dtype_bytes(dtype, 160) > 0 ? 160 : 256;
         tnw_tensor *blocks = random_blocks(ctx, dtype, 37, depth);
         array x = halves(TNW_SHAPE(35, depth)), w = array_zeros(TNW_SHAPE(37, depth));
         REQUIRE((w.values = DOWNLOAD(tnw_dequantize(blocks))));

@@ -176,7 +176,7 @@ def test_bad_hyperparameters(key, value, message, tmp_path):
             (np.ones(64, "i4"), None),
             "output_norm.weight is in the format i32",
         ),
-        ("blk.0.ffn_up.weight", (np.ones((256, 36), "u1"), Format.IQ4_NL), "format iq4_nl"),
+        ("blk.0.ffn_up.weight", (np.ones((256, 72), "u1"), Format.Q8_1), "format q8_1"),
         ("output_norm.weight", (np.full(64, np.nan, "f4"), None), "logits are not finite"),
     ],
 )

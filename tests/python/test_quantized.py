@@ -13,6 +13,7 @@ GGML = gguf.GGMLQuantizationType
 HALVES = {
     "q4_0": [0], "q4_1": [0, 2], "q5_0": [0], "q5_1": [0, 2], "q8_0": [0],
     "q2_k": [80, 82], "q3_k": [108], "q4_k": [0, 2], "q5_k": [0, 2], "q6_k": [208],
+    "iq4_nl": [0], "iq4_xs": [0], "mxfp4": [],
 }  # fmt: skip
 every_format = pytest.mark.parametrize("name", HALVES)
 # Tests share this shape, and so their compiled kernels. Its rows start inside the device's groups.
@@ -35,6 +36,8 @@ def random_blocks(name, shape, exponents=(12, 15)):
     for at in HALVES[name]:
         exponent = rng.integers(*exponents, len(blocks), np.uint8)
         blocks[:, at + 1] = blocks[:, at + 1] & 0x83 | exponent << 2
+    if name == "mxfp4":  # a power of two, of the same size as those halves
+        blocks[:, 0] = 112 + rng.integers(*exponents, len(blocks), np.uint8)
     return blocks.reshape(*shape[:-1], -1)
 
 
@@ -146,7 +149,7 @@ def test_weights_past_a_binding_and_a_buffer(name, small):
 def test_the_smallest_binding_works_or_says_why_not(name):
     device = tw.open_device(max_binding_bytes=4096)
     w, values = weights(name, (COLUMNS, DEPTH), device)
-    if device.kind == "cpu" or name in ("q4_0", "q4_1", "q5_0", "q5_1"):
+    if device.kind == "cpu" or name in ("q4_0", "q4_1", "q5_0", "q5_1", "iq4_nl"):
         assert_same_bits(w, values)
     else:
         with pytest.raises(ValueError, match="a binding of 4096 bytes is too small"):
@@ -275,15 +278,15 @@ def test_bad_requests():
 
 def test_a_file_of_mixed_formats(tmp_path):
     stored = {name: (random_blocks(name, (3, 256)), GGML[name.upper()]) for name in HALVES}
-    odd = {"odd": (np.zeros((1, 18), np.uint8), GGML.IQ4_NL)}
+    odd = {"odd": (np.zeros((1, 110), np.uint8), GGML.IQ3_S)}
     path = write_gguf(tmp_path / "x.gguf", odd | stored)
-    with pytest.raises(ValueError, match="'odd' has the type iq4_nl"):
+    with pytest.raises(ValueError, match="'odd' has the type iq3_s"):
         tw.load(path)
     loaded = tw.load(path, names=stored)
     assert list(loaded) == list(stored)
     for name, (blocks, kind) in stored.items():
         assert_same_bits(loaded[name], gguf.dequantize(blocks, kind))
-    assert "'odd' has the type iq4_nl" in run("eval", "x", f"x={path}:odd", code=1).stderr
+    assert "'odd' has the type iq3_s" in run("eval", "x", f"x={path}:odd", code=1).stderr
     run("eval", "x * 1", f"x={path}:q5_k", "-o", tmp_path / "out.npy")
     np.testing.assert_array_equal(np.load(tmp_path / "out.npy"), loaded["q5_k"])
 

@@ -6,6 +6,7 @@ import { block, fails, holds, same, series } from "./expect.mjs";
 const FORMATS = {
   q4_0: [32, 18, 0], q4_1: [32, 20, 0, 2], q5_0: [32, 22, 0], q5_1: [32, 24, 0, 2], q8_0: [32, 34, 0],
   q2_k: [256, 84, 80, 82], q3_k: [256, 110, 108], q4_k: [256, 144, 0, 2], q5_k: [256, 176, 0, 2], q6_k: [256, 210, 208],
+  iq4_nl: [32, 18, 0], iq4_xs: [256, 136, 0], mxfp4: [32, 17],
 };
 const [COLUMNS, DEPTH] = [13, 1280];
 const ROUNDING = 2 ** -21 * Math.sqrt(DEPTH); // of a running sum in f32
@@ -13,10 +14,11 @@ const ROUNDING = 2 ** -21 * Math.sqrt(DEPTH); // of a running sum in f32
 let state = 1;
 const randomByte = () => (state = (Math.imul(state, 1664525) + 1013904223) | 0) >>> 24;
 
-/** Its scales are small, and a quarter of them subnormal. */
+/** Its scales are small, and a quarter of those in f16 are subnormal. MXFP4's is a power of two, in the first byte. */
 function randomBlocks([elements, size, ...halves]) {
   const isExponent = (i) => halves.includes((i % size) - 1);
-  return Uint8Array.from({ length: ((COLUMNS * DEPTH) / elements) * size }, (_, i) => randomByte() & (isExponent(i) ? 0x8f : 0xff));
+  const byteAt = (_, i) => (!halves.length && i % size === 0 ? 112 + (randomByte() % 16) : randomByte() & (isExponent(i) ? 0x8f : 0xff));
+  return Uint8Array.from({ length: ((COLUMNS * DEPTH) / elements) * size }, byteAt);
 }
 
 async function decodeOnCpu(bytes, dtype) {

@@ -18,7 +18,8 @@ static const struct {
     {TNW_Q5_1, "q5_1", "q5_1"},         {TNW_Q8_0, "q8_0", "q8_0"},
     {TNW_Q2_K, "q2_k", "q2_k"},         {TNW_Q3_K, "q3_k", "q3_k"},
     {TNW_Q4_K, "q4_k", "q4_k"},         {TNW_Q5_K, "q5_k", "q5_k"},
-    {TNW_Q6_K, "q6_k", "q6_k"},
+    {TNW_Q6_K, "q6_k", "q6_k"},         {TNW_IQ4_NL, "iq4_nl", "iq4_nl"},
+    {TNW_IQ4_XS, "iq4_xs", "iq4_xs"},   {TNW_MXFP4, "mxfp4", "mxfp4"},
 };
 
 static PyTypeObject *dtype_type;

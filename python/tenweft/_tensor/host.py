@@ -17,6 +17,7 @@ from . import dlpack
 BLOCK_FORMATS = (
     _core.q4_0, _core.q4_1, _core.q5_0, _core.q5_1, _core.q8_0,
     _core.q2_k, _core.q3_k, _core.q4_k, _core.q5_k, _core.q6_k,
+    _core.iq4_nl, _core.iq4_xs, _core.mxfp4,
 )  # fmt: skip
 
 # NumPy has no bfloat16 and no block formats; float32 holds their values exactly.

@@ -15,14 +15,24 @@ static void write_plain_buffer(twi_writer *w, int b) {
     twi_fill(&w->filler, "wgsl/emit/plain_buffer.wgsl", holes, TWI_COUNT(holes));
 }
 
+static const char *table_words(twi_writer *w, twi_block_format f) {
+    uint32_t words[4] = {0};
+    for (int i = 0; i < 16; i++)
+        words[i / 4] |= (uint32_t)twi_table_of(f)[i] << i % 4 * 8;
+    return TWI_FORMAT(w, "U(0x%xu, 0x%xu, 0x%xu, 0x%xu)", words[0], words[1], words[2], words[3]);
+}
+
 static void write_block_buffer(twi_writer *w, int b, bool is_first) {
-    static const char *const scalings[] = {"f16", "f16", "f32", "byte", "halves", "nibbles"};
+    static const char *const scalings[] = {"f16", "f16",  "f32",    "power",
+                                           "run", "byte", "halves", "nibbles"};
     twi_block_format f = *twi_block_format_of(w->spec->buffer_dtype[b]);
     twi_group_layout at = twi_layout_of(f);
     const twi_hole holes[] = {{"is_first", {is_first}},
                               {"low_bits", {f.low_bits}},
                               {"high_bits", {f.high_bits}},
                               {"zero", {f.zero}},
+                              {"has_table", {f.table != TWI_NO_TABLE}},
+                              {"table", {.text = table_words(w, f)}},
                               {"scaling", {.text = scalings[f.scaling]}},
                               {"scale_zero", {f.scale_zero}},
                               {"scale_bytes", {TWI_SCALE_BYTES(f.scaling)}},

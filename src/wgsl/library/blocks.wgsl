@@ -5,6 +5,19 @@ fn spread_plane(plane: U, bits: u32, half: u32) -> U {
   if (bits == 2u) { return (plane.xyxy >> (U(0u, 0u, 2u, 2u) + 4u * half)) & U(0x03030303u); }
   return (plane.xxxx >> (LANES + 4u * half)) & U(0x01010101u);
 }
+// Each byte of `places` picks one of the table's 16. WGSL cannot shuffle bytes, and indexing a
+// constant is slow, so each bit of the places halves the choices, for all four bytes at once.
+fn look_up(table: U, places: u32) -> u32 {
+  let bits = (U(places) >> LANES) & U(0x01010101u);
+  let masks = bits * 255u;
+  let even = table & U(255u); let odd = (table >> U(8u)) & U(255u);
+  let next_even = (table >> U(16u)) & U(255u); let next_odd = table >> U(24u);
+  let low = even * 0x01010101u + bits.x * (odd - even);
+  let high = next_even * 0x01010101u + bits.x * (next_odd - next_even);
+  let four = (low & ~masks.yyyy) | (high & masks.yyyy);
+  let two = (four.xz & ~masks.zz) | (four.yw & masks.zz);
+  return (two.x & ~masks.w) | (two.y & masks.w);
+}
 // The two f16 of a word.
 fn unpack_pair(word: u32) -> vec2f {
   return unpack_f16(unpack_halves(vec2u(word))).xy;
@@ -15,6 +28,13 @@ fn scaling_f16(scales: u32, factors: u32, zero: f32) -> F {
 }
 fn scaling_f32(scales: u32, factors: u32, zero: f32) -> F {
   return F(bitcast<f32>(scales));
+}
+fn scaling_power(scales: u32, factors: u32, zero: f32) -> F {
+  let e = scales & 255u;
+  return F(bitcast<f32>(select((e - 1u) << 23u, (e + 1u) << 21u, e < 2u)));
+}
+fn scaling_run(scales: u32, factors: u32, zero: f32) -> F {
+  return F(unpack_pair(factors).x * unpack_codes(scales, 8u, 0u, zero).x);
 }
 fn scaling_byte(scales: u32, factors: u32, zero: f32) -> F {
   return (unpack_pair(factors) * unpack_codes(scales, 8u, 0u, 0.0).xy * vec2f(1, -1)).xxyy;

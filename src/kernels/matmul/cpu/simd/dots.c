@@ -134,7 +134,7 @@ static int run_shape(const pass *p, twi_block_format f, const twi_block_dots *d,
         return run_form(p, true, VNNI_CODES, form_of(f), rows);
     if (X86_BITS > 128 && product == SMALL_CODES)
         return run_form(p, true, SMALL_CODES, form_of(f), rows);
-    /* That leaves x86 only Q8_0. */
+    /* That leaves x86 only Q8_0 and IQ4, with one scale to a run and no bias. */
     return run_form(p, true, SIGNED_CODES, X86_BITS > 128 ? (scale_form){0} : form_of(f), rows);
 }
 

@@ -105,7 +105,7 @@ VECTOR_INLINE void add_part(strip *s, const panel *p, size_t run, int half, twi_
     const scale_form form = form_of(f);
     const int words = form.halves ? HALF_WORDS : 2 * HALF_WORDS;
     /* A word adds two products to 16 bits. */
-    const int fitting = product == SMALL_CODES ? 128 >> (f.low_bits + f.high_bits) : words;
+    const int fitting = product == SMALL_CODES ? 128 >> twi_code_bits(f) : words;
     const int count = fitting < words ? fitting : words;
     vi dots[ROWS][VECTORS] = {{{0}}};
     UNROLLED for (int i = 0; i < words; i += count) {

@@ -22,7 +22,7 @@ _Static_assert(sizeof(rounded) == VECTOR_RUNS * TWI_ROUNDED_RUN_BYTES, "the driv
 VECTOR_INLINE byte_product product_for(twi_block_format f, bool vnni) {
     if (X86_BITS == 512 && vnni)
         return VNNI_CODES;
-    return X86_BITS > 128 && f.low_bits < 8 ? SMALL_CODES : SIGNED_CODES;
+    return X86_BITS > 128 && twi_code_bits(f) < 8 ? SMALL_CODES : SIGNED_CODES;
 }
 
 /* What to take from the codes as they are unpacked. Unsigned ones leave that to `offset`. */

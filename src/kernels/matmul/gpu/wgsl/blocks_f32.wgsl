@@ -17,7 +17,7 @@ fn activations(run: u32) -> Activations {
 }
 // Plain nibbles are decoded where they lie.
 fn half_dot(packed: Packed, half: u32, x: mat4x4f) -> f32 {
-  if (LOW_BITS${w} == 4u && HIGH_BITS${w} == 0u) { return dot_half(packed.low, 4u, half * 4u, f32(ZERO${w}), x); }
+  if (IN_NIBBLES${w}) { return dot_half(packed.low, 4u, half * 4u, f32(ZERO${w}), x); }
   return dot_half(codes${w}(packed, half), 8u, 0u, f32(ZERO${w}), x);
 }
 fn run_dot(packed: Packed, run: u32, x: Activations) -> f32 {
