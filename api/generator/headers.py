@@ -13,6 +13,7 @@ _COMMENT = r"/\*(?:(?!\*/).)*\*/"
 _FUNCTION = re.compile(rf"(?:({_COMMENT})\n)?^TNW_API ([^(;]*?)tnw_(\w+)\(([^;]*)\);", re.S | re.M)
 _TYPE = re.compile(r"^(?:typedef )?(struct|enum) (?:(\w+) )?\{([^{}]*)\} ?(\w*);", re.M)
 _DECLARATOR = re.compile(r"(.*?) ?(\w+)(?:\[(\d+)\])?")
+_CALLBACK = re.compile(r"^typedef [^(;]+\(\*(\w+)\)\(", re.M)
 _INITIALIZER = re.compile(r"^#define (TNW_\w+)_INIT[\s\\]+(\{(?:.|\\\n)*\})$", re.M)
 
 
@@ -103,6 +104,7 @@ class Headers:
     functions: dict[str, Declaration] = field(default_factory=dict)
     structs: dict[str, list[Member]] = field(default_factory=dict)
     enums: dict[str, Enum] = field(default_factory=dict)
+    callbacks: set[str] = field(default_factory=set)  # the types of pointers to functions
     initializers: dict[str, str] = field(default_factory=dict)  # by the struct's name
 
     @staticmethod
@@ -117,6 +119,7 @@ class Headers:
             self.functions[name] = Declaration(name, result.strip(), parameters, _doc(doc), header)
         for name, (keyword, body) in type_bodies(text).items():
             self.add_type(name, keyword, body)
+        self.callbacks |= set(_CALLBACK.findall(text))
         self.initializers |= {name.lower(): value for name, value in _INITIALIZER.findall(text)}
 
     def add_type(self, name: str, keyword: str, body: str) -> None:

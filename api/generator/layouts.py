@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from collections.abc import Iterator
 from pathlib import Path
 
 from .. import private
@@ -13,7 +14,7 @@ from .table import camel_case
 # JavaScript names only the failures among the statuses.
 PREFIXES = {"STATUS": "TNW_ERROR_"}
 
-_NAMED_TYPES = {"bool": "bool", "double": "f64", "const char *": "string"}
+_NAMED_TYPES = {"bool": "bool", "float": "f32", "double": "f64", "const char *": "string"}
 _TYPESCRIPT_TYPES = {"bool": "boolean", "const char *": "string"}
 
 # The text is written first, with C expressions in such holes. One run of the compiler fills them.
@@ -41,21 +42,32 @@ def _field_type(struct: str, field: Member, headers: Headers) -> str:
     is_integer = (
         re.fullmatch(r"u?int(32_t|64_t)?|size_t", field.type) or field.type in headers.enums
     )
-    if not is_integer and not field.type.endswith("*"):
+    if not is_integer and not field.type.endswith("*") and field.type not in headers.callbacks:
         raise Mismatch(f"JavaScript cannot pass {struct}.{field.name}, which is {field.type}")
     is_signed = re.fullmatch(r"int\w*", field.type)
     return f"{'i' if is_signed else 'u'}«8 * sizeof({field.type})»"
 
 
-def _struct(name: str, headers: Headers) -> str:
+def _leaves(name: str, headers: Headers) -> Iterator[tuple[str, Member, object]]:
+    """Each field's path and initial value. Those of a struct inside it count as its own."""
     initial = headers.initial_values(name) if name in headers.initializers else {}
-    types, fields = [], []
     for field in headers.structs[name]:
+        value = initial.get(field.name)
+        if field.type not in headers.structs:
+            yield field.name, field, value
+            continue
+        for i, inner in enumerate(headers.structs[field.type]):
+            yield f"{field.name}.{inner.name}", inner, value[i] if isinstance(value, list) else None
+
+
+def _struct(name: str, headers: Headers) -> str:
+    types, fields = [], []
+    for path, field, initial in _leaves(name, headers):
         key, type = camel_case(field.name), _TYPESCRIPT_TYPES.get(field.type, "number")
         types.append(f"  {key}: {type}{'[]' if field.length else ''};\n")
-        facts = f'at: «offsetof({name}, {field.name})», type: "{_field_type(name, field, headers)}"'
+        facts = f'at: «offsetof({name}, {path})», type: "{_field_type(name, field, headers)}"'
         facts += f", length: {field.length}" if field.length else ""
-        facts += f", initial: {json.dumps(initial[field.name])}" if initial.get(field.name) else ""
+        facts += f", initial: {json.dumps(initial)}" if initial else ""
         fields.append(f"    {key}: {{ {facts} }},\n")
     constant = constant_name(name)
     interface = camel_case("_" + constant.lower())

@@ -49,6 +49,7 @@ const ACCESSORS = {
   u32: { bytes: 4, read: ({ view }, at) => view.getUint32(at, true), write: write32 },
   i64: { bytes: 8, read: ({ view }, at) => Number(view.getBigInt64(at, true)), write: write64 },
   u64: { bytes: 8, read: ({ view }, at) => Number(view.getBigUint64(at, true)), write: write64 },
+  f32: { bytes: 4, read: ({ view }, at) => view.getFloat32(at, true), write: (view, at, value) => view.setFloat32(at, Number(value), true) },
   f64: { bytes: 8, read: ({ view }, at) => view.getFloat64(at, true), write: (view, at, value) => view.setFloat64(at, Number(value), true) },
   string: { bytes: POINTER_BYTES, read: (heap, at) => heap.readString(heap.view.getUint32(at, true)), write: write32 },
 } satisfies Record<string, Accessor>;
