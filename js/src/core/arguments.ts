@@ -40,6 +40,7 @@ export const COUNT = kind("an integer from 0", (value) => Number.isInteger(value
 export const COUNT32 = kind("an integer from 0 to 2^31 - 1", (value) => COUNT.test(value) && (value as number) < 2 ** 31);
 export const INTEGERS = listOf("a list of integers", INTEGER);
 export const FLOAT32_ARRAY = kind("a Float32Array", (value) => tagOf(value) === "Float32Array");
+export const SIGNAL = kind("an AbortSignal", (value) => tagOf(value) === "AbortSignal");
 export const BYTES = kind("a typed array or a DataView", ArrayBuffer.isView);
 
 /** One axis or several; left out, all of them. */

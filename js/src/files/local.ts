@@ -4,6 +4,7 @@ interface Stats {
   size: number;
   mtimeMs: number;
   isFile(): boolean;
+  isDirectory(): boolean;
 }
 
 interface FileHandle {
@@ -14,8 +15,8 @@ interface FileHandle {
 }
 
 interface Builtins {
-  "node:fs/promises": { open(path: string | URL): Promise<FileHandle>; realpath(path: string): Promise<string> };
-  "node:path": { sep: string; dirname(path: string): string; join(...parts: string[]): string };
+  "node:fs/promises": { open(path: string | URL): Promise<FileHandle>; realpath(path: string): Promise<string>; stat(path: string): Promise<Stats> };
+  "node:path": { sep: string; basename(path: string): string; dirname(path: string): string; join(...parts: string[]): string };
   "node:url": { fileURLToPath(url: URL): string };
 }
 

@@ -19,6 +19,11 @@ export function cutShort(cause: unknown): never {
   throw cause instanceof TypeError ? new RangeError("the file is cut short: its download failed", { cause }) : cause;
 }
 
+/** It keeps the model's query, which may hold a version or a token. */
+export function besideUrl(model: URL, location: string): URL {
+  return new URL(`./${location.split("/").map(encodeURIComponent).join("/")}${model.search}`, model);
+}
+
 export class Source {
   readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
   #held: Uint8Array;

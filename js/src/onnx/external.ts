@@ -1,6 +1,7 @@
 // Finds a model's external data. The core has refused a location that is absolute or holds "..".
 import { show } from "../core/arguments.js";
 import { builtin, localPath } from "../files/local.js";
+import { besideUrl } from "../files/source.js";
 import type { ModelSource } from "./pieces.js";
 
 /** In a Hugging Face cache, CACHE/models--X/snapshots/ has links into CACHE/models--X/ and CACHE/blobs/. */
@@ -16,11 +17,6 @@ async function besidePath(model: string | URL, location: string): Promise<string
   const places = [folder, dirname(await realpath(given)), ...(cache ? [cache + repository, `${cache}blobs`] : [])];
   if (places.some((place) => data.startsWith(join(place, sep)))) return data;
   throw new RangeError("a link leads out of the model's folder");
-}
-
-/** It keeps the model's query, which may hold a version or a token. */
-function besideUrl(model: URL, location: string): URL {
-  return new URL(`./${location.split("/").map(encodeURIComponent).join("/")}${model.search}`, model);
 }
 
 export async function findExternal(

@@ -1,5 +1,5 @@
 // Streams a model to the device: its file, and then its external data.
-import { checked, either, fields, FUNCTION, kind, oneOf, RECORD, show, tagOf } from "../core/arguments.js";
+import { checked, either, fields, FUNCTION, kind, oneOf, RECORD, show, SIGNAL, tagOf } from "../core/arguments.js";
 import { CoreError, messageOf } from "../core/error.js";
 import { pack } from "../core/marshal.js";
 import { BYTES_IN_FLIGHT, SOURCE } from "../files/source.js";
@@ -92,7 +92,7 @@ const OPTIONS = fields({
   dtype: oneOf("f16"),
   externalData: kind("an object of sources by name", (value) => RECORD.test(value) && Object.values(value as object).every(MODEL_SOURCE.test)),
   onProgress: FUNCTION,
-  signal: kind("an AbortSignal", (value) => tagOf(value) === "AbortSignal"),
+  signal: SIGNAL,
 });
 
 /** If the model is not supported, it rejects with a `CoreError` of the kind "unsupported", which names all that it would need. */
