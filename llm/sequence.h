@@ -4,7 +4,7 @@
 
 #include "llm/models/forward.h"
 
-enum { LLM_DEFAULT_CONTEXT = 4096, LLM_DEFAULT_CHUNK = 512, LLM_NO_TOKEN = -1 };
+enum { LLM_DEFAULT_CONTEXT = 4096, LLM_NO_TOKEN = -1 };
 
 typedef struct llm_sequence_options {
     int64_t context; /* 0 is the default, or what the model was trained for if that is less */
@@ -16,9 +16,11 @@ typedef struct llm_sequence {
     const llm_model *model;
     llm_sequence_options options; /* with the defaults filled in */
     int64_t position;             /* of the next token; lower it to go back */
-    llm_cache *caches;
-    tnw_tensor *frequencies;
+    llm_state state;
     tnw_program *step;
+    /* For LongRoPE, which turns all of a text otherwise once that is long. */
+    tnw_variable *tokens; /* i32 [context]; NULL if no text can be long */
+    enum { LLM_TURNED_SHORT, LLM_TURNED_LONG, LLM_TURNED_UNKNOWN } turned;
 } llm_sequence;
 
 /* The context that `options.context` stands for; 0 if the model was not trained for so many. */
@@ -31,9 +33,9 @@ void llm_sequence_close(llm_sequence *sequence);
 
 /* These give what the model predicts to follow: f32 logits [positions, vocabulary], or if greedy
  * i32 tokens [positions], with LLM_NO_TOKEN where a logit is NaN or the largest is infinite.
- * Release the result. NULL on failure. */
+ * Release the result. NULL on failure, which leaves the position as it was. */
 
-/* Runs many tokens, and predicts for the last `wanted`: from 1 to a chunk of them. */
+/* Runs many tokens, and predicts for the last `wanted` of them, at least 1. */
 tnw_tensor *llm_prefill(llm_sequence *sequence, const int32_t *tokens, int64_t count,
                         int64_t wanted, twi_error *failure);
 

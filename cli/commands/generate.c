@@ -86,10 +86,13 @@ static bool read_request(char **args, int count, request *r) {
 /* All that can be found wrong without a device. */
 static bool read_prompt(job *j) {
     twi_error *failure = &j->failure;
-    llm_config config;
     j->file = tnw_file_open(j->request.path);
-    if (!llm_config_read(&config, j->file, failure))
+    llm_source source = {(const tnw_file *[]){j->file}, 1};
+    llm_model *outline = llm_model_open(NULL, &source, TNW_NO_DTYPE, failure);
+    if (!outline)
         return false;
+    llm_config config = outline->config;
+    llm_model_close(outline);
     j->tokenizer = llm_tokenizer_open(j->file, failure);
     int64_t context = j->tokenizer ? llm_context_size(&config, j->request.context, failure) : 0;
     if (!context ||

@@ -1,102 +1,108 @@
-#include "llm/models/forward.h"
+/* The residual stream and all sums are f32. Matrix units round a product's operands to f16, so
+ * where they run, the kernel that makes an operand stores it so, scaled down as far as its range
+ * needs. */
+#include "llm/models/pass.h"
 
 #include <math.h>
 
-typedef struct pass {
-    tnw_context *ctx;
-    const llm_config *config;
-    tnw_tensor *frequencies, *start, *positions;
-    int64_t count;
-    twi_error *failure;
-} pass;
+/* The residual stream, and its norm for the next block. */
+typedef struct stream {
+    tnw_tensor *residual;
+    llm_operand normalized;
+} stream;
 
-tnw_tensor *llm_rotary_frequencies(const llm_model *model) {
-    const llm_config *c = &model->config;
-    double values[LLM_MOST_DEPTH / 2];
-    int64_t pairs = c->rotary_depth / 2;
-    for (int64_t j = 0; j < pairs; j++)
-        values[j] = pow(c->rotary_base, -(double)j / (double)pairs) / c->rotary_stretch;
-    tnw_tensor *frequencies = tnw_from_host(model->ctx, TNW_F64, TNW_SHAPE(pairs), values);
-    return model->rotary_divisors ? tnw_div(frequencies, model->rotary_divisors) : frequencies;
+static tnw_tensor *rms_norm(const llm_pass *p, tnw_tensor *x, const llm_norm *norm) {
+    return tnw_rms_norm(x, 1, norm->weight, p->config->norm_epsilon);
 }
 
-static void project(const llm_projections *p, tnw_tensor *x, tnw_tensor **results) {
-    tnw_tensor *product = NULL;
-    for (int i = 0; i < p->part_count; i++) {
-        const llm_linear *matrix = &p->matrices[p->parts[i].matrix];
-        if (p->parts[i].start == 0)
-            product = tnw_linear(x, matrix->weight, matrix->bias);
-        results[i] = tnw_slice(product, 1, p->parts[i].start, p->parts[i].stop, 1);
+static llm_operand rounded(tnw_tensor *x, tnw_tensor *excess) {
+    return (llm_operand){tnw_cast(excess ? tnw_div(x, excess) : x, TNW_F16), excess};
+}
+
+static stream normalize(const llm_pass *p, tnw_tensor *x, const llm_norm *norm) {
+    tnw_tensor *y = rms_norm(p, x, norm);
+    if (!llm_rounds(p, tnw_dim(x, 0)))
+        return (stream){x, {y}};
+    return (stream){x, rounded(y, norm->excess > 1 ? tnw_scalar(p->ctx, norm->excess) : NULL)};
+}
+
+/* A kernel has one result. So for one position, a sum and its norm are two rows of one tensor. */
+static stream add_between_norms(const llm_pass *p, tnw_tensor *x, tnw_tensor *y,
+                                const llm_norm *after, const llm_norm *next) {
+    x = tnw_add(x, rms_norm(p, tnw_broadcast_to(y, TNW_SHAPE(2, p->config->width)), after));
+    tnw_tensor *row = tnw_expand_dims(tnw_arange(p->ctx, TNW_I32, 0, 2, 1), 1);
+    tnw_tensor *both = tnw_where(tnw_cast(row, TNW_BOOL), rms_norm(p, x, next), x);
+    return (stream){tnw_slice(both, 0, 0, 1, 1), {tnw_slice(both, 0, 1, 2, 1)}};
+}
+
+/* Adds a block's result `y` to the residual stream `x`. */
+static stream add_block(const llm_pass *p, tnw_tensor *x, tnw_tensor *y, const llm_norm *after,
+                        const llm_norm *next) {
+    if (after->weight && tnw_dim(x, 0) == 1)
+        return add_between_norms(p, x, y, after, next);
+    return normalize(p, tnw_add(x, after->weight ? rms_norm(p, y, after) : y), next);
+}
+
+static tnw_tensor *largest_size(tnw_tensor *x) { return tnw_max(tnw_abs(x), TNW_AXES(1), true); }
+
+static tnw_tensor *feed_forward(const llm_pass *p, const llm_layer *layer, llm_operand x) {
+    const llm_projections *both = &layer->gate_up;
+    int64_t hidden = p->config->hidden_width;
+    tnw_tensor *gate = llm_multiply(&both->matrices[0], x);
+    tnw_tensor *up = both->count > 1 ? llm_multiply(&both->matrices[1], x)
+                                     : tnw_slice(gate, 1, hidden, 2 * hidden, 1);
+    gate = tnw_slice(gate, 1, 0, hidden, 1);
+    llm_operand gated = {tnw_mul(p->config->activation(gate), up)};
+    if (llm_rounds(p, tnw_dim(gate, 0))) {
+        /* No activation makes its input larger. */
+        tnw_tensor *bound = tnw_mul(largest_size(gate), largest_size(up));
+        gated = rounded(gated.values, tnw_maximum(tnw_mul(bound, tnw_scalar(p->ctx, 0x1p-15)),
+                                                  tnw_scalar(p->ctx, 1)));
     }
+    return llm_multiply(&layer->down.matrices[0], gated);
 }
 
-static tnw_tensor *add_projection(tnw_tensor *residual, const llm_projections *p, tnw_tensor *x) {
-    return tnw_add(residual, tnw_linear(x, p->matrices[0].weight, p->matrices[0].bias));
-}
-
-static tnw_tensor *normalize(const pass *p, tnw_tensor *x, tnw_tensor *weight) {
-    return tnw_rms_norm(x, 1, weight, p->config->norm_epsilon);
-}
-
-/* [positions, heads * depth] to [heads, positions, depth]. */
-static tnw_tensor *split_heads(const pass *p, tnw_tensor *x) {
-    return tnw_transpose(tnw_reshape(x, TNW_SHAPE(p->count, -1, p->config->depth)), 0, 1);
-}
-
-static tnw_tensor *rotate(const pass *p, tnw_tensor *x) {
-    return tnw_rotary_embedding(x, p->positions, p->frequencies, false);
-}
-
-/* Returns the whole cache with the new rows in it, or NULL on failure. */
-static tnw_tensor *write_cache(const pass *p, tnw_variable *cache, tnw_tensor *rows) {
-    if (llm_check(p->failure, p->ctx, tnw_assign_rows(cache, 1, p->start, rows)))
-        return tnw_value(cache);
-    return NULL;
-}
-
-static tnw_tensor *attend(const pass *p, const llm_layer *layer, const llm_cache *cache,
-                          tnw_tensor *x) {
-    tnw_tensor *qkv[LLM_MOST_PARTS] = {0};
-    project(&layer->query_key_value, normalize(p, x, layer->attention_norm), qkv);
-    tnw_tensor *query = rotate(p, split_heads(p, qkv[0]));
-    tnw_tensor *keys = write_cache(p, cache->keys, rotate(p, split_heads(p, qkv[1])));
-    tnw_tensor *values = keys ? write_cache(p, cache->values, split_heads(p, qkv[2])) : NULL;
-    if (!values)
-        return NULL;
-    tnw_attention_options options = TNW_ATTENTION_OPTIONS_INIT;
-    options.causal = true;
-    options.causal_offset = p->start;
-    tnw_tensor *heads = tnw_scaled_dot_product_attention(query, keys, values, NULL, &options);
-    return tnw_reshape(tnw_transpose(heads, 0, 1), TNW_SHAPE(p->count, -1));
-}
-
-static tnw_tensor *feed_forward(const pass *p, const llm_layer *layer, tnw_tensor *x) {
-    tnw_tensor *gate_up[LLM_MOST_PARTS] = {0};
-    project(&layer->gate_up, normalize(p, x, layer->feed_forward_norm), gate_up);
-    return add_projection(x, &layer->down, tnw_mul(tnw_silu(gate_up[0]), gate_up[1]));
-}
-
-static tnw_tensor *last_rows(const pass *p, tnw_tensor *x, int64_t rows) {
+static tnw_tensor *last_rows(const llm_pass *p, tnw_tensor *x, int64_t rows) {
     return rows == p->count ? x : tnw_slice(x, 0, p->count - rows, p->count, 1);
 }
 
-tnw_tensor *llm_forward(const llm_model *model, const llm_cache *caches, tnw_tensor *frequencies,
-                        tnw_tensor *tokens, tnw_tensor *start, int64_t wanted, twi_error *failure) {
-    pass p = {model->ctx, &model->config, frequencies, start, start, tnw_numel(tokens), failure};
-    if (p.count > 1)
-        p.positions = tnw_add(start, tnw_arange(model->ctx, TNW_I32, 0, (double)p.count, 1));
+static stream embed(const llm_pass *p, const llm_model *model, tnw_tensor *tokens) {
     tnw_tensor *x = tnw_cast(tnw_embedding(tokens, model->embedding), TNW_F32);
+    if (p->config->family->is_gemma)
+        x = tnw_mul(x, tnw_scalar(p->ctx, sqrt((double)p->config->width)));
+    return normalize(p, x, &model->layers[0].before_attention);
+}
+
+static tnw_tensor *logits_of(const llm_model *model, llm_operand x) {
+    llm_linear output = model->output;
+    output.weight = output.weight ? output.weight : model->embedding;
+    tnw_tensor *logits = llm_multiply(&output, x);
+    if (model->config.logit_cap == 0)
+        return logits;
+    tnw_tensor *cap = tnw_scalar(model->ctx, model->config.logit_cap);
+    return tnw_mul(tnw_tanh(tnw_div(logits, cap)), cap);
+}
+
+tnw_tensor *llm_forward(const llm_state *state, tnw_tensor *tokens, tnw_tensor *start,
+                        int64_t wanted, twi_error *failure) {
+    const llm_model *model = state->model;
+    llm_pass p = {model->ctx, &model->config, state, start, tnw_numel(tokens), failure};
+    stream s = embed(&p, model, tokens);
     for (int64_t i = 0; i < p.config->layers; i++) {
         const llm_layer *layer = &model->layers[i];
-        tnw_tensor *attended = attend(&p, layer, &caches[i], x);
-        if (!attended)
+        bool is_last = i + 1 == p.config->layers;
+        tnw_tensor *heads = llm_attend(&p, i, s.normalized);
+        if (!heads)
             return NULL;
         /* Once the last cache is written, only the wanted positions matter. */
-        int64_t rows = i + 1 < p.config->layers ? p.count : wanted;
-        x = add_projection(last_rows(&p, x, rows), &layer->attention_output,
-                           last_rows(&p, attended, rows));
-        x = feed_forward(&p, layer, x);
+        int64_t rows = is_last ? wanted : p.count;
+        tnw_tensor *y = llm_multiply(&layer->attention_output.matrices[0],
+                                     (llm_operand){last_rows(&p, heads, rows)});
+        s = add_block(&p, last_rows(&p, s.residual, rows), y, &layer->after_attention,
+                      &layer->before_feed_forward);
+        s = add_block(&p, s.residual, feed_forward(&p, layer, s.normalized),
+                      &layer->after_feed_forward,
+                      is_last ? &model->output_norm : &layer[1].before_attention);
     }
-    return tnw_linear(normalize(&p, x, model->output_norm),
-                      model->output ? model->output : model->embedding, NULL);
+    return logits_of(model, s.normalized);
 }

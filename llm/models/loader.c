@@ -1,131 +1,215 @@
 #include "llm/models/loader.h"
 
+#include "runtime/front_end.h"
+
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-llm_loader *llm_loader_new(tnw_context *ctx, const llm_config *config, int most_loads) {
-    llm_loader *loader = calloc(1, sizeof *loader + (size_t)most_loads * sizeof(llm_load));
+static void find_order(llm_loader *loader, const llm_config *c) {
+    int64_t pairs = c->rotary_depth / 2, half = c->depth / 2;
+    bool interleaved = c->is_gguf && c->family->interleaved;
+    for (int64_t i = 0; i < c->depth; i++) {
+        int64_t side = i / half, j = i % half;
+        int64_t from = j >= pairs    ? pairs + j + side * (half - pairs)
+                       : interleaved ? 2 * j + side
+                                     : j + side * pairs;
+        loader->order[i] = (uint16_t)from;
+        loader->reorders |= from != i;
+    }
+}
+
+llm_loader *llm_loader_new(tnw_context *ctx, const llm_config *config) {
+    llm_loader *loader = calloc(1, sizeof *loader);
     if (loader) {
         loader->ctx = ctx;
-        loader->config = config;
+        loader->depth = config->depth;
+        find_order(loader, config);
     }
     return loader;
 }
 
 /* The result belongs to no scope. */
-static tnw_tensor *end_upload(llm_loader *loader) {
-    tnw_scope scope = tnw_scope_begin(loader->ctx);
-    tnw_tensor *tensor = tnw_retain(tnw_upload_end(loader->upload));
+static tnw_tensor *end_target(tnw_context *ctx, llm_target *t) {
+    tnw_scope scope = tnw_scope_begin(ctx);
+    tnw_tensor *tensor =
+        tnw_retain(t->columns ? tnw_upload_end(t->upload)
+                              : tnw_from_host(ctx, TNW_F32, TNW_SHAPE(t->rows), t->values));
     tnw_scope_end(scope);
-    loader->upload = NULL;
+    free(t->values);
+    t->values = NULL;
+    t->upload = NULL;
     return tensor;
 }
 
 void llm_loader_free(llm_loader *loader) {
     if (!loader)
         return;
-    if (loader->upload)
-        tnw_release(end_upload(loader));
-    for (int i = 0; i < loader->count; i++)
-        tnw_release(*loader->loads[i].target);
-    free(loader->head);
+    for (size_t i = 0; i < loader->targets.count; i++) {
+        llm_target *t = loader->targets.items[i];
+        if (t->upload)
+            tnw_release(end_target(loader->ctx, t));
+        if (t->tensor)
+            tnw_release(*t->tensor);
+        free(t->values);
+    }
+    free((void *)loader->targets.items);
+    free(loader->parts.items);
+    free(loader->held);
+    free(loader->widened);
+    twi_arena_free(&loader->arena);
     free(loader);
 }
 
-void llm_loader_add(llm_loader *loader, tnw_tensor **target, const tnw_file_tensor *part,
-                    bool interleaved) {
-    int index = loader->count;
-    while (index > 0 && loader->loads[index - 1].target != target)
-        index--;
-    llm_load *load = &loader->loads[index ? index - 1 : loader->count++];
-    load->target = target;
-    load->interleaved[load->part_count] = interleaved;
-    load->parts[load->part_count++] = part;
+llm_target *llm_loader_add_target(llm_loader *loader, llm_target target) {
+    llm_target *added = twi_arena_alloc(&loader->arena, sizeof *added);
+    if (!added || !TWI_PUSH(loader->targets, added))
+        return NULL;
+    *added = target;
+    return added;
 }
 
-bool llm_loader_has(const llm_loader *loader, const tnw_file_tensor *part) {
-    for (int i = 0; i < loader->count; i++)
-        for (int p = 0; p < loader->loads[i].part_count; p++)
-            if (loader->loads[i].parts[p] == part)
-                return true;
-    return false;
+bool llm_loader_add_part(llm_loader *loader, llm_part part) {
+    part.target->parts_left++;
+    part.is_turned &= loader->reorders;
+    return TWI_PUSH(loader->parts, part);
 }
 
-uint64_t llm_loader_wanted(const llm_loader *loader, uint64_t *offset) {
-    if (loader->load == loader->count)
-        return 0;
-    const tnw_file_tensor *part = loader->loads[loader->load].parts[loader->part];
-    *offset = part->offset + loader->byte;
-    return part->bytes - loader->byte;
+static int by_place(const void *a, const void *b) {
+    const llm_range *x = &((const llm_part *)a)->range, *y = &((const llm_part *)b)->range;
+    return x->file != y->file ? x->file - y->file
+                              : (x->offset > y->offset) - (x->offset < y->offset);
 }
 
-static tnw_upload *begin_upload(tnw_context *ctx, const llm_load *load) {
-    const tnw_file_tensor *first = load->parts[0];
-    int64_t shape[2] = {0, first->shape[first->rank - 1]};
-    for (int p = 0; p < load->part_count; p++)
-        shape[0] += load->parts[p]->shape[0];
-    return tnw_upload_begin(ctx, first->dtype, shape, first->rank);
+void llm_loader_start(llm_loader *loader) {
+    qsort(loader->parts.items, loader->parts.count, sizeof(llm_part), by_place);
 }
 
-static size_t row_bytes(const tnw_file_tensor *part) {
-    return (size_t)(part->bytes / (uint64_t)part->shape[0]);
+llm_range llm_loader_wanted(const llm_loader *loader) {
+    if (loader->part == loader->parts.count)
+        return (llm_range){0};
+    llm_range whole = loader->parts.items[loader->part].range;
+    return (llm_range){whole.file, whole.offset + loader->byte, whole.bytes - loader->byte};
 }
 
-static tnw_status write_head(const llm_loader *loader, size_t row_size) {
-    size_t turned = (size_t)loader->config->rotary_depth, pairs = turned / 2;
-    tnw_status status = TNW_OK;
-    for (size_t i = 0; i < (size_t)loader->config->depth && status == TNW_OK; i++) {
-        size_t row = i < turned ? i % pairs * 2 + i / pairs : i;
-        status = tnw_upload_write(loader->upload, loader->head + row * row_size, row_size);
+/* ---- Rows ---- */
+
+static void widen(float *out, tnw_dtype dtype, const char *data, int64_t count) {
+    if (dtype == TNW_F32) {
+        memcpy(out, data, (size_t)count * sizeof *out);
+        return;
     }
-    return status;
-}
-
-static tnw_status write_interleaved(const llm_loader *loader, size_t row_size, const char *data,
-                                    size_t bytes) {
-    size_t head_size = row_size * (size_t)loader->config->depth;
-    size_t filled = (size_t)(loader->byte % head_size);
-    tnw_status status = TNW_OK;
-    for (size_t at = 0, taken; at < bytes && status == TNW_OK; at += taken, filled = 0) {
-        taken = bytes - at < head_size - filled ? bytes - at : head_size - filled;
-        memcpy(loader->head + filled, data + at, taken);
-        if (filled + taken == head_size)
-            status = write_head(loader, row_size);
+    for (int64_t i = 0; i < count; i++) {
+        uint16_t half;
+        memcpy(&half, data + 2 * i, sizeof half);
+        if (dtype == TNW_F16)
+            out[i] = twi_front_from_f16(half);
+        else
+            memcpy(out + i, &(uint32_t){(uint32_t)half << 16}, sizeof *out);
     }
-    return status;
 }
 
-static void end_part(llm_loader *loader) {
-    free(loader->head);
-    loader->head = NULL;
+static size_t row_bytes(const llm_part *part) {
+    return (size_t)(part->range.bytes / (uint64_t)part->rows);
+}
+
+static int64_t rows_held(const llm_loader *loader, const llm_part *part) {
+    return part->is_turned ? loader->depth : 1;
+}
+
+/* The upload keeps a failure. */
+static void put_row(const llm_loader *loader, const llm_part *part, int64_t row, const char *data) {
+    const llm_target *t = part->target;
+    if (!t->columns) {
+        float value;
+        widen(&value, part->dtype, data, 1);
+        for (int64_t copy = 0; copy < part->copies; copy++)
+            t->values[part->first_row + copy * part->rows + row] = value + t->offset;
+    } else if (loader->widened) {
+        widen(loader->widened, part->dtype, data, t->columns);
+        tnw_quantize_blocks(t->dtype, loader->widened, t->columns, loader->widened);
+        tnw_upload_write(t->upload, loader->widened, (size_t)tnw_dtype_bytes(t->dtype, t->columns));
+    } else {
+        tnw_upload_write(t->upload, data, row_bytes(part));
+    }
+}
+
+static void put_by_rows(const llm_loader *loader, const llm_part *part, const char *data,
+                        size_t bytes) {
+    int64_t rows = rows_held(loader, part);
+    size_t row_size = row_bytes(part), size = row_size * (size_t)rows;
+    size_t filled = (size_t)(loader->byte % size);
+    int64_t first = (int64_t)(loader->byte / size) * rows;
+    for (size_t at = 0, taken; at < bytes; at += taken, filled = 0, first += rows) {
+        taken = bytes - at < size - filled ? bytes - at : size - filled;
+        memcpy(loader->held + filled, data + at, taken);
+        for (int64_t i = 0; i < rows && filled + taken == size; i++)
+            put_row(loader, part, first + i,
+                    loader->held + (rows > 1 ? loader->order[i] : 0) * row_size);
+    }
+}
+
+/* ---- Parts ---- */
+
+static bool begin_part(llm_loader *loader, const llm_part *part) {
+    llm_target *t = part->target;
+    bool quantizes = t->columns && t->dtype != part->dtype;
+    if (t->columns && !t->upload)
+        t->upload = tnw_upload_begin(loader->ctx, t->dtype, TNW_SHAPE(t->rows, t->columns));
+    if (!t->columns && !t->values)
+        t->values = calloc((size_t)t->rows, sizeof(float));
+    if (t->upload)
+        twi_front_upload_part(t->upload, part->first_row * t->columns, part->rows * t->columns);
+    if (quantizes && !(loader->widened = malloc((size_t)t->columns * sizeof(float))))
+        return false;
+    if ((quantizes || part->is_turned || !t->columns) &&
+        !(loader->held = calloc((size_t)rows_held(loader, part), row_bytes(part))))
+        return false;
+    return t->upload || t->values;
+}
+
+static void end_part(llm_loader *loader, const llm_part *part) {
+    free(loader->held);
+    free(loader->widened);
+    loader->held = NULL;
+    loader->widened = NULL;
     loader->byte = 0;
     loader->part++;
+    part->target->parts_left--;
 }
 
-static bool end_load(llm_loader *loader, const char *name, twi_error *failure) {
-    tnw_tensor *tensor = *loader->loads[loader->load++].target = end_upload(loader);
-    loader->part = 0;
-    const char *error = tnw_tensor_error(tensor);
-    return !error ||
-           twi_reject(failure, tnw_tensor_status(tensor), "cannot load %s: %s", name, error);
+/* No element of a normalised row is larger than the root of the row's length. */
+static double excess_of(const llm_target *norm) {
+    double most = 0, excess = 1;
+    for (int64_t i = 0; i < norm->rows; i++)
+        most = fmax(most, fabs(norm->values[i]));
+    while (isfinite(most) && most * sqrt((double)norm->rows) > 32768 * excess)
+        excess *= 2;
+    return excess;
 }
 
 bool llm_loader_feed(llm_loader *loader, const void *data, size_t bytes, twi_error *failure) {
-    uint64_t offset, wanted = llm_loader_wanted(loader, &offset);
+    uint64_t wanted = llm_loader_wanted(loader).bytes;
     if (!wanted || bytes > wanted)
         return twi_reject(failure, TNW_ERROR_VALUE, "the model was given more bytes than it wants");
-    const llm_load *load = &loader->loads[loader->load];
-    const tnw_file_tensor *part = load->parts[loader->part];
-    if (load->interleaved[loader->part] && !loader->head &&
-        !(loader->head = calloc((size_t)loader->config->depth, row_bytes(part))))
+    if (!bytes)
+        return true;
+    const llm_part *part = &loader->parts.items[loader->part];
+    llm_target *t = part->target;
+    if (!loader->byte && !begin_part(loader, part))
         return twi_reject_no_memory(failure);
-    if (!loader->upload)
-        loader->upload = begin_upload(loader->ctx, load);
-    tnw_status status = loader->head ? write_interleaved(loader, row_bytes(part), data, bytes)
-                                     : tnw_upload_write(loader->upload, data, bytes);
+    if (loader->held)
+        put_by_rows(loader, part, data, bytes);
+    bool failed =
+        t->upload && tnw_upload_write(t->upload, data, loader->held ? 0 : bytes) != TNW_OK;
     loader->byte += bytes;
     if (bytes == wanted)
-        end_part(loader);
-    return (status == TNW_OK && loader->part < load->part_count) ||
-           end_load(loader, part->name, failure);
+        end_part(loader, part);
+    if (!t->tensor || (t->parts_left && !failed))
+        return true;
+    if (t->excess)
+        *t->excess = excess_of(t);
+    const char *error = tnw_tensor_error(*t->tensor = end_target(loader->ctx, t));
+    return !error || twi_reject(failure, tnw_tensor_status(*t->tensor), "cannot load %s: %s",
+                                part->name, error);
 }

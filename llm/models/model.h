@@ -1,11 +1,11 @@
 /* A model's weights on a device.
  *
- * The model reads nothing itself. It names the bytes of the file that it wants next, and the caller
- * brings them, from a disk or a network, in pieces of any size. */
+ * The model reads nothing itself. It names the bytes that it wants next, and the caller brings
+ * them, from a disk or a network, in pieces of any size. */
 #ifndef LLM_MODELS_MODEL_H
 #define LLM_MODELS_MODEL_H
 
-#include "llm/models/config.h"
+#include "llm/models/config/config.h"
 
 enum { LLM_MOST_PARTS = 3 };
 
@@ -13,30 +13,33 @@ typedef struct llm_linear {
     tnw_tensor *weight, *bias; /* the bias may be NULL */
 } llm_linear;
 
-/* Linear layers with the same input. Adjacent ones of one dtype are joined into one matrix, and so
- * take one dispatch. */
+/* Linear layers with the same input, whose results lie side by side. Adjacent ones of one dtype are
+ * joined into one matrix, and so take one dispatch. */
 typedef struct llm_projections {
     llm_linear matrices[LLM_MOST_PARTS];
-    struct {
-        int matrix;
-        int64_t start, stop; /* rows */
-    } parts[LLM_MOST_PARTS];
-    int part_count;
+    int count;
 } llm_projections;
 
+typedef struct llm_norm {
+    tnw_tensor *weight; /* NULL if the model has no such norm */
+    double excess;      /* a power of two, divided by which any result fits f16 */
+} llm_norm;
+
+/* In each head of queries and of keys, the rotary pairs are j and j + depth / 2. */
 typedef struct llm_layer {
-    tnw_tensor *attention_norm, *feed_forward_norm;
+    llm_norm before_attention, after_attention, before_feed_forward, after_feed_forward;
+    llm_norm heads; /* a row of weights for each head of queries, keys and values */
     llm_projections query_key_value, attention_output, gate_up, down;
 } llm_layer;
 
 typedef struct llm_model {
     tnw_context *ctx;
     llm_config config;
-    tnw_tensor *embedding, *output_norm;
-    tnw_tensor *output;          /* NULL if tied to the embedding */
-    tnw_tensor *rotary_divisors; /* Llama 3's scaling of each frequency, or NULL */
+    tnw_tensor *embedding;
+    llm_norm output_norm;
+    llm_linear output; /* with no weight, it is tied to the embedding */
     llm_layer *layers;
-    uint64_t bytes, bytes_loaded;
+    uint64_t bytes, bytes_loaded; /* of the files */
     struct llm_loader *loader;
 } llm_model;
 

@@ -1,7 +1,6 @@
 /* Shows the inside of a language model to tests and benchmarks. It is not installed. */
 #include "base/system/clock.h"
 #include "cli/cli.h"
-#include "cli/model_file.h"
 #include "llm/generator.h"
 #include "llm/prompt.h"
 
@@ -22,13 +21,14 @@ static const char usage[] =
     "    Draws tokens from one row of logits.\n"
     "llm_probe prompt MODEL TEXT [--chat] [--system TEXT]\n"
     "    The tokens that generate starts from.\n"
-    "All take --device D, --fast, and --piece N, the most bytes to load at a time.\n";
+    "All take --device D, --fast, --quantize FORMAT, and --piece N, the most bytes to load at a\n"
+    "time. MODEL is a GGUF file, or with --config CONFIG.json safetensors files between commas.\n";
 
-enum { ROUNDS = 5 };
+enum { ROUNDS = 5, MOST_FILES = 16, MOST_CONFIG_BYTES = 1 << 16 };
 
 typedef struct probe {
     char **args;
-    const char *device;
+    const char *device, *config, *quantize;
     bool fast, last, sample, profile;
     int64_t piece, prefill, prompt_tokens, tokens;
     llm_sequence_options options;
@@ -36,7 +36,7 @@ typedef struct probe {
     llm_prompt prompt;
 
     tnw_context *ctx;
-    tnw_file *file;
+    tnw_file *files[MOST_FILES];
     llm_model *model;
     llm_sequence *sequence;
     int32_t *ids;
@@ -45,11 +45,41 @@ typedef struct probe {
 
 static bool check(probe *p, tnw_status status) { return llm_check(&p->failure, p->ctx, status); }
 
+static bool open_model(probe *p) {
+    static char config[MOST_CONFIG_BYTES];
+    llm_source source = {(const tnw_file *const *)p->files};
+    for (char *path = strtok(p->args[0], ","); path && source.file_count < MOST_FILES;
+         path = strtok(NULL, ","))
+        p->files[source.file_count++] = tnw_file_open(path);
+    if (p->config) {
+        FILE *file = fopen(p->config, "rb");
+        if (!file)
+            return twi_reject(&p->failure, TNW_ERROR_IO, "cannot open %s", p->config);
+        source.config = config;
+        source.config_length = fread(config, 1, sizeof config, file);
+        fclose(file);
+    }
+    tnw_dtype quantize = p->quantize ? tnw_dtype_from_name(p->quantize) : TNW_NO_DTYPE;
+    return (p->model = llm_model_open(p->ctx, &source, quantize, &p->failure)) != NULL;
+}
+
+/* As from streams, which cannot go back. */
+static bool load_weights(probe *p) {
+    char *piece = malloc((size_t)p->piece);
+    bool ok = piece || twi_reject_no_memory(&p->failure);
+    for (llm_range r, last = {0}; ok && (r = llm_model_wanted(p->model)).bytes; last = r) {
+        r.bytes = (uint64_t)twi_min((int64_t)r.bytes, p->piece);
+        if (r.file < last.file || (r.file == last.file && r.offset < last.offset + last.bytes))
+            ok = twi_reject(&p->failure, TNW_ERROR_IO, "the model asked for earlier bytes");
+        ok = ok && check(p, tnw_file_read(p->ctx, p->files[r.file], r.offset, piece, r.bytes)) &&
+             llm_model_feed(p->model, piece, r.bytes, &p->failure);
+    }
+    free(piece);
+    return ok;
+}
+
 static bool open_sequence(probe *p) {
-    p->file = tnw_file_open(p->args[0]);
-    llm_source source = {(const tnw_file *[]){p->file}, 1};
-    return (p->model = llm_model_open(p->ctx, &source, TNW_NO_DTYPE, &p->failure)) &&
-           model_file_load(p->model, p->file, (size_t)p->piece, NULL, &p->failure) &&
+    return open_model(p) && load_weights(p) &&
            (p->sequence = llm_sequence_open(p->model, p->options, &p->failure));
 }
 
@@ -73,14 +103,8 @@ static bool append(tnw_tensor **all, tnw_tensor *rows) {
 }
 
 static bool prefill_logits(probe *p, int64_t count, tnw_tensor **logits) {
-    int64_t most = p->last ? count : p->sequence->options.chunk;
-    for (int64_t at = 0, size; at < count; at += size) {
-        size = count - at < most ? count - at : most;
-        int64_t wanted = p->last ? 1 : size;
-        if (!append(logits, llm_prefill(p->sequence, p->ids + at, size, wanted, &p->failure)))
-            return false;
-    }
-    return true;
+    int64_t wanted = p->last ? 1 : count;
+    return !count || append(logits, llm_prefill(p->sequence, p->ids, count, wanted, &p->failure));
 }
 
 static bool write_logits(probe *p) {
@@ -235,10 +259,10 @@ static bool print_draws(probe *p) {
 
 static bool print_prompt(probe *p) {
     llm_tokens tokens = {0};
-    p->file = tnw_file_open(p->args[0]);
+    tnw_file *file = p->files[0] = tnw_file_open(p->args[0]);
     p->prompt.text = p->args[1];
-    llm_tokenizer *tokenizer = llm_tokenizer_open(p->file, &p->failure);
-    bool ok = tokenizer && llm_prompt_encode(&p->prompt, tokenizer, p->file, &tokens, &p->failure);
+    llm_tokenizer *tokenizer = llm_tokenizer_open(file, &p->failure);
+    bool ok = tokenizer && llm_prompt_encode(&p->prompt, tokenizer, file, &tokens, &p->failure);
     for (size_t i = 0; ok && i < tokens.count; i++)
         printf("%d\n", tokens.items[i]);
     free(tokens.items);
@@ -254,6 +278,8 @@ static bool read_options(probe *p, int count, int arguments) {
     const char *piece = NULL;
     const cli_option options[] = {{"--piece", NULL, &piece},
                                   {"--device", NULL, &p->device},
+                                  {"--config", NULL, &p->config},
+                                  {"--quantize", NULL, &p->quantize},
                                   {"--fast", &p->fast},
                                   {"--prefill", NULL, &prefill},
                                   {"--chunk", NULL, &chunk},
@@ -296,7 +322,8 @@ static int run(probe *p, bool (*work)(probe *p)) {
     free(p->ids);
     llm_sequence_close(p->sequence);
     llm_model_close(p->model);
-    tnw_file_close(p->file);
+    for (int i = 0; i < MOST_FILES; i++)
+        tnw_file_close(p->files[i]);
     tnw_close(p->ctx);
     return ok ? CLI_OK : cli_fail(CLI_FAILED, "%s", p->failure.message);
 }
@@ -311,7 +338,7 @@ int main(int argc, char **argv) {
                     {"bench", 1, bench},
                     {"sample", 1, print_draws},
                     {"prompt", 2, print_prompt}};
-    probe p = {.piece = MODEL_FILE_PIECE_BYTES,
+    probe p = {.piece = 4 << 20,
                .prefill = INT32_MAX,
                .prompt_tokens = 512,
                .tokens = 128,

@@ -30,6 +30,10 @@ int twi_front_mode(const tnw_context *ctx) {
     return ctx->half_precision << 1 | ctx->int8_activations;
 }
 
+tnw_precision twi_front_precision(const tnw_context *ctx) {
+    return ctx->half_precision ? TNW_PRECISION_HALF : TNW_PRECISION_FULL;
+}
+
 bool twi_front_is_recording(const tnw_context *ctx) { return ctx->recording != NULL; }
 bool twi_front_is_watching(const tnw_context *ctx) { return ctx->graph.watching; }
 bool twi_front_is_symbolic(const tnw_tensor *t) { return t->symbolic; }
@@ -127,3 +131,12 @@ tnw_tensor *twi_front_resample(tnw_tensor *t, const twi_front_resampling *axes, 
 tnw_tensor *twi_front_bits(tnw_tensor *t) { return twi_failed(t) ? t : twi_bits(t); }
 uint16_t twi_front_to_f16(float value) { return twi_float_to_f16(value); }
 float twi_front_from_f16(uint16_t bits) { return twi_f16_to_float(bits); }
+
+tnw_tensor *twi_front_put_rows(tnw_tensor *x, tnw_tensor *places, tnw_tensor *rows) {
+    TWI_REQUIRE("put_rows", x, places, rows);
+    tnw_scope scope = twi_enter(x);
+    twi_view view = {.index_stride = tnw_dim(x, 1), .index_size = tnw_dim(x, 0)};
+    view.stride[rows->shape.rank - 1] = 1;
+    return tnw_scope_return(scope, twi_scatter(x, twi_assignable(x, rows, &rows->shape),
+                                               twi_broadcast(places, &rows->shape), &view, false));
+}

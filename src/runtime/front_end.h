@@ -23,6 +23,8 @@ bool twi_front_is_watching(const tnw_context *ctx);
 /* A number for the settings that change what a program computes. */
 int twi_front_mode(const tnw_context *ctx);
 
+tnw_precision twi_front_precision(const tnw_context *ctx);
+
 /* Whether it depends on a recording's inputs, and so has no value. */
 bool twi_front_is_symbolic(const tnw_tensor *t);
 
@@ -63,6 +65,15 @@ tnw_tensor *twi_front_within(const char *name, tnw_tensor *t, int64_t low, int64
  * The work is queued at once, and the result has no gradient. */
 tnw_tensor *twi_front_blocks(tnw_tensor *bytes, int bits, tnw_tensor *scales, tnw_tensor *zeros,
                              int64_t rows);
+
+/* The matrix `x`, with the rows that `places` names replaced by `rows`, whose last axis is a row.
+ * `places` broadcasts to `rows`. Nothing checks that they are distinct and in range. */
+tnw_tensor *twi_front_put_rows(tnw_tensor *x, tnw_tensor *places, tnw_tensor *rows);
+
+/* Makes the upload's next bytes those of `count` elements from `first`, so that parts can come in
+ * any order. Each must be whole before the next, and start where twi_front_starts_part allows. */
+void twi_front_upload_part(tnw_upload *upload, int64_t first, int64_t count);
+bool twi_front_starts_part(tnw_dtype dtype, int64_t element);
 
 /* The i32 row-major numbers of the `count` elements of `flags` that are true. */
 tnw_tensor *twi_front_true_places(tnw_tensor *flags, int64_t count);

@@ -93,9 +93,10 @@ def test_a_step_is_few_dispatches_and_no_compile(tmp_path):
 
     one, two = (bench(layers)["decode"] for layers in (1, 2))
     layer = two["dispatches"] - one["dispatches"]
-    assert layer <= 12
-    # The last norm, the output and the argmax, with no check of the token that this gives.
-    assert one["dispatches"] - layer <= 3
+    assert layer <= 11
+    # The rotary table, the cache's rows, the last norm, the output and the argmax, with no check of
+    # the token that this gives.
+    assert one["dispatches"] - layer <= 5
     assert two["cold_compiles"] == 0
 
 

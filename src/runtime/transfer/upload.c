@@ -1,6 +1,7 @@
 /* Making tensors from host data, which is converted piece by piece and need not be aligned. */
 #include "base/system/float_mode.h"
 #include "graph/blocks.h"
+#include "runtime/front_end.h"
 #include "runtime/runtime.h"
 
 #include <math.h>
@@ -119,6 +120,7 @@ struct tnw_upload {
     tnw_tensor *tensor; /* an error tensor after a failure */
     tnw_dtype dtype;    /* of the data */
     int64_t written;    /* elements */
+    int64_t end;        /* of the elements that come in order */
     uint64_t missing;   /* bytes */
     char *room;         /* for a converted piece; NULL if the data can go as it is */
     char *partial;      /* the start of a piece whose rest is yet to come */
@@ -126,7 +128,7 @@ struct tnw_upload {
 };
 
 static int64_t next_count(const tnw_upload *u) {
-    return twi_min(u->tensor->numel - u->written, TWI_UPLOAD_PIECE_ELEMENTS);
+    return twi_min(u->end - u->written, TWI_UPLOAD_PIECE_ELEMENTS);
 }
 
 static tnw_status write_piece(tnw_upload *u, const char *piece, twi_error *error) {
@@ -183,6 +185,7 @@ static tnw_status write_bytes(tnw_upload *u, const char *data, size_t bytes, twi
 static tnw_status allocate(tnw_upload *u, twi_error *error) {
     tnw_tensor *t = u->tensor;
     twi_backend *backend = twi_context_of(t)->backend;
+    u->end = t->numel;
     u->missing = (uint64_t)tnw_dtype_bytes(u->dtype, t->numel);
     TWI_TRY(
         backend->ops->allocate(backend, twi_device_bytes(t->dtype, t->numel), &t->storage, error));
@@ -283,6 +286,17 @@ void *twi_upload_place(const tnw_upload *upload) {
     const twi_backend_ops *ops = twi_context_of(t)->backend->ops;
     return ops->address ? ops->address(t->storage) + tnw_dtype_bytes(t->dtype, upload->written)
                         : NULL;
+}
+
+bool twi_front_starts_part(tnw_dtype dtype, int64_t element) {
+    return element % (twi_is_quantized(dtype) ? TWI_RUN * TWI_GROUP_RUNS : 4) == 0;
+}
+
+void twi_front_upload_part(tnw_upload *upload, int64_t first, int64_t count) {
+    free(upload->partial); /* it may be too small */
+    upload->partial = NULL;
+    upload->written = first;
+    upload->end = first + count;
 }
 
 tnw_status tnw_upload_write(tnw_upload *upload, const void *data, size_t bytes) {
