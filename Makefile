@@ -160,7 +160,7 @@ test-models:
 		TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/models" HF_HUB_DISABLE_PROGRESS_BARS=1 \
 		"$(MODELS_BIN)/python" -m pytest -vv -s tests/models $(ARGS)
 
-FUZZ ?= npy safetensors gguf json expression tuning tokenizer onnx
+FUZZ ?= npy safetensors gguf json expression tuning model tokenizer onnx
 FUZZ_SECONDS ?= 600
 fuzz: WEBGPU := OFF
 fuzz: SANITIZERS := address,undefined,fuzzer-no-link

@@ -132,11 +132,11 @@ static bool place_heads(llm_pass *p, int64_t layer, tnw_tensor *x, span s, tnw_t
     const llm_config *c = p->config;
     tnw_tensor *weights = p->state->model->layers[layer].heads.weight;
     llm_rotary_kind rotary = c->layer[layer].rotary;
-    if (weights && s.first < first_value_head(c))
-        x = normalize_heads(p, weights, x, s);
     for (span part = {s.first}; part.first < s.end; part.first = part.end) {
         part.end = end_of_kernel(p, (span){part.first, s.end});
         tnw_tensor *y = cut(x, 1, (span){part.first - s.first, part.end - s.first});
+        if (weights && part.first < first_value_head(c))
+            y = normalize_heads(p, weights, y, part);
         if (rotary != LLM_ROTARY_NONE && part.first < first_value_head(c))
             y = turn(p, rotary, y, part);
         if (part.first < c->heads && !queries_are_cached(p))

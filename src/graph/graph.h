@@ -130,6 +130,7 @@ struct tnw_tensor {
     tnw_dtype dtype;
     bool weak;            /* a number that adopts the dtype that it meets */
     bool adds;            /* a scatter that adds to its base rather than replacing */
+    bool distinct;        /* a scatter whose indices name no place twice */
     bool keeps_largest;   /* such a scatter of u32 that takes the maximum for the sum */
     bool imported;        /* a gradient could flow from here to another context */
     bool computed;        /* an earlier evaluation worked this out and did not keep it */

@@ -137,6 +137,9 @@ tnw_tensor *twi_front_put_rows(tnw_tensor *x, tnw_tensor *places, tnw_tensor *ro
     tnw_scope scope = twi_enter(x);
     twi_view view = {.index_stride = tnw_dim(x, 1), .index_size = tnw_dim(x, 0)};
     view.stride[rows->shape.rank - 1] = 1;
-    return tnw_scope_return(scope, twi_scatter(x, twi_assignable(x, rows, &rows->shape),
-                                               twi_broadcast(places, &rows->shape), &view, false));
+    tnw_tensor *t = twi_scatter(x, twi_assignable(x, rows, &rows->shape),
+                                twi_broadcast(places, &rows->shape), &view, false);
+    if (!twi_has_no_values(t) && t != x)
+        t->distinct = true;
+    return tnw_scope_return(scope, t);
 }

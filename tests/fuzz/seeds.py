@@ -1,6 +1,7 @@
 """Writes each fuzz target's first inputs to FOLDER/NAME/, and its words to FOLDER/NAME.dict."""
 
 import json
+import math
 import random
 import re
 import struct
@@ -61,8 +62,10 @@ def gguf(metadata, tensors=()):
     for key, value in metadata.items():
         number, payload = typed(value)
         out += string(key) + struct.pack("<I", number) + payload
-    for name, shape, kind in tensors:
-        out += string(name) + struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, kind, 0)
+    for name, shape, kind, *offset in tensors:
+        out += string(name) + struct.pack(
+            f"<I{len(shape)}QIQ", len(shape), *shape, kind, sum(offset)
+        )
     return out + bytes(-len(out) % metadata.get("general.alignment", 32))
 
 
@@ -91,6 +94,53 @@ def tokenizer_seeds():
         chosen = {**metadata, "pre": pre, **({"add_bos_token": True} if pre == "qwen2" else {})}
         header = gguf({f"tokenizer.ggml.{key}": value for key, value in chosen.items()})
         yield header + text * 6 + b"\xf0\x9f"
+
+
+def safetensors_of(shapes):
+    header, end = {}, 0
+    for name, shape in shapes.items():
+        size = 2 * math.prod(shape)
+        header[name] = {"dtype": "BF16", "shape": shape, "data_offsets": [end, end := end + size]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    return struct.pack("<Q", len(text)) + text + (DATA * 2)[:end]
+
+
+def model_seeds():
+    """GGUF files, and config.json before a NUL and a safetensors file."""
+    sizes = {"block_count": 1, "embedding_length": 4, "feed_forward_length": 4, "context_length": 9}
+    sizes |= {"attention.head_count": 1, "attention.layer_norm_rms_epsilon": 0.5}
+    scaling = {"rope.scaling.type": "yarn", "rope.scaling.factor": 2.0, "rope.dimension_count": 2}
+    window = {"attention.sliding_window": 2, "attention.sliding_window_pattern": [True]}
+    names = ["attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"]
+    shapes = {"token_embd": (4, 4), "output_norm": (4,), "blk.0.attn_norm": (4,)}
+    shapes |= {"blk.0.ffn_norm": (4,), **{f"blk.0.{name}": (4, 4) for name in names}}
+    tensors = [
+        (f"{name}.weight", shape, 1, 32 * i) for i, (name, shape) in enumerate(shapes.items())
+    ]
+    for name, more in (("llama", scaling), ("smollm3", window)):
+        keys = {f"{name}.{key}": value for key, value in (sizes | more).items()}
+        yield gguf({"general.architecture": name, **keys}, tensors) + DATA
+
+    config = {"num_hidden_layers": 1, "hidden_size": 4, "intermediate_size": 4}
+    config |= {"num_attention_heads": 1, "num_key_value_heads": 1, "head_dim": 4}
+    layer = {"self_attn.qkv_proj": (12, 4), "self_attn.o_proj": (4, 4), "mlp.down_proj": (4, 4)}
+    layer |= {"mlp.gate_up_proj": (8, 4), "input_layernorm": (4,), "post_attention_layernorm": (4,)}
+    gemma = ["self_attn.q_norm", "self_attn.k_norm"]
+    gemma += ["pre_feedforward_layernorm", "post_feedforward_layernorm"]
+    longrope = {"type": "longrope", "short_factor": [1, 2], "long_factor": [3, 4.5]}
+    phi3 = {"model_type": "phi3", "original_max_position_embeddings": 2, "rope_scaling": longrope}
+    text = {"layer_types": ["sliding_attention"], "sliding_window": 2, "rope_parameters": None}
+    text |= {"rope_scaling": {"rope_type": "linear", "factor": 8}}
+    for keys, norms in (
+        (config | phi3, []),
+        ({"model_type": "gemma3", "text_config": config | text}, gemma),
+    ):
+        shapes = {"embed_tokens": (4, 4), "lm_head": (4, 4), "norm": (4,)}
+        shapes |= {
+            f"layers.0.{name}": x for name, x in (layer | dict.fromkeys(norms, (4,))).items()
+        }
+        weights = safetensors_of({f"{name}.weight": shape for name, shape in shapes.items()})
+        yield json.dumps(keys).encode() + b"\0" + weights
 
 
 def tuning_seeds():
@@ -175,6 +225,7 @@ TARGETS = {
     "gguf": (gguf_seeds, ["src/io/formats/gguf.c"]),
     "json": (json_seeds, ["src/base/json/reader.c"]),
     "tokenizer": (tokenizer_seeds, ["llm/tokenizer/open.c", "llm/tokenizer/pretokenizer.c"]),
+    "model": (model_seeds, ["llm/models/config/*.c", "llm/models/tensors.c"]),
     "tuning": (tuning_seeds, ["src/gpu/tuner/tuning.h"]),
     "expression": (expression_seeds, ["cli/expr/*.c", "src/graph/op_table.h"]),
     "onnx": (onnx_seeds, ["onnx/ops/*/*.c"]),

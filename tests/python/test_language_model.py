@@ -104,8 +104,8 @@ def test_the_benchmark_checks_its_model(tmp_path):
     script, figures = ROOT / "bench" / "language_model.py", tmp_path / "figures.json"
     device = os.environ.get("TENWEFT_DEVICE", "auto")
     options = ("--quick", "--mode", "fast", "--probe", PROBE, "--device", device, "--json", figures)
-    run(script, *options, "--models", "llama-3.2-1b", program=sys.executable)
-    result = json.loads(figures.read_text())["llama-3.2-1b"]["fast"]
+    run(script, *options, "--models", "qwen3-0.6b", program=sys.executable)
+    result = json.loads(figures.read_text())["qwen3-0.6b"]["fast"]
     assert result["decode"]["tokens_per_second"] > 0
     assert 0 < result["decode"]["error"] < 0.05
 

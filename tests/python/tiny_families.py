@@ -312,6 +312,7 @@ class Family:
             writer.add_tokenizer_model("no_vocab")
             for key, value in self.metadata.items():
                 kind = gguf.GGUFValueType.get_type(value)
+                kind = gguf.GGUFValueType.UINT32 if type(value) is int else kind
                 writer.add_key_value(f"{self.architecture}.{key}", value, kind)
 
         path, tensors = folder / "m.gguf", dict(self.gguf_tensors(formats or {}))

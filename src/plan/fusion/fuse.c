@@ -245,6 +245,7 @@ static void open_scatter(fuser *f, tnw_tensor *node, uint32_t slot) {
         return;
     group->adds = node->adds;
     group->keeps_largest = node->keeps_largest;
+    group->distinct = node->distinct && !f->fusion.may_cut;
     twi_value *index = node->input_count > 2 ? request_whole(f, group, node->inputs[2]) : NULL;
     if (index)
         group->store.index = index->number;

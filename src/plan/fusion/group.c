@@ -121,11 +121,13 @@ static unsigned repeated_dims(const twi_value *value) {
 }
 
 /* Whether the value's other dimensions come to as many points as its node has elements. Stores
- * that may collide are kept to maps, where a back end can put them in order. */
+ * that may collide are kept to maps, where a back end can put them in order. One that
+ * cannot may follow a reduction that is spread along its row, as that is never split. */
 static bool covers_node(const twi_value *value) {
-    return value->access.index == TWI_NO_INDEX && !value->group->adds &&
-           value->group->store.index == TWI_NO_INDEX &&
-           twi_volume(&value->group->space, ~repeated_dims(value)) == value->node->numel;
+    const twi_group *group = value->group;
+    return value->access.index == TWI_NO_INDEX && !group->adds &&
+           (group->store.index == TWI_NO_INDEX || (group->distinct && repeated_dims(value))) &&
+           twi_volume(&group->space, ~repeated_dims(value)) == value->node->numel;
 }
 
 /* A kernel that reduces a row and then uses the result along it gives each row to one workgroup or

@@ -43,7 +43,7 @@ typedef struct twi_group {
     twi_access store;
     twi_binding output;
     uint32_t *output_slots; /* of a call */
-    bool adds, keeps_largest, owns_output, seeds;
+    bool adds, keeps_largest, distinct, owns_output, seeds;
     struct twi_group *next; /* in running order */
 } twi_group;
 
