@@ -140,7 +140,7 @@ test-aarch64:
 
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes, which would spend their time compiling shaders.
-RUN_ONCE := chart check_includes install* limits onnx_layers public_api tokenizer
+RUN_ONCE := chart check_includes families install* limits onnx_layers public_api tokenizer
 test-python:
 	@$(SETUP) driver headers test c++ pkg-config
 	$(call cmake,$(BUILD),all,$(WITH_PYTHON))

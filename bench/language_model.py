@@ -59,7 +59,8 @@ CHECKED_PREFILL, CHECKED_STEPS = 40, 4
 
 
 def shrunk(sizes: Sizes) -> Sizes:
-    small = Sizes(sizes.architecture, 512, 2, 128, 256, 4, 2, 32, 64, min(sizes.window, 8))
+    layers = 6 if sizes.window else 2  # llama.cpp needs one that has no window
+    small = Sizes(sizes.architecture, 512, layers, 128, 256, 4, 2, 32, 64, min(sizes.window, 8))
     return replace(small, prompts=(16,), tokens=4)
 
 

@@ -4,14 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from tiny_families import CASES, TOKENS, Family, probed, stepwise, worst_error
+from model_files import download
+from tiny_families import CASES, TOKENS, TOLERANCE, Family, probed, stepwise, worst_error
 
-# The cache rounds to f16, and on matrix units so does every operand.
-TOLERANCE = 4e-3
 PREFILL = 13
 
 
@@ -66,3 +66,13 @@ def test_llama_cpp_runs_the_same_files(name, tmp_path):
     program = Path(sys.executable).with_name("llama-bench")
     options = ["-m", path, "-p", "8", "-n", "0", "-r", "1", "-t", "1", "-dev", "none"]
     subprocess.run([program, *options], check=True, capture_output=True)
+
+
+def test_a_real_folder(tmp_path):
+    files = [download() / "model.safetensors", "--config", download() / "config.json"]
+    model = AutoModelForCausalLM.from_pretrained(download(), dtype=torch.float32)
+    with torch.no_grad():
+        expected = model(torch.tensor(TOKENS)[None]).logits[0].numpy()
+    logits = probed(tmp_path, files, "--prefill", PREFILL, "--device", "cpu", "--context", 64)
+    assert worst_error(logits, expected) < TOLERANCE
+    assert np.array_equal(logits.argmax(1), expected.argmax(1))

@@ -1,20 +1,12 @@
 """Each family of language models, from both kinds of file. tests/models has transformers' word."""
 
 import json
-import os
 
 import gguf
 import numpy as np
 import pytest
 
-from tiny_families import CASES, TOKENS, Family, probed, stepwise, worst_error
-
-# The cache rounds to f16, and on matrix units so does every operand.
-TOLERANCE = 4e-3
-ON_THE_CPU = ("--device", "cpu")
-cpu_only = pytest.mark.skipif(
-    os.environ.get("TENWEFT_DEVICE") == "gpu", reason="the run on the CPU has done it"
-)
+from tiny_families import CASES, TOKENS, TOLERANCE, Family, probed, stepwise, worst_error
 
 
 def assert_right(family, folder, files, *options):
@@ -23,10 +15,9 @@ def assert_right(family, folder, files, *options):
 
 
 def refusal(folder, files, *options):
-    return probed(folder, files, *ON_THE_CPU, *options, code=1)
+    return probed(folder, files, *options, code=1)
 
 
-@cpu_only
 @pytest.mark.parametrize("name", CASES)
 def test_each_family_from_each_container(name, tmp_path):
     family = Family(name)
@@ -35,15 +26,6 @@ def test_each_family_from_each_container(name, tmp_path):
         assert_right(family, tmp_path, family.write_gguf(tmp_path, most=7), "--chunk", 5)
 
 
-def test_gemma_keeps_activations_past_the_range_of_halves(tmp_path):
-    family = Family("gemma3 in the new form")
-    for name in family.weights:
-        if "pre_feedforward" in name:
-            family.weights[name] *= 2**19
-    assert_right(family, tmp_path, family.write_folder(tmp_path))
-
-
-@cpu_only
 @pytest.mark.parametrize("name", ["qwen3", "llama 3"])
 @pytest.mark.parametrize("apart", ["attn_q", "attn_k", "attn_v", "ffn_up"])
 def test_a_matrix_in_another_dtype_than_its_neighbours(name, apart, tmp_path):
@@ -51,7 +33,6 @@ def test_a_matrix_in_another_dtype_than_its_neighbours(name, apart, tmp_path):
     assert_right(family, tmp_path, family.write_gguf(tmp_path, {f"{apart}.weight": "F32"}))
 
 
-@cpu_only
 @pytest.mark.parametrize(("kind", "dtype"), [("Q8_0", "float16"), ("Q4_0", "bfloat16")])
 @pytest.mark.parametrize("name", ["phi3", "mistral"])
 def test_quantizing_while_loading(name, kind, dtype, tmp_path):
@@ -66,7 +47,6 @@ def test_quantizing_while_loading(name, kind, dtype, tmp_path):
     assert "ffn_down.weight is q5_0 already" in refusal(tmp_path, files, "--quantize", kind.lower())
 
 
-@cpu_only
 @pytest.mark.parametrize("prefix", ["language_model.model.", "model.language_model."])
 def test_the_text_part_of_a_model_that_sees_images(prefix, tmp_path):
     family = Family("gemma3")
@@ -77,7 +57,6 @@ def test_the_text_part_of_a_model_that_sees_images(prefix, tmp_path):
     assert worst_error(probed(tmp_path, family.write_folder(tmp_path)), expected) < TOLERANCE
 
 
-@cpu_only
 def test_folders_as_other_exporters_write_them(tmp_path):
     family = Family("qwen3")
     expected = family.logits(TOKENS)
@@ -89,7 +68,6 @@ def test_folders_as_other_exporters_write_them(tmp_path):
     assert worst_error(probed(tmp_path, files), expected) < TOLERANCE
 
 
-@cpu_only
 def test_gguf_files_that_llama_cpp_runs(tmp_path):
     family = Family("qwen3")
     family.metadata |= {
@@ -107,7 +85,6 @@ def test_gguf_files_that_llama_cpp_runs(tmp_path):
     assert worst_error(probed(tmp_path, family.write_gguf(tmp_path)), expected) < TOLERANCE
 
 
-@cpu_only
 @pytest.mark.parametrize(
     ("key", "value"),
     [
@@ -132,7 +109,6 @@ def test_gguf_keys_that_are_refused_by_name(key, value, tmp_path):
     assert f"qwen2.{key}" in refusal(tmp_path, family.write_gguf(tmp_path))
 
 
-@cpu_only
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
@@ -163,7 +139,6 @@ def test_configurations_that_are_refused_by_name(name, changes, message, tmp_pat
     assert message in refusal(tmp_path, family.write_folder(tmp_path))
 
 
-@cpu_only
 def test_shards_that_do_not_make_one_model(tmp_path):
     paths, *config = Family("qwen3").write_folder(tmp_path, shards=2)
     first = paths.split(",")[0]

@@ -7,7 +7,9 @@ import sys
 import numpy as np
 import pytest
 
+import tiny_families
 from command import PROBE, ROOT, run
+from tiny_families import worst_error
 from tiny_model import Model
 
 TOKENS = np.random.default_rng(3).integers(0, 512, 21)
@@ -50,16 +52,22 @@ def computed(command, model, folder, *options, tokens=TOKENS):
     return np.load(folder / "out.npy")
 
 
-def worst_error(logits, expected):
-    assert logits.shape == expected.shape
-    return (np.linalg.norm(logits - expected, axis=1) / np.linalg.norm(expected, axis=1)).max()
-
-
 @pytest.mark.parametrize("name", MODELS)
 def test_prefill_then_steps_match_numpy(name, tmp_path):
     model = Model(**MODELS[name])
-    logits = computed("logits", model, tmp_path, "--prefill", 13, "--piece", 777)
+    # Another depth would cost a GPU's run new shaders, and only the loader differs.
+    device = ("--device", "cpu") if model.turned < model.depth else ()
+    logits = computed("logits", model, tmp_path, "--prefill", 13, "--piece", 777, *device)
     assert worst_error(logits, model.logits(TOKENS)) < TOLERANCE
+
+
+def test_gemma_keeps_activations_past_the_range_of_halves(tmp_path):
+    family = tiny_families.Family("gemma3 in the new form")
+    for name in family.weights:
+        if "pre_feedforward" in name:
+            family.weights[name] *= 2**19
+    logits = tiny_families.probed(tmp_path, family.write_folder(tmp_path), "--prefill", 13)
+    assert worst_error(logits, family.logits(tiny_families.TOKENS)) < tiny_families.TOLERANCE
 
 
 def test_steps_and_chunks_equal_one_prefill(tmp_path):

@@ -17,6 +17,8 @@ from tiny_model import interleave
 
 VOCABULARY, WIDTH, HIDDEN, HEADS, KV_HEADS, CONTEXT, EPSILON = 96, 64, 96, 4, 2, 64, 1e-4
 TOKENS = np.random.default_rng(3).integers(0, VOCABULARY, 29)
+# The cache rounds to f16, and on matrix units so does every operand.
+TOLERANCE = 4e-3
 GGUF_NAMES = {
     "model.embed_tokens": "token_embd",
     "model.norm": "output_norm",
