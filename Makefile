@@ -154,7 +154,7 @@ test-js: js
 test-models: MODELS_BIN := $(CURDIR)/.tools/models/bin
 test-models:
 	@$(SETUP) $(DRIVER) headers models
-	$(call cmake,$(BUILD),tenweft_cli tenweft_python llm_probe llm_tokenize,$(WITH_PYTHON))
+	$(call cmake,$(BUILD),tenweft_cli tenweft_python llm_probe,$(WITH_PYTHON))
 	PATH="$(MODELS_BIN):$$PATH" TENWEFT_BIN="$(abspath $(BUILD))/tenweft" \
 		PYTHONPATH="tests/python:$(abspath $(BUILD))/python" \
 		TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/models" HF_HUB_DISABLE_PROGRESS_BARS=1 \

@@ -35,6 +35,7 @@
 #include "settings.h"
 #include "shape.h"
 #include "tensor.h"
+#include "tokenizer.h"
 #include "tune.h"
 
 #endif

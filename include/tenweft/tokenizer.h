@@ -1,4 +1,5 @@
-/* Text to token ids and back, as a model's own tokenizer does it. docs/tokenizers.md is the guide. */
+/* Text to token ids and back, as a model's own tokenizer does it. docs/tokenizers.md is the guide.
+ */
 #ifndef TENWEFT_TOKENIZER_H
 #define TENWEFT_TOKENIZER_H
 
@@ -96,8 +97,8 @@ TNW_API tnw_decoder *tnw_decoder_open(const tnw_tokenizer *tokenizer, bool skip_
 TNW_API void tnw_decoder_close(tnw_decoder *decoder); /* NULL is allowed */
 
 /* The text that these ids add, in whole characters, with a NUL after it; valid until the next call.
- * `last` ends the text, with U+FFFD if that is inside a character, and the next call starts another.
- * NULL on failure, as for an id out of range. `bytes` may be NULL. */
+ * `last` ends the text, with U+FFFD if that is inside a character, and the next call starts
+ * another. NULL on failure, as for an id out of range. `bytes` may be NULL. */
 TNW_API const char *tnw_decoder_write(tnw_decoder *decoder, const int32_t *ids, size_t count,
                                       bool last, size_t *bytes);
 

@@ -1,151 +1,182 @@
-/* Text to tokens: special tokens first, then words, then merges within each word. */
+/* Text to tokens: the added tokens first, then words, and the model within each word. */
 #include <stdlib.h>
 
-#include "llm/tokenizer/tables.h"
+#include "llm/tokenizer/models/words.h"
 
-#define NO_SYMBOL (-1)
+enum { LONGEST_TEXT = 1 << 30 };
 
-/* A link in the list of a word's tokens. One that was merged away has LLM_NO_TOKEN. */
-typedef struct symbol {
-    int32_t token, previous, next;
-} symbol;
-
-/* Merges wait in a heap, so that a word of n bytes takes n log n steps. */
 typedef struct encoder {
     const llm_tokenizer *tokenizer;
-    llm_tokens *tokens;
-    size_t capacity; /* in bytes of a word */
-    symbol *symbols;
-    uint64_t *heap; /* rank << 32 | left symbol: the lowest rank first, and then the leftmost */
-    size_t waiting;
+    llm_word_encoder words;
+    llm_workspace work;
+    twi_text joined, normalized[2], rewritten[LLM_MOST_STEPS];
+    TWI_VECTOR(size_t) trusted; /* the start and the end of each trusted stretch of the text */
+    bool at_start;              /* nothing of the text has passed yet */
 } encoder;
 
-static void heap_push(encoder *e, uint64_t entry) {
-    size_t at = e->waiting++;
-    for (; at > 0 && e->heap[(at - 1) / 2] > entry; at = (at - 1) / 2)
-        e->heap[at] = e->heap[(at - 1) / 2];
-    e->heap[at] = entry;
+/* ---- Words ---- */
+
+typedef struct stage {
+    encoder *encoder;
+    int step;
+} stage;
+
+static bool encode_word(encoder *e, llm_slice word) {
+    llm_model_kind kind = e->tokenizer->model.kind;
+    e->at_start = false;
+    return (llm_length(word) < LONGEST_TEXT &&
+            (kind == LLM_UNIGRAM     ? llm_encode_unigram(&e->words, word)
+             : kind == LLM_WORDPIECE ? llm_encode_wordpiece(&e->words, word)
+                                     : llm_encode_bpe(&e->words, word))) ||
+           twi_reject_no_memory(e->work.error);
 }
 
-static uint64_t heap_pop(encoder *e) {
-    uint64_t lowest = e->heap[0], last = e->heap[--e->waiting];
-    size_t at = 0;
-    for (size_t child = 1; child < e->waiting; at = child, child = 2 * at + 1) {
-        if (child + 1 < e->waiting && e->heap[child + 1] < e->heap[child])
-            child++;
-        if (last <= e->heap[child])
+/* Takes a text through the pre-tokenizer, from some step on. */
+static bool encode_from_step(void *user, llm_slice text) {
+    encoder *e = ((const stage *)user)->encoder;
+    const llm_steps *steps = &e->tokenizer->pretokenizer;
+    for (int i = ((const stage *)user)->step; i < steps->count && text.start != text.end; i++) {
+        const llm_text_step *step = &steps->items[i];
+        if (step->kind == LLM_SPLIT)
+            return llm_split(&e->work, step, text, encode_from_step, &(stage){e, i + 1});
+        if ((step->kind != LLM_ENSURE_FIRST || e->at_start) &&
+            !llm_rewrite(&e->work, step, &text, &e->rewritten[i]))
+            return false;
+    }
+    return text.start == text.end || encode_word(e, text);
+}
+
+/* ---- Added tokens ---- */
+
+static bool is_trusted(const encoder *e, llm_slice slice) {
+    size_t start = (size_t)(slice.start - e->joined.chars), low = 0, high = e->trusted.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (e->trusted.items[middle] <= start)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low % 2 && start + llm_length(slice) <= e->trusted.items[low];
+}
+
+/* Trust is known only before the normaliser, so that is where a guarded text's formats are found.
+ */
+static bool is_wanted(const encoder *e, int32_t id, llm_slice match, bool normalized) {
+    int flags = llm_token_flags(e->tokenizer, id);
+    if (flags & e->words.barred)
+        return !normalized && is_trusted(e, match);
+    return flags && normalized == ((flags & LLM_NORMALIZED) != 0);
+}
+
+/* The longest added token that the slice starts with, to which it shortens the slice. */
+static int32_t match_added(const encoder *e, const llm_trie *trie, llm_slice *slice,
+                           bool normalized) {
+    int32_t longest = LLM_NO_TOKEN, node = 0;
+    for (const char *at = slice->start, *end = slice->end; at != end;) {
+        node = llm_trie_next(trie, node, *at++);
+        if (node == LLM_NO_PAIR)
             break;
-        e->heap[at] = e->heap[child];
-    }
-    e->heap[at] = last;
-    return lowest;
-}
-
-/* Of the merge of a symbol with the next, or LLM_NO_PAIR. */
-static int32_t rank_at(const encoder *e, int32_t at) {
-    if (at == NO_SYMBOL)
-        return LLM_NO_PAIR;
-    const symbol *left = &e->symbols[at];
-    if (left->token == LLM_NO_TOKEN || left->next == NO_SYMBOL)
-        return LLM_NO_PAIR;
-    return llm_pair_map_find(&e->tokenizer->ranks, left->token, e->symbols[left->next].token);
-}
-
-static void offer_merge(encoder *e, int32_t at) {
-    int32_t rank = rank_at(e, at);
-    if (rank != LLM_NO_PAIR)
-        heap_push(e, (uint64_t)rank << 32 | (uint64_t)at);
-}
-
-static void merge_all(encoder *e, int32_t count) {
-    for (int32_t at = 0; at < count; at++)
-        offer_merge(e, at);
-    while (e->waiting) {
-        uint64_t entry = heap_pop(e);
-        int32_t rank = (int32_t)(entry >> 32), at = (int32_t)(entry & INT32_MAX);
-        if (rank_at(e, at) != rank)
-            continue; /* another merge took one of the two */
-        symbol *left = &e->symbols[at], *right = &e->symbols[left->next];
-        left->token = e->tokenizer->merged[rank];
-        right->token = LLM_NO_TOKEN;
-        left->next = right->next;
-        if (left->next != NO_SYMBOL)
-            e->symbols[left->next].previous = at;
-        offer_merge(e, left->previous);
-        offer_merge(e, at);
-    }
-}
-
-static bool make_room(encoder *e, size_t length) {
-    if (length <= e->capacity)
-        return true;
-    free(e->symbols);
-    free(e->heap);
-    e->capacity = length;
-    e->symbols = calloc(length, sizeof *e->symbols);
-    e->heap = calloc(length, 2 * sizeof *e->heap); /* a merge takes one entry and adds two */
-    return e->symbols && e->heap;
-}
-
-static bool encode_word(encoder *e, const char *word, size_t length) {
-    if (e->tokenizer->pretokenizer->takes_whole_words) {
-        int32_t whole = llm_find_plain(e->tokenizer, word, length);
-        if (whole != LLM_NO_TOKEN)
-            return TWI_PUSH(*e->tokens, whole);
-    }
-    if (!make_room(e, length))
-        return false;
-    int32_t count = 0;
-    for (size_t i = 0; i < length; i++) {
-        int32_t token = e->tokenizer->byte_tokens[(uint8_t)word[i]];
-        if (token == LLM_NO_TOKEN)
-            continue;
-        e->symbols[count] = (symbol){token, count - 1, count + 1};
-        count++;
-    }
-    if (count == 0)
-        return true;
-    e->symbols[count - 1].next = NO_SYMBOL;
-    merge_all(e, count);
-    for (int32_t at = 0; at != NO_SYMBOL; at = e->symbols[at].next) {
-        if (!TWI_PUSH(*e->tokens, e->symbols[at].token))
-            return false;
-    }
-    return true;
-}
-
-static bool encode_words(encoder *e, const char *text, const char *end) {
-    while (text < end) {
-        const char *word_end = e->tokenizer->pretokenizer->word_end(text, end);
-        if (!encode_word(e, text, (size_t)(word_end - text)))
-            return false;
-        text = word_end;
-    }
-    return true;
-}
-
-static bool encode_text(encoder *e, const char *text, const char *end, bool parse_special) {
-    for (const char *at = text; at < end;) {
-        int32_t special = llm_match_special(e->tokenizer, at, (size_t)(end - at), parse_special);
-        if (special == LLM_NO_TOKEN) {
-            at++;
-            continue;
+        if (is_wanted(e, trie->ends.items[node], (llm_slice){slice->start, at}, normalized)) {
+            longest = trie->ends.items[node];
+            slice->end = at;
         }
-        if (!encode_words(e, text, at) || !TWI_PUSH(*e->tokens, special))
-            return false;
-        at += e->tokenizer->tokens[special].length;
-        text = at;
     }
-    return encode_words(e, text, end);
+    return longest;
+}
+
+static bool touches_word(const llm_unicode *unicode, llm_slice text, llm_slice match) {
+    return (match.start != text.start &&
+            (llm_properties(unicode, llm_previous(text.start, &match.start)) & LLM_WORD)) ||
+           (match.end != text.end &&
+            (llm_properties(unicode, llm_next(&match.end, text.end)) & LLM_WORD));
+}
+
+static bool encode_around_added(encoder *e, llm_slice text, bool normalized);
+
+static bool encode_between(encoder *e, llm_slice text, bool normalized) {
+    if (normalized)
+        return encode_from_step(&(stage){e, 0}, text);
+    return llm_normalize(&e->work, &e->tokenizer->normalizer, &text, e->normalized) &&
+           encode_around_added(e, text, true);
+}
+
+static bool encode_around_added(encoder *e, llm_slice text, bool normalized) {
+    const llm_tokenizer *t = e->tokenizer;
+    const llm_trie *trie = normalized ? &t->normalized_added : &t->added;
+    const char *done = text.start;
+    for (const char *at = text.start; at != text.end;) {
+        llm_slice match = {at, text.end};
+        int32_t id =
+            trie->starts[(uint8_t)*at] ? match_added(e, trie, &match, normalized) : LLM_NO_TOKEN;
+        at = id == LLM_NO_TOKEN ? at + 1 : match.end;
+        int flags = llm_token_flags(t, id);
+        if (!flags || ((flags & LLM_SINGLE_WORD) && touches_word(&t->unicode, text, match)))
+            continue;
+        llm_slice before = {done, match.start};
+        if (flags & LLM_LSTRIP)
+            before.end = llm_before_spaces(&t->unicode, before);
+        if (flags & LLM_RSTRIP)
+            at = llm_after_spaces(&t->unicode, (llm_slice){at, text.end});
+        if (!encode_between(e, before, normalized))
+            return false;
+        if (!TWI_PUSH(*e->words.tokens, id))
+            return twi_reject_no_memory(e->work.error);
+        e->at_start = false;
+        done = at;
+    }
+    return encode_between(e, (llm_slice){done, text.end}, normalized);
+}
+
+/* ---- Pieces ---- */
+
+static bool join_pieces(encoder *e, const llm_piece *pieces, size_t count, twi_error *error) {
+    for (const llm_piece *piece = pieces; piece != pieces + count; piece++) {
+        if (piece->length == 0)
+            continue;
+        if (piece->length >= LONGEST_TEXT - e->joined.length)
+            return twi_reject(error, TNW_ERROR_UNSUPPORTED, "a text must be shorter than 1 GiB");
+        if (!piece->trusted)
+            e->words.barred = LLM_FORMAT;
+        if (piece->trusted != e->trusted.count % 2 && !TWI_PUSH(e->trusted, e->joined.length))
+            return twi_reject_no_memory(error);
+        twi_text_append(&e->joined, piece->text, piece->length);
+    }
+    return (!e->joined.failed && TWI_PUSH(e->trusted, e->joined.length)) ||
+           twi_reject_no_memory(error);
+}
+
+static void free_encoder(encoder *e) {
+    free(e->words.symbols.items);
+    free(e->words.heap.items);
+    free(e->words.paths.items);
+    free(e->work.choices.items);
+    free(e->trusted.items);
+    twi_text_free(&e->joined);
+    twi_text_free(&e->normalized[0]);
+    twi_text_free(&e->normalized[1]);
+    for (int i = 0; i < LLM_MOST_STEPS; i++)
+        twi_text_free(&e->rewritten[i]);
+}
+
+bool llm_encode(const llm_tokenizer *tokenizer, const llm_piece *pieces, size_t count,
+                llm_tokens *tokens, twi_error *error) {
+    encoder e = {.tokenizer = tokenizer, .at_start = true};
+    e.words = (llm_word_encoder){.tokenizer = tokenizer, .tokens = tokens};
+    bool ok = count == 0 || join_pieces(&e, pieces, count, error);
+    e.work = llm_workspace_for(&tokenizer->unicode, e.joined.length, error);
+    ok = ok && encode_around_added(&e, llm_written(&e.joined), false);
+    free_encoder(&e);
+    return ok;
+}
+
+bool llm_tokenizer_encode_pieces(const llm_tokenizer *tokenizer, const llm_piece *pieces,
+                                 size_t count, llm_tokens *tokens) {
+    twi_error error;
+    return llm_encode(tokenizer, pieces, count, tokens, &error);
 }
 
 bool llm_tokenizer_encode(const llm_tokenizer *tokenizer, const char *text, size_t length,
-                          bool parse_special, llm_tokens *tokens) {
-    if (length == 0)
-        return true;
-    encoder e = {.tokenizer = tokenizer, .tokens = tokens};
-    bool ok = length < INT32_MAX && encode_text(&e, text, text + length, parse_special);
-    free(e.symbols);
-    free(e.heap);
-    return ok;
+                          bool trusted, llm_tokens *tokens) {
+    return llm_tokenizer_encode_pieces(tokenizer, &(llm_piece){text, length, trusted}, 1, tokens);
 }

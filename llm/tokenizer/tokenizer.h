@@ -46,11 +46,13 @@ typedef struct llm_decoder {
     const llm_tokenizer *tokenizer;
     bool skip_special; /* control tokens give no text */
     bool started;      /* the tokens continue a text, so the first keeps its leading space */
+    bool owes_space;
     uint8_t held_count;
     char held[3];
 } llm_decoder;
 
-/* Appends whole characters, with U+FFFD for bytes that are none. An id out of range adds nothing. */
+/* Appends whole characters, with U+FFFD for bytes that are none. An id out of range adds nothing.
+ */
 void llm_decoder_push(llm_decoder *decoder, int32_t id, twi_text *out);
 
 /* Appends U+FFFD if the text ended inside a character. */

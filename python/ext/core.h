@@ -242,6 +242,9 @@ bool add_file_functions(PyObject *module);
 bool add_file_info_functions(PyObject *module);
 bool add_onnx_functions(PyObject *module);
 bool add_output_functions(PyObject *module);
+bool add_tokenizer_functions(PyObject *module);
+/* An opaque owner of a new reference; or the exception of a tokenizer that failed to open. */
+PyObject *wrap_tokenizer(const tnw_tokenizer *tokenizer);
 bool add_dlpack_functions(PyObject *module);
 bool add_program_functions(PyObject *module);
 bool add_guard_functions(PyObject *module);

@@ -14,11 +14,11 @@ PyMODINIT_FUNC PyInit__core(void) {
         add_evaluation_functions(module) && add_file_functions(module) &&
         add_output_functions(module) && add_dlpack_functions(module) &&
         add_file_info_functions(module) && add_variable_type(module) &&
-        add_program_functions(module) && add_guard_functions(module) &&
-        add_settings_functions(module) && add_kernel_functions(module) &&
-        add_tuning_functions(module) && add_profile_functions(module) &&
-        add_gradient_functions(module) && add_optimizer_functions(module) &&
-        add_onnx_functions(module) &&
+        add_tokenizer_functions(module) && add_program_functions(module) &&
+        add_guard_functions(module) && add_settings_functions(module) &&
+        add_kernel_functions(module) && add_tuning_functions(module) &&
+        add_profile_functions(module) && add_gradient_functions(module) &&
+        add_optimizer_functions(module) && add_onnx_functions(module) &&
         PyModule_AddStringConstant(module, "version", tnw_version()) == 0)
         return module;
     Py_XDECREF(module);

@@ -339,3 +339,22 @@ def inspect_bytes(head: bytes, file_bytes: int, /) -> _FileInfo | int:
 
 def relabel_dlpack(capsule: object, old_code: int, new_code: int, /) -> bool:
     """Give 16-bit elements of one type another, and say whether there were such."""
+
+def tokenizer_open(path: bytes, /) -> object: ...
+def tokenizer_describe(tokenizer: object, /) -> tuple[int, int, int, int, int, int]:
+    """The size, the longest input, and the ids of BOS, EOS, padding and the unknown token."""
+
+def tokenizer_find(tokenizer: object, token: str, /) -> int: ...
+def tokenizer_token(tokenizer: object, id: int, /) -> str: ...
+def tokenizer_encode(
+    tokenizer: object,
+    rows: tuple[tuple[str, str | None], ...],
+    add_special: bool,
+    parse_special: bool,
+    max_length: int,
+    /,
+) -> tuple[int, bytes, bytes, bytes]:
+    """The number of columns; then the ids, the mask and the type ids, in 32 bits."""
+
+def decoder_open(tokenizer: object, skip_special: bool, /) -> object: ...
+def decoder_write(decoder: object, ids: bytes, last: bool, /) -> str: ...

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from onnx_seeds import onnx_seeds
+from tokenizer_seeds import tokenizer_json_seeds
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = bytes(range(251)) * 2
@@ -94,6 +95,10 @@ def tokenizer_seeds():
         chosen = {**metadata, "pre": pre, **({"add_bos_token": True} if pre == "qwen2" else {})}
         header = gguf({f"tokenizer.ggml.{key}": value for key, value in chosen.items()})
         yield header + text * 6 + b"\xf0\x9f"
+    for model in ("llama", "t5", "bert"):
+        chosen = {**metadata, "model": model, "scores": [-1.0] * len(metadata["tokens"])}
+        yield gguf({f"tokenizer.ggml.{key}": value for key, value in chosen.items()}) + text
+    yield from (files + b"\0" + text for files in tokenizer_json_seeds())
 
 
 def safetensors_of(shapes):
@@ -224,7 +229,7 @@ TARGETS = {
     "safetensors": (safetensors_seeds, ["src/io/formats/safetensors.c", "src/base/json/reader.c"]),
     "gguf": (gguf_seeds, ["src/io/formats/gguf.c"]),
     "json": (json_seeds, ["src/base/json/reader.c"]),
-    "tokenizer": (tokenizer_seeds, ["llm/tokenizer/open.c", "llm/tokenizer/pretokenizer.c"]),
+    "tokenizer": (tokenizer_seeds, ["llm/tokenizer/load/*.c"]),
     "model": (model_seeds, ["llm/models/config/*.c", "llm/models/tensors.c"]),
     "tuning": (tuning_seeds, ["src/gpu/tuner/tuning.h"]),
     "expression": (expression_seeds, ["cli/expr/*.c", "src/graph/op_table.h"]),

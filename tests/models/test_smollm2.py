@@ -11,10 +11,11 @@ import torch
 from tokenizers import Tokenizer
 from transformers import AutoModelForCausalLM
 
-import llm_tokenize
+import tenweft as tw
 from command import PROBE, run
 from model_files import FORMATS, decoded_weights, download, model_file, run_llama_cpp
 from reference import transformers_logits
+from tokenizer_checks import check_ids, mixed_texts
 
 PROSE = Path(__file__).with_name("prose.txt")
 MODES = {"default": (), "fast": ("--fast",)}
@@ -57,12 +58,9 @@ def llama_cpp_perplexity(file_format):
 
 
 def test_token_ids():
-    texts = llm_tokenize.mixed_texts(20_000, ("<|im_start|>", "<|im_end|>", "<file_sep>"))
+    texts = mixed_texts(20_000, ("<|im_start|>", "<|im_end|>", "<file_sep>"))
     texts.append(PROSE.read_text(encoding="utf-8"))
-    ours = llm_tokenize.encode(model_file("q4_0"), texts)
-    for text, ids in zip(texts, ours, strict=True):
-        assert ids == tokenizer().encode(text).ids, repr(text)
-    print(f"{sum(map(len, ours))} equal tokens in {len(texts)} texts")
+    check_ids(tw.llm.load_tokenizer(model_file("q4_0")), tokenizer(), texts)
 
 
 def test_the_converter_keeps_the_weights():

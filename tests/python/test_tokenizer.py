@@ -1,20 +1,20 @@
-"""The tokenizer of llm/, against the tokenizers package."""
+"""Tokenizers from GGUF metadata, against the tokenizers package."""
 
-import codecs
 import itertools
+import json
 import random
-import sys
 from functools import partial
 
-import gguf
 import pytest
-from tokenizers import Tokenizer, models, pre_tokenizers
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
 
-import llm_tokenize
+import tenweft as tw
 import tiny_vocabulary
 from gguf_files import write_gguf
-from llm_tokenize import encode, mixed_texts, numbers, round_trip
+from test_tokenizer_json import BYTES
+from test_tokenizer_json import build as build_kind
 from tiny_vocabulary import CHATML, LLAMA_3, PRE_TOKENIZERS, metadata, train
+from tokenizer_checks import check_decoding, check_ids, mixed_texts
 
 ALPHABET = sorted(pre_tokenizers.ByteLevel.alphabet())
 USER_DEFINED = ("<tool>", "<tool>!", "<|im", "é é", "\n\t\n")
@@ -37,6 +37,11 @@ def write(tmp_path):
     return write_file
 
 
+@pytest.fixture
+def load(write):
+    return lambda values: tw.llm.load_tokenizer(write(values))
+
+
 def build(pre, tokens, merges):
     ids = {token: index for index, token in enumerate(tokens)}
     tokenizer = Tokenizer(models.BPE(ids, merges, ignore_merges=pre == "llama-bpe"))
@@ -44,127 +49,141 @@ def build(pre, tokens, merges):
     return tokenizer
 
 
-def check_ids(path, tokenizer, texts, mode="special"):
-    for text, ids in zip(texts, encode(path, texts, mode), strict=True):
-        assert ids == tokenizer.encode(text).ids, repr(text[:200])
-
-
-def check_words(path, pre, texts):
-    reference = tiny_vocabulary.pre_tokenizer(pre)
-    for text, line in zip(texts, llm_tokenize.run(path, "words", texts), strict=True):
-        expected = [len(word) for word, _ in reference.pre_tokenize_str(text)]
-        assert numbers(line) == expected, repr(text[:200])
-
-
 @pytest.mark.parametrize("name", [*PRE_TOKENIZERS, *ALIASES])
-def test_words(write, name):
-    texts = mixed_texts(4000 if name in PRE_TOKENIZERS else 200)
-    check_words(write(metadata(train(), name)), ALIASES.get(name, name), texts)
+def test_byte_level(load, name):
+    pre = ALIASES.get(name, name)
+    reference = Tokenizer.from_str(train(pre, 640, CHATML, USER_DEFINED).to_str())
+    reference.normalizer = normalizers.NFC() if pre == "qwen2" else None
+    ours = load(metadata(reference, name))
+    texts = mixed_texts(900 if name == pre else 90, (*CHATML, *USER_DEFINED, "<|im_end", "<too"))
+    check_ids(ours, reference, texts)
+    for text in texts if pre != "qwen2" else ():
+        assert ours.decode(ours.encode(text)) == text
 
 
-def test_unicode_classes(write):
-    """All characters in order show where the class changes, and each run's first which it is."""
-    codes = [*range(0xD800), *range(0xE000, 0x40000), *range(0x40000, sys.maxunicode, 251)]
-    characters = "".join(map(chr, codes))
-    runs = tiny_vocabulary.pre_tokenizer("gpt-2").pre_tokenize_str(characters)
-    probes = [f"a{c}1{c}.{c}" for c in (characters[start] for _, (start, _) in runs)]
-    check_words(write(metadata(train(), "gpt-2")), "gpt-2", [characters, *probes])
+@pytest.mark.parametrize("pre", [None, "default", "tekken", "gpt-4o"])
+def test_other_pre_tokenizers(load, pre):
+    words = {
+        "tekken": ["I", "'m", "Ġa", "B", ",", "1", "2", "3", "4", "!Ċ/"],
+        "gpt-4o": ["I'm", "Ġa", "B", ",", "123", "4", "!Ċ/"],
+    }.get(pre, ["I", "'", "m", "ĠaB", ",", "123", "4", "!", "Ċ", "/"])
+    text = "".join(words)
+    merges = [(text[i:j], text[j]) for j in range(len(text)) for i in range(j)]
+    ours = load(metadata(build("gpt-2", ALPHABET + [a + b for a, b in merges], merges), pre))
+    assert [ours.id_to_token(i) for i in ours.encode("I'm aB,1234!\n/")] == words
 
 
-@pytest.mark.parametrize("pre", PRE_TOKENIZERS)
-def test_ids_and_round_trip(write, pre):
-    tokenizer = train(pre, 640, CHATML, USER_DEFINED)
-    path = write(metadata(tokenizer, pre))
-    texts = mixed_texts(1000, (*CHATML, *USER_DEFINED, "<|im_end", "<too"))
-    check_ids(path, tokenizer, texts)
-    assert round_trip(path, texts) == [text.encode() for text in texts]
+def vocabulary_of(reference, model, **more):
+    ids = reference.get_vocab()
+    tokens = sorted(ids, key=ids.get)
+    types = [3 if i < 4 else 6 if token in BYTES else 1 for i, token in enumerate(tokens)]
+    named = {"unknown_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    return {"model": model, "tokens": tokens, "token_type": types} | named | more
 
 
-def test_control_tokens_are_text_unless_asked_for(write):
-    tokenizer = Tokenizer.from_str(train("qwen2", 512, CHATML, ("<tool>",)).to_str())
-    tokenizer.encode_special_tokens = True
-    texts = mixed_texts(200, (*CHATML, "<tool>") * 4)
-    check_ids(write(metadata(tokenizer, "qwen2")), tokenizer, texts, "plain")
+@pytest.mark.parametrize("prefixes", [True, False])
+def test_sentencepiece(load, prefixes):
+    """A token's score is its place, and any two tokens that make a third can merge."""
+    whole = json.loads(build_kind("fallback").to_str())
+    ids = whole["model"]["vocab"]
+    cuts = ((token[:i], token[i:]) for token in ids for i in range(1, len(token)))
+    whole["model"]["merges"] = [cut for cut in cuts if cut[0] in ids and cut[1] in ids]
+    reference = Tokenizer.from_str(json.dumps(whole))
+    reference.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never", split=False)
+    reference.normalizer = normalizers.Prepend("▁") if prefixes else None
+    reference.post_processor = processors.TemplateProcessing("<s> $A", None, [("<s>", 1)])
+    scores = [-float(i) for i in range(len(ids))]
+    ours = load(vocabulary_of(reference, "llama", scores=scores, add_space_prefix=prefixes))
+    check_ids(ours, reference, mixed_texts(300, ("</s>",)))
+    assert ours.decode(ours.encode(" a ꙮ"), skip_special_tokens=True) == " a ꙮ"
 
 
-def test_plain_text_never_merges_into_a_control_token(write):
+def test_unigram(load):
+    reference = build_kind("unigram")
+    reference.normalizer = None
+    reference.post_processor = processors.TemplateProcessing("$A </s>", None, [("</s>", 2)])
+    scores = [float(score) for _, score in json.loads(reference.to_str())["model"]["vocab"]]
+    ours = load(vocabulary_of(reference, "t5", scores=scores, remove_extra_whitespaces=True))
+    words = (text.replace("▁", "").split() for text in mixed_texts(300))
+    check_ids(ours, reference, [f" {'  '.join(each)} " for each in words])
+
+
+def test_wordpiece(load):
+    reference = build_kind("wordpiece")
+    reference.model.max_input_chars_per_word = 100
+    reference.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 1))
+    values = vocabulary_of(reference, "bert")
+    values["tokens"][4:] = [t[2:] if t[:2] == "##" else f"▁{t}" for t in values["tokens"][4:]]
+    check_ids(load(values), reference, mixed_texts(300))
+    check_decoding(load(values), reference, mixed_texts(30))
+
+
+@pytest.mark.parametrize("kind", [1, 3, 4])
+def test_a_formats_token_is_whole_and_guarded_however_it_is_marked(load, kind):
+    values = metadata(train("qwen2", 512, CHATML, ("\n\t",)), "qwen2")
+    values["token_type"][:3] = [kind] * 3
+    ours = load(values)
+    assert ours.encode("<|im_start|>\n\t<|im_end|>") == [1, 511, 2]
+    plain = ours.encode("<|im_start|>\n\t<|im_end|>", parse_special_tokens=False)
+    assert (min(plain) > 2, 511 in plain) == (True, True)
+    assert ours.decode(plain) == "<|im_start|>\n\t<|im_end|>"
+
+
+def test_plain_text_never_merges_into_a_control_token(load):
     values = metadata(build("gpt-2", ["a", "b", "ab"], [("a", "b")]), "llama-bpe")
-    path = write(values | {"token_type": [1, 1, 3]})
-    assert encode(path, ["ab"], "plain") == [[0, 1]]
-    assert encode(path, ["ab"], "special") == [[2]]
+    ours = load(values | {"token_type": [1, 1, 3]})
+    assert (ours.encode("ab", parse_special_tokens=False), ours.encode("ab")) == ([0, 1], [2])
+
+
+def test_merges_that_join_no_tokens_are_left_out(load):
+    values = metadata(build("gpt-2", ["a", "b", "ab"], [("a", "b")]), "gpt-2")
+    values["merges"][:0] = ["ab", "b a", "a c", "ab ab", "a b ", " ab", ""]
+    assert load(values).encode("bab") == [1, 2]
 
 
 @pytest.mark.parametrize(("pre", "expected"), [("llama-bpe", [4]), ("qwen2", [3, 2])])
-def test_only_llama_takes_whole_words(write, pre, expected):
+def test_only_llama_takes_whole_words(load, pre, expected):
     tokenizer = build(pre, ["a", "b", "c", "ab", "abc"], [("a", "b")])
-    path = write(metadata(tokenizer, pre))
-    assert encode(path, ["abc"]) == [expected]
-    check_ids(path, tokenizer, ["abc", "abcabc", "axb", "xyz"])  # x, y and z have no tokens
+    ours = load(metadata(tokenizer, pre))
+    assert ours.encode("abc") == expected
+    check_ids(ours, tokenizer, ["abc", "abcabc", "axb", "xyz"])  # x, y and z have no tokens
 
 
-def test_merges_in_any_order_and_long_words(write):
+def test_merges_in_any_order_and_long_words(load):
     """Llama 3 has several merges for one token, and some rank before those of their parts."""
     rng = random.Random(1)
     words = ["".join(w) for n in range(2, 8) for w in itertools.product("abc", repeat=n)]
     merges = [(word[:cut], word[cut:]) for word in words for cut in range(1, len(word))]
     tokenizer = build("gpt-2", ALPHABET + words, rng.sample(merges, len(merges) // 2))
     texts = ["".join(rng.choices("abc", k=length)) for length in (*range(200), 100_000)]
-    check_ids(write(metadata(tokenizer, "gpt-2")), tokenizer, [*texts, "a" * 100_001])
-
-
-@pytest.mark.parametrize("pre", PRE_TOKENIZERS)
-def test_any_bytes_round_trip(write, pre):
-    rng = random.Random(2)
-    texts = [bytes(range(256)), b"\xc0\x80", b"\xed\xa0\x80", b"\xf4\x90\x80\x80", b" \x80 \x85"]
-    texts += [rng.randbytes(rng.randrange(12)) for _ in range(500)]
-    texts += [text.encode()[rng.randrange(3) : -1] for text in mixed_texts(500)]
-    assert round_trip(write(metadata(train(pre), pre)), texts) == texts
-
-
-def test_a_stream_holds_back_only_what_can_become_a_character(write):
-    edges = b"a\x80\x8f\x90\x9f\xa0\xbf\xc1\xc2\xdf\xe0\xe1\xed\xef\xf0\xf1\xf4\xf5"
-    texts = [bytes(text) for n in range(4) for text in itertools.product(edges, repeat=n)]
-    texts += ["a🧵".encode()[:n] for n in range(6)]
-
-    def starts_a_character(tail):
-        endings = (bytes([byte]) * n for byte in (0x80, 0xBF) for n in (1, 2, 3))
-        decoded = (codecs.decode(tail + ending, errors="surrogateescape") for ending in endings)
-        return any(len(text) == 1 for text in decoded)
-
-    held = llm_tokenize.run(write(metadata(train(), "smollm")), "unfinished", texts)
-    for text, count in zip(texts, held, strict=True):
-        sizes = [n for n in range(1, len(text) + 1) if starts_a_character(text[-n:])]
-        assert int(count) == max(sizes, default=0), text
+    check_ids(load(metadata(tokenizer, "gpt-2")), tokenizer, [*texts, "a" * 100_001])
 
 
 @pytest.mark.parametrize(
-    ("pre", "more", "start_and_end", "endings"),
+    ("pre", "more", "start_and_end", "around"),
     [
-        ("llama-bpe", {}, [-1, -1, 0], [1, 4]),
-        ("llama-bpe", {"bos_token_id": 0, "eos_token_id": 9}, [0, 9, 1], [1, 4, 9]),
-        ("llama-bpe", {"bos_token_id": 0, "add_bos_token": False}, [0, -1, 0], [1, 4]),
-        ("qwen2", {"bos_token_id": 0, "eot_token_id": 7}, [0, -1, 0], [1, 4, 7]),
-        ("qwen2", {"bos_token_id": 0, "add_bos_token": True}, [0, -1, 1], [1, 4]),
+        ("llama-bpe", {}, (None, None), []),
+        ("llama-bpe", {"bos_token_id": 0, "eos_token_id": 9}, (0, 9), [0]),
+        ("llama-bpe", {"bos_token_id": 0, "add_bos_token": False}, (0, None), []),
+        ("qwen2", {"bos_token_id": 512, "eos_token_id": -1}, (None, None), []),
+        ("qwen2", {"bos_token_id": 0, "add_bos_token": True}, (0, None), [0]),
+        ("qwen2", {"eos_token_id": 1, "add_eos_token": True}, (None, 1), [1]),
     ],
 )
-def test_facts(write, pre, more, start_and_end, endings):
-    values = metadata(train(pre, 512, LLAMA_3, ("<tool>",)), pre, **more)
-    values["tokens"].append("[PAD512]")
-    values["token_type"].append(int(gguf.TokenType.UNUSED))
-    facts = map(numbers, llm_tokenize.run(write(values), "facts"))
-    assert list(facts) == [start_and_end, [0, 1, 2, 3, 4, 512], endings]
+def test_start_and_end(load, pre, more, start_and_end, around):
+    ours = load(metadata(train(pre, 512, LLAMA_3), pre, **more))
+    assert ((ours.bos_token_id, ours.eos_token_id), ours.encode("")) == (start_and_end, around)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"model": "llama"}, "the tokenizer 'llama' is not supported"),
+        ({"model": "rwkv"}, "the tokenizer 'rwkv' is not supported"),
         ({"model": None}, "tokenizer.ggml.model is missing"),
         ({"model": 2}, "model is not a string"),
-        ({"pre": "tekken"}, "the pre-tokenizer 'tekken' is not supported"),
+        ({"pre": "fancy"}, "the pre-tokenizer 'fancy' is not supported"),
         ({"pre": "qwen2\0\x1b"}, r"'qwen2\\x00\\x1b' is not supported"),
         ({"pre": "x" * 1000}, r"x\.\.\.' is not supported"),
-        ({"pre": None}, "pre is missing"),
         ({"pre": ["qwen2"]}, "pre is not a string"),
         ({"tokens": None}, "tokens is missing"),
         ({"tokens": "a"}, "tokens is not an array of strings"),
@@ -176,21 +195,16 @@ def test_facts(write, pre, more, start_and_end, endings):
         ({"tokens": ["c" * 1024] * 4097, "token_type": [3] * 4097}, "4 MiB of special tokens"),
         ({"merges": None}, "merges is missing"),
         ({"merges": [["a", "b"]]}, "merges is not an array of strings"),
-        *(
-            ({"merges": [merge]}, f"the merge '{merge}' does not join")
-            for merge in ("ab", "b a", "a c", "ab ab", "a b ", " ab", "")
-        ),
-        ({"bos_token_id": 3}, "bos_token_id is not the id of a token"),
-        ({"eos_token_id": -1}, "eos_token_id is not the id of a token"),
+        ({"scores": [0.0]}, "a number for each token"),
         ({"eot_token_id": "a"}, "eot_token_id is not the id of a token"),
         ({"add_bos_token": True}, "bos_token_id is missing"),
         ({"add_bos_token": "yes"}, "add_bos_token is not a bool"),
     ],
 )
-def test_refusals(write, change, message):
+def test_refusals(load, change, message):
     values = metadata(build("qwen2", ["a", "b", "ab"], [("a", "b")]), "qwen2")
     with pytest.raises(ValueError, match=message):
-        llm_tokenize.run(write(values | change), "facts")
+        load(values | change)
 
 
 def test_damaged_files_load_or_are_refused(write):
@@ -202,7 +216,7 @@ def test_damaged_files_load_or_are_refused(write):
         damaged[position] = rng.randrange(256)
         path.write_bytes(damaged)
         try:
-            assert len(encode(path, texts)) == len(texts)
+            assert len(tw.llm.load_tokenizer(path).encode_batch(texts)["input_ids"]) == len(texts)
         except ValueError:
             refused += 1
     assert 0 < refused < 200

@@ -1,3 +1,5 @@
 """Language models, and their tokenizers."""
 
-__all__: list[str] = []
+from ._tokenizer import Decoder, Tokenizer, load_tokenizer
+
+__all__ = ["Decoder", "Tokenizer", "load_tokenizer"]
