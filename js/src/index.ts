@@ -17,6 +17,7 @@ export * from "./runtime/init.js";
 export * from "./runtime/kernel.js";
 export * as linalg from "./ops/linalg.js";
 export * as nn from "./ops/nn.js";
+export * as llm from "./llm/llm.js";
 export * as onnx from "./onnx/onnx.js";
 export * from "./ops/ops.js";
 export * as optim from "./train/optim.js";

@@ -1,5 +1,7 @@
 """Published tokenizers, against the tokenizers package and transformers."""
 
+from pathlib import Path
+
 import pytest
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer
@@ -42,3 +44,8 @@ def test_batches_and_decoding(name):
     for text in SAMPLES:
         ids = reference.encode(text)
         assert ours.decode(ids) == reference.decode(ids)
+
+
+def test_the_manuals_sample():
+    manual = (Path(__file__).parents[2] / "docs/tokenizers.md").read_text(encoding="utf-8")
+    exec(manual.split("```py\n")[1].split("```")[0], {})

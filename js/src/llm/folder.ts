@@ -25,7 +25,6 @@ export const FOLDER_OPTIONS = { hub: fields({ revision: STRING, accessToken: STR
 /** Gives undefined for a file that is not there. */
 type Find = (name: string) => Promise<FileSource | undefined>;
 
-const CONFIG = "config.json";
 const NAMELESS = "model.gguf";
 const SHARD_NUMBER = /-\d{5}(?=-of-\d{5}\.gguf$)/;
 const HUB_NAME = /^(\w[\w.-]*\/\w[\w.-]*)(?<!\.gguf)(?:\/(.*\/)?([^/]+\.gguf))?$/;
@@ -96,13 +95,13 @@ async function probed(find: (name: string) => Promise<Response | undefined>, pro
   }, gguf);
 }
 
-async function onServer(address: string | URL, signal?: AbortSignal): Promise<Folder | undefined> {
+async function onServer(address: string | URL, marker: string, signal?: AbortSignal): Promise<Folder | undefined> {
   const url = new URL(new Request(address).url);
   if (url.protocol === "data:" || !url.pathname.startsWith("/")) return single(url);
   const last = url.pathname.slice(url.pathname.lastIndexOf("/") + 1);
   if (!last.endsWith(".gguf")) {
     const inside = last ? new URL(`./${last}/${url.search}`, url) : url;
-    const folder = await probed((name) => fetchIfThere(besideUrl(inside, name), signal), CONFIG);
+    const folder = await probed((name) => fetchIfThere(besideUrl(inside, name), signal), marker);
     if (folder || !last) return folder;
   }
   // The names of shards follow from this one, and so are encoded already.
@@ -120,35 +119,35 @@ function nameOf(file: FileSource): string | undefined {
 }
 
 /** Shards with no names are taken in order. Of a chosen folder, only its own files count, not those of the folders in it. */
-function listed(given: FileSource[]): Folder {
+function listed(given: FileSource[], marker: string): Folder {
   const own = given.filter((file) => ((file as Partial<File>).webkitRelativePath ?? "").split("/").length <= 2);
   const digits = (n: number) => String(n).padStart(5, "0");
   const numbered = (i: number) => (own.length === 1 ? NAMELESS : `model-${digits(i + 1)}-of-${digits(own.length)}.gguf`);
   const files = new Map(own.map((file, i) => [nameOf(file) ?? numbered(i), file]));
   if (files.size < own.length) throw new RangeError("two of the model's files have the same name");
   const find: Find = async (name) => files.get(name);
-  if (files.has(CONFIG)) return new Folder(find);
+  if (files.has(marker)) return new Folder(find);
   const ggufs = [...files.keys()].filter((name) => name.endsWith(".gguf") || files.size === 1);
   if (new Set(ggufs.map((name) => name.replace(SHARD_NUMBER, ""))).size === 1) return new Folder(find, ggufs[0]);
-  throw new RangeError(`the files must include ${CONFIG}, or one model in GGUF, but they are ${show([...files.keys()])}`);
+  throw new RangeError(`the files must include ${marker}, or one model in GGUF, but they are ${show([...files.keys()])}`);
 }
 
-/** @internal */
-export async function findFolder(from: ModelSource, { hub, signal }: FolderOptions = {}): Promise<Folder> {
+/** @internal `marker` names the file by which a folder is known. */
+export async function findFolder(from: ModelSource, { hub, signal }: FolderOptions = {}, marker = "config.json"): Promise<Folder> {
   signal?.throwIfAborted();
   let folder: Folder | undefined;
   if (typeof from === "string" || from instanceof URL) {
     const path = localPath(from);
-    folder = await (path === undefined ? onServer(from, signal) : onDisk(path));
+    folder = await (path === undefined ? onServer(from, marker, signal) : onDisk(path));
   } else if (Array.isArray(from) || tagOf(from) === "FileList") {
-    folder = listed([...from as FileSource[]]);
+    folder = listed([...from as FileSource[]], marker);
   } else {
     folder = single(from as FileSource, nameOf(from as FileSource));
   }
   if (folder && hub) throw new TypeError("the option hub is for a name on the Hugging Face hub, and this source is not one");
   if (folder) return folder;
   const [, repo, inside = "", gguf] = (typeof from === "string" && HUB_NAME.exec(from)) || [];
-  if (!repo) throw new RangeError(`there is no GGUF file, and no folder with a ${CONFIG}, at ${show(String(from))}`);
+  if (!repo) throw new RangeError(`there is no GGUF file, and no folder with a ${marker}, at ${show(String(from))}`);
   const download = await onHub(repo, hub, signal);
   return new Folder((name) => download(inside + name), gguf);
 }
