@@ -12,6 +12,7 @@ static const char usage[] =
     "llm_probe logits MODEL TOKENS.npy OUT.npy [--prefill N] [--chunk N] [--last]\n"
     "    The logits after each token: the first N (default: all) by prefill, and the rest by\n"
     "    single steps. With --last, the prefill gives only those of its last token.\n"
+    "    --rewind N then goes back, and runs token N again.\n"
     "llm_probe losses MODEL TOKENS.npy OUT.npy\n"
     "    For texts [texts, tokens]: -log p of each token but the first, [texts, tokens - 1].\n"
     "llm_probe bench MODEL [--prompt-tokens N] [--tokens N] [--context N] [--sample] [--profile]\n"
@@ -30,7 +31,7 @@ typedef struct probe {
     char **args;
     const char *device, *config, *quantize;
     bool fast, last, sample, profile;
-    int64_t piece, prefill, prompt_tokens, tokens;
+    int64_t piece, prefill, rewind, prompt_tokens, tokens;
     llm_sequence_options options;
     llm_sampling sampling;
     llm_prompt prompt;
@@ -115,6 +116,10 @@ static bool write_logits(probe *p) {
     bool ok = prefill_logits(p, at, &logits);
     for (; ok && at < count; at++)
         ok = append(&logits, llm_step_with(p->sequence, p->ids[at], &p->failure));
+    if (ok && p->rewind && p->rewind < count) {
+        p->sequence->position = p->rewind;
+        ok = append(&logits, llm_step_with(p->sequence, p->ids[p->rewind], &p->failure));
+    }
     return ok && check(p, tnw_save_npy(logits, p->args[2]));
 }
 
@@ -275,7 +280,7 @@ static bool print_prompt(probe *p) {
 static bool read_options(probe *p, int count, int arguments) {
     const char *prefill = NULL, *chunk = NULL, *context = NULL, *prompt_tokens = NULL;
     const char *tokens = NULL, *temperature = NULL, *top_k = NULL, *top_p = NULL, *seed = NULL;
-    const char *piece = NULL;
+    const char *piece = NULL, *back = NULL;
     const cli_option options[] = {{"--piece", NULL, &piece},
                                   {"--device", NULL, &p->device},
                                   {"--config", NULL, &p->config},
@@ -283,6 +288,7 @@ static bool read_options(probe *p, int count, int arguments) {
                                   {"--fast", &p->fast},
                                   {"--prefill", NULL, &prefill},
                                   {"--chunk", NULL, &chunk},
+                                  {"--rewind", NULL, &back},
                                   {"--context", NULL, &context},
                                   {"--last", &p->last},
                                   {"--tokens", NULL, &tokens},
@@ -300,6 +306,7 @@ static bool read_options(probe *p, int count, int arguments) {
     bool ok = cli_parse(p->args, count, options, arguments, arguments) >= 0 &&
               cli_integer("--piece", piece, 1, INT32_MAX, &p->piece) &&
               cli_integer("--prefill", prefill, 0, INT32_MAX, &p->prefill) &&
+              cli_integer("--rewind", back, 1, INT32_MAX, &p->rewind) &&
               cli_integer("--chunk", chunk, 1, INT32_MAX, &p->options.chunk) &&
               cli_integer("--context", context, 1, INT32_MAX, &p->options.context) &&
               cli_integer("--prompt-tokens", prompt_tokens, 1, INT32_MAX, &p->prompt_tokens) &&

@@ -26,6 +26,14 @@ def test_each_family_from_each_container(name, tmp_path):
         assert_right(family, tmp_path, family.write_gguf(tmp_path, most=7), "--chunk", 5)
 
 
+@pytest.mark.parametrize(("name", "position"), [("mistral", 9), ("phi3", 9), ("phi3", 20)])
+def test_going_back_past_a_window_and_to_a_short_text(name, position, tmp_path):
+    family = Family(name)
+    logits = probed(tmp_path, family.write_folder(tmp_path), "--rewind", position)
+    expected = [family.logits(TOKENS), family.logits(TOKENS[: position + 1])[-1:]]
+    assert worst_error(logits, np.concatenate(expected)) < TOLERANCE
+
+
 @pytest.mark.parametrize("name", ["qwen3", "llama 3"])
 @pytest.mark.parametrize("apart", ["attn_q", "attn_k", "attn_v", "ffn_up"])
 def test_a_matrix_in_another_dtype_than_its_neighbours(name, apart, tmp_path):
