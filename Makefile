@@ -140,7 +140,8 @@ test-aarch64:
 
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes, which would spend their time compiling shaders.
-RUN_ONCE := chart check_includes families install* limits onnx_layers public_api tokenizer
+RUN_ONCE := chart check_includes families install* limits llm_loading llm_sampling \
+	onnx_layers public_api tokenizer
 test-python:
 	@$(SETUP) driver headers test c++ pkg-config
 	$(call cmake,$(BUILD),all,$(WITH_PYTHON))
@@ -160,7 +161,7 @@ test-models:
 		TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/models" HF_HUB_DISABLE_PROGRESS_BARS=1 \
 		"$(MODELS_BIN)/python" -m pytest -vv -s tests/models $(ARGS)
 
-FUZZ ?= npy safetensors gguf json expression tuning model tokenizer onnx
+FUZZ ?= npy safetensors gguf json expression tuning model model_files tokenizer onnx
 FUZZ_SECONDS ?= 600
 fuzz: WEBGPU := OFF
 fuzz: SANITIZERS := address,undefined,fuzzer-no-link

@@ -23,9 +23,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+Value = int | float | str | list[str]
+
 ROOT = Path(__file__).resolve().parent.parent
 ALIGNMENT = 32
-GGUF_U32, GGUF_F32, GGUF_STRING = 4, 6, 8
+GGUF_U32, GGUF_F32, GGUF_STRING, GGUF_ARRAY = 4, 6, 8, 9
 TENSOR_F32, TENSOR_Q4_0 = 0, 2
 BLOCK, BLOCK_BYTES = 32, 18
 # Of a row of logits, in the 2-norm. The cache and matrix units round to f16 in both modes.
@@ -64,7 +66,7 @@ def shrunk(sizes: Sizes) -> Sizes:
     return replace(small, prompts=(16,), tokens=4)
 
 
-def metadata(sizes: Sizes) -> dict[str, int | float | str]:
+def metadata(sizes: Sizes) -> dict[str, Value]:
     values: dict[str, int | float] = {
         "vocab_size": sizes.vocabulary,
         "block_count": sizes.layers,
@@ -125,7 +127,11 @@ def string(text: str) -> bytes:
     return struct.pack("<Q", len(text.encode())) + text.encode()
 
 
-def typed(value: int | float | str) -> bytes:
+def typed(value: Value) -> bytes:
+    if isinstance(value, list):
+        return struct.pack("<IIQ", GGUF_ARRAY, GGUF_STRING, len(value)) + b"".join(
+            map(string, value)
+        )
     if isinstance(value, str):
         return struct.pack("<I", GGUF_STRING) + string(value)
     if isinstance(value, int):
@@ -133,8 +139,8 @@ def typed(value: int | float | str) -> bytes:
     return struct.pack("<If", GGUF_F32, value)
 
 
-def header(sizes: Sizes) -> bytes:
-    entries, tensors = metadata(sizes), list(shapes(sizes))
+def header(sizes: Sizes, more: dict[str, Value]) -> bytes:
+    entries, tensors = metadata(sizes) | more, list(shapes(sizes))
     parts = [struct.pack("<4sIQQ", b"GGUF", 3, len(tensors), len(entries))]
     parts += [string(key) + typed(value) for key, value in entries.items()]
     offset = 0
@@ -148,10 +154,10 @@ def header(sizes: Sizes) -> bytes:
     return b"".join(parts)
 
 
-def write_model(path: Path, sizes: Sizes) -> None:
+def write_model(path: Path, sizes: Sizes, more: dict[str, Value] | None = None) -> None:
     rng = np.random.default_rng(0)
     with path.open("wb") as file:
-        file.write(header(sizes))
+        file.write(header(sizes, more or {}))
         for _, shape in shapes(sizes):
             file.write(bytes(-file.tell() % ALIGNMENT))
             file.write(random_tensor(rng, shape).data)

@@ -14,13 +14,6 @@ int64_t llm_context_size(const llm_config *config, int64_t asked, twi_error *fai
     return 0;
 }
 
-/* The largest of logits that hold a NaN is NaN. */
-static tnw_tensor *likeliest(tnw_context *ctx, tnw_tensor *logits) {
-    tnw_tensor *finite = tnw_isfinite(tnw_max(logits, TNW_AXES(1), false));
-    return tnw_where(finite, tnw_argmax(logits, TNW_AXES(1), false),
-                     tnw_full(ctx, TNW_I32, TNW_RANK_0, LLM_NO_TOKEN));
-}
-
 /* Long chunks fill a large GPU, as far as their widest tensor fits a binding. */
 static int64_t default_chunk(const llm_model *model) {
     const tnw_device_info *device = tnw_context_device(model->ctx);
@@ -44,8 +37,7 @@ static tnw_tensor *predict(const llm_sequence *s, tnw_tensor *tokens, tnw_tensor
     tnw_context *ctx = s->model->ctx;
     if (s->tokens && !llm_check(failure, ctx, tnw_assign_rows(s->tokens, 0, start, tokens)))
         return NULL;
-    tnw_tensor *logits = llm_forward(&s->state, tokens, start, wanted, failure);
-    return logits && s->options.greedy ? likeliest(ctx, logits) : logits;
+    return llm_forward(&s->state, tokens, start, wanted, failure);
 }
 
 /* Works out all that was assigned, and `result` with it unless it is NULL. */

@@ -3,13 +3,13 @@
 #define LLM_SEQUENCE_H
 
 #include "llm/models/forward.h"
+#include "llm/tokenizer/tokenizer.h"
 
-enum { LLM_DEFAULT_CONTEXT = 4096, LLM_NO_TOKEN = -1 };
+enum { LLM_DEFAULT_CONTEXT = 4096 };
 
 typedef struct llm_sequence_options {
     int64_t context; /* 0 is the default, or what the model was trained for if that is less */
     int64_t chunk;   /* the most positions in one pass of a prefill; 0 is the default */
-    bool greedy;     /* give the likeliest token, found on the device, in place of the logits */
 } llm_sequence_options;
 
 typedef struct llm_sequence {
@@ -31,8 +31,7 @@ llm_sequence *llm_sequence_open(const llm_model *model, llm_sequence_options opt
                                 twi_error *failure);
 void llm_sequence_close(llm_sequence *sequence);
 
-/* These give what the model predicts to follow: f32 logits [positions, vocabulary], or if greedy
- * i32 tokens [positions], with LLM_NO_TOKEN where a logit is NaN or the largest is infinite.
+/* These give what the model predicts to follow: f32 logits [positions, vocabulary].
  * Release the result. NULL on failure, which leaves the position as it was. */
 
 /* Runs many tokens, and predicts for the last `wanted` of them, at least 1. */

@@ -1,8 +1,7 @@
 /* Shows the inside of a language model to tests and benchmarks. It is not installed. */
 #include "base/system/clock.h"
 #include "cli/cli.h"
-#include "llm/generator.h"
-#include "llm/prompt.h"
+#include "llm/generate/generator.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,12 +15,8 @@ static const char usage[] =
     "llm_probe losses MODEL TOKENS.npy OUT.npy\n"
     "    For texts [texts, tokens]: -log p of each token but the first, [texts, tokens - 1].\n"
     "llm_probe bench MODEL [--prompt-tokens N] [--tokens N] [--context N] [--sample] [--profile]\n"
-    "    Warm median speeds, as JSON. --profile lists the kernels on stderr.\n"
-    "llm_probe sample LOGITS.npy [--tokens N] [--temperature T] [--top-k K] [--top-p P] [--seed "
-    "S]\n"
-    "    Draws tokens from one row of logits.\n"
-    "llm_probe prompt MODEL TEXT [--chat] [--system TEXT]\n"
-    "    The tokens that generate starts from.\n"
+    "    Warm median speeds, as JSON. --profile lists the kernels on stderr. --sample takes\n"
+    "    --temperature T, --top-k K, --top-p P and --seed S.\n"
     "All take --device D, --fast, --quantize FORMAT, and --piece N, the most bytes to load at a\n"
     "time. MODEL is a GGUF file, or with --config CONFIG.json safetensors files between commas.\n";
 
@@ -33,13 +28,14 @@ typedef struct probe {
     bool fast, last, sample, profile;
     int64_t piece, prefill, rewind, prompt_tokens, tokens;
     llm_sequence_options options;
-    llm_sampling sampling;
-    llm_prompt prompt;
+    tnw_llm_sampling sampling;
+    uint64_t seed;
 
     tnw_context *ctx;
     tnw_file *files[MOST_FILES];
     llm_model *model;
-    llm_sequence *sequence;
+    llm_engine engine;
+    llm_sequence *sequence; /* the engine's */
     int32_t *ids;
     twi_error failure;
 } probe;
@@ -81,7 +77,8 @@ static bool load_weights(probe *p) {
 
 static bool open_sequence(probe *p) {
     return open_model(p) && load_weights(p) &&
-           (p->sequence = llm_sequence_open(p->model, p->options, &p->failure));
+           llm_engine_init(&p->engine, p->model, p->options, &p->failure) &&
+           (p->sequence = p->engine.sequence);
 }
 
 /* ---- Logits and losses ---- */
@@ -161,17 +158,19 @@ typedef struct phase {
 } phase;
 
 static bool next_token(probe *p, llm_generator *generator) {
-    int32_t token;
-    tnw_future *ready = llm_generator_request(generator, &p->failure);
-    tnw_future_wait(ready);
-    return ready && llm_generator_take(generator, &token, &p->failure);
+    for (tnw_future *pause; (pause = llm_generator_step(generator, &p->failure));)
+        tnw_future_wait(pause);
+    if (!p->failure.code)
+        llm_generator_take(generator, &(llm_choice){0});
+    return !p->failure.code;
 }
 
-/* Steps go on from the end of the prompt, one token at a time. */
+/* Steps go on from the prompt, which the cache then has. */
 static bool run_phase(probe *p, bool steps, phase *result) {
-    p->sequence->position = steps ? p->prompt_tokens : 0;
-    llm_generator *generator = llm_generator_new(p->sequence, p->ids, steps ? 1 : p->prompt_tokens,
-                                                 steps ? p->tokens : 1, p->sampling, &p->failure);
+    p->engine.cached_count = steps ? p->prompt_tokens : 0;
+    llm_generator_options options = {p->sampling, p->seed, steps ? p->tokens : 1};
+    llm_generator *generator =
+        llm_generator_new(&p->engine, p->ids, p->prompt_tokens + steps, &options, &p->failure);
     bool ok = generator != NULL;
     tnw_reset_stats(p->ctx);
     double start = twi_now();
@@ -232,47 +231,19 @@ static bool print_speeds(probe *p, const phase *prefill, const phase *decode) {
 }
 
 static bool bench(probe *p) {
-    p->options.greedy = !p->sample;
+    p->sampling.temperature *= p->sample;
     if (!open_sequence(p))
         return false;
     if (p->prompt_tokens + p->tokens > p->sequence->options.context)
         return twi_reject(&p->failure, TNW_ERROR_VALUE,
                           "the prompt and the steps do not fit the context");
-    if (!(p->ids = malloc((size_t)p->prompt_tokens * sizeof *p->ids)))
+    if (!(p->ids = malloc(((size_t)p->prompt_tokens + 1) * sizeof *p->ids)))
         return twi_reject_no_memory(&p->failure);
-    for (int64_t i = 0; i < p->prompt_tokens; i++)
+    for (int64_t i = 0; i <= p->prompt_tokens; i++)
         p->ids[i] = (int32_t)((i + 1) * 7919 % p->model->config.vocabulary);
     phase prefill, decode;
     return measure(p, false, &prefill) && measure(p, true, &decode) &&
            print_speeds(p, &prefill, &decode);
-}
-
-/* ---- The host's parts ---- */
-
-static bool print_draws(probe *p) {
-    tnw_tensor *row = tnw_cast(tnw_load(p->ctx, p->args[0], NULL), TNW_F32);
-    float *logits = malloc(tnw_nbytes(row) + 1);
-    llm_sampler *sampler = llm_sampler_new(p->sampling, (int32_t)tnw_numel(row));
-    bool ok = sampler ? check(p, tnw_read(row, logits, tnw_nbytes(row)))
-                      : twi_reject_no_memory(&p->failure);
-    for (int64_t i = 0; ok && i < p->tokens; i++)
-        printf("%d\n", llm_sample(sampler, logits));
-    llm_sampler_free(sampler);
-    free(logits);
-    return ok;
-}
-
-static bool print_prompt(probe *p) {
-    llm_tokens tokens = {0};
-    tnw_file *file = p->files[0] = tnw_file_open(p->args[0]);
-    p->prompt.text = p->args[1];
-    llm_tokenizer *tokenizer = llm_tokenizer_open(file, &p->failure);
-    bool ok = tokenizer && llm_prompt_encode(&p->prompt, tokenizer, file, &tokens, &p->failure);
-    for (size_t i = 0; ok && i < tokens.count; i++)
-        printf("%d\n", tokens.items[i]);
-    free(tokens.items);
-    llm_tokenizer_close(tokenizer);
-    return ok;
 }
 
 /* ---- The command line ---- */
@@ -299,8 +270,6 @@ static bool read_options(probe *p, int count, int arguments) {
                                   {"--top-k", NULL, &top_k},
                                   {"--top-p", NULL, &top_p},
                                   {"--seed", NULL, &seed},
-                                  {"--chat", &p->prompt.chat},
-                                  {"--system", NULL, &p->prompt.system},
                                   {0}};
     int64_t seed_value = 0;
     bool ok = cli_parse(p->args, count, options, arguments, arguments) >= 0 &&
@@ -315,7 +284,7 @@ static bool read_options(probe *p, int count, int arguments) {
               cli_integer("--top-k", top_k, 0, INT32_MAX, &p->sampling.top_k) &&
               cli_number("--top-p", top_p, 0, 1, &p->sampling.top_p) &&
               cli_integer("--seed", seed, 0, INT64_MAX, &seed_value);
-    p->sampling.seed = (uint64_t)seed_value;
+    p->seed = (uint64_t)seed_value;
     return ok;
 }
 
@@ -327,7 +296,7 @@ static int run(probe *p, bool (*work)(probe *p)) {
     bool ok = work(p);
     tnw_scope_end(scope);
     free(p->ids);
-    llm_sequence_close(p->sequence);
+    llm_engine_free(&p->engine);
     llm_model_close(p->model);
     for (int i = 0; i < MOST_FILES; i++)
         tnw_file_close(p->files[i]);
@@ -340,16 +309,12 @@ int main(int argc, char **argv) {
         const char *name;
         int arguments;
         bool (*work)(probe *p);
-    } commands[] = {{"logits", 3, write_logits},
-                    {"losses", 3, write_losses},
-                    {"bench", 1, bench},
-                    {"sample", 1, print_draws},
-                    {"prompt", 2, print_prompt}};
+    } commands[] = {{"logits", 3, write_logits}, {"losses", 3, write_losses}, {"bench", 1, bench}};
     probe p = {.piece = 4 << 20,
                .prefill = INT32_MAX,
                .prompt_tokens = 512,
                .tokens = 128,
-               .sampling = {1, 0, 1}};
+               .sampling = {1, 1, 0, 1, 0}};
     for (size_t i = 0; argc > 1 && i < TWI_COUNT(commands); i++)
         if (strcmp(argv[1], commands[i].name) == 0) {
             p.args = argv + 2;

@@ -240,6 +240,7 @@ bool add_evaluation_functions(PyObject *module);
 const char **borrow_strings(PyObject *tuple);
 bool add_file_functions(PyObject *module);
 bool add_file_info_functions(PyObject *module);
+bool add_llm_functions(PyObject *module);
 bool add_onnx_functions(PyObject *module);
 bool add_output_functions(PyObject *module);
 bool add_tokenizer_functions(PyObject *module);

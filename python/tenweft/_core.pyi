@@ -21,6 +21,8 @@ _Maybe: TypeAlias = Tensor | None
 _Optimizer = NewType("_Optimizer", object)
 _Program = NewType("_Program", object)
 _Kernel = NewType("_Kernel", object)
+_Llm = NewType("_Llm", object)
+_LlmJob = NewType("_LlmJob", object)
 _Onnx = NewType("_Onnx", object)
 
 # C's reports, field by field
@@ -261,6 +263,29 @@ def run_kernel(
     grid: _Ints,
     /,
 ) -> list[Tensor]: ...
+
+# Language models
+_Sampling: TypeAlias = tuple[float, float, int, float, float]
+
+def llm_begin(device: Device, name: bytes | None, dtype: DType | None, context: int, /) -> _Llm: ...
+def llm_wanted(model: _Llm, /) -> tuple[bytes, int, int] | None:
+    """A file, an offset and a number of bytes, which is 0 for the file's size."""
+
+def llm_answer(model: _Llm, size: int, address: int = ..., /) -> tuple[int, int]:
+    """Gives the bytes of weights that are loaded, and their total."""
+
+def llm_describe(
+    model: _Llm, /
+) -> tuple[str, str | None, int, int, int, tuple[int, ...], _Sampling]: ...
+def llm_tokenizer(model: _Llm, /) -> object: ...
+def llm_logits(model: _Llm, ids: bytes, /) -> Tensor: ...
+def llm_start(
+    model: _Llm, prompt: str | bytes | tuple[tuple[str, str], ...], options: tuple[Any, ...], /
+) -> tuple[_LlmJob, tuple[int, ...]]: ...
+def llm_next(
+    job: _LlmJob, mask: bytes | None, /
+) -> tuple[str, str, int, float, tuple[tuple[int, float], ...], int, int, int]:
+    """A piece's fields, and then the report's end, stop and reused tokens."""
 
 # ONNX models. A port is a name, a type and a shape.
 _Port: TypeAlias = tuple[str, str, tuple[int | str | None, ...] | None]

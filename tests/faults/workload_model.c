@@ -2,8 +2,6 @@
 #include "workloads.h"
 
 #include "file_builder.h"
-#include "llm/generator.h"
-#include "llm/prompt.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -70,67 +68,35 @@ void build_tiny_model(void) {
     model_file = b;
 }
 
-static bool went_well(outcome *o, bool ok, const twi_error *failure) {
-    return needed(o, ok ? TNW_OK : failure->code, failure->message) && ok;
+static tnw_llm *open_model(const outcome *o) {
+    return tnw_llm_load_memory(o->ctx, model_file.data, model_file.size, NULL);
 }
 
-static llm_model *open_model(outcome *o, const tnw_file *file) {
-    twi_error failure = {0};
-    llm_model *model = llm_model_open(o->ctx, &(llm_source){&file, 1}, TNW_NO_DTYPE, &failure);
-    bool ok = model != NULL;
-    for (llm_range piece; ok && (piece = llm_model_wanted(model)).bytes;)
-        ok = llm_model_feed(model, model_file.data + piece.offset, (size_t)piece.bytes, &failure);
-    if (went_well(o, ok, &failure))
-        return model;
-    llm_model_close(model);
-    return NULL;
-}
-
-static tnw_file *open_file(void) {
-    return tnw_file_open_memory(model_file.data, model_file.size, model_file.size);
+/* Notes all the job's tokens, and finishes it. */
+static void run_job(outcome *o, tnw_llm_job *job) {
+    while (tnw_llm_next(job))
+        continue;
+    const tnw_llm_report *report = tnw_llm_job_report(job);
+    if (needed(o, report->status, report->error))
+        for (int64_t i = 0; i < report->prompt_tokens + report->new_tokens; i++)
+            note_value(o, report->tokens[i]);
+    tnw_llm_finish(job);
 }
 
 void load_model(outcome *o) {
-    twi_error failure = {0};
-    llm_tokens tokens = {0};
-    tnw_file *file = open_file();
-    llm_model *model = open_model(o, file);
-    llm_tokenizer *tokenizer = model ? llm_tokenizer_open(file, &failure) : NULL;
-    llm_prompt prompt = {"abcabd", false, NULL};
-    if (went_well(o, tokenizer && llm_prompt_encode(&prompt, tokenizer, file, &tokens, &failure),
-                  &failure))
-        for (size_t i = 0; i < tokens.count; i++)
-            note_value(o, tokens.items[i]);
-    free(tokens.items);
-    llm_tokenizer_close(tokenizer);
-    llm_model_close(model);
-    tnw_file_close(file);
-}
-
-static bool generate(outcome *o, llm_sequence *sequence, twi_error *failure) {
-    const int32_t prompt[] = {7, 3};
-    llm_generator *generator =
-        llm_generator_new(sequence, prompt, 2, 2, (llm_sampling){1, 0, 1, 0}, failure);
-    bool ok = generator != NULL;
-    while (ok && !llm_generator_done(generator)) {
-        int32_t token = 0;
-        tnw_future *ready = llm_generator_request(generator, failure);
-        tnw_future_wait(ready);
-        ok = ready && llm_generator_take(generator, &token, failure);
-        note_value(o, token);
-    }
-    llm_generator_free(generator);
-    return ok;
+    tnw_llm *model = open_model(o);
+    tnw_llm_job_options options = TNW_LLM_JOB_OPTIONS_INIT;
+    options.max_tokens = 0;
+    run_job(o, tnw_llm_generate(model, "abcabd", 6, &options));
+    tnw_llm_close(model);
 }
 
 void generate_text(outcome *o) {
-    twi_error failure = {0};
-    tnw_file *file = open_file();
-    llm_model *model = open_model(o, file);
-    llm_sequence *sequence =
-        model ? llm_sequence_open(model, (llm_sequence_options){.greedy = true}, &failure) : NULL;
-    went_well(o, sequence && generate(o, sequence, &failure), &failure);
-    llm_sequence_close(sequence);
-    llm_model_close(model);
-    tnw_file_close(file);
+    tnw_llm *model = open_model(o);
+    tnw_llm_job_options options = TNW_LLM_JOB_OPTIONS_INIT;
+    options.max_tokens = 2;
+    options.stops = (const char *[]){"ff"};
+    options.stop_count = 1;
+    run_job(o, tnw_llm_generate_ids(model, (const int32_t[]){7, 3}, 2, &options));
+    tnw_llm_close(model);
 }

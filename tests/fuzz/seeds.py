@@ -223,6 +223,13 @@ def json_seeds():
     yield b"[" * 32 + b"5e-324" + b"]" * 32
 
 
+def model_files_seeds():
+    yield from gguf_seeds()
+    yield b'{"metadata": {"total_size": 1}, "weight_map": {"a": "m-1.st", "b": "m-2.st", "c": "m-1.st"}}'
+    yield b'\xef\xbb\xbf{"weight_map": {"a": "\\u002e./b"}}'
+    yield b'{"do_sample": true, "temperature": 0.6, "top_k": 20, "top_p": 0.95, "min_p": null}'
+
+
 # Each target's seeds, and the sources whose strings are worth trying in its input.
 TARGETS = {
     "npy": (npy_seeds, ["src/io/formats/npy.c"]),
@@ -231,6 +238,7 @@ TARGETS = {
     "json": (json_seeds, ["src/base/json/reader.c"]),
     "tokenizer": (tokenizer_seeds, ["llm/tokenizer/load/*.c"]),
     "model": (model_seeds, ["llm/models/config/*.c", "llm/models/tensors.c"]),
+    "model_files": (model_files_seeds, ["llm/load/*.c"]),
     "tuning": (tuning_seeds, ["src/gpu/tuner/tuning.h"]),
     "expression": (expression_seeds, ["cli/expr/*.c", "src/graph/op_table.h"]),
     "onnx": (onnx_seeds, ["onnx/ops/*/*.c"]),

@@ -76,7 +76,7 @@ def run(page, folder, *command):
 def test_every_sample_is_of_a_kind_that_is_run():
     for page in PAGES:
         known = {"js"} if page.name == "javascript.md" else {"c", "cpp", "python", "sh", "console"}
-        known |= {"js"} if page.name == "onnx.md" else set()
+        known |= {"js"} if page.name in ("onnx.md", "language-models.md") else set()
         known |= {"wgsl"} if page.name == "kernels.md" else {"text"}
         assert {kind for kind, _ in blocks(page)} <= known, page.name
 
@@ -85,6 +85,9 @@ def test_every_sample_is_of_a_kind_that_is_run():
 def test_python(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
+    if page.name == "language-models.md":  # A path that exists stands in for the name on the hub.
+        (tmp_path / "HuggingFaceTB").mkdir()
+        Model(layers=1, context=1024).write(tmp_path / "HuggingFaceTB/SmolLM2-135M-Instruct")
     variables = {}
     for number, code in enumerate(samples(page, "python"), 1):
         exec(compile(code, f"{page.name}, sample {number}", "exec"), variables)

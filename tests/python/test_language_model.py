@@ -1,4 +1,4 @@
-"""The transformer and the sampler, through llm_probe. test_generate.py covers the command."""
+"""The transformer, through llm_probe. test_generate.py covers the command."""
 
 import json
 import os
@@ -116,44 +116,3 @@ def test_the_benchmark_checks_its_model(tmp_path):
     result = json.loads(figures.read_text())["qwen3-0.6b"]["fast"]
     assert result["decode"]["tokens_per_second"] > 0
     assert 0 < result["decode"]["error"] < 0.05
-
-
-# ---- Sampling ----
-
-LOGITS = np.random.default_rng(5).normal(0, 1.5, 40).astype(np.float32)
-
-
-def draws(folder, logits, count, *options):
-    np.save(folder / "logits.npy", np.float32(logits))
-    done = probe("sample", folder / "logits.npy", "--device", "cpu", "--tokens", count, *options)
-    return np.array(done.stdout.split(), int)
-
-
-@pytest.mark.parametrize(
-    ("temperature", "k", "p"),
-    [(1, 0, 1), (0.5, 0, 1), (3, 99, 1), (1, 5, 1), (1, 1, 1), (1, 0, 0.7), (2, 9, 0.6), (1, 0, 0)],
-)
-def test_draws_follow_the_distribution(temperature, k, p, tmp_path):
-    order = np.argsort(-LOGITS)[: k or None]
-    shares = np.exp(LOGITS[order].astype(np.float64) / temperature)
-    kept = 1 + np.searchsorted(shares.cumsum() / shares.sum(), p)
-    expected, count = np.zeros(len(LOGITS)), 100_000
-    expected[order[:kept]] = count * shares[:kept] / shares[:kept].sum()
-    drawn = draws(tmp_path, LOGITS, count, "--temperature", temperature, "--top-k", k, "--top-p", p)
-    counts = np.bincount(drawn, minlength=len(LOGITS))
-    assert not counts[expected == 0].any()
-    assert (abs(counts - expected) <= 4 * np.sqrt(expected) + 1).all()
-
-
-def test_a_seed_fixes_the_draws(tmp_path):
-    first, again, other = (draws(tmp_path, LOGITS, 50, "--seed", seed) for seed in (1, 1, 2))
-    assert (first == again).all()
-    assert (first != other).mean() > 0.5
-
-
-@pytest.mark.parametrize("options", [(), ("--top-k", 2), ("--top-p", 0.9)])
-def test_odd_logits(options, tmp_path):
-    assert set(draws(tmp_path, [np.nan, 1e30, -np.inf, 1e30, 0, np.nan], 60, *options)) == {1, 3}
-    assert set(draws(tmp_path, [0.1] * 3, 60, *options)) >= {0, 1}
-    for hopeless in ([np.nan] * 3, [-np.inf] * 3, [0, np.inf, 0]):
-        assert draws(tmp_path, hopeless, 1, *options) == [-1]

@@ -33,16 +33,29 @@ class Source:
         path = self._folder / file
         if self._repository is None:
             return path if path.exists() else None
-        try:
-            from huggingface_hub import errors, hf_hub_download
-        except ImportError as error:
-            raise ImportError(
-                f"{self._repository!r} is no path here. To download it from the Hugging Face hub:"
-                " pip install 'tenweft[hub]'"
-            ) from error
-        try:
-            return Path(hf_hub_download(self._repository, path.as_posix(), revision=self._revision))
-        except errors.LocalEntryNotFoundError:
-            raise  # The hub is out of reach, so the file may well exist.
-        except errors.EntryNotFoundError:
+        return _download(self._repository, path.as_posix(), self._revision)
+
+
+def _download(repository: str, file: str, revision: str | None) -> Path | None:
+    try:
+        import huggingface_hub as hub
+    except ImportError as error:
+        raise ImportError(
+            f"{repository!r} is no path here. To download it from the Hugging Face hub:"
+            " pip install 'tenweft[hub]'"
+        ) from error
+    try:
+        return Path(hub.hf_hub_download(repository, file, revision=revision))
+    except hub.errors.LocalEntryNotFoundError as error:
+        # A mirror may answer with a bare 404. In offline mode the cache is all that there is. But
+        # a hub that is out of reach may have the file, unless the cache knows better.
+        cause = error.__cause__
+        if (
+            getattr(getattr(cause, "response", None), "status_code", None) == 404
+            or isinstance(cause, hub.errors.OfflineModeIsEnabled)
+            or hub.try_to_load_from_cache(repository, file, revision=revision) is not None
+        ):
             return None
+        raise
+    except hub.errors.EntryNotFoundError:
+        return None
