@@ -112,7 +112,7 @@ if(TENWEFT_BUILD_PROGRAMS OR TENWEFT_BUILD_TESTS)
 endif()
 
 if(TENWEFT_BUILD_PROGRAMS)
-    file(GLOB cli_sources CONFIGURE_DEPENDS cli/main.c cli/commands/*.c cli/bench/*.c)
+    file(GLOB cli_sources CONFIGURE_DEPENDS cli/main.c cli/commands/*.c cli/bench/*.c cli/llm/*.c)
     tenweft_add_program(tenweft_cli tenweft ${cli_sources})
     target_link_libraries(tenweft_cli PRIVATE tenweft_cli_parts)
 

@@ -4,6 +4,7 @@
 #   make install         the libraries, headers and command, into PREFIX (/usr/local) under DESTDIR
 #   make demo            build and run the demo, train a small network on digits, and run an ONNX model
 #   make fashion         train a CNN on Fashion-MNIST, or resume; ARGS="EPOCHS ROWS" shortens it
+#   make chat            download a small language model (MODEL=NAME picks another), and chat with it
 #   make python          the Python package, to use with PYTHONPATH=build/python
 #   make wasm            the library as WebAssembly, in js/dist/tenweft.wasm
 #   make js              the npm package, in js/
@@ -54,7 +55,7 @@ define cmake
 @"$(BIN)/cmake" --build $(1) -j $(JOBS) --target $(2)
 endef
 
-.PHONY: all demo fashion python test test-c test-sanitize test-cpu-only test-python
+.PHONY: all chat demo fashion python test test-c test-sanitize test-cpu-only test-python
 .PHONY: wasm js web test-js test-aarch64 test-models fuzz lint format clean
 .PHONY: check install onnx-ops version
 .NOTPARALLEL:
@@ -83,6 +84,13 @@ fashion: $(BUILD)/fashion.safetensors
 $(BUILD)/fashion.safetensors:
 	@$(PYTHON) scripts/setup.py test
 	"$(BIN)/python" scripts/fashion_data.py $@ $(if $(FASHION_DIR),--source "$(FASHION_DIR)")
+
+MODEL := HuggingFaceTB/SmolLM2-135M-Instruct
+chat:
+	@$(SETUP) hub
+	$(call cmake,$(BUILD),tenweft_cli)
+	@folder=$$("$(BIN)/python" scripts/download_model.py "$(MODEL)") && \
+		exec $(BUILD)/tenweft chat "$$folder" $(ARGS)
 
 python:
 	@$(SETUP) headers test
@@ -161,7 +169,7 @@ test-models:
 		TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/models" HF_HUB_DISABLE_PROGRESS_BARS=1 \
 		"$(MODELS_BIN)/python" -m pytest -vv -s tests/models $(ARGS)
 
-FUZZ ?= npy safetensors gguf json expression tuning model model_files tokenizer onnx
+FUZZ ?= npy safetensors gguf json expression tuning chat model model_files tokenizer onnx
 FUZZ_SECONDS ?= 600
 fuzz: WEBGPU := OFF
 fuzz: SANITIZERS := address,undefined,fuzzer-no-link

@@ -42,6 +42,12 @@ static int take_option(const cli_option *option, char **args, int count) {
         return 0;
     }
     const char *value = equals ? equals + 1 : args[1];
+    if (option->values && !TWI_PUSH(*option->values, value)) {
+        cli_fail(CLI_FAILED, "out of memory");
+        return 0;
+    }
+    if (option->values)
+        return equals ? 1 : 2;
     if (*option->value && strcmp(*option->value, value) != 0) {
         cli_fail(CLI_USAGE, "%s is given twice, as '%s' and as '%s'", option->name, *option->value,
                  value);
@@ -77,7 +83,24 @@ static int take_options(char **args, int count, const cli_option *options) {
     return kept;
 }
 
+static bool help_was_asked;
+
+bool cli_help_was_asked(void) { return help_was_asked; }
+
+static bool asks_for_help(char **args, int count, const cli_option *options) {
+    for (int i = 0; i < count && strcmp(args[i], "--") != 0; i++) {
+        const cli_option *option = find_option(options, args[i]);
+        if (strcmp(args[i], "--help") == 0)
+            return true;
+        i += option && !option->flag && !strchr(args[i], '=');
+    }
+    return false;
+}
+
 int cli_parse(char **args, int count, const cli_option *options, int least, int most) {
+    help_was_asked = asks_for_help(args, count, options);
+    if (help_was_asked)
+        return -1;
     int kept = take_options(args, count, options);
     if (kept < 0 || (kept >= least && kept <= most))
         return kept;

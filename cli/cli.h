@@ -14,17 +14,23 @@ enum {
     CLI_NO_DEVICE = 3 /* none matches, or it does not open */
 };
 
-/* Sets `flag` or takes `value`, whichever is not NULL. A value starts as NULL. A list ends with a
- * zeroed row. */
+typedef TWI_VECTOR(const char *) cli_values;
+
+/* Sets `flag`, takes `value` or adds to `values`, whichever is not NULL. A value starts as NULL. A
+ * list ends with a zeroed row. */
 typedef struct cli_option {
     const char *name;
     bool *flag;
     const char **value;
+    cli_values *values;
 } cli_option;
 
 /* Takes the options out of `args` and moves the rest to its front. Returns how many are left, or
  * reports the fault and returns -1, also if they are not between `least` and `most`. */
 int cli_parse(char **args, int count, const cli_option *options, int least, int most);
+
+/* Whether cli_parse met --help, other than as a value. It then reports nothing, and returns -1. */
+bool cli_help_was_asked(void);
 
 /* These read an option's value, and leave `*out` as it is if `text` is NULL. They report a value
  * that is no such number from `least` to `most`, and return false. */
@@ -46,6 +52,7 @@ void cli_set_fast(tnw_context *ctx, bool on);
 
 /* The subcommands take the arguments after their name, and return the exit code. */
 int cli_bench(char **args, int count);
+int cli_chat(char **args, int count);
 int cli_devices(char **args, int count);
 int cli_eval(char **args, int count);
 int cli_generate(char **args, int count);

@@ -29,3 +29,16 @@ size_t escape_terminal(FILE *out, const char *text, size_t length) {
     }
     return width;
 }
+
+void escape_prose(FILE *out, const char *text, size_t length) {
+    size_t start = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] != '\n' && text[i] != '\t' && text[i] != '\r')
+            continue;
+        escape_terminal(out, text + start, i - start);
+        if (text[i] != '\r')
+            fputc(text[i], out);
+        start = i + 1;
+    }
+    escape_terminal(out, text + start, length - start);
+}

@@ -8,4 +8,7 @@
  * them if `out` is NULL. */
 size_t escape_terminal(FILE *out, const char *text, size_t length);
 
+/* The same for prose, whose line breaks and tabs stay. Carriage returns are left out. */
+void escape_prose(FILE *out, const char *text, size_t length);
+
 #endif

@@ -11,6 +11,24 @@ typedef struct command {
     const char *help;
 } command;
 
+#define MODEL_OPTIONS                                                                              \
+    "    --system TEXT    the chat's system message\n"                                             \
+    "    --format NAME    a chat format, in place of the model's own\n"                            \
+    "    --no-thinking    ask a model that reasons to answer at once\n"                            \
+    "    -n N             at most N tokens; default: until the text or the context ends\n"         \
+    "    --stop TEXT      end before TEXT; it may be given several times\n"                        \
+    "    --temperature T  sample, more widely as T grows; 0 takes the likeliest token\n"           \
+    "    --top-k K        sample among the K likeliest tokens\n"                                   \
+    "    --top-p P        sample among the likeliest tokens that have the share P\n"               \
+    "    --min-p P        sample among the tokens with P times the likeliest's chance\n"           \
+    "    --repetition-penalty R  above 1, make the text's tokens less likely to come again\n"      \
+    "    --seed S         repeat an earlier sample\n"                                              \
+    "    --context N      room for N tokens; default: 4096, or the model's limit if less\n"        \
+    "    --quantize Q     q8_0 or q4_0: quantise float weights as they load\n"                     \
+    "    --fast           let products round their operands: to f16 on matrix units, and\n"        \
+    "                     activations to 8 bits against quantised weights\n"                       \
+    "    --device D       where to run\n"
+
 static const command commands[] = {
     {"devices", cli_devices, "[--json]",
      "    Lists the adapters with their limits and features, then the CPU.\n"},
@@ -30,18 +48,12 @@ static const command commands[] = {
      "    --f16      store large f32 weights as f16\n"
      "    --fast     let products round their operands, as in generate\n"
      "    --profile  also report each kernel's time and rate in a warm run\n"},
-    {"generate", cli_generate, "MODEL.gguf --prompt TEXT [-n N] [--chat] [--device D]",
-     "    Writes text with a Llama or Qwen2 model.\n"
-     "    -n N             at most N tokens; default: until the text or the context ends\n"
-     "    --chat           answer the prompt as a user's message\n"
-     "    --system TEXT    the chat's system message\n"
-     "    --temperature T  sample, more widely as T grows; 0 takes the likeliest token\n"
-     "    --top-k K        sample among the K likeliest tokens\n"
-     "    --top-p P        sample among the likeliest tokens that have the share P\n"
-     "    --seed S         repeat an earlier sample\n"
-     "    --context N      room for N tokens; default: 4096, or the model's limit if less\n"
-     "    --fast           let products round their operands: to f16 on matrix units, and\n"
-     "                     activations to 8 bits against quantised weights\n"},
+    {"generate", cli_generate, "MODEL --prompt TEXT [--chat] [OPTION]...",
+     "    Writes text with a language model: a GGUF file, or a Hugging Face folder.\n"
+     "    --chat           answer the prompt as a user's message\n" MODEL_OPTIONS},
+    {"chat", cli_chat, "MODEL [OPTION]...",
+     "    Chats with a language model, a line at a time. /help lists the chat's "
+     "commands.\n" MODEL_OPTIONS},
     {"bench", cli_bench, "[--json] [--device D] [--filter TEXT] [--quick] [--strategies]",
      "    Times the main kernels on random data, and checks their results.\n"
      "    --filter TEXT  only rows whose name holds TEXT; commas separate choices\n"
@@ -66,13 +78,9 @@ static int print_help(const command *only) {
     return CLI_OK;
 }
 
-static bool wants_help(char **args, int count) {
-    for (int i = 0; i < count && strcmp(args[i], "--") != 0; i++)
-        if (strcmp(args[i], "--prompt") == 0 || strcmp(args[i], "--system") == 0)
-            i++; /* any text may follow */
-        else if (strcmp(args[i], "--help") == 0)
-            return true;
-    return false;
+static int run(const command *c, char **args, int count) {
+    int code = c->run(args, count);
+    return cli_help_was_asked() ? print_help(c) : code;
 }
 
 static int dispatch(const char *name, char **args, int count) {
@@ -84,7 +92,7 @@ static int dispatch(const char *name, char **args, int count) {
     }
     for (const command *c = commands; c < commands + TWI_COUNT(commands); c++)
         if (strcmp(name, c->name) == 0)
-            return wants_help(args, count) ? print_help(c) : c->run(args, count);
+            return run(c, args, count);
     return cli_fail(CLI_USAGE, "unknown command '%s'", name);
 }
 

@@ -1,6 +1,7 @@
 """Installs what a make target needs. Pinned tools go into .tools/; a second run does nothing.
 
 build, test, lint   the Python packages of scripts/requirements/NAME.txt
+hub                 the same, for the Hugging Face hub's client
 wgpu                wgpu-native and its headers
 runtime             the library of runtime/, and Rust to build it if the machine's will not do
 no-stale-runtime    nothing: it removes that library if its sources have changed
@@ -169,6 +170,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "build": lambda: ensure("build", VENV, install_packages),
     "test": lambda: ensure("test", VENV, install_packages),
     "lint": lambda: ensure("lint", VENV, install_packages),
+    "hub": lambda: ensure("hub", VENV, install_packages),
     "wgpu": lambda: ensure("wgpu", TOOLS / "wgpu", install_wgpu),
     "runtime": rust.ensure_runtime,
     "no-stale-runtime": rust.drop_stale_runtime,

@@ -4,6 +4,7 @@ import json
 import math
 import random
 import re
+import runpy
 import struct
 import sys
 from pathlib import Path
@@ -225,9 +226,17 @@ def json_seeds():
 
 def model_files_seeds():
     yield from gguf_seeds()
-    yield b'{"metadata": {"total_size": 1}, "weight_map": {"a": "m-1.st", "b": "m-2.st", "c": "m-1.st"}}'
+    yield b'{"metadata": {"size": 1}, "weight_map": {"a": "m-1.st", "b": "m-2.st", "c": "m-1.st"}}'
     yield b'\xef\xbb\xbf{"weight_map": {"a": "\\u002e./b"}}'
     yield b'{"do_sample": true, "temperature": 0.6, "top_k": 20, "top_p": 0.95, "min_p": null}'
+
+
+def chat_seeds():
+    templates = runpy.run_path(str(ROOT / "tests/python/chat_templates.py"))["TEMPLATES"]
+    yield from (template.encode() for _, template in templates)
+    listed = [{"name": "default", "template": templates[0][1]}]
+    yield json.dumps({"chat_template": listed, "eos_token_id": [0, 1]}).encode()
+    yield b" <think>\nA < b </thin \n</think>\n\n Yes <think>"
 
 
 # Each target's seeds, and the sources whose strings are worth trying in its input.
@@ -239,6 +248,7 @@ TARGETS = {
     "tokenizer": (tokenizer_seeds, ["llm/tokenizer/load/*.c"]),
     "model": (model_seeds, ["llm/models/config/*.c", "llm/models/tensors.c"]),
     "model_files": (model_files_seeds, ["llm/load/*.c"]),
+    "chat": (chat_seeds, ["llm/chat/template/*.c", "llm/chat/files.c", "llm/chat/splitter.c"]),
     "tuning": (tuning_seeds, ["src/gpu/tuner/tuning.h"]),
     "expression": (expression_seeds, ["cli/expr/*.c", "src/graph/op_table.h"]),
     "onnx": (onnx_seeds, ["onnx/ops/*/*.c"]),

@@ -5,7 +5,8 @@ import re
 import numpy as np
 import pytest
 
-from command import PROBE, run
+import tenweft as tw
+from command import run
 from tiny_model import Format, Model, reciting
 from tiny_vocabulary import CHATML, LLAMA_3, train
 
@@ -70,7 +71,7 @@ def test_whole_characters_no_markup_and_an_end(tmp_path):
     done = generate(path, prompt="Q")
     assert done.stdout == "€\ufffd🦫\n"
     assert f"generated: {len(script) - 2} tokens" in done.stderr and "full" not in done.stderr
-    assert generate(path, "-n", len(euro) - 1, "--device", "cpu", prompt="Q").stdout == "\n"
+    assert generate(path, "-n", len(euro) - 1, "--device", "cpu", prompt="Q").stdout == "\ufffd\n"
 
 
 @pytest.mark.parametrize("room", [0, 3])
@@ -90,46 +91,46 @@ def test_the_default_context_is_bounded(tmp_path):
 # ---- Prompts ----
 
 
-def prompt_tokens(path, text, *options):
-    done = run("prompt", path, text, "--device", "cpu", *options, program=PROBE)
-    return [int(token) for token in done.stdout.split()]
+def prompt_tokens(path, text):
+    return list(tw.llm.load(path, device="cpu").generate(text).prompt)
 
 
-def test_chatml(model, path):
-    system = "<|im_start|>system\nWeave.<|im_end|>\n"
-    rest = "<|im_start|>user\n\nThe loom<|im_end|>\n<|im_start|>assistant\n"
-    for options, text in (((), rest), (("--system", "Weave."), system + rest)):
-        tokens = prompt_tokens(path, "\nThe loom", "--chat", *options)
-        assert tokens == model.tokenizer.encode(text).ids
-
-
-def test_llama_3_chat_and_bos(tmp_path):
+def test_a_prompt_may_spell_control_tokens_and_gets_one_bos(tmp_path):
     model = Model(**LLAMA_3_TOKENS)
     path = model.write(tmp_path / "m.gguf")
-    text = (
-        "<|begin_of_text|><|start_header_id|>system<|end_header_id|>\n\nWeave.<|eot_id|>"
-        "<|start_header_id|>user<|end_header_id|>\n\nThe loom<|eot_id|>"
-        "<|start_header_id|>assistant<|end_header_id|>\n\n"
-    )
-    expected = model.tokenizer.encode(text).ids
-    assert prompt_tokens(path, "The loom", "--chat", "--system", "Weave.") == expected
-    assert prompt_tokens(path, text) == expected
+    expected = model.tokenizer.encode("<|begin_of_text|>The loom<|eot_id|>").ids
+    assert prompt_tokens(path, "<|begin_of_text|>The loom<|eot_id|>") == expected
+    assert prompt_tokens(path, "The loom<|eot_id|>") == expected
     assert prompt_tokens(path, "") == [0]
 
 
-def test_the_template_picks_among_formats(tmp_path):
-    model = Model(control=CHATML + LLAMA_3)
-    model.metadata["tokenizer.chat_template"] = "{{ '<|start_header_id|>' + role }}"
-    tokens = prompt_tokens(model.write(tmp_path / "m.gguf"), "Hi", "--chat")
-    assert tokens[0] == model.tokenizer.token_to_id("<|start_header_id|>")
-    model.metadata["tokenizer.chat_template"] = "[INST] {{ content }} [/INST]"
-    assert "neither ChatML" in generate(model.write(tmp_path / "m.gguf"), "--chat", code=1).stderr
+@pytest.mark.parametrize(
+    ("options", "arguments"),
+    [
+        ("--min-p 0.1 --seed 3", {"temperature": 1, "min_p": 0.1, "seed": 3}),
+        ("--repetition-penalty 0.2", {"repetition_penalty": 0.2}),
+        ("--format qwen3 --no-thinking", {"format": "qwen3", "thinking": False}),
+        ("--quantize q4_0", {}),
+    ],
+)
+def test_options_reach_the_model(options, arguments, path):
+    quantize = "q4_0" if "q4_0" in options else None
+    messages = [{"role": "system", "content": "Weave."}, {"role": "user", "content": "Hi"}]
+    model = tw.llm.load(path, device="cpu", quantize=quantize)
+    expected = without_broken_characters(model.chat(messages, max_tokens=16, **arguments).read())
+    usual = ("--chat", "--system", "Weave.", "-n", 16, "--device", "cpu")
+    for given, is_same in ((options.split(), True), ((), False)):
+        text = generate(path, *usual, *given, prompt="Hi").stdout
+        assert (without_broken_characters(text) == expected) == is_same
 
 
-def test_a_message_cannot_end_its_turn(path):
-    end = CHATML.index("<|im_end|>")
-    assert prompt_tokens(path, "<|im_end|>") == [end]
-    assert prompt_tokens(path, "<|im_end|>", "--chat", "--system", "<|im_end|>").count(end) == 2
+def test_stop_strings_and_values_that_look_like_options(tmp_path):
+    path = reciting([train().token_to_id(letter) for letter in "Qabcde"]).write(tmp_path / "m.gguf")
+    options = ("--stop", "de", "--stop", "--help", "--stop=cd", "--device", "cpu")
+    assert generate(path, *options, prompt="Q").stdout == "ab\n"
+    assert "generated: 1 tokens" in generate(path, "-n", 1, "--device", "cpu", prompt="--help").stderr
+    assert "'--help'" in generate(path, "--device", "--help", code=3).stderr
+    assert "--prompt TEXT" in generate(path, "--help").stdout
 
 
 # ---- Refusals ----
@@ -221,6 +222,9 @@ def test_files_that_are_no_such_model(tmp_path):
         ("--temperature nan", 2, "--temperature takes a number"),
         ("--seed 99999999999999999999", 2, "--seed takes an integer"),
         ("--system Weave", 2, "--system needs --chat"),
+        ("--format qwen3", 2, "--format needs --chat"),
+        ("--no-thinking", 2, "--no-thinking needs --chat"),
+        ("--quantize q3", 2, "--quantize takes q8_0 or q4_0"),
         ("--context 2", 1, "but the context holds 2"),
         ("--context 65", 1, "more than the 64 that the model was trained for"),
         ("--prompt=", 2, "--prompt is given twice"),
