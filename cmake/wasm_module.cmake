@@ -19,7 +19,7 @@ foreach(header ${headers})
     list(APPEND exports ${declarations})
 endforeach()
 list(REMOVE_ITEM exports ${left_out})
-list(TRANSFORM exports PREPEND LINKER:--export-if-defined=)
+list(TRANSFORM exports PREPEND LINKER:--export=)
 
 file(GLOB expression_sources CONFIGURE_DEPENDS cli/expr/*.c)
 add_executable(tenweft_wasm $<TARGET_OBJECTS:tenweft_objects> ${simd_objects} ${expression_sources})
