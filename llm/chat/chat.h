@@ -81,7 +81,8 @@ bool llm_chat_encode(const llm_chat_format *format, const llm_tokenizer *tokeniz
 bool llm_end_tokens_of_gguf(const tnw_file *file, const llm_tokenizer *tokenizer, llm_tokens *ends,
                             twi_error *failure);
 
-/* Those, and every eos_token_id of generation_config.json and config.json. */
+/* The control tokens that end a turn or a text, and every eos_token_id of generation_config.json
+ * and config.json. */
 bool llm_end_tokens_of_folder(const llm_chat_files *files, const llm_tokenizer *tokenizer,
                               llm_tokens *ends, twi_error *failure);
 

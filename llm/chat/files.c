@@ -130,26 +130,74 @@ static bool add_known_ends(const llm_tokenizer *tokenizer, llm_tokens *ends, twi
     return true;
 }
 
-bool llm_end_tokens_of_gguf(const tnw_file *file, const llm_tokenizer *tokenizer, llm_tokens *ends,
-                            twi_error *failure) {
-    (void)file;
-    return add_known_ends(tokenizer, ends, failure);
-}
-
 /* An id outside the vocabulary is never written, so it does no harm. */
-static tnw_status read_end(twi_json *json, void *user) {
-    const end_search *search = user;
-    int64_t id;
-    TWI_TRY(twi_json_integer(json, &id));
+static bool add_end(const end_search *search, int64_t id, twi_error *failure) {
     if (id < 0 || id >= llm_tokenizer_count(search->tokenizer))
-        return TNW_OK;
+        return true;
     for (size_t i = 0; i < search->ends->count; i++)
         if (search->ends->items[i] == id)
-            return TNW_OK;
+            return true;
     if (search->ends->count >= MOST_END_TOKENS)
-        return twi_fail(json->scanner.error, TNW_ERROR_FORMAT, "%s names over %d end tokens",
-                        json->scanner.subject, MOST_END_TOKENS);
-    return TWI_PUSH(*search->ends, (int32_t)id) ? TNW_OK : twi_out_of_memory(json->scanner.error);
+        return twi_reject(failure, TNW_ERROR_FORMAT, "the model has over %d end tokens",
+                          MOST_END_TOKENS);
+    return TWI_PUSH(*search->ends, (int32_t)id) || twi_reject_no_memory(failure);
+}
+
+/* llama.cpp stops at these names, however the file marks them. */
+static const char *const end_names[] = {"<|endoftext|>",
+                                        "<|end_of_text|>",
+                                        "<|im_end|>",
+                                        "<|eot_id|>",
+                                        "<|eom_id|>",
+                                        "<|end|>",
+                                        "</s>",
+                                        "<eos>",
+                                        "<end_of_turn>",
+                                        "<end_of_utterance>",
+                                        "<｜end▁of▁sentence｜>",
+                                        "<EOT>",
+                                        "_<EOT>",
+                                        "[EOT]",
+                                        "[EOS]",
+                                        "<|return|>",
+                                        "<|call|>",
+                                        "<|calls|>",
+                                        "<|flush|>",
+                                        "<turn|>",
+                                        "<|tool_response>",
+                                        "[e~["};
+
+/* And at the tokens that part files of code: by their key, or else by one of their names. */
+static const struct {
+    const char *key, *names[5];
+} code_ends[] = {{"tokenizer.ggml.fim_pad_token_id",
+                  {"<|fim_pad|>", "<fim-pad>", "<fim_pad>", "<PAD>", "[PAD]"}},
+                 {"tokenizer.ggml.fim_rep_token_id",
+                  {"<|fim_repo|>", "<|repo_name|>", "<fim-repo>", "<REPO>", "<reponame>"}},
+                 {"tokenizer.ggml.fim_sep_token_id", {"<|file_sep|>"}}};
+
+bool llm_end_tokens_of_gguf(const tnw_file *file, const llm_tokenizer *tokenizer, llm_tokens *ends,
+                            twi_error *failure) {
+    end_search search = {tokenizer, ends};
+    bool ok = add_known_ends(tokenizer, ends, failure);
+    for (size_t i = 0; ok && i < TWI_COUNT(end_names); i++)
+        ok = add_end(&search, llm_tokenizer_find(tokenizer, end_names[i]), failure);
+    for (size_t i = 0; ok && i < TWI_COUNT(code_ends); i++) {
+        const char *const *names = code_ends[i].names;
+        int64_t id;
+        if (!tnw_metadata_integer(tnw_file_find_metadata(file, code_ends[i].key), 0, &id))
+            id = LLM_NO_TOKEN;
+        for (size_t j = 0; id == LLM_NO_TOKEN && j < TWI_COUNT(code_ends[i].names) && names[j]; j++)
+            id = llm_tokenizer_find(tokenizer, names[j]);
+        ok = add_end(&search, id, failure);
+    }
+    return ok;
+}
+
+static tnw_status read_end(twi_json *json, void *user) {
+    int64_t id;
+    TWI_TRY(twi_json_integer(json, &id));
+    return add_end(user, id, json->scanner.error) ? TNW_OK : json->scanner.error->code;
 }
 
 static tnw_status read_ends(twi_json *json, void *user) {

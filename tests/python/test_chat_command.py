@@ -24,7 +24,9 @@ def chat(path, text, *options, code=0):
 def write_reciter(path, tokens, **options):
     """It answers every message with the tokens."""
     tokenizer = train(control=options.get("control", CHATML))
-    return reciting([tokenizer.token_to_id(token) for token in ["Ċ", *tokens]], **options).write(path)
+    return reciting([tokenizer.token_to_id(token) for token in ["Ċ", *tokens]], **options).write(
+        path
+    )
 
 
 @pytest.fixture(scope="module")

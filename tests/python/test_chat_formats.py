@@ -59,7 +59,7 @@ def conversations(count):
     for _ in range(count):
         roles = ["system"] * rng.randrange(2) + (["user", "assistant"] * 3)[: rng.randrange(1, 6)]
         texts = ["".join(rng.choices(FRAGMENTS, k=rng.randrange(5))) for _ in roles]
-        yield [{"role": role, "content": text} for role, text in zip(roles, texts)]
+        yield [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
 
 
 @pytest.mark.parametrize(("name", "template"), TEMPLATES, ids=[name for name, _ in TEMPLATES])
@@ -118,7 +118,12 @@ Weave \u00e9.<|im_end|>
 {% endif %}
 """
     expected = prompt(load(chatml("Weave é.")), "Hi")
-    assert TOKENIZER.encode(JINJA.from_string(template).render(messages=[{"role": "user", "content": "Hi"}])).ids == expected
+    assert (
+        TOKENIZER.encode(
+            JINJA.from_string(template).render(messages=[{"role": "user", "content": "Hi"}])
+        ).ids
+        == expected
+    )
     assert prompt(load(template), "Hi") == expected
     assert prompt(load(template.replace("\n", "\r\n")), "Hi") == expected
 
@@ -148,7 +153,7 @@ Weave \u00e9.<|im_end|>
 def test_a_template_that_only_resembles_one_is_refused(name, old, new, load):
     assert old in BY_NAME[name]
     model = load(BY_NAME[name].replace(old, new))
-    with pytest.raises(ValueError, match="the model's chat template .* formats: chatml"):
+    with pytest.raises(NotImplementedError, match="the model's chat template .* formats: chatml"):
         model.chat("Hi")
     assert model.generate("Hi").prompt
 
@@ -166,7 +171,7 @@ def test_a_template_that_only_resembles_one_is_refused(name, old, new, load):
     ids=range(6),
 )
 def test_a_refusal_says_why(template, message, load):
-    with pytest.raises(ValueError) as caught:
+    with pytest.raises(NotImplementedError) as caught:
         load(template).chat("Hi")
     assert message in str(caught.value)
 
@@ -190,7 +195,7 @@ def test_with_no_template_the_vocabulary_decides(tmp_path):
     assert load(tiny_vocabulary.CHATML).chat_format == "chatml"
     assert load(tiny_vocabulary.LLAMA_3).chat_format == "llama3"
     model = load(("<a>", "<b>", "<c>"))
-    with pytest.raises(ValueError, match="no chat template"):
+    with pytest.raises(NotImplementedError, match="no chat template"):
         model.chat("Hi")
     with pytest.raises(ValueError, match="gemma3 needs the token"):
         model.chat("Hi", format="gemma3")
@@ -241,9 +246,10 @@ def test_thinking_is_turned_off_where_the_template_has_no_switch(load):
     assert TOKENIZER.decode(tokens, False).endswith("assistant\n<think>\n\n</think>\n\n")
 
 
-@pytest.mark.parametrize("end", ["</s>", "<end_of_turn>", "<|end|>", "<｜end▁of▁sentence｜>"])
+@pytest.mark.parametrize("end", ["</s>", "<end_of_turn>", "<|end|>", "<｜end▁of▁sentence｜>", "z"])
 def test_any_end_token_ends_the_text(end, load):
-    stream = load(None, script=ids("Q", "a", end, "b"), eos_token_id=3).generate("Q", max_tokens=4)
+    tokens = {"eos_token_id": 3, "fim_sep_token_id": ids("z")[0]}
+    stream = load(None, script=ids("Q", "a", end, "b"), **tokens).generate("Q", max_tokens=4)
     assert (stream.read(), stream.finish_reason) == ("a", "end")
 
 

@@ -128,7 +128,9 @@ def test_stop_strings_and_values_that_look_like_options(tmp_path):
     path = reciting([train().token_to_id(letter) for letter in "Qabcde"]).write(tmp_path / "m.gguf")
     options = ("--stop", "de", "--stop", "--help", "--stop=cd", "--device", "cpu")
     assert generate(path, *options, prompt="Q").stdout == "ab\n"
-    assert "generated: 1 tokens" in generate(path, "-n", 1, "--device", "cpu", prompt="--help").stderr
+    assert (
+        "generated: 1 tokens" in generate(path, "-n", 1, "--device", "cpu", prompt="--help").stderr
+    )
     assert "'--help'" in generate(path, "--device", "--help", code=3).stderr
     assert "--prompt TEXT" in generate(path, "--help").stdout
 
@@ -177,7 +179,7 @@ def test_bad_hyperparameters(key, value, message, tmp_path):
             (np.ones(64, "i4"), None),
             "output_norm.weight is in the format i32",
         ),
-        ("blk.0.ffn_up.weight", (np.ones((256, 72), "u1"), Format.Q8_1), "format q8_1"),
+        ("blk.0.ffn_up.weight", (np.ones((256, 80), "u1"), Format.Q8_1), "format q8_1"),
         ("output_norm.weight", (np.full(64, np.nan, "f4"), None), "logits are not finite"),
     ],
 )
@@ -206,8 +208,8 @@ def test_files_that_are_no_such_model(tmp_path):
     np.save(tmp_path / "x.npy", np.ones(3))
     for path, message in (
         (Model(architecture="mamba").write(tmp_path / "a.gguf"), "architecture 'mamba'"),
-        (Model(token_metadata={"model": "t5"}).write(tmp_path / "b.gguf"), "t5"),
-        (tmp_path / "x.npy", "must be a GGUF file, not npy"),
+        (Model(token_metadata={"model": "rwkv"}).write(tmp_path / "b.gguf"), "rwkv"),
+        (tmp_path / "x.npy", "is a npy file, but a model is a GGUF file"),
         (tmp_path / "absent.gguf", "absent.gguf"),
     ):
         assert message in generate(path, code=1).stderr

@@ -86,6 +86,7 @@
 #define PHI_3 "ua:<|@|>\n{_}<|end|>\n", "$:<|assistant|>\n"
 #define ZEPHYR "sua:<|@|>\n{_}{eos_token}\n"
 
+/* NOLINTBEGIN(bugprone-suspicious-missing-comma): patterns are joined from parts. */
 const llm_known_outline llm_known_outlines[] = {
     {"chatml", {CHATML_IN_LOOP("{_}")}},
     {"chatml", {CHATML_IN_LOOP("{_|trim}")}, .other_trim = true},
@@ -144,5 +145,6 @@ const llm_known_outline llm_known_outlines[] = {
     {"zephyr", {ZEPHYR, "sua[loop.last]:<|assistant|>\n"}},
     {"zephyr", {ZEPHYR, "$:<|assistant|>\n"}},
 };
+/* NOLINTEND(bugprone-suspicious-missing-comma) */
 
 const size_t llm_known_outline_count = TWI_COUNT(llm_known_outlines);
