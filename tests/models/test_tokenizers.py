@@ -1,7 +1,5 @@
 """Published tokenizers, against the tokenizers package and transformers."""
 
-from pathlib import Path
-
 import pytest
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer
@@ -44,8 +42,3 @@ def test_batches_and_decoding(name):
     for text in SAMPLES:
         ids = reference.encode(text)
         assert ours.decode(ids) == reference.decode(ids)
-
-
-def test_the_manuals_sample():
-    manual = (Path(__file__).parents[2] / "docs/tokenizers.md").read_text(encoding="utf-8")
-    exec(manual.split("```py\n")[1].split("```")[0], {})

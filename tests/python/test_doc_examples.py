@@ -15,6 +15,7 @@ from c_program import BUILD, build, output_of
 from command import ROOT
 from gguf_files import write_gguf
 from tiny_model import Model
+from tiny_vocabulary import write_bert
 
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/install.md"})]
 AROUND_BODIES = """#include <stdio.h>
@@ -88,6 +89,8 @@ def test_python(page, tmp_path, monkeypatch):
     if page.name == "language-models.md":  # A path that exists stands in for the name on the hub.
         (tmp_path / "HuggingFaceTB").mkdir()
         Model(layers=1, context=1024).write(tmp_path / "HuggingFaceTB/SmolLM2-135M-Instruct")
+    if page.name == "tokenizers.md":
+        write_bert(tmp_path / "google-bert/bert-base-uncased", "hello , world ! who ? she does .")
     variables = {}
     for number, code in enumerate(samples(page, "python"), 1):
         exec(compile(code, f"{page.name}, sample {number}", "exec"), variables)

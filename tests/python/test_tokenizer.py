@@ -129,6 +129,12 @@ def test_a_formats_token_is_whole_and_guarded_however_it_is_marked(load, kind):
     assert ours.decode(plain) == "<|im_start|>\n\t<|im_end|>"
 
 
+@pytest.mark.parametrize(("more", "expected"), [([], [4]), (["</s"], [0, 1, 2, 3])])
+def test_a_closing_s_is_a_formats_token_unless_text_leads_to_it(load, more, expected):
+    values = metadata(build("gpt-2", [*"</s>", "</s>", *more], []), "gpt-2", merges=["a b"])
+    assert load(values).encode("</s>") == expected
+
+
 def test_plain_text_never_merges_into_a_control_token(load):
     values = metadata(build("gpt-2", ["a", "b", "ab"], [("a", "b")]), "llama-bpe")
     ours = load(values | {"token_type": [1, 1, 3]})

@@ -4,7 +4,16 @@ import json
 from functools import cache
 
 import gguf
-from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+from tokenizers import (
+    AddedToken,
+    BertWordPieceTokenizer,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    pre_tokenizers,
+    trainers,
+)
 
 PRE_TOKENIZERS = ("gpt-2", "smollm", "llama-bpe", "qwen2")
 CHATML = ("<|endoftext|>", "<|im_start|>", "<|im_end|>")
@@ -89,3 +98,11 @@ def add_metadata(writer, values):
             writer.add_uint32(key, value)
         elif value is not None:
             writer.add_key_value(key, value, gguf.GGUFValueType.get_type(value))
+
+
+def write_bert(folder, words):
+    """A folder with BERT's tokenizer, whose vocabulary is these words."""
+    names = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", *words.split()]
+    folder.mkdir(parents=True)
+    tokenizer = BertWordPieceTokenizer({name: index for index, name in enumerate(names)})
+    tokenizer.save(str(folder / "tokenizer.json"))

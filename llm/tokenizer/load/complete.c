@@ -3,6 +3,8 @@
 
 #include "llm/tokenizer/load/builder.h"
 
+#define WIDE_BAR "\xEF\xBD\x9C"
+
 /* ---- Kinds of tokens ---- */
 
 bool llm_is_bracketed(llm_slice name) {
@@ -10,10 +12,17 @@ bool llm_is_bracketed(llm_slice name) {
                                     (*name.start == '[' && name.end[-1] == ']'));
 }
 
-/* A file often names only one of the tokens with which its model stops. */
+/* A file often names only one of the tokens with which its model stops. llama.cpp stops at these.
+ */
 bool llm_is_usual_ending(llm_slice name) {
-    return llm_is_one_of(name, "<|endoftext|> <|end_of_text|> <|im_end|> <|eot_id|> <|eom_id|> "
-                               "<|end|> <end_of_turn> <end_of_utterance> </s> <EOT>");
+    return llm_length(name) && name.end[-1] && strchr(">]", name.end[-1]) &&
+           llm_is_one_of(
+               name, "<|endoftext|> <|end_of_text|> <|im_end|> <|eot_id|> <|eom_id|> <|end|> "
+                     "<end_of_turn> <end_of_utterance> </s> <eos> <turn|> <EOT> _<EOT> "
+                     "[EOT] [EOS] <|return|> <|call|> <|calls|> <|flush|> <|tool_response> "
+                     "<|fim_pad|> <fim-pad> <fim_pad> <PAD> [PAD] <|fim_repo|> <|repo_name|> "
+                     "<fim-repo> <REPO> <reponame> <|file_sep|> "
+                     "<" WIDE_BAR "end" LLM_SPACE_MARK "of" LLM_SPACE_MARK "sentence" WIDE_BAR ">");
 }
 
 /* Gemma's vocabulary has these as added tokens, and they are ordinary text. */

@@ -125,7 +125,9 @@ static int64_t true_type(const loader *l, int32_t id) {
         return type;
     if (id == t->info.bos || id == t->info.eos)
         return CONTROL;
-    if (llm_equals(name, "</s>")) /* in Qwen's and Gemma's vocabularies it is text */
+    /* In Qwen's vocabulary it is merged from text, and in Gemma's it is one of HTML's tags. */
+    if (llm_equals(name, "</s>") && (llm_tokenizer_find(t, "</s") != LLM_NO_TOKEN ||
+                                     llm_tokenizer_find(t, "</sub>") != LLM_NO_TOKEN))
         return type;
     if (llm_is_usual_ending(name))
         return CONTROL;
@@ -178,7 +180,13 @@ static bool load_named_tokens(loader *l) {
 }
 
 static bool load_endings(loader *l) {
-    static const char *const keys[] = {KEY("eot_token_id"), KEY("eom_token_id")};
+    static const char *const keys[] = {KEY("eot_token_id"), KEY("eom_token_id"),
+                                       KEY("fim_pad_token_id"), KEY("fim_rep_token_id"),
+                                       KEY("fim_sep_token_id")};
+    for (int32_t id = 0; (size_t)id < l->tokenizer->tokens.count; id++) {
+        if (llm_is_usual_ending(llm_token_name(l->tokenizer, id)))
+            l->tokenizer->tokens.items[id].flags |= LLM_ENDS_GENERATION;
+    }
     for (size_t i = 0; i < TWI_COUNT(keys); i++) {
         int32_t id = LLM_NO_TOKEN;
         if (!read_id(l, keys[i], &id))

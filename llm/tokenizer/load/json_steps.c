@@ -27,7 +27,7 @@ static bool load_charsmap(llm_tree_reader *r, const llm_node *node) {
     twi_text table = {0};
     uint32_t bits = 0;
     const char *at = base64.start, *digit;
-    for (int count = 0; at != base64.end && (digit = memchr(digits, *at, 64)); at++) {
+    for (int count = 0; at != base64.end && *at && (digit = strchr(digits, *at)); at++) {
         bits = bits << 6 | (uint32_t)(digit - digits);
         count += 6;
         if (count >= 8) {

@@ -1,17 +1,19 @@
 #include "llm/tokenizer/models/words.h"
 
+static char *copy(char *to, llm_slice text) {
+    while (text.start != text.end)
+        *to++ = *text.start++;
+    return to;
+}
+
 int32_t llm_find_part(const llm_word_encoder *e, llm_slice word, llm_slice part) {
     const llm_word_model *model = &e->tokenizer->model;
     const char *prefix = part.start != word.start ? model->prefix.text : "";
     const char *suffix = part.end == word.end ? model->suffix.text : "";
     char name[LLM_LONGEST_TOKEN + 2 * LLM_LONGEST_AFFIX];
-    if ((*prefix || *suffix) && llm_length(part) <= model->longest_name) {
-        size_t before = strlen(prefix), length = llm_length(part), after = strlen(suffix);
-        memcpy(name, prefix, before);
-        memcpy(name + before, part.start, length);
-        memcpy(name + before + length, suffix, after);
-        part = llm_slice_of(name, before + length + after);
-    }
+    if ((*prefix || *suffix) && llm_length(part) <= model->longest_name)
+        part =
+            (llm_slice){name, copy(copy(copy(name, llm_string(prefix)), part), llm_string(suffix))};
     return llm_allow(e, llm_find_in_model(e->tokenizer, part));
 }
 
