@@ -130,10 +130,20 @@ static tnw_status advance(tnw_llm *model) {
 
 /* ---- The public calls ---- */
 
+/* Its last error may be a later one, but an upload fails with the cause. */
+static bool refuse_failed_context(tnw_context *ctx, twi_error *failure) {
+    tnw_scope scope = tnw_scope_begin(ctx);
+    const char *cause = tnw_tensor_error(tnw_from_host(ctx, TNW_F32, TNW_SHAPE(1), &(float){0}));
+    twi_reject(failure, tnw_context_status(ctx), "%s", cause ? cause : tnw_last_error(ctx));
+    tnw_scope_end(scope);
+    return false;
+}
+
 static bool check_arguments(tnw_context *ctx, const tnw_llm_options *o, twi_error *failure) {
-    if (!ctx || tnw_context_status(ctx) != TNW_OK)
-        return twi_reject(failure, ctx ? tnw_context_status(ctx) : TNW_ERROR_VALUE, "%s",
-                          ctx ? tnw_last_error(ctx) : "the context is NULL");
+    if (!ctx)
+        return twi_reject(failure, TNW_ERROR_VALUE, "the context is NULL");
+    if (tnw_context_status(ctx) != TNW_OK)
+        return refuse_failed_context(ctx, failure);
     if (o->quantize != TNW_NO_DTYPE && o->quantize != TNW_Q8_0 && o->quantize != TNW_Q4_0)
         return twi_reject(failure, TNW_ERROR_VALUE, "quantize can be q8_0 or q4_0, not %s",
                           tnw_dtype_name(o->quantize));

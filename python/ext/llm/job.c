@@ -1,5 +1,5 @@
 /* A language model's jobs. python/tenweft/llm/_generation.py builds on these. */
-#include "llm/llm.h"
+#include "shared.h"
 
 static void finish_job(void *job) { tnw_llm_finish(job); }
 

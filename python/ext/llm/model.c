@@ -1,5 +1,5 @@
 /* Language models: loading, and logits. python/tenweft/llm builds on these. */
-#include "llm/llm.h"
+#include "shared.h"
 
 void close_llm(void *model) { tnw_llm_close(model); }
 
