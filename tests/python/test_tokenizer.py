@@ -11,7 +11,7 @@ from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processor
 import tenweft as tw
 import tiny_vocabulary
 from gguf_files import write_gguf
-from test_tokenizer_json import BYTES
+from test_tokenizer_json import BYTES, refusal
 from test_tokenizer_json import build as build_kind
 from tiny_vocabulary import CHATML, LLAMA_3, PRE_TOKENIZERS, metadata, train
 from tokenizer_checks import check_decoding, check_ids, mixed_texts
@@ -209,7 +209,7 @@ def test_start_and_end(load, pre, more, start_and_end, around):
 )
 def test_refusals(load, change, message):
     values = metadata(build("qwen2", ["a", "b", "ab"], [("a", "b")]), "qwen2")
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(refusal(message), match=message):
         load(values | change)
 
 
@@ -223,6 +223,6 @@ def test_damaged_files_load_or_are_refused(write):
         path.write_bytes(damaged)
         try:
             assert len(tw.llm.load_tokenizer(path).encode_batch(texts)["input_ids"]) == len(texts)
-        except ValueError:
+        except (ValueError, NotImplementedError):
             refused += 1
     assert 0 < refused < 200

@@ -282,6 +282,12 @@ def test_spaces_are_cleaned_up_on_request(load):
     assert "".join(map(decoder.write, ids)) + decoder.finish() == ours.decode(ids)
 
 
+def refusal(message):
+    """What is well formed, but not supported or past a limit, is no ValueError."""
+    unsupported = ("not supported", "too long", "id out of range", "32 steps", "MiB")
+    return NotImplementedError if any(word in message for word in unsupported) else ValueError
+
+
 def split(pattern):
     return {"pre_tokenizer": {"type": "Split", "pattern": {"Regex": pattern}}}
 
@@ -319,7 +325,7 @@ def split(pattern):
     ],
 )
 def test_refusals(load, change, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(refusal(message), match=message):
         load(json.loads(mirror().to_str()) | change)
 
 

@@ -1,5 +1,5 @@
 /* Tokenizers. python/tenweft/llm/_tokenizer.py builds on these. */
-#include "core.h"
+#include "llm/llm.h"
 
 #define TOKENIZER "tenweft._core.tokenizer"
 #define DECODER "tenweft._core.decoder"
@@ -10,7 +10,7 @@ static void close_tokenizer(PyObject *capsule) {
 
 PyObject *wrap_tokenizer(const tnw_tokenizer *tokenizer) {
     if (tnw_tokenizer_status(tokenizer) != TNW_OK)
-        return raise_status(tnw_tokenizer_status(tokenizer), tnw_tokenizer_error(tokenizer));
+        return raise_llm(tnw_tokenizer_status(tokenizer), tnw_tokenizer_error(tokenizer));
     PyObject *capsule = PyCapsule_New((void *)tokenizer, TOKENIZER, close_tokenizer);
     if (capsule)
         tnw_tokenizer_retain(tokenizer);
