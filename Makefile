@@ -148,7 +148,7 @@ test-aarch64:
 
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes, which would spend their time compiling shaders.
-RUN_ONCE := chart check_includes families install* limits llm_loading llm_sampling \
+RUN_ONCE := chart chat_* check_includes families install* limits llm_loading llm_sampling \
 	onnx_layers public_api tokenizer*
 test-python:
 	@$(SETUP) driver headers test c++ pkg-config
