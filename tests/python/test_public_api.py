@@ -20,7 +20,9 @@ def test_each_command_names_its_flags_in_its_help():
     commands = re.findall(r"^tenweft (\w+)", run("--help").stdout, re.MULTILINE)
     assert commands
     for name in commands:
-        taken = re.findall(r'{"(-[\w-]+)", ', text_of(f"cli/commands/{name}.c"))
+        source = text_of(f"cli/commands/{name}.c")
+        source += text_of("cli/llm/session.c") if "session_parse" in source else ""
+        taken = re.findall(r'{"(-[\w-]+)", ', source)
         named = set(re.findall(r"(?<![\w-])--?[a-z][\w-]*", run(name, "--help").stdout))
         assert set(taken) == named - {"--help", "--version"}
 
