@@ -33,7 +33,7 @@ elseif(NOT WIN32)
 endif()
 
 if(for_wasm) # The SIMD kernels set their own level.
-    add_compile_options(-Os -flto)
+    add_compile_options(-Oz -flto)
     set(relocatable OFF)
 else()
     set(relocatable ON)

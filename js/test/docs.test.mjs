@@ -4,6 +4,7 @@ import { readFile } from "node:fs/promises";
 import path from "node:path";
 import { test } from "node:test";
 import { transform } from "esbuild";
+import { ANSWER, folder } from "./checks/llm_files.mjs";
 import { openPage, PACKAGE } from "./harness.mjs";
 
 async function printedBy(code) {
@@ -18,13 +19,15 @@ async function printedBy(code) {
   return lines;
 }
 
-async function printedByPage(t, name) {
+/** `files` are served in place of those whose addresses end in their names. */
+async function printedByPage(t, name, files = {}) {
   const root = path.dirname(PACKAGE);
   const manual = await readFile(path.join(root, "docs", name), "utf8");
   const samples = [...manual.matchAll(/^```js\n([^]*?)^```/gm)].map(([, sample]) => sample);
   const { code } = await transform(samples.join("\n"), { target: "es2022" });
   const { page, close } = await openPage(root);
   t.after(close);
+  for (const [file, bytes] of Object.entries(files)) await page.route(`**/${file}`, (route) => route.fulfill({ body: Buffer.from(bytes) }));
   return (await page.evaluate(printedBy, code)).join("\n");
 }
 
@@ -34,4 +37,8 @@ test("the manual's samples run, and print what they should", async (t) => {
 
 test("so do those for ONNX models", async (t) => {
   assert.equal(await printedByPage(t, "onnx.md"), "pixels batch,64\n1\n10");
+});
+
+test("and those for language models, with a tiny one at each address", async (t) => {
+  assert.equal(await printedByPage(t, "language-models.md", folder()), [...ANSWER, "end 10"].join("\n"));
 });

@@ -103,6 +103,13 @@ def test_onnx_models_load_in_c_and_javascript():
     assert {f"onnx.{name}" for name in ("Model", "load")} <= js_exports(ROOT / "js/src/index.ts")
 
 
+def test_language_models_load_in_c_and_javascript():
+    assert "load" in tw.llm.__all__ and missing_twins(["llm.load"]) == set()
+    assert {f"llm.{name}" for name in ("Model", "Generation")} <= js_exports(
+        ROOT / "js/src/index.ts"
+    )
+
+
 def test_every_op_that_the_table_gives_javascript_is_in_python():
     reached = {name for op in python_ops() for name in twins(op)[0]}
     public = (f for f in FUNCTIONS if f.js and f.name not in reached)

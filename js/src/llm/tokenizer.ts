@@ -6,6 +6,7 @@ import { readHeader } from "../files/header.js";
 import { ENCODE_INPUT, ENCODE_OPTIONS, ENCODING, TOKENIZER_INFO, TOKENIZER_JSON } from "../generated/abi.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
 import { Resource } from "../tensor/resource.js";
+import { withCopies } from "./copies.js";
 import { findFolder, FOLDER_OPTIONS, MODEL_SOURCE, type Folder, type FolderOptions, type ModelSource } from "./folder.js";
 
 /** A text, or a pair such as a question and a passage. */
@@ -39,16 +40,6 @@ export interface TokenizerOptions extends FolderOptions {
 
 const encoder = new TextEncoder();
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-
-/** Lends copies of bytes in the core's memory, for the time of `use`. Each is an address and a length. */
-function withCopies<T>({ core }: Context, use: (copy: (bytes?: Uint8Array) => [number, number]) => T): T {
-  const copies: number[] = [];
-  try {
-    return use((bytes) => (bytes ? [copies[copies.push(core.allocBytes(bytes)) - 1], bytes.length] : [0, 0]));
-  } finally {
-    for (const copy of copies) core.free(copy);
-  }
-}
 
 /** Calls a function whose last argument takes the length of the text that it gives. */
 function textOf(context: Context, call: (length: number) => number): string | undefined {
