@@ -206,4 +206,4 @@ version:
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cpu-only $(BUILD)-aarch64 $(BUILD)-lint
-	rm -rf $(BUILD)-fuzz $(BUILD)-wasm js/dist js/src/generated js/LICENSE
+	rm -rf $(BUILD)-fuzz $(BUILD)-wasm js/build js/dist js/src/generated js/LICENSE

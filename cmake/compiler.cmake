@@ -32,7 +32,7 @@ elseif(NOT WIN32)
     add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 endif()
 
-if(for_wasm) # The SIMD kernels set their own level.
+if(for_wasm) # Code that loops over elements sets its own level.
     add_compile_options(-Oz -flto)
     set(relocatable OFF)
 else()

@@ -43,8 +43,8 @@ function(tenweft_add_instruction_set isa vector_bytes)
     set(instruction_sets ${instruction_sets} ${isa} PARENT_SCOPE)
 endfunction()
 
-if(for_wasm) # Only the loops that ask for it are unrolled.
-    set(baseline_flags -fno-unroll-loops -fno-vectorize)
+if(for_wasm) # Only the loops that ask for it are unrolled, and the link's options for size stay away.
+    set(baseline_flags -fno-unroll-loops -fno-vectorize -fno-lto)
 endif()
 tenweft_add_instruction_set(baseline 16 ${baseline_flags})
 if(TENWEFT_X86_64)

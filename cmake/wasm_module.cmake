@@ -21,6 +21,11 @@ endforeach()
 list(REMOVE_ITEM exports ${left_out})
 list(TRANSFORM exports PREPEND LINKER:--export=)
 
+# These loop over elements, so their small functions are inlined.
+file(GLOB hot_sources src/cpu/*.c src/kernels/*/cpu.c src/kernels/*/cpu/*.c src/graph/blocks.c
+    src/graph/dtype.c src/graph/quantize.c)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -Os)
+
 file(GLOB expression_sources CONFIGURE_DEPENDS cli/expr/*.c)
 add_executable(tenweft_wasm $<TARGET_OBJECTS:tenweft_objects> ${simd_objects} ${expression_sources})
 target_include_directories(tenweft_wasm PRIVATE . src include)
@@ -29,11 +34,14 @@ set_target_properties(tenweft_wasm PROPERTIES OUTPUT_NAME tenweft SUFFIX .wasm)
 target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O0 ${exports}
     LINKER:--gc-sections,--strip-all,--export-table,--growable-table
     LINKER:--stack-first,-z,stack-size=1048576,--max-memory=2147483648)
+# The compiler has inlined what pays. These passes of the link would only make the rest longer.
+target_link_options(tenweft_wasm PRIVATE
+    LINKER:-mllvm=-inline-threshold=-20000,-mllvm=-disable-lsr,-mllvm=-vectorize-slp=false)
 
 # Clang would run wasm-opt itself, but not for size. -O0 above stops that, and leaves LTO as it is;
 # with --no-wasm-opt, Clang 19 does not link at all.
 find_program(TENWEFT_WASM_OPT wasm-opt REQUIRED)
 add_custom_command(TARGET tenweft_wasm POST_BUILD VERBATIM
-    COMMAND ${TENWEFT_WASM_OPT} -Os --zero-filled-memory
+    COMMAND ${TENWEFT_WASM_OPT} --low-memory-unused -Oz
             --enable-simd --enable-bulk-memory --enable-sign-ext --enable-nontrapping-float-to-int
             --strip-producers --strip-target-features tenweft.wasm -o tenweft.wasm)

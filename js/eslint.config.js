@@ -5,7 +5,7 @@ import typescript from "typescript-eslint";
 const webgpu = { GPUBufferUsage: "readonly", GPUMapMode: "readonly", GPUShaderStage: "readonly" };
 
 export default typescript.config(
-  { ignores: ["**/dist/"] },
+  { ignores: ["**/build/", "**/dist/"] },
   js.configs.recommended,
   typescript.configs.recommended,
   { languageOptions: { globals: { ...globals.browser, ...globals.node, ...webgpu } } },
