@@ -1,5 +1,5 @@
 /* Tokenizers. python/tenweft/llm/_tokenizer.py builds on these. */
-#include "llm/llm.h"
+#include "shared.h"
 
 #define TOKENIZER "tenweft._core.tokenizer"
 #define DECODER "tenweft._core.decoder"
