@@ -22,7 +22,8 @@
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
 # build for the CPU alone. The Python tests need WebGPU. FASHION_DIR=dir is your own copy of
 # Fashion-MNIST's IDX files, in place of Debian's package. WERROR=ON makes warnings errors. RUST=OFF
-# leaves out the runtime that is built with Rust, and so matrix units.
+# leaves out the runtime that is built with Rust, and so matrix units. UNITS=OFF leaves out their
+# tests, which need Linux and micromamba.
 
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -30,6 +31,7 @@ PYTHON ?= python3
 TARGETS ?= all
 WEBGPU ?= ON
 RUST ?= ON
+UNITS ?= $(if $(filter OFF,$(WEBGPU) $(RUST))$(filter-out Linux,$(shell uname)),OFF,ON)
 WERROR ?= OFF
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 
@@ -55,7 +57,7 @@ define cmake
 @"$(BIN)/cmake" --build $(1) -j $(JOBS) --target $(2)
 endef
 
-.PHONY: all chat demo fashion python test test-c test-sanitize test-cpu-only test-python
+.PHONY: all chat demo fashion python test test-c test-units test-sanitize test-cpu-only test-python
 .PHONY: wasm js web test-js test-aarch64 test-models fuzz lint format clean
 .PHONY: check install onnx-ops version
 .NOTPARALLEL:
@@ -111,7 +113,7 @@ js: wasm
 web: js
 	cd js && npm run serve
 
-test: test-c test-sanitize test-cpu-only test-python test-js
+test: test-c test-units test-sanitize test-cpu-only test-python test-js
 
 # One instruction set, and on the GPU the suites that compile few shaders.
 CHECK_C := \.host|cpu\.baseline|(faults|interrupts|saving)\.cpu|_(fusion|grad_paths|halves|indexing|nn|optimizers|programs|recovery|totals|views)\.gpu$$
@@ -126,6 +128,15 @@ test-c:
 	@$(SETUP) $(DRIVER) c++
 	$(call cmake,$(BUILD),all)
 	$(CTEST) $(BUILD)
+
+# On software with matrix units. It compiles slowly, so only the tests of half precision run there.
+test-units: export VK_DRIVER_FILES := $(CURDIR)/.tools/lavapipe/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
+test-units:
+ifeq ($(UNITS),ON)
+	@$(SETUP) driver lavapipe
+	$(call cmake,$(BUILD),all)
+	$(CTEST) $(BUILD) -C units -R '\.units$$'
+endif
 
 # Sanitizers make GCC warn of faults that are not there.
 test-sanitize test-cpu-only: override WERROR := OFF
@@ -157,7 +168,7 @@ test-python:
 	TENWEFT_DEVICE=cpu $(PYTEST)
 
 test-js: js
-	@$(PYTHON) scripts/setup.py chromium
+	@$(PYTHON) scripts/setup.py chromium $(if $(filter ON,$(UNITS)),lavapipe)
 	cd js && npm test
 
 test-models: MODELS_BIN := $(CURDIR)/.tools/models/bin

@@ -214,10 +214,10 @@ def export(network: Network, model: Any, exporter: str, path: Path) -> None:
         name: {index: axis for index, axis in enumerate(shape) if isinstance(axis, str)}
         for name, shape in network.inputs.items()
     }
-    dynamo = exporter == "dynamo"
+    dynamo, inputs = exporter == "dynamo", random_inputs(network, **TRACED_SIZES)
     torch.onnx.export(
         Flat(network, model).eval(),
-        tuple(random_inputs(network, **TRACED_SIZES).values()),
+        tuple(x.to(model.dtype) if x.is_floating_point() else x for x in inputs.values()),
         path,
         input_names=list(network.inputs),
         output_names=network.outputs,

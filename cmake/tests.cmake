@@ -47,6 +47,13 @@ function(tenweft_add_wgpu_native_run program)
     endif()
 endfunction()
 
+# The cases whose names hold one of these words, for `ctest -C units` on a device with matrix units.
+function(tenweft_add_units_run program)
+    add_test(NAME ${program}.units CONFIGURATIONS units COMMAND ${program} ${ARGN})
+    set_tests_properties(${program}.units PROPERTIES TIMEOUT 900 ENVIRONMENT
+        "TENWEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/runs/units;TEST_MATRIX_UNITS=1")
+endfunction()
+
 function(tenweft_add_gpu_runs program)
     if(program MATCHES "interop")
         target_link_libraries(${program} PRIVATE tenweft_wgpu)
@@ -97,6 +104,12 @@ foreach(source ${tests})
         tenweft_add_cpu_runs(${name})
     endif()
 endforeach()
+if(TARGET tenweft_runtime)
+    tenweft_add_units_run(test_gpu_units)
+    tenweft_add_units_run(test_attention halves in_half steep)
+    tenweft_add_units_run(test_halves)
+    tenweft_add_units_run(test_matmul half)
+endif()
 target_compile_definitions(test_devices PRIVATE TEST_WEBGPU=$<BOOL:${TENWEFT_WEBGPU}>)
 
 # A machine may have no locale with a decimal comma, so glibc's compiler makes one. Its status is not

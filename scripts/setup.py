@@ -7,6 +7,7 @@ runtime             the library of runtime/, and Rust to build it if the machine
 no-stale-runtime    nothing: it removes that library if its sources have changed
 clippy              Rust with clippy and rustfmt, if the machine's lacks them
 driver              a software Vulkan driver, if the machine has no Vulkan device
+lavapipe            conda-forge's build of that driver, which has matrix units; it takes micromamba
 c++                 a C++ compiler, if the machine has none
 pkg-config          pkg-config, if the machine lacks it
 headers             Python's C headers, if this Python lacks them
@@ -144,10 +145,19 @@ def ensure_chromium() -> None:
         system_packages.install(["chromium"], "a browser, to test the package and the page")
 
 
-def create_conda_environment(requirements: Path) -> None:
-    shutil.rmtree(MODELS, ignore_errors=True)
-    create = ["micromamba", "create", "-q", "-y", "--override-channels", "-c", "conda-forge"]
-    subprocess.run([*create, "-p", MODELS, "-f", requirements], check=True)
+def ensure_conda(group: str, home: Path) -> None:
+    def create(requirements: Path) -> None:
+        shutil.rmtree(home, ignore_errors=True)
+        command = ["micromamba", "create", "-q", "-y", "--override-channels", "-c", "conda-forge"]
+        subprocess.run([*command, "-p", home, "-f", requirements], check=True)
+
+    ensure(group, home, create)
+
+
+def ensure_lavapipe() -> None:
+    if not shutil.which("micromamba"):
+        sys.exit("setup: the tests of matrix units need micromamba. `UNITS=OFF` leaves them out.")
+    ensure_conda("lavapipe-conda", TOOLS / "lavapipe")
 
 
 def ensure_models() -> None:
@@ -155,7 +165,7 @@ def ensure_models() -> None:
     python = MODELS / "bin" / "python"
     path = os.pathsep.join([str(MODELS / "bin"), *os.get_exec_path()])
     if shutil.which("micromamba"):
-        ensure("models-conda", MODELS, create_conda_environment)
+        ensure_conda("models-conda", MODELS)
     elif not all(shutil.which(name, path=path) for name in ("llama-quantize", "llama-perplexity")):
         sys.exit(
             "setup: the checks of a real model need llama.cpp. Put llama-quantize and "
@@ -176,6 +186,7 @@ STEPS: dict[str, Callable[[], None]] = {
     "no-stale-runtime": rust.drop_stale_runtime,
     "clippy": lambda: rust.ensure_rust("clippy-driver", "rustfmt"),
     "driver": ensure_driver,
+    "lavapipe": ensure_lavapipe,
     "c++": ensure_cxx,
     "pkg-config": ensure_pkg_config,
     "headers": ensure_headers,

@@ -73,7 +73,7 @@ tnw_status twi_gpu_adopt(struct WGPUAdapterImpl *adapter, struct WGPUDeviceImpl 
 
 /* A second back end on the same device, with counters, pools and a cache of its own, and no tuner.
  * It is for one small evaluation, which must be submitted before the owner is used again. */
-tnw_status twi_gpu_open_twin(twi_gpu *gpu, twi_gpu **twin, twi_error *error);
+tnw_status twi_gpu_open_twin(twi_gpu *gpu, twi_gpu **out, twi_error *error);
 
 /* ---- choice.c ---- */
 

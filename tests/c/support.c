@@ -25,20 +25,21 @@ bool check_host_suits(void) {
     return false;
 }
 
-static bool has_matrix_units(void) {
-    static int has = -1;
-    if (has < 0) {
-        tnw_options options = test_options();
-        tnw_context *ctx = tnw_open(&options);
-        has = tnw_context_device(ctx) && tnw_context_device(ctx)->has_matrix_units;
-        tnw_close(ctx);
-    }
-    return has;
+/* Only what it says in numbers. */
+static tnw_device_info tested_device(void) {
+    tnw_options options = test_options();
+    tnw_context *ctx = tnw_open(&options);
+    tnw_device_info info =
+        tnw_context_device(ctx) ? *tnw_context_device(ctx) : (tnw_device_info){0};
+    tnw_close(ctx);
+    return info;
 }
 
 bool check_case_applies(const char *name) {
     if (strncmp(name, "units_", 6) == 0)
-        return getenv("TEST_MATRIX_UNITS") || has_matrix_units();
+        return getenv("TEST_MATRIX_UNITS") || tested_device().has_matrix_units;
+    if (strncmp(name, "hardware_", 9) == 0)
+        return tested_device().kind != TNW_DEVICE_SOFTWARE_GPU;
     const char *other_kind = strcmp(test_options().device, "cpu") == 0 ? "gpu_" : "cpu_";
     return strncmp(name, other_kind, strlen(other_kind)) != 0;
 }

@@ -1,6 +1,9 @@
 /* Products on matrix units, beside sums in double. The bounds follow from the rounding. */
 #include "model.h"
 
+#include "gpu/gpu.h"
+#include "runtime/runtime.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -129,11 +132,18 @@ static void units_take_convolutions(void) {
     }
 }
 
-/* Too deep for one loop on any device. Whole numbers keep the sums exact, and in f16 they would not
- * be: each passes 2048. */
+static void split_in_four(void *user, const twi_kernel *kernel, twi_variant *variant) {
+    (void)user;
+    if (kernel->family == TWI_FAMILY_MATMUL)
+        variant->splits = 4;
+}
+
+/* Whole numbers keep the sums exact, and in f16 they would not be: each piece passes 2048. */
 static void units_take_a_split_depth_and_sum_in_f32(void) {
-    array a = array_ints(TNW_SHAPE(9, 140001), 0, 1), b = array_ints(TNW_SHAPE(140001, 10), 0, 1);
-    tnw_tensor *y = tnw_matmul(f16(a), f16(b));
+    tnw_context *ctx = open_in(TNW_PRECISION_FULL);
+    twi_gpu_of(ctx->backend)->choose = split_in_four;
+    array a = array_ints(TNW_SHAPE(9, 1001), 1, 7), b = array_ints(TNW_SHAPE(1001, 10), 1, 7);
+    tnw_tensor *y = tnw_matmul(array_upload(ctx, TNW_F16, a), array_upload(ctx, TNW_F16, b));
     CHECK(uses_units(y));
     CHECK(strstr(strstr(tnw_wgsl(&y, 1), "// kernel") + 1, "// kernel"));
     EXPECT_ARRAY(y, mapped(array_matmul(a, b), to_f16));

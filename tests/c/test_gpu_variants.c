@@ -137,6 +137,18 @@ static void ragged_tiles(void) {
                      integers(TNW_SHAPE(129, 37)));
 }
 
+/* Software would take minutes to compile these. */
+static void hardware_streams_and_units(void) {
+    static const int64_t sizes[][3] = {{260, 520, 300}, {7, 2051, 133}};
+    for (size_t s = 0; s < COUNT(sizes); s++) {
+        const int64_t m = sizes[s][0], k = sizes[s][1], n = sizes[s][2];
+        tnw_tensor *a = upload(test_context(), TNW_F16, TNW_SHAPE(m, k), random_ints(m * k, -4, 4));
+        tnw_tensor *b = upload(test_context(), TNW_F16, TNW_SHAPE(k, n), random_ints(k * n, -4, 4));
+        expect_all_agree(TWI_FAMILY_MATMUL, s ? by_transposed : tnw_matmul, a,
+                         s ? tnw_reshape(b, TNW_SHAPE(n, k)) : b);
+    }
+}
+
 static void block_products(void) {
     enum { ROWS = 37, LENGTH = 4096 + 64, BYTES = ROWS * LENGTH / 32 * 18 };
     uint8_t *blocks = check_alloc(BYTES, 1);
@@ -235,6 +247,6 @@ static void metal_stays_at_256_invocations(void) {
 }
 
 CHECK_MAIN(CASE(maps), CASE(windows), CASE(reductions), CASE(summaries), CASE(aligned_tiles),
-           CASE(ragged_tiles), CASE(block_products), CASE(operand_programs), CASE(sorts),
-           CASE(radix_passes), CASE(scans), CASE(attention), CASE(images),
-           CASE(metal_stays_at_256_invocations))
+           CASE(ragged_tiles), CASE(block_products), CASE(hardware_streams_and_units),
+           CASE(operand_programs), CASE(sorts), CASE(radix_passes), CASE(scans), CASE(attention),
+           CASE(images), CASE(metal_stays_at_256_invocations))

@@ -51,6 +51,18 @@ static void transposed_operands(void) {
 }
 
 /* Enough output for the largest tiles. */
+/* Whole steps, whole vectors and odd sizes, in each layout. */
+static void a_few_rows_times_a_large_matrix(void) {
+    static const int64_t sizes[][3] = {{8, 512, 64}, {3, 260, 36}, {5, 301, 45}};
+    for (int i = 0; i < 6; i++)
+        check_sizes(sizes[i / 2], i == 5 ? 3 : i % 2 * 2);
+    array a = array_ints(TNW_SHAPE(2, 2, 516), -1, 1), b = array_ints(TNW_SHAPE(2, 516, 40), -1, 1);
+    a.values[515] = INFINITY; /* which a last step would read again, and multiply by 0 */
+    for (int i = 0; i < 40; i++)
+        b.values[515 * 40 + i] = 1;
+    EXPECT_ARRAY(tnw_matmul(tensor(TNW_F16, a), tensor(TNW_F16, b)), array_matmul(a, b));
+}
+
 static void large_outputs(void) {
     check_sizes((int64_t[]){1536, 8, 1536}, 0);
     check_sizes((int64_t[]){1537, 5, 1539}, 2);
@@ -260,9 +272,10 @@ static void products_of_products(void) {
 }
 
 CHECK_MAIN(CASE(a_column_times_one), CASE(awkward_small_and_skinny_sizes),
-           CASE(transposed_operands), CASE(large_outputs), CASE(every_panel_shape),
-           CASE(sizes_across_cache_blocks), CASE(epilogues_across_cache_blocks),
-           CASE(long_inner_sizes), CASE(vectors_gain_and_lose_an_axis), CASE(batches_broadcast),
+           CASE(transposed_operands), CASE(a_few_rows_times_a_large_matrix), CASE(large_outputs),
+           CASE(every_panel_shape), CASE(sizes_across_cache_blocks),
+           CASE(epilogues_across_cache_blocks), CASE(long_inner_sizes),
+           CASE(vectors_gain_and_lose_an_axis), CASE(batches_broadcast),
            CASE(batches_of_small_matrices), CASE(attention_shaped_batches), CASE(empty_operands),
            CASE(sliced_operands), CASE(rows_that_skip_or_run_backwards),
            CASE(an_infinity_stays_in_its_row), CASE(real_values_keep_f32_accuracy),

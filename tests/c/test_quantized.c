@@ -124,6 +124,21 @@ static void a_product_needs_no_unpacked_copy(void) {
     CHECK(tnw_context_stats(ctx)->bytes_peak - before < (uint64_t)a.count);
 }
 
+/* The halves of one tensor, gated, as in a language model. The second is not aligned. */
+static void a_vector_is_worked_out_inside_a_product(void) {
+    tnw_context *ctx = test_context();
+    array w, both = array_ints(TNW_SHAPE(1, 193), -3, 3), x = array_zeros(TNW_SHAPE(1, 96));
+    for (int i = 0; i < 96; i++)
+        x.values[i] = (both.values[i] > 0) * both.values[i] * both.values[97 + i];
+    tnw_tensor *weights = random_weights(TNW_SHAPE(37, 96), &w);
+    tnw_tensor *t = array_upload(ctx, TNW_F32, both);
+    t = tnw_mul(tnw_relu(tnw_slice(t, 1, 0, 96, 1)), tnw_slice(t, 1, 97, 193, 1));
+    test_count_kernels(ctx);
+    EXPECT_ARRAY(tnw_linear(t, weights, NULL), array_matmul(x, array_transpose(w)));
+    CHECK_INT(tnw_context_stats(ctx)->dispatches,
+              tnw_context_device(ctx)->kind == TNW_DEVICE_CPU ? 2 : 1);
+}
+
 static void bad_sizes_are_errors(void) {
     tnw_context *ctx = test_context();
     const uint8_t bytes[72] = {0};
@@ -138,5 +153,5 @@ CHECK_MAIN(CASE(low_nibbles_come_first), CASE(subnormal_scales_do_not_flush),
            CASE(every_finite_scale_decodes), CASE(the_bytes_read_back_unchanged),
            CASE(ops_read_blocks_as_f32), CASE(take_looks_up_rows),
            CASE(products_with_transposed_weights), CASE(products_across_cache_blocks),
-           CASE(products_in_other_layouts), CASE(a_product_needs_no_unpacked_copy),
-           CASE(bad_sizes_are_errors))
+           CASE(a_vector_is_worked_out_inside_a_product), CASE(products_in_other_layouts),
+           CASE(a_product_needs_no_unpacked_copy), CASE(bad_sizes_are_errors))

@@ -92,10 +92,11 @@ static void no_counter_or_budget_sees_them(void) {
 
 static void inexact_conversions_are_not_used(void) {
     static const char *const flaws[][2] = {
-        {"pack2x16float(x.xy)", "pack2x16float(x.xy * 1.0000001)"},               /* ties go up */
-        {"pack2x16float(x.xy)", "pack2x16float(min(x.xy, vec2f(65504)))"},        /* it clips */
-        {"unpack2x16float(raw.y)", "unpack2x16float(raw.y * u32(raw.y > 1023))"}, /* it flushes */
-        {"native_round_f16(F(", "F(F("}, /* no round trip */
+        {"pack2x16float(x.xy)", "pack2x16float(x.xy * 1.0000001)"},        /* ties go up */
+        {"pack2x16float(x.xy)", "pack2x16float(min(x.xy, vec2f(65504)))"}, /* it clips */
+        {"unpack2x16float(raw.y)",
+         "unpack2x16float(raw.y * u32(raw.y % 32768 > 1023))"}, /* it flushes */
+        {"native_round_f16(F(", "F(F("},                        /* no round trip */
         {"unpack2x16float", "absent"}};
     for (size_t i = 0; i < COUNT(flaws); i++) {
         check_note("%s", flaws[i][1]);

@@ -19,7 +19,8 @@ static inline twi_role twi_line_role(int side) { return side ? TWI_ROLE_COL : TW
 /* Whether an operand's memory runs along the inner range, rather than along its lines. */
 bool twi_runs_along_k(const twi_kernel *kernel, int side);
 
-/* Whether it is a product with whole blocks of quantised weights along its one inner dimension. */
+/* Whether it is a product with whole blocks of quantised weights along its one inner dimension.
+ * Only on a GPU can its other operand be a program. */
 bool twi_multiplies_blocks(const twi_kernel *kernel);
 
 /* With at most this many rows, such a product runs as matrix times vector. */

@@ -28,7 +28,8 @@ bool twi_multiplies_blocks(const twi_kernel *kernel) {
     return twi_is_quantized(operand(kernel, 1)->dtype) &&
            twi_role_mask(space, TWI_ROLE_INNER) == 1u << k && space->extent[k] % 32 == 0 &&
            is_aligned_load(kernel, operand(kernel, 1), k, 32) &&
-           is_aligned_load(kernel, operand(kernel, 0), k, 4);
+           (!twi_is_plain_load(operand(kernel, 0)) ||
+            is_aligned_load(kernel, operand(kernel, 0), k, 4));
 }
 
 bool twi_is_block_gemv(const twi_kernel *kernel) {

@@ -17,6 +17,7 @@ typedef struct visit {
     /* Of the elementwise work below this node, counted back to stored tensors. */
     int cost, large_inputs;
     bool over_reduction;
+    bool after_reduction; /* even one whose result is broadcast, as a norm's is */
     /* The same work as a matmul's operand: its ops and loads, or COSTLY if it cannot be one; and
      * the bytes that those loads take for each element. */
     int operand_length;
@@ -91,7 +92,7 @@ static void estimate_cost(const tnw_tensor *node) {
     } else if (node->kind == TWI_NODE_REDUCE || node->kind == TWI_NODE_MATMUL) {
         v->cost = COSTLY;
         v->large_inputs = 1;
-        v->over_reduction = node->kind == TWI_NODE_REDUCE;
+        v->over_reduction = v->after_reduction = node->kind == TWI_NODE_REDUCE;
     } else {
         for (int i = 0; i < node->input_count; i++) {
             const visit *input = visit_of(node->inputs[i]);
@@ -101,6 +102,7 @@ static void estimate_cost(const tnw_tensor *node) {
             v->cost += stored ? 0 : input->cost;
             v->large_inputs += small ? 0 : stored ? 1 : input->large_inputs;
             v->over_reduction |= input->over_reduction && !small;
+            v->after_reduction |= input->after_reduction;
         }
         v->cost = (int)twi_min(v->cost + (node->input_count && !transparent), COSTLY);
         v->large_inputs = (int)twi_min(v->large_inputs, COSTLY);
@@ -150,6 +152,16 @@ static bool suits_operand(const tnw_tensor *node, const twi_value *use) {
            (v->operand_bytes < 6 && use->group->reuse[use->operand - 1] <= LITTLE_REUSE);
 }
 
+/* Each workgroup works the vector out anew. That pays only where it saves a dispatch, so not for
+ * what can end the kernel of a reduction or a product. */
+static bool suits_vector(const tnw_tensor *node) {
+    enum { LONGEST = 12 };
+    const visit *v = visit_of(node);
+    return twi_is_transparent(node) ||
+           ((node->kind == TWI_NODE_OP || node->kind == TWI_NODE_CAST) && v->cost <= LONGEST &&
+            v->large_inputs && !v->after_reduction);
+}
+
 /* Working it out again moves no more memory than loading it would. */
 static bool is_cheap(const visit *v) { return v->cost <= 4 && v->large_inputs <= 1; }
 
@@ -181,8 +193,9 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
         return true;
     int count = 0;
     for (const twi_value *use = v->uses; use; use = use->next_use) {
-        bool in_operand = use->need == TWI_NEED_OPERAND;
-        if (in_operand && !suits_operand(node, use))
+        bool in_vector = use->need == TWI_NEED_VECTOR;
+        bool in_operand = in_vector || use->need == TWI_NEED_OPERAND;
+        if (in_operand && !(in_vector ? suits_vector(node) : suits_operand(node, use)))
             return true;
         bool repeats =
             ++count > 2 || use->group != v->uses->group ||
@@ -431,6 +444,7 @@ tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_
     int buffers = (int)twi_min(plan->backend->info.max_storage_buffers, TWI_MAX_FUSED_BUFFERS);
     fuser f = {plan, {.uses_of = uses_of, .max_inputs = buffers - 1}, {0}, NULL};
     f.fusion.binding_bytes = twi_binding_limit(plan);
+    f.fusion.saves_dispatches = plan->backend->info.kind != TNW_DEVICE_CPU;
     tnw_status status = collect(&f, roots, count) ? TNW_OK : twi_out_of_memory(error);
     for (size_t i = 0; i < f.nodes.count && status == TNW_OK; i++) {
         const tnw_tensor *node = f.nodes.items[i];

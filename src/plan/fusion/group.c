@@ -375,6 +375,17 @@ static bool is_view_of_blocks(const tnw_tensor *node) {
     return twi_is_quantized(node->dtype);
 }
 
+/* The fast products of blocks read both operands straight from memory, but for a lone vector. */
+static twi_need need_of(const twi_fusion *fusion, const tnw_tensor *product, int side) {
+    const tnw_tensor *operand = product->inputs[side];
+    if (is_view_of_blocks(operand))
+        return TWI_NEED_LOAD;
+    if (!is_view_of_blocks(product->inputs[1 - side]))
+        return TWI_NEED_OPERAND;
+    return fusion->saves_dispatches && operand->numel == product->matmul.k ? TWI_NEED_VECTOR
+                                                                           : TWI_NEED_LOAD;
+}
+
 static void inline_matmul(twi_fusion *fusion, twi_value *value) {
     const tnw_tensor *node = value->node;
     twi_group *group = value->group;
@@ -384,13 +395,10 @@ static void inline_matmul(twi_fusion *fusion, twi_value *value) {
     group->reuse[0] = node->matmul.n;
     group->reuse[1] = node->matmul.m;
     value->instr.kind = TWI_INSTR_MATMUL;
-    /* The fast products of blocks read both operands straight from memory. */
-    bool loads = is_view_of_blocks(node->inputs[0]) || is_view_of_blocks(node->inputs[1]);
     for (int side = 0; side < 2; side++) {
         twi_view view = operand_view(node, side);
         twi_value wanted = {group, node->inputs[side], composed(value, &shape, &view),
-                            .operand = (uint8_t)(side + 1),
-                            .need = loads ? TWI_NEED_LOAD : TWI_NEED_OPERAND};
+                            .operand = (uint8_t)(side + 1), .need = need_of(fusion, node, side)};
         wanted.access.stride[inner] = side ? node->matmul.n : 1;
         append_argument(value, request(fusion, &wanted));
     }

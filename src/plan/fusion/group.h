@@ -13,6 +13,7 @@ typedef enum twi_need {
     TWI_NEED_VALUE,   /* anything */
     TWI_NEED_OPERAND, /* a part of a matmul's operand: views, padding and cheap elementwise ops */
     TWI_NEED_LOAD,    /* views: an operand of a product with block-quantised weights */
+    TWI_NEED_VECTOR,  /* views and elementwise ops: one vector that meets such weights on a GPU */
     TWI_NEED_MASKED,  /* reshapes: the input of padding, whose access may be out of range */
     TWI_NEED_INPUT    /* the views that an opaque kernel's family can read through */
 } twi_need;
@@ -53,7 +54,8 @@ typedef struct twi_fusion {
     twi_value **(*uses_of)(tnw_tensor *node); /* the list of the pending requests for a node */
     int max_inputs;
     int64_t binding_bytes;
-    bool may_cut; /* a tensor is past a binding, so kernels leave room to be rewritten */
+    bool may_cut;          /* a tensor is past a binding, so kernels leave room to be rewritten */
+    bool saves_dispatches; /* they cost more than a little repeated work */
     bool failed;
 } twi_fusion;
 

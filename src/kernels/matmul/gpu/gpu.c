@@ -8,6 +8,9 @@ static void name_variant(const twi_variant *v, twi_label *name) {
     else if (v->scheme == TWI_MATMUL_UNITS)
         twi_label_add(name, "units %dx%dx%d subgroups %dx%d buffers %d", v->tile_m, v->tile_n,
                       v->tile_k, v->subgroups / v->warp_n, v->warp_n, v->buffers);
+    else if (v->scheme == TWI_MATMUL_STREAM)
+        twi_label_add(name, "stream threads %d lanes %d thread %dx%d unroll %d", v->threads,
+                      v->lanes, v->thread_m, v->thread_n, v->unroll);
     else if (v->scheme == TWI_MATMUL_BLOCKS)
         twi_label_add(name, "blocks threads %d lanes %d rows %d", v->threads, v->lanes,
                       v->thread_n);
@@ -45,7 +48,7 @@ static void specify(twi_spec *spec, const twi_kernel *kernel) {
     for (int side = 0; side < 2; side++)
         twi_specify_operand(spec, kernel, side);
     spec->own[TWI_WHOLE_STEPS] =
-        !twi_is_tiled(v) || twi_role_size(&kernel->space, TWI_ROLE_INNER) % v->tile_k == 0;
+        !twi_takes_steps(v) || twi_role_size(&kernel->space, TWI_ROLE_INNER) % v->tile_k == 0;
     spec->own[TWI_WHOLE_QUADS] = gap == 1 && kernel->space.extent[spec->lane_dim] % 4 == 0;
     spec->own[TWI_INT8_ACTIVATIONS] = kernel->int8_activations && v->scheme == TWI_MATMUL_BLOCKS;
 }
@@ -89,6 +92,7 @@ static twi_term slab_pitch(void *user, const twi_term *args) {
 static void write_shader(twi_writer *w) {
     static const char *const paths[] = {[TWI_MATMUL_TILES] = "kernels/matmul/gpu/wgsl/tiles.wgsl",
                                         [TWI_MATMUL_UNITS] = "kernels/matmul/gpu/wgsl/tiles.wgsl",
+                                        [TWI_MATMUL_STREAM] = "kernels/matmul/gpu/wgsl/stream.wgsl",
                                         [TWI_MATMUL_BLOCKS] = "kernels/matmul/gpu/wgsl/blocks.wgsl",
                                         [TWI_MATMUL_DIRECT] =
                                             "kernels/matmul/gpu/wgsl/direct.wgsl"};
@@ -130,6 +134,9 @@ static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_s
     if (twi_is_tiled(v)) {
         step = v->tile_k;
         groups = batches * twi_ceil_div(rows, v->tile_m) * twi_ceil_div(cols, v->tile_n);
+    } else if (v->scheme == TWI_MATMUL_STREAM) {
+        step = v->tile_k;
+        groups = batches * twi_ceil_div(cols, (int64_t)v->threads / v->lanes * v->thread_n);
     } else if (v->scheme == TWI_MATMUL_BLOCKS) {
         inner /= 32;
         step = v->lanes;

@@ -9,11 +9,17 @@ enum {
     TWI_MATMUL_TILES,  /* through workgroup memory */
     TWI_MATMUL_BLOCKS, /* vectors times block-quantised weights */
     TWI_MATMUL_DIRECT, /* without tiles, only ever by a forced strategy */
-    TWI_MATMUL_UNITS   /* tiles, multiplied on matrix units */
+    TWI_MATMUL_UNITS,  /* tiles, multiplied on matrix units */
+    TWI_MATMUL_STREAM  /* a few rows times a large matrix of floats */
 };
 
 static inline bool twi_is_tiled(const twi_variant *v) {
     return v->scheme == TWI_MATMUL_TILES || v->scheme == TWI_MATMUL_UNITS;
+}
+
+/* Whether it takes k in steps of tile_k, and fetches ahead of their use. */
+static inline bool twi_takes_steps(const twi_variant *v) {
+    return twi_is_tiled(v) || v->scheme == TWI_MATMUL_STREAM;
 }
 
 /* Of twi_spec.own. The first two have an entry for each side. */
@@ -65,6 +71,13 @@ int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step);
 
 /* Such a tile cannot win, and is the slowest to compile. */
 bool twi_is_mostly_empty(int tile_m, int tile_n, const twi_space *space);
+
+/* ---- stream.c ---- */
+
+/* Whether it has so few rows that tiles would be mostly empty, and a matrix worth streaming. */
+bool twi_is_skinny(const twi_kernel *kernel);
+twi_variant twi_default_stream_variant(const twi_kernel *kernel, const tnw_device_info *device);
+void twi_offer_stream_variants(twi_candidates *list);
 
 /* ---- units.c ---- */
 

@@ -64,6 +64,8 @@ static bool takes_k_vectors(const twi_spec *spec, const twi_kernel *kernel, int 
     const twi_instr *load = twi_operand_load(kernel, side);
     if (spec->variant.scheme == TWI_MATMUL_UNITS)
         return twi_unit_slab_is_by_lines(kernel, side);
+    if (spec->variant.scheme == TWI_MATMUL_STREAM)
+        return side == 0 || spec->own[TWI_ALONG_K + side];
     if (spec->variant.scheme != TWI_MATMUL_TILES)
         return spec->variant.scheme == TWI_MATMUL_BLOCKS;
     return spec->own[TWI_ALONG_K + side] &&
@@ -170,7 +172,7 @@ static twi_term has_half_scales(void *user, const twi_term *args) {
  * wait for the load, and take twice the registers. */
 static bool stays_packed(const twi_spec *spec, int load) {
     const twi_instr *instr = &spec->instrs[load];
-    return twi_is_tiled(&spec->variant) && twi_is_half(instr->dtype) &&
+    return twi_takes_steps(&spec->variant) && twi_is_half(instr->dtype) &&
            spec->accesses[instr->access].reach == TWI_REACH_VECTOR;
 }
 

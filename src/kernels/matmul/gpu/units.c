@@ -33,10 +33,11 @@ static bool is_half(const twi_kernel *kernel, int i) {
 }
 
 bool twi_may_use_units(const twi_kernel *kernel) {
-    return twi_is_float(kernel->instrs[twi_kernel_anchor(kernel)].dtype) &&
-           !twi_is_block_gemv(kernel) &&
-           (kernel->half_precision || (is_half(kernel, twi_kernel_operand(kernel, 0)) &&
-                                       is_half(kernel, twi_kernel_operand(kernel, 1))));
+    if (!twi_is_float(kernel->instrs[twi_kernel_anchor(kernel)].dtype) || twi_is_block_gemv(kernel))
+        return false;
+    return (kernel->half_precision && !twi_is_skinny(kernel)) ||
+           (is_half(kernel, twi_kernel_operand(kernel, 0)) &&
+            is_half(kernel, twi_kernel_operand(kernel, 1)));
 }
 
 int64_t twi_unit_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {

@@ -238,16 +238,22 @@ void twi_matmul_offer_strategy(twi_candidates *list, twi_strategy strategy) {
 
 twi_variant twi_matmul_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     twi_variant v;
+    if (twi_is_skinny(kernel))
+        return twi_default_stream_variant(kernel, device);
     if (device->has_matrix_units && twi_may_use_units(kernel) &&
         twi_default_unit_variant(kernel, device, &v))
         return v;
     return (twi_is_block_gemv(kernel) ? default_blocks : default_tiles)(kernel, device);
 }
 
+/* All the variants of a kernel round its operands alike, so that tuning cannot change the answer.
+ */
 void twi_matmul_offer_variants(twi_candidates *list) {
-    /* All the variants of a kernel round alike, so that a tuning result cannot change the answer.
-     */
-    if (twi_matmul_default_variant(list->kernel, list->device).scheme == TWI_MATMUL_UNITS)
+    twi_variant on_units;
+    if (twi_is_skinny(list->kernel))
+        twi_offer_stream_variants(list);
+    if (list->device->has_matrix_units && twi_may_use_units(list->kernel) &&
+        twi_default_unit_variant(list->kernel, list->device, &on_units))
         twi_offer_unit_variants(list);
     else
         (twi_is_block_gemv(list->kernel) ? offer_blocks : offer_tilings)(list);
@@ -256,6 +262,8 @@ void twi_matmul_offer_variants(twi_candidates *list) {
 int64_t twi_matmul_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     if (v->scheme == TWI_MATMUL_UNITS)
         return twi_unit_workgroup_bytes(v, kernel);
+    if (v->scheme == TWI_MATMUL_STREAM)
+        return 16 * twi_min(v->thread_m, 4) * v->threads;
     if (v->scheme == TWI_MATMUL_BLOCKS)
         return (int64_t)16 * twi_staged_vectors(v, kernel->int8_activations);
     return (int64_t)16 * v->buffers *

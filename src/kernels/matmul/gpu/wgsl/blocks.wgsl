@@ -9,7 +9,15 @@ ${buffers}
 const THREADS = ${threads}u; const ROW_LANES = ${lanes}u; const QUADS = ${thread_n / 4}u;
 const VECTORS = THREADS / ROW_LANES * QUADS;
 var<workgroup> staged: array<U, ${staged_vectors}>;
-fn activation(i: u32) -> F { return operand0(read${buffer_of(0)}x4(i)); }
+var<private> vector_batch: u32;
+var<private> vector_row: u32;
+fn activation(k: u32) -> F {
+  let batch = vector_batch;
+  #use locate(0, 0, "vector_row")
+  #use read(0, 0, "k")
+  #use evaluate(0, 0, 0, "value")
+  return value;
+}
 // The inner product: stage(), activations() and run_dot().
 #include "kernels/matmul/gpu/wgsl/blocks_${int8 ? "int8" : "f32"}.wgsl"
 
@@ -32,7 +40,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   let quad = thread / ROW_LANES * QUADS;
   let begin = piece * P.span;
   let end = min(begin + P.span, P.inner);
-  let vector_start = (batch${access_of(0)}(batch) + line${access_of(0)}(row)) & ~3u;
+  vector_batch = batch;
+  vector_row = row;
   #for col in thread_n
     let from${col} = (batch${access_of(1)}(batch) + line${access_of(1)}((first_quad + quad) * 4u + ${col}u)) / 32u + lane;
     var sum${col} = 0.0;
@@ -50,7 +59,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     let within = (at - begin) % ${tile_k}u;
     if (within == 0u) {
       if (at != begin) { workgroupBarrier(); }
-      stage(vector_start + at * 32u, min(end - at, ${tile_k}u), thread);
+      stage(at * 32u, min(end - at, ${tile_k}u), thread);
       workgroupBarrier();
     }
     if (live) {
