@@ -124,10 +124,10 @@ def compare_op(op: Op, args: argparse.Namespace) -> bool:
 
 
 def exported(name: str, folder: Path) -> Path:
-    """The network with its weights and its arithmetic in f16."""
+    """All in f16. The older exporter would turn BERT into f32 from its first attention on."""
     network, path = onnx_exports.NETWORKS[name], folder / f"{name}-f16.onnx"
     if not path.exists():
-        onnx_exports.export(network, onnx_exports.seeded(network).half(), "torchscript", path)
+        onnx_exports.export(network, onnx_exports.seeded(network).half(), "dynamo", path)
     return path
 
 

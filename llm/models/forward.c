@@ -19,7 +19,17 @@ static llm_operand rounded(tnw_tensor *x, tnw_tensor *excess) {
     return (llm_operand){tnw_cast(excess ? tnw_div(x, excess) : x, TNW_F16), excess};
 }
 
+/* The scale is applied after the product. With quantised weights, its kernel then does all this. */
+static llm_operand normalized_vector(const llm_pass *p, tnw_tensor *x, const llm_norm *norm) {
+    tnw_tensor *squares = tnw_sum(tnw_square(x), TNW_AXES(1), true);
+    tnw_tensor *mean = tnw_div(squares, tnw_scalar(p->ctx, (double)p->config->width));
+    tnw_tensor *scale = tnw_rsqrt(tnw_add(mean, tnw_scalar(p->ctx, p->config->norm_epsilon)));
+    return (llm_operand){tnw_mul(x, norm->weight), scale};
+}
+
 static stream normalize(const llm_pass *p, tnw_tensor *x, const llm_norm *norm) {
+    if (tnw_dim(x, 0) == 1 && tnw_context_device(p->ctx)->kind != TNW_DEVICE_CPU)
+        return (stream){x, normalized_vector(p, x, norm)};
     tnw_tensor *y = rms_norm(p, x, norm);
     if (!llm_rounds(p, tnw_dim(x, 0)))
         return (stream){x, {y}};

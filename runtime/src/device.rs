@@ -80,6 +80,9 @@ pub fn now<T>(future: impl Future<Output = T>) -> T {
     }
 }
 
+/// It keeps the GPU's driver loaded. NVIDIA's is no longer found once it has been unloaded often.
+static FIRST_INSTANCE: std::sync::OnceLock<wgpu::Instance> = std::sync::OnceLock::new();
+
 pub extern "C" fn create(on_loss: Listener) -> Option<Box<Runtime>> {
     let faults = Arc::new(Faults::new(on_loss));
     let adapters = faults.guard(|| {
@@ -88,6 +91,7 @@ pub extern "C" fn create(on_loss: Listener) -> Option<Box<Runtime>> {
             flags: wgpu::InstanceFlags::DISCARD_HAL_LABELS,
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         });
+        FIRST_INSTANCE.get_or_init(|| instance.clone());
         Some(now(instance.enumerate_adapters(wgpu::Backends::PRIMARY)))
     })?;
     let (opened, cache, submits) = Default::default();

@@ -38,11 +38,17 @@ static bool is_anchor(const twi_instr *instr) {
     return instr->kind == TWI_INSTR_REDUCE || instr->kind == TWI_INSTR_MATMUL;
 }
 
-int twi_kernel_anchor(const twi_kernel *kernel) {
-    for (int i = 0; i < kernel->instr_count; i++)
-        if (is_anchor(&kernel->instrs[i]))
+int twi_find_instr(const twi_instr *instrs, int count, twi_instr_kind kind) {
+    for (int i = 0; i < count; i++)
+        if (instrs[i].kind == kind)
             return i;
     return -1;
+}
+
+int twi_kernel_anchor(const twi_kernel *kernel) {
+    int product = twi_find_instr(kernel->instrs, kernel->instr_count, TWI_INSTR_MATMUL);
+    return product >= 0 ? product
+                        : twi_find_instr(kernel->instrs, kernel->instr_count, TWI_INSTR_REDUCE);
 }
 
 int twi_kernel_stages(const twi_kernel *kernel) {

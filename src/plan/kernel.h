@@ -121,7 +121,8 @@ typedef struct twi_kernel {
 } twi_kernel;
 
 /* A map has any program. A reduction has one or more REDUCE instructions in it, and a matmul one
- * MATMUL. The other families have no program. */
+ * MATMUL. On a GPU, a vector's product with blocks may also sum along the vector, as a norm does. The
+ * other families have no program. */
 static inline bool twi_is_opaque(const twi_kernel *kernel) {
     return kernel->family > TWI_FAMILY_MATMUL;
 }
@@ -167,7 +168,10 @@ int twi_last_dim(const twi_space *space, twi_role role);
 /* Bit d is set if the access has a stride along dimension d. */
 unsigned twi_stride_mask(const twi_space *space, const twi_access *access);
 
-/* The first REDUCE or MATMUL instruction, or -1; and how many there are. */
+/* The first of that kind, or -1. */
+int twi_find_instr(const twi_instr *instrs, int count, twi_instr_kind kind);
+
+/* The MATMUL instruction, else the first REDUCE, else -1; and how many there are of both. */
 int twi_kernel_anchor(const twi_kernel *kernel);
 int twi_kernel_stages(const twi_kernel *kernel);
 /* The op by which such an instruction joins its terms. */

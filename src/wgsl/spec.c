@@ -14,9 +14,8 @@ int twi_spec_last(const twi_spec *spec, twi_role role) {
 }
 
 int twi_spec_anchor(const twi_spec *spec) {
-    int i = 0;
-    while (spec->instrs[i].kind != TWI_INSTR_MATMUL && spec->instrs[i].kind != TWI_INSTR_REDUCE)
-        i++;
+    twi_kernel program = {.instr_count = spec->instr_count, .instrs = (twi_instr *)spec->instrs};
+    int i = twi_kernel_anchor(&program);
     return i;
 }
 

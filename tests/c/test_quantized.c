@@ -139,6 +139,26 @@ static void a_vector_is_worked_out_inside_a_product(void) {
               tnw_context_device(ctx)->kind == TNW_DEVICE_CPU ? 2 : 1);
 }
 
+/* As after a norm. Weights that do not start at a block take a plain reduction instead. */
+static void a_product_also_sums_along_its_vector(void) {
+    tnw_context *ctx = test_context();
+    for (int64_t start = 0; start <= 4; start += 4) {
+        array w, x = array_ints(TNW_SHAPE(1, 4320), -3, 3);
+        tnw_tensor *weights = random_weights(TNW_SHAPE(37, 4352), &w);
+        tnw_tensor *t = array_upload(ctx, TNW_F32, x);
+        tnw_tensor *squares = tnw_sum(tnw_square(t), TNW_AXES(1), true);
+        t = tnw_linear(tnw_neg(t), tnw_slice(weights, 1, start, start + 4320, 1), NULL);
+        array want = array_matmul(x, array_transpose(array_slice(w, 1, start, 4320, 1)));
+        double sum = array_matmul(x, array_transpose(x)).values[0];
+        for (int64_t i = 0; i < want.count; i++)
+            want.values[i] = sum - want.values[i];
+        test_count_kernels(ctx);
+        EXPECT_ARRAY(tnw_add(t, squares), want);
+        if (tnw_context_device(ctx)->kind != TNW_DEVICE_CPU)
+            CHECK_INT(tnw_context_stats(ctx)->dispatches, 1);
+    }
+}
+
 static void bad_sizes_are_errors(void) {
     tnw_context *ctx = test_context();
     const uint8_t bytes[72] = {0};
@@ -152,6 +172,6 @@ static void bad_sizes_are_errors(void) {
 CHECK_MAIN(CASE(low_nibbles_come_first), CASE(subnormal_scales_do_not_flush),
            CASE(every_finite_scale_decodes), CASE(the_bytes_read_back_unchanged),
            CASE(ops_read_blocks_as_f32), CASE(take_looks_up_rows),
-           CASE(products_with_transposed_weights), CASE(products_across_cache_blocks),
-           CASE(a_vector_is_worked_out_inside_a_product), CASE(products_in_other_layouts),
-           CASE(a_product_needs_no_unpacked_copy), CASE(bad_sizes_are_errors))
+           CASE(products_with_transposed_weights), CASE(products_across_cache_blocks), CASE(a_product_also_sums_along_its_vector), CASE(a_vector_is_worked_out_inside_a_product),
+           CASE(products_in_other_layouts), CASE(a_product_needs_no_unpacked_copy),
+           CASE(bad_sizes_are_errors))

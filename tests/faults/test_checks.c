@@ -150,8 +150,9 @@ static void units_that_are_wrong_are_not_used(void) {
     }
 }
 
-static void units_outlast_a_loader_that_clips(void) {
-    tnw_context *ctx = open_flawed("return H(x);", "return H(min(x, F(65504)));");
+static void units_outlast_conversions_that_clip(void) {
+    tnw_context *ctx = 
+        open_flawed("pack2x16float(x.xy)", "pack2x16float(min(x.xy, vec2f(65504)))");
     expect_a_right_product(ctx);
     CHECK(tnw_context_device(ctx)->has_matrix_units);
     CHECK(!tnw_context_device(ctx)->converts_halves);
@@ -160,4 +161,4 @@ static void units_outlast_a_loader_that_clips(void) {
 CHECK_MAIN(CASE(f32_work_is_not_held_up), CASE(no_counter_or_budget_sees_them),
            CASE(inexact_conversions_are_not_used), CASE(a_failure_is_no_verdict),
            CASE(units_that_are_sound_pass), CASE(units_that_are_wrong_are_not_used),
-           CASE(units_outlast_a_loader_that_clips))
+           CASE(units_outlast_conversions_that_clip))

@@ -102,7 +102,7 @@ static void estimate_cost(const tnw_tensor *node) {
             v->cost += stored ? 0 : input->cost;
             v->large_inputs += small ? 0 : stored ? 1 : input->large_inputs;
             v->over_reduction |= input->over_reduction && !small;
-            v->after_reduction |= input->after_reduction;
+            v->after_reduction |= input->after_reduction && (small || !stored);
         }
         v->cost = (int)twi_min(v->cost + (node->input_count && !transparent), COSTLY);
         v->large_inputs = (int)twi_min(v->large_inputs, COSTLY);
@@ -191,14 +191,15 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
     if (!f->plan->recorded && node->computed && v->reachable && v->asked_anew &&
         node->kind != TWI_NODE_VIEW && v->large_inputs && v->cost)
         return true;
-    int count = 0;
+    /* A product that is read in two ways is stored, so the ops after it may as well be its epilogue. */
+    int count = 0, most_uses = v->cost >= COSTLY && !v->over_reduction ? 1 : 2;
     for (const twi_value *use = v->uses; use; use = use->next_use) {
         bool in_vector = use->need == TWI_NEED_VECTOR;
         bool in_operand = in_vector || use->need == TWI_NEED_OPERAND;
         if (in_operand && !(in_vector ? suits_vector(node) : suits_operand(node, use)))
             return true;
         bool repeats =
-            ++count > 2 || use->group != v->uses->group ||
+            ++count > most_uses || use->group != v->uses->group ||
             (v->over_reduction ? is_spread_across_rows(use) : is_spread_widely(use) && !in_operand);
         if (repeats && !transparent && !is_cheap(v))
             return true;

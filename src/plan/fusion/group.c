@@ -136,6 +136,17 @@ static bool suits_one_pass(int64_t rows, int64_t length) {
     return length <= 8192 || (length <= 65536 && (rows >= 32 || rows * length <= 65536));
 }
 
+/* A product that works out its vector passes all of it anyway, so its epilogue can have a sum. */
+static bool can_sum_along_vector(const twi_fusion *fusion, const twi_value *value) {
+    const twi_group *group = value->group;
+    const tnw_tensor *node = value->node;
+    int64_t length = node->inputs[0]->numel;
+    return !fusion->may_cut && !value->operand && !group->stages && node->numel == 1 &&
+           node->op == TWI_OP_ADD && node->dtype == TNW_F32 && suits_one_pass(1, length) &&
+           group->space.extent[twi_last_dim(&group->space, TWI_ROLE_INNER)] == length &&
+           twi_role_size(&group->space, TWI_ROLE_INNER) == length;
+}
+
 static bool can_reduce(const twi_value *value) {
     const twi_group *group = value->group;
     int64_t length = value->node->inputs[0]->numel / value->node->numel;
@@ -253,7 +264,8 @@ bool twi_can_inline(const twi_fusion *fusion, twi_value *value, int siblings) {
     case TWI_NODE_GATHER:
         return value->access.index == TWI_NO_INDEX && can_compose(value, &node->shape, &node->view);
     case TWI_NODE_REDUCE:
-        return !siblings && can_reduce(value);
+        return !siblings &&
+               (value->group->vector ? can_sum_along_vector(fusion, value) : can_reduce(value));
     case TWI_NODE_MATMUL:
         return !siblings && can_multiply(value);
     default:
@@ -369,6 +381,16 @@ static void inline_reduction(twi_fusion *fusion, twi_value *value) {
     add_argument(fusion, value, &access);
 }
 
+static void inline_sum_along_vector(twi_fusion *fusion, twi_value *value) {
+    twi_group *group = value->group;
+    twi_value wanted = {group, value->node->inputs[0], {.index = TWI_NO_INDEX},
+                        .operand = (uint8_t)group->vector, .need = TWI_NEED_VECTOR};
+    wanted.access.stride[twi_last_dim(&group->space, TWI_ROLE_INNER)] = 1;
+    group->stages++;
+    value->instr.kind = TWI_INSTR_REDUCE;
+    append_argument(value, request(fusion, &wanted));
+}
+
 static bool is_view_of_blocks(const tnw_tensor *node) {
     while (!node->storage && twi_is_transparent(node))
         node = node->inputs[0];
@@ -400,6 +422,8 @@ static void inline_matmul(twi_fusion *fusion, twi_value *value) {
         twi_value wanted = {group, node->inputs[side], composed(value, &shape, &view),
                             .operand = (uint8_t)(side + 1), .need = need_of(fusion, node, side)};
         wanted.access.stride[inner] = side ? node->matmul.n : 1;
+        if (wanted.need == TWI_NEED_VECTOR)
+            group->vector = side + 1;
         append_argument(value, request(fusion, &wanted));
     }
 }
@@ -434,7 +458,7 @@ void twi_inline(twi_fusion *fusion, twi_value *value) {
         inline_gather(fusion, value);
         break;
     case TWI_NODE_REDUCE:
-        inline_reduction(fusion, value);
+        (value->group->vector ? inline_sum_along_vector : inline_reduction)(fusion, value);
         break;
     case TWI_NODE_MATMUL:
         inline_matmul(fusion, value);

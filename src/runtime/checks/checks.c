@@ -24,9 +24,9 @@ static void turn_off_units(tnw_context *ctx, const char *why, const char *detail
     twi_gpu_of(ctx->backend)->tuner->changes++;
 }
 
-static bool all_hold(const check *c, bool of_conversions) {
+static bool all_hold(const check *c) {
     for (int i = 0; i < c->count; i++)
-        if (c->probes[i].of_conversions == of_conversions && !twi_probe_holds(&c->probes[i]))
+        if (!twi_probe_holds(&c->probes[i]))
             return false;
     return true;
 }
@@ -34,15 +34,13 @@ static bool all_hold(const check *c, bool of_conversions) {
 static void give_verdict(const check *c) {
     tnw_context *ctx = c->ctx;
     if (c->kind == TWI_CHECKED_CONVERSIONS)
-        ctx->backend->info.converts_halves = !c->error.code && all_hold(c, true);
+        ctx->backend->info.converts_halves = !c->error.code && all_hold(c);
     else if (c->error.code)
         turn_off_units(ctx, "a trial product failed: ", c->error.message);
     else if (c->met_plain_kernel)
         turn_off_units(ctx, "no kernel for them fits the device's limits", "");
-    else if (!all_hold(c, false))
+    else if (!all_hold(c))
         turn_off_units(ctx, "a trial product came out wrong", "");
-    else
-        ctx->backend->info.converts_halves &= all_hold(c, true);
     ctx->checks.made = c->kind;
 }
 
@@ -80,7 +78,6 @@ static tnw_status open_twin(check *c, twi_error *error) {
     c->twin->checks.made = TWI_CHECKED_UNITS;
     c->twin->interrupt = c->ctx->interrupt;
     c->twin->graph.unfused = false;
-    c->twin->half_precision = true;
     tnw_scope_begin(c->twin); /* The close ends it. */
     return TNW_OK;
 }

@@ -12,12 +12,11 @@ void twi_check_on_opening(tnw_context *ctx, twi_done done);
 
 /* ---- probes.c ---- */
 
-enum { TWI_MOST_PROBES = 3, TWI_PROBE_ELEMENTS = 8192 };
+enum { TWI_MOST_PROBES = 3, TWI_PROBE_ELEMENTS = 2048 };
 
 /* A result in f16 or f32, and the values that it must have. */
 typedef struct twi_probe {
     tnw_tensor *result;
-    bool of_conversions; /* what is to blame if it differs; else the units are */
     bool loses_zeros_sign;
     float want[TWI_PROBE_ELEMENTS];
     union {

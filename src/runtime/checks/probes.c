@@ -62,8 +62,6 @@ int twi_probe_conversions(tnw_context *ctx, twi_probe probes[TWI_MOST_PROBES]) {
     narrow(ctx, &probes[0]);
     widen(ctx, &probes[1]);
     round_in_a_chain(ctx, &probes[2]);
-    for (int i = 0; i < 3; i++)
-        probes[i].of_conversions = true;
     return 3;
 }
 
@@ -96,28 +94,10 @@ static void multiply(tnw_context *ctx, twi_probe *p, bool transposed) {
             p->want[i] += element(0, i / COLUMNS, k) * element(1, i % COLUMNS, k);
 }
 
-/* A product's loader rounds in a way of its own. Each row has one number, which meets ones. */
-static void round_an_operand(tnw_context *ctx, twi_probe *p) {
-    enum { WIDTH = TWI_PROBE_ELEMENTS / FLOATS };
-    for (int i = 0; i < TWI_PROBE_ELEMENTS; i++)
-        p->data.f32[i] = 1;
-    tnw_tensor *ones = tnw_from_host(ctx, TNW_F32, TNW_SHAPE(WIDTH, WIDTH), p->data.f32);
-    for (int i = 0; i < TWI_PROBE_ELEMENTS; i++) {
-        p->data.f32[i] = i % WIDTH ? 0 : edge_float(i / WIDTH);
-        p->want[i] = rounded(edge_float(i / WIDTH));
-    }
-    p->result =
-        tnw_matmul(tnw_from_host(ctx, TNW_F32, TNW_SHAPE(FLOATS, WIDTH), p->data.f32), ones);
-    p->of_conversions = p->loses_zeros_sign = true;
-}
-
 int twi_probe_units(tnw_context *ctx, twi_probe probes[TWI_MOST_PROBES]) {
     multiply(ctx, &probes[0], false);
     multiply(ctx, &probes[1], true);
-    if (!ctx->backend->info.converts_halves)
-        return 2;
-    round_an_operand(ctx, &probes[2]);
-    return 3;
+    return 2;
 }
 
 /* A NaN has to stay one. Its sign and payload are the device's affair, in any kernel. */

@@ -38,9 +38,5 @@
 
 // Rounds to nearest even. What is past f16's range becomes infinite, which WGSL does not promise.
 fn to_halves(x: F) -> H {
-  #if converts_halves
-    return H(x);
-  #else
-    return bitcast<H>(pack_halves(pack_f16(x)));
-  #end
+  return bitcast<H>(${converts_halves ? "vec2u(pack2x16float(x.xy), pack2x16float(x.zw))" : "pack_halves(pack_f16(x))"});
 }

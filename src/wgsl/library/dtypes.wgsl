@@ -54,8 +54,9 @@ fn native_unpack_f16(raw: U) -> F {
 fn native_pack_f16(x: F) -> U {
   return unpack_halves(vec2u(pack2x16float(x.xy), pack2x16float(x.zw)));
 }
+// A compiler would take the round trip for needless, but for the zero that it cannot see.
 fn native_round_f16(x: F) -> F {
-  return F(unpack2x16float(pack2x16float(x.xy)), unpack2x16float(pack2x16float(x.zw)));
+  return F(unpack2x16float(pack2x16float(x.xy) | P.zero), unpack2x16float(pack2x16float(x.zw) | P.zero));
 }
 fn round_bf16(x: F) -> F {
   return unpack_bf16(pack_bf16(x));

@@ -58,6 +58,8 @@ static twi_term declare_sums(void *user, const twi_term *args) {
     (void)args;
     twi_writer *w = user;
     w->written[twi_spec_anchor(w->spec)] = 1;
+    if (twi_vector_sum(w->spec) >= 0)
+        w->written[twi_vector_sum(w->spec)] = 1;
     return twi_text_term(twi_value_name(w, twi_spec_anchor(w->spec)));
 }
 
@@ -105,6 +107,7 @@ static void write_shader(twi_writer *w) {
         {"whole_steps", {spec->own[TWI_WHOLE_STEPS]}},
         {"whole_quads", {spec->own[TWI_WHOLE_QUADS]}},
         {"int8", {spec->own[TWI_INT8_ACTIVATIONS]}},
+        {"vector_sum", {twi_vector_sum(spec)}},
         {"tile_m", {v->tile_m}},
         {"tile_n", {v->tile_n}},
         {"tile_k", {v->tile_k}},

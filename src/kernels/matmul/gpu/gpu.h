@@ -40,7 +40,8 @@ static inline int twi_tile_vectors(int size, int tile_k) { return tile_k * (size
 
 /* The same for a product of blocks: the staged runs, whose memory then holds the threads' sums. */
 static inline int twi_staged_vectors(const twi_variant *v, bool int8) {
-    return (int)twi_max((int64_t)v->tile_k * (int8 ? 3 : 8), v->threads * v->thread_n / 4);
+    return (int)twi_max((int64_t)v->tile_k * (int8 ? 3 : 8),
+                        v->threads * v->thread_n / 4 + v->threads);
 }
 
 /* ---- columns.c. A quad's columns lie `gap` apart, which for tiles is the variant's `lanes`. ----
@@ -107,6 +108,9 @@ static inline int twi_unit_slab_vectors(const twi_variant *v, int side, bool by_
 /* On matrix units: whether the operand is read in vectors along k; and whether in whole runs. */
 bool twi_unit_slab_is_by_lines(const twi_kernel *kernel, int side);
 bool twi_is_in_runs(const twi_kernel *kernel, int side);
+
+/* The instruction that sums along a block GEMV's vector, or -1. */
+int twi_vector_sum(const twi_spec *spec);
 
 /* Decides how each load of an operand is read. */
 void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side);

@@ -73,6 +73,22 @@ static bool takes_k_vectors(const twi_spec *spec, const twi_kernel *kernel, int 
            reach_of(spec, kernel, load, kernel->space.count - 1) == TWI_REACH_VECTOR;
 }
 
+int twi_vector_sum(const twi_spec *spec) {
+    return twi_find_instr(spec->instrs, spec->instr_count, TWI_INSTR_REDUCE);
+}
+
+static int operand_instr(const twi_spec *spec, twi_term side) {
+    return spec->instrs[twi_spec_anchor(spec)].args[side.number];
+}
+
+/* The terms of a sum along the first operand are read with it. */
+static void mark_operand(const twi_spec *spec, twi_term side, bool used[TWI_MAX_INSTRS]) {
+    twi_kernel program = {.instrs = (twi_instr *)spec->instrs};
+    twi_mark_used(&program, operand_instr(spec, side), used);
+    if (side.number == 0 && twi_vector_sum(spec) >= 0)
+        twi_mark_used(&program, spec->instrs[twi_vector_sum(spec)].args[0], used);
+}
+
 void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     spec->own[TWI_ALONG_K + side] = twi_runs_along_k(kernel, side);
     spec->own[TWI_K_VECTORS + side] = takes_k_vectors(spec, kernel, side);
@@ -87,7 +103,7 @@ void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
         return;
     }
     bool used[TWI_MAX_INSTRS] = {false};
-    twi_mark_used(kernel, twi_kernel_operand(kernel, side), used);
+    mark_operand(spec, twi_number_term(side), used);
     for (const twi_instr *at = kernel->instrs; at < kernel->instrs + kernel->instr_count; at++)
         if (used[at - kernel->instrs] && twi_has_access(at))
             spec->accesses[at->access].reach =
@@ -95,15 +111,6 @@ void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
 }
 
 /* ---- Holes ---- */
-
-static int operand_instr(const twi_spec *spec, twi_term side) {
-    return spec->instrs[twi_spec_anchor(spec)].args[side.number];
-}
-
-static void mark_operand(const twi_spec *spec, twi_term side, bool used[TWI_MAX_INSTRS]) {
-    twi_kernel program = {.instrs = (twi_instr *)spec->instrs};
-    twi_mark_used(&program, operand_instr(spec, side), used);
-}
 
 /* loads(side) lists instructions. */
 static twi_term loads(void *user, const twi_term *args) {
@@ -206,6 +213,11 @@ static twi_term operand_program(void *user, const twi_term *args) {
         w->written[i] = 1;
     }
     twi_write_value(w, operand);
+    int sum = args[0].number ? -1 : twi_vector_sum(spec);
+    if (sum >= 0) {
+        twi_write_value(w, spec->instrs[sum].args[0]);
+        twi_line(w, "v%d += v%d;", sum, spec->instrs[sum].args[0]);
+    }
     twi_line(w, spec->variant.subgroups ? "return to_halves(F(v%d));" : "return T(v%d);", operand);
     memset(w->written, 0, sizeof w->written);
     return TWI_WRITTEN;

@@ -37,18 +37,15 @@ static twi_variant stream(const twi_kernel *kernel, int threads, int lanes, int 
 }
 
 twi_variant twi_default_stream_variant(const twi_kernel *kernel, const tnw_device_info *device) {
-    int threads = twi_most_threads(device, 256, 64);
+    int threads = twi_most_threads(device, 128, 64);
     int64_t wanted = device->kind == TNW_DEVICE_SOFTWARE_GPU ? 0 : THREADS_WANTED;
-    return stream(kernel, threads, 32, 4, 2, wanted);
+    return stream(kernel, threads, 32, 4, 1, wanted);
 }
 
 void twi_offer_stream_variants(twi_candidates *list) {
-    for (int threads = 128; threads <= 256; threads *= 2)
-        for (int lanes = 8; lanes <= 64; lanes *= 2)
-            for (int columns = 4; columns <= 8; columns *= 2)
-                for (int unroll = 1; unroll * columns <= 16; unroll *= 2)
-                    for (int64_t wanted = THREADS_WANTED / 2; wanted <= THREADS_WANTED * 2;
-                         wanted *= 2)
-                        twi_offer(list,
-                                  stream(list->kernel, threads, lanes, columns, unroll, wanted));
+    for (int lanes = 8; lanes <= 64; lanes *= 2)
+        for (int columns = 4; columns <= 8; columns *= 2)
+            for (int unroll = 1; unroll * columns <= 8; unroll *= 2)
+                for (int64_t wanted = THREADS_WANTED / 2; wanted <= THREADS_WANTED * 2; wanted *= 2)
+                    twi_offer(list, stream(list->kernel, 128, lanes, columns, unroll, wanted));
 }

@@ -11,18 +11,12 @@ typedef struct tiling {
 } tiling;
 
 static const tiling tilings[] = {
-    {128, 128, 32, 2, 2, 1, 1.0f}, {128, 128, 32, 2, 2, 2, 1.0f}, {128, 128, 64, 2, 2, 1, 1.0f},
-    {128, 128, 32, 2, 4, 1, 0.9f}, {128, 128, 32, 2, 4, 2, 0.9f}, {128, 128, 64, 2, 4, 1, 0.9f},
-    {128, 128, 16, 2, 2, 2, 0.8f}, {128, 256, 32, 2, 4, 1, 0.9f}, {128, 256, 16, 2, 4, 2, 0.9f},
-    {256, 128, 32, 4, 2, 1, 0.9f}, {128, 256, 32, 4, 4, 1, 0.9f}, {128, 192, 32, 2, 3, 1, 0.8f},
-    {64, 256, 32, 1, 4, 1, 0.8f},  {64, 256, 32, 2, 4, 1, 0.8f},  {64, 128, 32, 2, 2, 1, 0.8f},
-    {64, 128, 32, 2, 2, 2, 0.8f},  {64, 128, 64, 2, 2, 1, 0.8f},  {64, 128, 64, 2, 4, 1, 0.7f},
-    {128, 64, 32, 2, 2, 2, 0.8f},  {128, 64, 64, 2, 2, 1, 0.8f},  {128, 64, 64, 4, 2, 1, 0.7f},
-    {64, 64, 32, 2, 2, 2, 0.6f},   {64, 64, 64, 2, 2, 1, 0.6f},   {64, 64, 64, 2, 2, 2, 0.6f},
-    {64, 64, 128, 2, 4, 1, 0.5f},  {32, 64, 128, 2, 2, 1, 0.4f},  {64, 32, 128, 2, 2, 1, 0.4f},
-    {32, 64, 64, 2, 2, 2, 0.4f},   {32, 32, 256, 2, 2, 1, 0.3f},  {32, 32, 128, 2, 2, 1, 0.3f},
-    {16, 64, 128, 1, 4, 1, 0.2f},  {16, 64, 256, 1, 4, 1, 0.2f},  {16, 128, 64, 1, 4, 1, 0.2f},
-    {16, 128, 128, 1, 8, 1, 0.2f}, {16, 32, 256, 1, 2, 1, 0.15f}, {32, 32, 32, 2, 2, 1, 0.2f},
+    {128, 256, 32, 2, 4, 1, 1.0f}, {256, 128, 32, 4, 2, 1, 1.0f}, {128, 128, 64, 2, 4, 1, 0.9f},
+    {128, 128, 32, 2, 2, 1, 0.7f}, {128, 128, 32, 2, 2, 2, 0.7f}, {128, 128, 32, 2, 4, 1, 0.8f},
+    {128, 256, 32, 4, 4, 1, 0.9f}, {128, 64, 64, 4, 2, 1, 0.7f},  {64, 128, 64, 2, 4, 1, 0.7f},
+    {64, 256, 32, 2, 4, 1, 0.7f},  {64, 128, 32, 2, 4, 1, 0.6f},  {64, 64, 128, 2, 4, 1, 0.5f},
+    {64, 64, 64, 2, 2, 1, 0.5f},   {32, 64, 128, 2, 2, 1, 0.4f},  {32, 32, 128, 2, 2, 1, 0.3f},
+    {16, 64, 128, 1, 4, 1, 0.2f},  {16, 128, 128, 1, 8, 1, 0.2f}, {32, 32, 32, 2, 2, 1, 0.2f},
 };
 
 /* Whether f16 holds the instruction's value exactly. */
@@ -89,9 +83,15 @@ static double cost_of(const tiling *t, const twi_kernel *kernel, int64_t splits)
     return splits > 1 ? cost + launch + per_partial * (double)(batch * rows * cols * splits) : cost;
 }
 
+/* More pieces only serve to fill a device. */
 static int64_t most_splits(const tiling *t, const twi_kernel *kernel) {
-    int64_t steps = twi_role_size(&kernel->space, TWI_ROLE_INNER) / t->tile_k;
-    return twi_max(twi_min(steps / 2, 512), twi_fewest_splits(kernel, t->tile_k));
+    const twi_space *space = &kernel->space;
+    int64_t steps = twi_role_size(space, TWI_ROLE_INNER) / t->tile_k;
+    int64_t tiles = twi_role_size(space, TWI_ROLE_OUTER) *
+                    twi_ceil_div(twi_role_size(space, TWI_ROLE_ROW), t->tile_m) *
+                    twi_ceil_div(twi_role_size(space, TWI_ROLE_COL), t->tile_n);
+    int64_t wanted = (int64_t)TWI_ASSUMED_CORES * (t->tile_m * t->tile_n >= 8192 ? 3 : 6);
+    return twi_max(twi_min(steps / 2, wanted / tiles), twi_fewest_splits(kernel, t->tile_k));
 }
 
 bool twi_default_unit_variant(const twi_kernel *kernel, const tnw_device_info *device,
@@ -128,10 +128,7 @@ void twi_offer_unit_variants(twi_candidates *list) {
             continue;
         for (int64_t splits = fewest; splits <= most_splits(t, kernel); splits *= 2) {
             v.splits = (uint16_t)splits;
-            if (splits == fewest ||
-                cost_of(t, kernel, splits) <
-                    1.3 * fmin(cost_of(t, kernel, fewest), cost_of(t, kernel, splits / 2)))
-                twi_offer(list, v);
+            twi_offer(list, v);
         }
     }
 }

@@ -9,6 +9,10 @@ ${buffers}
 const THREADS = ${threads}u; const ROW_LANES = ${lanes}u; const QUADS = ${thread_n / 4}u;
 const VECTORS = THREADS / ROW_LANES * QUADS;
 var<workgroup> staged: array<U, ${staged_vectors}>;
+#if vector_sum >= 0
+  // A sum along the vector: first of the terms that this thread has staged, and in the epilogue of all.
+  var<private> v${vector_sum}: F;
+#end
 var<private> vector_batch: u32;
 var<private> vector_row: u32;
 fn activation(k: u32) -> F {
@@ -74,6 +78,10 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   #for q in thread_n / 4
     staged[(quad + ${q}u) * ROW_LANES + lane] = bitcast<U>(F(sum${4 * q}, sum${4 * q + 1}, sum${4 * q + 2}, sum${4 * q + 3}));
   #end
+  #let parts = threads * thread_n / 4
+  #if vector_sum >= 0
+    staged[${parts}u + thread].x = bitcast<u32>(dot(v${vector_sum}, F(1)));
+  #end
   // Adds up the lanes' sums in two rounds: to 8 for each result, then to 1.
   workgroupBarrier();
   for (var t = thread; t < VECTORS * 8u; t += THREADS) {
@@ -82,8 +90,23 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     for (var i = 8u; i < ROW_LANES; i += 8u) { sum += bitcast<F>(staged[first + i]); }
     staged[first] = bitcast<U>(sum);
   }
+  #if vector_sum >= 0
+    if (thread >= THREADS - 16u) {
+      var sum = 0.0;
+      #for i in threads / 16
+        sum += bitcast<f32>(staged[${parts + 16 * i}u + thread % 16u].x);
+      #end
+      staged[${parts}u + thread % 16u].x = bitcast<u32>(sum);
+    }
+  #end
   workgroupBarrier();
   if (thread < VECTORS) {
+    #if vector_sum >= 0
+      v${vector_sum} = F();
+      #for i in 16
+        v${vector_sum} += bitcast<f32>(staged[${parts + i}u].x);
+      #end
+    #end
     var sum = F();
     for (var i = 0u; i < 8u; i++) { sum += bitcast<F>(staged[thread * ROW_LANES + i]); }
     finish(piece, batch, row, first_quad + thread, sum);

@@ -67,12 +67,24 @@ var<workgroup> staged: array<F, ${warp_m * unit_m * (staged_quads + 1)}>;
   }
 #end
 
+#macro finish_staged(function, at)
+  {
+    let row = ${at} / ${staged_quads}u;
+    let quad = ${at} % ${staged_quads}u;
+    ${function}(piece, batch,
+      first0 + (row / ${unit_m}u * ${thread_m}u + round / ${across}u) * ${unit_m}u + row % ${unit_m}u,
+      first1 / 4u + (quad / ${own_quads}u * ${across}u + round % ${across}u) * ${own_quads}u + quad % ${own_quads}u,
+      staged[row * ${pitch}u + quad]);
+  }
+#end
+
 // The rounds are a loop, so that the text has the epilogue only for the quads of one.
 #macro finish_sums()
   #let across = thread_n / unroll
   #let pitch = staged_quads + 1
   #let quads = warp_m * unit_m * staged_quads
   #let own_quads = unroll * unit_n / 4
+  let is_whole = first0 + ${tile_m}u <= P.rows && first1 + ${tile_n}u <= P.cols;
   let staged_at = y * ${unit_m * pitch}u + x * ${own_quads}u;
   for (var round = 0u; round < ${thread_m * across}u; round++) {
     if (round > 0u) { workgroupBarrier(); }
@@ -88,19 +100,19 @@ var<workgroup> staged: array<F, ${warp_m * unit_m * (staged_quads + 1)}>;
       }
     }
     workgroupBarrier();
-    #let items = ceil_div(quads, threads)
-    #for item in min(items, 8)
-      ${items > 8 ? "for (var at = thread + ${item * threads}u; at < ${quads}u; at += ${8 * threads}u) " : quads % threads ? "if (thread + ${item * threads}u < ${quads}u) " : ""}{
-        #if items <= 8
-          let at = thread + ${item * threads}u;
+    // With no branches between them, the epilogue's loads for all of a thread's quads start together.
+    #let items = min(quads / threads, 8)
+    var at = thread;
+    #if items
+      if (is_whole) {
+        #for item in items
+          #use finish_staged("finish_inside", "(thread + ${item * threads}u)")
         #end
-        let row = at / ${staged_quads}u;
-        let quad = at % ${staged_quads}u;
-        finish(piece, batch,
-          first0 + (row / ${unit_m}u * ${thread_m}u + round / ${across}u) * ${unit_m}u + row % ${unit_m}u,
-          first1 / 4u + (quad / ${own_quads}u * ${across}u + round % ${across}u) * ${own_quads}u + quad % ${own_quads}u,
-          staged[row * ${pitch}u + quad]);
+        at += ${items * threads}u;
       }
     #end
+    for (; at < ${quads}u; at += ${threads}u) {
+      #use finish_staged("finish", "at")
+    }
   }
 #end
