@@ -121,8 +121,8 @@ typedef struct twi_kernel {
 } twi_kernel;
 
 /* A map has any program. A reduction has one or more REDUCE instructions in it, and a matmul one
- * MATMUL. On a GPU, a vector's product with blocks may also sum along the vector, as a norm does. The
- * other families have no program. */
+ * MATMUL. On a GPU, a vector's product with blocks may also sum along the vector, as a norm does.
+ * The other families have no program. */
 static inline bool twi_is_opaque(const twi_kernel *kernel) {
     return kernel->family > TWI_FAMILY_MATMUL;
 }

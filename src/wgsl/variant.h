@@ -20,8 +20,8 @@ typedef struct twi_variant {
     uint16_t buffers;            /* 2 fills one tile while the other is read */
     uint16_t transposes;         /* operands that run along k load as 4x4 blocks */
     uint16_t splits;
-    uint16_t subgroups; /* that multiply on matrix units; 0 if those are not used */
     uint16_t scalars;   /* no vector loads or stores */
+    uint16_t subgroups; /* that multiply on matrix units; 0 if those are not used */
 } twi_variant;
 
 /* Named steps on the way from a naive kernel to the best. */

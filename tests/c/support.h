@@ -15,7 +15,8 @@ extern "C" {
 
 /* Options for the device under test: TENWEFT_DEVICE, else "gpu". Cases whose names start with
  * gpu_ or cpu_ run only on that kind of device. Those with units_ run where there are matrix units,
- * and with TEST_MATRIX_UNITS set they fail elsewhere. */
+ * and with TEST_MATRIX_UNITS set they fail elsewhere. Those with hardware_ run on no software GPU.
+ */
 tnw_options test_options(void);
 
 /* The same, capped at WebGPU's default limits. */

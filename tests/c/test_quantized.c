@@ -172,6 +172,7 @@ static void bad_sizes_are_errors(void) {
 CHECK_MAIN(CASE(low_nibbles_come_first), CASE(subnormal_scales_do_not_flush),
            CASE(every_finite_scale_decodes), CASE(the_bytes_read_back_unchanged),
            CASE(ops_read_blocks_as_f32), CASE(take_looks_up_rows),
-           CASE(products_with_transposed_weights), CASE(products_across_cache_blocks), CASE(a_product_also_sums_along_its_vector), CASE(a_vector_is_worked_out_inside_a_product),
-           CASE(products_in_other_layouts), CASE(a_product_needs_no_unpacked_copy),
-           CASE(bad_sizes_are_errors))
+           CASE(products_with_transposed_weights), CASE(products_across_cache_blocks),
+           CASE(a_product_also_sums_along_its_vector),
+           CASE(a_vector_is_worked_out_inside_a_product), CASE(products_in_other_layouts),
+           CASE(a_product_needs_no_unpacked_copy), CASE(bad_sizes_are_errors))

@@ -151,8 +151,7 @@ static void units_that_are_wrong_are_not_used(void) {
 }
 
 static void units_outlast_conversions_that_clip(void) {
-    tnw_context *ctx = 
-        open_flawed("pack2x16float(x.xy)", "pack2x16float(min(x.xy, vec2f(65504)))");
+    tnw_context *ctx = open_flawed("pack2x16float(x.xy)", "pack2x16float(min(x.xy, vec2f(65504)))");
     expect_a_right_product(ctx);
     CHECK(tnw_context_device(ctx)->has_matrix_units);
     CHECK(!tnw_context_device(ctx)->converts_halves);

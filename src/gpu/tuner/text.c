@@ -108,8 +108,8 @@ static bool parse_result(span line, twi_tuned *result) {
     result->report.flops_per_second = take_number(&line, 1e30, &valid);
     result->report.bytes_per_second = take_number(&line, 1e30, &valid);
     result->value = (int)(uint32_t)take_number(&line, UINT32_MAX, &valid);
-    uint16_t fields[VARIANT_FIELDS];
-    for (int i = 0; i < VARIANT_FIELDS; i++)
+    uint16_t fields[VARIANT_FIELDS] = {0};
+    for (int i = 0; i < VARIANT_FIELDS && line.length; i++)
         fields[i] = (uint16_t)take_number(&line, UINT16_MAX, &valid);
     memcpy(&result->variant, fields, sizeof fields);
     return valid && !line.length;

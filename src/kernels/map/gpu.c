@@ -4,7 +4,8 @@
 enum { CROSS_DIM }; /* of twi_spec.own: see map.wgsl; or -1 */
 
 static twi_variant variant(int threads, int unroll, bool scalars) {
-    return (twi_variant){.threads = (uint16_t)threads, (uint16_t)unroll, .splits = 1, scalars};
+    return (twi_variant){
+        .threads = (uint16_t)threads, (uint16_t)unroll, .splits = 1, .scalars = scalars};
 }
 
 static twi_variant default_variant(const twi_kernel *kernel, const tnw_device_info *device) {

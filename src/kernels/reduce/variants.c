@@ -3,6 +3,12 @@
 
 enum { MOST_UNROLLED = 9, LONGEST_WINDOW = 128 };
 
+/* Such a reduction needs twice the elements for each thread to reach the speed of memory. */
+static bool reads_halves(const twi_kernel *kernel) {
+    const twi_instr *load = twi_main_load(kernel, twi_kernel_anchor(kernel));
+    return load && twi_is_half(load->dtype);
+}
+
 /* Splits the inner range until there are about `groups_wanted` workgroups. */
 static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, int groups_wanted) {
     int scheme = twi_reduces_columns(kernel) ? TWI_REDUCE_COLUMNS : TWI_REDUCE_ROWS;
@@ -16,7 +22,8 @@ static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, 
     }
     /* With results enough to fill a device, fewer lanes leave less to join, and less of the last
      * step idle. */
-    while (scheme == TWI_REDUCE_ROWS && !one_pass && lanes > 32 && steps < 8 * lanes &&
+    while (scheme == TWI_REDUCE_ROWS && !one_pass && lanes > 32 &&
+           steps < (reads_halves(kernel) ? 16 : 8) * lanes &&
            results * lanes > (int64_t)4096 * TWI_ASSUMED_CORES)
         lanes /= 2;
     int64_t groups = twi_ceil_div(results, threads / lanes);
@@ -70,7 +77,7 @@ twi_variant twi_reduce_default_variant(const twi_kernel *kernel, const tnw_devic
     /* The fewer rows are under way at once, the likelier each is still cached at its next stage. */
     bool rereads = twi_revisits_rows(kernel) && !twi_reduces_columns(kernel);
     return reduction(kernel, twi_most_threads(device, rereads ? 1024 : 256, 16), 4,
-                     32 * TWI_ASSUMED_CORES);
+                     (reads_halves(kernel) ? 8 : 32) * TWI_ASSUMED_CORES);
 }
 
 void twi_reduce_offer_variants(twi_candidates *list) {

@@ -191,7 +191,8 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
     if (!f->plan->recorded && node->computed && v->reachable && v->asked_anew &&
         node->kind != TWI_NODE_VIEW && v->large_inputs && v->cost)
         return true;
-    /* A product that is read in two ways is stored, so the ops after it may as well be its epilogue. */
+    /* A product that is read in two ways is stored, so the ops after it may as well be its
+     * epilogue. */
     int count = 0, most_uses = v->cost >= COSTLY && !v->over_reduction ? 1 : 2;
     for (const twi_value *use = v->uses; use; use = use->next_use) {
         bool in_vector = use->need == TWI_NEED_VECTOR;

@@ -383,8 +383,11 @@ static void inline_reduction(twi_fusion *fusion, twi_value *value) {
 
 static void inline_sum_along_vector(twi_fusion *fusion, twi_value *value) {
     twi_group *group = value->group;
-    twi_value wanted = {group, value->node->inputs[0], {.index = TWI_NO_INDEX},
-                        .operand = (uint8_t)group->vector, .need = TWI_NEED_VECTOR};
+    twi_value wanted = {group,
+                        value->node->inputs[0],
+                        {.index = TWI_NO_INDEX},
+                        .operand = (uint8_t)group->vector,
+                        .need = TWI_NEED_VECTOR};
     wanted.access.stride[twi_last_dim(&group->space, TWI_ROLE_INNER)] = 1;
     group->stages++;
     value->instr.kind = TWI_INSTR_REDUCE;

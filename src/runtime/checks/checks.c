@@ -188,7 +188,8 @@ tnw_status twi_build_checked(tnw_context *ctx, twi_plan *plan, tnw_tensor *const
     if (ctx->checks.made >= last_check(ctx))
         return twi_plan_build(plan, roots, count, error);
     /* Tuning on first use runs kernels while the plan is built. */
-    if (TWI_NATIVE && twi_gpu_of(ctx->backend)->tuner->active)
+    const twi_tuner *tuner = twi_gpu_of(ctx->backend)->tuner;
+    if (TWI_NATIVE && tuner && tuner->active)
         TWI_TRY(check_up_to(ctx, last_check(ctx), error));
     twi_plan empty = *plan;
     TWI_TRY(twi_plan_build(plan, roots, count, error));

@@ -20,6 +20,7 @@ typedef struct saved_state {
     tnw_stats stats;
     twi_error last_error;
     twi_interrupt interrupt;
+    bool half_precision; /* the peak is that of f32 */
     void (*choose)(void *, const twi_kernel *, twi_variant *);
     struct twi_tuner *tuner;
 } saved_state;
@@ -42,12 +43,14 @@ static void swap_state(probe *p) {
     tnw_context *ctx = p->ctx;
     twi_backend *backend = ctx->backend;
     saved_state in = p->other;
-    p->other = (saved_state){*backend->pool, backend->stats, ctx->graph.last_error, ctx->interrupt};
+    p->other = (saved_state){*backend->pool, backend->stats, ctx->graph.last_error, ctx->interrupt,
+                             ctx->half_precision};
     in.stats.cached_pipelines = backend->stats.cached_pipelines;
     *backend->pool = in.pool;
     backend->stats = in.stats;
     ctx->graph.last_error = in.last_error;
     ctx->interrupt = in.interrupt;
+    ctx->half_precision = in.half_precision;
     if (backend->info.kind != TNW_DEVICE_CPU) {
         twi_gpu *gpu = twi_gpu_of(backend);
         p->other.choose = gpu->choose;

@@ -22,7 +22,7 @@ int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *ke
 
 /* ---- units.c ---- */
 
-enum { TWI_MOST_UNIT_VARIANTS = 24 };
+enum { TWI_MOST_UNIT_VARIANTS = 12 };
 
 /* Whether it would run on matrix units, given a device that has them. */
 bool twi_attention_suits_units(const twi_kernel *kernel);

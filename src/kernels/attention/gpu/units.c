@@ -4,15 +4,15 @@
 /* In subgroups and units, so that a thread has as many totals on any device. */
 typedef struct shape {
     uint16_t subgroups, across, key_units, key_parts, value_parts, buffers;
+    uint16_t least_tiles, most_depth; /* for it to be the default */
 } shape;
 
-/* In order of preference. */
-static const shape shapes[] = {
-    {4, 2, 2, 1, 2, 2}, {4, 2, 2, 1, 1, 2}, {4, 2, 2, 2, 2, 2}, {4, 2, 2, 1, 2, 1},
-    {4, 2, 2, 2, 2, 1}, {8, 2, 2, 1, 2, 2}, {8, 2, 2, 2, 2, 2}, {8, 2, 2, 1, 2, 1},
-    {4, 2, 4, 1, 2, 2}, {4, 2, 4, 2, 2, 2}, {4, 2, 4, 2, 2, 1}, {4, 1, 2, 1, 1, 2},
-    {4, 1, 2, 1, 1, 1}, {2, 1, 2, 1, 1, 2}, {4, 1, 1, 1, 1, 2}, {8, 4, 4, 2, 4, 2},
-    {8, 4, 2, 2, 2, 2}, {4, 4, 4, 4, 4, 2}, {4, 4, 2, 2, 2, 2}, {2, 2, 2, 1, 2, 2}};
+/* In order of preference, as measured on Hopper GPUs. Tall tiles must fill a large one. */
+static const shape shapes[] = {{4, 1, 1, 1, 1, 2, 256, 64},       {8, 2, 2, 2, 2, 2, 256, 128},
+                               {4, 2, 4, 2, 2, 2, 0, 64},         {4, 2, 2, 1, 2, 2, 0, UINT16_MAX},
+                               {8, 2, 2, 1, 2, 1, 0, UINT16_MAX}, {8, 4, 4, 2, 4, 2, 0, UINT16_MAX},
+                               {4, 2, 2, 2, 2, 1, 0, UINT16_MAX}, {4, 4, 2, 2, 2, 2, 0, UINT16_MAX},
+                               {2, 2, 2, 1, 2, 2, 0, UINT16_MAX}};
 
 enum { MOST_FRAGMENT_WORDS = 192 /* of a thread's registers */ };
 
@@ -66,13 +66,17 @@ static bool suits(const twi_variant *v, const twi_kernel *kernel, const tnw_devi
 
 int twi_attention_unit_variants(const twi_kernel *kernel, const tnw_device_info *device,
                                 twi_variant out[TWI_MOST_UNIT_VARIANTS]) {
-    _Static_assert(TWI_COUNT(shapes) <= TWI_MOST_UNIT_VARIANTS, "every shape may suit");
+    _Static_assert(TWI_COUNT(shapes) < TWI_MOST_UNIT_VARIANTS, "every shape may suit");
     if (!device->has_matrix_units || !twi_attention_suits_units(kernel))
         return 0;
     int count = 0;
-    for (const shape *s = shapes; s < shapes + TWI_COUNT(shapes); s++) {
-        out[count] = variant(s, device);
-        count += suits(&out[count], kernel, device);
-    }
+    for (int wanted = 1; wanted >= 0; wanted--)
+        for (const shape *s = shapes; s < shapes + TWI_COUNT(shapes); s++) {
+            out[count] = variant(s, device);
+            bool is_preferred =
+                kernel->space.extent[TWI_DIM_VALUE_DEPTH] <= s->most_depth &&
+                twi_attention_tiles(&kernel->space, out[count].tile_m) >= s->least_tiles;
+            count += is_preferred == wanted && suits(&out[count], kernel, device);
+        }
     return count;
 }

@@ -6,8 +6,8 @@ static void name_variant(const twi_variant *v, twi_label *name) {
         twi_label_add(name, "tiles %dx%dx%d thread %dx%d unroll %d buffers %d", v->tile_m,
                       v->tile_n, v->tile_k, v->thread_m, v->thread_n, v->unroll, v->buffers);
     else if (v->scheme == TWI_MATMUL_UNITS)
-        twi_label_add(name, "units %dx%dx%d subgroups %dx%d buffers %d", v->tile_m, v->tile_n,
-                      v->tile_k, v->subgroups / v->warp_n, v->warp_n, v->buffers);
+        twi_label_add(name, "units %dx%dx%d subgroups %dx%d", v->tile_m, v->tile_n, v->tile_k,
+                      v->subgroups / v->warp_n, v->warp_n);
     else if (v->scheme == TWI_MATMUL_STREAM)
         twi_label_add(name, "stream threads %d lanes %d thread %dx%d unroll %d", v->threads,
                       v->lanes, v->thread_m, v->thread_n, v->unroll);

@@ -39,7 +39,9 @@ static twi_variant stream(const twi_kernel *kernel, int threads, int lanes, int 
 twi_variant twi_default_stream_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     int threads = twi_most_threads(device, 128, 64);
     int64_t wanted = device->kind == TNW_DEVICE_SOFTWARE_GPU ? 0 : THREADS_WANTED;
-    return stream(kernel, threads, 32, 4, 1, wanted);
+    /* Across columns, few lanes leave each row of the matrix a long stretch to read. */
+    return twi_runs_along_k(kernel, 1) ? stream(kernel, threads, 32, 4, 1, wanted)
+                                       : stream(kernel, threads, 8, 4, 2, 2 * wanted);
 }
 
 void twi_offer_stream_variants(twi_candidates *list) {

@@ -6,17 +6,23 @@
 /* A tile, and the subgroups that share it. Fragments are the device's, so any shape of unit that
  * divides a subgroup's part will do. */
 typedef struct tiling {
-    uint16_t tile_m, tile_n, tile_k, down, across, buffers;
-    float rate; /* its share of the best rate, on a device that it fills */
+    uint16_t tile_m, tile_n, tile_k, down, across;
+    /* Its share of the best rate, on a device that it fills; and the same if the second operand is
+     * gathered element by element, as an image's windows are. */
+    float rate, gathered_rate;
 } tiling;
 
+/* Rates are as measured on Hopper GPUs, where a second set of slabs gains nothing. */
 static const tiling tilings[] = {
-    {128, 256, 32, 2, 4, 1, 1.0f}, {256, 128, 32, 4, 2, 1, 1.0f}, {128, 128, 64, 2, 4, 1, 0.9f},
-    {128, 128, 32, 2, 2, 1, 0.7f}, {128, 128, 32, 2, 2, 2, 0.7f}, {128, 128, 32, 2, 4, 1, 0.8f},
-    {128, 256, 32, 4, 4, 1, 0.9f}, {128, 64, 64, 4, 2, 1, 0.7f},  {64, 128, 64, 2, 4, 1, 0.7f},
-    {64, 256, 32, 2, 4, 1, 0.7f},  {64, 128, 32, 2, 4, 1, 0.6f},  {64, 64, 128, 2, 4, 1, 0.5f},
-    {64, 64, 64, 2, 2, 1, 0.5f},   {32, 64, 128, 2, 2, 1, 0.4f},  {32, 32, 128, 2, 2, 1, 0.3f},
-    {16, 64, 128, 1, 4, 1, 0.2f},  {16, 128, 128, 1, 8, 1, 0.2f}, {32, 32, 32, 2, 2, 1, 0.2f},
+    {128, 256, 32, 2, 4, 1.00f, 0.35f}, {256, 128, 32, 4, 2, 0.96f, 0.46f},
+    {128, 128, 64, 2, 4, 0.95f, 0.34f}, {128, 256, 32, 4, 4, 0.90f, 0.40f},
+    {128, 128, 32, 2, 4, 0.72f, 0.32f}, {128, 128, 32, 2, 2, 0.70f, 0.24f},
+    {128, 64, 64, 4, 2, 0.72f, 0.29f},  {64, 128, 64, 2, 4, 0.71f, 0.21f},
+    {64, 256, 32, 2, 4, 0.66f, 0.27f},  {64, 128, 32, 2, 4, 0.55f, 0.19f},
+    {64, 64, 128, 2, 4, 0.55f, 0.18f},  {64, 64, 64, 2, 2, 0.50f, 0.15f},
+    {32, 64, 128, 2, 2, 0.36f, 0.09f},  {32, 32, 128, 2, 2, 0.27f, 0.08f},
+    {16, 128, 128, 1, 8, 0.24f, 0.05f}, {16, 64, 128, 1, 4, 0.18f, 0.05f},
+    {32, 32, 32, 2, 2, 0.15f, 0.08f},
 };
 
 /* Whether f16 holds the instruction's value exactly. */
@@ -37,8 +43,8 @@ bool twi_may_use_units(const twi_kernel *kernel) {
 int64_t twi_unit_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     int64_t bytes = 0;
     for (int side = 0; side < 2; side++)
-        bytes += (int64_t)8 * v->buffers *
-                 twi_unit_slab_vectors(v, side, twi_unit_slab_is_by_lines(kernel, side));
+        bytes +=
+            (int64_t)8 * twi_unit_slab_vectors(v, side, twi_unit_slab_is_by_lines(kernel, side));
     int64_t rows = v->tile_m / v->thread_m, columns = v->tile_n / v->thread_n * v->unroll;
     return bytes + 4 * rows * (columns + 4);
 }
@@ -58,7 +64,7 @@ static bool lay_out(const tiling *t, const twi_kernel *kernel, const tnw_device_
                        .thread_m = (uint16_t)(rows / device->matrix_m),
                        .thread_n = (uint16_t)(columns / device->matrix_n),
                        .warp_n = t->across,
-                       .buffers = t->buffers,
+                       .buffers = 1,
                        .splits = 1,
                        .subgroups = (uint16_t)(t->down * t->across)};
     for (v->unroll = v->thread_n; v->unroll; v->unroll /= 2)
@@ -69,17 +75,17 @@ static bool lay_out(const tiling *t, const twi_kernel *kernel, const tnw_device_
 
 /* In cycles of one core. A workgroup that has a core to itself waits for memory at every step. */
 static double cost_of(const tiling *t, const twi_kernel *kernel, int64_t splits) {
-    const double per_cycle = 500, latency = 900, launch = 5000, per_partial = 0.002;
+    const double per_cycle = 600, latency = 800, start = 5000, launch = 5800, per_partial = 0.0027;
     const twi_space *space = &kernel->space;
     int64_t batch = twi_role_size(space, TWI_ROLE_OUTER), rows = twi_role_size(space, TWI_ROLE_ROW);
     int64_t cols = twi_role_size(space, TWI_ROLE_COL), depth = twi_role_size(space, TWI_ROLE_INNER);
     int64_t groups = batch * twi_ceil_div(rows, t->tile_m) * twi_ceil_div(cols, t->tile_n) * splits;
     double per_core = (double)twi_ceil_div(groups, TWI_ASSUMED_CORES);
-    double area = t->tile_m * t->tile_n, resident = fmin(per_core, fmin(32768 / area, 5));
+    double area = t->tile_m * t->tile_n, resident = fmin(per_core, fmin(32768 / area, 4));
     double steps = (double)twi_ceil_div(twi_ceil_div(depth, splits), t->tile_k);
-    double work = area * t->tile_k / (per_cycle * t->rate);
-    double step = fmax(latency + work / 2, resident * work);
-    double cost = ceil(per_core / resident) * (steps * step + 2 * latency + area / 6);
+    double rate = twi_operand_load(kernel, 1)->arg_count ? t->gathered_rate : t->rate;
+    double work = area * t->tile_k / (per_cycle * rate);
+    double cost = per_core / resident * (steps * fmax(latency, resident * work) + start);
     return splits > 1 ? cost + launch + per_partial * (double)(batch * rows * cols * splits) : cost;
 }
 

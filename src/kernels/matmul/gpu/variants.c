@@ -238,11 +238,11 @@ void twi_matmul_offer_strategy(twi_candidates *list, twi_strategy strategy) {
 
 twi_variant twi_matmul_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     twi_variant v;
-    if (twi_is_skinny(kernel))
-        return twi_default_stream_variant(kernel, device);
     if (device->has_matrix_units && twi_may_use_units(kernel) &&
         twi_default_unit_variant(kernel, device, &v))
         return v;
+    if (twi_is_skinny(kernel))
+        return twi_default_stream_variant(kernel, device);
     return (twi_is_block_gemv(kernel) ? default_blocks : default_tiles)(kernel, device);
 }
 

@@ -74,7 +74,7 @@
   #end
 #end
 
-#macro multiply_slabs(other)
+#macro multiply_slabs()
   #if unroll == tile_k
     #use multiply_round()
   #else

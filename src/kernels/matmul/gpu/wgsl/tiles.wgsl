@@ -35,33 +35,17 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
 
   if (begin < end)
     #use load_slabs(FETCH, "begin")
-  #if subgroups && slabs == 2
-    // Units finish a step sooner than memory answers, so the loader runs two steps ahead: one slab is
-    // filled while the other is multiplied.
-    for (var k = begin; k < end + ${tile_k}u; k += ${tile_k}u) {
-      if (k < end)
-        #use load_slabs(DELIVER, "k")
-      if (k + ${tile_k}u < end)
-        #use load_slabs(FETCH, "k + ${tile_k}u")
-      if (k > begin) {
-        #use multiply_slabs(1)
-      }
+  for (var k = begin; k < end; k += ${tile_k}u) {
+    #use load_slabs(DELIVER, "k")
+    workgroupBarrier();
+    if (k + ${tile_k}u < end)
+      #use load_slabs(FETCH, "k + ${tile_k}u")
+    #use multiply_slabs()
+    #if slabs == 2
       half0 ^= ${slab_vectors(0)}u; half1 ^= ${slab_vectors(1)}u;
+    #else
       workgroupBarrier();
-    }
-  #else
-    for (var k = begin; k < end; k += ${tile_k}u) {
-      #use load_slabs(DELIVER, "k")
-      workgroupBarrier();
-      if (k + ${tile_k}u < end)
-        #use load_slabs(FETCH, "k + ${tile_k}u")
-      #use multiply_slabs(0)
-      #if slabs == 2
-        half0 ^= ${slab_vectors(0)}u; half1 ^= ${slab_vectors(1)}u;
-      #else
-        workgroupBarrier();
-      #end
-    }
-  #end
+    #end
+  }
   #use finish_sums()
 }

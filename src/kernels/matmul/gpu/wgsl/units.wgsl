@@ -4,9 +4,9 @@
 #let warp_m = subgroups / warp_n
 
 // A slab keeps the order of its operand's vectors: [line][k] or [k][line]. Its rows are padded, which
-// spreads a fragment's over the memory banks. With two slabs, `half` picks one.
+// spreads a fragment's over the memory banks.
 #for side in 2
-  var<workgroup> slab${side}: array<H, ${slabs * slab_vectors(side)}>;
+  var<workgroup> slab${side}: array<H, ${slab_vectors(side)}>;
 #end
 // Only a store shows which thread has which sum. So `unroll` fragments of each subgroup at a time pass
 // through here to the epilogue.
@@ -23,7 +23,7 @@ var<workgroup> staged: array<F, ${warp_m * unit_m * (staged_quads + 1)}>;
 
 #macro put(side, item)
   #for part in k_vectors(side) ? 4 : 1
-    slab${side}[half${side} + to${side}_${item} + ${part * slab_pitch(side)}u] = part${part};
+    slab${side}[to${side}_${item} + ${part * slab_pitch(side)}u] = part${part};
   #end
 #end
 
@@ -43,16 +43,12 @@ var<workgroup> staged: array<F, ${warp_m * unit_m * (staged_quads + 1)}>;
 
 #macro load_operand(side, name, line, k)
   #let pitch = slab_pitch(side)
-  #let at = "read${side} + ${k_vectors(side) ? line * pitch + k / 4 : k * pitch + line / 4}u"
+  #let at = "corner${side} + ${k_vectors(side) ? line * pitch + k / 4 : k * pitch + line / 4}u"
   #use load_fragment(name, side ? "Right" : "Left", "slab${side}", at, pitch, k_vectors(side) != side)
 #end
 
-// With two slabs, `other` multiplies the one that `half` does not pick.
-#macro multiply_slabs(other)
+#macro multiply_slabs()
   ${if_multiplying}{
-    #for side in 2
-      let read${side} = corner${side} + (half${side}${other ? " ^ ${slab_vectors(side)}u" : ""});
-    #end
     #for step in tile_k / unit_k
       #for i in thread_m
         #use load_operand(0, "a${step}_${i}", i * unit_m, step * unit_k)
