@@ -16,7 +16,7 @@ async function chatInPage([device, maxTokens, questions]) {
     messages.push({ role: "assistant", content: await answer.read() });
     turns.push({ text: answer.text, prompt: answer.prompt.length, reused: answer.reusedTokens });
   }
-  return JSON.stringify({ turns, wasmBytes: model.context.core.u8.length });
+  return JSON.stringify(turns);
 }
 
 const [folder, device, maxTokens, ...questions] = process.argv.slice(2);

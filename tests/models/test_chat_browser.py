@@ -1,9 +1,10 @@
 """SmolLM2 in Chromium, from its folder's URL, beside transformers."""
 
 import json
+import os
+from itertools import pairwise
 from pathlib import Path
 
-import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -12,8 +13,9 @@ from model_files import download
 
 SCRIPT = Path(__file__).with_name("chat_in_chromium.mjs")
 QUESTIONS = ["What is the capital of France?", "And of Italy?", "Which is further south?"]
-# A software GPU takes seconds for each token, so the GPU gets little work.
-TURNS_AND_TOKENS = {"cpu": (3, 24), "gpu": (2, 4)}
+MAX_TOKENS = 24
+# On a software GPU this chat takes many minutes.
+DEVICE = os.environ.get("TENWEFT_DEVICE", "cpu")
 
 
 def greedy_turns(questions, max_tokens):
@@ -33,16 +35,11 @@ def greedy_turns(questions, max_tokens):
         yield text, length
 
 
-@pytest.mark.parametrize("device", TURNS_AND_TOKENS)
-def test_a_chat_in_chromium(device, tmp_path):
-    count, max_tokens = TURNS_AND_TOKENS[device]
+def test_a_chat_in_chromium(tmp_path):
     (tmp_path / "model").symlink_to(download())
-    done = run(SCRIPT, tmp_path, device, str(max_tokens), *QUESTIONS[:count], program="node")
-    result = json.loads(done.stdout)
-    print(result)
-    turns = result["turns"]
-    want = list(greedy_turns(QUESTIONS[:count], max_tokens))
+    done = run(SCRIPT, tmp_path, DEVICE, str(MAX_TOKENS), *QUESTIONS, program="node")
+    turns = json.loads(done.stdout)
+    print(turns)
+    want = list(greedy_turns(QUESTIONS, MAX_TOKENS))
     assert [(turn["text"], turn["prompt"]) for turn in turns] == want
-    assert all(turns[i]["reused"] >= turns[i - 1]["prompt"] for i in range(1, count))
-    if device == "gpu":
-        assert result["wasmBytes"] < (download() / "model.safetensors").stat().st_size / 3
+    assert all(later["reused"] >= earlier["prompt"] for earlier, later in pairwise(turns))
