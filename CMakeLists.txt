@@ -41,7 +41,7 @@ add_custom_command(
     DEPENDS ${shaders} ${PROJECT_BINARY_DIR}/shaders.txt cmake/embed_wgsl.cmake
     VERBATIM)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c llm/*.c onnx/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c llm/*.c onnx/*.c tasks/*.c)
 list(FILTER sources EXCLUDE REGEX "/(llm|onnx)/tools/[^/]*$")
 list(REMOVE_ITEM sources ${simd_sources})
 if(NOT for_wasm)

@@ -34,6 +34,7 @@
 #include "reduce.h"
 #include "settings.h"
 #include "shape.h"
+#include "tasks.h"
 #include "tensor.h"
 #include "tokenizer.h"
 #include "tune.h"

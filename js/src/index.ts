@@ -26,6 +26,7 @@ export * from "./ops/q4.js";
 export * from "./ops/quantize.js";
 export * as random from "./ops/random.js";
 export * as signal from "./ops/signal.js";
+export * as tasks from "./tasks/tasks.js";
 export { keep, scope } from "./tensor/resource.js";
 export { Tensor, Value, type Operand } from "./tensor/tensor.js";
 export * from "./runtime/transfer.js";

@@ -23,6 +23,9 @@
 /* Raises the exception for `status`, unless a signal handler has raised one. Gives NULL. */
 PyObject *raise_status(tnw_status status, const char *message);
 
+/* The same, but what is not supported raises NotImplementedError. */
+PyObject *raise_llm(tnw_status status, const char *message);
+
 /* Raises TypeError, and gives false. */
 bool wrong_type(const char *wanted, PyObject *got);
 
@@ -240,8 +243,10 @@ bool add_evaluation_functions(PyObject *module);
 const char **borrow_strings(PyObject *tuple);
 bool add_file_functions(PyObject *module);
 bool add_file_info_functions(PyObject *module);
+bool add_folder_functions(PyObject *module);
 bool add_llm_functions(PyObject *module);
 bool add_onnx_functions(PyObject *module);
+void close_onnx(void *model);
 bool add_output_functions(PyObject *module);
 bool add_tokenizer_functions(PyObject *module);
 /* An opaque owner of a new reference; or the exception of a tokenizer that failed to open. */

@@ -5,7 +5,7 @@ Ops are lazy: they run, fused, when a result is read or passed to `eval`.
 
 from math import e, inf, nan, pi
 
-from . import _core, linalg, llm, nn, onnx, optim, random, signal, tuning
+from . import _core, linalg, llm, nn, onnx, optim, random, signal, tasks, tuning
 from ._core import (
     Device,
     DType,
@@ -118,5 +118,5 @@ __all__ = [
     "unique_inverse", "unique_values", "unstack", "value_and_grad", "vjp", "wgsl",
     "zeros", "zeros_like",
 ]  # fmt: skip
-__all__ += ["einsum", "linalg", "llm", "onnx", "signal", "split"]
+__all__ += ["einsum", "linalg", "llm", "onnx", "signal", "split", "tasks"]
 __all__ += _generated_ops.__all__

@@ -24,6 +24,8 @@ _Kernel = NewType("_Kernel", object)
 _Llm = NewType("_Llm", object)
 _LlmJob = NewType("_LlmJob", object)
 _Onnx = NewType("_Onnx", object)
+_Folder = NewType("_Folder", object)
+_Task = NewType("_Task", object)
 
 # C's reports, field by field
 _Tuned: TypeAlias = tuple[str, str, str, float, float, float, float]
@@ -300,6 +302,12 @@ def onnx_run(
     model: _Onnx, inputs: tuple[tuple[Any, ...], ...], tensors: Sequence[Tensor], /
 ) -> dict[str, Tensor]:
     """An input is (name,) for the next of the tensors, or (name, dtype, shape, address)."""
+
+# Tasks. One that is opened gives None while its folder wants a file.
+def folder_begin(device: Device, variant: str | None, /) -> _Folder: ...
+def folder_wanted(folder: _Folder, /) -> str: ...
+def folder_add(folder: _Folder, content: bytes | None, model: _Onnx | None, /) -> None: ...
+def onnx_external_files(path: bytes, /) -> list[str]: ...
 
 # Tuning and profiling
 def tune(tensors: Sequence[Tensor], progress: _Progress, /) -> None: ...

@@ -44,7 +44,7 @@ SPELT_IN_PYTHON = {
     "nn.batch_norm_training": "nn.batch_norm(training=True)",
 }
 
-NOT_NAMESPACES_OF_OPS = {"llm", "onnx", "optim", "tuning"}
+NOT_NAMESPACES_OF_OPS = {"llm", "onnx", "optim", "tasks", "tuning"}
 
 
 def python_ops():

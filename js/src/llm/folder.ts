@@ -31,15 +31,11 @@ const HUB_NAME = /^(\w[\w.-]*\/\w[\w.-]*)(?<!\.gguf)(?:\/(.*\/)?([^/]+\.gguf))?$
 
 /** @internal */
 export class Folder {
-  readonly #find: Find;
-
   /** `gguf` names the file that was asked for, unless that is the folder itself. */
-  constructor(find: Find, readonly gguf?: string) {
-    this.#find = find;
-  }
+  constructor(readonly find: Find, readonly gguf?: string) {}
 
   async open(name: string): Promise<Source | undefined> {
-    const found = await this.#find(name);
+    const found = await this.find(name);
     if (found === undefined) return undefined;
     // Servers compress text, and a response from another origin then claims the compressed size.
     const isText = !this.gguf && !name.endsWith(".safetensors");
@@ -118,14 +114,15 @@ function nameOf(file: FileSource): string | undefined {
   return /^(data|blob):/i.test(String(file)) ? undefined : String(file).replace(/[?#].*/, "").split("/").pop();
 }
 
-/** Shards with no names are taken in order. Of a chosen folder, only its own files count, not those of the folders in it. */
+/** Shards with no names are taken in order. Of a chosen folder, the files of the folders in it are found only by their paths. */
 function listed(given: FileSource[], marker: string): Folder {
-  const own = given.filter((file) => ((file as Partial<File>).webkitRelativePath ?? "").split("/").length <= 2);
+  const inside = (file: FileSource) => ((file as Partial<File>).webkitRelativePath ?? "").replace(/^[^/]*\//, "");
+  const own = given.filter((file) => !inside(file).includes("/"));
   const digits = (n: number) => String(n).padStart(5, "0");
   const numbered = (i: number) => (own.length === 1 ? NAMELESS : `model-${digits(i + 1)}-of-${digits(own.length)}.gguf`);
   const files = new Map(own.map((file, i) => [nameOf(file) ?? numbered(i), file]));
   if (files.size < own.length) throw new RangeError("two of the model's files have the same name");
-  const find: Find = async (name) => files.get(name);
+  const find: Find = async (name) => files.get(name) ?? given.find((file) => inside(file) === name);
   if (files.has(marker)) return new Folder(find);
   const ggufs = [...files.keys()].filter((name) => name.endsWith(".gguf") || files.size === 1);
   if (new Set(ggufs.map((name) => name.replace(SHARD_NUMBER, ""))).size === 1) return new Folder(find, ggufs[0]);

@@ -23,12 +23,15 @@ export interface LoadOptions {
   signal?: AbortSignal;
 }
 
+/** Gives undefined for external data that it does not have. */
+type FindBeside = (location: string) => Promise<ModelSource | undefined>;
+
 class Loader {
   readonly handle: number;
   #done = 0;
   #waitedAt = 0;
 
-  constructor(readonly context: Context, readonly options: LoadOptions) {
+  constructor(readonly context: Context, readonly options: LoadOptions, readonly beside?: FindBeside) {
     const dtype = options.dtype ? dtypeCode(options.dtype) : 0;
     this.handle = context.call("onnx_begin", context.handle, pack(ONNX_OPTIONS, { dtype }));
   }
@@ -69,7 +72,8 @@ class Loader {
 
   async #openExternal(from: ModelSource, location: string): Promise<Pieces> {
     try {
-      return await openPieces(await findExternal(from, location, this.options.externalData), this.options.signal);
+      const found = from instanceof Blob && await this.beside?.(location);
+      return await openPieces(found || await findExternal(from, location, this.options.externalData), this.options.signal);
     } catch (cause) {
       throw new Error(`the external data ${show(location)}: ${messageOf(cause)}`, { cause });
     }
@@ -86,6 +90,19 @@ class Loader {
   }
 }
 
+/** @internal `beside` serves a model that has no address. */
+export async function loadModel(context: Context, from: ModelSource, options: LoadOptions, beside?: FindBeside): Promise<Model> {
+  const loader = new Loader(context, options, beside);
+  try {
+    await loader.load(from);
+    return new Model(context, loader.handle);
+  } catch (error) {
+    context.call("onnx_close", loader.handle);
+    options.signal?.throwIfAborted(); // An abort can cause any other error.
+    throw error;
+  }
+}
+
 const MODEL_SOURCE = either(SOURCE, kind("a stream", (value) => tagOf(value) === "ReadableStream"));
 const OPTIONS = fields({
   context: CONTEXT,
@@ -97,15 +114,4 @@ const OPTIONS = fields({
 
 /** If the model is not supported, it rejects with a `CoreError` of the kind "unsupported", which names all that it would need. */
 export const load = checked("onnx.load", { from: MODEL_SOURCE, "options?": OPTIONS },
-  async (from: ModelSource, options: LoadOptions = {}): Promise<Model> => {
-    const { context = current(), signal } = options;
-    const loader = new Loader(context, options);
-    try {
-      await loader.load(from);
-      return new Model(context, loader.handle);
-    } catch (error) {
-      context.call("onnx_close", loader.handle);
-      signal?.throwIfAborted(); // An abort can cause any other error.
-      throw error;
-    }
-  });
+  async (from: ModelSource, options: LoadOptions = {}): Promise<Model> => loadModel(options.context ?? current(), from, options));

@@ -50,6 +50,12 @@ PyObject *raise_status(tnw_status status, const char *message) {
     return NULL;
 }
 
+PyObject *raise_llm(tnw_status status, const char *message) {
+    if (status == TNW_ERROR_UNSUPPORTED && !PyErr_Occurred())
+        return PyErr_Format(PyExc_NotImplementedError, "%s", message);
+    return raise_status(status, message);
+}
+
 bool wrong_type(const char *wanted, PyObject *got) {
     PyErr_Format(PyExc_TypeError, "expected %s, got %R", wanted, (PyObject *)Py_TYPE(got));
     return false;

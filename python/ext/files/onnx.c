@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static void close_model(void *model) { tnw_onnx_close(model); }
+void close_onnx(void *model) { tnw_onnx_close(model); }
 
 /* It raises only what raise_status would not. */
 static void raise_own(tnw_status status, const char *message) {
@@ -16,7 +16,7 @@ static void raise_own(tnw_status status, const char *message) {
 static PyObject *finish_load(call *c, tnw_onnx *model) {
     PyObject *owner = NULL;
     if (tnw_onnx_status(model) == TNW_OK && !PyErr_Occurred()) {
-        owner = wrap_resource(c->device, close_model, model);
+        owner = wrap_resource(c->device, close_onnx, model);
     } else {
         raise_own(tnw_onnx_status(model), tnw_onnx_error(model));
         raise_status(tnw_onnx_status(model), tnw_onnx_error(model));
@@ -91,7 +91,7 @@ static PyObject *describe_ports(const tnw_onnx_port *ports, int count) {
 
 /* A loaded model's report never changes, so reading it needs no lock. */
 static const tnw_onnx_info *info_of(PyObject *owner, Device **device) {
-    tnw_onnx *model = unwrap_resource(owner, close_model, device);
+    tnw_onnx *model = unwrap_resource(owner, close_onnx, device);
     return model ? tnw_onnx_describe(model) : NULL;
 }
 
@@ -203,7 +203,7 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *args) {
     if (!PyArg_ParseTuple(args, "OO!O", &owner, &PyTuple_Type, &items, &tensors))
         return NULL;
     Device *device;
-    tnw_onnx *model = unwrap_resource(owner, close_model, &device);
+    tnw_onnx *model = unwrap_resource(owner, close_onnx, &device);
     tnw_tensor **results = model ? allocate_results(tnw_onnx_describe(model)->output_count) : NULL;
     feed f = {0};
     call c;

@@ -3,12 +3,6 @@
 
 void close_llm(void *model) { tnw_llm_close(model); }
 
-PyObject *raise_llm(tnw_status status, const char *message) {
-    if (status == TNW_ERROR_UNSUPPORTED && !PyErr_Occurred())
-        return PyErr_Format(PyExc_NotImplementedError, "%s", message);
-    return raise_status(status, message);
-}
-
 static PyObject *begin(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *target, *name, *quantize;
     long long context;

@@ -28,6 +28,10 @@ class Source:
         else:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
 
+    @property
+    def is_on_hub(self) -> bool:
+        return self._repository is not None
+
     def find(self, file: str) -> Path | None:
         """The local path of one of its files, downloaded if need be; None if there is none."""
         path = self._folder / file
