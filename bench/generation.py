@@ -36,6 +36,16 @@ def vocabulary(size: int) -> dict[str, language_model.Value]:
     return {f"tokenizer.ggml.{key}": value for key, value in (values | {"merges": ["w x"]}).items()}
 
 
+def model_file(name: str, folder: Path, quick: bool) -> Path:
+    sizes = language_model.MODELS[name]
+    sizes = language_model.shrunk(sizes) if quick else sizes
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{name}{'-quick' if quick else ''}-vocabulary.gguf"
+    if not path.exists():
+        language_model.write_model(path, sizes, vocabulary(sizes.vocabulary))
+    return path
+
+
 def command_speed(path: Path, args: argparse.Namespace, count: int) -> float:
     line = [
         args.command,
@@ -96,14 +106,8 @@ def main() -> None:
     print("| Model | Way | Tokens/s | Ratio | Dispatches a token | Submits a token |")
     print("|---|---|--:|--:|--:|--:|")
     for name in args.models:
-        sizes = language_model.shrunk(models[name]) if args.quick else models[name]
         with tempfile.TemporaryDirectory() as scratch:
-            folder = args.folder or Path(scratch)
-            folder.mkdir(parents=True, exist_ok=True)
-            path = folder / f"{name}{'-quick' if args.quick else ''}-vocabulary.gguf"
-            if not path.exists():
-                language_model.write_model(path, sizes, vocabulary(sizes.vocabulary))
-            measure(name, path, args)
+            measure(name, model_file(name, args.folder or Path(scratch), args.quick), args)
     print("\nPython's greedy speed is against the command's, and the others against that.")
 
 

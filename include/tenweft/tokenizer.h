@@ -54,6 +54,11 @@ TNW_API int32_t tnw_tokenizer_find(const tnw_tokenizer *tokenizer, const char *t
 /* That spelling, with no NUL after it. NULL if the id is out of range. */
 TNW_API const char *tnw_tokenizer_token(const tnw_tokenizer *tokenizer, int32_t id, size_t *bytes);
 
+/* Likewise, what the token adds in the middle of a text, which may start or end inside a character.
+ * A control token is markup or padding, which a job leaves out of its text. */
+TNW_API const char *tnw_tokenizer_bytes(const tnw_tokenizer *tokenizer, int32_t id, size_t *bytes,
+                                        bool *is_control);
+
 /* ---- Encoding ---- */
 
 /* A UTF-8 text, or two if `pair` is not NULL. */

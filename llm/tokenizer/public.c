@@ -157,3 +157,13 @@ const char *tnw_tokenizer_token(const tnw_tokenizer *tokenizer, int32_t id, size
         *bytes = llm_length(name);
     return name.start;
 }
+
+const char *tnw_tokenizer_bytes(const tnw_tokenizer *tokenizer, int32_t id, size_t *bytes,
+                                bool *is_control) {
+    if (!tnw_tokenizer_token(tokenizer, id, NULL))
+        return NULL;
+    if (is_control)
+        *is_control = llm_tokenizer_is_control(tokenizer, id);
+    size_t length;
+    return llm_tokenizer_bytes(tokenizer, id, bytes ? bytes : &length);
+}

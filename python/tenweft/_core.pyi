@@ -379,6 +379,9 @@ def tokenizer_describe(tokenizer: object, /) -> tuple[int, int, int, int, int, i
 
 def tokenizer_find(tokenizer: object, token: str, /) -> int: ...
 def tokenizer_token(tokenizer: object, id: int, /) -> str: ...
+def tokenizer_bytes(tokenizer: object, id: int, /) -> tuple[bytes, bool]:
+    """What it adds to a text, and whether it is a control token, as any id out of range is."""
+
 def tokenizer_encode(
     tokenizer: object,
     rows: tuple[tuple[str, str | None], ...],

@@ -1,5 +1,8 @@
 """SmolLM2, by its name on the hub, writes what transformers does."""
 
+import json
+
+import jsonschema
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -46,3 +49,21 @@ def test_a_chat_of_several_turns(ours, theirs, penalty):
 def test_quantised_while_loading():
     model = tw.llm.load(MODEL, device="cpu", quantize="q8_0")
     assert "Paris" in model.chat(TURNS[0], max_tokens=20).read()
+
+
+def test_answers_fit_a_schema(ours):
+    properties = {
+        "city": {"type": "string", "maxLength": 30},
+        "population": {"type": "integer", "minimum": 0, "maximum": 10**8},
+        "sights": {"type": "array", "items": {"type": "string", "maxLength": 30}, "maxItems": 2},
+    }
+    schema = {"type": "object", "properties": properties, "required": list(properties)}
+    schema["additionalProperties"] = False
+    question = "Describe the capital of France in JSON, with its city, population and sights."
+    cities = []
+    for seed in range(10):
+        answer = ours.chat(question, schema=schema, temperature=0.7, seed=seed)
+        jsonschema.validate(value := json.loads(answer.read()), schema)
+        cities.append(value["city"])
+        print(answer.text)
+    assert cities.count("Paris") > 5

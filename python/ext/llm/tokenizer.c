@@ -63,6 +63,17 @@ static PyObject *token(PyObject *Py_UNUSED(module), PyObject *args) {
                 : PyErr_Format(PyExc_IndexError, "the id %d is outside the vocabulary", id);
 }
 
+static PyObject *token_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
+    const tnw_tokenizer *tokenizer;
+    int id;
+    if (!PyArg_ParseTuple(args, "O&i", parse_tokenizer, &tokenizer, &id))
+        return NULL;
+    size_t bytes = 0;
+    bool is_control = true;
+    const char *text = tnw_tokenizer_bytes(tokenizer, id, &bytes, &is_control);
+    return Py_BuildValue("(y#N)", text ? text : "", (Py_ssize_t)bytes, PyBool_FromLong(is_control));
+}
+
 /* ---- Encoding ---- */
 
 /* Borrows from a tuple of (text, pair) tuples. */
@@ -148,6 +159,7 @@ bool add_tokenizer_functions(PyObject *module) {
                                       METHOD("tokenizer_describe", describe, METH_O),
                                       METHOD("tokenizer_find", find, METH_VARARGS),
                                       METHOD("tokenizer_token", token, METH_VARARGS),
+                                      METHOD("tokenizer_bytes", token_bytes, METH_VARARGS),
                                       METHOD("tokenizer_encode", encode, METH_VARARGS),
                                       METHOD("decoder_open", open_decoder, METH_VARARGS),
                                       METHOD("decoder_write", write_decoder, METH_VARARGS),

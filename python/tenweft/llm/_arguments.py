@@ -16,6 +16,10 @@ Messages: TypeAlias = str | Iterable[Mapping[str, Any]]
 DEFAULT = -1  # TNW_LLM_DEFAULT
 
 
+class SchemaError(ValueError):
+    """The schema is malformed, or cannot be enforced."""
+
+
 def count(name: str, value: int | None, limit: int = 2**63) -> int:
     """An integer option, or DEFAULT for None."""
     if value is None:

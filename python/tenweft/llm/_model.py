@@ -1,9 +1,10 @@
 """A loaded language model."""
 
 import datetime
+import functools
 import secrets
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .. import _core
 from .._core import Device, Tensor
@@ -11,6 +12,9 @@ from . import _arguments
 from ._arguments import Ids, Messages, count, flag, real
 from ._generation import Allow, Generation, Plan
 from ._tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from ._schema import Vocabulary
 
 
 class Sampling(NamedTuple):
@@ -97,6 +101,7 @@ class Model:
         logprobs: bool = False,
         top_logprobs: int = 0,
         ignore_end: bool = False,
+        schema: Mapping[str, Any] | None = None,
         thinking: bool = True,
         format: str | None = None,
         date: datetime.date | None = None,
@@ -105,14 +110,30 @@ class Model:
 
         Give every turn all the messages: what the KV cache has of them is not run again. `format`
         names a chat format in place of the model's own, and `date` is for those that state today's.
-        The other options are those of `generate`.
+        With a JSON `schema`, the answer fits it unless it is cut short; that needs llguidance. The
+        other options are those of `generate`.
         """
         sampling = (repetition_penalty, temperature, top_k, top_p, min_p)
         day = int(datetime.date.strftime(date, "%Y%m%d")) if date else 0
-        return self._start(
+        if schema is not None:
+            for name, value in {"stop": stop, "allow": allow, "ignore_end": ignore_end}.items():
+                if value:
+                    raise ValueError(f"{name} cannot go with a schema, which it could break")
+        answer = self._start(
             _arguments.turns(messages), max_tokens, sampling, seed, stop, allow, logprobs,
             top_logprobs, ignore_end, (format, flag("thinking", thinking), day),
         )  # fmt: skip
+        if schema is not None:
+            # The grammar depends on whether the prompt has opened the reasoning.
+            mask = self._schema_vocabulary.mask(schema, answer.prompt)
+            answer._plan = answer._plan._replace(allow=mask)
+        return answer
+
+    @functools.cached_property
+    def _schema_vocabulary(self) -> "Vocabulary":
+        from ._schema import Vocabulary
+
+        return Vocabulary(self.tokenizer, self.vocabulary, self.end_tokens)
 
     def _start(
         self,

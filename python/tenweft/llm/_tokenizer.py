@@ -142,6 +142,10 @@ class Tokenizer:
         """A token as the vocabulary spells it."""
         return _core.tokenizer_token(self._handle, id)
 
+    def _bytes(self, id: int) -> tuple[bytes, bool]:
+        """What a token adds in the middle of a text, and whether it is a control token."""
+        return _core.tokenizer_bytes(self._handle, id)
+
 
 def load_tokenizer(source: str | os.PathLike[str], *, revision: str | None = None) -> Tokenizer:
     """The tokenizer of a GGUF file, a Hugging Face folder or a name on the hub, with no weights.

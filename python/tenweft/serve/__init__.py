@@ -1,0 +1,1 @@
+"""A server with OpenAI's API: `python -m tenweft.serve MODEL`. It needs the extra `serve`."""
