@@ -7,6 +7,8 @@ import pytest
 
 import tenweft as tw
 import tiny_vocabulary
+from test_tokenizer import vocabulary_of
+from test_tokenizer_json import build
 from tiny_model import Model, reciting
 
 THINKING = (*tiny_vocabulary.CHATML, "<think>", "</think>")
@@ -39,6 +41,18 @@ def test_answers_fit(model):
     assert len({answer.text for answer in answers}) == 20
 
 
+def test_sentencepiece_which_puts_a_space_before_a_text(tmp_path, monkeypatch):
+    pieces = build("fallback")
+    monkeypatch.setattr(tiny_vocabulary, "train", lambda *_, **__: pieces)
+    scores = [-float(place) for place in range(pieces.get_vocab_size())]
+    values = vocabulary_of(pieces, "llama", scores=scores, pre=None, merges=None)
+    tiny = Model(layers=1, tied=False, context=256, token_metadata=values)
+    model = tw.llm.load(tiny.write(tmp_path / "m.gguf"))
+    for seed in range(5):
+        answer = model.chat("A loom", schema=SCHEMA, temperature=2, seed=seed, format="llama2")
+        jsonschema.validate(json.loads(answer.read()), SCHEMA)
+
+
 def test_the_length_limit_still_ends_it(model):
     answer = model.chat("A loom", schema=SCHEMA, max_tokens=4)
     assert answer.read().lstrip().startswith('{"') and answer.finish_reason == "length"
@@ -54,6 +68,24 @@ def test_reasoning_is_free_and_the_answer_is_not(tmp_path, format):
     assert (json.loads(answer.read()), answer.reasoning) == ([1], "xy")
 
 
+def test_the_limits(model):
+    def chain(links):
+        steps = {str(i): {"$ref": f"#/$defs/{i + 1}"} for i in range(links)}
+        return {"$ref": "#/$defs/0", "$defs": steps | {str(links): {"const": 7}}}
+
+    def nest(levels):
+        return {"items": nest(levels - 1)} if levels > 1 else {}
+
+    assert (
+        json.loads(model.chat("A loom", schema=chain(998), thinking=False, format="qwen3").read())
+        == 7
+    )
+    model.chat("A loom", schema=nest(127))
+    for schema, message in ((chain(999), "over 1000"), (nest(128), "recursion limit")):
+        with pytest.raises(ValueError, match=message):
+            model.chat("A loom", schema=schema)
+
+
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
@@ -62,6 +94,7 @@ def test_reasoning_is_free_and_the_answer_is_not(tmp_path, format):
         ({"schema": {"const": float("nan")}}, ValueError, "not JSON"),
         ({"schema": {"type": "integer", "minimum": 2, "maximum": 1}}, ValueError, "minimum"),
         ({"schema": {"uniqueItems": True, "x-guidance": {"lenient": True}}}, ValueError, "unique"),
+        ({"schema": {"oneOf": [{"type": "integer"}, {}]}}, ValueError, "oneOf .* not supported$"),
         ({"schema": {}, "stop": "}"}, ValueError, "stop cannot"),
         ({"schema": {}, "ignore_end": True}, ValueError, "ignore_end cannot"),
         ({"schema": {}, "allow": lambda _: None}, ValueError, "allow cannot"),

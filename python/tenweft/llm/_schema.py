@@ -1,6 +1,7 @@
 """Masks that keep an answer to a JSON schema. llguidance does the parsing."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -20,6 +21,34 @@ except ImportError as error:
 _LAYOUT = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _THOUGHT = r"THOUGHT: /(?s:.*)/ & ~/(?s:.*)<\/think>(?s:.*)/"
 _LIMITS = llguidance.LLParserLimits(verbose_errors=False)
+# Errors quote the grammar around the schema, and advise options that are not the user's.
+_NOISE = re.compile(r"^at \d+\(\d+\): |\n +\d+ \|.*|\n<non-verbose/>|\. Enable '.*", re.DOTALL)
+# llguidance follows references by recursion, and a long chain of them overflows its stack.
+_MOST_REFERRING = 1000
+
+
+def _referring(value: Any) -> int:
+    """How many objects and arrays have a $ref, at any depth."""
+    if isinstance(value, dict):
+        inside = sum(map(_referring, value.values()))
+        return inside + bool(inside or "$ref" in value)
+    inside = sum(map(_referring, value)) if isinstance(value, list | tuple) else 0
+    return inside + bool(inside)
+
+
+def _to_json(schema: Mapping[str, Any]) -> str:
+    if not isinstance(schema, Mapping):
+        raise TypeError(f"schema must be a JSON schema as a dict, not {schema!r:.60}")
+    whole = {**schema, "x-guidance": _LAYOUT}
+    try:
+        text, referring = json.dumps(whole, allow_nan=False), _referring(whole)
+    except RecursionError:
+        raise SchemaError("the schema is nested too deeply") from None
+    except ValueError as error:
+        raise SchemaError(f"the schema is not JSON: {error}") from None
+    if referring > _MOST_REFERRING:
+        raise SchemaError(f"over {_MOST_REFERRING} of the schema's objects and arrays hold a $ref")
+    return text
 
 
 class _Tokens:
@@ -69,7 +98,8 @@ class Mask:
 
     def _check(self) -> None:
         if self._matcher.is_error():
-            raise SchemaError(f"the schema cannot be applied: {self._matcher.get_error()[:500]}")
+            cause = _NOISE.sub("", self._matcher.get_error())
+            raise SchemaError(f"the schema cannot be applied: {cause[:500]}")
 
 
 class Vocabulary:
@@ -85,13 +115,9 @@ class Vocabulary:
         self._vocabulary = llguidance.LLTokenizer(tokens, eos_token=list(ends))
 
     def mask(self, schema: Mapping[str, Any], prompt: Sequence[int]) -> Mask:
-        if not isinstance(schema, Mapping):
-            raise TypeError(f"schema must be a JSON schema as a dict, not {schema!r:.60}")
-        try:
-            text = json.dumps({**schema, "x-guidance": _LAYOUT}, allow_nan=False)
-        except (ValueError, RecursionError) as error:
-            raise SchemaError(f"the schema is not JSON: {error}") from None
-        grammar = f"start: {self._lead(prompt)} answer\nanswer: %json {text}\n{_THOUGHT}"
+        grammar = (
+            f"start: {self._lead(prompt)} answer\nanswer: %json {_to_json(schema)}\n{_THOUGHT}"
+        )
         return Mask(self._vocabulary, llguidance.LLMatcher.grammar_from_lark(grammar))
 
     def _lead(self, prompt: Sequence[int]) -> str:
