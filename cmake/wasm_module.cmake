@@ -8,7 +8,7 @@ set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll tnw_file_open tn
     tnw_quantize tnw_set_tune_on_first_use tnw_file_read tnw_output_open tnw_output_write
     tnw_output_commit tnw_output_error tnw_output_close tnw_nonzero tnw_unique_all
     tnw_repeat_each tnw_onnx_load tnw_tokenizer_open tnw_onnx_run tnw_llm_load
-    tnw_folder_open)
+    tnw_folder_open tnw_task_wait)
 
 file(GLOB headers CONFIGURE_DEPENDS include/tenweft/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})

@@ -57,7 +57,7 @@ bool task_flag(task_config config, const char *key, bool missing) {
 
 const char *task_text(task_config config, const char *key, const char *missing) {
     const llm_node *node = task_member(config, key, LLM_NODE_STRING);
-    return node ? node->text.start : missing;
+    return node ? task_string(node->text) : missing;
 }
 
 double task_number(task_config config, const char *key, double missing, double least, double most) {
@@ -75,4 +75,19 @@ int task_integer(task_config config, const char *key, int missing, int least, in
     if (value != floor(value))
         task_malformed(config, key);
     return (int)value;
+}
+
+void task_refuse_others(task_config config, const char *known) {
+    for (const llm_node *node = config.node ? config.node->first : NULL; node; node = node->next) {
+        bool is_set = node->kind == LLM_NODE_NUMBER || node->number != 0 || node->first ||
+                      llm_length(node->text);
+        if (is_set && llm_length(node->key) && !llm_is_one_of(node->key, known))
+            task_refuse(config, node->key.start, NULL);
+    }
+}
+
+void task_expect(task_config config, const char *key, const char *only) {
+    const char *text = task_text(config, key, only);
+    if (strcmp(text, only) != 0)
+        task_refuse(config, key, text);
 }

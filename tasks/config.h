@@ -10,8 +10,11 @@
 typedef struct task_config {
     tnw_folder *folder;
     const char *file;
-    const llm_node *node; /* NULL if it is missing. The text of a key or a string ends in a NUL */
+    const llm_node *node; /* NULL if it is missing. */
 } task_config;
+
+/* A node's key or text as a C string. */
+static inline const char *task_string(llm_slice slice) { return slice.start ? slice.start : ""; }
 
 /* A file that holds a list gives an object with that list as "items". */
 task_config task_read_config(tnw_folder *folder, const char *name, bool required);
@@ -28,5 +31,11 @@ int task_integer(task_config config, const char *key, int missing, int least, in
 /* "FILE: KEY is malformed", and "FILE: KEY is not supported", with `value` unless that is NULL. */
 void task_malformed(task_config config, const char *key);
 void task_refuse(task_config config, const char *key, const char *value);
+
+/* Refuses any key but the `known` words, unless its value is null, false or empty. */
+void task_refuse_others(task_config config, const char *known);
+
+/* Refuses a text other than `only`. */
+void task_expect(task_config config, const char *key, const char *only);
 
 #endif

@@ -248,6 +248,7 @@ bool add_llm_functions(PyObject *module);
 bool add_onnx_functions(PyObject *module);
 void close_onnx(void *model);
 bool add_output_functions(PyObject *module);
+bool add_task_functions(PyObject *module);
 bool add_tokenizer_functions(PyObject *module);
 /* An opaque owner of a new reference; or the exception of a tokenizer that failed to open. */
 PyObject *wrap_tokenizer(const tnw_tokenizer *tokenizer);

@@ -19,7 +19,7 @@ PyMODINIT_FUNC PyInit__core(void) {
         add_kernel_functions(module) && add_tuning_functions(module) &&
         add_profile_functions(module) && add_gradient_functions(module) &&
         add_optimizer_functions(module) && add_onnx_functions(module) &&
-        add_llm_functions(module) && add_folder_functions(module) &&
+        add_llm_functions(module) && add_folder_functions(module) && add_task_functions(module) &&
         PyModule_AddStringConstant(module, "version", tnw_version()) == 0)
         return module;
     Py_XDECREF(module);

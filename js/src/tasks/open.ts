@@ -28,7 +28,8 @@ async function bring(context: Context, folder: number, files: Folder, name: stri
     return void context.call("folder_add_file", folder, bytes ?? 0, bytes?.length ?? 0);
   }
   const file = await files.find(name);
-  const model = file && await loadModel(context, file, options, (location) => files.find(name.replace(/[^/]*$/, "") + location));
+  const beside = (location: string) => files.find(name.replace(/[^/]*$/, "") + location);
+  const model = file ? await loadModel(context, file, options, beside) : undefined;
   context.call("folder_add_model", folder, model?.handle ?? 0);
   model?.dispose();
 }

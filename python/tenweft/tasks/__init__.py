@@ -1,3 +1,6 @@
 """Whole tasks, from a text, a picture or a recording to an answer."""
 
-__all__: list[str] = []
+from ._classifier import ImageClassifier, Label, image_classifier
+from ._embedder import Embedder, Embeddings, embedder
+
+__all__ = ["Embedder", "Embeddings", "ImageClassifier", "Label", "embedder", "image_classifier"]

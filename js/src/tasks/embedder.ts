@@ -1,0 +1,72 @@
+// From texts to vectors.
+import { BOOLEAN, checked, checkMethods, COUNT32, fields, kind, listOf, SIGNAL, STRING } from "../core/arguments.js";
+import { pack, unpack } from "../core/marshal.js";
+import { EMBED_OPTIONS, EMBEDDER_INFO } from "../generated/abi.js";
+import { withCopies } from "../llm/copies.js";
+import { MODEL_SOURCE } from "../llm/folder.js";
+import { current, type Context } from "../runtime/context.js";
+import { Resource } from "../tensor/resource.js";
+import type { Tensor } from "../tensor/tensor.js";
+import { runJob } from "./job.js";
+import { openTask, TASK_OPTIONS, terminated, type TaskOptions, type TaskSource } from "./open.js";
+
+export interface EmbedOptions {
+  /** Goes before each text. */
+  prompt?: string;
+  /** The folder's name for a prompt. */
+  promptName?: string;
+  /** Keeps so many, before a last normalising. */
+  dimensions?: number;
+  /** With false, a text past `maxLength` is an error. */
+  truncate?: boolean;
+  signal?: AbortSignal;
+}
+
+export interface Embeddings {
+  /** f32 [texts, width], which no scope owns. */
+  vectors: Tensor;
+  /** Of all the texts, with prompts and special tokens, and after cutting. */
+  tokens: number;
+}
+
+/** Gives each text a vector, which does not depend on the others. No scope owns one. */
+export class Embedder extends Resource {
+  declare readonly width: number;
+  /** In tokens. */
+  declare readonly maxLength: number;
+  /** Whether vectors have length 1. */
+  declare readonly normalizes: boolean;
+
+  /** @internal Made by `embedder`. */
+  constructor(context: Context, handle: number) {
+    super(context, handle, "task_close");
+    Object.assign(this, unpack(context.core, EMBEDDER_INFO, context.call("embedder_describe", handle)));
+  }
+
+  async embed(texts: readonly string[], { prompt, promptName, dimensions, truncate, signal }: EmbedOptions = {}): Promise<Embeddings> {
+    const { context, handle } = this;
+    const encoder = new TextEncoder();
+    const job = withCopies(context, (copy) => {
+      const settings = pack(EMBED_OPTIONS, { prompt: copy(terminated(prompt))[0], promptName: copy(terminated(promptName))[0], dimensions, truncate });
+      return context.call("embed", handle, Uint32Array.from(texts.flatMap((text) => copy(encoder.encode(text)))), texts.length, settings);
+    });
+    const [vectors, tokens] = await runJob(context, job, signal);
+    return { vectors, tokens };
+  }
+}
+
+/** @internal */
+export const POSITIVE = kind("an integer from 1", (value) => COUNT32.test(value) && value !== 0);
+
+checkMethods(Embedder, {
+  embed: {
+    texts: listOf("a list of strings", STRING),
+    "options?": fields({ prompt: STRING, promptName: STRING, dimensions: POSITIVE, truncate: BOOLEAN, signal: SIGNAL }),
+  },
+});
+
+export const embedder = checked("tasks.embedder", { from: MODEL_SOURCE, "options?": fields(TASK_OPTIONS) },
+  async (from: TaskSource, options: TaskOptions = {}): Promise<Embedder> => {
+    const { context = current() } = options;
+    return new Embedder(context, await openTask(context, from, options, (folder) => context.call("embedder_open", folder)));
+  });
