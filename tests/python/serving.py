@@ -2,10 +2,14 @@
 
 import contextlib
 import json
+import os
 import socket
+import subprocess
+import sys
 import threading
 import time
 from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import openai
 
@@ -17,10 +21,10 @@ PATIENCE = 60
 
 
 class Running:
-    def __init__(self, listener, worker):
-        self.url, self.address, self.worker = url_of(listener), listener.getsockname(), worker
+    def __init__(self, url, worker=None):
+        self.address, self.worker = urlsplit(url).netloc, worker
         self.client = openai.OpenAI(
-            base_url=self.url,
+            base_url=url,
             api_key="secret",
             max_retries=0,
             timeout=PATIENCE,
@@ -30,7 +34,7 @@ class Running:
 
     def send(self, path, body=None, headers=None, method=None):
         """Sends a request, and gives its connection. A dict goes as JSON."""
-        connection = HTTPConnection(*self.address, timeout=PATIENCE)
+        connection = HTTPConnection(self.address, timeout=PATIENCE)
         data = json.dumps(body).encode() if isinstance(body, dict) else body
         method = method or ("GET" if body is None else "POST")
         connection.request(method, f"/v1/{path}", data, headers or {})
@@ -62,13 +66,24 @@ def wait_until(condition):
         time.sleep(0.002)
 
 
+def start(*args, key=""):
+    """The command, in a process of its own."""
+    return subprocess.Popen(
+        [sys.executable, "-m", "tenweft.serve", *args, "--port", "0", "--device", "cpu"],
+        env=os.environ | {"TENWEFT_API_KEY": key},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
 @contextlib.contextmanager
-def serving(models, queue=64, **access):
+def serving(models, queue=64, truncates=False, **access):
     with listen("127.0.0.1", 0, False) as listener, contextlib.closing(Worker(queue)) as worker:
         # So that the system's buffers do not hide a slow reader.
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 16)
-        server = make_server(models, worker, Access(**access))
-        running = Running(listener, worker)
+        server = make_server(models, worker, Access(**access), truncates)
+        running = Running(url_of(listener), worker)
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:

@@ -7,7 +7,6 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import sys
 import threading
 import time
@@ -19,7 +18,7 @@ import openai
 import pytest
 
 import tenweft as tw
-from serving import PATIENCE, error_of, reply_of, serving, wait_until
+from serving import PATIENCE, error_of, reply_of, serving, start, wait_until
 from tenweft.serve._app import MOST_BODY_BYTES
 from tiny_model import Model
 
@@ -131,16 +130,6 @@ def test_a_failure_is_told_and_its_message_not_logged(server, spy, caplog):
 
 
 # ---- The command ----
-
-
-def start(*args, key):
-    return subprocess.Popen(
-        [sys.executable, "-m", "tenweft.serve", *args, "--port", "0", "--device", "cpu"],
-        env=os.environ | {"TENWEFT_API_KEY": key},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
 
 
 def test_the_command_listens_on_loopback_and_logs_no_prompt(path):

@@ -11,6 +11,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from ..llm import Model
+from ..tasks import Embedder
+from ._embeddings import EmbeddingAnswer
 from ._errors import ApiError, json_response, server_error
 from ._fields import Fields
 from ._reply import Reply
@@ -26,8 +28,8 @@ Kind = TypeVar("Kind")
 class Endpoints:
     """Serves models that are loaded already. A request's `model` is only a key among them."""
 
-    def __init__(self, models: Mapping[str, object], worker: Worker) -> None:
-        self._models, self._worker = models, worker
+    def __init__(self, models: Mapping[str, object], worker: Worker, truncates: bool) -> None:
+        self._models, self._worker, self._truncates = models, worker, truncates
         self._created = int(time.time())
 
     def app(self) -> Starlette:
@@ -36,6 +38,7 @@ class Endpoints:
             Route("/v1/models/{name:path}", self._retrieve),
             Route("/v1/chat/completions", self._chat, methods=["POST"]),
             Route("/v1/completions", self._complete, methods=["POST"]),
+            Route("/v1/embeddings", self._embed, methods=["POST"]),
         ]
         handlers = dict.fromkeys((ApiError, HTTPException, ClientDisconnect, Exception), _refusal)
         return Starlette(routes=routes, exception_handlers=handlers)
@@ -55,6 +58,11 @@ class Endpoints:
         body = await self._read(request)
         name, model = self._pick(body, Model)
         return Reply(self._worker, TextAnswer(name, model, completion_request(body), is_chat=False))
+
+    async def _embed(self, request: Request) -> Response:
+        body = await self._read(request)
+        name, embedder = self._pick(body, Embedder)
+        return Reply(self._worker, EmbeddingAnswer(name, embedder, body, self._truncates))
 
     async def _read(self, request: Request) -> Fields:
         _check_size(int(request.headers.get("content-length", 0)))
@@ -79,7 +87,7 @@ class Endpoints:
         for name in [self._known(asked)] if asked else self._models:
             if isinstance(model := self._models[name], kind):
                 return name, model
-        body.refuse("model", "is not of the kind that this endpoint needs")
+        body.refuse("model", f"must be {'a language' if kind is Model else 'an embedding'} model")
 
 
 def _check_size(size: int) -> None:

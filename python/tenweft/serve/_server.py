@@ -25,9 +25,11 @@ def url_of(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}/v1" if ":" in host else f"http://{host}:{port}/v1"
 
 
-def make_server(models: Mapping[str, object], worker: Worker, access: Access) -> uvicorn.Server:
+def make_server(
+    models: Mapping[str, object], worker: Worker, access: Access, truncates: bool = False
+) -> uvicorn.Server:
     config = uvicorn.Config(
-        access.guard(Endpoints(models, worker).app()),
+        access.guard(Endpoints(models, worker, truncates).app()),
         lifespan="off",
         ws="none",
         proxy_headers=False,
