@@ -7,6 +7,7 @@ set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll tnw_file_open tn
     tnw_profile_stop tnw_tune tnw_tune_standard tnw_synchronize tnw_item tnw_to_device
     tnw_quantize tnw_set_tune_on_first_use tnw_file_read tnw_output_open tnw_output_write
     tnw_output_commit tnw_output_error tnw_output_close tnw_nonzero tnw_unique_all
+    tnw_transcribe tnw_transcription_wait
     tnw_repeat_each tnw_onnx_load tnw_tokenizer_open tnw_onnx_run tnw_llm_load
     tnw_folder_open tnw_task_wait)
 

@@ -37,6 +37,7 @@
 #include "tasks.h"
 #include "tensor.h"
 #include "tokenizer.h"
+#include "transcriber.h"
 #include "tune.h"
 
 #endif

@@ -257,6 +257,7 @@ bool add_program_functions(PyObject *module);
 bool add_guard_functions(PyObject *module);
 bool add_settings_functions(PyObject *module);
 bool add_kernel_functions(PyObject *module);
+bool add_transcriber_functions(PyObject *module);
 bool add_tuning_functions(PyObject *module);
 bool add_profile_functions(PyObject *module);
 bool add_gradient_functions(PyObject *module);

@@ -17,9 +17,10 @@ PyMODINIT_FUNC PyInit__core(void) {
         add_tokenizer_functions(module) && add_program_functions(module) &&
         add_guard_functions(module) && add_settings_functions(module) &&
         add_kernel_functions(module) && add_tuning_functions(module) &&
-        add_profile_functions(module) && add_gradient_functions(module) &&
-        add_optimizer_functions(module) && add_onnx_functions(module) &&
-        add_llm_functions(module) && add_folder_functions(module) && add_task_functions(module) &&
+        add_transcriber_functions(module) && add_profile_functions(module) &&
+        add_gradient_functions(module) && add_optimizer_functions(module) &&
+        add_onnx_functions(module) && add_llm_functions(module) && add_folder_functions(module) &&
+        add_task_functions(module) &&
         PyModule_AddStringConstant(module, "version", tnw_version()) == 0)
         return module;
     Py_XDECREF(module);

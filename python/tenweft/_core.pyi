@@ -20,6 +20,7 @@ _Maybe: TypeAlias = Tensor | None
 
 _Optimizer = NewType("_Optimizer", object)
 _Program = NewType("_Program", object)
+_Transcription = NewType("_Transcription", object)
 _Kernel = NewType("_Kernel", object)
 _Llm = NewType("_Llm", object)
 _LlmJob = NewType("_LlmJob", object)
@@ -302,6 +303,17 @@ def onnx_run(
     model: _Onnx, inputs: tuple[tuple[Any, ...], ...], tensors: Sequence[Tensor], /
 ) -> dict[str, Tensor]:
     """An input is (name,) for the next of the tensors, or (name, dtype, shape, address)."""
+
+# The transcriber
+def transcriber_open(folder: _Folder, /) -> _Task | None: ...
+def transcriber_rate(task: _Task, /) -> int: ...
+def transcription_start(
+    task: _Task, count: int, language: str | None, kind: str | None, stamps: bool, tokens: int, /
+) -> _Transcription: ...
+def transcription_advance(
+    job: _Transcription, samples: bytes | None, /
+) -> tuple[int, int, float, str, list[tuple[float, float, str, bytes]]]:
+    """Gives the samples' next start and count, the progress, the language and the new segments."""
 
 # Tasks. One that is opened gives None while its folder wants a file.
 def folder_begin(device: Device, variant: str | None, /) -> _Folder: ...
