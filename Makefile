@@ -158,9 +158,9 @@ test-aarch64:
 	$(CTEST) $(BUILD)-aarch64
 
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
-# attributes, which would spend their time compiling shaders.
+# attributes and of the tasks' settings, which would spend their time compiling shaders.
 RUN_ONCE := chart chat_* check_includes families install* limits llm_loading llm_sampling \
-	onnx_layers public_api serve_* tokenizer*
+	classifier embedder onnx_layers public_api serve_* tasks_c tokenizer*
 test-python:
 	@$(SETUP) driver headers test c++ pkg-config
 	$(call cmake,$(BUILD),all,$(WITH_PYTHON))

@@ -5,7 +5,7 @@ packages onnx, onnxscript, torch and transformers.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -149,6 +149,11 @@ NETWORKS = {
         ["last_hidden_state"],
     ),
 }
+NETWORKS["multilingual"] = replace(
+    NETWORKS["minilm"],
+    repository="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    config=lambda: hf.BertConfig(vocab_size=250037, hidden_size=384, intermediate_size=1536),
+)
 
 
 def published(network: Network) -> Any:

@@ -5,6 +5,7 @@ import path from "node:path";
 import { test } from "node:test";
 import { transform } from "esbuild";
 import { ANSWER, folder } from "./checks/llm_files.mjs";
+import { classifierFolder, embedderFolder } from "./checks/task_files.mjs";
 import { openPage, PACKAGE } from "./harness.mjs";
 
 async function printedBy(code) {
@@ -41,4 +42,10 @@ test("so do those for ONNX models", async (t) => {
 
 test("and those for language models, with a tiny one at each address", async (t) => {
   assert.equal(await printedByPage(t, "language-models.md", folder()), [...ANSWER, "end 10"].join("\n"));
+});
+
+test("and those for tasks", async (t) => {
+  const inside = (name, files) => Object.entries(files).map(([file, bytes]) => [`${name}/${file}`, bytes]);
+  const files = Object.fromEntries([...inside("minilm", embedderFolder()), ...inside("resnet-50", classifierFolder())]);
+  assert.equal(await printedByPage(t, "tasks.md", files), "2\n3");
 });

@@ -270,7 +270,8 @@ static bool start(embedding *job, const tnw_text *texts) {
     const char *prompt = find_prompt(e, &job->options, failure);
     if (!prompt)
         return false;
-    bool on_cpu = tnw_context_device(e->base.ctx)->kind == TNW_DEVICE_CPU;
+    const tnw_device_info *device = tnw_context_device(e->base.ctx);
+    bool on_cpu = !device || device->kind == TNW_DEVICE_CPU;
     job->most_tokens = on_cpu ? CPU_TOKENS : GPU_TOKENS;
     job->spare_tokens = on_cpu ? CPU_SPARE : GPU_SPARE;
     job->first = e->skips_prompt && *prompt ? prompt_length(job, prompt) : 0;

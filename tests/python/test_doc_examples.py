@@ -9,12 +9,14 @@ import re
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import tenweft as tw
 from c_program import BUILD, build, output_of
 from command import ROOT
 from gguf_files import write_gguf
 from tiny_model import Model
+from tiny_tasks import write_classifier, write_embedder
 from tiny_vocabulary import write_bert
 
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/install.md"})]
@@ -77,7 +79,7 @@ def run(page, folder, *command):
 def test_every_sample_is_of_a_kind_that_is_run():
     for page in PAGES:
         known = {"js"} if page.name == "javascript.md" else {"c", "cpp", "python", "sh", "console"}
-        known |= {"js"} if page.name in ("onnx.md", "language-models.md") else set()
+        known |= {"js"} if page.name in ("onnx.md", "language-models.md", "tasks.md") else set()
         known |= {"wgsl"} if page.name == "kernels.md" else {"text"}
         assert {kind for kind, _ in blocks(page)} <= known, page.name
 
@@ -91,6 +93,10 @@ def test_python(page, tmp_path, monkeypatch):
         Model(layers=1, context=1024).write(tmp_path / "HuggingFaceTB/SmolLM2-135M-Instruct")
     if page.name == "tokenizers.md":
         write_bert(tmp_path / "google-bert/bert-base-uncased", "hello , world ! who ? she does .")
+    if page.name == "tasks.md":
+        write_embedder(tmp_path / "Xenova/all-MiniLM-L6-v2")
+        write_classifier(tmp_path / "models/resnet-50")
+        Image.new("RGB", (20, 30)).save(tmp_path / "photo.jpg")
     variables = {}
     for number, code in enumerate(samples(page, "python"), 1):
         exec(compile(code, f"{page.name}, sample {number}", "exec"), variables)

@@ -110,6 +110,11 @@ def test_language_models_load_in_c_and_javascript():
     )
 
 
+def test_tasks_open_in_c_and_javascript():
+    assert {"embedder_open", "classifier_open"} <= HEADERS.functions.keys()
+    assert {"tasks.embedder", "tasks.imageClassifier"} <= js_exports(ROOT / "js/src/index.ts")
+
+
 def test_every_op_that_the_table_gives_javascript_is_in_python():
     reached = {name for op in python_ops() for name in twins(op)[0]}
     public = (f for f in FUNCTIONS if f.js and f.name not in reached)

@@ -36,6 +36,7 @@ export async function decode(picture: ImageBitmapSource | Pixels): Promise<Pixel
   if ("data" in picture) return picture;
   let bitmap;
   try {
+    await (picture as Partial<HTMLImageElement>).decode?.(); // An image may still be loading.
     bitmap = await createImageBitmap(picture, { premultiplyAlpha: "none", colorSpaceConversion: "none" });
     const canvas = new OffscreenCanvas(bitmap.width, bitmap.height).getContext("2d", { willReadFrequently: true })!;
     canvas.drawImage(bitmap, 0, 0);
