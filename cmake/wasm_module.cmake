@@ -10,6 +10,12 @@ set(left_out tnw_open_on_device tnw_future_wait tnw_future_poll tnw_file_open tn
     tnw_transcribe tnw_transcription_wait
     tnw_repeat_each tnw_onnx_load tnw_tokenizer_open tnw_onnx_run tnw_llm_load
     tnw_folder_open tnw_task_wait)
+# The JavaScript has its own ways to do these.
+list(APPEND left_out tnw_list_devices tnw_device_list_error tnw_device_list_count
+    tnw_device_list_at tnw_device_list_free tnw_set_interrupt tnw_version tnw_dtype_name
+    tnw_dtype_from_name tnw_promote_types tnw_op_arity tnw_apply tnw_file_find_tensor
+    tnw_file_find_metadata tnw_is_watched tnw_llm_load_memory tnw_onnx_load_memory tnw_scope_begin
+    tnw_scope_end tnw_scope_return tnw_tensor_context tnw_tokenizer_bytes)
 
 file(GLOB headers CONFIGURE_DEPENDS include/tenweft/*.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${headers})
@@ -43,7 +49,18 @@ target_link_options(tenweft_wasm PRIVATE
 # Clang would run wasm-opt itself, but not for size. -O0 above stops that, and leaves LTO as it is;
 # with --no-wasm-opt, Clang 19 does not link at all.
 find_program(TENWEFT_WASM_OPT wasm-opt REQUIRED)
+# The passes of -Oz, but for those whose shorter output compresses worse, such as memory-packing.
+set(passes duplicate-function-elimination ssa-nomerge dce remove-unused-names remove-unused-brs
+    remove-unused-names optimize-instructions pick-load-signs precompute-propagate
+    optimize-added-constants-propagate code-pushing simplify-locals-nostructure vacuum
+    reorder-locals remove-unused-brs merge-locals coalesce-locals simplify-locals vacuum
+    reorder-locals coalesce-locals reorder-locals vacuum code-folding merge-blocks
+    remove-unused-brs remove-unused-names merge-blocks precompute-propagate optimize-instructions
+    rse vacuum dae-optimizing inlining-optimizing duplicate-function-elimination
+    simplify-globals-optimizing remove-unused-module-elements)
+list(TRANSFORM passes PREPEND --)
 add_custom_command(TARGET tenweft_wasm POST_BUILD VERBATIM
-    COMMAND ${TENWEFT_WASM_OPT} --low-memory-unused -Oz
+    COMMAND ${TENWEFT_WASM_OPT} --low-memory-unused --traps-never-happen
+            --optimize-level 2 --shrink-level 2 ${passes}
             --enable-simd --enable-bulk-memory --enable-sign-ext --enable-nontrapping-float-to-int
             --strip-producers --strip-target-features tenweft.wasm -o tenweft.wasm)

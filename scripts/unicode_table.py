@@ -104,18 +104,24 @@ def mappings() -> list[Mapping]:
     return [canonical, compatible, changes(normalizers.Lowercase())]
 
 
-def differences(mapping: Mapping, may_compose: bool) -> Iterator[int]:
-    """Each number is relative to that of the entry before, so that the table compresses well."""
+def keys(mapping: Mapping, may_compose: bool) -> Iterator[int]:
+    """Each character's distance from the one before, and the length of what it becomes."""
     compose = normalizers.NFC().normalize_str
-    code, latest = 0, [0] * 18
+    code = 0
     for c, result in sorted(mapping.items()):
         yield ord(c) - code
         yield len(result) << 1 | (may_compose and compose(c) == c)
         code = ord(c)
+    yield 0
+
+
+def differences(mapping: Mapping) -> Iterator[int]:
+    """Each number is relative to that of the entry before, so that the table compresses well."""
+    latest = [0] * 18
+    for _, result in sorted(mapping.items()):
         for place, part in enumerate(map(ord, result)):
             step, latest[place] = part - latest[place], part
             yield step << 1 if step >= 0 else ~step << 1 | 1
-    yield 0
 
 
 def varints(numbers: Iterable[int]) -> Iterator[int]:
@@ -133,7 +139,9 @@ def c_array(comment: str, declaration: str, values: Iterable[object]) -> str:
 def main() -> None:
     runs = [(bits, len(list(members))) for bits, members in itertools.groupby(classes())]
     known = sorted({bits for bits, _ in runs})
-    steps = (n for kind, table in enumerate(mappings()) for n in differences(table, kind == 0))
+    tables = mappings()
+    gaps = (n for kind, table in enumerate(tables) for n in keys(table, kind == 0))
+    steps = (n for table in tables for n in differences(table))
     parts = [
         "/* Written by scripts/unicode_table.py: do not edit. */\n/* clang-format off */\n",
         f'#define CATEGORIES "{CATEGORIES}"\n',
@@ -144,7 +152,8 @@ def main() -> None:
             (known.index(bits) for bits, _ in runs),
         ),
         c_array("As varints.", "uint8_t run_lengths", varints(length for _, length in runs)),
-        c_array("Each llm_mapping in turn, as varints.", "uint8_t mappings", varints(steps)),
+        c_array("Each llm_mapping in turn, as varints.", "uint8_t mapping_keys", varints(gaps)),
+        c_array("What the keys become, as varints.", "uint8_t mapping_steps", varints(steps)),
     ]
     OUTPUT.write_text("".join(parts), encoding="ascii")
 

@@ -132,7 +132,7 @@ tnw_tensor *llm_draw_options(const llm_sampler *sampler, const llm_draw *draw) {
         [LLM_SCALE] = (float)(1 / fmax(s->temperature, 1e-20)),
         [LLM_TOP_K] = (float)(s->top_k ? s->top_k : sampler->vocabulary),
         [LLM_TOP_P] = s->top_p == 1 ? 2 : (float)fmax(s->top_p, 1e-20),
-        [LLM_LEAST] = s->min_p > 0 ? (float)(s->temperature * log(s->min_p)) : -FLT_MAX,
+        [LLM_LEAST] = s->min_p > 0 ? (float)(s->temperature * logf((float)s->min_p)) : -FLT_MAX,
         [LLM_KEY_LOW] = (float)(key & 0xffffff),
         [LLM_KEY_HIGH] = (float)(key >> 40),
         [LLM_FIRST_CANDIDATE] = (float)(draw->attempt * candidates_at_once(sampler))};

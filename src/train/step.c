@@ -38,7 +38,7 @@ static tnw_tensor *apply_sgd(const step *s, int i, tnw_tensor *weight, tnw_tenso
 
 /* 1 - beta^count, without the cancellation that f32 would suffer for a beta near 1. */
 static tnw_tensor *bias_correction(tnw_tensor *count, double beta) {
-    return beta == 0 ? twi_number(count, 1) : tnw_neg(tnw_expm1(twi_times(count, log(beta))));
+    return beta == 0 ? twi_number(count, 1) : tnw_neg(tnw_expm1(twi_times(count, log1p(beta - 1))));
 }
 
 static tnw_tensor *move_average(const step *s, tnw_tensor **average, tnw_tensor *x, double beta) {

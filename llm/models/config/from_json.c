@@ -175,7 +175,8 @@ static void read_longrope(const rope *r) {
     double original = read_original_context(r);
     double factor = read_factor(r, "factor", (double)c->trained_context / original);
     r->rotary->amplitude =
-        read_factor(r, "attention_factor", factor > 1 ? sqrt(1 + log(factor) / log(original)) : 1);
+        read_factor(r, "attention_factor",
+                    factor > 1 ? sqrt(1 + logf((float)factor) / logf((float)original)) : 1);
     c->short_context = (int64_t)original;
     c->rotaries[LLM_ROTARY_LONG] = *r->rotary;
     divide_by_list(r, r->rotary, "short_factor");

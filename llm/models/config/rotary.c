@@ -33,8 +33,9 @@ void llm_rotary_blend_llama3(llm_rotary *rotary, llm_blend blend) {
 
 void llm_rotary_blend_yarn(llm_rotary *rotary, int64_t pairs, double base, llm_blend blend,
                            bool whole_pairs) {
-    double per_log = (double)pairs / log(base), turns = blend.original_context / TURN;
-    double first = per_log * log(turns / blend.fast), last = per_log * log(turns / blend.slow);
+    double per_log = (double)pairs / logf((float)base), turns = blend.original_context / TURN;
+    double first = per_log * logf((float)(turns / blend.fast)),
+           last = per_log * logf((float)(turns / blend.slow));
     first = fmax(whole_pairs ? floor(first) : first, 0);
     last = fmin(whole_pairs ? ceil(last) : last, 2 * (double)pairs - 1);
     double span = last == first ? 1e-3 : last - first;
@@ -44,5 +45,5 @@ void llm_rotary_blend_yarn(llm_rotary *rotary, int64_t pairs, double base, llm_b
 }
 
 double llm_yarn_amplitude(double factor, double weight) {
-    return factor <= 1 ? 1 : 1 + 0.1 * weight * log(factor);
+    return factor <= 1 ? 1 : 1 + 0.1 * weight * logf((float)factor);
 }

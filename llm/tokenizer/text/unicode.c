@@ -29,7 +29,8 @@ void llm_unpack_classes(llm_unicode *u) {
     }
 }
 
-static bool unpack_mapping(llm_unicode *u, llm_mapping mapping, const uint8_t **at) {
+static bool unpack_mapping(llm_unicode *u, llm_mapping mapping, const uint8_t **at,
+                           const uint8_t **steps) {
     uint32_t code = 0, parts[LONGEST_MAPPING] = {0};
     for (uint32_t gap; (gap = read_varint(at));) {
         code += gap;
@@ -40,7 +41,7 @@ static bool unpack_mapping(llm_unicode *u, llm_mapping mapping, const uint8_t **
             return false;
         u->results.items[u->results.count++] = count;
         for (uint32_t i = 0; i < count; i++) {
-            uint32_t step = read_varint(at);
+            uint32_t step = read_varint(steps);
             parts[i] += step & 1 ? ~(step >> 1) : step >> 1;
             u->results.items[u->results.count++] = parts[i];
         }
@@ -54,11 +55,11 @@ static bool unpack_mapping(llm_unicode *u, llm_mapping mapping, const uint8_t **
 bool llm_unpack_mappings(llm_unicode *unicode) {
     if (unicode->results.count)
         return true;
-    const uint8_t *at = mappings;
-    return llm_pair_map_reserve(&unicode->places, sizeof mappings / 4) &&
-           unpack_mapping(unicode, LLM_CANONICAL, &at) &&
-           unpack_mapping(unicode, LLM_COMPATIBLE, &at) &&
-           unpack_mapping(unicode, LLM_LOWER_CASE, &at);
+    const uint8_t *at = mapping_keys, *steps = mapping_steps;
+    return llm_pair_map_reserve(&unicode->places, sizeof mapping_keys / 2) &&
+           unpack_mapping(unicode, LLM_CANONICAL, &at, &steps) &&
+           unpack_mapping(unicode, LLM_COMPATIBLE, &at, &steps) &&
+           unpack_mapping(unicode, LLM_LOWER_CASE, &at, &steps);
 }
 
 void llm_unicode_free(llm_unicode *unicode) {

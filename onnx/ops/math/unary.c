@@ -154,6 +154,9 @@ static tnw_tensor *gelu(onnx_call *c) {
     return (onnx_string_is(c, "approximate", "tanh") ? tnw_gelu_tanh : tnw_gelu)(onnx_tensor(c, 0));
 }
 
+/* In f32, as on the device. */
+static double float_log(double x) { return logf((float)x); }
+
 #define FLOAT(name, since, device)                                                                 \
     {                                                                                              \
         name, since, on_floats, 1, 1, 1, .data = &(const function) { device }                      \
@@ -174,7 +177,7 @@ const onnx_op onnx_unary_ops[] = {
     HOSTED("Sqrt", 6, on_floats, tnw_sqrt, sqrt),
     HOSTED("Reciprocal", 6, on_floats, tnw_reciprocal, inverse),
     HOSTED("Exp", 6, on_floats, tnw_exp, exp),
-    HOSTED("Log", 6, on_floats, tnw_log, log),
+    HOSTED("Log", 6, on_floats, tnw_log, float_log),
     FLOAT("Expm1", 29, tnw_expm1),
     FLOAT("Log1p", 29, tnw_log1p),
     FLOAT("Erf", 9, tnw_erf),

@@ -1,35 +1,43 @@
-/* Windows and the mel filter bank. They depend on a few numbers, and the host works them out. */
-#include "onnx/op.h"
+/* Windows and the mel filter bank. They depend on a few numbers, which the host must know. */
+#include "onnx/ops/math/arithmetic.h"
 
 #include <math.h>
 
 enum { MOST_ELEMENTS = 1 << 24 };
 
-static onnx_value *new_table(onnx_call *c, onnx_shape shape) {
+#define TURN 6.283185307179586
+
+static onnx_shape table_shape(onnx_call *c, onnx_shape shape) {
     int64_t count = onnx_count(&shape);
-    if (count < 0 || count > MOST_ELEMENTS) {
-        onnx_fail(c, "the result %s must have from 0 to 2^24 elements", ONNX_SHOW(&shape));
-        shape = (onnx_shape){1, {0}};
-    }
+    if (count >= 0 && count <= MOST_ELEMENTS)
+        return shape;
+    onnx_fail(c, "the result %s must have from 0 to 2^24 elements", ONNX_SHOW(&shape));
+    return (onnx_shape){1, {0}};
+}
+
+static onnx_type table_type(const onnx_call *c) {
     onnx_type type = (onnx_type)onnx_int(c, "output_datatype", ONNX_FLOAT);
-    return onnx_host_value(c, type == ONNX_UNDEFINED ? ONNX_FLOAT : type, &shape);
+    return type == ONNX_UNDEFINED ? ONNX_FLOAT : type;
 }
 
 static void set_element(onnx_value *table, int64_t index, double value) {
     table->numbers[index] = onnx_convert((onnx_number){.real = value}, ONNX_DOUBLE, table->type);
 }
 
-/* The row's data is a, b and c in a - b cos(x) + c cos(2 x). */
+/* The row's data is a, b and c in a - b cos(x) + c cos(2 x). ONNX defines it in float. */
 static tnw_tensor *cosine_window(onnx_call *c) {
-    const double *terms = onnx_data(c), turn = 2 * acos(-1);
+    const double *terms = onnx_data(c);
     double alpha = onnx_real(c, "alpha", terms[0]), beta = onnx_real(c, "beta", terms[1]);
-    onnx_value *window = new_table(c, (onnx_shape){1, {onnx_int_input(c, 0, 0)}});
-    int64_t period = twi_max(window->count - !onnx_int(c, "periodic", 1), 1);
-    for (int64_t i = 0; i < window->count; i++) {
-        double angle = turn * (double)i / (double)period;
-        set_element(window, i, alpha - beta * cos(angle) + terms[2] * cos(2 * angle));
-    }
-    return onnx_set_value(c, 0, window);
+    int64_t size = table_shape(c, (onnx_shape){1, {onnx_int_input(c, 0, 0)}}).size[0];
+    int64_t period = twi_max(size - !onnx_int(c, "periodic", 1), 1);
+    tnw_tensor *angle = tnw_mul(tnw_arange(c->ctx, TNW_F32, 0, (double)size, 1),
+                                onnx_scalar(c, TURN / (double)period));
+    tnw_tensor *window =
+        tnw_sub(onnx_scalar(c, alpha), tnw_mul(tnw_cos(angle), onnx_scalar(c, beta)));
+    if (terms[2] != 0)
+        window = tnw_add(window, tnw_mul(tnw_cos(tnw_add(angle, angle)), onnx_scalar(c, terms[2])));
+    return onnx_set_value(c, 0,
+                          onnx_cast(c, onnx_device_value(c, ONNX_FLOAT, window), table_type(c)));
 }
 
 typedef struct mel_scale {
@@ -51,7 +59,8 @@ static tnw_tensor *mel_weight_matrix(onnx_call *c) {
         !(((double)length + 1) * upper / rate < (double)bins + 1))
         return onnx_fail(c, "the edges must rise from 0 to half the sample rate, and dft_length "
                             "must be positive");
-    onnx_value *matrix = new_table(c, (onnx_shape){2, {bins, filters}});
+    onnx_shape shape = table_shape(c, (onnx_shape){2, {bins, filters}});
+    onnx_value *matrix = onnx_host_value(c, table_type(c), &shape);
     mel_scale scale = {log1p(lower / 700), 0, (double)length, rate};
     scale.step = (log1p(upper / 700) - scale.first) / ((double)filters + 2);
     for (int64_t i = 0; matrix->count && i < filters; i++) {

@@ -71,10 +71,12 @@ static twi_variant untuned(const request *s) {
                                                  : twi_default_variant(s->kernel, s->device);
 }
 
-/* In doublings of the fields that follow from the sizes; infinite if any other differs. */
+static double factor_between(double a, double b) { return a > b ? a / b : b / a; }
+
+/* As a factor, over the fields that follow from the sizes; infinite if any other differs. */
 static double distance(twi_variant listed, const twi_variant *wanted) {
-    double apart = fabs(log2((listed.lanes + 1.0) / (wanted->lanes + 1.0))) +
-                   fabs(log2(listed.splits / fmax(wanted->splits, 1)));
+    double apart = factor_between(listed.lanes + 1.0, wanted->lanes + 1.0) *
+                   factor_between(listed.splits, fmax(wanted->splits, 1));
     listed.lanes = wanted->lanes;
     listed.splits = wanted->splits;
     return memcmp(&listed, wanted, sizeof listed) ? INFINITY : apart;
@@ -84,7 +86,7 @@ static double distance(twi_variant listed, const twi_variant *wanted) {
 static twi_variant nearest_listed(const request *s, const twi_variant *wanted) {
     twi_variant listed[TWI_MAX_VARIANTS];
     twi_variant nearest = untuned(s);
-    double least = 1.01;
+    double least = 2.01;
     for (int i = 0, count = list_variants(s, listed); i < count; i++)
         if (distance(listed[i], wanted) < least) {
             least = distance(listed[i], wanted);

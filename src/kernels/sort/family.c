@@ -24,7 +24,7 @@ static twi_work sort_work(const twi_kernel *kernel) {
     const int64_t *n = kernel->space.extent;
     double elements = (double)n[TWI_SORT_ROW] * (double)parts.total;
     double share = (double)parts.total / (double)n[TWI_SORT_SOURCE];
-    return (twi_work){4 * elements * log2((double)parts.size),
+    return (twi_work){4 * elements * logf((float)parts.size) / logf(2),
                       (double)kernel->buffers[0].bytes + share * (double)kernel->buffers[1].bytes};
 }
 

@@ -19,6 +19,9 @@ _Static_assert((int)TWI_MAX_DOT_DEPTH <= (int)WINDOW_VALUES,
 enum { MOST_TAIL_COLS = 4, TAIL_ROWS = 48 };
 void TWI_SIMD(multiply_tail)(const twi_product *p, int64_t row, int64_t rows, int64_t col);
 
+/* Runs the finish on a panel that is in `p->c`. */
+void TWI_SIMD(finish_stored)(const twi_product *p, int64_t row, int64_t col, int rows, int vectors);
+
 void TWI_SIMD(multiply_integers)(const twi_product *p);
 int64_t TWI_SIMD(pair_rows)(float *out, int64_t pitch, const twi_product *p);
 int64_t TWI_SIMD(pair_panels)(float *out, const twi_product *p);

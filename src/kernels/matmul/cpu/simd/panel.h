@@ -15,6 +15,14 @@
 
 enum { PANEL_COLS = PANEL_VECTORS * LANES, LINE_VALUES = 16 };
 
+/* WebAssembly has no prefetch. There the panels of pairs, and the one in the last corner of a
+ * product, share one epilogue. */
+#ifdef __wasm__
+enum { PREFETCHES = false, SHARES_FINISH = true };
+#else
+enum { PREFETCHES = true, SHARES_FINISH = false };
+#endif
+
 /* With `pairs`, the sums hold integers. */
 VECTOR_INLINE void add_line(vf sums[][PANEL_VECTORS], const float *a, int64_t a_pitch,
                             const float *b, int rows, int vectors, bool pairs) {
@@ -99,7 +107,8 @@ VECTOR_INLINE void add_lines(vf sums[][PANEL_VECTORS], const twi_product *p, int
     const float *a = p->a, *b = p->b, *end = a + p->depth;
     const int64_t a_pitch = p->a_pitch;
     int64_t left = p->depth;
-    for (; left >= TWI_BURST_DEPTH && p->prefetch && p->prefetch->runs; left -= TWI_BURST_DEPTH) {
+    for (; PREFETCHES && left >= TWI_BURST_DEPTH && p->prefetch && p->prefetch->runs;
+         left -= TWI_BURST_DEPTH) {
         prefetch_burst(p->prefetch);
         _Pragma("GCC unroll 2") for (int k = 0; k < TWI_BURST_DEPTH; k++, a++, b += PANEL_COLS) {
             add_line(sums, a, a_pitch, b, rows, vectors, pairs);
@@ -117,7 +126,10 @@ VECTOR_INLINE void add_lines(vf sums[][PANEL_VECTORS], const twi_product *p, int
 }
 
 VECTOR_INLINE void store_panel(vf sums[][PANEL_VECTORS], const twi_product *p, int64_t row,
-                               int64_t col, int rows, int vectors, bool integers) {
+                               int64_t col, int rows, int vectors, bool pairs) {
+    const bool integers = pairs && p->integers;
+    const bool shared =
+        SHARES_FINISH && (pairs || (rows < TWI_PANEL_ROWS && vectors < PANEL_VECTORS));
     float *c = p->c;
     const int64_t c_pitch = p->c_pitch;
     if (p->adds) {
@@ -128,13 +140,15 @@ VECTOR_INLINE void store_panel(vf sums[][PANEL_VECTORS], const twi_product *p, i
             }
         }
     }
-    for (int i = 0; p->finish && i < p->finish->count; i++)
+    for (int i = 0; !shared && p->finish && i < p->finish->count; i++)
         finish_sums(sums, &p->finish->ops[i], row, col, rows, vectors);
     UNROLLED for (int r = 0; r < rows; r++) {
         UNROLLED for (int v = 0; v < vectors; v++) {
             store_f(c + r * c_pitch + v * LANES, sums[r][v]);
         }
     }
+    if (shared && p->finish)
+        TWI_SIMD(finish_stored)(p, row, col, rows, vectors);
 }
 
 /* The last three are constants. The panel is at `row` and `col` of the finish's operands. */
@@ -145,13 +159,13 @@ VECTOR_INLINE void multiply_panel(const twi_product *p, int64_t row, int64_t col
         UNROLLED for (int v = 0; v < vectors; v++) { sums[r][v] = (vf){0}; }
     }
     prefetch_panel(p->c, p->c_pitch, rows, vectors);
-    for (int i = 0; p->finish && i < p->finish->count; i++) {
+    for (int i = 0; PREFETCHES && p->finish && i < p->finish->count; i++) {
         const twi_finish_op *with = &p->finish->ops[i];
         if (with->is_run && with->pitch)
             prefetch_panel(with->values + row * with->pitch + col, with->pitch, rows, vectors);
     }
     add_lines(sums, p, rows, vectors, pairs);
-    store_panel(sums, p, row, col, rows, vectors, pairs && p->integers);
+    store_panel(sums, p, row, col, rows, vectors, pairs);
 }
 
 #if PANEL_VECTORS == 4
@@ -191,7 +205,7 @@ static inline void multiply_ragged(const twi_product *p, int64_t row, int64_t co
 /* Asks for a part of the rows of A that come next, which as weights are often in no cache. They may
  * lie past its end, which does a prefetch no harm. */
 static inline void prefetch_next_rows(const twi_product *p, int64_t from, int64_t to) {
-    for (int64_t r = TWI_PANEL_ROWS; r < 2 * TWI_PANEL_ROWS; r++)
+    for (int64_t r = TWI_PANEL_ROWS; PREFETCHES && r < 2 * TWI_PANEL_ROWS; r++)
         for (int64_t k = from; k < twi_min(to, p->depth); k += LINE_VALUES)
             __builtin_prefetch(
                 (const void *)((uintptr_t)p->a + (uintptr_t)(r * p->a_pitch + k) * sizeof(float)),

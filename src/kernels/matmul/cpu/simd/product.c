@@ -4,6 +4,22 @@
 /* Processors with AVX-512 have at least 1 MiB of L2 cache; most others have half of that. */
 enum { BLOCK_COLS = LANES == 16 ? 256 : 224, BLOCK_DEPTH = LANES == 16 ? 512 : 320 };
 
+__attribute__((noinline)) void TWI_SIMD(finish_stored)(const twi_product *p, int64_t row,
+                                                       int64_t col, int rows, int vectors) {
+    const int64_t c_pitch = p->c_pitch;
+    for (int i = 0; i < p->finish->count; i++) {
+        const twi_finish_op with = p->finish->ops[i];
+        for (int v = 0; v < vectors; v++) {
+            float *c = p->c + v * LANES;
+            for (int r = 0; r < rows; r++, c += c_pitch) {
+                vf sums[1][PANEL_VECTORS] = {{load_f(c)}};
+                finish_sums(sums, &with, row + r, col + v * LANES, 1, 1);
+                store_f(c, sums[0][0]);
+            }
+        }
+    }
+}
+
 #define DEFINE_FLOAT_PANEL(rows, vectors) DEFINE_PANEL(rows, vectors, false)
 EACH_SHAPE(DEFINE_FLOAT_PANEL)
 
