@@ -6,6 +6,7 @@ import { test } from "node:test";
 import { transform } from "esbuild";
 import { ANSWER, folder } from "./checks/llm_files.mjs";
 import { classifierFolder, embedderFolder } from "./checks/task_files.mjs";
+import { whisperFolder } from "./checks/transcriber.mjs";
 import { openPage, PACKAGE } from "./harness.mjs";
 
 async function printedBy(code) {
@@ -46,6 +47,6 @@ test("and those for language models, with a tiny one at each address", async (t)
 
 test("and those for tasks", async (t) => {
   const inside = (name, files) => Object.entries(files).map(([file, bytes]) => [`${name}/${file}`, bytes]);
-  const files = Object.fromEntries([...inside("minilm", embedderFolder()), ...inside("resnet-50", classifierFolder())]);
-  assert.equal(await printedByPage(t, "tasks.md", files), "2\n3");
+  const files = Object.fromEntries([...inside("minilm", embedderFolder()), ...inside("resnet-50", classifierFolder()), ...inside("whisper", whisperFolder())]);
+  assert.equal(await printedByPage(t, "tasks.md", files), "2\n3\n0");
 });

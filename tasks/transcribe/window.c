@@ -9,6 +9,7 @@
 
 /* Whisper makes words up for a window of silence, and is sure of them. This is -66 dB. */
 #define QUIETEST 5e-4f
+#define STEADY 4 /* a ratio of powers: 6 dB */
 
 static tnw_status start_read(tnw_transcription *job, tnw_tensor *t, whisper_phase phase) {
     float *values = malloc(tnw_nbytes(t) + 1);
@@ -98,10 +99,30 @@ static tnw_status prompt(tnw_transcription *job) {
     return choose(job, true);
 }
 
-static tnw_status end_window(tnw_transcription *job, double mean_logprob) {
+/* Whether each tenth of a second has about the same power, as in hiss or hum but not in speech. */
+static bool is_steady(const tnw_transcription *job) {
     const whisper_config *c = job->config;
+    int64_t block = c->rate / 10, count = twi_min(whisper_span(c), job->count - job->seek * c->hop);
+    double least = INFINITY, most = 0;
+    for (int64_t first = 0; first + block <= count; first += block) {
+        double power = 0;
+        for (int64_t i = first; i < first + block; i++)
+            power += (double)job->samples[i] * job->samples[i];
+        least = fmin(least, power);
+        most = fmax(most, power);
+    }
+    return most <= STEADY * least;
+}
+
+/* The model's doubt is not enough alone, as it sometimes doubts clear speech. */
+static bool has_speech(const tnw_transcription *job, double mean_logprob) {
+    return job->no_speech <= job->config->no_speech_threshold ||
+           (mean_logprob >= job->config->logprob_threshold && !is_steady(job));
+}
+
+static tnw_status end_window(tnw_transcription *job, double mean_logprob) {
     int32_t frames = job->frames;
-    if (job->no_speech <= c->no_speech_threshold || mean_logprob >= c->logprob_threshold) {
+    if (has_speech(job, mean_logprob)) {
         job->language = job->heard;
         job->report.language = job->heard->code;
         TWI_TRY(whisper_keep_segments(job, &frames));

@@ -9,9 +9,11 @@ import re
 
 import numpy as np
 import pytest
+import soundfile
 from PIL import Image
 
 import tenweft as tw
+import tiny_whisper
 from c_program import BUILD, build, output_of
 from command import ROOT
 from gguf_files import write_gguf
@@ -97,6 +99,8 @@ def test_python(page, tmp_path, monkeypatch):
         write_embedder(tmp_path / "Xenova/all-MiniLM-L6-v2")
         write_classifier(tmp_path / "models/resnet-50")
         Image.new("RGB", (20, 30)).save(tmp_path / "photo.jpg")
+        tiny_whisper.write(tmp_path / "models/whisper")
+        soundfile.write(tmp_path / "talk.wav", tiny_whisper.sound(1), tiny_whisper.RATE)
     variables = {}
     for number, code in enumerate(samples(page, "python"), 1):
         exec(compile(code, f"{page.name}, sample {number}", "exec"), variables)

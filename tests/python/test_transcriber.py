@@ -16,6 +16,7 @@ import tiny_whisper
 from tiny_whisper import RATE, sound, write
 
 LONG = sound(4.503)
+RISE = np.linspace(0, 1, int(0.95 * RATE)) ** 2
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +133,14 @@ def test_silence_has_no_text(transcribe):
 @pytest.mark.parametrize(("no_speech", "logprob"), [(0, 0), (1, 0), (0, -99)])
 def test_a_window_is_dropped_if_both_thresholds_say_so(tmp_path, no_speech, logprob):
     folder = write(tmp_path, no_speech_threshold=no_speech, logprob_threshold=logprob)
-    assert bool(tw.tasks.transcriber(folder)(sound(1)).text) == bool(no_speech or logprob)
+    assert bool(tw.tasks.transcriber(folder)(sound(0.95) * RISE).text) == bool(no_speech or logprob)
+
+
+def test_or_if_the_model_doubts_it_and_it_is_steady(tmp_path, transcribe):
+    hiss = np.random.default_rng(0).normal(0, 0.01, RATE // 2)
+    doubting = tw.tasks.transcriber(write(tmp_path, no_speech_threshold=0, logprob_threshold=-99))
+    assert transcribe(hiss).text and not doubting(hiss).text
+    assert doubting(hiss * np.linspace(0, 1, len(hiss))).text
 
 
 def test_progress_and_stopping(transcribe):
