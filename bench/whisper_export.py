@@ -138,7 +138,7 @@ def merge(first: Any, later: Any) -> Any:
     )
     flag = helper.make_tensor_value_info("use_cache_branch", onnx.TensorProto.BOOL, [1])
     inputs = [*first.graph.input, *later.graph.input[1:], flag]
-    graph = helper.make_graph([choice], "merged", inputs, first.graph.output, weights.values())
+    graph = helper.make_graph([choice], "merged", inputs, first.graph.output, [*weights.values()])
     return helper.make_model(graph, opset_imports=first.opset_import, ir_version=first.ir_version)
 
 
