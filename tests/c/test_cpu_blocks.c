@@ -29,9 +29,13 @@ static uint8_t *new_blocks(format f, int64_t elements, int fill) {
     uint8_t *blocks = check_alloc((size_t)count, (size_t)f.bytes);
     for (int64_t i = 0; i < count * f.bytes; i++) {
         int64_t at = i % f.bytes - scales_at;
-        bool has_exponent = at >= 0 && at < 2 * halves && at % 2;
+        bool has_exponent =
+            layout->scaling != TWI_SCALING_POWER && at >= 0 && at < 2 * halves && at % 2;
         uint32_t bits = fill == RANDOM || has_exponent ? random_bits() : (uint32_t)fill;
-        blocks[i] = (uint8_t)(has_exponent ? (bits & 0x87) | exponent : bits);
+        if (layout->scaling == TWI_SCALING_POWER)
+            blocks[i] = (uint8_t)(at ? bits : 120 + random_bits() % 8);
+        else
+            blocks[i] = (uint8_t)(has_exponent ? (bits & 0x87) | exponent : bits);
     }
     return blocks;
 }

@@ -12,7 +12,7 @@ static const shape shapes[] = {{4, 1, 1, 1, 1, 2, 256, 64},       {8, 2, 2, 2, 2
                                {4, 2, 4, 2, 2, 2, 0, 64},         {4, 2, 2, 1, 2, 2, 0, UINT16_MAX},
                                {8, 2, 2, 1, 2, 1, 0, UINT16_MAX}, {8, 4, 4, 2, 4, 2, 0, UINT16_MAX},
                                {4, 2, 2, 2, 2, 1, 0, UINT16_MAX}, {4, 4, 2, 2, 2, 2, 0, UINT16_MAX},
-                               {2, 2, 2, 1, 2, 2, 0, UINT16_MAX}};
+                               {2, 2, 2, 1, 2, 1, 0, UINT16_MAX}};
 
 enum { MOST_FRAGMENT_WORDS = 192 /* of a thread's registers */ };
 
@@ -64,6 +64,15 @@ static bool suits(const twi_variant *v, const twi_kernel *kernel, const tnw_devi
            twi_variant_fits(v, kernel, device);
 }
 
+/* A processor compiles large shaders slowly, so it takes the last. */
+static bool is_preferred(const shape *s, const twi_variant *v, const twi_kernel *kernel,
+                         const tnw_device_info *device) {
+    if (device->kind == TNW_DEVICE_SOFTWARE_GPU)
+        return s == &shapes[TWI_COUNT(shapes) - 1];
+    return kernel->space.extent[TWI_DIM_VALUE_DEPTH] <= s->most_depth &&
+           twi_attention_tiles(&kernel->space, v->tile_m) >= s->least_tiles;
+}
+
 int twi_attention_unit_variants(const twi_kernel *kernel, const tnw_device_info *device,
                                 twi_variant out[TWI_MOST_UNIT_VARIANTS]) {
     _Static_assert(TWI_COUNT(shapes) < TWI_MOST_UNIT_VARIANTS, "every shape may suit");
@@ -73,10 +82,8 @@ int twi_attention_unit_variants(const twi_kernel *kernel, const tnw_device_info 
     for (int wanted = 1; wanted >= 0; wanted--)
         for (const shape *s = shapes; s < shapes + TWI_COUNT(shapes); s++) {
             out[count] = variant(s, device);
-            bool is_preferred =
-                kernel->space.extent[TWI_DIM_VALUE_DEPTH] <= s->most_depth &&
-                twi_attention_tiles(&kernel->space, out[count].tile_m) >= s->least_tiles;
-            count += is_preferred == wanted && suits(&out[count], kernel, device);
+            count += is_preferred(s, &out[count], kernel, device) == wanted &&
+                     suits(&out[count], kernel, device);
         }
     return count;
 }

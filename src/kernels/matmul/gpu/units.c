@@ -22,7 +22,8 @@ static const tiling tilings[] = {
     {64, 64, 128, 2, 4, 0.55f, 0.18f},  {64, 64, 64, 2, 2, 0.50f, 0.15f},
     {32, 64, 128, 2, 2, 0.36f, 0.09f},  {32, 32, 128, 2, 2, 0.27f, 0.08f},
     {16, 128, 128, 1, 8, 0.24f, 0.05f}, {16, 64, 128, 1, 4, 0.18f, 0.05f},
-    {32, 32, 32, 2, 2, 0.15f, 0.08f},
+    {32, 32, 32, 2, 2, 0.15f, 0.08f},   {32, 32, 32, 4, 4, 0.05f, 0.03f},
+    {32, 32, 8, 2, 2, 0.05f, 0.03f},
 };
 
 /* Whether f16 holds the instruction's value exactly. */
@@ -102,18 +103,17 @@ static int64_t most_splits(const tiling *t, const twi_kernel *kernel) {
 
 bool twi_default_unit_variant(const twi_kernel *kernel, const tnw_device_info *device,
                               twi_variant *best) {
-    /* A processor has few cores, and compiles large tiles slowly. */
+    /* A processor has few cores, and compiles large tiles slowly, so it takes the smallest. */
     bool software = device->kind == TNW_DEVICE_SOFTWARE_GPU;
-    const tiling *end = tilings + TWI_COUNT(tilings);
     double lowest = INFINITY;
     twi_variant v;
-    for (const tiling *t = software ? end - 1 : tilings; t < end; t++) {
+    for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
         int64_t fewest = twi_fewest_splits(kernel, t->tile_k);
         if (!lay_out(t, kernel, device, &v))
             continue;
         for (int64_t splits = fewest; splits <= (software ? fewest : most_splits(t, kernel));
              splits *= 2) {
-            double cost = cost_of(t, kernel, splits);
+            double cost = software ? (double)(tilings - t) : cost_of(t, kernel, splits);
             v.splits = (uint16_t)splits;
             if (cost < lowest) {
                 lowest = cost;
