@@ -101,6 +101,11 @@ static int64_t most_splits(const tiling *t, const twi_kernel *kernel) {
     return twi_max(twi_min(steps / 2, wanted / tiles), twi_fewest_splits(kernel, t->tile_k));
 }
 
+/* 1, 2, 3, 4, 6, 8, 12, ...: fine enough to come close to filling a device's last round. */
+static int64_t more_splits(int64_t splits) {
+    return splits + twi_max(twi_next_power_of_two(splits + 1) / 4, 1);
+}
+
 bool twi_default_unit_variant(const twi_kernel *kernel, const tnw_device_info *device,
                               twi_variant *best) {
     /* A processor has few cores, and compiles large tiles slowly, so it takes the smallest. */
@@ -112,7 +117,7 @@ bool twi_default_unit_variant(const twi_kernel *kernel, const tnw_device_info *d
         if (!lay_out(t, kernel, device, &v))
             continue;
         for (int64_t splits = fewest; splits <= (software ? fewest : most_splits(t, kernel));
-             splits *= 2) {
+             splits = more_splits(splits)) {
             double cost = software ? (double)(tilings - t) : cost_of(t, kernel, splits);
             v.splits = (uint16_t)splits;
             if (cost < lowest) {
@@ -132,7 +137,7 @@ void twi_offer_unit_variants(twi_candidates *list) {
         if (twi_is_mostly_empty(t->tile_m, t->tile_n, &kernel->space) ||
             !lay_out(t, kernel, list->device, &v))
             continue;
-        for (int64_t splits = fewest; splits <= most_splits(t, kernel); splits *= 2) {
+        for (int64_t splits = fewest; splits <= most_splits(t, kernel); splits = more_splits(splits)) {
             v.splits = (uint16_t)splits;
             twi_offer(list, v);
         }
