@@ -129,8 +129,9 @@ test-c:
 	$(call cmake,$(BUILD),all)
 	$(CTEST) $(BUILD)
 
-# On software with matrix units. It compiles slowly, so only the tests of half precision run there.
-test-units: export VK_DRIVER_FILES := $(CURDIR)/.tools/lavapipe/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
+# On software with matrix units.
+LAVAPIPE := $(CURDIR)/.tools/lavapipe/share/vulkan/icd.d/lvp_icd.$(shell uname -m).json
+test-units: export VK_DRIVER_FILES := $(LAVAPIPE)
 test-units:
 ifeq ($(UNITS),ON)
 	@$(SETUP) driver lavapipe
@@ -160,11 +161,14 @@ test-aarch64:
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes and of the tasks' settings, which would spend their time compiling shaders.
 RUN_ONCE := chart chat_* check_includes families install* limits llm_loading llm_sampling \
-	classifier embedder onnx_layers public_api serve_* tasks_c tokenizer*
+	transcriber classifier embedder onnx_layers public_api serve_* tasks_c tokenizer*
+# Without a real GPU they take that lavapipe, which also compiles a third faster than Debian's.
+UNLESS_HARDWARE := $(if $(filter ON,$(UNITS)),$(BUILD)/tenweft devices | grep -Eq 'discrete|integrated' \
+	|| export VK_DRIVER_FILES="$(LAVAPIPE)";)
 test-python:
-	@$(SETUP) driver headers test c++ pkg-config
+	@$(SETUP) driver headers test c++ pkg-config $(if $(filter ON,$(UNITS)),lavapipe)
 	$(call cmake,$(BUILD),all,$(WITH_PYTHON))
-	TENWEFT_DEVICE="$${TENWEFT_DEVICE:-gpu}" $(PYTEST) $(RUN_ONCE:%=--ignore-glob '*/test_%.py')
+	$(UNLESS_HARDWARE) TENWEFT_DEVICE="$${TENWEFT_DEVICE:-gpu}" $(PYTEST) $(RUN_ONCE:%=--ignore-glob '*/test_%.py')
 	TENWEFT_DEVICE=cpu $(PYTEST)
 
 test-js: js

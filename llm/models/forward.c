@@ -19,7 +19,7 @@ static llm_operand rounded(tnw_tensor *x, tnw_tensor *excess) {
     return (llm_operand){tnw_cast(excess ? tnw_div(x, excess) : x, TNW_F16), excess};
 }
 
-/* The scale is applied after the product. With quantised weights, its kernel then does all this. */
+/* The scale is applied after the product, so that a GPU's kernel for blocks does all this. */
 static llm_operand normalized_vector(const llm_pass *p, tnw_tensor *x, const llm_norm *norm) {
     tnw_tensor *squares = tnw_sum(tnw_square(x), TNW_AXES(1), true);
     tnw_tensor *mean = tnw_div(squares, tnw_scalar(p->ctx, (double)p->config->width));
@@ -28,7 +28,9 @@ static llm_operand normalized_vector(const llm_pass *p, tnw_tensor *x, const llm
 }
 
 static stream normalize(const llm_pass *p, tnw_tensor *x, const llm_norm *norm) {
-    if (tnw_dim(x, 0) == 1 && tnw_context_device(p->ctx)->kind != TNW_DEVICE_CPU)
+    tnw_dtype weights = tnw_tensor_dtype(p->state->model->layers[0].gate_up.matrices[0].weight);
+    if (tnw_dim(x, 0) == 1 && weights >= TNW_Q4_0 &&
+        tnw_context_device(p->ctx)->kind != TNW_DEVICE_CPU)
         return (stream){x, normalized_vector(p, x, norm)};
     tnw_tensor *y = rms_norm(p, x, norm);
     if (!llm_rounds(p, tnw_dim(x, 0)))

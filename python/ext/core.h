@@ -274,4 +274,31 @@ PyObject *unlock_and_check(Device *device, tnw_status status);
         PyEval_RestoreThread(saved);                                                               \
     } while (0)
 
+/* ---- Text and bytes. These stand for the formats with a #, which not every Python takes alike. */
+
+typedef struct span {
+    const void *data;
+    Py_ssize_t size;
+} span;
+
+/* For O&. It borrows the UTF-8 of a str, or bytes; None has no data. */
+static inline int parse_span(PyObject *object, void *out) {
+    span *to = out;
+    *to = (span){0};
+    if (object == Py_None)
+        return true;
+    if (PyUnicode_Check(object))
+        return (to->data = PyUnicode_AsUTF8AndSize(object, &to->size)) != NULL;
+    to->size = PyBytes_Size(object);
+    return to->size >= 0 && (to->data = PyBytes_AsString(object)) != NULL;
+}
+
+static inline PyObject *wrap_text(const char *text, size_t size) {
+    return PyUnicode_FromStringAndSize(size ? text : "", (Py_ssize_t)size);
+}
+
+static inline PyObject *wrap_bytes(const void *data, size_t size) {
+    return PyBytes_FromStringAndSize(size ? data : "", (Py_ssize_t)size);
+}
+
 #endif

@@ -3,6 +3,7 @@
 use crate::faults::{Fault, Faults, Listener};
 use std::collections::VecDeque;
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Waker};
 use wgpu::{Backend, CooperativeScalarType, DeviceType, Features};
@@ -80,19 +81,29 @@ pub fn now<T>(future: impl Future<Output = T>) -> T {
     }
 }
 
-/// It keeps the GPU's driver loaded. NVIDIA's is no longer found once it has been unloaded often.
-static FIRST_INSTANCE: std::sync::OnceLock<wgpu::Instance> = std::sync::OnceLock::new();
+fn new_instance() -> wgpu::Instance {
+    wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends: wgpu::Backends::PRIMARY,
+        flags: wgpu::InstanceFlags::DISCARD_HAL_LABELS,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    })
+}
+
+/// NVIDIA's driver is no longer found once it has been unloaded often. So from the second call on,
+/// an idle instance keeps the drivers loaded. It lists no adapters, and so starts no threads.
+fn keep_drivers_loaded() {
+    static CALLED: AtomicBool = AtomicBool::new(false);
+    static IDLE: OnceLock<wgpu::Instance> = OnceLock::new();
+    if CALLED.swap(true, Ordering::Relaxed) {
+        IDLE.get_or_init(new_instance);
+    }
+}
 
 pub extern "C" fn create(on_loss: Listener) -> Option<Box<Runtime>> {
     let faults = Arc::new(Faults::new(on_loss));
     let adapters = faults.guard(|| {
-        let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-            backends: wgpu::Backends::PRIMARY,
-            flags: wgpu::InstanceFlags::DISCARD_HAL_LABELS,
-            ..wgpu::InstanceDescriptor::new_without_display_handle()
-        });
-        FIRST_INSTANCE.get_or_init(|| instance.clone());
-        Some(now(instance.enumerate_adapters(wgpu::Backends::PRIMARY)))
+        keep_drivers_loaded();
+        Some(now(new_instance().enumerate_adapters(wgpu::Backends::PRIMARY)))
     })?;
     let (opened, cache, submits) = Default::default();
     Some(Box::new(Runtime { faults, adapters, opened, cache, submits }))

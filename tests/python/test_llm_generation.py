@@ -257,7 +257,9 @@ def test_a_generation_cannot_run_inside_itself(model):
         text.read()
 
 
-def test_ctrl_c(model, reference):
+def test_ctrl_c(model, reference, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's `&` ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     timer = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         timer.start()

@@ -42,11 +42,13 @@ static bool parse_messages(PyObject *tuple, request *r) {
         PyErr_NoMemory();
         return false;
     }
-    for (Py_ssize_t i = 0, length; i < r->count; i++) {
+    for (Py_ssize_t i = 0; i < r->count; i++) {
         tnw_llm_message *m = &r->messages[i];
-        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "ss#", &m->role, &m->content, &length))
+        span content;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(tuple, i), "sO&", &m->role, parse_span, &content))
             return false;
-        m->length = (size_t)length;
+        m->content = content.data;
+        m->length = (size_t)content.size;
     }
     return true;
 }
@@ -56,7 +58,12 @@ static bool parse_prompt(PyObject *prompt, request *r) {
     if (PyTuple_Check(prompt))
         return parse_messages(prompt, r);
     r->is_text = PyUnicode_Check(prompt);
-    return PyArg_Parse(prompt, "s#", &r->data, &r->count);
+    span all;
+    if (!parse_span(prompt, &all))
+        return false;
+    r->data = all.data;
+    r->count = all.size;
+    return true;
 }
 
 static tnw_llm_job *start_job(tnw_llm *model, const request *r) {
@@ -114,9 +121,9 @@ static PyObject *wrap_piece(const tnw_llm_piece *piece, const tnw_llm_report *re
         return raise_llm(report->status, report->error);
     if (!piece)
         return raise_status(TNW_ERROR_VALUE, "the job has ended");
-    return Py_BuildValue("(s#s#ifNiiL)", piece->text, (Py_ssize_t)piece->length, piece->reasoning,
-                         (Py_ssize_t)piece->reasoning_length, piece->token, piece->logprob,
-                         likeliest(piece), (int)report->end, report->stop,
+    return Py_BuildValue("(NNifNiiL)", wrap_text(piece->text, piece->length),
+                         wrap_text(piece->reasoning, piece->reasoning_length), piece->token,
+                         piece->logprob, likeliest(piece), (int)report->end, report->stop,
                          (long long)report->reused_tokens);
 }
 
@@ -129,16 +136,15 @@ static const tnw_llm_piece *next_piece(tnw_llm_job *job, const char *mask, Py_ss
 /* Only the thread that has the job's turn calls this, so the piece outlasts the lock. */
 static PyObject *next(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *owner;
-    const char *mask;
-    Py_ssize_t count;
+    span mask;
     Device *device;
-    if (!PyArg_ParseTuple(args, "Oz#", &owner, &mask, &count))
+    if (!PyArg_ParseTuple(args, "OO&", &owner, parse_span, &mask))
         return NULL;
     tnw_llm_job *job = unwrap_resource(owner, finish_job, &device);
     if (!job || !lock_device(device))
         return NULL;
     const tnw_llm_piece *piece;
-    WITHOUT_GIL(piece = next_piece(job, mask, count));
+    WITHOUT_GIL(piece = next_piece(job, mask.data, mask.size));
     unlock_device(device);
     return wrap_piece(piece, tnw_llm_job_report(job));
 }

@@ -88,16 +88,15 @@ static PyObject *tokenizer(PyObject *Py_UNUSED(module), PyObject *owner) {
 
 static PyObject *logits(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *owner;
-    const char *ids;
-    Py_ssize_t bytes;
+    span ids;
     Device *device;
-    if (!PyArg_ParseTuple(args, "Oy#", &owner, &ids, &bytes))
+    if (!PyArg_ParseTuple(args, "OO&", &owner, parse_span, &ids))
         return NULL;
     tnw_llm *model = unwrap_resource(owner, close_llm, &device);
     if (!model || !lock_device(device))
         return NULL;
     tnw_tensor *result;
-    WITHOUT_GIL(result = tnw_llm_logits(model, (const void *)ids, bytes / 4));
+    WITHOUT_GIL(result = tnw_llm_logits(model, (const void *)ids.data, ids.size / 4));
     return unlock_and_wrap(device, result);
 }
 

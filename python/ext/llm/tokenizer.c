@@ -45,11 +45,10 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
 
 static PyObject *find(PyObject *Py_UNUSED(module), PyObject *args) {
     const tnw_tokenizer *tokenizer;
-    const char *name;
-    Py_ssize_t bytes;
-    if (!PyArg_ParseTuple(args, "O&s#", parse_tokenizer, &tokenizer, &name, &bytes))
+    span name;
+    if (!PyArg_ParseTuple(args, "O&O&", parse_tokenizer, &tokenizer, parse_span, &name))
         return NULL;
-    return PyLong_FromLong(tnw_tokenizer_find(tokenizer, name, (size_t)bytes));
+    return PyLong_FromLong(tnw_tokenizer_find(tokenizer, name.data, (size_t)name.size));
 }
 
 static PyObject *token(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -71,7 +70,7 @@ static PyObject *token_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
     size_t bytes = 0;
     bool is_control = true;
     const char *text = tnw_tokenizer_bytes(tokenizer, id, &bytes, &is_control);
-    return Py_BuildValue("(y#N)", text ? text : "", (Py_ssize_t)bytes, PyBool_FromLong(is_control));
+    return Py_BuildValue("(NN)", wrap_bytes(text, bytes), PyBool_FromLong(is_control));
 }
 
 /* ---- Encoding ---- */
@@ -79,12 +78,14 @@ static PyObject *token_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
 /* Borrows from a tuple of (text, pair) tuples. */
 static bool parse_inputs(PyObject *rows, tnw_encode_input *inputs, int count) {
     for (int i = 0; i < count; i++) {
-        Py_ssize_t text_bytes, pair_bytes;
-        if (!PyArg_ParseTuple(PyTuple_GetItem(rows, i), "s#z#", &inputs[i].text, &text_bytes,
-                              &inputs[i].pair, &pair_bytes))
+        span text, pair;
+        if (!PyArg_ParseTuple(PyTuple_GetItem(rows, i), "O&O&", parse_span, &text, parse_span,
+                              &pair))
             return false;
-        inputs[i].text_bytes = (size_t)text_bytes;
-        inputs[i].pair_bytes = (size_t)pair_bytes;
+        inputs[i].text = text.data;
+        inputs[i].text_bytes = (size_t)text.size;
+        inputs[i].pair = pair.data;
+        inputs[i].pair_bytes = (size_t)pair.size;
     }
     return true;
 }
@@ -92,9 +93,9 @@ static bool parse_inputs(PyObject *rows, tnw_encode_input *inputs, int count) {
 static PyObject *wrap_encoding(const tnw_encoding *e) {
     if (e->status != TNW_OK)
         return raise_status(e->status, e->error);
-    Py_ssize_t bytes = (Py_ssize_t)sizeof *e->ids * e->rows * e->columns;
-    return Py_BuildValue("(iy#y#y#)", e->columns, e->ids, bytes, e->mask, bytes, e->type_ids,
-                         bytes);
+    size_t bytes = sizeof *e->ids * (size_t)e->rows * (size_t)e->columns;
+    return Py_BuildValue("(iNNN)", e->columns, wrap_bytes(e->ids, bytes),
+                         wrap_bytes(e->mask, bytes), wrap_bytes(e->type_ids, bytes));
 }
 
 static PyObject *encode(PyObject *Py_UNUSED(module), PyObject *args) {
@@ -139,17 +140,16 @@ static PyObject *open_decoder(PyObject *Py_UNUSED(module), PyObject *args) {
 
 static PyObject *write_decoder(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *capsule;
-    const void *ids;
-    Py_ssize_t id_bytes;
+    span ids;
     int last;
-    if (!PyArg_ParseTuple(args, "Oy#p", &capsule, &ids, &id_bytes, &last))
+    if (!PyArg_ParseTuple(args, "OO&p", &capsule, parse_span, &ids, &last))
         return NULL;
     tnw_decoder *decoder = PyCapsule_GetPointer(capsule, DECODER);
     if (!decoder)
         return NULL;
     size_t bytes;
     const char *text =
-        tnw_decoder_write(decoder, ids, (size_t)id_bytes / sizeof(int32_t), last, &bytes);
+        tnw_decoder_write(decoder, ids.data, (size_t)ids.size / sizeof(int32_t), last, &bytes);
     return text ? PyUnicode_FromStringAndSize(text, (Py_ssize_t)bytes)
                 : raise_status(tnw_decoder_status(decoder), tnw_decoder_error(decoder));
 }

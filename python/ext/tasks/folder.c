@@ -44,10 +44,9 @@ static PyObject *wanted(PyObject *Py_UNUSED(module), PyObject *owner) {
 
 static PyObject *add(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *owner, *model_owner;
-    const char *data;
-    Py_ssize_t bytes;
+    span data;
     Device *device;
-    if (!PyArg_ParseTuple(args, "Oz#O", &owner, &data, &bytes, &model_owner))
+    if (!PyArg_ParseTuple(args, "OO&O", &owner, parse_span, &data, &model_owner))
         return NULL;
     tnw_onnx *model =
         model_owner == Py_None ? NULL : unwrap_resource(model_owner, close_onnx, &device);
@@ -57,7 +56,7 @@ static PyObject *add(PyObject *Py_UNUSED(module), PyObject *args) {
     if (model)
         tnw_folder_add_model(folder, model);
     else
-        tnw_folder_add_file(folder, data, (size_t)bytes);
+        tnw_folder_add_file(folder, data.data, (size_t)data.size);
     return unlock_and_check(device, TNW_OK);
 }
 

@@ -39,9 +39,9 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 static PyObject *wrap_segment(const tnw_segment *segment) {
-    return Py_BuildValue("(dds#y#)", segment->start, segment->end, segment->text,
-                         (Py_ssize_t)segment->length, (const char *)segment->tokens,
-                         (Py_ssize_t)segment->token_count * 4);
+    return Py_BuildValue("(ddNN)", segment->start, segment->end,
+                         wrap_text(segment->text, segment->length),
+                         wrap_bytes(segment->tokens, (size_t)segment->token_count * 4));
 }
 
 static PyObject *wrap_report(const tnw_transcript *report, int known) {
@@ -65,17 +65,16 @@ static void run_window(tnw_transcription *job, const void *samples, Py_ssize_t b
 /* One thread alone has the job, so its report outlasts the lock. */
 static PyObject *advance(PyObject *Py_UNUSED(module), PyObject *args) {
     PyObject *owner;
-    const char *samples;
-    Py_ssize_t bytes;
+    span samples;
     Device *device;
-    if (!PyArg_ParseTuple(args, "Oz#", &owner, &samples, &bytes))
+    if (!PyArg_ParseTuple(args, "OO&", &owner, parse_span, &samples))
         return NULL;
     tnw_transcription *job = unwrap_resource(owner, close_job, &device);
     if (!job || !lock_device(device))
         return NULL;
     int known = tnw_transcription_report(job)->segment_count;
-    if (samples)
-        WITHOUT_GIL(run_window(job, samples, bytes));
+    if (samples.data)
+        WITHOUT_GIL(run_window(job, samples.data, samples.size));
     unlock_device(device);
     return wrap_report(tnw_transcription_report(job), known);
 }
