@@ -103,6 +103,7 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="tiny shapes")
     parser.add_argument("--folder", type=Path, help="keep the models here, and reuse them")
     args = parser.parse_args()
+    args.command = args.command.resolve()
     print("| Model | Way | Tokens/s | Ratio | Dispatches a token | Submits a token |")
     print("|---|---|--:|--:|--:|--:|")
     for name in args.models:
