@@ -52,6 +52,19 @@ def computed(command, model, folder, *options, tokens=TOKENS):
     return np.load(folder / "out.npy")
 
 
+@pytest.fixture
+def in_f32(monkeypatch):
+    monkeypatch.setenv("TENWEFT_MATRIX_UNITS", "0")
+
+
+def test_prompts_on_matrix_units_are_near(tmp_path):
+    """There each of a pass's dozen products rounds both operands, by up to 2^-11."""
+    model = Model(**MODELS["llama 3"])
+    logits = computed("logits", model, tmp_path, "--prefill", 13)
+    assert worst_error(logits, model.logits(TOKENS)) < 8 * 2**-11
+
+
+@pytest.mark.usefixtures("in_f32")
 @pytest.mark.parametrize("name", MODELS)
 def test_prefill_then_steps_match_numpy(name, tmp_path):
     model = Model(**MODELS[name])
@@ -70,6 +83,7 @@ def test_gemma_keeps_activations_past_the_range_of_halves(tmp_path):
     assert worst_error(logits, family.logits(tiny_families.TOKENS)) < tiny_families.TOLERANCE
 
 
+@pytest.mark.usefixtures("in_f32")
 def test_steps_and_chunks_equal_one_prefill(tmp_path):
     model = Model()
     whole = computed("logits", model, tmp_path)

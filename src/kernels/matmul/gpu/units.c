@@ -137,7 +137,8 @@ void twi_offer_unit_variants(twi_candidates *list) {
         if (twi_is_mostly_empty(t->tile_m, t->tile_n, &kernel->space) ||
             !lay_out(t, kernel, list->device, &v))
             continue;
-        for (int64_t splits = fewest; splits <= most_splits(t, kernel); splits = more_splits(splits)) {
+        for (int64_t splits = fewest; splits <= most_splits(t, kernel);
+             splits = more_splits(splits)) {
             v.splits = (uint16_t)splits;
             twi_offer(list, v);
         }

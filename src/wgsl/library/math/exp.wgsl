@@ -125,8 +125,9 @@ fn asinh_f(x: F) -> F {
     return copysign_f(inverse_hyperbolic(size, excess), x);
 }
 
+// A compiler may make -0 of 1 - 1, if the first comes from a bool.
 fn acosh_f(x: F) -> F {
-    let t = as_rounded(x - 1.0);
+    let t = bitcast<F>(magnitude_bits(as_rounded(x - 1.0)));
     return select(inverse_hyperbolic(x, t + sqrt_f(t * (x + 1.0))), nan_lanes(), x < F(1.0));
 }
 
