@@ -28,7 +28,7 @@ for name in ("py.typed", "_core.pyi", "_generated/calls.pyi"):
     assert resources.files(tw).joinpath(name).is_file()
 package = metadata.distribution("tenweft")
 assert package.version == tw.__version__ == "{VERSION}"
-assert [need.partition(">")[0] for need in package.requires] == ["numpy"]
+assert [need.partition(">")[0] for need in package.requires if "extra ==" not in need] == ["numpy"]
 assert not [file for file in package.files if file.suffix in (".h", ".a", ".pc", ".cmake")]
 assert "Permission is hereby" in package.read_text("licenses/licenses/wgpu-native-MIT.txt")
 """

@@ -197,7 +197,7 @@ def check_the_parent_is_untouched(client):
     steps = json.loads(run(TOOLS / "ninja", "-t", "compdb", cwd=built))
     compiles = [step for step in steps if step["output"].endswith(".o")]
     folders = {re.search(r"-src/(\w+)/", step["file"]) for step in compiles}
-    assert {folder[1] for folder in folders if folder} == {"src"}
+    assert {folder[1] for folder in folders if folder} == {"src", "llm", "onnx", "tasks"}
     ours = [step["command"] for step in compiles if "_deps" not in step["file"]]
     assert ours and not re.search(r" -(W|D|O|std)", " ".join(ours))
 
