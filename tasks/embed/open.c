@@ -36,20 +36,21 @@ static void find_inputs(embedder *e, tnw_folder *folder, const tnw_onnx_info *in
     e->runs_alone |= !e->inputs[EMBED_MASK] || mixes_rows(info);
 }
 
-/* With no files to say otherwise, a model that pools for itself knows best. */
+/* A model's own pooling serves only where there are no tokens to pool, and no files ask for any. */
 static void find_output(embedder *e, tnw_folder *folder, const tnw_onnx_info *info) {
-    static const char *const names[] = {"sentence_embedding", "token_embeddings",
-                                        "last_hidden_state"};
-    size_t i = e->pooling_count != 0;
-    while (i < TWI_COUNT(names) &&
+    static const char *const names[] = {"token_embeddings", "last_hidden_state",
+                                        "sentence_embedding"};
+    enum { POOLED = 2 };
+    int i = 0;
+    while (i < POOLED + !e->pooling_count &&
            (e->output = task_port(info->outputs, info->output_count, names[i])) < 0)
         i++;
     if (e->output < 0) {
-        task_fail(folder, TNW_ERROR_UNSUPPORTED, "the model has no output %s or %s", names[1],
-                  names[2]);
+        task_fail(folder, TNW_ERROR_UNSUPPORTED, "the model has no output %s or %s", names[0],
+                  names[1]);
         return;
     }
-    if (i && !e->pooling_count)
+    if (i != POOLED && !e->pooling_count)
         e->poolings[e->pooling_count++] = EMBED_MEAN;
     const tnw_onnx_port *port = &info->outputs[e->output];
     if (port->rank > 0 && port->shape[port->rank - 1] > 0)

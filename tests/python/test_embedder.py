@@ -159,14 +159,17 @@ def test_a_fixed_length(folder, tmp_path):
     assert_close(tw.tasks.embedder(fixed)(TEXTS), unit(pooled(folder, TEXTS, length=10)))
 
 
-def test_a_model_that_pools_for_itself(folder, tmp_path):
+@pytest.mark.parametrize(
+    ("other_output", "mode"), [("", "cls"), (", float[b, n, width] last_hidden_state", "mean")]
+)
+def test_a_models_own_pooling_is_the_last_resort(folder, tmp_path, other_output, mode):
     graph = ENCODER.replace(
-        "float[b, n, width] last_hidden_state", "float[b, 8] sentence_embedding"
+        "float[b, n, width] last_hidden_state", f"float[b, 8] sentence_embedding{other_output}"
     )
     first = "first = Constant<value_int = 0>()\n"
     ending = f"{first} sentence_embedding = Gather<axis = 1>(last_hidden_state, first) }}"
     own = write_embedder(tmp_path / "own", encoder(graph.replace("}", ending)))
-    assert_close(tw.tasks.embedder(own)(TEXTS), unit(pooled(folder, TEXTS, ["cls"])))
+    assert_close(tw.tasks.embedder(own)(TEXTS), unit(pooled(folder, TEXTS, [mode])))
 
 
 def test_a_variant_at_the_top_with_external_data(folder, tmp_path):
