@@ -9,7 +9,7 @@
 
 /* Whisper makes words up for a window of silence, and is sure of them. This is -66 dB. */
 #define QUIETEST 5e-4f
-#define STEADY 4 /* a ratio of powers: 6 dB */
+#define STEADY 2 /* a ratio of powers: 3 dB */
 
 static tnw_status start_read(tnw_transcription *job, tnw_tensor *t, whisper_phase phase) {
     float *values = malloc(tnw_nbytes(t) + 1);
@@ -99,25 +99,31 @@ static tnw_status prompt(tnw_transcription *job) {
     return choose(job, true);
 }
 
-/* Whether each tenth of a second has about the same power, as in hiss or hum but not in speech. */
+/* Whether each tenth of a second has about the same power, as in hiss or hum but not in speech.
+ * The samples' differences leave out rumble, which has too few waves in that time to average. */
 static bool is_steady(const tnw_transcription *job) {
     const whisper_config *c = job->config;
     int64_t block = c->rate / 10, count = twi_min(whisper_span(c), job->count - job->seek * c->hop);
     double least = INFINITY, most = 0;
     for (int64_t first = 0; first + block <= count; first += block) {
         double power = 0;
-        for (int64_t i = first; i < first + block; i++)
-            power += (double)job->samples[i] * job->samples[i];
+        for (int64_t i = first + 1; i < first + block; i++) {
+            double change = job->samples[i] - job->samples[i - 1];
+            power += change * change;
+        }
         least = fmin(least, power);
         most = fmax(most, power);
     }
     return most <= STEADY * least;
 }
 
-/* The model's doubt is not enough alone, as it sometimes doubts clear speech. */
+/* The model's doubt is not enough alone, as it sometimes doubts clear speech. It doubts hiss less
+ * the louder that is, so a steady sound has a lower bar. */
 static bool has_speech(const tnw_transcription *job, double mean_logprob) {
-    return job->no_speech <= job->config->no_speech_threshold ||
-           (mean_logprob >= job->config->logprob_threshold && !is_steady(job));
+    double bar = job->config->no_speech_threshold;
+    if (job->no_speech > bar && mean_logprob < job->config->logprob_threshold)
+        return false;
+    return job->no_speech <= bar * bar || !is_steady(job);
 }
 
 static tnw_status end_window(tnw_transcription *job, double mean_logprob) {

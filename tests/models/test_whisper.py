@@ -126,9 +126,28 @@ def test_a_stereo_file(transcribe, stereo_file):
     assert listed(transcribe(stereo_file)) == theirs(samples)
 
 
-@pytest.mark.parametrize("level", [0, 1e-4, 1e-3])
-def test_silence_and_faint_hiss_have_no_text(transcribe, level):
-    assert transcribe(np.random.default_rng(0).normal(0, level, 10 * RATE)).text == ""
+def noise(count, slope=0):
+    """Of power 1. White with a slope of 0, pink with 0.5 and brown with 1."""
+    spectrum = np.fft.rfft(np.random.default_rng(0).normal(size=count))
+    samples = np.fft.irfft(
+        spectrum / np.maximum(np.fft.rfftfreq(count, 1 / RATE), 20) ** slope, count
+    )
+    return samples / samples.std()
+
+
+@pytest.mark.parametrize(
+    ("level", "slope"), [(0, 0), (1e-4, 0), (1e-3, 0), (0.01, 0), (0.1, 0), (0.01, 0.5), (0.01, 1)]
+)
+def test_silence_and_steady_noise_have_no_text(transcribe, level, slope):
+    """With its thresholds, transformers makes words up for most of these."""
+    assert transcribe(level * noise(10 * RATE, slope), max_tokens=20).text == ""
+
+
+def test_speech_is_heard_through_noise_and_under_a_louder_whine(transcribe):
+    samples = speech(0) / speech(0).std()
+    whine = 10 * np.sin(np.arange(len(samples)) * 2.5)
+    for other in (noise(len(samples)), whine):
+        assert "is cold today" in transcribe(0.01 * (samples + other), max_tokens=20).text
 
 
 def test_in_chromium(transcribe, stereo_file, tmp_path):

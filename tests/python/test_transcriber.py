@@ -141,6 +141,17 @@ def test_or_if_the_model_doubts_it_and_it_is_steady(tmp_path, transcribe):
     doubting = tw.tasks.transcriber(write(tmp_path, no_speech_threshold=0, logprob_threshold=-99))
     assert transcribe(hiss).text and not doubting(hiss).text
     assert doubting(hiss * np.linspace(0, 1, len(hiss))).text
+    assert not doubting(np.cumsum(hiss) / 10).text  # rumble
+
+
+@pytest.mark.parametrize(("power", "has_text"), [(0.4, True), (0.6, False)])
+def test_a_steady_sound_needs_only_the_square_of_the_threshold(tmp_path, power, has_text):
+    hiss = np.random.default_rng(0).normal(0, 0.01, RATE)
+    w = tiny_whisper.weights(80)
+    heard = np.tanh(tiny_whisper.log_mel(hiss, 80).reshape(50, -1) @ w["hearing"])
+    chances = tiny_whisper.softmax(tiny_whisper.logits_after(w, heard, [tiny_whisper.START]))
+    folder = write(tmp_path, no_speech_threshold=chances[tiny_whisper.NO_SPEECH] ** power)
+    assert bool(tw.tasks.transcriber(folder)(hiss).text) == has_text
 
 
 def test_progress_and_stopping(transcribe):
