@@ -102,6 +102,18 @@ def test_gradients_reach_activations(name):
     assert_product(np.asarray(pull_back(tw.asarray(cotangent))[0]), cotangent, values.T)
 
 
+@both_targets
+def test_a_recorded_gradient_keeps_no_unpacked_copy(name):
+    w, values = weights(name, (512, 768))
+    x, cotangent = tw.asarray(normal(2, 12, 768)), normal(24, 512)
+    slope = tw.compile(tw.grad(lambda x, c: tw.sum(tw.nn.linear(x, w) * c)))
+    tw.reset_stats()
+    before = tw.stats()["bytes_live"]
+    got = np.asarray(slope(x, tw.asarray(cotangent.reshape(2, 12, 512))))
+    assert tw.stats()["bytes_peak"] - before < 2 * values.size  # less than in float16
+    assert_product(got.reshape(24, 768), cotangent, values.T)
+
+
 @pytest.fixture(scope="module")
 def apart():
     """A device whose counters no other module's tensors disturb."""

@@ -98,6 +98,62 @@ def test_sentencepiece(load, prefixes):
     assert ours.decode(ours.encode(" a ꙮ"), skip_special_tokens=True) == " a ꙮ"
 
 
+def spelling(tmp_path, marked, name=None, **more):
+    """Gives the tokens of a text, by a SentencePiece vocabulary of letters and these types."""
+    types = {"<unk>": 2, "<s>": 3} | dict.fromkeys("▁\nab<>/stle", 1) | marked
+    values = {"model": "llama", "tokens": [*types], "token_type": [*types.values()], **more}
+
+    def describe(writer):
+        tiny_vocabulary.add_metadata(writer, values | {"eos_token_id": 1})
+        writer.add_name(name or "")
+
+    ours = tw.llm.load_tokenizer(write_gguf(tmp_path / "v.gguf", {}, describe=describe))
+
+    def spell(text, **options):
+        ids = ours.encode(text, add_special_tokens=False, **options)
+        return " ".join(map(ours.id_to_token, ids))
+
+    return spell
+
+
+@pytest.mark.parametrize(
+    ("name", "strips"),
+    [
+        ("Phi3", True),
+        ("Phi 3.5 Mini Instruct", True),
+        ("microsoft/phi-3-mini", True),
+        ("Phi 4", False),
+        ("Phi-", False),
+        ("Dolphin 3", False),
+        (None, False),
+    ],
+)
+def test_phi_3s_tokens_take_the_white_space_after_them(tmp_path, name, strips):
+    spell = spelling(tmp_path, {"<|user|>": 3, "<|end|>": 4, "<|endoftext|>": 3}, name)
+    stripped, kept = "<|user|> ▁ a ▁ <|end|> ▁ b", "<|user|> ▁ \n a ▁ <|end|> ▁ ▁ \n b"
+    assert spell("<|user|>\na <|end|> \nb") == (stripped if strips else kept)
+    assert spell("<s>\na<|endoftext|>\n") == "<s> ▁ \n a <|endoftext|> ▁ \n"
+
+
+@pytest.mark.parametrize("kind", [1, 3])
+def test_mistral_puts_no_space_after_a_control_token(tmp_path, kind):
+    spell = spelling(tmp_path, {"[INST]": kind, "[/INST]": kind})
+    assert spell("a<s>[INST]a[/INST] b") == "▁ a <s> [INST] a [/INST] ▁ b"
+    assert "[INST]" not in spell("[INST]", parse_special_tokens=False)
+    assert spelling(tmp_path, {})("a<s>b") == "▁ a <s> ▁ b"
+
+
+def test_gemmas_turns_are_guarded_and_its_html_is_text(tmp_path):
+    html = dict.fromkeys(("<table>", "<b>", "</s>", "</sub>"), 4)
+    turns = {"<start_of_turn>": 1, "<end_of_turn>": 4}
+    spell = spelling(tmp_path, html | turns, add_space_prefix=False)
+    assert spell("<start_of_turn>a<end_of_turn>") == "<start_of_turn> a <end_of_turn>"
+    assert "turn" not in spell("<start_of_turn>a<end_of_turn>", parse_special_tokens=False)
+    assert spell("a<b>b</s><table>", parse_special_tokens=False) == "a <b> b </s> <table>"
+    without_html = spelling(tmp_path, {"</s>": 4}, add_space_prefix=False)
+    assert without_html("</s>", parse_special_tokens=False) == "< / s >"
+
+
 def test_unigram(load):
     reference = build_kind("unigram")
     reference.normalizer = None
