@@ -77,6 +77,8 @@ OPS = [
     Op("dequantize(x, /)", "The f32 values of a tensor in a block format.",
        js="dequantize(x: Operand)"),
     Op("stop_gradient(x)", "`x`, as a constant.", python=BY_HAND, js="stop_gradient(x: Operand)"),
+    internal("remat_begin(ctx)"),
+    internal("remat(output, mark)"),
 
     # Elementwise
     Op("leaky_relu(x, negative_slope=0.01)", "`x`, with its negative values times the slope.",

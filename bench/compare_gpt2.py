@@ -35,13 +35,13 @@ class Mode:
     remat: bool = False
 
 
-OURS = {"f32": Mode(), "half": Mode(half=True)}
+OURS = {"f32": Mode(), "half": Mode(half=True), "remat": Mode(remat=True)}
 THEIRS = {"torch-f32": Mode(), "torch-bf16": Mode(half=True)}
 
 
 def our_step(config: Config, weights: Weights, mode: Mode) -> Step:
     tw.set_precision("half" if mode.half else "full")
-    model = Model(config)
+    model = Model(config, wrap=tw.remat) if mode.remat else Model(config)
     parameters = {name: tw.Variable(tw.asarray(array)) for name, array in weights.items()}
     optimizer = tw.optim.AdamW(parameters, RATE)
 

@@ -48,4 +48,11 @@ TNW_API tnw_tensor *tnw_custom_gradient(tnw_tensor *output, tnw_tensor *const *i
                                         tnw_backward backward, void *user,
                                         void (*release)(void *user));
 
+/* Trades time for memory. Take a mark, compute, and pass each result through tnw_remat with that
+ * mark. Gradients then compute the tensors in between again, rather than keep them, with the same
+ * random draws and no second assignment. Such stretches may nest. It is an error to differentiate
+ * by a tensor inside one. */
+TNW_API tnw_tensor *tnw_remat_begin(tnw_context *ctx);
+TNW_API tnw_tensor *tnw_remat(tnw_tensor *output, tnw_tensor *mark);
+
 #endif

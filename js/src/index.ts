@@ -22,6 +22,7 @@ export * as onnx from "./onnx/onnx.js";
 export * from "./ops/ops.js";
 export * as optim from "./train/optim.js";
 export * from "./transforms/program.js";
+export { remat } from "./transforms/remat.js";
 export * from "./ops/q4.js";
 export * from "./ops/quantize.js";
 export * as random from "./ops/random.js";

@@ -93,6 +93,7 @@ from ._tensor.info import __array_namespace_info__
 from ._transforms.compile import compile
 from ._transforms.custom_vjp import custom_vjp
 from ._transforms.grad import grad, stop_gradient, value_and_grad, vjp
+from ._transforms.remat import remat
 
 __version__ = _core.version
 __array_api_version__ = "2024.12"
@@ -118,5 +119,5 @@ __all__ = [
     "unique_inverse", "unique_values", "unstack", "value_and_grad", "vjp", "wgsl",
     "zeros", "zeros_like",
 ]  # fmt: skip
-__all__ += ["einsum", "linalg", "llm", "onnx", "signal", "split", "tasks"]
+__all__ += ["einsum", "linalg", "llm", "onnx", "remat", "signal", "split", "tasks"]
 __all__ += _generated_ops.__all__

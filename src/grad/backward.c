@@ -1,5 +1,6 @@
 /* The backward walk: from the outputs to the inputs, adding up what each node passes back. */
 #include "base/map.h"
+#include "grad/remat.h"
 #include "grad/rules.h"
 #include "plan/family.h"
 
@@ -8,6 +9,7 @@
 typedef struct entry {
     tnw_tensor *node; /* a reference, as a custom backward may evaluate; also the map's key */
     tnw_tensor *gradient;
+    twi_pieces pieces;
     bool is_input, depends, on_the_way;
     bool whole;                    /* it had its history when the walk began */
     const struct entry *seen_from; /* the custom gradient whose output was last searched */
@@ -15,7 +17,8 @@ typedef struct entry {
 
 typedef struct walk {
     twi_arena arena;
-    twi_map by_node;
+    twi_map by_node; /* a copy leads to the entry of its original */
+    twi_copies copies;
     TWI_VECTOR(entry *) entries;
     TWI_VECTOR(entry *) pending;     /* of a search */
     TWI_VECTOR(tnw_scope) elsewhere; /* open in the contexts that are not the inputs' */
@@ -64,6 +67,9 @@ static tnw_status note_inputs(walk *w, tnw_tensor *const *inputs, int count) {
             return twi_fail(&w->error, TNW_ERROR_TYPE,
                             "grad: input %d is %s; only f32, f16 and bf16 have gradients", i,
                             tnw_dtype_name(inputs[i]->dtype));
+        if (twi_is_rematerialised(inputs[i]))
+            return twi_fail(&w->error, TNW_ERROR_VALUE,
+                            "grad: input %d was computed inside remat, which does not keep it", i);
         if (inputs[i]->serial < w->oldest)
             w->oldest = inputs[i]->serial;
         if (twi_is_watched(inputs[i]))
@@ -235,15 +241,11 @@ static tnw_status pass_back_unfused(walk *w, const entry *e) {
     return TNW_OK;
 }
 
-/* A small slice or gather passes back a scatter into zeros. Aiming that at the sum so far saves a
- * pass over the whole tensor, which for n slices would make the work quadratic. */
 static tnw_tensor *join_sparse(const entry *e, entry *source, tnw_tensor *g) {
     bool selects = e->node->kind == TWI_NODE_VIEW || e->node->kind == TWI_NODE_GATHER;
-    if (!selects || !source->gradient || !twi_is_small_piece(e->node, g) ||
-        g->kind != TWI_NODE_SCATTER)
+    if (!selects || g == e->gradient || g->kind != TWI_NODE_SCATTER)
         return g;
-    tnw_tensor *index = g->input_count > 2 ? g->inputs[2] : NULL;
-    g = twi_scatter(source->gradient, g->inputs[1], index, &g->view, true);
+    g = twi_join_piece(&source->pieces, e->node, source->gradient, g);
     source->gradient = NULL;
     return g;
 }
@@ -266,6 +268,20 @@ static tnw_status pass_back(walk *w, const entry *e) {
         TWI_TRY(add_gradient(w, source->node, join_sparse(e, source, g)));
     }
     return TNW_OK;
+}
+
+static tnw_status pass_back_recomputed(walk *w, const entry *e) {
+    size_t known = w->copies.all.count;
+    entry copied = *e;
+    copied.node = twi_recomputed(&w->copies, e->node);
+    bool ok = copied.node;
+    for (size_t n = known; ok && n < w->copies.all.count; n++) {
+        const twi_copy *made = w->copies.all.items[n];
+        entry *original = entry_of(w, made->node);
+        ok = !original ||
+             twi_map_put(&w->by_node, (const void *)&made->copy, sizeof(tnw_tensor *), original);
+    }
+    return ok ? pass_back(w, &copied) : twi_out_of_memory(&w->error);
 }
 
 /* Gives the gradient the outputs' guards. It may be the caller's own cotangent, so they go on a
@@ -320,9 +336,11 @@ static tnw_status differentiate(walk *w, tnw_tensor *const *outputs, tnw_tensor 
     TWI_TRY(check_history(w));
     for (int i = 0; i < output_count; i++)
         TWI_TRY(add_gradient(w, outputs[i], cotangents[i]));
-    for (size_t i = w->entries.count; i-- > 0;)
-        if (w->entries.items[i]->gradient)
-            TWI_TRY(pass_back(w, w->entries.items[i]));
+    for (size_t i = w->entries.count; i-- > 0;) {
+        const entry *e = w->entries.items[i];
+        if (e->gradient)
+            TWI_TRY((twi_is_rematerialised(e->node) ? pass_back_recomputed : pass_back)(w, e));
+    }
     for (int i = 0; i < input_count; i++) {
         tnw_tensor *g = entry_of(w, inputs[i])->gradient;
         g = g ? tnw_cast(g, inputs[i]->dtype)
@@ -351,6 +369,7 @@ tnw_status tnw_vjp(tnw_tensor *const *outputs, tnw_tensor *const *cotangents, in
     free(w.elsewhere.items);
     free((void *)w.pending.items);
     free((void *)w.entries.items);
+    twi_copies_free(&w.copies);
     twi_map_free(&w.by_node);
     twi_arena_free(&w.arena);
     twi_scope_return_all(scope, grads, grads, input_count, status == TNW_OK ? NULL : &w.error);

@@ -100,15 +100,36 @@ static tnw_tensor *reduce_gradient(tnw_tensor *node, tnw_tensor *g) {
     return twi_reshaped(g, &x->shape);
 }
 
+static bool is_transposed(const tnw_tensor *x, int64_t rows, int64_t columns) {
+    while (x->kind == TWI_NODE_CAST)
+        x = x->inputs[0];
+    return x->kind == TWI_NODE_VIEW && x->shape.rank > 1 && rows > 1 && columns > 1 &&
+           tnw_dim(x, -2) == rows && tnw_dim(x, -1) == columns &&
+           x->view.stride[x->shape.rank - 2] == 1;
+}
+
+static tnw_tensor *swapped(tnw_tensor *x, int64_t rows, int64_t columns) {
+    return tnw_transpose(tnw_reshape(x, TNW_SHAPE(-1, rows, columns)), 1, 2);
+}
+
+/* The gradient by a transposed matrix, as a linear layer's weight is, lies in memory as that does.
+ */
 static tnw_tensor *matmul_gradient(tnw_tensor *node, int i, tnw_tensor *g) {
     int64_t m = node->matmul.m;
     int64_t n = node->matmul.n;
     int64_t k = node->matmul.k;
-    tnw_tensor *other = tnw_reshape(node->inputs[1 - i], TNW_SHAPE(-1, i ? m : k, i ? k : n));
-    other = tnw_transpose(other, 1, 2);
-    const twi_shape *shape = &node->inputs[i]->shape;
-    return i ? twi_matmul_runs(other, g, k, n, m, shape)
-             : twi_matmul_runs(g, other, m, k, n, shape);
+    tnw_tensor *other = node->inputs[1 - i];
+    twi_shape shape = node->inputs[i]->shape;
+    int64_t rows = i ? k : m, columns = i ? n : k;
+    if (!is_transposed(node->inputs[i], rows, columns))
+        return i ? twi_matmul_runs(swapped(other, m, k), g, k, n, m, &shape)
+                 : twi_matmul_runs(g, swapped(other, k, n), m, k, n, &shape);
+    shape.size[shape.rank - 2] = columns;
+    shape.size[shape.rank - 1] = rows;
+    g = swapped(g, m, n);
+    return tnw_transpose(i ? twi_matmul_runs(g, other, n, k, m, &shape)
+                           : twi_matmul_runs(other, g, k, m, n, &shape),
+                         -2, -1);
 }
 
 tnw_tensor *twi_input_gradient(tnw_tensor *node, int i, tnw_tensor *g) {

@@ -50,8 +50,21 @@ static tnw_tensor *unref_onto(tnw_tensor *t, tnw_tensor *dead) {
 static void release_attachments(tnw_tensor *t) {
     if (t->kind == TWI_NODE_CALL)
         twi_call_release(t->call);
-    if (t->kind == TWI_NODE_CAST && t->rule.release)
-        t->rule.release(t->rule.user);
+    if (t->kind != TWI_NODE_CAST || !t->rule.release || (t->rule.sharers && --*t->rule.sharers))
+        return;
+    free(t->rule.sharers);
+    t->rule.release(t->rule.user);
+}
+
+/* For one more node. False when out of memory. */
+static bool share_attachments(tnw_tensor *t) {
+    if (t->kind == TWI_NODE_CALL)
+        t->call->refs++;
+    if (t->kind != TWI_NODE_CAST || !t->rule.release)
+        return true;
+    if (!t->rule.sharers && (t->rule.sharers = malloc(sizeof(size_t))) != NULL)
+        *t->rule.sharers = 1;
+    return t->rule.sharers && ++*t->rule.sharers;
 }
 
 static void enlist(tnw_tensor *t) {
@@ -76,7 +89,7 @@ void twi_unref(tnw_tensor *t) {
     while (dead) {
         tnw_tensor *node = dead;
         twi_graph *graph = node->graph;
-        dead = unref_onto(node->guard, node->scratch);
+        dead = unref_onto(node->region, unref_onto(node->guard, node->scratch));
         for (int i = 0; i < node->input_count + node->hidden_count; i++)
             dead = unref_onto(node->inputs[i], dead);
         release_attachments(node);
@@ -262,6 +275,30 @@ tnw_tensor *twi_node(tnw_context *ctx, twi_node_kind kind, tnw_dtype dtype, cons
             twi_unref(twi_ref(t));
             return out_of_memory(graph);
         }
+    return twi_result(t);
+}
+
+tnw_tensor *twi_copy_node(tnw_tensor *node, tnw_tensor *const *inputs) {
+    int count = node->input_count + node->hidden_count;
+    tnw_tensor *t = allocate(node->graph, (size_t)count * sizeof(tnw_tensor *));
+    if (!t || !share_attachments(node)) {
+        twi_unref(twi_ref(t));
+        return out_of_memory(node->graph);
+    }
+    uint64_t serial = t->serial;
+    *t = *node;
+    t->serial = serial;
+    t->refs = t->handles = t->scoped = t->variables = 0;
+    t->computed = t->assigned = t->superseded = t->listed = false;
+    t->storage = NULL;
+    t->region = t->newer = NULL;
+    t->pinned_bytes = 0;
+    twi_ref(t->guard);
+    t->inputs = (tnw_tensor **)(t + 1);
+    for (int i = 0; i < count; i++)
+        t->inputs[i] = twi_ref(inputs[i]);
+    if (!t->symbolic)
+        enlist(t);
     return twi_result(t);
 }
 

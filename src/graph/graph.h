@@ -116,6 +116,7 @@ typedef struct twi_rule_of_gradient {
     tnw_backward backward;
     void *user;
     void (*release)(void *user);
+    size_t *sharers; /* the count of the nodes with this rule, if it has been copied */
 } twi_rule_of_gradient;
 
 struct tnw_tensor {
@@ -145,8 +146,9 @@ struct tnw_tensor {
     bool pins_input;      /* a gradient by a tensor that the caller holds would need its history */
     bool fills_gap;       /* a scatter to a part of its base that was never set */
     bool first_wins;      /* a minimum or maximum whose gradient is not shared among ties */
-    uint64_t watch_epoch; /* in which it was made, or 0 if nothing was being watched */
-    bool watched;         /* its gradient flows to a tensor that was watched in that epoch */
+    bool begins_region, ends_region; /* it is from tnw_remat_begin, or from tnw_remat */
+    uint64_t watch_epoch;            /* in which it was made, or 0 if nothing was being watched */
+    bool watched;            /* its gradient flows to a tensor that was watched in that epoch */
     uint64_t quantized_from; /* the serial of the floats that these blocks stand for, plus 1 */
     twi_shape shape;
     int64_t numel;
@@ -155,6 +157,10 @@ struct tnw_tensor {
     /* A u32 scalar that is not 0 if something went wrong on the way to this tensor: a TWI_FAULT,
      * or else the size of the axis that an index was out of range for. */
     tnw_tensor *guard;
+    /* See grad/remat.c: a reference to a mark, and the serial plus 1 of the last that took it in.
+     */
+    tnw_tensor *region;
+    uint64_t last_mark;
     twi_updates updates;
     tnw_tensor *older, *newer; /* if it is listed */
     int64_t pinned_bytes;      /* by its history, as of the latest collection */
@@ -247,6 +253,9 @@ int twi_by_serial(const void *a, const void *b);
  * `kind` says. The caller fills in what the kind needs, unless the result is empty or an error. */
 tnw_tensor *twi_node(tnw_context *ctx, twi_node_kind kind, tnw_dtype dtype, const twi_shape *shape,
                      tnw_tensor *const *inputs, int input_count);
+
+/* A new result that computes the same as `node` from equal inputs, its hidden ones included. */
+tnw_tensor *twi_copy_node(tnw_tensor *node, tnw_tensor *const *inputs);
 
 /* Whether it is empty or an error. */
 static inline bool twi_has_no_values(const tnw_tensor *t) { return t->numel == 0; }

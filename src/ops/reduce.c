@@ -268,7 +268,8 @@ static tnw_tensor *normalised(const char *name, tnw_tensor *x, int axis, bool lo
         return tnw_cast(x, twi_float_dtype(x));
     tnw_scope scope = twi_enter(x);
     tnw_tensor *wide = tnw_cast(x, TNW_F32);
-    tnw_tensor *known = axis == x->shape.rank - 1 ? twi_softmax_sum(x) : NULL;
+    /* A watched tensor's gradient would work the peak and the sum out again. */
+    tnw_tensor *known = axis == x->shape.rank - 1 && !twi_is_watched(x) ? twi_softmax_sum(x) : NULL;
     tnw_tensor *peak = known ? tnw_slice(known, axis, 0, 1, 1)
                              : tnw_max(tnw_stop_gradient(wide), TNW_AXES(axis), true);
     tnw_tensor *shifted = tnw_sub(wide, peak), *weights = tnw_exp(shifted);

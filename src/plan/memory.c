@@ -54,15 +54,23 @@ static bool reads_in_step(twi_plan *plan, const twi_kernel *kernel, const twi_sl
     return true;
 }
 
-/* Lets a variable's new value overwrite what it is made from, which is most often its old one. */
+/* A GPU reads more slowly from what it also writes, which a product and narrow elements feel. */
+static bool saves_much(const twi_kernel *kernel, const twi_slot *output) {
+    return output->bytes >= 4 << 20 && kernel->family != TWI_FAMILY_MATMUL &&
+           kernel->buffers[0].dtype == TNW_F32;
+}
+
+/* Lets a variable's new value overwrite what it is made from, which is most often its old one; and
+ * a large result a temporary, as the gradient of a loss does its logits. */
 static void try_overwriting(twi_plan *plan, size_t s) {
     const twi_kernel *kernel = plan->steps.items[s].kernel;
     twi_slot *to = home_of(plan, kernel->buffers[0].slot);
     twi_slot *best = NULL;
-    for (int b = 1; b < kernel->buffer_count && to->assigned && kernel->owns_output; b++) {
+    bool may = kernel->owns_output && (to->assigned || saves_much(kernel, to));
+    for (int b = 1; b < kernel->buffer_count && may; b++) {
         twi_slot *from = home_of(plan, kernel->buffers[b].slot);
         if (from->bytes == to->bytes && dies_at(from, s) && reads_in_step(plan, kernel, from) &&
-            (!best || (from->is_input && !best->is_input)))
+            (to->assigned || !from->is_input) && (!best || (from->is_input && !best->is_input)))
             best = from;
     }
     if (best)

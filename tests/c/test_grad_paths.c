@@ -80,6 +80,25 @@ static void a_custom_gradient_leaves_out_no_share(void) {
     EXPECT_ERROR(gradient(hidden, x), TNW_ERROR_VALUE, "stop_gradient");
 }
 
+static void count_release(void *count) { ++*(int *)count; }
+
+static void remat_shares_a_custom_rule(void) {
+    int releases = 0;
+    tnw_scope scope = tnw_scope_begin(test_context());
+    tnw_tensor *x = vector(TNW_F32, VALUES(1, 2)), *mark = tnw_remat_begin(test_context());
+    tnw_tensor *h = tnw_square(x);
+    tnw_tensor *passed =
+        tnw_custom_gradient(tnw_round(h), &h, 1, pass_on, &releases, count_release);
+    tnw_tensor *y = tnw_remat(tnw_square(passed), mark), *slope = gradient(y, x);
+    EXPECT_ERROR(gradient(y, h), TNW_ERROR_VALUE, "inside remat");
+    EXPECT_ERROR(tnw_remat(y, x), TNW_ERROR_VALUE, "tnw_remat_begin");
+    EXPECT_VALUES(gradient(slope, x), 12, 48);
+    EXPECT_VALUES(slope, 4, 32);
+    EXPECT_VALUES(y, 1, 16);
+    tnw_scope_end(scope);
+    CHECK_INT(releases, 1);
+}
+
 /* Few indices are compared in pairs, and many go through a table. */
 static void the_last_of_repeated_indices_stays(void) {
     enum { SIZE = 7, LINES = 3 };
@@ -109,4 +128,5 @@ static void the_last_of_repeated_indices_stays(void) {
 
 CHECK_MAIN(CASE(watching_follows_the_gradient), CASE(gradients_cross_devices),
            CASE(crossing_unwatched_is_an_error), CASE(quantize_has_no_gradient),
-           CASE(a_custom_gradient_leaves_out_no_share), CASE(the_last_of_repeated_indices_stays))
+           CASE(a_custom_gradient_leaves_out_no_share), CASE(the_last_of_repeated_indices_stays),
+           CASE(remat_shares_a_custom_rule))

@@ -137,7 +137,7 @@ CASES += SIZED_BY_DATA
 NOT_OPS = words(
     "__array_namespace_info__ asarray can_cast clear_pipeline_cache clear_pool compile devices "
     "eval finfo from_bytes from_dlpack grad iinfo inspect_file isdtype kernel load load_checkpoint "
-    "matmul_streamed open_device profile quantize reset_stats result_type save "
+    "matmul_streamed open_device profile quantize remat reset_stats result_type save "
     "save_checkpoint set_fusion set_int8_activations set_memory_budget set_pipeline_cache_size "
     "set_pool_bytes set_precision stats synchronize to_bytes value_and_grad vjp wgsl"
 )

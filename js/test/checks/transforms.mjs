@@ -125,6 +125,18 @@ export const gradients = {
     await holds(tw.grad((mean) => tw.random.normal([3], { mean }).sum())(tensor(0)), [3]);
     await fails(() => tw.grad(async (x) => tensor(await x.read()))(tensor(1)), /Promise/);
   },
+  async "remat keeps gradients, draws and assignments as they were"() {
+    const [weight, calls] = [tw.variable(tw.ones([16])), tw.variable(tensor(0))];
+    const layer = tw.remat((scale) => {
+      calls.assign(calls.add(1));
+      return { y: tw.nn.dropout(weight.exp().mul(scale)), name: "layer" };
+    });
+    const step = tw.compile(() => tw.valueAndGrad(() => layer(3).y.sum())(weight));
+    const [loss, slope] = step();
+    await holds(slope.sum().sub(loss).abs().less(1e-3), [1]);
+    await holds(calls, [1]);
+    await holds(tw.grad(tw.grad(tw.remat((x) => x.square().mul(x))))(tensor(2)), [12]);
+  },
   async "a custom gradient cannot hide a tensor that is differentiated"() {
     const f = ([x, w]) => tw.customGradient(x.mul(w), [x], (g) => [g.mul(w)]);
     await fails(() => tw.grad(f)([tensor(1), tensor(2)]), /custom/);

@@ -54,7 +54,7 @@ tnw_tensor *twi_row_argmax(tnw_tensor *x, int64_t length, bool finds_least) {
 tnw_tensor *twi_softmax_sum(tnw_tensor *x) {
     int64_t length = tnw_dim(x, -1);
     if (!suits_kernel(x, length, 32 * twi_min(x->graph->device->max_invocations, 1024)) ||
-        !is_on_gpu(x) || twi_is_watched(x))
+        !is_on_gpu(x))
         return NULL;
     twi_shape shape = x->shape;
     shape.size[shape.rank - 1] = 2;

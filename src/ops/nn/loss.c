@@ -124,10 +124,44 @@ static tnw_tensor *classes_last(tnw_tensor *x) {
     return tnw_permute(tnw_cast(x, TNW_F32), order, rank);
 }
 
-/* What each class would cost as the label, weighted, along the last axis. */
-static tnw_tensor *class_costs(tnw_tensor *logits, tnw_tensor *weight) {
-    tnw_tensor *costs = tnw_neg(tnw_log_softmax(classes_last(logits), -1));
-    return weight ? tnw_mul(costs, weight) : costs;
+/* What each class would cost as the label, weighted, along the last axis. The rest is set only for
+ * rows too long for one kernel to hold: a cost is then log_total - (logits - peak). */
+typedef struct class_costs {
+    tnw_tensor *all;
+    tnw_tensor *logits, *peak, *log_total;
+} class_costs;
+
+enum { LOGITS, PEAK, TOTAL };
+
+/* One pass, which can be written over the logits. The total keeps its own history, through which
+ * this can be differentiated again. */
+static void log_total_backward(void *user, tnw_tensor *g, tnw_tensor *const *saved, int count,
+                               tnw_tensor **grads) {
+    (void)user, (void)count;
+    tnw_tensor *share = tnw_div(g, saved[TOTAL]);
+    grads[LOGITS] = tnw_mul(tnw_exp(tnw_sub(saved[LOGITS], saved[PEAK])), share);
+}
+
+static class_costs costs_of_long_rows(tnw_tensor *x) {
+    bool is_strided = x->kind == TWI_NODE_VIEW && x->view.stride[x->shape.rank - 1] != 1;
+    tnw_tensor *known = is_strided ? NULL : twi_softmax_sum(x);
+    tnw_tensor *peak = known ? tnw_stop_gradient(tnw_slice(known, -1, 0, 1, 1))
+                             : tnw_max(tnw_stop_gradient(x), TNW_AXES(-1), true);
+    tnw_tensor *total = known ? tnw_slice(known, -1, 1, 2, 1)
+                              : tnw_sum(tnw_exp(tnw_sub(x, peak)), TNW_AXES(-1), true);
+    tnw_tensor *log_total = tnw_custom_gradient(tnw_log(total), (tnw_tensor *[]){x, peak, total}, 3,
+                                                log_total_backward, NULL, NULL);
+    return (class_costs){tnw_sub(log_total, tnw_sub(x, peak)), x, peak, log_total};
+}
+
+static class_costs costs_of(tnw_tensor *logits, tnw_tensor *weight) {
+    enum { LONGEST_HELD = 8192 };
+    tnw_tensor *x = classes_last(logits);
+    bool is_long = !twi_has_no_values(x) && tnw_dim(x, -1) > LONGEST_HELD;
+    class_costs c =
+        is_long ? costs_of_long_rows(x) : (class_costs){tnw_neg(tnw_log_softmax(x, -1))};
+    c.all = weight ? tnw_mul(c.all, weight) : c.all;
+    return c;
 }
 
 static tnw_tensor *by_probabilities(tnw_tensor *costs, tnw_tensor *target,
@@ -152,23 +186,53 @@ static tnw_tensor *only_where(tnw_tensor *condition, tnw_tensor *x) {
     return condition ? tnw_where(condition, x, twi_integer(x, 0)) : x;
 }
 
-/* A comparison picks the label's cost: unlike a gather, it and its gradient fuse with the softmax.
- */
-static tnw_tensor *by_labels(tnw_tensor *costs, tnw_tensor *labels,
+/* `values` at the labels' places in rows like those of `x`, else 0. Unlike a gather or a scatter,
+ * this fuses with a pass over the rows. */
+static tnw_tensor *at_labels(tnw_tensor *values, tnw_tensor *labels, const tnw_tensor *x) {
+    tnw_tensor *classes = twi_iota(twi_context_of(x), &(twi_shape){1, {tnw_dim(x, -1)}});
+    return only_where(tnw_equal(labels, classes), values);
+}
+
+static void pick_backward(void *user, tnw_tensor *g, tnw_tensor *const *saved, int count,
+                          tnw_tensor **grads) {
+    (void)user, (void)count;
+    grads[0] = at_labels(g, saved[1], saved[0]);
+}
+
+/* The unweighted cost of each label, with no pass over the rows. */
+static tnw_tensor *picked_costs(const class_costs *c, tnw_tensor *labels) {
+    tnw_tensor *x = c->logits, *index = tnw_expand_dims(labels, -1);
+    TWI_REQUIRE("cross_entropy", index);
+    twi_view rows = twi_dense_view(&x->shape);
+    rows.index_stride = 1;
+    rows.index_size = tnw_dim(x, -1);
+    tnw_tensor *picked = tnw_custom_gradient(
+        twi_gather(x, index, &rows), (tnw_tensor *[]){x, index}, 2, pick_backward, NULL, NULL);
+    return twi_reshaped(tnw_sub(c->log_total, tnw_sub(picked, c->peak)), &labels->shape);
+}
+
+static tnw_tensor *smoothed(tnw_tensor *own, tnw_tensor *all, int64_t classes, double smoothing) {
+    return tnw_add(twi_times(own, 1 - smoothing), twi_times(all, smoothing / (double)classes));
+}
+
+static tnw_tensor *by_labels(const class_costs *c, tnw_tensor *labels,
                              const tnw_cross_entropy_options *o) {
-    int64_t classes = tnw_dim(costs, -1);
-    tnw_tensor *counted = counted_labels(labels, o->ignore_index);
+    int64_t classes = tnw_dim(c->all, -1);
+    double smoothing = o->label_smoothing;
+    tnw_tensor *counted = counted_labels(labels, o->ignore_index), *losses;
     labels = only_where(counted, labels);
     TWI_REQUIRE("cross_entropy", labels);
     labels = twi_within("cross_entropy", labels, 0, twi_min(classes, INT32_MAX) - 1);
-    tnw_tensor *hit = tnw_equal(tnw_expand_dims(labels, -1),
-                                twi_iota(twi_context_of(costs), &(twi_shape){1, {classes}}));
-    tnw_tensor *charged = only_where(hit, costs);
-    if (o->label_smoothing > 0)
-        charged = tnw_add(twi_times(charged, 1 - o->label_smoothing),
-                          twi_times(costs, o->label_smoothing / (double)classes));
-    tnw_tensor *shares = o->weight ? only_where(counted, tnw_take(o->weight, labels, 0)) : counted;
-    return reduced("cross_entropy", only_where(counted, class_sum(charged)), o->reduction,
+    tnw_tensor *weights = o->weight ? tnw_take(o->weight, labels, 0) : NULL;
+    if (c->logits) {
+        losses = weights ? tnw_mul(picked_costs(c, labels), weights) : picked_costs(c, labels);
+        losses = smoothing > 0 ? smoothed(losses, class_sum(c->all), classes, smoothing) : losses;
+    } else {
+        losses = at_labels(c->all, tnw_expand_dims(labels, -1), c->all);
+        losses = class_sum(smoothing > 0 ? smoothed(losses, c->all, classes, smoothing) : losses);
+    }
+    tnw_tensor *shares = weights ? only_where(counted, weights) : counted;
+    return reduced("cross_entropy", only_where(counted, losses), o->reduction,
                    shares ? tnw_sum(tnw_cast(shares, TNW_F32), TNW_ALL_AXES, false) : NULL);
 }
 
@@ -205,8 +269,10 @@ tnw_tensor *tnw_cross_entropy(tnw_tensor *logits, tnw_tensor *target,
                           "cross_entropy: logits %s, target %s: %s", TWI_SHOW(&logits->shape),
                           TWI_SHOW(&target->shape), fault);
     tnw_scope scope = twi_enter(logits);
-    tnw_tensor *loss = class_costs(logits, o.weight);
+    class_costs costs = costs_of(logits, o.weight);
+    tnw_tensor *loss = costs.all;
     if (!twi_failed(loss))
-        loss = (twi_is_float(target->dtype) ? by_probabilities : by_labels)(loss, target, &o);
+        loss = twi_is_float(target->dtype) ? by_probabilities(loss, target, &o)
+                                           : by_labels(&costs, target, &o);
     return tnw_scope_return(scope, tnw_cast(loss, twi_float_dtype(logits)));
 }

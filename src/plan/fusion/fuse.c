@@ -34,6 +34,7 @@ typedef struct fuser {
     twi_fusion fusion;
     TWI_VECTOR(tnw_tensor *) nodes;
     twi_group *groups;
+    size_t products; /* visited so far */
 } fuser;
 
 enum { COSTLY = 1000 };
@@ -180,12 +181,26 @@ static bool is_spread_across_rows(const twi_value *use) {
            repeated & ~twi_role_mask(space, TWI_ROLE_INNER);
 }
 
+/* Whether a product or a reduction would keep much larger inputs alive through other products, if
+ * it waited for its use. A weight's gradient would so wait for the optimiser. */
+static bool is_used_much_later(const fuser *f, const twi_value *use) {
+    enum { MOST_PASSED = 2, LARGE = 1 << 18 };
+    const tnw_tensor *node = use->node;
+    if ((node->kind != TWI_NODE_MATMUL && node->kind != TWI_NODE_REDUCE) ||
+        f->products - use->group->products_after <= MOST_PASSED)
+        return false;
+    int64_t first = node->inputs[0]->numel, last = node->inputs[node->input_count - 1]->numel;
+    return twi_min(first, last) >= LARGE && twi_max(first, last) >= 2 * node->numel;
+}
+
 static bool should_store(fuser *f, const tnw_tensor *node) {
     const visit *v = visit_of(node);
     bool transparent = twi_is_transparent(node);
     if (node->kind == TWI_NODE_UNSET) /* It has no values. */
         return false;
     if (v->is_root || twi_is_always_stored(node) || (f->plan->unfused && !transparent))
+        return true;
+    if (node->ends_region && v->held && !f->plan->recorded) /* Nothing under it will be kept. */
         return true;
     /* Without this, a loop that reads a little of its state each time would redo all its steps. */
     if (!f->plan->recorded && node->computed && v->reachable && v->asked_anew &&
@@ -202,7 +217,7 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
         bool repeats =
             ++count > most_uses || use->group != v->uses->group ||
             (v->over_reduction ? is_spread_across_rows(use) : is_spread_widely(use) && !in_operand);
-        if (repeats && !transparent && !is_cheap(v))
+        if ((repeats && !transparent && !is_cheap(v)) || is_used_much_later(f, use))
             return true;
     }
     for (twi_value *use = v->uses; use; use = use->next_use) {
@@ -225,6 +240,7 @@ static twi_group *open_group(fuser *f, tnw_dtype dtype, uint32_t slot, const twi
     group->space = twi_space_of(shape);
     group->store = twi_access_of(shape, store);
     group->output = (twi_binding){slot, dtype, 0, 0};
+    group->products_after = f->products;
     group->next = f->groups;
     f->groups = group;
     return group;
@@ -409,6 +425,7 @@ static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
     /* What only a scope holds is most often a temporary, so it is kept once it is needed twice. */
     bool kept =
         f->plan->recorded ? v->is_root : stored && (v->held || (v->reachable && node->computed));
+    kept &= !node->region || v->is_root || node->handles || node->variables; /* see tnw_remat */
     uint32_t slot = 0;
     if (stored)
         TWI_TRY(
@@ -420,6 +437,7 @@ static tnw_status visit_node(fuser *f, tnw_tensor *node, twi_error *error) {
         open_kernel(f, node, slot);
     }
     pass_on_reach(node, kept);
+    f->products += node->kind == TWI_NODE_MATMUL;
     bool noted = kept ? TWI_PUSH(f->plan->kept, ((twi_result_slot){node, slot}))
                       : !v->reachable || TWI_PUSH(f->plan->passed, node);
     return noted && !f->fusion.failed ? TNW_OK : twi_out_of_memory(error);

@@ -40,8 +40,9 @@ typedef struct twi_group {
     int value_count;
     int input_count; /* values that are loads or may become so */
     int stages, bounds;
-    int64_t reuse[2]; /* of a matmul: the results that each element of an operand goes into */
-    int vector;       /* of a matmul: 1 or 2 if that operand has TWI_NEED_VECTOR */
+    size_t products_after; /* in the plan; see is_used_much_later */
+    int64_t reuse[2];      /* of a matmul: the results that each element of an operand goes into */
+    int vector;            /* of a matmul: 1 or 2 if that operand has TWI_NEED_VECTOR */
     twi_access store;
     twi_binding output;
     uint32_t *output_slots; /* of a call */
