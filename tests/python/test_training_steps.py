@@ -71,7 +71,7 @@ def test_classes_that_are_masked_out_cost_nothing():
 @pytest.mark.parametrize("compiled", [False, True])
 @pytest.mark.parametrize(("classes", "smoothing"), [(CLASSES, 0), (CLASSES, 0.1), (5000, 0)])
 def test_the_logits_exist_once(compiled, classes, smoothing):
-    device, rows = tw.open_device("cpu"), 256
+    device, rows = tw.open_device(), 256
     x, labels = tw.ones((rows, 4), device=device), tw.arange(rows, device=device)
     slope = tw.grad(lambda w: nn.cross_entropy(nn.linear(x, w), labels, label_smoothing=smoothing))
     g = (tw.compile(slope) if compiled else slope)(tw.zeros((classes, 4), device=device))

@@ -2,6 +2,7 @@
 import { ANYTHING, checkArgument, checked, FUNCTION } from "../core/arguments.js";
 import { rethrowingRules } from "./custom_gradient.js";
 import { pointers } from "../core/marshal.js";
+import type { Context } from "../runtime/context.js";
 import { scope } from "../tensor/resource.js";
 import { adopt, adoptAll, contextOf, OPERAND, Tensor, withHandles, type Value } from "../tensor/tensor.js";
 import { leaves, mapTree, named, refill, type Mapped, type Tree } from "../tensor/tree.js";
@@ -10,7 +11,7 @@ import { Variable } from "../tensor/variable.js";
 /** The structure of `P`, with tensors in it. */
 export type Tensors<P> = Mapped<P, Value, Tensor>;
 
-let depth = 0;
+let differentiated: Context | undefined;
 
 /** Has ops read `watched` in place of `value`, until the result is called. */
 function redirect(value: Value, watched: Tensor): () => void {
@@ -48,7 +49,8 @@ function watching<T>(inputs: unknown, body: (watched: Tensor[]) => T): T {
   const context = contextOf(values);
   const watched: Tensor[] = [];
   const undo: (() => void)[] = [];
-  depth++;
+  const outer = differentiated;
+  differentiated = context;
   try {
     return scope(() => {
       for (const value of values) watched.push(withHandles([value], (context, [handle]) => adopt(context, context.call("watch", handle))));
@@ -59,7 +61,7 @@ function watching<T>(inputs: unknown, body: (watched: Tensor[]) => T): T {
       return rethrowingRules(() => body(watched));
     });
   } finally {
-    depth--;
+    differentiated = outer;
     undo.forEach((step) => step());
     watched.forEach(() => context.call("unwatch", context.handle));
   }
@@ -113,5 +115,5 @@ export const vjp = checked("vjp", { f: FUNCTION, inputs: ANYTHING, cotangents: A
     });
   });
 
-/** Whether a function is being differentiated now. */
-export const isDifferentiating = () => depth > 0;
+/** The context of the function that is being differentiated now, if any. */
+export const differentiating = () => differentiated;

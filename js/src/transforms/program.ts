@@ -3,7 +3,7 @@ import { checked, COUNT, fields, FUNCTION, INTEGER, kind, listOf, RECORD, show, 
 import { CONTEXT, type Context } from "../runtime/context.js";
 import { tensor } from "../ops/create.js";
 import { dtypeCode } from "../tensor/dtype.js";
-import { isDifferentiating } from "./grad.js";
+import { differentiating } from "./grad.js";
 import { int64, int64s, pointers } from "../core/marshal.js";
 import { identityOf, keyOf, replaceTensors } from "./signature.js";
 import { Resource, scope } from "../tensor/resource.js";
@@ -191,7 +191,7 @@ class Recordings {
     const args = given.map((arg, position) => this.#argument(context, arg, position));
     const call: Call = { context, args, inputs: [], ranges: this.#ranges(args) };
     // A replay has no history, and recordings do not nest, so there the function is traced.
-    if (recorder.isActive || isDifferentiating()) return this.f(...args);
+    if (recorder.isActive || differentiating()) return this.f(...args);
     const shapes = keyOf(args, (input) => {
       call.inputs.push(input);
       return `${numbersBehind.has(input) ? "number" : input.dtype}[${input.shape}]`;

@@ -88,8 +88,7 @@ def open_device(
     return opened
 
 
-def open_devices() -> list[Device]:
-    """Those that are in use."""
+def _open_devices() -> list[Device]:
     return [*_by_adapter.values(), *_separate]
 
 
@@ -120,7 +119,7 @@ def wgsl(*tensors: Tensor) -> str:
 
 def synchronize(device: DeviceLike = None) -> None:
     """Wait for the work evaluated so far on `device`, or by default on every open device."""
-    for each in open_devices() if device is None else [resolve(device)]:
+    for each in _open_devices() if device is None else [resolve(device)]:
         _core.synchronize(each)
 
 
@@ -135,7 +134,7 @@ def wait_for(*tensors: Tensor) -> None:
 def _drain() -> None:
     """Leave the driver idle, as it may crash if it is unloaded while at work."""
     _core.before_exit()
-    for device in open_devices():
+    for device in _open_devices():
         # A lost device has nothing to wait for.
         with contextlib.suppress(RuntimeError):
             _core.synchronize(device)

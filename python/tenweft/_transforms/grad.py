@@ -42,6 +42,7 @@ def _watching(primals: Any, others: Any = None) -> Iterator[tuple[list[Tensor], 
     try:
         for leaf in leaves(primals):
             inputs.append(_core.watch(_as_input(leaf, device)))  # noqa: PERF401 - undone one by one
+        tape.devices.update(x.device for x in inputs)
         yield inputs, tape
     finally:
         differentiating().pop()

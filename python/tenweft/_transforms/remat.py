@@ -6,9 +6,6 @@ from typing import ParamSpec, TypeVar, cast
 
 from .. import _core
 from .._base.tape import differentiating
-from .._base.tree import leaves
-from .._core import Tensor
-from .._runtime.device import open_devices
 from .signature import ValueSplitter, join
 
 _Arguments = ParamSpec("_Arguments")
@@ -26,8 +23,8 @@ def remat(fun: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     def marked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
         if not differentiating():
             return fun(*args, **kwargs)
-        devices = {x.device for x in leaves((args, kwargs)) if isinstance(x, Tensor)}
-        marks = {device: _core.remat_begin(device) for device in devices or open_devices()}
+        devices = {device for tape in differentiating() for device in tape.devices}
+        marks = {device: _core.remat_begin(device) for device in devices}
         splitter = ValueSplitter()
         tree = splitter.split(fun(*args, **kwargs))
         ends = [
