@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ import torch
 
 import onnx_exports
 import tenweft as tw
+from compare_ops import attention_gradients
 from compare_training import Call, Tenweft, Torch, median_seconds, profile
 
 OP_TOLERANCE, NETWORK_TOLERANCE = 1e-3, 1e-2
@@ -55,6 +57,11 @@ def attention(shape: Shape, causal: bool, target: float | None = None) -> Op:
     )
 
 
+def attention_gradient(shape: Shape) -> Op:
+    name = f"causal attention and its gradient {'×'.join(map(str, shape))}"
+    return Op(name, [shape] * 4, partial(attention_gradients, True))
+
+
 def conv(shape: Shape, outputs: int, window: int) -> Op:
     name = f"conv {window}×{window}, {'×'.join(map(str, shape))} to {outputs}"
     shapes = [shape, (outputs, shape[1], window, window)]
@@ -75,6 +82,8 @@ OPS = [
     linear(1, 4096, 14336, 0.8),
     attention((1, 32, 2048, 128), True, 0.17),
     attention((32, 12, 197, 64), False),
+    attention_gradient((8, 12, 1024, 64)),
+    attention_gradient((1, 32, 2048, 128)),
     conv((32, 256, 14, 14), 256, 3),
     conv((32, 64, 56, 56), 256, 1),
 ]

@@ -102,6 +102,25 @@ def attention(shape: Shape, causal: bool, target: float | None = None) -> Row:
     return Row(name, [shape] * 3, layer("scaled_dot_product_attention", is_causal=causal), target)
 
 
+def attention_gradient(shape: Shape, causal: bool, target: float | None = None) -> Row:
+    """Both passes. The last input is the gradient by the result."""
+    name = sized(f"{'causal ' * causal}attention and its gradient", shape)
+    return Row(name, [shape] * 4, partial(attention_gradients, causal), target)
+
+
+def attention_gradients(causal: bool, nn: Any, *tensors: Any) -> Any:
+    """The sum of the gradients by the queries, the keys and the values."""
+    *inputs, cotangent = tensors
+    attend = partial(nn.scaled_dot_product_attention, is_causal=causal)
+    if nn is tw.nn:
+        grads = tw.grad(lambda qkv: tw.sum(attend(*qkv) * cotangent))(inputs)
+    else:
+        inputs = [x.detach().requires_grad_() for x in inputs]
+        attend(*inputs).backward(cotangent)
+        grads = [x.grad for x in inputs]
+    return grads[0] + grads[1] + grads[2]
+
+
 def resize(shape: Shape, size: Shape, target: float | None = None, **options: Any) -> Row:
     """In f32, PyTorch misplaces the taps of a wide image by 1e-4 pixels."""
     options = {"mode": "bilinear", **options}
@@ -172,6 +191,9 @@ ROWS = [
     attention((1, 32, 2048, 128), True, 0.7),
     attention((32, 12, 197, 64), False, 0.85),
     attention((8, 12, 1024, 64), True),
+    attention_gradient((8, 12, 1024, 64), True),
+    attention_gradient((1, 32, 2048, 128), True),
+    attention_gradient((32, 12, 197, 64), False),
     resize((8, 64, 128, 128), (256, 256), 0.9),
     resize((8, 256, 33, 33), (129, 129)),
     resize((1, 3, 1080, 1920), (2160, 3840)),

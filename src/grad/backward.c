@@ -241,6 +241,19 @@ static tnw_status pass_back_unfused(walk *w, const entry *e) {
     return TNW_OK;
 }
 
+static tnw_status pass_back_kernel(walk *w, const entry *e) {
+    tnw_tensor *node = e->node, *grads[TWI_MAX_BUFFERS] = {0};
+    const twi_family *family = twi_families[node->kernel.family];
+    bool wants[TWI_MAX_BUFFERS] = {0};
+    for (int i = 0; i < node->input_count; i++)
+        wants[i] = wanted(w, node->inputs[i]);
+    if (!family->gradient || !family->gradient(node, e->gradient, wants, grads))
+        return pass_back_unfused(w, e);
+    for (int i = 0; i < node->input_count; i++)
+        TWI_TRY(add_gradient(w, node->inputs[i], grads[i]));
+    return TNW_OK;
+}
+
 static tnw_tensor *join_sparse(const entry *e, entry *source, tnw_tensor *g) {
     bool selects = e->node->kind == TWI_NODE_VIEW || e->node->kind == TWI_NODE_GATHER;
     if (!selects || g == e->gradient || g->kind != TWI_NODE_SCATTER)
@@ -257,7 +270,7 @@ static tnw_status pass_back(walk *w, const entry *e) {
     if (node->kind == TWI_NODE_CAST && node->rule.custom)
         return pass_back_custom(w, e);
     if (node->kind == TWI_NODE_KERNEL)
-        return pass_back_unfused(w, e);
+        return pass_back_kernel(w, e);
     for (int done = 0; done < node->input_count; done++) {
         /* A scatter's values come first, as its base's gradient may overwrite what they read. */
         int i = node->kind == TWI_NODE_SCATTER ? node->input_count - 1 - done : done;

@@ -17,6 +17,9 @@ typedef struct twi_family {
     /* The node's result in ordinary ops, from other inputs of the same shapes. Gradients go through
      * that. NULL if the result is no float. */
     tnw_tensor *(*unfused)(const tnw_tensor *node, tnw_tensor *const *inputs);
+    /* Sets the gradients by the inputs that are `wanted`, from `g`, the gradient by the node. If it
+     * gives false, or this is NULL, they go through `unfused`. */
+    bool (*gradient)(tnw_tensor *node, tnw_tensor *g, const bool *wanted, tnw_tensor **grads);
     twi_space (*space)(const tnw_tensor *node);
     /* How the kernel reaches a buffer that holds its tensor packed. */
     twi_access (*access)(const tnw_tensor *node, int buffer);

@@ -1,144 +1,11 @@
 /* Fused attention against its definition in float64, and what it must not store or compile. */
-#include "support.h"
+#include "attention_problem.h"
 
 #include "gpu/gpu.h"
 #include "runtime/runtime.h"
 
-#include <float.h>
 #include <math.h>
 #include <string.h>
-
-enum { NO_MASK = -1 };
-typedef enum causality { ALL_KEYS, CAUSAL, OFFSET } causality;
-
-typedef struct problem {
-    int64_t batch, heads, key_heads, queries, keys, depth, value_depth;
-    tnw_dtype dtype; /* of the keys and the values */
-    int mask_dtype;
-    causality causal;
-    int64_t offset;
-    bool narrow_queries; /* they have that dtype too, and not f32 */
-    bool steep;          /* see steep_mask */
-    int64_t window;
-    const double *query, *key, *value;
-    const double *mask; /* [batch, 1, queries, keys], as a float mask */
-} problem;
-
-/* Multiples of 1/64, which every float dtype holds. */
-static double *random_values(int64_t count) {
-    double *values = random_ints(count, -128, 128);
-    for (int64_t i = 0; i < count; i++)
-        values[i] /= 64;
-    return values;
-}
-
-static int64_t keys_seen(const problem *p, int64_t query) {
-    int64_t seen = p->causal ? query + p->offset + 1 : p->keys;
-    return seen < 0 ? 0 : seen > p->keys ? p->keys : seen;
-}
-
-/* The rows that no query sees are NaN. */
-static double *random_cache(const problem *p, int64_t depth) {
-    int64_t count = p->batch * p->key_heads * p->keys * depth;
-    double *values = random_values(count);
-    for (int64_t i = 0; i < count; i++)
-        if (i / depth % p->keys >= keys_seen(p, p->queries - 1))
-            values[i] = NAN;
-    return values;
-}
-
-/* The second query sees no key. */
-static double *random_mask(const problem *p) {
-    int64_t count = p->batch * p->queries * p->keys;
-    double *mask = random_values(count);
-    for (int64_t i = 0; i < count; i++)
-        mask[i] = mask[i] < -1 || i / p->keys == 1 ? -INFINITY
-                  : p->mask_dtype == TNW_BOOL      ? 0
-                                                   : mask[i];
-    return mask;
-}
-
-/* Along the keys, rows rise or fall by far more than f16's range of weights. Some start with the
- * lowest float, and some hold nothing else. */
-static double *steep_mask(const problem *p) {
-    double *mask = random_mask(p);
-    for (int64_t i = 0; i < p->batch * p->queries * p->keys; i++) {
-        int64_t row = i / p->keys, key = i % p->keys;
-        bool is_lowest = row % 7 == 3 || (row % 7 == 5 && key < p->keys / 2);
-        mask[i] = is_lowest ? -FLT_MAX : mask[i] + (double)((row % 5 - 2) * key) / 8;
-    }
-    return mask;
-}
-
-static problem filled(problem p) {
-    p.query = random_values(p.batch * p.heads * p.queries * p.depth);
-    p.key = random_cache(&p, p.depth);
-    p.value = random_cache(&p, p.value_depth);
-    p.mask = p.mask_dtype == NO_MASK ? NULL : p.steep ? steep_mask(&p) : random_mask(&p);
-    return p;
-}
-
-static int64_t result_count(const problem *p) {
-    return p->batch * p->heads * p->queries * p->value_depth;
-}
-
-static double *reference(const problem *p) {
-    double *out = check_alloc((size_t)result_count(p), sizeof *out);
-    for (int64_t row = 0; row < p->batch * p->heads * p->queries; row++) {
-        int64_t query = row % p->queries, head = row / p->queries;
-        int64_t first = head / (p->heads / p->key_heads) * p->keys;
-        double peak = -FLT_MAX, sum = 0, *total = out + row * p->value_depth;
-        int64_t begin = p->window ? twi_max(query + p->offset + 1 - p->window, 0) : 0;
-        for (int64_t j = begin; j < keys_seen(p, query); j++) {
-            double score = 0;
-            for (int64_t d = 0; d < p->depth; d++)
-                score += p->query[row * p->depth + d] * p->key[(first + j) * p->depth + d];
-            double bias =
-                p->mask ? p->mask[(head / p->heads * p->queries + query) * p->keys + j] : 0;
-            score = score / sqrt((double)p->depth) + bias;
-            double kept = exp(fmin(peak - score, 0)), weight = exp(fmin(score - peak, 0));
-            peak = fmax(peak, score);
-            sum = sum * kept + weight;
-            for (int64_t d = 0; d < p->value_depth; d++)
-                total[d] = total[d] * kept + weight * p->value[(first + j) * p->value_depth + d];
-        }
-        for (int64_t d = 0; d < p->value_depth && sum > 0; d++)
-            total[d] /= sum;
-    }
-    return out;
-}
-
-typedef struct operands {
-    tnw_tensor *query, *key, *value, *mask;
-} operands;
-
-static operands uploaded(tnw_context *ctx, const problem *p) {
-    operands x = {
-        upload(ctx, p->narrow_queries ? p->dtype : TNW_F32,
-               TNW_SHAPE(p->batch, p->heads, p->queries, p->depth), p->query),
-        upload(ctx, p->dtype, TNW_SHAPE(p->batch, p->key_heads, p->keys, p->depth), p->key),
-        upload(ctx, p->dtype, TNW_SHAPE(p->batch, p->key_heads, p->keys, p->value_depth),
-               p->value)};
-    if (!p->mask)
-        return x;
-    bool is_bool = p->mask_dtype == TNW_BOOL;
-    x.mask = upload(ctx, is_bool ? TNW_F32 : (tnw_dtype)p->mask_dtype,
-                    TNW_SHAPE(p->batch, 1, p->queries, p->keys), p->mask);
-    if (is_bool)
-        x.mask = tnw_equal(x.mask, tnw_zeros(ctx, TNW_F32, TNW_SHAPE(1)));
-    CHECK_INT(tnw_eval(&x.mask, 1), TNW_OK);
-    return x;
-}
-
-static tnw_tensor *attend(const problem *p, operands x) {
-    tnw_attention_options o = TNW_ATTENTION_OPTIONS_INIT;
-    o.causal = p->causal != ALL_KEYS;
-    o.window = p->window;
-    if (p->causal == OFFSET)
-        o.causal_offset =
-            upload_vector(tnw_tensor_context(x.query), TNW_I32, VALUES((double)p->offset));
-    return tnw_scaled_dot_product_attention(x.query, x.key, x.value, x.mask, &o);
-}
 
 /* The bound of docs/attention.md, for values from -2 to 2, and the rounding of the result. */
 static void expect_within_bound(tnw_tensor *y, const double *want, const problem *p,
@@ -228,35 +95,14 @@ static void halves_are_stored_as_halves(void) {
 static const problem steep = {1,  2,       1,       70,     172, 24,
                               40, TNW_F16, TNW_F32, OFFSET, 95,  .steep = true};
 
-static tnw_context *half_context(void) {
-    tnw_context *ctx = test_open(test_options());
-    CHECK_INT(tnw_set_precision(ctx, TNW_PRECISION_HALF), TNW_OK);
-    return ctx;
-}
-
-typedef struct sweep {
-    const tnw_device_info *device;
-    int next, count;
-    twi_variant chosen;
-} sweep;
-
-static void choose(void *user, const twi_kernel *kernel, twi_variant *variant) {
-    sweep *s = user;
-    twi_variant all[TWI_MAX_VARIANTS];
-    if (kernel->family != TWI_FAMILY_ATTENTION)
-        return;
-    s->count = twi_list_variants(TWI_STRATEGY_BEST, kernel, s->device, all);
-    *variant = s->chosen = all[s->next];
-}
-
 /* Runs the first `most` variants. */
 static void check_in_half(tnw_context *ctx, problem p, int most) {
     p = filled(p);
     operands x = uploaded(ctx, &p);
     const double *want = reference(&p);
-    sweep s = {tnw_context_device(ctx), .count = 1};
+    sweep s = {tnw_context_device(ctx), TWI_FAMILY_ATTENTION, .count = 1};
     twi_gpu *gpu = twi_gpu_of(ctx->backend);
-    gpu->choose = choose;
+    gpu->choose = choose_next;
     gpu->choose_user = &s;
     for (; s.next < s.count && s.next < most; s.next++) {
         check_note("%d keys, depth %d, variant %d", (int)p.keys, (int)p.depth, s.next);
@@ -352,27 +198,6 @@ static void scores_are_never_stored(void) {
     problem p = filled((problem){1, 2, 1, 1000, 1000, 8, 8, TNW_F32, NO_MASK, CAUSAL});
     expect_reference(attend(&p, uploaded(ctx, &p)), &p);
     CHECK(tnw_context_stats(ctx)->bytes_peak < sizeof(float) * 1000 * 1000 / 2);
-}
-
-/* One tensor as query, key and value gets the gradients of all three. A watched one takes ordinary
- * ops from the start. */
-static void gradients_are_those_of_ordinary_ops(void) {
-    tnw_context *ctx = test_context();
-    problem p = filled((problem){1, 2, 2, 6, 6, 8, 8, TNW_F32, TNW_F32, OFFSET, 1, .window = 4});
-    operands x = uploaded(ctx, &p);
-    tnw_tensor *grads[2][2];
-    for (int watched = 0; watched < 2; watched++) {
-        tnw_tensor *a = watched ? tnw_watch(x.query) : x.query;
-        tnw_tensor *y = attend(&p, (operands){a, a, a, x.mask});
-        CHECK_INT(tnw_vjp(&y, &x.value, 1, (tnw_tensor *[]){a, x.mask}, 2, grads[watched]), TNW_OK);
-    }
-    tnw_unwatch(ctx);
-    for (int i = 0; i < 2; i++) {
-        const double *want = DOWNLOAD(grads[1][i]);
-        REQUIRE(want);
-        CHECK(DOWNLOAD(tnw_max(grads[1][i], TNW_ALL_AXES, false))[0] > 0.01);
-        EXPECT_CLOSE(grads[0][i], want, tnw_numel(grads[1][i]), 1e-5, 1e-6);
-    }
 }
 
 static tnw_variable *new_cache(tnw_context *ctx, const problem *p) {
@@ -471,8 +296,7 @@ CHECK_MAIN(CASE(ragged_shapes), CASE(gpu_ragged_shapes_on_a_phone),
            CASE(very_many_keys), CASE(halves_are_stored_as_halves), CASE(gpu_ragged_shapes_in_half),
            CASE(gpu_every_variant_follows_steep_scores),
            CASE(gpu_operands_past_the_range_of_halves_show), CASE(aligned_views_are_read_in_place),
-           CASE(scores_are_never_stored), CASE(gradients_are_those_of_ordinary_ops),
-           CASE(decoding_neither_compiles_nor_allocates), CASE(gpu_lengths_need_no_compiles),
-           CASE(cpu_threads_do_not_change_the_result), CASE(a_bad_offset_is_refused),
-           CASE(windows_hide_earlier_keys), CASE(gpu_windows_in_half),
-           CASE(blocks_before_a_window_are_not_read))
+           CASE(scores_are_never_stored), CASE(decoding_neither_compiles_nor_allocates),
+           CASE(gpu_lengths_need_no_compiles), CASE(cpu_threads_do_not_change_the_result),
+           CASE(a_bad_offset_is_refused), CASE(windows_hide_earlier_keys),
+           CASE(gpu_windows_in_half), CASE(blocks_before_a_window_are_not_read))

@@ -1,4 +1,4 @@
-/* The description of an attention kernel.
+/* The description of attention's kernels.
  *
  * Buffer b has access b. A row is one query of one head; the rows that share a key head count with
  * the head fastest. Queries, keys and values run along their depths in aligned vectors of 4. */
@@ -8,9 +8,10 @@
 #include "plan/family.h"
 
 enum {
-    TWI_ATTENTION_DEPTH = 256,      /* the most that the kernel takes, of keys and of values */
-    TWI_ATTENTION_WINDOW = 1 << 28, /* the longest, so that shaders count keys in i32 */
-    TWI_ATTENTION_PIECE_KEYS = 8192 /* the most that one workgroup goes through */
+    TWI_ATTENTION_DEPTH = 256,       /* the most that the kernel takes, of keys and of values */
+    TWI_ATTENTION_WINDOW = 1 << 28,  /* the longest, so that shaders count keys in i32 */
+    TWI_ATTENTION_PIECE_KEYS = 8192, /* the most that one workgroup goes through */
+    TWI_GRADIENT_PIECE_LINES = 4096  /* the same, of a gradient */
 };
 
 enum {
@@ -27,6 +28,17 @@ enum {
 /* The buffers after the output. The mask is optional, and the last may be the causal offset. */
 enum { TWI_QUERIES = 1, TWI_KEYS, TWI_VALUES, TWI_MASK };
 
+/* A gradient's kernel has two more before the mask: the gradient by the result, and a note of 4
+ * floats for each row. */
+enum { TWI_COTANGENT = TWI_MASK, TWI_NOTES, TWI_GRADIENT_MASK };
+
+/* A key's weight is exp(score - PEAK) * SHARE. DELTA is the row's result times its cotangent. */
+enum { TWI_NOTE_PEAK, TWI_NOTE_SHARE, TWI_NOTE_DELTA };
+
+/* Of the attributes' integers. A result that KEEPS_SUMS is f32, and has the layout of one piece,
+ * below. A gradient's step goes through the other lines from FIRST_LINE on. */
+enum { TWI_KEEPS_SUMS = 2, TWI_FIRST_LINE };
+
 static inline twi_attributes twi_attention_attributes(double scale, bool causal, int64_t window) {
     return (twi_attributes){{scale}, {causal, window}};
 }
@@ -38,8 +50,12 @@ static inline bool twi_has_offset(const twi_kernel *kernel) {
     return kernel->buffers[kernel->buffer_count - 1].dtype == TNW_I32;
 }
 
+static inline int twi_mask_buffer(twi_family_id family) {
+    return family == TWI_FAMILY_ATTENTION ? TWI_MASK : TWI_GRADIENT_MASK;
+}
+
 static inline bool twi_has_mask(const twi_kernel *kernel) {
-    return kernel->buffer_count - twi_has_offset(kernel) > TWI_MASK;
+    return kernel->buffer_count - twi_has_offset(kernel) > twi_mask_buffer(kernel->family);
 }
 
 static inline int64_t twi_attention_rows(const twi_space *space) {
@@ -57,10 +73,59 @@ static inline int64_t twi_attention_tiles(const twi_space *space, int64_t rows) 
  * and the sum of its weights. A kernel of the join family makes the result of those. */
 enum { TWI_JOIN_ROW, TWI_JOIN_DEPTH, TWI_JOIN_PIECE };
 
-/* See twi_family.unfused. */
-tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inputs);
+/* A gradient is two kernels, which both work the weights out again. Each takes some lines of one
+ * query head as its own, and goes through the other lines: attention_dq owns queries, and
+ * attention_dkv keys. Both store [batch, lines, heads, depth]; in a line of the second, all heads'
+ * gradients by the values follow those by the keys. */
+static inline bool twi_owns_keys(const twi_kernel *kernel) {
+    return kernel->family == TWI_FAMILY_ATTENTION_DKV;
+}
 
-extern const struct twi_gpu_family twi_attention_gpu, twi_attention_join_gpu;
-extern const struct twi_cpu_family twi_attention_cpu, twi_attention_join_cpu;
+static inline int twi_own_dim(const twi_kernel *kernel) {
+    return twi_owns_keys(kernel) ? TWI_DIM_KEY : TWI_DIM_QUERY;
+}
+
+static inline int twi_other_dim(const twi_kernel *kernel) {
+    return twi_owns_keys(kernel) ? TWI_DIM_QUERY : TWI_DIM_KEY;
+}
+
+/* The sets of own lines, of at most `lines` each. */
+static inline int64_t twi_gradient_tiles(const twi_kernel *kernel, int64_t lines) {
+    const int64_t *n = kernel->space.extent;
+    return n[TWI_DIM_BATCH] * n[TWI_DIM_KEY_HEAD] * n[TWI_DIM_SHARER] *
+           twi_ceil_div(n[twi_own_dim(kernel)], lines);
+}
+
+/* Of the queries, the keys and the values at `inputs`. */
+twi_space twi_attention_space(tnw_tensor *const *inputs);
+
+/* The attention that a node of any of these families is about, in ordinary ops, from other inputs.
+ */
+tnw_tensor *twi_composite_attention(const tnw_tensor *node, tnw_tensor *const *inputs);
+
+/* Whether the gradient's kernels can run for these inputs of attention's. */
+bool twi_can_fuse_gradient(tnw_tensor *const *inputs, int count);
+
+/* See twi_family.unfused and twi_family.gradient. */
+tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inputs);
+tnw_tensor *twi_unfused_attention_gradient(const tnw_tensor *node, tnw_tensor *const *inputs);
+bool twi_attention_gradient(tnw_tensor *node, tnw_tensor *g, const bool *wanted,
+                            tnw_tensor **grads);
+
+/* The node of attention's kernel: one run of [batch, queries, heads, depth], and maybe the sums. */
+tnw_tensor *twi_attention_node(twi_attributes attributes, bool keeps_sums,
+                               tnw_tensor *const *inputs, int count);
+
+static inline twi_shape twi_attention_shape(const twi_space *space) {
+    const int64_t *n = space->extent;
+    return (twi_shape){4,
+                       {n[TWI_DIM_BATCH], n[TWI_DIM_QUERY], n[TWI_DIM_KEY_HEAD] * n[TWI_DIM_SHARER],
+                        n[TWI_DIM_VALUE_DEPTH]}};
+}
+
+extern const struct twi_gpu_family twi_attention_gpu, twi_attention_join_gpu,
+    twi_attention_gradient_gpu;
+extern const struct twi_cpu_family twi_attention_cpu, twi_attention_join_cpu,
+    twi_attention_gradient_cpu;
 
 #endif

@@ -124,16 +124,25 @@ static tnw_tensor *composite_attention(tnw_tensor *query, tnw_tensor *key, tnw_t
     return grouped_product(weights, value);
 }
 
-tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inputs) {
+tnw_tensor *twi_composite_attention(const tnw_tensor *node, tnw_tensor *const *inputs) {
     tnw_tensor *last = inputs[node->input_count - 1];
     tnw_attention_options o = {.causal = twi_is_causal(&node->kernel.attributes),
                                .scale = twi_attention_scale(&node->kernel.attributes),
                                .causal_offset = last->dtype == TNW_I32 ? last : NULL,
                                .window = twi_attention_window(&node->kernel.attributes)};
-    tnw_tensor *mask = node->input_count - (o.causal_offset != NULL) > 3 ? inputs[3] : NULL;
-    const int64_t *size = node->shape.size;
+    int at = twi_mask_buffer(node->kernel.family) - 1;
+    tnw_tensor *mask = node->input_count - (o.causal_offset != NULL) > at ? inputs[at] : NULL;
+    twi_space space = twi_attention_space(inputs);
+    const twi_shape shape = twi_attention_shape(&space);
+    const int64_t *size = shape.size;
     tnw_tensor *y = composite_attention(inputs[0], inputs[1], inputs[2], mask, &o);
     return tnw_transpose(tnw_reshape(y, TNW_SHAPE(size[0], size[2], size[1], size[3])), 1, 2);
+}
+
+/* No gradient flows through the sums, so zeros stand for them. */
+tnw_tensor *twi_unfused_attention(const tnw_tensor *node, tnw_tensor *const *inputs) {
+    tnw_tensor *y = tnw_reshape(twi_composite_attention(node, inputs), TNW_SHAPE(-1));
+    return tnw_pad(y, TNW_SHAPE(0, node->numel - y->numel), 0);
 }
 
 /* ---- The fused kernel ---- */
@@ -161,7 +170,6 @@ static bool suits_depth(const tnw_tensor *x) {
     return tnw_dim(x, -1) % 4 == 0 && tnw_dim(x, -1) <= TWI_ATTENTION_DEPTH;
 }
 
-/* A watched input is about to be differentiated, which needs the scores anyway. */
 static bool can_fuse(tnw_tensor *const *inputs, tnw_tensor *mask) {
     const tnw_tensor *query = inputs[0], *key = inputs[1], *value = inputs[2];
     const twi_graph *graph = query->graph;
@@ -174,7 +182,7 @@ static bool can_fuse(tnw_tensor *const *inputs, tnw_tensor *mask) {
     for (int i = 0; i < 3 + (mask != NULL) && can; i++) {
         const tnw_tensor *x = inputs[i];
         can = twi_is_plain(x->dtype) &&
-              (twi_is_float(x->dtype) || (i == 3 && x->dtype == TNW_BOOL)) && !twi_is_watched(x) &&
+              (twi_is_float(x->dtype) || (i == 3 && x->dtype == TNW_BOOL)) &&
               shares_batch(query, x) && twi_binds_whole(query, x->dtype, x->numel);
     }
     if (!can)
@@ -184,21 +192,37 @@ static bool can_fuse(tnw_tensor *const *inputs, tnw_tensor *mask) {
     return twi_binds_whole(query, TNW_F32, query->numel / tnw_dim(query, -1) * row * pieces);
 }
 
-/* The result lies in memory with its heads side by side, as the next layer wants them. */
+tnw_tensor *twi_attention_node(twi_attributes attributes, bool keeps_sums,
+                               tnw_tensor *const *inputs, int count) {
+    int64_t rows = inputs[0]->numel / tnw_dim(inputs[0], -1);
+    twi_shape shape = {1, {rows * (tnw_dim(inputs[2], -1) + (keeps_sums ? 4 : 0))}};
+    attributes.integer[TWI_KEEPS_SUMS] = keeps_sums;
+    return twi_kernel_node(TWI_FAMILY_ATTENTION, attributes,
+                           keeps_sums ? TNW_F32 : twi_float_dtype(inputs[0]), &shape, inputs,
+                           count);
+}
+
+/* The result lies in memory with its heads side by side, as the next layer wants them. NULL if a
+ * gradient is about to be taken that needs the scores anyway. */
 static tnw_tensor *fused_attention(tnw_tensor *const *inputs, int count,
                                    const tnw_attention_options *o) {
-    const tnw_tensor *query = inputs[0];
-    int64_t heads = heads_of(query), queries = tnw_dim(query, -2), depth = tnw_dim(inputs[2], -1);
-    twi_shape shape = {
-        4, {query->numel / (heads * queries * tnw_dim(query, -1)), queries, heads, depth}};
-    tnw_tensor *y = twi_kernel_node(TWI_FAMILY_ATTENTION,
-                                    twi_attention_attributes(o->scale, o->causal, o->window),
-                                    twi_float_dtype(query), &shape, inputs, count);
+    bool watched = false;
+    for (int i = 0; i < 3; i++)
+        watched |= twi_is_watched(inputs[i]);
+    if ((watched && !twi_can_fuse_gradient(inputs, count)) ||
+        (count > 3 && twi_is_watched(inputs[3])))
+        return NULL;
+    twi_space space = twi_attention_space(inputs);
+    twi_shape shape = twi_attention_shape(&space);
+    twi_view dense = twi_dense_view(&shape);
+    tnw_tensor *y = twi_attention_node(twi_attention_attributes(o->scale, o->causal, o->window),
+                                       watched, inputs, count);
     if (twi_failed(y))
         return y;
-    shape = query->shape;
-    shape.size[shape.rank - 1] = depth;
-    return tnw_reshape(tnw_transpose(y, 1, 2), shape.size, shape.rank);
+    y = tnw_transpose(twi_viewed(y, &shape, &dense), 1, 2);
+    shape = inputs[0]->shape;
+    shape.size[shape.rank - 1] = tnw_dim(inputs[2], -1);
+    return tnw_reshape(y, shape.size, shape.rank);
 }
 
 tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
@@ -224,6 +248,7 @@ tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key,
     tnw_tensor *y =
         o.dropout_p == 0 && can_fuse(inputs, mask)
             ? fused_attention(inputs, 3 + (mask != NULL) + (o.causal_offset != NULL), &o)
-            : composite_attention(query, key, value, mask, &o);
+            : NULL;
+    y = y ? y : composite_attention(query, key, value, mask, &o);
     return tnw_scope_return(scope, tnw_cast(y, twi_float_dtype(query)));
 }

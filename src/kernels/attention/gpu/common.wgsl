@@ -1,13 +1,8 @@
-// What attention's shaders share. c0 to c6 are the positions along the dimensions of attention.h.
+// What the shaders of attention's forward pass share. c0 to c6 are the positions along the dimensions of attention.h.
 // P.inner is the number of pieces, P.own0 the scale, and P.own1 the causal offset if no tensor gives it.
-// P.span is the window.
-#include "wgsl/emit/prelude.wgsl"
-#include "kernels/attention/gpu/softmax.wgsl"
-${buffers}
+// P.span is the window, and P.lanes is 1 if the result keeps its rows' sums.
+#include "kernels/attention/gpu/inputs.wgsl"
 #let columns = ceil_div(value_quads, across)
-const THREADS = ${threads}u; const ACROSS = ${across}u;
-const TILE_ROWS = ${tile_rows}u; const TILE_KEYS = ${tile_keys}u;
-const QUADS = ${quads}u; const VALUE_QUADS = ${value_quads}u;
 const COLUMNS = ${columns}u;
 
 // Where a row or a key starts in buffer b: the result, the queries, the keys, the values, the mask.
@@ -19,23 +14,6 @@ const COLUMNS = ${columns}u;
   }
 #end
 
-// One vector of a query, a key or a value: at an address, or by its row or key.
-#for input in 3
-  #let b = input + 1
-  fn vector${b}(at: u32) -> F {
-    #if is_f16(b)
-      // The built-in may flush a subnormal, which is far less than a half's rounding of a score.
-      return F(unpack2x16float(b${b}[at / 4u].x), unpack2x16float(b${b}[at / 4u].y));
-    #else
-      return ${decoded(b, "read${b}x4(at)")};
-    #end
-  }
-  fn load${b}(i: u32, quad: u32) -> F { return vector${b}(at${b}(i, i) + quad * 4u); }
-#end
-
-fn causal_offset() -> i32 {
-  return bitcast<i32>(${offset_buffer ? "read${offset_buffer}(P.a${offset_buffer})" : "P.own1"});
-}
 fn with_mask(scores: F, key: u32) -> F {
   #if has_mask
     let at = U(at4(rows.x, key), at4(rows.y, key), at4(rows.z, key), at4(rows.w, key));
@@ -71,7 +49,7 @@ fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
   let at = at0(row, 0u);
   let stored = select(total, weighted_mean(total, sum), P.inner == 1u);
   write4(piece_start + at + quad * 4u, ${encoded(0, "stored")});
-  if (P.inner > 1u && quad == 0u) {
+  if (P.inner + P.lanes > 1u && quad == 0u) {
     write4(piece_start + P.results + at / VALUE_QUADS, bitcast<U>(F(peak, sum, 0.0, 0.0)));
   }
 }

@@ -9,18 +9,20 @@ enum { QUADS, VALUE_QUADS, HAS_MASK, OFFSET_BUFFER, HAS_WINDOW };
 
 static const char *const schemes[] = {"tiles", "stream", "units"};
 
-static void name_variant(const twi_variant *v, twi_label *name) {
+void twi_attention_name_variant(const twi_variant *v, twi_label *name) {
     twi_label_add(name, "%s %dx%d threads %d across %d splits %d", schemes[v->scheme], v->tile_m,
                   v->tile_n, v->threads, v->warp_n, v->splits);
     if (v->scheme == TWI_ATTENTION_TILES)
         twi_label_add(name, " slab %d", v->tile_k);
+    if (v->lanes > 1)
+        twi_label_add(name, " paired");
     if (v->scheme == TWI_ATTENTION_UNITS)
         twi_label_add(name, " parts %d,%d buffers %d", v->thread_m, v->thread_n, v->buffers);
 }
 
-static void name_class(const twi_kernel *kernel, twi_label *name) {
+void twi_attention_name_class(const twi_kernel *kernel, twi_label *name) {
     const int64_t *n = kernel->space.extent;
-    twi_label_add(name, "attention %lldx%lldx%lld depths=%d,%d %s%s%s%s%s",
+    twi_label_add(name, "%s %lldx%lldx%lld depths=%d,%d %s%s%s%s%s", twi_family_of(kernel)->name,
                   twi_class_size(n[TWI_DIM_BATCH] * n[TWI_DIM_KEY_HEAD]),
                   twi_class_size(twi_attention_rows(&kernel->space)),
                   twi_class_size(n[TWI_DIM_KEY]), (int)n[TWI_DIM_DEPTH],
@@ -32,7 +34,8 @@ static void name_class(const twi_kernel *kernel, twi_label *name) {
 }
 
 /* At this causal offset, the last query sees every key. */
-static uint32_t trial_word(const twi_kernel *kernel, int buffer, int64_t index, uint32_t random) {
+uint32_t twi_attention_trial_word(const twi_kernel *kernel, int buffer, int64_t index,
+                                  uint32_t random) {
     (void)index;
     const int64_t *n = kernel->space.extent;
     bool is_offset = kernel->buffers[buffer].dtype == TNW_I32;
@@ -40,7 +43,7 @@ static uint32_t trial_word(const twi_kernel *kernel, int buffer, int64_t index, 
 }
 
 /* Each of two variants rounds its weights in its own way. A trial's values lie in (0, 1]. */
-static float trial_slack(const twi_variant *v) { return v->subgroups ? 0x1p-10f : 0; }
+float twi_attention_trial_slack(const twi_variant *v) { return v->subgroups ? 0x1p-10f : 0; }
 
 static bool has_mask_in_vectors(const twi_kernel *kernel) {
     if (!twi_has_mask(kernel))
@@ -53,7 +56,7 @@ static bool has_mask_in_vectors(const twi_kernel *kernel) {
     return aligned;
 }
 
-static void specify(twi_spec *spec, const twi_kernel *kernel) {
+void twi_attention_specify(twi_spec *spec, const twi_kernel *kernel) {
     spec->own[QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_DEPTH] / 4);
     spec->own[VALUE_QUADS] = (int16_t)(kernel->space.extent[TWI_DIM_VALUE_DEPTH] / 4);
     spec->own[HAS_MASK] = twi_has_mask(kernel);
@@ -61,8 +64,10 @@ static void specify(twi_spec *spec, const twi_kernel *kernel) {
     spec->own[HAS_WINDOW] = twi_attention_window(&kernel->attributes) != 0;
     spec->accesses[0].reach = TWI_REACH_VECTOR;
     for (int b = 1; b < kernel->buffer_count; b++)
-        spec->buffer_reads[b] = TWI_READ | (b <= TWI_VALUES ? TWI_READ_VECTORS : 0);
-    if (spec->variant.subgroups && has_mask_in_vectors(kernel))
+        spec->buffer_reads[b] =
+            TWI_READ | (b < twi_mask_buffer(kernel->family) ? TWI_READ_VECTORS : 0);
+    if (kernel->family == TWI_FAMILY_ATTENTION && spec->variant.subgroups &&
+        has_mask_in_vectors(kernel))
         spec->buffer_reads[TWI_MASK] |= TWI_READ_VECTORS;
 }
 
@@ -70,9 +75,13 @@ static twi_term is_f16(void *user, const twi_term *args) {
     return twi_number_term(((twi_writer *)user)->spec->buffer_dtype[args[0].number] == TNW_F16);
 }
 
-static void write_shader(twi_writer *w) {
+void twi_attention_write(twi_writer *w) {
     const twi_spec *spec = w->spec;
+    int mask = twi_mask_buffer(spec->family);
     const twi_hole holes[] = {
+        {"vector_inputs", {mask - 1}},
+        {"owns_keys", {spec->family == TWI_FAMILY_ATTENTION_DKV}},
+        {"together", {twi_max(spec->variant.lanes, 1)}},
         {"across", {spec->variant.warp_n}},
         {"tile_rows", {spec->variant.tile_m}},
         {"tile_keys", {spec->variant.tile_n}},
@@ -85,21 +94,23 @@ static void write_shader(twi_writer *w) {
         {"value_quads", {spec->own[VALUE_QUADS]}},
         {"has_mask", {spec->own[HAS_MASK]}},
         {"has_window", {spec->own[HAS_WINDOW]}},
-        {"mask_is_bool", {spec->buffer_dtype[TWI_MASK] == TNW_BOOL}},
+        {"mask_is_bool", {spec->buffer_dtype[mask] == TNW_BOOL}},
         {"offset_buffer", {spec->own[OFFSET_BUFFER]}},
         {"is_f16", .call = is_f16}};
     const char *path =
-        TWI_FORMAT(w, "kernels/attention/gpu/%s.wgsl", schemes[spec->variant.scheme]);
+        TWI_FORMAT(w, "kernels/attention/gpu/%s%s.wgsl", mask == TWI_MASK ? "" : "gradient/",
+                   schemes[spec->variant.scheme]);
     twi_fill(&w->filler, path, holes, TWI_COUNT(holes));
 }
 
-static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_spec *spec) {
+twi_grid twi_attention_grid(const twi_kernel *kernel, const twi_variant *v, const twi_spec *spec) {
     (void)spec;
     const twi_space *space = &kernel->space;
     twi_grid g = {.groups_per_piece = (uint32_t)twi_attention_tiles(space, v->tile_m),
                   .results = (uint32_t)twi_role_size(space, TWI_ROLE_OUTER),
                   .inner = (uint32_t)kernel->splits,
                   .span = (uint32_t)twi_attention_window(&kernel->attributes),
+                  .lanes = (uint32_t)kernel->attributes.integer[TWI_KEEPS_SUMS],
                   .rows = (uint32_t)twi_attention_rows(space),
                   .own[1] = twi_is_causal(&kernel->attributes) ? 0 : INT32_MAX};
     float scale = (float)twi_attention_scale(&kernel->attributes);
@@ -110,7 +121,7 @@ static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_s
 /* A score's weight costs as much as 64 more of depth. The rows of a causal kernel differ, up to
  * twice their mean. The ideal time counts all keys, of which a small offset leaves as many as there
  * are queries. */
-static twi_cost cost(const twi_kernel *kernel, const twi_variant *v, const twi_grid *g) {
+twi_cost twi_attention_cost(const twi_kernel *kernel, const twi_variant *v, const twi_grid *g) {
     (void)v, (void)g;
     const int64_t *n = kernel->space.extent;
     twi_cost c = {twi_ideal_seconds(kernel), .front_loaded = twi_is_causal(&kernel->attributes)};
@@ -127,11 +138,11 @@ static twi_cost cost(const twi_kernel *kernel, const twi_variant *v, const twi_g
 const twi_gpu_family twi_attention_gpu = {.default_variant = twi_attention_default_variant,
                                           .offer_variants = twi_attention_offer_variants,
                                           .workgroup_bytes = twi_attention_workgroup_bytes,
-                                          .name_variant = name_variant,
-                                          .name_class = name_class,
-                                          .trial_word = trial_word,
-                                          .trial_slack = trial_slack,
-                                          .specify = specify,
-                                          .write = write_shader,
-                                          .grid = grid,
-                                          .cost = cost};
+                                          .name_variant = twi_attention_name_variant,
+                                          .name_class = twi_attention_name_class,
+                                          .trial_word = twi_attention_trial_word,
+                                          .trial_slack = twi_attention_trial_slack,
+                                          .specify = twi_attention_specify,
+                                          .write = twi_attention_write,
+                                          .grid = twi_attention_grid,
+                                          .cost = twi_attention_cost};

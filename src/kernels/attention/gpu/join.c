@@ -34,7 +34,8 @@ static twi_grid grid(const twi_kernel *kernel, const twi_variant *v, const twi_s
     (void)spec;
     int64_t results = twi_result_count(&kernel->space);
     return (twi_grid){.groups_per_piece = (uint32_t)twi_ceil_div(results / 4, v->threads),
-                      .results = (uint32_t)results};
+                      .results = (uint32_t)results,
+                      .lanes = (uint32_t)kernel->attributes.integer[TWI_KEEPS_SUMS]};
 }
 
 static twi_cost cost(const twi_kernel *kernel, const twi_variant *v, const twi_grid *g) {

@@ -1,4 +1,5 @@
-// Joins the pieces of a split attention, loading 16 in each round trip.
+// Joins the pieces of a split attention, loading 16 in each round trip. P.lanes is 1 if the
+// result keeps its rows' sums.
 #include "wgsl/emit/prelude.wgsl"
 #include "kernels/attention/gpu/softmax.wgsl"
 ${buffers}
@@ -35,4 +36,5 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     #end
   }
   write4(at * 4u, ${encoded(0, "weighted_mean(total, sum)")});
+  if (P.lanes != 0u && at % (P.n1 / 4u) == 0u) { write4(row_at * 4u, bitcast<U>(F(peak, sum, 0.0, 0.0))); }
 }

@@ -18,7 +18,7 @@ enum { MOST_FRAGMENT_WORDS = 192 /* of a thread's registers */ };
 
 bool twi_attention_suits_units(const twi_kernel *kernel) {
     bool halves = true;
-    for (int b = TWI_QUERIES; b <= TWI_VALUES; b++)
+    for (int b = TWI_QUERIES; b < twi_min(twi_mask_buffer(kernel->family), TWI_NOTES); b++)
         halves &= kernel->buffers[b].dtype == TNW_F16;
     return (halves || kernel->half_precision) && !twi_has_few_rows(&kernel->space);
 }

@@ -4,7 +4,7 @@
 // Totals can be scaled only through workgroup memory. So a row's weights are relative to a `base`
 // that stays until one would leave f16's range, and not to its greatest score.
 #include "kernels/attention/gpu/common.wgsl"
-#include "wgsl/emit/matrices.wgsl"
+#include "kernels/attention/gpu/halves.wgsl"
 #let key_quads = tile_keys / 4
 #let own_quads = key_quads / across
 #let steps = ceil_div(4 * quads, unit_k)
@@ -32,58 +32,16 @@ var<workgroup> overflow: atomic<u32>;
 const LIFT = 3.0;
 const MOST_ABOVE_BASE = 11.0;
 
-// Vectors travel as they are stored, so that nothing waits for a load before it is put.
-#for input in 3
-  #let b = input + 1
-  fn halves${b}(at: u32) -> ${is_f16(b) ? "H" : "F"} {
-    return ${is_f16(b) ? "bitcast<H>(b${b}[at / 4u])" : "vector${b}(at)"};
-  }
-  #if is_f16(b)
-    fn rounded${b}(x: H) -> H { return x; }
-  #elif b == 3
-    fn rounded${b}(x: F) -> H { return to_halves(x); }
-  #else
-    // An infinity could make a score of -infinity, which would pass for a weight of 0.
-    fn rounded${b}(x: F) -> H {
-      return to_halves(select(x, bitcast<F>(U(0x7fc00000u | P.zero)), abs(x) >= F(65520.0)));
-    }
-  #end
-#end
-
-// The threads share out a block of keys (b is 2) or values (3), of `width` vectors each.
-#macro find_vector(width, i)
-  #if threads % width
-    let line = (thread + ${i * threads}u) / ${width}u; let quad = (thread + ${i * threads}u) % ${width}u;
-  #else
-    let line = thread / ${width}u + ${i * threads / width}u; let quad = thread % ${width}u;
-  #end
-#end
-
+// The keys (b is 2) or the values (3) of a step.
 #macro fetch(b, key)
-  #let width = b == 2 ? steps * unit_k / 4 : value_quads
-  #for i in ceil_div(tile_keys * width, threads)
-    {
-      #use find_vector(width, i)
-      next${b}_${i} = halves${b}(at${b}(0u, ${key} + line) + ${b == 2 && width > quads ? "min(quad, QUADS - 1u)" : "quad"} * 4u);
-    }
-  #end
+  #use fetch_lines(b, key, b == 2 ? quads : value_quads, b == 2 ? steps * unit_k / 4 : value_quads)
 #end
 
-// Keys and queries are 0 past the end of the depth.
 #macro put(b)
-  #let width = b == 2 ? steps * unit_k / 4 : value_quads
-  #for i in ceil_div(tile_keys * width, threads)
-    {
-      #use find_vector(width, i)
-      let v = rounded${b}(next${b}_${i});
-      if (${(i + 1) * threads > tile_keys * width ? "line < TILE_KEYS" : "true"}) {
-        #if b == 2
-          keys[line * ${key_pitch}u + quad] = ${width > quads ? "select(H(), v, quad < QUADS)" : "v"};
-        #else
-          values[line * ${value_pitch}u + quad] = v;
-        #end
-      }
-    }
+  #if b == 2
+    #use put_lines(2, "keys", "", key_pitch, quads, steps * unit_k / 4)
+  #else
+    #use put_lines(3, "values", "", value_pitch, value_quads, value_quads)
   #end
 #end
 
@@ -314,12 +272,8 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
       var queries${r}_${k}: Left;
     #end
   #end
-  #for i in ceil_div(key_quads * steps * unit_k, threads)
-    var next2_${i}: ${is_f16(2) ? "H" : "F"};
-  #end
-  #for i in ceil_div(tile_keys * value_quads, threads)
-    var next3_${i}: ${is_f16(3) ? "H" : "F"};
-  #end
+  #use declare_lines(2, steps * unit_k / 4)
+  #use declare_lines(3, value_quads)
 
   if (thread == 0u) { atomicStore(&overflow, begin); }
   if (begin < end) {

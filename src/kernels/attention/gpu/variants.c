@@ -21,6 +21,13 @@ static const shape other_shapes[] = {{256, 64, 128, 16, 16},
                                      {64, 32, 64, 16, 16},
                                      {512, STREAM_ROWS, 128, TEAM}};
 
+int64_t twi_attention_slab_bytes(const twi_variant *v, int64_t depth) {
+    int64_t slab = twi_max(
+        twi_max((int64_t)(v->tile_m + v->tile_n) * (v->tile_k / 4 + 1), v->tile_k / 4 * depth),
+        (int64_t)v->tile_m / 4 * v->warp_n);
+    return 16 * (slab + (int64_t)v->tile_m / 4 * (v->tile_n + 1));
+}
+
 int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     const int64_t *n = kernel->space.extent;
     if (v->scheme == TWI_ATTENTION_UNITS)
@@ -28,10 +35,7 @@ int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *ke
     if (v->scheme == TWI_ATTENTION_STREAM)
         return 16 *
                (4 * v->threads + 2 * v->threads / TEAM + STREAM_ROWS * (n[TWI_DIM_DEPTH] / 4 | 1));
-    int64_t slab = twi_max(twi_max((int64_t)(v->tile_m + v->tile_n) * (v->tile_k / 4 + 1),
-                                   v->tile_k / 4 * n[TWI_DIM_VALUE_DEPTH]),
-                           (int64_t)v->tile_m / 4 * v->warp_n);
-    return 16 * (slab + (int64_t)v->tile_m / 4 * (v->tile_n + 1));
+    return twi_attention_slab_bytes(v, n[TWI_DIM_VALUE_DEPTH]);
 }
 
 /* A piece is worth a second dispatch only if it saves several round trips to memory. */

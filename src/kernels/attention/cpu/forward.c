@@ -1,13 +1,12 @@
 /* Attention on the CPU. A task takes some rows of one key head through their keys, a block at a
  * time, and scales what it has so far whenever a row meets a greater score. */
-#include "kernels/matmul/cpu/cpu.h"
-#include "kernels/attention/attention.h"
+#include "kernels/attention/cpu/cpu.h"
 
 #include <float.h>
 #include <math.h>
 #include <string.h>
 
-enum { TILE_ROWS = 16 * TWI_PANEL_ROWS, FEW_ROWS = 12, BLOCK_KEYS = 64, TASKS_WANTED = 12 };
+enum { TILE_ROWS = TWI_OWN_LINES, FEW_ROWS = 12, BLOCK_KEYS = TWI_BLOCK_LINES, TASKS_WANTED = 12 };
 
 typedef struct key_range {
     int64_t begin, end;
@@ -24,38 +23,17 @@ typedef struct tile {
     int64_t head, first_row, count;
     int64_t depth, value_depth;
     _Alignas(TWI_CPU_ALIGNMENT) float scores[TILE_ROWS * BLOCK_KEYS];
-    float line[BLOCK_KEYS], folded[TILE_ROWS];
+    float folded[TILE_ROWS];
     float queries[TILE_ROWS * TWI_ATTENTION_DEPTH], totals[TILE_ROWS * TWI_ATTENTION_DEPTH];
-    float staged[BLOCK_KEYS * TWI_ATTENTION_DEPTH], packed[BLOCK_KEYS * TWI_ATTENTION_DEPTH];
+    twi_attention_block block;
     row_state rows[TILE_ROWS];
 } tile;
 
 static int64_t start_of(const tile *t, int b, int64_t row) {
-    const int64_t *n = t->job->kernel->space.extent;
-    const twi_access *access = &t->job->kernel->accesses[b];
-    return access->offset + t->head / n[TWI_DIM_KEY_HEAD] * access->stride[TWI_DIM_BATCH] +
-           t->head % n[TWI_DIM_KEY_HEAD] * access->stride[TWI_DIM_KEY_HEAD] +
-           row % n[TWI_DIM_SHARER] * access->stride[TWI_DIM_SHARER] +
-           row / n[TWI_DIM_SHARER] * access->stride[TWI_DIM_QUERY];
-}
-
-static void widen(const twi_job *job, float *out, int b, int64_t first, int64_t count) {
-    job->simd->data->widen(out, job->data[b], job->kernel->buffers[b].dtype, first, (size_t)count);
-}
-
-/* `count` keys' runs of `length` elements: in place if they are f32, else in `room`. */
-static const float *read_runs(const twi_job *job, float *room, int b, int64_t first, int64_t count,
-                              int64_t length, int64_t *pitch) {
-    int64_t stride = job->kernel->accesses[b].stride[TWI_DIM_KEY];
-    bool in_place = job->kernel->buffers[b].dtype == TNW_F32 && (length > 1 || stride == 1);
-    *pitch = in_place ? stride : length;
-    if (in_place)
-        return (const float *)job->data[b] + first;
-    if (stride == length)
-        widen(job, room, b, first, count * length);
-    for (int64_t i = 0; i < count && stride != length; i++)
-        widen(job, room + i * length, b, first + i * stride, length);
-    return room;
+    const twi_kernel *kernel = t->job->kernel;
+    int64_t sharers = kernel->space.extent[TWI_DIM_SHARER];
+    return twi_head_start(kernel, b, t->head * sharers + row % sharers) +
+           row / sharers * kernel->accesses[b].stride[TWI_DIM_QUERY];
 }
 
 static void scale(float *values, int64_t count, float factor) {
@@ -66,11 +44,7 @@ static void scale(float *values, int64_t count, float factor) {
 static key_range keys_seen(const twi_job *job, int64_t row) {
     const twi_kernel *kernel = job->kernel;
     const int64_t *n = kernel->space.extent;
-    int last = kernel->buffer_count - 1;
-    int64_t offset = twi_is_causal(&kernel->attributes) ? 0 : n[TWI_DIM_KEY];
-    if (twi_has_offset(kernel))
-        offset = ((const int32_t *)job->data[last])[kernel->accesses[last].offset];
-    int64_t end = row / n[TWI_DIM_SHARER] + offset + 1;
+    int64_t end = row / n[TWI_DIM_SHARER] + twi_causal_offset(job) + 1;
     int64_t window = twi_attention_window(&kernel->attributes);
     return (key_range){window ? twi_clamp(end - window, 0, n[TWI_DIM_KEY]) : 0,
                        twi_clamp(end, 0, n[TWI_DIM_KEY])};
@@ -82,73 +56,33 @@ static void start_rows(tile *t) {
         int64_t row = t->first_row + r;
         t->rows[r] = (row_state){-FLT_MAX, 0, keys_seen(job, row), start_of(t, 0, row),
                                  twi_has_mask(job->kernel) ? start_of(t, TWI_MASK, row) : 0};
-        widen(job, t->queries + r * t->depth, TWI_QUERIES, start_of(t, TWI_QUERIES, row), t->depth);
+        twi_widen_line(job, t->queries + r * t->depth, TWI_QUERIES, start_of(t, TWI_QUERIES, row),
+                       t->depth);
     }
     scale(t->queries, t->count * t->depth, (float)twi_attention_scale(&job->kernel->attributes));
     memset(t->totals, 0, (size_t)(t->count * t->value_depth) * sizeof(float));
-}
-
-/* Lays lines of keys or values out as the product's panels. */
-static void pack(tile *t, const twi_product *product, int b, int64_t first) {
-    const twi_simd_matmul *loops = t->job->simd->matmul;
-    int64_t keys = b == TWI_KEYS ? product->cols : product->depth;
-    int64_t length = b == TWI_KEYS ? product->depth : product->cols;
-    int64_t starts[BLOCK_KEYS], pitch;
-    const float *lines = read_runs(t->job, t->staged, b, first, keys, length, &pitch);
-    for (int64_t i = 0; i < keys; i++)
-        starts[i] = i * pitch;
-    for (int64_t col = 0; col < product->cols; col += loops->panel_cols) {
-        int64_t cols = twi_min(loops->panel_cols, product->cols - col);
-        float *panel = t->packed + col * product->depth;
-        if (cols % loops->lanes)
-            memset(panel, 0, (size_t)(loops->panel_cols * product->depth) * sizeof(float));
-        if (b == TWI_KEYS)
-            t->job->simd->data->transpose(panel, loops->panel_cols,
-                                          &(twi_lines){lines, starts + col, cols, length});
-        else
-            t->job->simd->data->copy(panel, loops->panel_cols,
-                                     &(twi_lines){lines + col, starts, keys, cols});
-    }
 }
 
 /* With the keys or the values from `key` on. Packing them pays only for many rows. */
 static void multiply(tile *t, const twi_product *product, int b, int64_t key) {
     const twi_job *job = t->job;
     const twi_simd_matmul *loops = job->simd->matmul;
-    int64_t pitch = job->kernel->accesses[b].stride[TWI_DIM_KEY];
-    int64_t first = start_of(t, b, 0) + key * pitch;
+    twi_strided lines = twi_lines_from(job, b, start_of(t, b, 0), TWI_DIM_KEY, key);
     if (t->count <= FEW_ROWS && job->kernel->buffers[b].dtype == TNW_F16 &&
         loops->multiply_halves &&
-        loops->multiply_halves(product, (const uint16_t *)job->data[b] + first, pitch))
+        loops->multiply_halves(product, (const uint16_t *)job->data[b] + lines.first, lines.stride))
         return;
-    pack(t, product, b, first);
+    twi_pack_lines(job, &t->block, product, lines);
     loops->multiply(product);
 }
 
-static void apply_mask(tile *t, float *scores, int64_t first, int64_t keys) {
-    int64_t pitch;
-    const float *mask = read_runs(t->job, t->line, TWI_MASK, first, keys, 1, &pitch);
-    if (t->job->kernel->buffers[TWI_MASK].dtype != TNW_BOOL) {
-        t->job->simd->ops->op[TWI_OP_ADD][TWI_LANE_F32](scores, scores, mask, NULL, (size_t)keys);
-        return;
-    }
-    for (int64_t j = 0; j < keys; j++) {
-        uint32_t truth;
-        memcpy(&truth, mask + j, sizeof truth);
-        scores[j] = truth ? scores[j] : -INFINITY;
-    }
-}
-
 static void mask_row(tile *t, int64_t r, int64_t key, int64_t keys) {
-    const twi_kernel *kernel = t->job->kernel;
+    const row_state *row = &t->rows[r];
     float *scores = t->scores + r * BLOCK_KEYS;
-    if (twi_has_mask(kernel))
-        apply_mask(t, scores,
-                   t->rows[r].mask_at + key * kernel->accesses[TWI_MASK].stride[TWI_DIM_KEY], keys);
-    for (int64_t j = 0; j < twi_min(t->rows[r].seen.begin - key, keys); j++)
-        scores[j] = -INFINITY;
-    for (int64_t j = twi_clamp(t->rows[r].seen.end - key, 0, keys); j < BLOCK_KEYS; j++)
-        scores[j] = -INFINITY;
+    if (twi_has_mask(t->job->kernel))
+        twi_mask_scores(t->job, scores,
+                        twi_lines_from(t->job, TWI_MASK, row->mask_at, TWI_DIM_KEY, key), keys);
+    twi_hide_scores(scores, row->seen.begin - key, twi_min(row->seen.end - key, keys));
 }
 
 /* Turns the scores into weights, relative to each row's greatest score so far. */
@@ -177,10 +111,10 @@ static void weigh(tile *t) {
 }
 
 static void take_block(tile *t, int64_t key, int64_t keys) {
-    twi_product scores = {t->queries, t->packed, t->scores, t->depth, BLOCK_KEYS,
-                          t->count,   keys,      t->depth,  false};
-    twi_product totals = {t->scores, t->packed,      t->totals, BLOCK_KEYS, t->value_depth,
-                          t->count,  t->value_depth, keys,      true};
+    twi_product scores = {t->queries, t->block.packed, t->scores, t->depth, BLOCK_KEYS, t->count,
+                          keys,       t->depth,        false};
+    twi_product totals = {t->scores, t->block.packed, t->totals, BLOCK_KEYS, t->value_depth,
+                          t->count,  t->value_depth,  keys,      true};
     multiply(t, &scores, TWI_KEYS, key);
     for (int64_t r = 0; r < t->count; r++)
         mask_row(t, r, key, keys);
@@ -204,7 +138,7 @@ static void store_rows(tile *t, int64_t piece) {
         const row_state *row = &t->rows[r];
         store_mean(t->job, start + row->out, t->totals + r * t->value_depth, t->value_depth,
                    kernel->splits > 1 ? 1 : row->sum);
-        if (kernel->splits > 1)
+        if (kernel->splits > 1 || kernel->attributes.integer[TWI_KEEPS_SUMS])
             memcpy((float *)t->job->data[0] + states + row->out / t->value_depth * 4, row,
                    2 * sizeof(float));
     }
@@ -279,6 +213,9 @@ static void run_join(const twi_job *job) {
                 out[i] += shares[p] * totals[p * stride + i];
         }
         store_mean(job, r * depth, out, depth, sum);
+        if (job->kernel->attributes.integer[TWI_KEEPS_SUMS])
+            memcpy((float *)job->data[0] + n[TWI_JOIN_ROW] * depth + r * 4, (float[]){peak, sum},
+                   2 * sizeof(float));
     }
 }
 
