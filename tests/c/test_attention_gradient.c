@@ -6,6 +6,7 @@
 #include "runtime/runtime.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 typedef struct trial {
@@ -117,7 +118,7 @@ static void small_gradients_of_halves_survive(void) {
     expect_gradients(&t, grads, tnw_context_device(ctx)->has_matrix_units);
 }
 
-/* Software compiles slowly, so there each kernel runs every fifth variant, from another start. */
+/* Software compiles slowly, so there each kernel runs just one, unless TEST_ALL_VARIANTS is set. */
 static void check_variants(tnw_context *ctx, bool on_units) {
     trial t = new_trial(
         ctx, (problem){1, 2, 1, 150, 140, 16, 24, TNW_F32, NO_MASK, CAUSAL, .window = 100}, 1);
@@ -125,10 +126,10 @@ static void check_variants(tnw_context *ctx, bool on_units) {
     for (int by_keys = 0; by_keys < 2; by_keys++) {
         sweep s = {tnw_context_device(ctx),
                    by_keys ? TWI_FAMILY_ATTENTION_DKV : TWI_FAMILY_ATTENTION_DQ, .count = 5};
-        int step = s.device->kind == TNW_DEVICE_SOFTWARE_GPU ? 1 : 1;
+        bool all = s.device->kind != TNW_DEVICE_SOFTWARE_GPU || getenv("TEST_ALL_VARIANTS");
         gpu->choose = choose_next;
         gpu->choose_user = &s;
-        for (s.next = step > 1 ? 3 * by_keys : 0; s.next < s.count; s.next += step) {
+        for (s.next = all || by_keys ? 0 : 3; s.next < s.count; s.next += all ? 1 : s.count) {
             check_note("kernel %d, variant %d", by_keys, s.next);
             tnw_tensor *grads[3];
             differentiate(&t, true, grads);

@@ -38,6 +38,17 @@ export const attention = {
   "attention of one query over a cache": () => check(1, 270),
   "attention within a window": () => check(1, 270, 99),
 
+  async "the gradient of attention is that of its definition"() {
+    const inputs = [query, key, value].map((f) => tw.tensor(series(2 * 40 * 8, f), { shape: [2, 40, 8] }));
+    const fused = (q, k, v) => tw.nn.scaledDotProductAttention(q, k, v, { scale: 1 });
+    const plain = (q, k, v) => tw.nn.softmax(q.matmul(k.permute([0, 2, 1]))).matmul(v);
+    const [got, want] = [fused, plain].map((f) => tw.grad((x) => f(...x).mul(inputs[0]).sum())(inputs));
+    for (let i = 0; i < 3; i++) {
+      const [error] = await got[i].sub(want[i]).abs().max().read();
+      if (!(error <= 1e-5)) throw new Error(`gradient ${i} is off by ${error}`);
+    }
+  },
+
   async "rotary embedding turns pairs"() {
     const [x, frequencies] = [tw.tensor([1, 0, 0, 2]), tw.tensor([0.25, 0.5])];
     const [cos, sin] = [Math.cos, Math.sin];
