@@ -297,6 +297,16 @@ static tnw_status pass_back_recomputed(walk *w, const entry *e) {
     return ok ? pass_back(w, &copied) : twi_out_of_memory(&w->error);
 }
 
+/* Evaluating a loss that was not watched would drop a history which the caller may still need. */
+static void pair_with_loss(const entry *e) {
+    tnw_tensor *loss = e->node, *g = e->gradient;
+    if (loss->numel == 1 && loss->handles && twi_is_watched(loss) && !loss->partner &&
+        !g->partner && g->serial > loss->serial) {
+        loss->partner = g;
+        g->partner = loss;
+    }
+}
+
 /* Gives the gradient the outputs' guards. It may be the caller's own cotangent, so they go on a
  * view. */
 static tnw_tensor *guarded(tnw_tensor *g, tnw_tensor *const *outputs, int count) {
@@ -351,8 +361,10 @@ static tnw_status differentiate(walk *w, tnw_tensor *const *outputs, tnw_tensor 
         TWI_TRY(add_gradient(w, outputs[i], cotangents[i]));
     for (size_t i = w->entries.count; i-- > 0;) {
         const entry *e = w->entries.items[i];
-        if (e->gradient)
-            TWI_TRY((twi_is_rematerialised(e->node) ? pass_back_recomputed : pass_back)(w, e));
+        if (!e->gradient)
+            continue;
+        pair_with_loss(e);
+        TWI_TRY((twi_is_rematerialised(e->node) ? pass_back_recomputed : pass_back)(w, e));
     }
     for (int i = 0; i < input_count; i++) {
         tnw_tensor *g = entry_of(w, inputs[i])->gradient;

@@ -94,6 +94,8 @@ void twi_unref(tnw_tensor *t) {
             dead = unref_onto(node->inputs[i], dead);
         release_attachments(node);
         delist(node);
+        if (node->partner)
+            node->partner->partner = NULL;
         twi_storage_release(node->storage);
         free(node);
         twi_graph_release(graph);
@@ -291,7 +293,7 @@ tnw_tensor *twi_copy_node(tnw_tensor *node, tnw_tensor *const *inputs) {
     t->refs = t->handles = t->scoped = t->variables = 0;
     t->computed = t->assigned = t->superseded = t->listed = false;
     t->storage = NULL;
-    t->region = t->newer = NULL;
+    t->region = t->partner = t->newer = NULL;
     t->pinned_bytes = 0;
     twi_ref(t->guard);
     t->inputs = (tnw_tensor **)(t + 1);

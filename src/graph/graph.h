@@ -161,6 +161,9 @@ struct tnw_tensor {
      */
     tnw_tensor *region;
     uint64_t last_mark;
+    /* A loss and its cotangent, the newer, point at each other without references. A plan with the
+     * cotangent takes in the loss too, which left lazy would keep the whole forward pass alive. */
+    tnw_tensor *partner;
     twi_updates updates;
     tnw_tensor *older, *newer; /* if it is listed */
     int64_t pinned_bytes;      /* by its history, as of the latest collection */

@@ -73,10 +73,13 @@ def test_classes_that_are_masked_out_cost_nothing():
 def test_the_logits_exist_once(compiled, classes, smoothing):
     device, rows = tw.open_device(), 256
     x, labels = tw.ones((rows, 4), device=device), tw.arange(rows, device=device)
-    slope = tw.grad(lambda w: nn.cross_entropy(nn.linear(x, w), labels, label_smoothing=smoothing))
-    g = (tw.compile(slope) if compiled else slope)(tw.zeros((classes, 4), device=device))
+    both = tw.value_and_grad(
+        lambda w: nn.cross_entropy(nn.linear(x, w), labels, label_smoothing=smoothing)
+    )
+    loss, g = (tw.compile(both) if compiled else both)(tw.zeros((classes, 4), device=device))
     want = (1 - smoothing) * (1 / classes - 1 / rows)
     assert float(g[0, 0]) == pytest.approx(want, rel=1e-4)
+    assert float(loss) == pytest.approx(np.log(classes), rel=1e-5)
     assert tw.stats(device)["bytes_peak"] < 1.25 * 4 * rows * classes
 
 

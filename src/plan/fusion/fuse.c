@@ -55,17 +55,30 @@ static bool meet(fuser *f, tnw_tensor *node) {
     return true;
 }
 
+static bool meet_root(fuser *f, tnw_tensor *node) {
+    if (node->storage || node->numel == 0)
+        return true;
+    if (!meet(f, node))
+        return false;
+    visit_of(node)->is_root = true;
+    return true;
+}
+
+static bool brings_loss(const fuser *f, const tnw_tensor *node) {
+    const tnw_tensor *loss = node->partner;
+    return loss && loss->serial < node->serial && loss->handles && !loss->symbolic &&
+           !f->plan->recorded;
+}
+
 /* Lists the nodes in the order in which they were made, which is also the order of running. */
 static bool collect(fuser *f, tnw_tensor *const *roots, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (roots[i]->storage || roots[i]->numel == 0)
-            continue;
-        if (!meet(f, roots[i]))
+    for (size_t i = 0; i < count; i++)
+        if (!meet_root(f, roots[i]))
             return false;
-        visit_of(roots[i])->is_root = true;
-    }
     for (size_t i = 0; i < f->nodes.count; i++) {
         tnw_tensor *node = f->nodes.items[i];
+        if (brings_loss(f, node) && !meet_root(f, node->partner))
+            return false;
         for (int input = 0; input < live_inputs(node); input++) {
             if (!meet(f, node->inputs[input]))
                 return false;
@@ -181,16 +194,25 @@ static bool is_spread_across_rows(const twi_value *use) {
            repeated & ~twi_role_mask(space, TWI_ROLE_INNER);
 }
 
+/* The elements under a view, unless they were in memory before the plan. */
+static int64_t temporary_elements(const tnw_tensor *node) {
+    while (!node->storage && twi_is_transparent(node))
+        node = node->inputs[0];
+    return node->storage || !node->input_count ? 0 : node->numel;
+}
+
 /* Whether a product or a reduction would keep much larger inputs alive through other products, if
  * it waited for its use. A weight's gradient would so wait for the optimiser. */
 static bool is_used_much_later(const fuser *f, const twi_value *use) {
-    enum { MOST_PASSED = 2, LARGE = 1 << 18 };
+    enum { MOST_PASSED = 2, LARGE = 1 << 15 };
     const tnw_tensor *node = use->node;
     if ((node->kind != TWI_NODE_MATMUL && node->kind != TWI_NODE_REDUCE) ||
         f->products - use->group->products_after <= MOST_PASSED)
         return false;
-    int64_t first = node->inputs[0]->numel, last = node->inputs[node->input_count - 1]->numel;
-    return twi_min(first, last) >= LARGE && twi_max(first, last) >= 2 * node->numel;
+    int64_t kept = 0;
+    for (int i = 0; i < node->input_count; i++)
+        kept += temporary_elements(node->inputs[i]);
+    return kept >= twi_max(LARGE, 2 * node->numel);
 }
 
 static bool should_store(fuser *f, const tnw_tensor *node) {
