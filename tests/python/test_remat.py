@@ -170,13 +170,19 @@ def test_memory_holds_one_block_at_a_time(train):
 def test_low_rank_gradients_do_not_wait_for_the_optimiser():
     device, rows, width, blocks = tw.open_device("cpu"), 256, 512, 12
     frozen = tw.asarray(np.eye(width, dtype=np.float32), device=device)
-    adapters = [tw.Variable(tw.full((width, 4), 0.01, device=device)) for _ in range(blocks)]
+    adapters = [tw.Variable(tw.full((width, 4), 0.01, device=device)) for _ in range(4 * blocks)]
+
+    @tw.remat
+    def block(x, own):
+        for down, up in (own[:2], own[2:]):
+            x = tw.sin(x @ frozen + x @ down @ up.T)
+        return x
 
     def loss(adapters):
         x = tw.ones((rows, width), device=device)
-        for a in adapters:
-            x = tw.remat(lambda x, a=a: tw.sin(tw.sin(x @ frozen) @ a @ a.T) @ frozen)(x)
+        for first in range(0, len(adapters), 4):
+            x = block(x, adapters[first : first + 4])
         return tw.mean(x)
 
     by_recorded_step(loss, adapters)
-    assert tw.stats(device)["bytes_peak"] / (4 * rows * width) < blocks + 10
+    assert tw.stats(device)["bytes_peak"] / (4 * rows * width) < 2 * blocks

@@ -1,6 +1,7 @@
 """What a training step keeps in memory, and the gradients that are built to keep little."""
 
 import gc
+import sys
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import tenweft as tw
+from command import ROOT, run
 from gpt import Config, Model, draw_batches, draw_weights
 from jax_oracle import assert_matches, assert_second_derivatives_match, reals
 
@@ -130,8 +132,8 @@ def test_a_gpt_step_that_runs_out_of_memory_changes_nothing(compiled):
         def state():
             return [np.asarray(v) for v in (*weights.values(), *optimizer.state().values())]
 
-        run = tw.compile(step) if compiled else step
-        return device, lambda: run(tokens), state
+        call = tw.compile(step) if compiled else step
+        return device, lambda: call(tokens), state
 
     device, step, state = trainer()
     _, free_step, free_state = trainer()
@@ -152,3 +154,11 @@ def test_a_gpt_step_that_runs_out_of_memory_changes_nothing(compiled):
         free_step()
         np.testing.assert_equal(state(), free_state())
     assert failures > 4
+
+
+def test_the_benchmark_learns(monkeypatch):
+    monkeypatch.setenv("TENWEFT_DEVICE", "cpu")
+    script = ROOT / "bench" / "compare_gpt2.py"
+    options = "--quick", "--curves", "--profile", "--only", "f32", "remat"
+    output = run(script, *options, program=sys.executable).stdout
+    assert "| remat |" in output and "attention_dq" in output

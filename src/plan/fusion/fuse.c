@@ -176,8 +176,13 @@ static bool suits_vector(const tnw_tensor *node) {
             v->large_inputs && !v->after_reduction);
 }
 
-/* Working it out again moves no more memory than loading it would. */
-static bool is_cheap(const visit *v) { return v->cost <= 4 && v->large_inputs <= 1; }
+/* Working it out again moves no more memory than loading it would. A mask that is spread from small
+ * tensors, as one of labels is, moves none. */
+static bool is_cheap(const tnw_tensor *node) {
+    const visit *v = visit_of(node);
+    return v->cost <= (node->dtype == TNW_BOOL && !v->large_inputs ? 12 : 4) &&
+           v->large_inputs <= 1;
+}
 
 static bool is_spread_widely(const twi_value *use) {
     int64_t points = twi_role_size(&use->group->space, TWI_ROLE_OUTER);
@@ -239,7 +244,7 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
         bool repeats =
             ++count > most_uses || use->group != v->uses->group ||
             (v->over_reduction ? is_spread_across_rows(use) : is_spread_widely(use) && !in_operand);
-        if ((repeats && !transparent && !is_cheap(v)) || is_used_much_later(f, use))
+        if ((repeats && !transparent && !is_cheap(node)) || is_used_much_later(f, use))
             return true;
     }
     for (twi_value *use = v->uses; use; use = use->next_use) {
