@@ -31,7 +31,7 @@ export * as tasks from "./tasks/tasks.js";
 export { keep, scope } from "./tensor/resource.js";
 export { Tensor, Value, type Operand } from "./tensor/tensor.js";
 export * from "./runtime/transfer.js";
-export type { Tree } from "./tensor/tree.js";
+export { treeMap, type Tree } from "./tensor/tree.js";
 export { Variable, variable } from "./tensor/variable.js";
 export { inspectFile, loadFile, loadNpy, saveNpy, saveSafetensors } from "./files/files.js";
 export type { FileInfo, FileSource, FileTensor, LoadedFile, LoadOptions, MetadataItem } from "./files/files.js";

@@ -6,6 +6,7 @@ Ops are lazy: they run, fused, when a result is read or passed to `eval`.
 from math import e, inf, nan, pi
 
 from . import _core, linalg, llm, nn, onnx, optim, random, signal, tasks, tuning
+from ._base.tree import tree_map
 from ._core import (
     Device,
     DType,
@@ -115,7 +116,7 @@ __all__ = [
     "reshape", "result_type", "save", "save_checkpoint", "set_fusion", "set_precision",
     "set_int8_activations", "set_memory_budget", "set_pipeline_cache_size", "set_pool_bytes",
     "sort", "squeeze", "stats", "stop_gradient", "sum", "synchronize", "take", "tensordot",
-    "to_bytes", "tuning", "uint8", "uint32", "unique_all", "unique_counts",
+    "to_bytes", "tree_map", "tuning", "uint8", "uint32", "unique_all", "unique_counts",
     "unique_inverse", "unique_values", "unstack", "value_and_grad", "vjp", "wgsl",
     "zeros", "zeros_like",
 ]  # fmt: skip

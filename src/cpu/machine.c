@@ -24,6 +24,7 @@ void twi_machine_init(twi_machine *m, const twi_job *job, void *registers, size_
     m->job = job;
     m->registers = registers;
     m->capacity = capacity;
+    m->also_written = twi_written_buffers(kernel->instrs, kernel->instr_count) & ~1u;
     for (int i = 0; i < kernel->instr_count; i++)
         for (int a = 0; a < kernel->instrs[i].arg_count; a++)
             count_use(m, kernel->instrs[i].args[a]);
@@ -138,8 +139,9 @@ static const uint32_t *load(twi_machine *m, const twi_instr *instr, uint32_t *ou
         twi_region_load_masked(&region, instr, out);
         return out;
     }
-    /* Ops read past a tile's end, which in the output another thread may be writing. */
-    const uint32_t *values = instr->buffer ? in_place(m, &region) : NULL;
+    /* Ops read past a tile's end, which in an output another thread may be writing. */
+    bool is_output = (m->also_written | 1) >> instr->buffer & 1;
+    const uint32_t *values = is_output ? NULL : in_place(m, &region);
     if (values) {
         if (m->job->kernel->buffers[instr->buffer].bytes > CACHED_BYTES)
             prefetch_behind(values, twi_tile_size(&m->tile));
@@ -251,7 +253,7 @@ const uint32_t *twi_machine_value(twi_machine *m, int i) {
     return m->values[i];
 }
 
-void twi_machine_store(twi_machine *m, int64_t piece) {
+static void store_result(twi_machine *m, int64_t piece) {
     const twi_kernel *kernel = m->job->kernel;
     int last = kernel->instr_count - 1;
     twi_region region = region_of(m, 0, 0);
@@ -265,6 +267,20 @@ void twi_machine_store(twi_machine *m, int64_t piece) {
         run_op(m, last, output, twi_register(m, last));
     else
         twi_region_store(&region, twi_machine_value(m, last));
+}
+
+void twi_machine_store(twi_machine *m, int64_t piece) {
+    const twi_instr *instrs = m->job->kernel->instrs;
+    int count = m->also_written ? m->job->kernel->instr_count : 0;
+    for (int i = 0; i < count; i++)
+        if (instrs[i].kind == TWI_INSTR_STORE)
+            twi_machine_value(m, instrs[i].args[0]);
+    store_result(m, piece);
+    for (int i = 0; i < count; i++)
+        if (instrs[i].kind == TWI_INSTR_STORE) {
+            twi_region region = region_of(m, 0, instrs[i].buffer);
+            twi_region_store(&region, m->values[instrs[i].args[0]]);
+        }
 }
 
 void twi_share_tasks(const twi_job *job, twi_task task, void *user, int64_t tasks) {

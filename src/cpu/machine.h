@@ -15,6 +15,7 @@ typedef struct twi_machine {
      * does not vary along `inner_dims`. */
     struct twi_machine *results;
     unsigned inner_dims;
+    unsigned also_written;          /* the buffers that STORE instructions name */
     unsigned varying;               /* the dimensions along which the tile's points differ */
     int64_t position[TWI_MAX_DIMS]; /* of its first point */
     uint8_t uses[TWI_MAX_INSTRS];

@@ -35,8 +35,10 @@ static tnw_status find_pipeline(twi_gpu *gpu, const twi_spec *spec, twi_pipeline
     *pipeline = twi_cache_find(gpu, spec, twi_spec_size(spec));
     if (*pipeline)
         return TNW_OK;
-    uint8_t kinds[1 + TWI_MAX_BUFFERS] = {TWI_BIND_PARAMS, TWI_BIND_WRITE};
-    memset(kinds + 2, TWI_BIND_READ, TWI_MAX_BUFFERS - 1);
+    uint8_t kinds[1 + TWI_MAX_BUFFERS] = {TWI_BIND_PARAMS};
+    unsigned written = twi_written_buffers(spec->instrs, spec->instr_count);
+    for (int b = 0; b < spec->buffer_count; b++)
+        kinds[1 + b] = written >> b & 1 ? TWI_BIND_WRITE : TWI_BIND_READ;
     twi_text text = {0};
     tnw_status status = twi_generate(spec, &text, error);
     twi_shader shader = {text.chars, "main", kinds, 1 + spec->buffer_count, true};

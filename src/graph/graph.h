@@ -138,6 +138,7 @@ struct tnw_tensor {
     bool symbolic;        /* depends on a recording's stand-in, and so has no value */
     bool replaced;        /* a stand-in for a variable that the recording assigns */
     bool assigned;        /* a variable's new value, which may overwrite what it was made from */
+    bool stays;           /* it is stored at its turn, and not put off into a later kernel */
     bool dropped;         /* it had inputs before it was evaluated */
     bool by_assign;       /* a value that was assigned, and not by an optimiser */
     bool in_forward_pass; /* such a value, on the way to a loss */

@@ -45,6 +45,14 @@ int twi_find_instr(const twi_instr *instrs, int count, twi_instr_kind kind) {
     return -1;
 }
 
+unsigned twi_written_buffers(const twi_instr *instrs, int count) {
+    unsigned written = 1;
+    for (int i = 0; i < count; i++)
+        if (instrs[i].kind == TWI_INSTR_STORE)
+            written |= 1u << instrs[i].buffer;
+    return written;
+}
+
 int twi_kernel_anchor(const twi_kernel *kernel) {
     int product = twi_find_instr(kernel->instrs, kernel->instr_count, TWI_INSTR_MATMUL);
     return product >= 0 ? product
@@ -155,6 +163,8 @@ twi_work twi_kernel_work(const twi_kernel *kernel) {
         const twi_instr *instr = &kernel->instrs[i];
         if (instr->kind == TWI_INSTR_LOAD)
             work.bytes += bytes_at(kernel, instr->dims, instr->dtype);
+        else if (instr->kind == TWI_INSTR_STORE)
+            work.bytes += bytes_at(kernel, stored, kernel->buffers[instr->buffer].dtype);
         else if (instr->kind == TWI_INSTR_OP)
             work.flops += (double)twi_volume(space, instr->dims);
         else if (instr->kind == TWI_INSTR_RANDOM)

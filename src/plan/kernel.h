@@ -58,7 +58,10 @@ typedef enum twi_instr_kind {
     TWI_INSTR_BITS,   /* the same bits as `dtype` */
     TWI_INSTR_RANDOM, /* word `op` of Threefry-2x32-20, from two words of key and two of counter */
     TWI_INSTR_REDUCE, /* `op` over the inner dimensions */
-    TWI_INSTR_MATMUL  /* the sum over the inner dimensions of the product of its two operands */
+    TWI_INSTR_MATMUL, /* the sum over the inner dimensions of the product of its two operands */
+    /* In a map that join.c made: stores its argument in `buffer`, at the access of the kernel's own
+     * store, and like that one after all the loads. */
+    TWI_INSTR_STORE
 } twi_instr_kind;
 
 typedef struct twi_instr {
@@ -145,6 +148,10 @@ int twi_draft_add(twi_draft *draft, twi_instr instr, const twi_access *access /*
  * left empty. NULL when out of memory. */
 twi_kernel *twi_kernel_from(twi_draft *draft, twi_arena *arena);
 
+/* Gives the kernel its own copies of these, as long as its counts say. False when out of memory. */
+bool twi_copy_lists(twi_kernel *kernel, const twi_instr *instrs, const twi_access *accesses,
+                    const twi_binding *buffers, twi_arena *arena);
+
 /* For a family's `normalize`. The first sorts and merges the dimensions; the second sets each
  * instruction's `dims`. */
 void twi_order_dims(twi_kernel *kernel);
@@ -170,6 +177,9 @@ unsigned twi_stride_mask(const twi_space *space, const twi_access *access);
 
 /* The first of that kind, or -1. */
 int twi_find_instr(const twi_instr *instrs, int count, twi_instr_kind kind);
+
+/* Bit b is set for buffer 0, and for each that a STORE names. */
+unsigned twi_written_buffers(const twi_instr *instrs, int count);
 
 /* The MATMUL instruction, else the first REDUCE, else -1; and how many there are of both. */
 int twi_kernel_anchor(const twi_kernel *kernel);

@@ -27,6 +27,7 @@ static void merge_slots(twi_plan *plan, twi_slot *from, twi_slot *to, bool overw
     plan->consumes_input |= from->overwritten;
     to->home = from->home;
     from->kept |= to->kept;
+    from->assigned |= to->assigned;
     from->last_step = to->last_step > from->last_step ? to->last_step : from->last_step;
 }
 
@@ -110,13 +111,25 @@ static bool can_wait(const twi_plan *plan, size_t s) {
     return waits;
 }
 
+/* Whether the kernel reads another variable's new value, as a weight's update reads its moments.
+ * Then it gains nothing by waiting, and can join the kernel before it. */
+static bool continues_update(const twi_plan *plan, const twi_kernel *kernel,
+                             const twi_kernel *before) {
+    uint32_t slot = before->buffers[0].slot;
+    bool reads = false;
+    for (int b = 1; b < kernel->buffer_count; b++)
+        reads |= kernel->buffers[b].slot == slot;
+    return reads && plan->slots.items[slot].assigned;
+}
+
 /* Work cannot be stopped once it has overwritten a variable, so such updates go last. */
 static tnw_status postpone_updates(twi_plan *plan, twi_error *error) {
     TWI_VECTOR(twi_step) waiting = {0};
     size_t count = 0;
     bool ok = true;
     for (size_t s = 0; s < plan->steps.count && ok; s++)
-        if (can_wait(plan, s))
+        if (can_wait(plan, s) && !(count && continues_update(plan, plan->steps.items[s].kernel,
+                                                             plan->steps.items[count - 1].kernel)))
             ok = TWI_PUSH(waiting, plan->steps.items[s]);
         else
             plan->steps.items[count++] = plan->steps.items[s];

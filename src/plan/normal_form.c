@@ -199,6 +199,14 @@ static void *copy_to(twi_arena *arena, const void *items, int count, size_t size
     return copy ? memcpy(copy, items, (size_t)count * size) : NULL;
 }
 
+bool twi_copy_lists(twi_kernel *k, const twi_instr *instrs, const twi_access *accesses,
+                    const twi_binding *buffers, twi_arena *arena) {
+    k->buffers = copy_to(arena, buffers, k->buffer_count, sizeof *buffers);
+    k->instrs = copy_to(arena, instrs, k->instr_count, sizeof *instrs);
+    k->accesses = copy_to(arena, accesses, k->access_count, sizeof *accesses);
+    return k->buffers && k->instrs && k->accesses;
+}
+
 twi_kernel *twi_kernel_from(twi_draft *draft, twi_arena *arena) {
     twi_draft normal;
     order_instrs(draft, &normal);
@@ -214,8 +222,6 @@ twi_kernel *twi_kernel_from(twi_draft *draft, twi_arena *arena) {
         return twi_kernel_from(&normal, arena);
     twi_binding buffers[TWI_MAX_ACCESSES];
     k->buffer_count = bind_buffers(&normal, buffers);
-    k->buffers = copy_to(arena, buffers, k->buffer_count, sizeof *buffers);
-    k->instrs = copy_to(arena, k->instrs, k->instr_count, sizeof *k->instrs);
-    k->accesses = copy_to(arena, k->accesses, k->access_count, sizeof *k->accesses);
-    return k->buffers && k->instrs && k->accesses ? copy_to(arena, k, 1, sizeof *k) : NULL;
+    bool copied = twi_copy_lists(k, k->instrs, k->accesses, buffers, arena);
+    return copied ? copy_to(arena, k, 1, sizeof *k) : NULL;
 }

@@ -20,6 +20,7 @@ tnw_status twi_plan_add_step(twi_plan *plan, twi_kernel *kernel, twi_error *erro
 static tnw_status build(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_error *error) {
     TWI_TRY(twi_fuse(plan, roots, count, error));
     TWI_TRY(twi_share_slots(plan, error));
+    TWI_TRY(twi_join_maps(plan, error));
     twi_step *fused = plan->steps.items;
     size_t fused_count = plan->steps.count;
     plan->steps.items = NULL;
@@ -71,8 +72,10 @@ tnw_status twi_plan_prepare(twi_plan *plan, twi_error *error) {
 
 static bool overwrites_input(const twi_plan *plan, const twi_kernel *kernel) {
     int outputs = kernel->call ? kernel->call->output_count : 1;
-    for (int b = 0; b < outputs; b++)
-        if (plan->slots.items[kernel->buffers[b].slot].overwritten)
+    unsigned written = twi_written_buffers(kernel->instrs, kernel->instr_count);
+    for (int b = 0; b < kernel->buffer_count; b++)
+        if ((b < outputs || written >> b & 1) &&
+            plan->slots.items[kernel->buffers[b].slot].overwritten)
             return true;
     return false;
 }

@@ -83,6 +83,9 @@ tnw_status twi_fuse(twi_plan *plan, tnw_tensor *const *roots, size_t count, twi_
 /* memory.c: drops the copies that sharing memory makes needless. */
 tnw_status twi_share_slots(twi_plan *plan, twi_error *error);
 
+/* join.c: makes one kernel of the maps that update a variable and its companions. */
+tnw_status twi_join_maps(twi_plan *plan, twi_error *error);
+
 /* memory.c: sets each slot's `last_step`. */
 void twi_find_last_steps(twi_plan *plan);
 

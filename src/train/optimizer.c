@@ -4,7 +4,6 @@
 #include "base/system/float_mode.h"
 #include "ops/ops.h"
 
-#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,51 +13,28 @@
 static tnw_optimizer no_memory = {NULL, {TNW_ERROR_MEMORY, "out of host memory"}};
 static tnw_optimizer no_context = {NULL, {TNW_ERROR_VALUE, "the context is NULL"}};
 
-static tnw_status check_setting(const char *name, double value, double limit, twi_error *error) {
-    if (value >= 0 && value < limit && value <= FLT_MAX)
-        return TNW_OK;
-    return twi_fail(error, TNW_ERROR_VALUE, "optimizer: %s is %g, outside [0, %g)", name, value,
-                    fmin(limit, FLT_MAX));
-}
-
-static tnw_status read_sgd(tnw_optimizer *o, const tnw_sgd_options *given, twi_error *error) {
-    o->sgd = given ? *given : (tnw_sgd_options)TNW_SGD_OPTIONS_INIT;
-    o->moments = o->sgd.momentum != 0;
-    if (o->sgd.nesterov && !o->moments)
-        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: nesterov needs momentum");
-    TWI_TRY(check_setting("momentum", o->sgd.momentum, INFINITY, error));
-    return check_setting("weight_decay", o->sgd.weight_decay, INFINITY, error);
-}
-
-static tnw_status read_adamw(tnw_optimizer *o, const tnw_adamw_options *given, twi_error *error) {
-    o->adamw = given ? *given : (tnw_adamw_options)TNW_ADAMW_OPTIONS_INIT;
-    o->is_adamw = true;
-    o->moments = 2;
-    TWI_TRY(check_setting("beta1", o->adamw.beta1, 1, error));
-    TWI_TRY(check_setting("beta2", o->adamw.beta2, 1, error));
-    TWI_TRY(check_setting("eps", o->adamw.eps, INFINITY, error));
-    return check_setting("weight_decay", o->adamw.weight_decay, INFINITY, error);
-}
-
-static tnw_status check_parameters(tnw_context *ctx, tnw_variable *const *parameters, int count,
-                                   twi_error *error) {
-    if (!parameters || count < 1 || count > INT32_MAX / 8)
-        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: it needs a list of parameters");
-    for (int i = 0; i < count; i++) {
-        tnw_tensor *value = parameters[i] ? parameters[i]->value : NULL;
-        tnw_context *own;
-        TWI_TRY(twi_check_tensors("optimizer", &value, 1, &own, error));
-        if (!value || own != ctx)
-            return twi_fail(error, TNW_ERROR_VALUE,
-                            "optimizer: parameter %d belongs to a different context", i);
-        if (!twi_is_float(value->dtype))
-            return twi_fail(error, TNW_ERROR_TYPE, "optimizer: parameter %d is %s, not a float", i,
-                            tnw_dtype_name(value->dtype));
-        for (int j = 0; j < i; j++)
-            if (parameters[j] == parameters[i])
-                return twi_fail(error, TNW_ERROR_VALUE,
-                                "optimizer: parameters %d and %d are the same variable", j, i);
-    }
+static tnw_status add_parameter(tnw_optimizer *o, tnw_variable *variable, int group,
+                                twi_error *error) {
+    int i = o->count, owner = 0;
+    tnw_tensor *value = variable ? variable->value : NULL;
+    tnw_context *own;
+    TWI_TRY(twi_check_tensors("optimizer", &value, 1, &own, error));
+    if (!value || own != o->ctx)
+        return twi_fail(error, TNW_ERROR_VALUE,
+                        "optimizer: parameter %d belongs to a different context", i);
+    if (group < 0 || group >= o->group_count)
+        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: there is no group %d", group);
+    if (!twi_is_float(value->dtype) && !o->groups[group].frozen)
+        return twi_fail(error, TNW_ERROR_TYPE, "optimizer: parameter %d is %s, not a float", i,
+                        tnw_dtype_name(value->dtype));
+    while (owner < i && o->variables[owner] != variable)
+        owner++;
+    if (owner < i && o->infos[owner].group != group)
+        return twi_fail(error, TNW_ERROR_VALUE,
+                        "optimizer: parameters %d and %d are the same variable, in two groups",
+                        owner, i);
+    o->infos[i] = (twi_parameter_info){group, owner};
+    (o->variables[o->count++] = variable)->refs++;
     return TNW_OK;
 }
 
@@ -66,104 +42,132 @@ static tnw_tensor *rate_tensor(tnw_context *ctx, double learning_rate) {
     return tnw_from_host(ctx, TNW_F64, TNW_RANK_0, &learning_rate);
 }
 
-static tnw_status add_state(tnw_optimizer *o, tnw_tensor *value, int position, const char *role,
-                            twi_error *error) {
-    tnw_context *ctx;
-    twi_state *state = &o->states[o->state_count];
-    tnw_variable *variable = o->variables[o->count + o->state_count++] = tnw_variable_new(value);
-    TWI_TRY(twi_check_tensors("optimizer", &variable->value, 1, &ctx, error));
+/* Gives its place among the variables. If it fails, it holds an error tensor. */
+static int add_state(tnw_optimizer *o, tnw_tensor *value, int position, const char *role) {
+    int place = twi_variable_count(o);
+    twi_state *state = &o->states[o->state_count++];
+    tnw_variable *variable = o->variables[place] = tnw_variable_new(value);
     *state = (twi_state){o, position, role};
-    if (position < 0) {
+    if (position < 0)
         snprintf(state->name, sizeof state->name, "optimizer.%s", role);
-        return TNW_OK;
-    }
-    snprintf(state->name, sizeof state->name, "optimizer.%d.%s", position, role);
-    variable->state = state;
-    return TNW_OK;
+    else
+        snprintf(state->name, sizeof state->name, "optimizer.%d.%s", position, role);
+    if (position >= 0 && !twi_failed(variable->value))
+        variable->state = state;
+    return place;
 }
 
-static tnw_status add_moments(tnw_optimizer *o, int position, twi_error *error) {
-    const twi_shape *shape = &o->variables[position]->value->shape;
-    for (int m = 0; m < o->moments; m++) {
-        const char *role = !o->is_adamw ? "momentum_buffer" : m ? "exp_avg_sq" : "exp_avg";
-        TWI_TRY(add_state(o, twi_const(o->ctx, TNW_F32, shape, 0), position, role, error));
+static tnw_tensor *zeros_for(const tnw_optimizer *o, int position) {
+    return twi_const(o->ctx, TNW_F32, &o->variables[position]->value->shape, 0);
+}
+
+static void add_moments(tnw_optimizer *o, int i) {
+    twi_parameter_info *info = &o->infos[i];
+    if (o->is_adamw) {
+        info->moments = add_state(o, zeros_for(o, i), i, "exp_avg");
+        add_state(o, zeros_for(o, i), i, "exp_avg_sq");
+    } else if (o->groups[info->group].momentum != 0) {
+        info->moments = add_state(o, zeros_for(o, i), i, "momentum_buffer");
     }
-    return TNW_OK;
+    if (o->options.accumulate > 1)
+        info->grad_sum = add_state(o, zeros_for(o, i), i, "grad_sum");
 }
 
 /* Any first value is safe: a step ignores a master that does not round to its parameter. */
-static tnw_status add_master(tnw_optimizer *o, int position, twi_error *error) {
-    tnw_tensor *value = o->variables[position]->value;
-    if (!twi_is_half(value->dtype))
-        return TNW_OK;
-    tnw_tensor *master =
-        value->symbolic ? twi_const(o->ctx, TNW_F32, &value->shape, 0) : tnw_cast(value, TNW_F32);
-    return add_state(o, master, position, TWI_MASTER_ROLE, error);
+static void add_master(tnw_optimizer *o, int i) {
+    tnw_tensor *value = o->variables[i]->value;
+    if (twi_is_half(value->dtype))
+        o->infos[i].master = add_state(
+            o, value->symbolic ? zeros_for(o, i) : tnw_cast(value, TNW_F32), i, TWI_MASTER_ROLE);
 }
 
-static tnw_status add_variables(tnw_optimizer *o, tnw_variable *const *parameters, int count,
-                                double learning_rate, twi_error *error) {
-    TWI_TRY(check_setting("the learning rate", learning_rate, INFINITY, error));
-    TWI_TRY(check_parameters(o->ctx, parameters, count, error));
-    size_t most_states = TWI_FIRST_MOMENT + (size_t)count * ((size_t)o->moments + 1);
-    o->variables = (tnw_variable **)calloc(most_states + (size_t)count, sizeof(tnw_variable *));
-    o->states = calloc(most_states, sizeof *o->states);
-    if (!o->variables || !o->states)
-        return twi_out_of_memory(error);
-    for (; o->count < count; o->count++)
-        (o->variables[o->count] = parameters[o->count])->refs++;
-    TWI_TRY(add_state(o, tnw_zeros(o->ctx, TNW_I32, TNW_RANK_0), -1, "step", error));
-    TWI_TRY(add_state(o, rate_tensor(o->ctx, learning_rate), -1, "learning_rate", error));
-    for (int i = 0; i < count; i++)
-        TWI_TRY(add_moments(o, i, error));
-    for (int i = 0; i < count; i++)
-        TWI_TRY(add_master(o, i, error));
+static int add_scalar(tnw_optimizer *o, tnw_dtype dtype, double value, const char *role) {
+    return add_state(o, twi_const(o->ctx, dtype, &(twi_shape){0}, value), -1, role);
+}
+
+static tnw_status add_states(tnw_optimizer *o, twi_error *error) {
+    o->step = add_scalar(o, TNW_I32, 0, "step");
+    o->rate = add_state(o, rate_tensor(o->ctx, o->groups->learning_rate), -1, "learning_rate");
+    for (int i = 0; i < o->count; i++)
+        if (twi_is_trained(o, i))
+            add_moments(o, i);
+    for (int i = 0; i < o->count; i++)
+        if (twi_is_trained(o, i))
+            add_master(o, i);
+    if (o->options.accumulate > 1)
+        o->micro_step = add_scalar(o, TNW_I32, 0, "micro_step");
+    if (o->options.loss_scale != 0) {
+        o->loss_scale = add_scalar(o, TNW_F32, o->options.loss_scale, "loss_scale");
+        o->growth_step = add_scalar(o, TNW_I32, 0, "growth_step");
+    }
+    if (o->loss_scale || o->options.max_grad_norm != 0)
+        o->grad_norm = add_scalar(o, TNW_F32, 0, "grad_norm");
+    tnw_context *ctx;
+    for (int i = o->count; i < twi_variable_count(o); i++)
+        TWI_TRY(twi_check_tensors("optimizer", &o->variables[i]->value, 1, &ctx, error));
     return TNW_OK;
 }
 
-static tnw_optimizer *allocate(tnw_context *ctx) {
+static tnw_status set_up(tnw_optimizer *o, tnw_update_rule rule, tnw_variable *const *parameters,
+                         const int *group_of, int count, const tnw_parameter_group *groups) {
+    enum { MOST_SCALARS = 6, MOST_EACH = 4, MOST_PARAMETERS = 1 << 20 };
+    twi_error *error = &o->failure;
+    if (!parameters || count < 1 || count > MOST_PARAMETERS)
+        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: it needs a list of parameters");
+    if (!groups || o->group_count < 1 || o->group_count > MOST_PARAMETERS ||
+        (rule != TNW_UPDATE_SGD && rule != TNW_UPDATE_ADAMW))
+        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: it needs a rule and a list of groups");
+    o->is_adamw = rule == TNW_UPDATE_ADAMW;
+    size_t states = MOST_SCALARS + (size_t)count * MOST_EACH;
+    size_t group_bytes = (size_t)o->group_count * sizeof *groups;
+    o->variables = (tnw_variable **)calloc(states + (size_t)count, sizeof(tnw_variable *));
+    o->states = twi_arena_alloc(&o->arena, states * sizeof *o->states);
+    o->infos = twi_arena_alloc(&o->arena, (size_t)count * sizeof *o->infos);
+    o->groups = twi_arena_alloc(&o->arena, group_bytes);
+    if (!o->variables || !o->states || !o->infos || !o->groups)
+        return twi_out_of_memory(error);
+    memcpy(o->groups, groups, group_bytes);
+    TWI_TRY(twi_check_settings(o, error));
+    for (int i = 0; i < count; i++)
+        TWI_TRY(add_parameter(o, parameters[i], group_of ? group_of[i] : 0, error));
+    return add_states(o, error);
+}
+
+tnw_optimizer *tnw_optimizer_new(tnw_context *ctx, tnw_update_rule rule,
+                                 tnw_variable *const *parameters, const int *group_of, int count,
+                                 const tnw_parameter_group *groups, int group_count,
+                                 const tnw_step_options *options) {
     tnw_optimizer *o = ctx && ctx->graph.destroy ? calloc(1, sizeof *o) : NULL;
     if (!o) {
         twi_report_no_memory(ctx);
         return ctx ? &no_memory : &no_context;
     }
     o->ctx = ctx;
+    o->options = options ? *options : (tnw_step_options)TNW_STEP_OPTIONS_INIT;
+    o->group_count = group_count;
     o->step_serial = ctx->graph.next_serial;
     ctx->graph.refs++;
-    return o;
-}
-
-static void set_up(tnw_optimizer *o, tnw_variable *const *parameters, int count,
-                   double learning_rate) {
-    tnw_scope scope = tnw_scope_begin(o->ctx);
-    if (o->failure.code ||
-        add_variables(o, parameters, count, learning_rate, &o->failure) != TNW_OK)
-        twi_report(o->ctx, &o->failure);
+    tnw_scope scope = tnw_scope_begin(ctx);
+    TWI_IN_DEFAULT_MODE(set_up(o, rule, parameters, group_of, count, groups));
     tnw_scope_end(scope);
+    tnw_optimizer_status(o); /* It reports a failure. */
+    return o;
 }
 
 tnw_optimizer *tnw_sgd_new(tnw_context *ctx, tnw_variable *const *parameters, int count,
                            double learning_rate, const tnw_sgd_options *options) {
-    tnw_optimizer *o = allocate(ctx);
-    if (o->ctx) {
-        twi_float_mode mode = twi_float_mode_enter();
-        read_sgd(o, options, &o->failure);
-        set_up(o, parameters, count, learning_rate);
-        twi_float_mode_leave(mode);
-    }
-    return o;
+    tnw_sgd_options given = options ? *options : (tnw_sgd_options)TNW_SGD_OPTIONS_INIT;
+    tnw_parameter_group all = {learning_rate, given.weight_decay, .momentum = given.momentum,
+                               .nesterov = given.nesterov};
+    return tnw_optimizer_new(ctx, TNW_UPDATE_SGD, parameters, NULL, count, &all, 1, NULL);
 }
 
 tnw_optimizer *tnw_adamw_new(tnw_context *ctx, tnw_variable *const *parameters, int count,
                              double learning_rate, const tnw_adamw_options *options) {
-    tnw_optimizer *o = allocate(ctx);
-    if (o->ctx) {
-        twi_float_mode mode = twi_float_mode_enter();
-        read_adamw(o, options, &o->failure);
-        set_up(o, parameters, count, learning_rate);
-        twi_float_mode_leave(mode);
-    }
-    return o;
+    tnw_adamw_options given = options ? *options : (tnw_adamw_options)TNW_ADAMW_OPTIONS_INIT;
+    tnw_parameter_group all = {learning_rate, given.weight_decay, given.beta1, given.beta2,
+                               given.eps};
+    return tnw_optimizer_new(ctx, TNW_UPDATE_ADAMW, parameters, NULL, count, &all, 1, NULL);
 }
 
 tnw_status tnw_optimizer_status(const tnw_optimizer *optimizer) {
@@ -184,7 +188,6 @@ void tnw_optimizer_release(tnw_optimizer *optimizer) {
     }
     twi_graph_release(&optimizer->ctx->graph);
     free((void *)optimizer->variables);
-    free(optimizer->states);
     free((void *)optimizer->keys);
     twi_arena_free(&optimizer->arena);
     free(optimizer);
@@ -194,7 +197,7 @@ static tnw_status check_new_rate(const tnw_context *ctx, double learning_rate, t
     if (ctx->recording)
         return twi_fail(error, TNW_ERROR_VALUE,
                         "optimizer: set the learning rate between runs, not while recording");
-    return check_setting("the learning rate", learning_rate, INFINITY, error);
+    return twi_check_setting("the learning rate", learning_rate, INFINITY, error);
 }
 
 tnw_status tnw_optimizer_set_learning_rate(tnw_optimizer *optimizer, double learning_rate) {
@@ -205,7 +208,7 @@ tnw_status tnw_optimizer_set_learning_rate(tnw_optimizer *optimizer, double lear
     if (status != TNW_OK)
         return twi_report(optimizer->ctx, &error);
     tnw_scope scope = tnw_scope_begin(optimizer->ctx);
-    status = tnw_assign(optimizer->variables[optimizer->count + TWI_RATE],
+    status = tnw_assign(optimizer->variables[optimizer->rate],
                         rate_tensor(optimizer->ctx, learning_rate));
     tnw_scope_end(scope);
     return status;
@@ -221,6 +224,9 @@ static tnw_status copy_keys(tnw_optimizer *o, const char *const *names, int coun
             return twi_fail(error, TNW_ERROR_VALUE, "optimizer: name %d is NULL", i);
         if (!keys || !(keys[i] = twi_arena_string(&o->arena, names[i], strlen(names[i]))))
             return twi_out_of_memory(error);
+        /* A tied parameter goes by its alphabetically first name, as in a checkpoint. */
+        if (strcmp(keys[i], keys[o->infos[i].owner]) < 0)
+            keys[o->infos[i].owner] = keys[i];
     }
     return TNW_OK;
 }
@@ -240,7 +246,9 @@ tnw_status tnw_optimizer_name_parameters(tnw_optimizer *optimizer, const char *c
 }
 
 int tnw_optimizer_state_count(const tnw_optimizer *optimizer) {
-    return optimizer && !optimizer->failure.code ? optimizer->state_count : 0;
+    if (!optimizer || optimizer->failure.code)
+        return 0;
+    return optimizer->state_count - (optimizer->grad_norm != 0);
 }
 
 static bool has_state(const tnw_optimizer *o, int index) {
@@ -253,4 +261,35 @@ const char *tnw_optimizer_state_name(const tnw_optimizer *optimizer, int index) 
 
 tnw_variable *tnw_optimizer_state(const tnw_optimizer *optimizer, int index) {
     return has_state(optimizer, index) ? optimizer->variables[optimizer->count + index] : NULL;
+}
+
+/* The value of the variable at `place`, which the optimiser has only with the option `needed`. */
+static tnw_tensor *optional_value(tnw_optimizer *o, int place, const char *needed) {
+    if (o && o->failure.code)
+        return twi_error_tensor(o->ctx, &o->failure);
+    if (!o || !place)
+        return twi_refuse(o ? o->ctx : NULL, TNW_ERROR_VALUE, "optimizer: it has no %s", needed);
+    return tnw_value(o->variables[place]);
+}
+
+tnw_tensor *tnw_optimizer_loss_scale(tnw_optimizer *optimizer) {
+    int place = optimizer ? optimizer->loss_scale : 0;
+    if (place)
+        optimizer->gave_scale = true;
+    return optional_value(optimizer, place, "loss scaling");
+}
+
+tnw_tensor *tnw_optimizer_grad_norm(tnw_optimizer *optimizer) {
+    return optional_value(optimizer, optimizer ? optimizer->grad_norm : 0,
+                          "clipping or loss scaling, so it works out no norm");
+}
+
+tnw_tensor *tnw_optimizer_current_rate(tnw_optimizer *optimizer) {
+    if (tnw_optimizer_status(optimizer) != TNW_OK)
+        return optional_value(optimizer, 0, "rate");
+    tnw_scope scope = tnw_scope_begin(optimizer->ctx);
+    tnw_tensor *rate = tnw_value(optimizer->variables[optimizer->rate]);
+    tnw_tensor *count = tnw_value(optimizer->variables[optimizer->step]);
+    TWI_IN_DEFAULT_MODE(rate = twi_scheduled(&optimizer->options, rate, count));
+    return tnw_scope_return(scope, rate);
 }

@@ -1,109 +1,39 @@
-/* A step of SGD or AdamW. It is ordinary graph, so it fuses with the backward pass and replays. */
+/* Taking a step: all of its assignments are made, or none. */
 #include "base/system/float_mode.h"
 #include "ops/ops.h"
-#include "train/optimizer.h"
+#include "train/rules.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-typedef struct step {
-    const tnw_optimizer *o;
-    tnw_tensor **values;                    /* of the variables; each is replaced by its next */
-    tnw_tensor **state;                     /* where the state's begin among them */
-    tnw_tensor *guard;                      /* of the gradients, or NULL */
-    tnw_tensor *decay, *step_size, *unbias; /* AdamW's */
-} step;
-
-/* Replaces `*value` by `next`, guarded and undoable. Later ops must use the result, so that it is
- * computed after every read of the old value and can reuse its memory. A recording is gated as a
- * whole, and its runs are not undone. */
-static tnw_tensor *advance(const step *s, tnw_tensor **value, tnw_tensor *next) {
-    tnw_tensor *old = *value;
-    if (twi_failed(old) || s->o->ctx->recording)
-        return *value = twi_failed(old) ? old : next;
-    return *value = twi_remembering(s->guard ? twi_unless(s->guard, next, old) : next, old);
+static tnw_status check_grad(const tnw_optimizer *o, int i, tnw_tensor *grad, twi_error *error) {
+    tnw_context *ctx;
+    const twi_shape *shape = &o->variables[i]->value->shape;
+    TWI_TRY(twi_check_tensors("optimizer", &grad, 1, &ctx, error));
+    if (ctx != o->ctx)
+        return twi_fail(error, TNW_ERROR_VALUE,
+                        "optimizer: the gradients belong to a different context");
+    if (!twi_shape_equal(&grad->shape, shape))
+        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: gradient %d has shape %s, not %s", i,
+                        TWI_SHOW(&grad->shape), TWI_SHOW(shape));
+    return TNW_OK;
 }
 
-static tnw_tensor *apply_sgd(const step *s, int i, tnw_tensor *weight, tnw_tensor *change) {
-    const tnw_sgd_options *options = &s->o->sgd;
-    if (options->weight_decay != 0)
-        change = tnw_add(change, twi_times(weight, options->weight_decay));
-    if (s->o->moments) {
-        tnw_tensor **old = &s->state[TWI_FIRST_MOMENT + i];
-        tnw_tensor *buffer = advance(s, old, tnw_add(twi_times(*old, options->momentum), change));
-        change = options->nesterov ? tnw_add(change, twi_times(buffer, options->momentum)) : buffer;
-    }
-    return tnw_sub(weight, tnw_mul(s->state[TWI_RATE], change));
-}
-
-/* 1 - beta^count, without the cancellation that f32 would suffer for a beta near 1. */
-static tnw_tensor *bias_correction(tnw_tensor *count, double beta) {
-    return beta == 0 ? twi_number(count, 1) : tnw_neg(tnw_expm1(twi_times(count, log1p(beta - 1))));
-}
-
-static tnw_tensor *move_average(const step *s, tnw_tensor **average, tnw_tensor *x, double beta) {
-    tnw_tensor *kept = twi_times(*average, beta);
-    return advance(s, average, tnw_add(kept, twi_times(x, 1 - beta)));
-}
-
-static void prepare_adamw(step *s) {
-    const tnw_adamw_options *options = &s->o->adamw;
-    tnw_tensor *rate = s->state[TWI_RATE], *count = s->state[TWI_STEP];
-    s->decay = tnw_sub(twi_number(rate, 1), twi_times(rate, options->weight_decay));
-    s->step_size = tnw_div(rate, bias_correction(count, options->beta1));
-    s->unbias = tnw_rsqrt(bias_correction(count, options->beta2));
-}
-
-static tnw_tensor *apply_adamw(const step *s, int i, tnw_tensor *weight, tnw_tensor *grad) {
-    const tnw_adamw_options *options = &s->o->adamw;
-    tnw_tensor **moments = &s->state[TWI_FIRST_MOMENT + 2 * i];
-    tnw_tensor *mean = move_average(s, &moments[0], grad, options->beta1);
-    tnw_tensor *square = move_average(s, &moments[1], tnw_square(grad), options->beta2);
-    tnw_tensor *spread =
-        tnw_add(tnw_mul(tnw_sqrt(square), s->unbias), twi_number(grad, options->eps));
-    tnw_tensor *change = tnw_mul(s->step_size, tnw_div(mean, spread));
-    return tnw_sub(tnw_mul(weight, s->decay), change);
-}
-
-/* The f32 weight to update. Where the master weight no longer rounds to the parameter, the user has
- * assigned the parameter, so its value is taken. */
-static tnw_tensor *full_weight(tnw_tensor *parameter, tnw_tensor *master, tnw_dtype dtype) {
-    tnw_tensor *in_step = tnw_equal(tnw_cast(master, dtype), parameter);
-    return tnw_where(in_step, master, tnw_cast(parameter, TNW_F32));
-}
-
-static void apply_rule(step *s, tnw_tensor *const *grads) {
-    const tnw_optimizer *o = s->o;
-    tnw_tensor **count = &s->state[TWI_STEP];
-    tnw_tensor **master = &s->state[TWI_FIRST_MOMENT + o->count * o->moments];
-    advance(s, count, tnw_add(*count, twi_integer(*count, 1)));
-    if (o->is_adamw)
-        prepare_adamw(s);
-    for (int i = 0; i < o->count; i++) {
-        tnw_dtype dtype = o->variables[i]->value->dtype;
-        bool is_half = twi_is_half(dtype);
-        tnw_tensor *weight = is_half ? full_weight(s->values[i], *master, dtype) : s->values[i];
-        weight = (o->is_adamw ? apply_adamw : apply_sgd)(s, i, weight, tnw_cast(grads[i], TNW_F32));
-        advance(s, &s->values[i], is_half ? tnw_cast(advance(s, master++, weight), dtype) : weight);
-    }
+static bool is_used(const tnw_optimizer *o, tnw_tensor *const *grads, int i) {
+    return twi_is_trained(o, i) || (grads[i] && !twi_is_frozen(o, i));
 }
 
 static tnw_status check_grads(const tnw_optimizer *o, tnw_tensor *const *grads, int count,
                               twi_error *error) {
-    tnw_context *ctx;
-    if (count != o->count)
-        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: %d gradients for %d parameters", count,
-                        o->count);
-    TWI_TRY(twi_check_tensors("optimizer", grads, count, &ctx, error));
-    if (ctx != o->ctx)
+    if (!grads || count != o->count)
+        return twi_fail(error, TNW_ERROR_VALUE, "optimizer: %d gradients for %d parameters",
+                        grads ? count : 0, o->count);
+    if (o->loss_scale && !o->gave_scale)
         return twi_fail(error, TNW_ERROR_VALUE,
-                        "optimizer: the gradients belong to a different context");
-    for (int i = 0; i < count; i++) {
-        const twi_shape *shape = &o->variables[i]->value->shape;
-        if (!twi_shape_equal(&grads[i]->shape, shape))
-            return twi_fail(error, TNW_ERROR_VALUE, "optimizer: gradient %d has shape %s, not %s",
-                            i, TWI_SHOW(&grads[i]->shape), TWI_SHOW(shape));
-    }
+                        "optimizer: with loss scaling, take the gradients by the optimizer's own "
+                        "value_and_grad, valueAndGrad or tnw_optimizer_grad");
+    for (int i = 0; i < count; i++)
+        if (is_used(o, grads, i))
+            TWI_TRY(check_grad(o, i, grads[i], error));
     return TNW_OK;
 }
 
@@ -116,11 +46,20 @@ static tnw_tensor **values_of(const tnw_optimizer *o) {
     return values;
 }
 
-static tnw_status find_guard(step *s, tnw_tensor *const *grads, twi_error *error) {
+/* Sets the step's gradients, with those of a tied parameter summed, and their guard. */
+static tnw_status gather_grads(twi_training_step *s, tnw_tensor *const *grads, twi_error *error) {
     tnw_context *ctx = s->o->ctx;
+    int used = 0;
+    for (int i = 0; i < s->o->count; i++) {
+        if (!is_used(s->o, grads, i))
+            continue;
+        twi_settle_gradient(s->spare[used++] = grads[i]);
+        tnw_tensor **sum = &s->grads[s->o->infos[i].owner], *grad = tnw_cast(grads[i], TNW_F32);
+        *sum = *sum ? tnw_add(*sum, grad) : grad;
+    }
     if (ctx->recording)
         return TNW_OK;
-    tnw_tensor *all = twi_node(ctx, TWI_NODE_UNSET, TNW_U32, &(twi_shape){0}, grads, s->o->count);
+    tnw_tensor *all = twi_node(ctx, TWI_NODE_UNSET, TNW_U32, &(twi_shape){0}, s->spare, used);
     TWI_TRY(twi_check_tensors("optimizer", &all, 1, &ctx, error));
     s->guard = all->guard;
     return s->guard ? twi_begin_update(ctx, s->guard, error) : TNW_OK;
@@ -134,19 +73,19 @@ static twi_updates note_update(const tnw_optimizer *o, tnw_tensor *guard) {
 }
 
 /* All that can fail comes before the first variable changes. */
-static tnw_status take_step(tnw_optimizer *o, tnw_tensor *const *grads, tnw_tensor **values,
+static tnw_status take_step(tnw_optimizer *o, tnw_tensor *const *grads, twi_training_step s,
                             twi_error *error) {
     tnw_context *ctx = o->ctx;
-    step s = {o, values, values + o->count};
+    tnw_tensor **values = s.values;
     uint64_t serial = ctx->graph.next_serial;
-    TWI_TRY(find_guard(&s, grads, error));
-    TWI_IN_DEFAULT_MODE(apply_rule(&s, grads));
+    TWI_TRY(gather_grads(&s, grads, error));
+    TWI_IN_DEFAULT_MODE(twi_apply_rule(&s));
     TWI_TRY(twi_check_tensors("optimizer", values, twi_variable_count(o), &ctx, error));
-    twi_updates update = s.guard ? note_update(o, s.guard) : (twi_updates){0};
+    twi_updates noted = s.guard ? note_update(o, s.guard) : (twi_updates){0};
     for (int i = 0; i < twi_variable_count(o); i++)
         if (twi_is_stepped(o, i)) {
             values[i]->assigned = true;
-            twi_join_updates(&values[i]->updates, update);
+            twi_join_updates(&values[i]->updates, noted);
             twi_variable_set(o->variables[i], values[i]);
         }
     if (!ctx->recording) {
@@ -166,11 +105,16 @@ tnw_status tnw_optimizer_step(tnw_optimizer *optimizer, tnw_tensor *const *grads
     twi_forget_step(optimizer);
     tnw_scope scope = tnw_scope_begin(ctx);
     ctx->graph.busy++;
-    tnw_tensor **values = values_of(optimizer);
-    tnw_status status =
-        values ? take_step(optimizer, grads, values, &error) : twi_out_of_memory(&error);
+    tnw_tensor **lists = (tnw_tensor **)calloc(2 * (size_t)count, sizeof(tnw_tensor *));
+    twi_training_step s = {
+        optimizer, values_of(optimizer), lists, lists ? lists + count : NULL,
+        (twi_numbers *)calloc((size_t)optimizer->group_count, sizeof(twi_numbers))};
+    tnw_status status = s.values && lists && s.groups ? take_step(optimizer, grads, s, &error)
+                                                      : twi_out_of_memory(&error);
     ctx->graph.busy--;
-    free((void *)values);
+    free((void *)s.values);
+    free((void *)s.groups);
+    free((void *)lists);
     tnw_scope_end(scope);
     return status == TNW_OK ? TNW_OK : twi_report(ctx, &error);
 }

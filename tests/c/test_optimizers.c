@@ -156,7 +156,16 @@ static void bad_arguments_change_nothing(void) {
     tnw_variable *twice[] = {t->parameters[0], t->parameters[0]};
     tnw_adamw_options options = TNW_ADAMW_OPTIONS_INIT;
     options.beta2 = 1;
-    expect_refusal(ctx, tnw_sgd_new(ctx, twice, 2, 0.1, NULL), "the same variable");
+    tnw_parameter_group groups[] = {{0.1}, {0.2}};
+    expect_refusal(ctx,
+                   tnw_optimizer_new(ctx, TNW_UPDATE_SGD, twice, (int[]){0, 1}, 2, groups, 2, NULL),
+                   "the same variable");
+    expect_refusal(ctx,
+                   tnw_optimizer_new(ctx, TNW_UPDATE_SGD, twice, (int[]){2}, 1, groups, 2, NULL),
+                   "no group 2");
+    groups[0].beta1 = 0.9;
+    expect_refusal(ctx, tnw_optimizer_new(ctx, TNW_UPDATE_SGD, twice, NULL, 1, groups, 1, NULL),
+                   "SGD has no beta1");
     expect_refusal(ctx, tnw_sgd_new(ctx, twice, 1, -1, NULL), "learning rate");
     expect_refusal(ctx, tnw_adamw_new(ctx, twice, 1, 0.1, &options), "beta2");
     tnw_tensor *grads[] = {tnw_ones(ctx, TNW_F32, TNW_SHAPE(N)),
@@ -166,6 +175,36 @@ static void bad_arguments_change_nothing(void) {
     CHECK_CONTAINS(tnw_last_error(ctx), "gradient 1 has shape [1]");
     CHECK_INT(tnw_optimizer_set_learning_rate(t->optimizer, NAN), TNW_ERROR_VALUE);
     expect_model(t, t);
+}
+
+/* The gradient, 2^-30 for each element, is 0 in f16 unless the loss is scaled. */
+static void a_scaled_loss_gives_true_gradients(void) {
+    tnw_context *ctx = test_context();
+    tnw_variable *weight = tnw_variable_new(tnw_zeros(ctx, TNW_F16, TNW_SHAPE(4)));
+    tnw_step_options options = TNW_STEP_OPTIONS_INIT;
+    options.loss_scale = 65536;
+    tnw_optimizer *optimizer =
+        tnw_optimizer_new(ctx, TNW_UPDATE_SGD, (tnw_variable *[]){weight, weight}, NULL, 2,
+                          &(tnw_parameter_group){0x1p30}, 1, &options);
+    tnw_tensor *w = tnw_value(weight), *grads[2] = {w, NULL}, *clipped, *norm;
+    CHECK_INT(tnw_optimizer_step(optimizer, grads, 2), TNW_ERROR_VALUE);
+    tnw_tensor *tiny = tnw_full(ctx, TNW_F32, TNW_RANK_0, 0x1p-30);
+    tnw_tensor *loss = tnw_mul(tnw_sum(tnw_cast(w, TNW_F32), TNW_SHAPE(0), false), tiny);
+    CHECK_INT(tnw_optimizer_grad(optimizer, loss, &w, 1, grads), TNW_OK);
+    CHECK_INT(tnw_clip_by_global_norm(grads, 1, 1, &clipped, &norm), TNW_OK);
+    CHECK_INT(tnw_optimizer_step(optimizer, (tnw_tensor *[]){clipped, NULL}, 2), TNW_OK);
+    tnw_tensor *results[] = {tnw_max(tnw_value(weight), TNW_SHAPE(0), false), norm,
+                             tnw_optimizer_grad_norm(optimizer)};
+    const double wanted[] = {-1, 0x1p-29, 0x1p-29};
+    for (int i = 0; i < 3; i++) {
+        double value = 0;
+        CHECK_INT(tnw_item(results[i], &value), TNW_OK);
+        CHECK(fabs(value / wanted[i] - 1) < 1e-6);
+    }
+    CHECK_INT(tnw_clip_by_global_norm(grads, 1, 0, &clipped, &norm), TNW_ERROR_VALUE);
+    CHECK_INT(tnw_tensor_status(norm), TNW_ERROR_VALUE);
+    tnw_optimizer_release(optimizer);
+    tnw_variable_release(weight);
 }
 
 static const char *const names[] = {"a", "b"};
@@ -219,4 +258,4 @@ static void a_failed_load_changes_nothing(void) {
 
 CHECK_MAIN(CASE(the_rules_hold_eagerly_and_replayed), CASE(memory_stays_flat),
            CASE(bad_arguments_change_nothing), CASE(training_resumes_from_a_checkpoint),
-           CASE(a_failed_load_changes_nothing))
+           CASE(a_failed_load_changes_nothing), CASE(a_scaled_loss_gives_true_gradients))

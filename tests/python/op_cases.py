@@ -139,7 +139,7 @@ NOT_OPS = words(
     "eval finfo from_bytes from_dlpack grad iinfo inspect_file isdtype kernel load load_checkpoint "
     "matmul_streamed open_device profile quantize remat reset_stats result_type save "
     "save_checkpoint set_fusion set_int8_activations set_memory_budget set_pipeline_cache_size "
-    "set_pool_bytes set_precision stats synchronize to_bytes value_and_grad vjp wgsl"
+    "set_pool_bytes set_precision stats synchronize to_bytes tree_map value_and_grad vjp wgsl"
 )
 
 

@@ -1,5 +1,5 @@
 // Nested arrays, Maps and objects, such as a model's parameters.
-import { RECORD } from "../core/arguments.js";
+import { ANYTHING, checked, FUNCTION, RECORD } from "../core/arguments.js";
 
 export type Tree<T> = T | readonly Tree<T>[] | ReadonlyMap<unknown, Tree<T>> | { readonly [key: string]: Tree<T> };
 
@@ -98,3 +98,25 @@ export function refill(tree: unknown, values: readonly unknown[]): unknown {
   let next = 0;
   return mapTree(tree, () => values[next++]);
 }
+
+/** The leaves of a tree of type `S`. Those of a class of your own are its tensors and variables. */
+export type Leaf<S> = S extends ReadonlyMap<unknown, infer V> ? Leaf<V>
+  : S extends readonly (infer V)[] ? Leaf<V>
+  : S extends { readonly [Symbol.toStringTag]: string } | Disposable ? S
+  : S extends (...args: never[]) => unknown ? never
+  : S extends object ? Leaf<S[keyof S]>
+  : S;
+
+/** A tree like `tree`, of `f` applied to each leaf and to the leaf at the same path of each of `others`. */
+export const treeMap = checked("treeMap", { f: FUNCTION, tree: ANYTHING, "...others": ANYTHING },
+  <S, Others extends unknown[], To>(
+    f: (leaf: Leaf<S>, ...others: { [K in keyof Others]: Leaf<Others[K]> }) => To, tree: S, ...others: Others
+  ) => {
+    const rest = others.map((other, i) => {
+      const [own, found] = [named(tree), named(other)];
+      const odd = [...own.keys(), ...found.keys()].find((path) => own.has(path) !== found.has(path));
+      if (odd !== undefined) throw new RangeError(`treeMap: of trees 1 and ${i + 2}, only one has a leaf at "${odd}"`);
+      return found;
+    });
+    return mapTree(tree, (leaf, path) => f(leaf as Leaf<S>, ...(rest.map((found) => found.get(path)) as never))) as Mapped<S, Leaf<S>, To>;
+  });

@@ -76,18 +76,24 @@ function matching(outputs: Tree<Tensor>, cotangents: Tree<Value>): Value[] {
   return paths.map((path) => given.get(path)!);
 }
 
+/** @internal `backward` calls tnw_grad, or a function with the same arguments. */
+export function differentiate<P extends object, Rest extends unknown[]>(
+  f: (inputs: P, ...rest: Rest) => Tensor, backward: (context: Context, ...args: (number | Uint32Array)[]) => number,
+) {
+  return (inputs: P | Mapped<P, Tensor, Value>, ...rest: Rest): [Tensor, P] =>
+    watching(inputs, (watched) => {
+      const loss = f(refill(inputs, watched) as P, ...rest);
+      checkArgument("grad", "the function's result", OPERAND, loss);
+      const grads = withHandles([loss, ...watched], (context, [output, ...handles]) =>
+        adoptAll(context, handles.length, (out) => backward(context, output, pointers(handles), handles.length, out)));
+      return [loss, refill(inputs, grads) as P];
+    });
+}
+
 /** Turns `f`, which gives one element, into a function that also gives the gradient by its first argument. */
 export const valueAndGrad = checked("valueAndGrad", { f: FUNCTION },
-  <P extends object, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) => {
-    return (inputs: P | Mapped<P, Tensor, Value>, ...rest: Rest): [Tensor, P] =>
-      watching(inputs, (watched) => {
-        const loss = f(refill(inputs, watched) as P, ...rest);
-        checkArgument("grad", "the function's result", OPERAND, loss);
-        const grads = withHandles([loss, ...watched], (context, [output, ...handles]) =>
-          adoptAll(context, handles.length, (out) => context.call("grad", output, pointers(handles), handles.length, out)));
-        return [loss, refill(inputs, grads) as P];
-      });
-  });
+  <P extends object, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) =>
+    differentiate(f, (context, ...args) => context.call("grad", ...args)));
 
 /** The same, for the gradient alone. */
 export const grad = checked("grad", { f: FUNCTION },

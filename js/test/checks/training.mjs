@@ -46,6 +46,40 @@ export const training = {
     for (let i = 0; i < 200; i++) step(grad);
     await holds(weight.cast("f32"), [0.8, 0.8], 2 ** -8);
   },
+  async "treeMap matches leaves by their paths"() {
+    const sums = tw.treeMap((a, b) => a + b, { x: [1, 2], m: new Map([["k", 3]]) }, { m: new Map([["k", 30]]), x: [10, 20] });
+    same([...sums.x, sums.m.get("k")].join(), "11,22,33");
+    await fails(() => tw.treeMap((a) => a, { x: [1, 2] }, { x: [1] }), /"x\.1"/);
+  },
+  async "gradients are clipped by their norm"() {
+    const [clipped, norm] = tw.optim.clipByGlobalNorm({ a: tw.tensor([3000]).cast("f16"), b: [tw.tensor([4000])] }, 5);
+    await holds(norm, [5000], 1e-2);
+    await holds(clipped.a.cast("f32"), [3]);
+    await holds(clipped.b[0], [4], 1e-5);
+  },
+  async "groups, ties, a schedule, accumulation and loss scaling outlast a checkpoint"() {
+    function start() {
+      const [w, bias, fixed] = [0, 1, 2].map(() => tw.variable(tw.zeros([1])));
+      const params = { w, bias, fixed, tied: w };
+      const optimizer = new tw.optim.SGD(params, {
+        lr: 1, groups: [{ params: bias, lr: 10 }], frozen: [fixed], schedule: { warmupSteps: 2 }, accumulate: 2, maxGradNorm: 100,
+        lossScale: { initial: 64 },
+      });
+      const both = optimizer.valueAndGrad((p, x) => p.w.add(p.bias).add(p.fixed).add(p.tied).mul(x).sum());
+      const step = tw.compile((x) => optimizer.step(both(params, x)[1]));
+      return { params, optimizer, train: (...values) => values.forEach((x) => step(tw.tensor([x]))) };
+    }
+    const [first, { params, optimizer, train }] = [start(), start()];
+    first.train(9, 9, 1, Infinity, 1);
+    await tw.loadCheckpoint(await tw.saveCheckpoint(first.params, first.optimizer), params, optimizer);
+    train(3);
+    const { w, bias, fixed } = params;
+    for (const [got, want] of [[w, -2], [bias, -10], [fixed, 0], [optimizer.state().loss_scale, 32], [optimizer.currentLr(), 1], [optimizer.gradNorm(), 20 ** 0.5]])
+      await holds(got, [want], 1e-5);
+    await fails(() => new tw.optim.SGD(params, { groups: [{ params: w, eps: 1 }] }), /"eps"/);
+    await fails(() => new tw.optim.SGD(params, { groups: [{ params: w }, { params: w }] }), /two groups/);
+    await fails(() => new tw.optim.SGD({ w }, { frozen: bias }), /among the parameters/);
+  },
   async "a bad label costs one step"() {
     for (const compile of [(f) => f, tw.compile]) {
       const weight = tw.variable(tw.zeros([3]));

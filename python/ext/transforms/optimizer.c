@@ -15,23 +15,83 @@ static PyObject *finish_new(call *c, tnw_optimizer *optimizer) {
     return object;
 }
 
-static PyObject *sgd_new(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
-    call c;
-    if (!begin_call(&c, "Wdddb", args, count))
-        return NULL;
-    const argument *a = c.args;
-    tnw_sgd_options options = {a[4].integer != 0, a[2].real, a[3].real};
-    return finish_new(&c, tnw_sgd_new(c.device->ctx, a->variables, a->count, a[1].real, &options));
+static bool parse_group(PyObject *tuple, tnw_parameter_group *g) {
+    int nesterov = 0, frozen = 0;
+    bool ok = PyArg_ParseTuple(tuple, "ddddddpp", &g->learning_rate, &g->weight_decay, &g->beta1,
+                               &g->beta2, &g->eps, &g->momentum, &nesterov, &frozen);
+    g->nesterov = nesterov;
+    g->frozen = frozen;
+    return ok;
 }
 
-static PyObject *adamw_new(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
-    call c;
-    if (!begin_call(&c, "Wddddd", args, count))
+/* `group_of` is the bytes of a C int for each variable. */
+static PyObject *optimizer_new(PyObject *Py_UNUSED(module), PyObject *args) {
+    PyObject *variables, *tuple, *result = NULL;
+    int is_adamw;
+    span group_of;
+    tnw_step_options s;
+    if (!PyArg_ParseTuple(args, "pO!O&O!(iiidddddi)", &is_adamw, &PyTuple_Type, &variables,
+                          parse_span, &group_of, &PyTuple_Type, &tuple, &s.accumulate,
+                          &s.warmup_steps, &s.total_steps, &s.final_ratio, &s.max_grad_norm,
+                          &s.loss_scale, &s.growth_factor, &s.backoff_factor, &s.growth_interval))
         return NULL;
-    const argument *a = c.args;
-    tnw_adamw_options options = {a[2].real, a[3].real, a[4].real, a[5].real};
-    return finish_new(&c,
-                      tnw_adamw_new(c.device->ctx, a->variables, a->count, a[1].real, &options));
+    if (group_of.size != PyTuple_Size(variables) * (Py_ssize_t)sizeof(int))
+        return raise_status(TNW_ERROR_VALUE, "optimizer: each parameter needs a group");
+    int count = (int)PyTuple_Size(tuple);
+    tnw_parameter_group *groups = PyMem_Calloc((size_t)count + 1, sizeof *groups);
+    if (!groups)
+        return PyErr_NoMemory();
+    bool ok = true;
+    for (int g = 0; ok && g < count; g++)
+        ok = parse_group(PyTuple_GetItem(tuple, g), &groups[g]);
+    call c;
+    if (ok && begin_call(&c, "W", &variables, 1))
+        result = finish_new(&c, tnw_optimizer_new(c.device->ctx,
+                                                  is_adamw ? TNW_UPDATE_ADAMW : TNW_UPDATE_SGD,
+                                                  c.args->variables, group_of.data, c.args->count,
+                                                  groups, count, &s));
+    PyMem_Free(groups);
+    return result;
+}
+
+static PyObject *scalar_of(PyObject *object, tnw_tensor *(*get)(tnw_optimizer *)) {
+    Device *device;
+    call c;
+    tnw_optimizer *optimizer = unwrap_resource(object, release_optimizer, &device);
+    if (!optimizer || !begin_call(&c, "D", (PyObject *[]){(PyObject *)device}, 1))
+        return NULL;
+    return finish_call(&c, get(optimizer));
+}
+
+static PyObject *loss_scale(PyObject *Py_UNUSED(module), PyObject *object) {
+    return scalar_of(object, tnw_optimizer_loss_scale);
+}
+
+static PyObject *current_rate(PyObject *Py_UNUSED(module), PyObject *object) {
+    return scalar_of(object, tnw_optimizer_current_rate);
+}
+
+static PyObject *grad_norm(PyObject *Py_UNUSED(module), PyObject *object) {
+    return scalar_of(object, tnw_optimizer_grad_norm);
+}
+
+/* Gives the clipped gradients, and then their norm. */
+static PyObject *clip(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
+    call c;
+    if (!begin_call(&c, "Ld", args, count))
+        return NULL;
+    int length = c.args->count;
+    tnw_tensor **results = allocate_results(length + 1);
+    if (!results) {
+        unlock_device(c.device);
+        end_call(&c);
+        return NULL;
+    }
+    tnw_status status =
+        tnw_clip_by_global_norm(c.args->tensors, length, c.args[1].real, results, &results[length]);
+    PyObject *tuple = finish_results(&c, status, results, length + 1);
+    PyMem_Free((void *)results);
+    return tuple;
 }
 
 /* Begins a call on an optimiser, which stands for its device, and one more argument. */
@@ -98,8 +158,11 @@ static PyObject *state(PyObject *Py_UNUSED(module), PyObject *object) {
 
 bool add_optimizer_functions(PyObject *module) {
     static PyMethodDef functions[] = {
-        METHOD("sgd_new", sgd_new, METH_FASTCALL),
-        METHOD("adamw_new", adamw_new, METH_FASTCALL),
+        METHOD("optimizer_new", optimizer_new, METH_VARARGS),
+        METHOD("optimizer_loss_scale", loss_scale, METH_O),
+        METHOD("optimizer_current_rate", current_rate, METH_O),
+        METHOD("optimizer_grad_norm", grad_norm, METH_O),
+        METHOD("clip_by_global_norm", clip, METH_FASTCALL),
         METHOD("optimizer_step", step, METH_VARARGS),
         METHOD("optimizer_set_learning_rate", set_learning_rate, METH_VARARGS),
         METHOD("optimizer_name_parameters", name_parameters, METH_VARARGS),

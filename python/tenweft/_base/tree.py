@@ -33,22 +33,67 @@ def leaves(tree: Any) -> list[Any]:
     return found
 
 
-def leaves_like(model: Any, tree: Any, what: str) -> list[Any]:
-    """What `tree` has at each leaf of `model`. A None in `tree` stands for all those below it."""
-    if model is None or tree is None:
-        return [None] * len(leaves(model))
+def _keys(node: Any) -> Any:
+    """A container's keys, fields or positions. None for a leaf."""
+    if isinstance(node, list | tuple):
+        return getattr(node, "_fields", range(len(node)))
+    return list(node) if isinstance(node, dict) else None
+
+
+def _described(node: Any) -> str:
+    if isinstance(node, dict):
+        return f"a dict with the keys {list(node)}"
+    if isinstance(node, list | tuple):
+        fields = getattr(node, "_fields", None)
+        if fields:
+            return f"a tuple with the fields {list(fields)}"
+        return f"a list or tuple of length {len(node)}"
+    return "None" if node is None else "a leaf"
+
+
+def _is_like(model: Any, tree: Any) -> bool:
     if isinstance(model, dict):
-        if not isinstance(tree, dict) or tree.keys() != model.keys():
-            raise TypeError(f"{what}: expected a dict with the keys {list(model)}")
-        return [x for key in model for x in leaves_like(model[key], tree[key], what)]
+        return isinstance(tree, dict) and tree.keys() == model.keys()
+    if hasattr(model, "_fields") and hasattr(tree, "_fields"):
+        return bool(model._fields == tree._fields)
     if isinstance(model, list | tuple):
-        if not isinstance(tree, list | tuple) or len(tree) != len(model):
-            raise TypeError(f"{what}: expected a list or tuple of length {len(model)}")
-        return [x for i, item in enumerate(model) for x in leaves_like(item, tree[i], what)]
-    return [tree]
+        return isinstance(tree, list | tuple) and len(tree) == len(model)
+    return _described(model) == _described(tree)
+
+
+def leaves_like(
+    model: Any, tree: Any, what: str, exact: bool = False, path: tuple[Any, ...] = ()
+) -> list[Any]:
+    """What `tree` has at each leaf of `model`.
+
+    Unless `exact`, that may be anything, and a None in `tree` stands for all the leaves below it.
+    """
+    keys = _keys(model)
+    if not exact and (model is None or tree is None):
+        return [None] * len(leaves(model))
+    if (exact or keys is not None) and not _is_like(model, tree):
+        where = f" at {'.'.join(map(str, path))!r}" if path else ""
+        raise TypeError(f"{what}: expected {_described(model)}{where}, not {_described(tree)}")
+    if keys is None:
+        return [] if model is None else [tree]
+    places = keys if isinstance(model, dict) else range(len(keys))
+    return [
+        leaf
+        for key, at in zip(keys, places, strict=True)
+        for leaf in leaves_like(model[at], tree[at], what, exact, (*path, key))
+    ]
 
 
 def with_leaves(model: Any, values: list[Any]) -> Any:
     """The inverse of `leaves`."""
     rest = iter(values)
     return map_leaves(lambda _: next(rest), model)
+
+
+def tree_map(f: Callable[..., Any], tree: Any, /, *others: Any) -> Any:
+    """A tree like `tree`, of `f` applied to each leaf and to the same leaf of each of `others`.
+
+    Trees are nested lists, tuples and dicts. Dicts are matched by key, and None is an empty tree.
+    """
+    rest = [leaves_like(tree, x, f"tree_map: tree {i}", True) for i, x in enumerate(others, 2)]
+    return with_leaves(tree, [f(*each) for each in zip(leaves(tree), *rest, strict=True)])

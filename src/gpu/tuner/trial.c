@@ -89,13 +89,20 @@ static void compare(void *user, const twi_error *error) {
     t->checked.call(t->checked.user, error);
 }
 
+/* The kernel may read its outputs, and must not pass on what another left there. */
+static tnw_status refill_outputs(trial *t, twi_error *error) {
+    unsigned written = twi_written_buffers(t->kernel.instrs, t->kernel.instr_count);
+    for (; written; written &= written - 1)
+        TWI_TRY(fill(t, __builtin_ctz(written), error));
+    return TNW_OK;
+}
+
 static void verify(void *user, int candidate, twi_done done) {
     trial *t = user;
     twi_backend *backend = &t->gpu->base;
     twi_error error;
     t->checked = done;
-    /* The kernel may read its output, and must not pass on what another left there. */
-    if (fill(t, 0, &error) != TNW_OK || record(t, candidate, &error) != TNW_OK)
+    if (refill_outputs(t, &error) != TNW_OK || record(t, candidate, &error) != TNW_OK)
         done.call(done.user, &error);
     else
         backend->ops->read(backend, t->scratch[0], candidate ? t->got : t->want,

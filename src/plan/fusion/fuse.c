@@ -99,7 +99,7 @@ static bool collect(fuser *f, tnw_tensor *const *roots, size_t count) {
 static void estimate_cost(const tnw_tensor *node) {
     visit *v = visit_of(node);
     bool transparent = !node->storage && twi_is_transparent(node);
-    if (node->storage || twi_is_always_stored(node)) {
+    if (node->storage || node->stays || twi_is_always_stored(node)) {
         v->large_inputs = 1;
     } else if (node->kind == TWI_NODE_PAD) {
         v->cost = v->large_inputs = 1; /* Its input is stored. */
@@ -225,7 +225,8 @@ static bool should_store(fuser *f, const tnw_tensor *node) {
     bool transparent = twi_is_transparent(node);
     if (node->kind == TWI_NODE_UNSET) /* It has no values. */
         return false;
-    if (v->is_root || twi_is_always_stored(node) || (f->plan->unfused && !transparent))
+    if (v->is_root || node->stays || twi_is_always_stored(node) ||
+        (f->plan->unfused && !transparent))
         return true;
     if (node->ends_region && v->held && !f->plan->recorded) /* Nothing under it will be kept. */
         return true;

@@ -105,8 +105,9 @@ static bool fill_index(name_index *s, const tnw_file *file) {
 /* The caller may leave out a whole optimiser, however deep in the tree it was saved. */
 static bool is_of_an_unwanted_optimizer(const name_index *s, const char *name) {
     enum { DEEPEST = 32 };
-    static const char *const roles[] = {"step",    RATE,         "momentum_buffer",
-                                        "exp_avg", "exp_avg_sq", TWI_MASTER_ROLE};
+    static const char *const roles[] = {"step",     RATE,         "momentum_buffer",
+                                        "exp_avg",  "exp_avg_sq", TWI_MASTER_ROLE,
+                                        "grad_sum", "loss_scale"};
     bool is_state = false;
     for (size_t i = 0; i < TWI_COUNT(roles); i++)
         is_state |= ends_with(name, roles[i]);

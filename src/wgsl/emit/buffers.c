@@ -7,6 +7,8 @@ static void write_plain_buffer(twi_writer *w, int b) {
     const twi_spec *spec = w->spec;
     const twi_hole holes[] = {
         {"bits", {(int64_t)8 * twi_dtype(spec->buffer_dtype[b])->block_bytes}},
+        {"is_written", {twi_written_buffers(spec->instrs, spec->instr_count) >> b & 1}},
+        {"own", {.text = twi_writer_suffix(w, b)}},
         {"stores_vectors", {spec->accesses[0].reach == TWI_REACH_VECTOR}},
         {"is_f16", {spec->buffer_dtype[b] == TNW_F16}},
         {"is_float", {twi_is_float(spec->buffer_dtype[b])}},

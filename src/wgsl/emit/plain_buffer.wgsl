@@ -2,14 +2,14 @@
 // feature. A raw element is its bits, at the low end of a word.
 #let per_word = 32 / bits
 #let mask = bits == 16 ? 65535 : 255
-#let in_vectors = b ? reads_vectors : stores_vectors
+#let in_vectors = is_written ? stores_vectors : reads_vectors
 #let words = in_vectors ? 4 / per_word : 1
 // With the feature, though, single halves move on their own.
 #let in_halves = has_f16 && is_f16 && !in_vectors
-#let is_atomic = b == 0 && !in_vectors && !in_halves && (bits < 32 || adds)
+#let is_atomic = is_written && !in_vectors && !in_halves && (bits < 32 || adds)
 #let element = in_halves ? "f16" : is_atomic ? "atomic<u32>" : words == 1 ? "u32" : words == 2 ? "vec2u" : "U"
 #let packing = bits == 16 ? "halves" : "bytes"
-@group(0) @binding(${b + 1}) var<storage, ${b ? "read" : "read_write"}> b${b}: array<${element}>;
+@group(0) @binding(${b + 1}) var<storage, ${is_written ? "read_write" : "read"}> b${b}: array<${element}>;
 
 #if is_read
   fn read${b}(i: u32) -> u32 {
@@ -38,29 +38,29 @@
   fn words${b}x4(i: u32) -> U { return U(${in_vectors ? "b${b}[i / 4u]" : "pack_halves(read${b}x4(i))"}, 0u, 0u); }
 #end
 
-#if b == 0 && stores_vectors
-  fn write4(i: u32, raw: U) { b0[i / 4u] = ${bits == 32 ? "" : "pack_${packing}"}(raw); }
-#elif b == 0
-  fn write(i: u32, raw: u32) {
+#if is_written && stores_vectors
+  fn write4${own}(i: u32, raw: U) { b${b}[i / 4u] = ${bits == 32 ? "" : "pack_${packing}"}(raw); }
+#elif is_written
+  fn write${own}(i: u32, raw: u32) {
     #if adds && is_float
-      var seen = atomicLoad(&b0[i]);
+      var seen = atomicLoad(&b${b}[i]);
       loop {
         let sum = bitcast<u32>(bitcast<f32>(seen) + bitcast<f32>(raw));
-        let swap = atomicCompareExchangeWeak(&b0[i], seen, sum);
+        let swap = atomicCompareExchangeWeak(&b${b}[i], seen, sum);
         if (swap.exchanged) { break; }
         seen = swap.old_value;
       }
     #elif adds
-      atomic${keeps_largest ? "Max" : "Add"}(&b0[i], raw);
+      atomic${keeps_largest ? "Max" : "Add"}(&b${b}[i], raw);
     #elif in_halves
-      b0[i] = bitcast<vec2<f16>>(raw).x;
+      b${b}[i] = bitcast<vec2<f16>>(raw).x;
     #elif is_atomic
       // Other threads may write the rest of the word at the same time.
       let shift = i % ${per_word}u * ${bits}u;
-      atomicAnd(&b0[i / ${per_word}u], ~(${mask}u << shift));
-      atomicOr(&b0[i / ${per_word}u], raw << shift);
+      atomicAnd(&b${b}[i / ${per_word}u], ~(${mask}u << shift));
+      atomicOr(&b${b}[i / ${per_word}u], raw << shift);
     #else
-      b0[i] = raw;
+      b${b}[i] = raw;
     #end
   }
 #end

@@ -159,25 +159,37 @@ void twi_write_value(twi_writer *w, int last) {
 void twi_write_result(twi_writer *w) {
     if (w->spec->accesses[0].index != TWI_NO_INDEX)
         twi_write_value(w, w->spec->accesses[0].index);
+    for (int i = 0; i < w->spec->instr_count; i++)
+        if (w->spec->instrs[i].kind == TWI_INSTR_STORE)
+            twi_write_value(w, w->spec->instrs[i].args[0]);
     twi_write_value(w, w->spec->instr_count - 1);
+}
+
+static void write_store_of(twi_writer *w, int value, int buffer, const char *shift, bool one) {
+    const twi_spec *spec = w->spec;
+    const char *own = twi_writer_suffix(w, buffer);
+    const char *raw = twi_encoded(w, spec->buffer_dtype[buffer], twi_value_name(w, value));
+    if (spec->accesses[0].reach == TWI_REACH_VECTOR) {
+        twi_line(w, "write4%s(%s%s, %s);", own, address(w, 0, false), shift, raw);
+        return;
+    }
+    if (!buffer)
+        twi_line(w, "let at = %s%s;", address(w, 0, true), shift);
+    twi_line(w, "let raw%s = %s;", own, raw);
+    /* Without a gap, the first lane is always in range. */
+    int first_checked = one || spec->lane_gap == 1;
+    if (first_checked)
+        twi_line(w, "write%s(at.x, raw%s.x);", own, own);
+    for (int lane = first_checked; lane < 4 && !one; lane++)
+        twi_line(w, "if (c%d%s + %du < %s) { write%s(at[%d], raw%s[%d]); }", spec->lane_dim,
+                 twi_suffix(w, 1u << spec->lane_dim), lane * spec->lane_gap, twi_lane_extent(w),
+                 own, lane, own, lane);
 }
 
 void twi_write_store(twi_writer *w, const char *shift, bool one) {
     const twi_spec *spec = w->spec;
-    const char *raw =
-        twi_encoded(w, spec->buffer_dtype[0], twi_value_name(w, spec->instr_count - 1));
-    if (spec->accesses[0].reach == TWI_REACH_VECTOR) {
-        twi_line(w, "write4(%s%s, %s);", address(w, 0, false), shift, raw);
-        return;
-    }
-    twi_line(w, "let at = %s%s;", address(w, 0, true), shift);
-    twi_line(w, "let raw = %s;", raw);
-    /* Without a gap, the first lane is always in range. */
-    int first_checked = one || spec->lane_gap == 1;
-    if (first_checked)
-        twi_line(w, "write(at.x, raw.x);");
-    for (int lane = first_checked; lane < 4 && !one; lane++)
-        twi_line(w, "if (c%d%s + %du < %s) { write(at[%d], raw[%d]); }", spec->lane_dim,
-                 twi_suffix(w, 1u << spec->lane_dim), lane * spec->lane_gap, twi_lane_extent(w),
-                 lane, lane);
+    write_store_of(w, spec->instr_count - 1, 0, shift, one);
+    for (const twi_instr *at = spec->instrs; at < spec->instrs + spec->instr_count; at++)
+        if (at->kind == TWI_INSTR_STORE)
+            write_store_of(w, at->args[0], at->buffer, shift, one);
 }

@@ -66,6 +66,11 @@ void twi_write_store(twi_writer *w, const char *shift, bool one);
 /* Declares the buffers, with the functions of plain_buffer.wgsl or block_buffer.wgsl. */
 void twi_write_buffers(twi_writer *w);
 
+/* What follows `write` and `write4` in the names of the functions that store to a buffer. */
+static inline const char *twi_writer_suffix(twi_writer *w, int buffer) {
+    return buffer ? TWI_FORMAT(w, "_%d", buffer) : "";
+}
+
 /* Picks the library's conversions of f16 that use the device's own. */
 static inline const char *twi_f16_prefix(const twi_writer *w) {
     return w->spec->converts_halves ? "native_" : "";
