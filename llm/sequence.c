@@ -80,18 +80,23 @@ static bool allocate(llm_sequence *s, twi_error *failure) {
 static bool record_step(llm_sequence *s, twi_error *failure) {
     tnw_context *ctx = s->model->ctx;
     tnw_precision callers = begin_precision(s, 1);
+    tnw_program_release(s->step);
     s->step = tnw_record_begin(ctx);
     tnw_scope scope = tnw_scope_begin(ctx);
     /* A step that runs ahead may be given LLM_NO_TOKEN; its result is then never read. */
     tnw_tensor *token =
         tnw_record_index(s->step, TNW_SHAPE(1), LLM_NO_TOKEN, s->model->config.vocabulary);
-    token = tnw_maximum(token, tnw_zeros(ctx, TNW_I32, TNW_RANK_0));
-    tnw_tensor *start = tnw_record_index(s->step, TNW_SHAPE(1), 0, s->options.context);
+    tnw_tensor *zero = tnw_zeros(ctx, TNW_I32, TNW_RANK_0);
+    token = tnw_maximum(token, zero);
+    /* An input is another buffer at each step. This copy stays, and so do the layers' bindings. */
+    tnw_tensor *start =
+        tnw_maximum(tnw_record_index(s->step, TNW_SHAPE(1), 0, s->options.context), zero);
     tnw_tensor *prediction = tnw_retain(predict(s, token, start, 1, failure));
     tnw_scope_end(scope);
     bool ok = prediction && llm_check(failure, ctx, tnw_record_end(s->step, &prediction, 1));
     tnw_release(prediction);
     tnw_set_precision(ctx, callers);
+    s->step_mode = ok ? twi_front_mode(ctx) : -1;
     return ok;
 }
 
@@ -232,7 +237,8 @@ tnw_tensor *llm_prefill(llm_sequence *sequence, const int32_t *tokens, int64_t c
 
 tnw_tensor *llm_step(llm_sequence *sequence, tnw_tensor *token, twi_error *failure) {
     tnw_context *ctx = sequence->model->ctx;
-    if (!make_ready(sequence, 1, failure))
+    if (!make_ready(sequence, 1, failure) ||
+        (sequence->step_mode != twi_front_mode(ctx) && !record_step(sequence, failure)))
         return NULL;
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_tensor *inputs[] = {token, position_tensor(sequence, sequence->position)}, *prediction;

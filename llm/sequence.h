@@ -18,6 +18,7 @@ typedef struct llm_sequence {
     int64_t position;             /* of the next token; lower it to go back */
     llm_state state;
     tnw_program *step;
+    int step_mode; /* the context's settings when the step was recorded */
     /* For LongRoPE, which turns all of a text otherwise once that is long. */
     tnw_variable *tokens; /* i32 [context]; NULL if no text can be long */
     enum { LLM_TURNED_SHORT, LLM_TURNED_LONG, LLM_TURNED_UNKNOWN } turned;

@@ -316,3 +316,18 @@ def test_bad_ids(model):
 def test_a_compiled_function_is_refused(model):
     with pytest.raises((ValueError, NotImplementedError), match="inside a recording"):
         tw.compile(lambda x: x + model.logits([1]))(tw.ones(1))
+
+
+def test_a_loaded_model_follows_the_fast_mode(tmp_path):
+    path = Model(layers=1, tied=False).write(tmp_path / "m.gguf")
+
+    def logprobs(before, after):
+        device = tw.open_device(os.environ.get("TENWEFT_DEVICE"))
+        tw.set_int8_activations(before, device=device)
+        model = tw.llm.load(path, device=device, quantize="q8_0")
+        tw.set_int8_activations(after, device=device)
+        text = model.generate(PROMPT, max_tokens=4, temperature=0, logprobs=True)
+        text.read()
+        return list(text.logprobs)
+
+    assert logprobs(False, True) == logprobs(True, True) != logprobs(False, False)
