@@ -25,7 +25,12 @@ typedef struct twi_access_spec {
 } twi_access_spec;
 
 /* The ways in which a buffer is read, as flags. */
-enum { TWI_READ = 1, TWI_READ_VECTORS = 2, TWI_READ_MASKED = 4 };
+enum {
+    TWI_READ = 1,
+    TWI_READ_VECTORS = 2,
+    TWI_READ_MASKED = 4,
+    TWI_READ_AS_STORED = 8 /* only by the family's own code, 16 bytes at a time */
+};
 
 typedef struct twi_spec {
     twi_variant variant; /* less the fields that are run-time values */

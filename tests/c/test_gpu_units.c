@@ -87,9 +87,9 @@ static tnw_tensor *stored(tnw_context *ctx, tnw_dtype dtype, array a, bool trans
 
 static tnw_tensor *f16(array a) { return array_upload(test_context(), TNW_F16, a); }
 
-/* Whole tiles; whole vectors in ragged tiles; and odd sizes. */
+/* Whole tiles; octets in ragged tiles, for an odd count of steps; whole vectors; and odd sizes. */
 static void units_take_every_transpose_and_ragged_edges(void) {
-    static const int64_t sizes[][3] = {{64, 64, 128}, {36, 76, 44}, {67, 45, 35}};
+    static const int64_t sizes[][3] = {{64, 64, 128}, {40, 24, 56}, {36, 76, 44}, {67, 45, 35}};
     for (size_t s = 0; s < COUNT(sizes); s++)
         for (int flips = 0; flips < 4; flips++) {
             check_note("size %zu, transposes %d", s, flips);
@@ -103,6 +103,17 @@ static void units_take_every_transpose_and_ragged_edges(void) {
 static void units_take_batches(void) {
     array a = halves(TNW_SHAPE(2, 3, 21, 40)), b = halves(TNW_SHAPE(3, 40, 19));
     expect_on_units(tnw_matmul(f16(a), f16(b)), product(a, b));
+}
+
+/* What keeps an operand from moving in octets: a shared buffer, a stride or an offset. */
+static void units_take_views_of_halves(void) {
+    array a = halves(TNW_SHAPE(40, 32)), b = halves(TNW_SHAPE(32, 48));
+    tnw_tensor *x = f16(a), *y = f16(b);
+    expect_on_units(tnw_matmul(x, tnw_transpose(x, 0, 1)), product(a, array_transpose(a)));
+    expect_on_units(tnw_matmul(x, tnw_slice(y, 0, 31, -33, -1)),
+                    product(a, array_slice(b, 0, 31, 32, -1)));
+    expect_on_units(tnw_matmul(x, tnw_slice(y, 1, 4, 44, 1)),
+                    product(a, array_slice(b, 1, 4, 40, 1)));
 }
 
 static double relu(double x) { return fmax(x, 0); }
@@ -231,8 +242,8 @@ static void units_serve_a_program_as_at_its_recording(void) {
 }
 
 CHECK_MAIN(CASE(units_take_every_transpose_and_ragged_edges), CASE(units_take_batches),
-           CASE(units_take_an_epilogue), CASE(units_take_convolutions),
-           CASE(units_take_a_split_depth_and_sum_in_f32),
+           CASE(units_take_views_of_halves), CASE(units_take_an_epilogue),
+           CASE(units_take_convolutions), CASE(units_take_a_split_depth_and_sum_in_f32),
            CASE(units_round_f32_and_bf16_in_half_precision),
            CASE(units_take_each_block_format_in_half_precision), CASE(units_never_clip_an_operand),
            CASE(f32_is_rounded_only_in_half_precision_on_units),

@@ -139,13 +139,14 @@ static void ragged_tiles(void) {
 
 /* Software would take minutes to compile these. */
 static void hardware_streams_and_units(void) {
-    static const int64_t sizes[][3] = {{260, 520, 300}, {7, 2051, 133}};
+    static const int64_t sizes[][3] = {
+        {260, 520, 300}, {7, 2051, 133}, {264, 384, 296}, {8, 640, 200}};
     for (size_t s = 0; s < COUNT(sizes); s++) {
         const int64_t m = sizes[s][0], k = sizes[s][1], n = sizes[s][2];
         tnw_tensor *a = upload(test_context(), TNW_F16, TNW_SHAPE(m, k), random_ints(m * k, -4, 4));
         tnw_tensor *b = upload(test_context(), TNW_F16, TNW_SHAPE(k, n), random_ints(k * n, -4, 4));
-        expect_all_agree(TWI_FAMILY_MATMUL, s ? by_transposed : tnw_matmul, a,
-                         s ? tnw_reshape(b, TNW_SHAPE(n, k)) : b);
+        expect_all_agree(TWI_FAMILY_MATMUL, s % 2 ? by_transposed : tnw_matmul, a,
+                         s % 2 ? tnw_reshape(b, TNW_SHAPE(n, k)) : b);
     }
 }
 

@@ -56,6 +56,8 @@ void twi_write_buffers(twi_writer *w) {
         twi_define(&w->filler, holes, TWI_COUNT(holes));
         if (twi_is_quantized(w->spec->buffer_dtype[b]))
             write_block_buffer(w, b, block_buffers++ == 0);
+        else if (reads & TWI_READ_AS_STORED)
+            twi_line(w, "@group(0) @binding(%d) var<storage, read> b%d: array<U>;", b + 1, b);
         else
             write_plain_buffer(w, b);
         if (reads & TWI_READ_MASKED)

@@ -86,8 +86,9 @@ void twi_offer_stream_variants(twi_candidates *list);
 bool twi_may_use_units(const twi_kernel *kernel);
 
 /* False if no variant fits the device. */
-bool twi_default_unit_variant(const twi_kernel *kernel, const tnw_device_info *device,
-                              twi_variant *best);
+bool twi_smallest_unit_variant(const twi_kernel *kernel, const tnw_device_info *device,
+                               twi_variant *v);
+twi_variant twi_cheapest_unit_variant(const twi_kernel *kernel, const tnw_device_info *device);
 void twi_offer_unit_variants(twi_candidates *list);
 int64_t twi_unit_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel);
 

@@ -52,6 +52,36 @@ bool twi_is_in_runs(const twi_kernel *kernel, int side) {
            has_dense_lines(kernel, side, 32);
 }
 
+/* Whether that operand is all that reads the load's buffer. */
+static bool has_own_buffer(const twi_kernel *kernel, const twi_instr *load, int side) {
+    bool used[TWI_MAX_INSTRS] = {false};
+    twi_mark_used(kernel, twi_kernel_operand(kernel, !side), used);
+    for (const twi_instr *at = kernel->instrs; at < kernel->instrs + kernel->instr_count; at++)
+        if (at->kind == TWI_INSTR_LOAD && at != load && at->buffer == load->buffer)
+            return false;
+    return load->buffer && !used[load - kernel->instrs];
+}
+
+/* Whether an operand is f16 that can move 8 halves at a time, in a buffer that nothing else reads.
+ */
+static bool is_in_octets(const twi_kernel *kernel, int side, int64_t tile_k) {
+    const twi_space *space = &kernel->space;
+    const twi_instr *load = lone_load(kernel->instrs, twi_kernel_operand(kernel, side));
+    if (!load || load->dtype != TNW_F16 || !twi_is_plain_load(load) ||
+        twi_role_size(space, TWI_ROLE_INNER) % tile_k || !has_own_buffer(kernel, load, side))
+        return false;
+    if (has_dense_lines(kernel, side, 4))
+        return has_dense_lines(kernel, side, 8);
+    const twi_access *access = &kernel->accesses[load->access];
+    int across = twi_last_dim(space, twi_line_role(side));
+    bool whole = access->offset % 8 == 0 && access->index == TWI_NO_INDEX && across >= 0 &&
+                 space->extent[across] % 8 == 0 && access->stride[space->count - 1] > 0 &&
+                 twi_role_mask(space, TWI_ROLE_INNER) == 1u << (space->count - 1);
+    for (int d = 0; d < space->count; d++)
+        whole &= d == across ? access->stride[d] == 1 : access->stride[d] % 8 == 0;
+    return whole;
+}
+
 bool twi_unit_slab_is_by_lines(const twi_kernel *kernel, int side) {
     const twi_spec any_columns = {0};
     return has_dense_lines(kernel, side, 4) ||
@@ -95,6 +125,9 @@ void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     twi_role role = spec->own[TWI_K_VECTORS + side] ? TWI_ROLE_INNER : twi_line_role(side);
     int dim = twi_last_dim(&kernel->space, role);
     bool has_one_line = spec->variant.scheme == TWI_MATMUL_DIRECT && side == 0;
+    if (spec->variant.scheme == TWI_MATMUL_UNITS &&
+        is_in_octets(kernel, side, spec->variant.tile_k))
+        spec->buffer_reads[twi_operand_load(kernel, side)->buffer] = TWI_READ_AS_STORED;
     if (spec->variant.scheme == TWI_MATMUL_UNITS && has_dense_lines(kernel, side, 4)) {
         spec->own[TWI_ALONG_K + side] = true;
         spec->own[TWI_WHOLE_LINES + side] =
@@ -136,12 +169,12 @@ static twi_term accesses(void *user, const twi_term *args) {
 /* Of an operand that is one load: access_of(side) and buffer_of(side). */
 static twi_term access_of(void *user, const twi_term *args) {
     const twi_spec *spec = ((twi_writer *)user)->spec;
-    return twi_number_term(spec->instrs[operand_instr(spec, args[0])].access);
+    return twi_number_term(lone_load(spec->instrs, operand_instr(spec, args[0]))->access);
 }
 
 static twi_term buffer_of(void *user, const twi_term *args) {
     const twi_spec *spec = ((twi_writer *)user)->spec;
-    return twi_number_term(spec->instrs[operand_instr(spec, args[0])].buffer);
+    return twi_number_term(lone_load(spec->instrs, operand_instr(spec, args[0]))->buffer);
 }
 
 static twi_term reach(void *user, const twi_term *args) {
@@ -166,6 +199,12 @@ static twi_term whole_lines(void *user, const twi_term *args) {
 
 static twi_term in_runs(void *user, const twi_term *args) {
     return twi_number_term(whole_lines(user, args).number == TWI_LINES_IN_RUNS);
+}
+
+static twi_term in_octets(void *user, const twi_term *args) {
+    const twi_spec *spec = ((twi_writer *)user)->spec;
+    const twi_instr *load = lone_load(spec->instrs, operand_instr(spec, args[0]));
+    return twi_number_term(load && spec->buffer_reads[load->buffer] & TWI_READ_AS_STORED);
 }
 
 /* Of an operand in runs: whether a weight is its code times an f16. */
@@ -224,13 +263,20 @@ static twi_term operand_program(void *user, const twi_term *args) {
 }
 
 void twi_define_operand_holes(twi_writer *w) {
-    static const twi_hole holes[] = {
-        {"VECTOR", {TWI_REACH_VECTOR}},   {"EACH", {TWI_REACH_EACH}},
-        {"loads", .call = loads},         {"accesses", .call = accesses},
-        {"access_of", .call = access_of}, {"buffer_of", .call = buffer_of},
-        {"reach", .call = reach},         {"along_k", .call = along_k},
-        {"k_vectors", .call = k_vectors}, {"whole_lines", .call = whole_lines},
-        {"in_runs", .call = in_runs},     {"has_half_scales", .call = has_half_scales},
-        {"raw_load", .call = raw_load},   {"operand_program", .call = operand_program}};
+    static const twi_hole holes[] = {{"VECTOR", {TWI_REACH_VECTOR}},
+                                     {"EACH", {TWI_REACH_EACH}},
+                                     {"loads", .call = loads},
+                                     {"accesses", .call = accesses},
+                                     {"access_of", .call = access_of},
+                                     {"buffer_of", .call = buffer_of},
+                                     {"reach", .call = reach},
+                                     {"along_k", .call = along_k},
+                                     {"k_vectors", .call = k_vectors},
+                                     {"whole_lines", .call = whole_lines},
+                                     {"in_runs", .call = in_runs},
+                                     {"has_half_scales", .call = has_half_scales},
+                                     {"in_octets", .call = in_octets},
+                                     {"raw_load", .call = raw_load},
+                                     {"operand_program", .call = operand_program}};
     twi_define(&w->filler, holes, TWI_COUNT(holes));
 }

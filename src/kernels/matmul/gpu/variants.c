@@ -236,11 +236,18 @@ void twi_matmul_offer_strategy(twi_candidates *list, twi_strategy strategy) {
 
 /* ---- Any product ---- */
 
+static bool runs_on_units(const twi_kernel *kernel, const tnw_device_info *device,
+                          twi_variant *smallest) {
+    return device->has_matrix_units && twi_may_use_units(kernel) &&
+           twi_smallest_unit_variant(kernel, device, smallest);
+}
+
 twi_variant twi_matmul_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
-    twi_variant v;
-    if (device->has_matrix_units && twi_may_use_units(kernel) &&
-        twi_default_unit_variant(kernel, device, &v))
-        return v;
+    twi_variant smallest;
+    /* A processor has few cores, and compiles large tiles slowly. */
+    if (runs_on_units(kernel, device, &smallest))
+        return device->kind == TNW_DEVICE_SOFTWARE_GPU ? smallest
+                                                       : twi_cheapest_unit_variant(kernel, device);
     if (twi_is_skinny(kernel))
         return twi_default_stream_variant(kernel, device);
     return (twi_is_block_gemv(kernel) ? default_blocks : default_tiles)(kernel, device);
@@ -249,11 +256,9 @@ twi_variant twi_matmul_default_variant(const twi_kernel *kernel, const tnw_devic
 /* All the variants of a kernel round its operands alike, so that tuning cannot change the answer.
  */
 void twi_matmul_offer_variants(twi_candidates *list) {
-    twi_variant on_units;
     if (twi_is_skinny(list->kernel))
         twi_offer_stream_variants(list);
-    if (list->device->has_matrix_units && twi_may_use_units(list->kernel) &&
-        twi_default_unit_variant(list->kernel, list->device, &on_units))
+    if (runs_on_units(list->kernel, list->device, &(twi_variant){0}))
         twi_offer_unit_variants(list);
     else
         (twi_is_block_gemv(list->kernel) ? offer_blocks : offer_tilings)(list);

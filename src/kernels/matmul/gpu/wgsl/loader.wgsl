@@ -1,21 +1,24 @@
 // The loader: a workgroup brings a slab of each operand, `tile_k` deep, into workgroup memory. It needs
-// `first0` and `first1`, the tile's first lines. The inner product decides how a slab is laid out and
+// `first0` and `first1`, the tile's first lines, and `loaders`, the threads that share a slab.
+// The inner product decides how a slab is laid out and
 // what type it has, through its macros `place` and `put`.
 
 // Shares a slab's items out among the threads. Neighbouring threads read neighbouring memory.
 #macro for_each_item(side, step)
   #let quads = (side ? tile_n : tile_m) / 4
   #let ks = tile_k / (k_vectors(side) ? 4 : 1)
-  #let items = in_runs(side) ? ks * quads / 2 : ks * quads
-  #let rounds = ceil_div(items, threads)
-  #let is_ragged = items % threads != 0
+  #let items = in_runs(side) ? ks * quads / 2 : in_octets(side) ? tile_k * quads / 2 : ks * quads
+  #let rounds = ceil_div(items, loaders)
+  #let is_ragged = items % loaders != 0
   #for item in rounds
     #let n = "${side}_${item}"
     #if step == PREPARE
       // If half the threads are enough for each operand, they take one each.
-      let item${n} = ${side && is_ragged ? "(thread + ${threads / 2}u) % ${threads}u" : "thread"} + ${item * threads}u;
+      let item${n} = ${side && is_ragged ? "(thread + ${loaders / 2}u)" : "thread"} % ${loaders}u + ${item * loaders}u;
       #if in_runs(side)
         #use run_item(side, item, step)
+      #elif in_octets(side)
+        #use octet_item(side, step)
       #else
         #use prepare_item(side, item)
       #end
@@ -23,6 +26,8 @@
       ${is_ragged && item == rounds - 1 ? "if (item${n} < ${items}u) " : ""}{
         #if in_runs(side)
           #use run_item(side, item, step)
+        #elif in_octets(side)
+          #use octet_item(side, step)
         #elif step == FETCH
           #use read(side, item, "slab_k + k${n}")
         #else
