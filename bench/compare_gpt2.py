@@ -2,8 +2,8 @@
 """Times a GPT-2 124M training step on 8×1,024 tokens beside PyTorch on CUDA, with peak memory.
 
 Both sides run gpt.py from the same weights and batches, with AdamW; PyTorch's is fused, and TF32 is
-off. `--curves` trains a small GPT for 200 steps instead, and compares the losses. A wrong loss
-fails the script; a missed target is only reported.
+off. Half mode scales its loss. `--curves` trains a small GPT for 200 steps instead. A loss that
+strays from PyTorch's in f32 fails the script.
 """
 
 import argparse
@@ -43,11 +43,12 @@ def our_step(config: Config, weights: Weights, mode: Mode) -> Step:
     tw.set_precision("half" if mode.half else "full")
     model = Model(config, wrap=tw.remat) if mode.remat else Model(config)
     parameters = {name: tw.Variable(tw.asarray(array)) for name, array in weights.items()}
-    optimizer = tw.optim.AdamW(parameters, RATE)
+    scale = tw.optim.LossScale() if mode.half else None
+    optimizer = tw.optim.AdamW(parameters, RATE, loss_scale=scale)
 
     @tw.compile(integers={"tokens": range(config.vocabulary)})
     def step(tokens: tw.Tensor) -> Any:
-        loss, grads = tw.value_and_grad(model.loss)(parameters, tokens)
+        loss, grads = optimizer.value_and_grad(model.loss)(parameters, tokens)
         optimizer.step(grads)
         return loss
 

@@ -113,7 +113,10 @@ def test_gradients_of_transposed_operands_and_a_tied_embedding():
 
 
 @pytest.mark.parametrize("compiled", [False, True])
-def test_a_gpt_step_that_runs_out_of_memory_changes_nothing(compiled):
+@pytest.mark.parametrize(
+    "options", [{}, {"accumulate": 2, "max_grad_norm": 0.1, "loss_scale": tw.optim.LossScale()}]
+)
+def test_a_gpt_step_that_runs_out_of_memory_changes_nothing(compiled, options):
     """The budget grows until the step fits, so that it fails at many different points."""
     config = Config(layers=2, width=32, heads=2, vocabulary=67, length=32, batch=4)
 
@@ -123,11 +126,14 @@ def test_a_gpt_step_that_runs_out_of_memory_changes_nothing(compiled):
             name: tw.Variable(tw.asarray(x, device=device))
             for name, x in draw_weights(config).items()
         }
-        optimizer = tw.optim.AdamW(weights)
+        optimizer = tw.optim.AdamW(weights, **options)
         tokens = tw.asarray(draw_batches(config, 1)[0], device=device)
 
         def step(tokens):
-            optimizer.step(tw.grad(Model(config, wrap=tw.remat).loss)(weights, tokens))
+            both = optimizer.value_and_grad(Model(config, wrap=tw.remat).loss)
+            loss, grads = both(weights, tokens)
+            optimizer.step(grads)
+            return loss
 
         def state():
             return [np.asarray(v) for v in (*weights.values(), *optimizer.state().values())]

@@ -138,7 +138,7 @@ enum { LOGITS, PEAK, TOTAL };
 static void log_total_backward(void *user, tnw_tensor *g, tnw_tensor *const *saved, int count,
                                tnw_tensor **grads) {
     (void)user, (void)count;
-    tnw_tensor *share = tnw_div(g, saved[TOTAL]);
+    tnw_tensor *share = twi_stored(tnw_div(g, saved[TOTAL])); /* not once for each class */
     grads[LOGITS] = tnw_mul(tnw_exp(tnw_sub(saved[LOGITS], saved[PEAK])), share);
 }
 
