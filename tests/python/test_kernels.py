@@ -105,3 +105,16 @@ def test_a_browsers_source_runs_or_names_the_missing_feature(form, name, source,
 def test_rewriting_moves_no_error(source, entry, place):
     with pytest.raises(ValueError, match=f"line {place}: .*absent"):
         tw.kernel(source, outputs="y: u32", entry=entry, device="gpu")
+
+
+def test_remat_calls_a_kernel_again_and_updates_once(axpy):
+    total = tw.Variable(gpu([0.0, 0.0]))
+
+    @tw.remat
+    def layer(x):
+        constant = tw.stop_gradient(x)
+        axpy(constant, 1, out=total)
+        return x * tw.stop_gradient(axpy(constant, 10, out=constant))
+
+    assert tw.grad(lambda x: tw.sum(layer(x)))(gpu([1.0, 2.0])).tolist() == [11, 22]
+    assert total.tolist() == [1, 2]
