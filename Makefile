@@ -99,13 +99,12 @@ python:
 	$(call cmake,$(BUILD),tenweft_python,$(WITH_PYTHON))
 
 wasm:
-	@$(PYTHON) scripts/setup.py build wasm
+	@$(PYTHON) scripts/setup.py build wasm node
 	$(call cmake,$(BUILD)-wasm,tenweft_wasm tenweft_js,--toolchain cmake/wasm32.cmake)
 	@mkdir -p js/dist
 	cp $(BUILD)-wasm/tenweft.wasm js/dist/
 
 js: wasm
-	@$(PYTHON) scripts/setup.py node
 	cp LICENSE js/
 	find js/dist -name '*.d.ts' -delete
 	cd js && npm run build

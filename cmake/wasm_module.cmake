@@ -44,7 +44,15 @@ target_link_options(tenweft_wasm PRIVATE -mexec-model=reactor -flto -O0 ${export
     LINKER:--stack-first,-z,stack-size=1048576,--max-memory=2147483648)
 # The compiler has inlined what pays. These passes of the link would only make the rest longer.
 target_link_options(tenweft_wasm PRIVATE
-    LINKER:-mllvm=-inline-threshold=-20000,-mllvm=-disable-lsr,-mllvm=-vectorize-slp=false)
+    LINKER:-mllvm=-inline-threshold=-20000,-mllvm=-disable-lsr,-mllvm=-vectorize-slp=false
+    LINKER:-mllvm=-disable-machine-licm,-mllvm=-disable-machine-cse)
+# So would these, here and in the compiler. An engine does their work again in any case.
+set(switches -disable-lftr -replexitval=never -indvars-widen-indvars=false -enable-pre=false
+    -enable-load-pre=false)
+foreach(switch ${switches})
+    target_compile_options(tenweft_objects PRIVATE "SHELL:-mllvm ${switch}")
+    target_link_options(tenweft_wasm PRIVATE LINKER:-mllvm=${switch})
+endforeach()
 
 # Clang would run wasm-opt itself, but not for size. -O0 above stops that, and leaves LTO as it is;
 # with --no-wasm-opt, Clang 19 does not link at all.
@@ -57,10 +65,18 @@ set(passes duplicate-function-elimination ssa-nomerge dce remove-unused-names re
     reorder-locals coalesce-locals reorder-locals vacuum code-folding merge-blocks
     remove-unused-brs remove-unused-names merge-blocks precompute-propagate optimize-instructions
     rse vacuum dae-optimizing inlining-optimizing duplicate-function-elimination
-    simplify-globals-optimizing remove-unused-module-elements)
+    simplify-globals-optimizing remove-unused-module-elements dealign generate-stack-ir
+    optimize-stack-ir)
 list(TRANSFORM passes PREPEND --)
 add_custom_command(TARGET tenweft_wasm POST_BUILD VERBATIM
     COMMAND ${TENWEFT_WASM_OPT} --low-memory-unused --traps-never-happen
             --optimize-level 2 --shrink-level 2 ${passes}
             --enable-simd --enable-bulk-memory --enable-sign-ext --enable-nontrapping-float-to-int
             --strip-producers --strip-target-features tenweft.wasm -o tenweft.wasm)
+
+# Functions and locals get the numbers that compress best.
+find_program(TENWEFT_NODE node REQUIRED)
+file(GLOB pack_sources CONFIGURE_DEPENDS js/pack/*.mjs)
+set_target_properties(tenweft_wasm PROPERTIES LINK_DEPENDS "${pack_sources}")
+add_custom_command(TARGET tenweft_wasm POST_BUILD VERBATIM
+    COMMAND ${TENWEFT_NODE} ${PROJECT_SOURCE_DIR}/js/pack/main.mjs tenweft.wasm)

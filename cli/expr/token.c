@@ -1,7 +1,8 @@
 #include "cli/expr/token.h"
 
+#include "base/strings/decimal.h"
+
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Not <ctype.h>, whose answers depend on the locale. */
@@ -27,19 +28,37 @@ static size_t symbol_length(const char *text) {
     return strchr("+-*/%@&|^~<>=()[],:.", *text) ? 1 : 0;
 }
 
+static const char *after_digits(const char *text) { return text + strspn(text, "0123456789"); }
+
+static const char *after_decimal(const char *text) {
+    text = after_digits(text);
+    if (*text == '.')
+        text = after_digits(text + 1);
+    if (*text != 'e' && *text != 'E')
+        return text;
+    const char *exponent = text + 1 + (text[1] == '+' || text[1] == '-');
+    return is_digit(*exponent) ? after_digits(exponent) : text;
+}
+
+static double hexadecimal_value(const char *text, const char *end) {
+    double value = 0;
+    for (; text < end; text++)
+        value = 16 * value + (is_digit(*text) ? *text - '0' : (*text | 0x20) - 'a' + 10);
+    return value;
+}
+
 static size_t scan_number(expr_state *state, const char *text, size_t at, expr_value *out) {
-    char *end;
-    double number = strtod(text, &end);
-    size_t length = (size_t)(end - text);
-    bool hexadecimal = length > 2 && (text[1] == 'x' || text[1] == 'X');
-    size_t digits =
-        hexadecimal ? 2 + strspn(text + 2, "0123456789abcdefABCDEF") : strspn(text, "0123456789");
+    bool has_prefix = *text == '0' && (text[1] == 'x' || text[1] == 'X');
+    size_t hex_digits = has_prefix ? strspn(text + 2, "0123456789abcdefABCDEF") : 0;
+    const char *end = hex_digits ? text + 2 + hex_digits : after_decimal(text);
+    double number = hex_digits ? hexadecimal_value(text + 2, end) : twi_parse_decimal(text, end);
     if (is_letter(*end))
         expr_fail(state, at, "malformed number");
     if (isinf(number))
         expr_fail(state, at, "this is too large, even for a float; write inf if that is meant");
-    *out = expr_number(digits == length ? EXPR_INTEGER : EXPR_FLOAT, number, at);
-    return length;
+    bool is_integer = hex_digits || end == after_digits(text);
+    *out = expr_number(is_integer ? EXPR_INTEGER : EXPR_FLOAT, number, at);
+    return (size_t)(end - text);
 }
 
 static size_t scan_string(expr_state *state, const char *text, size_t at) {

@@ -130,7 +130,7 @@ export async function loadCore(options: CoreOptions = {}): Promise<Core> {
   const driver = new Driver(options.device);
   const instance = await WebAssembly.instantiate(module, {
     gpu: driver.imports(),
-    ...hostImports(() => core.view),
+    ...hostImports((pointer) => core.readString(pointer)),
   });
   const exports = instance.exports;
   (exports["_initialize"] as () => void)();

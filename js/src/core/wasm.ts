@@ -13,25 +13,14 @@ export async function compile(wasm: string | URL | BufferSource): Promise<WebAss
   return WebAssembly.compile(typeof wasm === "string" || wasm instanceof URL ? await download(wasm) : wasm);
 }
 
-/** The clock, and the little of WASI that the C library links: an empty environment, and no files. */
-export function hostImports(memory: () => DataView): WebAssembly.Imports {
+/** The clock, numbers, and the little of WASI that the C library links, which finds no files. */
+export function hostImports(readString: (pointer: number) => string): WebAssembly.Imports {
   const BAD_DESCRIPTOR = 8;
   const noFile = () => BAD_DESCRIPTOR;
   return {
-    host: { now: () => performance.now() / 1000 },
-    wasi_snapshot_preview1: {
-      environ_sizes_get(count: number, bytes: number) {
-        for (const at of [count, bytes]) memory().setUint32(at, 0, true);
-        return 0;
-      },
-      environ_get: () => 0,
-      fd_close: noFile,
-      fd_seek: noFile,
-      fd_write: noFile,
-      proc_exit(code: number) {
-        throw new Error(`the core stopped with code ${code}`);
-      },
-    },
+    host: { now: () => performance.now() / 1000, parse: (text: number) => Number(readString(text)) },
+    Math: Math as unknown as WebAssembly.ModuleImports,
+    wasi_snapshot_preview1: { fd_close: noFile, fd_seek: noFile, fd_write: noFile },
   };
 }
 

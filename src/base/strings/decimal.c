@@ -1,5 +1,5 @@
-/* The C library does the rounding. Only its decimal point depends on the locale, so it is given
- * text without one, and the one that it writes is replaced. */
+/* The C library does the rounding, or JavaScript. Only the decimal point depends on the locale, so
+ * it is given text without one, and the one that it writes is replaced. */
 #include "base/strings/decimal.h"
 
 #include "base/memory.h"
@@ -13,6 +13,14 @@
 /* A number halfway between two doubles has at most 768 significant digits. Of the digits after
  * those, it only matters whether all are zero. */
 enum { MOST_DIGITS = 768 };
+
+#ifdef __wasm__
+__attribute__((import_module("host"), import_name("parse"))) double twi_js_parse(const char *text);
+
+static double nearest_double(const char *text) { return twi_js_parse(text); }
+#else
+static double nearest_double(const char *text) { return strtod(text, NULL); }
+#endif
 
 /* Reads what follows the "e". It stops growing far past the length of any text. */
 static int64_t read_exponent(const char *text, const char *end) {
@@ -46,7 +54,7 @@ double twi_parse_decimal(const char *text, const char *end) {
     snprintf(plain + count, sizeof plain - count, "%de%lld", dropped_nonzero,
              (long long)exponent - 1);
     double magnitude;
-    TWI_IN_DEFAULT_MODE(magnitude = strtod(plain, NULL));
+    TWI_IN_DEFAULT_MODE(magnitude = nearest_double(plain));
     return negative ? -magnitude : magnitude;
 }
 
