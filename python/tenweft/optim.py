@@ -10,9 +10,9 @@ from typing import Any
 from . import _core
 from ._base.numbers import number
 from ._base.tape import differentiating, refuse_differentiated
-from ._base.tree import leaves, leaves_like, map_leaves, named_leaves, with_leaves
+from ._base.tree import leaves, leaves_like, named_leaves, with_leaves
 from ._core import Tensor, Variable
-from ._transforms.grad import is_float, value_and_grad
+from ._transforms.grad import scaled_value_and_grad
 
 __all__ = ["SGD", "AdamW", "LossScale", "Optimizer", "Schedule", "clip_by_global_norm"]
 
@@ -145,24 +145,10 @@ class Optimizer:
         The backward pass then works on scaled numbers, and this gives the true loss, and the true
         gradients in float32.
         """
-        if not self._scales_loss:
-            return value_and_grad(fun, argnums, has_aux)
-
-        @functools.wraps(fun)
-        def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-            scale = _core.optimizer_loss_scale(self._handle)
-
-            def scaled(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
-                value = fun(*args, **kwargs)
-                if has_aux and not (isinstance(value, list | tuple) and len(value) == 2):
-                    raise TypeError("with has_aux, the function must return a pair: (output, aux)")
-                loss = value[0] if has_aux else value
-                return _core.cast(loss, _core.float32) * scale if is_float(loss) else loss, value
-
-            (_, value), grads = value_and_grad(scaled, argnums, True)(*args, **kwargs)
-            return value, map_leaves(lambda x: _core.cast(x, _core.float32) / scale, grads)
-
-        return evaluate
+        get_scale = functools.partial(_core.optimizer_loss_scale, self._handle)
+        return scaled_value_and_grad(
+            fun, argnums, has_aux, get_scale if self._scales_loss else None
+        )
 
     def step(self, grads: Any) -> None:
         """Update the parameters in place, given gradients in a like tree, or change nothing."""

@@ -100,12 +100,13 @@ tnw_status tnw_clip_by_global_norm(tnw_tensor *const *grads, int count, double m
 tnw_status tnw_optimizer_grad(tnw_optimizer *optimizer, tnw_tensor *loss, tnw_tensor *const *inputs,
                               int count, tnw_tensor **grads) {
     bool scales = tnw_optimizer_status(optimizer) != TNW_OK || optimizer->loss_scale;
-    if (!scales || !loss || !twi_is_float(loss->dtype) || !grads || count < 1)
+    if (!scales || !loss || loss->numel != 1 || !twi_is_float(loss->dtype) || !grads || count < 1)
         return tnw_grad(loss, inputs, count, grads);
     tnw_context *ctx = twi_context_of(loss), *own;
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_tensor *scale = tnw_optimizer_loss_scale(optimizer);
-    tnw_grad(tnw_mul(tnw_cast(loss, TNW_F32), scale), inputs, count, grads);
+    tnw_tensor *seed = tnw_mul(twi_const(ctx, TNW_F32, &loss->shape, 1), scale);
+    tnw_vjp(&loss, &seed, 1, inputs, count, grads);
     for (int i = 0; i < count; i++)
         grads[i] = tnw_div(tnw_cast(grads[i], TNW_F32), scale);
     twi_error error;

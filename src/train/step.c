@@ -46,22 +46,39 @@ static tnw_tensor **values_of(const tnw_optimizer *o) {
     return values;
 }
 
+/* The gradient in f32, with the guard of them all. If each kept its own, the norm would have every
+ * update join the two in kernels of their own. */
+static tnw_tensor *under_guard(tnw_tensor *grad, tnw_tensor *guard) {
+    if (guard && grad->guard != guard) {
+        twi_view dense = twi_dense_view(&grad->shape);
+        grad = twi_node(twi_context_of(grad), TWI_NODE_VIEW, grad->dtype, &grad->shape, &grad, 1);
+        if (twi_has_no_values(grad))
+            return grad;
+        grad->view = dense;
+        grad->symbolic |= guard->symbolic;
+        twi_unref(grad->guard);
+        grad->guard = twi_ref(guard);
+    }
+    return tnw_cast(grad, TNW_F32);
+}
+
 /* Sets the step's gradients, with those of a tied parameter summed, and their guard. */
 static tnw_status gather_grads(twi_training_step *s, tnw_tensor *const *grads, twi_error *error) {
     tnw_context *ctx = s->o->ctx;
     int used = 0;
+    for (int i = 0; i < s->o->count; i++)
+        if (is_used(s->o, grads, i))
+            twi_settle_gradient(s->spare[used++] = grads[i]);
+    tnw_tensor *all = twi_node(ctx, TWI_NODE_UNSET, TNW_U32, &(twi_shape){0}, s->spare, used);
+    TWI_TRY(twi_check_tensors("optimizer", &all, 1, &ctx, error));
     for (int i = 0; i < s->o->count; i++) {
         if (!is_used(s->o, grads, i))
             continue;
-        twi_settle_gradient(s->spare[used++] = grads[i]);
-        tnw_tensor **sum = &s->grads[s->o->infos[i].owner], *grad = tnw_cast(grads[i], TNW_F32);
+        tnw_tensor **sum = &s->grads[s->o->infos[i].owner];
+        tnw_tensor *grad = under_guard(grads[i], all->guard);
         *sum = *sum ? tnw_add(*sum, grad) : grad;
     }
-    if (ctx->recording)
-        return TNW_OK;
-    tnw_tensor *all = twi_node(ctx, TWI_NODE_UNSET, TNW_U32, &(twi_shape){0}, s->spare, used);
-    TWI_TRY(twi_check_tensors("optimizer", &all, 1, &ctx, error));
-    s->guard = all->guard;
+    s->guard = ctx->recording ? NULL : all->guard;
     return s->guard ? twi_begin_update(ctx, s->guard, error) : TNW_OK;
 }
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import gpt
 import tenweft as tw
 from tenweft.optim import SGD, AdamW, LossScale, Schedule
 
@@ -219,6 +220,25 @@ def test_a_tensor_takes_one_dispatch_and_one_more_for_a_norm(rule, dtype, wrap):
             few, many = (dispatches(n, rule, dtype, wrap, shape, device, options) for n in (2, 5))
             assert many - few <= 3 * each, (options, shape)
             assert few <= 2 * each + 12
+
+
+@BOTH_WAYS
+def test_checked_tokens_add_no_dispatch_for_each_tensor(wrap, cpu):
+    def count(layers, **options):
+        config = gpt.Config(layers=layers, width=8, heads=1, vocabulary=11, length=4, batch=1)
+        weights = gpt.draw_weights(config)
+        p = tw.tree_map(lambda x: tw.Variable(tw.asarray(x, device=cpu)), weights)
+        optimizer = AdamW(p, **options)
+        both = optimizer.value_and_grad(gpt.Model(config).loss)
+        step = wrap(lambda tokens: optimizer.step(both(p, tokens)[1]))
+        tokens = tw.astype(tw.ones((1, 5), device=cpu), tw.int32)
+        for _ in range(2):
+            tw.reset_stats(cpu)
+            step(tokens)
+        return np.array([tw.stats(cpu)["dispatches"], len(p)])
+
+    (plain, tensors), (full, _) = (count(2, **x) - count(1, **x) for x in ({}, EVERYTHING))
+    assert full <= plain + tensors
 
 
 @pytest.mark.parametrize("options", [{}, EVERYTHING], ids=["plain", "everything"])

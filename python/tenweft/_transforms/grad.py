@@ -130,6 +130,16 @@ def value_and_grad(
     fun: Callable[..., Any], argnums: int | Sequence[int] = 0, has_aux: bool = False
 ) -> Callable[..., tuple[Any, Any]]:
     """A function that gives `fun`'s result and `grad`'s gradient. With `has_aux`, a pair first."""
+    return scaled_value_and_grad(fun, argnums, has_aux, None)
+
+
+def scaled_value_and_grad(
+    fun: Callable[..., Any],
+    argnums: int | Sequence[int],
+    has_aux: bool,
+    get_scale: Callable[[], Tensor] | None,
+) -> Callable[..., tuple[Any, Any]]:
+    """The same. With a scale, the backward pass starts from that, and its results undo it."""
 
     @functools.wraps(fun)
     def evaluate(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
@@ -140,7 +150,11 @@ def value_and_grad(
                 watched = dict(zip(positions, arguments, strict=True))
                 given = [watched.get(*each) for each in enumerate(args)]
                 loss, aux = _call(fun, has_aux, given, kwargs)
-            grads = with_leaves(primals, _backward(tape, [loss], [_seed(loss)], inputs))
+            seed = _seed(loss) * get_scale() if get_scale else _seed(loss)
+            grads = with_leaves(primals, _backward(tape, [loss], [seed], inputs))
+        if get_scale:
+            scale = get_scale()
+            grads = map_leaves(lambda x: _core.cast(x, _core.float32) / scale, grads)
         value = (loss, aux) if has_aux else loss
         return value, grads if is_several(argnums) else grads[0]
 
