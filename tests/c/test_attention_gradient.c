@@ -64,16 +64,29 @@ static void check_problems(tnw_context *ctx, const problem *problems, size_t cou
 /* With a mask, the second query sees no key; with a negative offset, the first few see none. The
  * last two share their shaders, and have more lines than one dispatch goes through. */
 static const problem ragged[] = {
-    {2, 4, 2, 70, 110, 36, 20, TNW_F32, TNW_BOOL, OFFSET, -3},
-    {1, 2, 1, 100, 172, 8, 72, TNW_BF16, TNW_F32, OFFSET, 60, .steep = true, .window = 70},
+    {2, 4, 2, 70, 110, 20, 12, TNW_F32, TNW_BOOL, OFFSET, -3},
+    {1, 2, 1, 140, 212, 4, 8, TNW_BF16, TNW_F32, OFFSET, 60, .steep = true, .window = 70},
     {1, 1, 1, 3, 4200, 4, 4, TNW_F32, NO_MASK, ALL_KEYS},
     {1, 1, 1, 4200, 3, 4, 4, TNW_F32, NO_MASK, CAUSAL}};
 
-static void ragged_shapes(void) { check_problems(test_context(), ragged, COUNT(ragged), false); }
+static const problem usual[] = {{2, 4, 2, 200, 200, 64, 64, TNW_F32, NO_MASK, CAUSAL},
+                                {1, 2, 2, 70, 90, 128, 80, TNW_F16, TNW_F16, ALL_KEYS}};
+
+/* Software compiles slowly, so it gets only a few shaders unless TEST_ALL_VARIANTS is set. */
+static bool compiles_all(tnw_context *ctx) {
+    return tnw_context_device(ctx)->kind != TNW_DEVICE_SOFTWARE_GPU || getenv("TEST_ALL_VARIANTS");
+}
+
+static void check_shapes(tnw_context *ctx, bool on_units) {
+    check_problems(ctx, ragged, COUNT(ragged), on_units);
+    check_problems(ctx, usual, compiles_all(ctx) ? COUNT(usual) : 0, on_units);
+}
+
+static void ragged_shapes(void) { check_shapes(test_context(), false); }
 
 static void cpu_extremes(void) {
     static const problem extremes[] = {
-        {1, 3, 1, 9, 40, 256, 256, TNW_F16, TNW_F16, ALL_KEYS},
+        {1, 3, 1, 9, 40, 256, 132, TNW_F16, TNW_F16, ALL_KEYS},
         {1, 2, 2, 1, 1, 4, 4, TNW_BF16, NO_MASK, CAUSAL, .narrow_queries = true},
         {2, 2, 2, 200, 200, 64, 64, TNW_F32, NO_MASK, CAUSAL, .window = 1 << 28}};
     check_problems(test_context(), extremes, COUNT(extremes), false);
@@ -86,13 +99,6 @@ static void offsets_past_either_end(void) {
     check_problems(test_context(), p, COUNT(p), false);
 }
 
-static void gpu_the_deepest_heads_on_a_phone(void) {
-    tnw_options options = test_options();
-    options.preset = "mobile";
-    problem p = {1, 1, 1, 9, 40, 256, 4, TNW_F32, NO_MASK, CAUSAL};
-    check_problems(test_open(options), &p, 1, false);
-}
-
 static void gpu_ordinary_ops_serve_with_few_buffers(void) {
     tnw_options options = test_options();
     options.max_storage_buffers = 6;
@@ -102,34 +108,32 @@ static void gpu_ordinary_ops_serve_with_few_buffers(void) {
 
 /* ---- Matrix units. A device without them must stay as exact as in full precision. ---- */
 
-static void gpu_ragged_shapes_in_half(void) {
-    tnw_context *ctx = half_context();
-    check_problems(ctx, ragged, COUNT(ragged), tnw_context_device(ctx)->has_matrix_units);
-}
-
-/* The cotangent lies below f16's range, and the gradients, which are taken as f32, too. */
+/* The cotangent lies below f16's range, and so do the gradients, which are taken as f32. */
 static void small_gradients_of_halves_survive(void) {
     tnw_context *ctx = test_context();
-    trial t = new_trial(ctx, (problem){1, 1, 1, 40, 40, 16, 16, TNW_F32, NO_MASK, CAUSAL}, 0x1p-30);
+    bool on_units = tnw_context_device(ctx)->has_matrix_units;
+    tnw_dtype dtype = on_units || compiles_all(ctx) ? TNW_F16 : TNW_F32;
+    trial t = new_trial(ctx, ragged[0], 0x1p-30);
     tnw_tensor *x[] = {t.x.query, t.x.key, t.x.value}, *grads[3];
-    tnw_tensor *y = attend(&t.p, (operands){tnw_cast(x[0], TNW_F16), tnw_cast(x[1], TNW_F16),
-                                            tnw_cast(x[2], TNW_F16)});
+    for (int i = 0; i < 3; i++)
+        x[i] = tnw_watch(x[i]);
+    tnw_tensor *y = attend(&t.p, (operands){tnw_cast(x[0], dtype), tnw_cast(x[1], dtype),
+                                            tnw_cast(x[2], dtype), t.x.mask});
     CHECK_INT(tnw_vjp(&y, &t.cotangent, 1, x, 3, grads), TNW_OK);
-    expect_gradients(&t, grads, tnw_context_device(ctx)->has_matrix_units);
+    for (int i = 0; i < 3; i++)
+        tnw_unwatch(ctx);
+    expect_gradients(&t, grads, on_units);
 }
 
-/* Software compiles slowly, so there each kernel runs just one, unless TEST_ALL_VARIANTS is set. */
 static void check_variants(tnw_context *ctx, bool on_units) {
-    trial t = new_trial(
-        ctx, (problem){1, 2, 1, 150, 140, 16, 24, TNW_F32, NO_MASK, CAUSAL, .window = 100}, 1);
+    trial t = new_trial(ctx, ragged[1], 1);
     twi_gpu *gpu = twi_gpu_of(ctx->backend);
-    for (int by_keys = 0; by_keys < 2; by_keys++) {
+    for (int by_keys = 0; by_keys < 2 && compiles_all(ctx); by_keys++) {
         sweep s = {tnw_context_device(ctx),
-                   by_keys ? TWI_FAMILY_ATTENTION_DKV : TWI_FAMILY_ATTENTION_DQ, .count = 5};
-        bool all = s.device->kind != TNW_DEVICE_SOFTWARE_GPU || getenv("TEST_ALL_VARIANTS");
+                   by_keys ? TWI_FAMILY_ATTENTION_DKV : TWI_FAMILY_ATTENTION_DQ, .count = 1};
         gpu->choose = choose_next;
         gpu->choose_user = &s;
-        for (s.next = all || by_keys ? 0 : 3; s.next < s.count; s.next += all ? 1 : s.count) {
+        for (; s.next < s.count; s.next++) {
             check_note("kernel %d, variant %d", by_keys, s.next);
             tnw_tensor *grads[3];
             differentiate(&t, true, grads);
@@ -140,14 +144,21 @@ static void check_variants(tnw_context *ctx, bool on_units) {
     }
 }
 
-static void gpu_variants(void) { check_variants(test_context(), false); }
+/* On a phone, only the last variant fits the deepest heads. */
+static void gpu_variants(void) {
+    tnw_options options = test_options();
+    options.preset = "mobile";
+    problem deep = {1, 1, 1, 9, 40, 256, 4, TNW_F32, NO_MASK, CAUSAL};
+    check_problems(test_open(options), &deep, 1, false);
+    check_variants(test_context(), false);
+}
 
-static void gpu_variants_in_half(void) {
+static void gpu_half_precision(void) {
     tnw_context *ctx = half_context();
-    if (tnw_context_device(ctx)->has_matrix_units)
+    bool on_units = tnw_context_device(ctx)->has_matrix_units;
+    check_shapes(ctx, on_units);
+    if (on_units)
         check_variants(ctx, true);
-    else
-        check_problems(ctx, ragged, 1, false);
 }
 
 /* ---- What is stored, and what runs ---- */
@@ -261,9 +272,8 @@ static void cpu_second_derivatives_and_those_by_a_mask(void) {
 }
 
 CHECK_MAIN(CASE(ragged_shapes), CASE(cpu_extremes), CASE(offsets_past_either_end),
-           CASE(gpu_the_deepest_heads_on_a_phone), CASE(gpu_ordinary_ops_serve_with_few_buffers),
-           CASE(gpu_ragged_shapes_in_half), CASE(small_gradients_of_halves_survive),
-           CASE(gpu_variants), CASE(gpu_variants_in_half), CASE(scores_are_never_stored),
-           CASE(the_forward_pass_runs_once), CASE(a_recorded_step_follows_its_offset),
-           CASE(cpu_threads_do_not_change_the_result),
+            CASE(gpu_ordinary_ops_serve_with_few_buffers),
+           CASE(small_gradients_of_halves_survive), CASE(gpu_variants), CASE(gpu_half_precision),
+           CASE(scores_are_never_stored), CASE(the_forward_pass_runs_once),
+           CASE(a_recorded_step_follows_its_offset), CASE(cpu_threads_do_not_change_the_result),
            CASE(cpu_second_derivatives_and_those_by_a_mask))

@@ -76,8 +76,7 @@ fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
   let begin = first_key + piece * span;
   let end = min(begin + span, seen);
   last_key = end - 1u;
-  let x = thread % ACROSS;
-  let y = thread / ACROSS;
+  #use find_place()
   let scale = bitcast<f32>(P.own0);
 #end
 

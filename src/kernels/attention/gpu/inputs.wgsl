@@ -23,3 +23,9 @@ const QUADS = ${quads}u; const VALUE_QUADS = ${value_quads}u;
 fn causal_offset() -> i32 {
   return bitcast<i32>(${offset_buffer ? "read${offset_buffer}(P.a${offset_buffer})" : "P.own1"});
 }
+
+// Neighbouring threads that lie `together` differ in y, and read the same vector by x.
+#macro find_place()
+  let x = thread / ${together}u % ACROSS;
+  let y = thread / ${together * across}u * ${together}u + thread % ${together}u;
+#end

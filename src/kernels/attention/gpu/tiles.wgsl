@@ -12,7 +12,7 @@
       scores${r}_${c} = masked4(scores${r}_${c}, key + x + ${4 * c * across}u, ACROSS);
       own_peak${r} = max(own_peak${r}, row_peaks(scores${r}_${c}));
     #end
-    slab[${r * threads}u + thread] = own_peak${r};
+    slab[${r * threads}u + y * ACROSS + x] = own_peak${r};
   #end
   workgroupBarrier();
   #for r in row_blocks
@@ -63,7 +63,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   }
 
   #for r in row_blocks
-    slab[${r * threads}u + thread] = sum${r};
+    slab[${r * threads}u + y * ACROSS + x] = sum${r};
   #end
   workgroupBarrier();
   #for r in row_blocks

@@ -9,17 +9,16 @@ enum {
 };
 
 typedef struct shape {
-    uint16_t threads, rows, keys, across, slab;
+    uint16_t threads, rows, keys, across, slab, lanes;
 } shape;
 
 /* In order of preference. The last fits any device on which attention fuses. */
 static const shape usual_shapes[] = {{256, 128, 64, 16, 16},       {128, 32, 64, 16, 32},
                                      {128, 32, 64, 16, 16},        {64, 32, 32, 8, 16},
                                      {256, STREAM_ROWS, 64, TEAM}, {128, STREAM_ROWS, 32, TEAM}};
-static const shape other_shapes[] = {{256, 64, 128, 16, 16},
-                                     {128, 64, 64, 8, 16},
-                                     {64, 32, 64, 16, 16},
-                                     {512, STREAM_ROWS, 128, TEAM}};
+static const shape other_shapes[] = {{256, 128, 64, 16, 16, 2}, 
+                                     {256, 64, 128, 16, 16},    {128, 64, 64, 8, 16},
+                                     {64, 32, 64, 16, 16},      {512, STREAM_ROWS, 128, TEAM}};
 
 int64_t twi_attention_slab_bytes(const twi_variant *v, int64_t depth) {
     int64_t slab = twi_max(
@@ -55,6 +54,7 @@ static twi_variant variant(const shape *s, const twi_space *space, const tnw_dev
     twi_variant v = {s->rows == STREAM_ROWS ? TWI_ATTENTION_STREAM : TWI_ATTENTION_TILES,
                      s->threads,
                      unrolls ? 4 : 1,
+                     s->lanes,
                      .tile_m = s->rows,
                      .tile_n = s->keys,
                      .tile_k = s->slab,

@@ -46,8 +46,7 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   let group = group_number(id);
   if (group >= P.end_group) { return; }
   #use find_lines()
-  let x = thread / ${together}u % ACROSS;
-  let y = thread / ${together * across}u * ${together}u + thread % ${together}u;
+  #use find_place()
   #use find_blocks()
   #use find_own_lines(own_scorer)
   #use find_own_lines(own_valuer)
