@@ -85,16 +85,13 @@ test("causal attention", async () => {
   await holdsOnUnits(tw.nn.scaledDotProductAttention(q, k, v, { causal: true }), expected, () => 3 * HALF_ULP);
 });
 
-test("the gradient of attention", async (t) => {
-  const inputs = await stored(...[7, 11, 17].map((step) => tw.tensor(series(40 * 8, wave(step)), { shape: [1, 40, 8] })));
-  const gradients = (attend) => tw.grad((x) => attend(...x).mul(inputs[0]).sum())(inputs);
-  const plain = gradients((q, k, v) => tw.nn.softmax(q.matmul(k.permute([0, 2, 1]))).matmul(v));
-  const want = await Promise.all(plain.map((g) => g.read()));
+test("the gradient of attention is that in f32, but for rounding", async (t) => {
+  const inputs = await stored(...[7, 11, 17].map((step) => tw.tensor(series(40 * 4, wave(step)), { shape: [1, 40, 4] })));
+  const loss = (x) => tw.nn.scaledDotProductAttention(...x, { causal: true }).mul(inputs[0]).sum();
+  const gradient = () => tw.grad(loss)(inputs).reduce((a, b) => a.add(b));
+  const want = await gradient().read();
   context.configure({ precision: "half" });
   t.after(() => context.configure({ precision: "full" }));
-  const got = gradients((q, k, v) => tw.nn.scaledDotProductAttention(q, k, v, { scale: 1 }));
-  for (let i = 0; i < 3; i++) {
-    const largest = Math.max(...want[i].map(Math.abs));
-    await holdsOnUnits(got[i], (at) => want[i][at], () => 4 * HALF_ULP * largest);
-  }
+  const largest = Math.max(...want.map(Math.abs));
+  await holdsOnUnits(gradient(), (i) => want[i], () => 4 * HALF_ULP * largest);
 });

@@ -272,8 +272,8 @@ static void cpu_second_derivatives_and_those_by_a_mask(void) {
 }
 
 CHECK_MAIN(CASE(ragged_shapes), CASE(cpu_extremes), CASE(offsets_past_either_end),
-            CASE(gpu_ordinary_ops_serve_with_few_buffers),
-           CASE(small_gradients_of_halves_survive), CASE(gpu_variants), CASE(gpu_half_precision),
-           CASE(scores_are_never_stored), CASE(the_forward_pass_runs_once),
-           CASE(a_recorded_step_follows_its_offset), CASE(cpu_threads_do_not_change_the_result),
+           CASE(gpu_ordinary_ops_serve_with_few_buffers), CASE(small_gradients_of_halves_survive),
+           CASE(gpu_variants), CASE(gpu_half_precision), CASE(scores_are_never_stored),
+           CASE(the_forward_pass_runs_once), CASE(a_recorded_step_follows_its_offset),
+           CASE(cpu_threads_do_not_change_the_result),
            CASE(cpu_second_derivatives_and_those_by_a_mask))

@@ -38,6 +38,15 @@ export const attention = {
   "attention of one query over a cache": () => check(1, 270),
   "attention within a window": () => check(1, 270, 99),
 
+  async "rotary embedding turns pairs"() {
+    const [x, frequencies] = [tw.tensor([1, 0, 0, 2]), tw.tensor([0.25, 0.5])];
+    const [cos, sin] = [Math.cos, Math.sin];
+    await holds(tw.nn.rotaryEmbedding(x, 2, frequencies), [cos(0.5), -2 * sin(1), sin(0.5), 2 * cos(1)]);
+    await holds(tw.nn.rotaryEmbedding(x, 2, frequencies, { interleaved: true }), [cos(0.5), sin(0.5), -2 * sin(1), 2 * cos(1)]);
+  },
+};
+
+export const attentionGradient = {
   async "the gradient of attention is that of its definition"() {
     const inputs = [query, key, value].map((f) => tw.tensor(series(2 * 40 * 8, f), { shape: [2, 40, 8] }));
     const fused = (q, k, v) => tw.nn.scaledDotProductAttention(q, k, v, { scale: 1 });
@@ -47,12 +56,5 @@ export const attention = {
       const [error] = await got[i].sub(want[i]).abs().max().read();
       if (!(error <= 1e-5)) throw new Error(`gradient ${i} is off by ${error}`);
     }
-  },
-
-  async "rotary embedding turns pairs"() {
-    const [x, frequencies] = [tw.tensor([1, 0, 0, 2]), tw.tensor([0.25, 0.5])];
-    const [cos, sin] = [Math.cos, Math.sin];
-    await holds(tw.nn.rotaryEmbedding(x, 2, frequencies), [cos(0.5), -2 * sin(1), sin(0.5), 2 * cos(1)]);
-    await holds(tw.nn.rotaryEmbedding(x, 2, frequencies, { interleaved: true }), [cos(0.5), sin(0.5), -2 * sin(1), 2 * cos(1)]);
   },
 };

@@ -16,9 +16,11 @@ typedef struct shape {
 static const shape usual_shapes[] = {{256, 128, 64, 16, 16},       {128, 32, 64, 16, 32},
                                      {128, 32, 64, 16, 16},        {64, 32, 32, 8, 16},
                                      {256, STREAM_ROWS, 64, TEAM}, {128, STREAM_ROWS, 32, TEAM}};
-static const shape other_shapes[] = {{256, 128, 64, 16, 16, 2}, 
-                                     {256, 64, 128, 16, 16},    {128, 64, 64, 8, 16},
-                                     {64, 32, 64, 16, 16},      {512, STREAM_ROWS, 128, TEAM}};
+static const shape other_shapes[] = {{256, 128, 64, 16, 16, 2},
+                                     {256, 64, 128, 16, 16},
+                                     {128, 64, 64, 8, 16},
+                                     {64, 32, 64, 16, 16},
+                                     {512, STREAM_ROWS, 128, TEAM}};
 
 int64_t twi_attention_slab_bytes(const twi_variant *v, int64_t depth) {
     int64_t slab = twi_max(
