@@ -5,6 +5,7 @@
 #   make demo            build and run the demo, train a small network on digits, and run an ONNX model
 #   make fashion         train a CNN on Fashion-MNIST, or resume; ARGS="EPOCHS ROWS" shortens it
 #   make chat            download a small language model (MODEL=NAME picks another), and chat with it
+#   make finetune        fine-tune that model on TEXT=FILE with LoRA, or resume; into build/finetuned
 #   make python          the Python package, to use with PYTHONPATH=build/python
 #   make wasm            the library as WebAssembly, in js/dist/tenweft.wasm
 #   make js              the npm package, in js/
@@ -57,7 +58,7 @@ define cmake
 @"$(BIN)/cmake" --build $(1) -j $(JOBS) --target $(2)
 endef
 
-.PHONY: all chat demo fashion python test test-c test-units test-sanitize test-cpu-only test-python
+.PHONY: all chat demo fashion finetune python test test-c test-units test-sanitize test-cpu-only test-python
 .PHONY: wasm js web test-js test-aarch64 test-models fuzz lint format clean
 .PHONY: check install onnx-ops version
 .NOTPARALLEL:
@@ -93,6 +94,13 @@ chat:
 	$(call cmake,$(BUILD),tenweft_cli)
 	@folder=$$("$(BIN)/python" scripts/download_model.py "$(MODEL)") && \
 		exec $(BUILD)/tenweft chat "$$folder" $(ARGS)
+
+OUTPUT := $(BUILD)/finetuned
+finetune: python
+	$(if $(TEXT),,$(error Name a text file: make finetune TEXT=book.txt))
+	@$(PYTHON) scripts/setup.py hub
+	@PYTHONPATH="$(BUILD)/python" exec "$(BIN)/python" examples/finetune_lora.py \
+		"$(TEXT)" "$(OUTPUT)" --model "$(MODEL)" $(ARGS)
 
 python:
 	@$(SETUP) headers test
@@ -160,7 +168,7 @@ test-aarch64:
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes and of the tasks' settings, which would spend their time compiling shaders.
 RUN_ONCE := chart chat_* check_includes families install* limits llm_loading llm_sampling \
-	transcriber classifier embedder onnx_layers public_api serve_* tasks_c tokenizer*
+	finetune_lora transcriber classifier embedder onnx_layers public_api serve_* tasks_c tokenizer*
 # Without a real GPU they take that lavapipe, which also compiles a third faster than Debian's.
 UNLESS_HARDWARE := $(if $(filter ON,$(UNITS)),$(BUILD)/tenweft devices | grep -Eq 'discrete|integrated' \
 	|| export VK_DRIVER_FILES="$(LAVAPIPE)";)

@@ -2,14 +2,18 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 from huggingface_hub import errors, snapshot_download
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", help="such as HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("name", help="such as HuggingFaceTB/SmolLM2-135M-Instruct, or a path")
     name = parser.parse_args().name
+    if Path(name).exists():
+        print(name)
+        return
     try:
         folder = snapshot_download(
             name,
