@@ -17,7 +17,7 @@
 #   make fuzz            run libFuzzer on each parser in FUZZ, for FUZZ_SECONDS each
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C, Python and Rust in place
-#   make onnx-ops        write docs/onnx-ops.md from the tables of ops
+#   make onnx-ops        write docs/reference/onnx-ops.md from the tables of ops
 #   make version         copy the version from include/tenweft/core.h into the npm package
 #
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
@@ -167,7 +167,7 @@ test-aarch64:
 
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes and of the tasks' settings, which would spend their time compiling shaders.
-RUN_ONCE := chart chat_* check_includes families install* limits llm_loading llm_sampling \
+RUN_ONCE := chart chat_* check_includes doc_links families install* limits llm_loading llm_sampling \
 	finetune_lora transcriber classifier embedder onnx_layers public_api serve_* tasks_c tokenizer*
 # Without a real GPU they take that lavapipe, which also compiles a third faster than Debian's.
 UNLESS_HARDWARE := $(if $(filter ON,$(UNITS)),$(BUILD)/tenweft devices | grep -Eq 'discrete|integrated' \
@@ -219,7 +219,7 @@ format:
 onnx-ops:
 	@$(SETUP)
 	$(call cmake,$(BUILD),onnx_ops)
-	$(BUILD)/onnx/onnx_ops > docs/onnx-ops.md
+	$(BUILD)/onnx/onnx_ops > docs/reference/onnx-ops.md
 
 version:
 	@$(PYTHON) scripts/setup.py node

@@ -1,5 +1,5 @@
-/* A NumPy-like expression language over tensors; docs/command.md describes it. It prints nothing
- * and uses nothing else of the command, so the WebAssembly module holds it too. */
+/* A NumPy-like expression language over tensors; docs/guide/command.md describes it. It prints
+ * nothing and uses nothing else of the command, so the WebAssembly module holds it too. */
 #ifndef CLI_EXPR_EXPR_H
 #define CLI_EXPR_EXPR_H
 

@@ -1,6 +1,6 @@
 /* Elementwise ops, with NumPy's broadcasting, type promotion and special values.
- * docs/numerics.md gives the accuracy of each. The comment above an op is also its documentation in
- * Python and JavaScript. */
+ * docs/reference/numerics.md gives the accuracy of each. The comment above an op is also its
+ * documentation in Python and JavaScript. */
 #ifndef TENWEFT_ELEMENTWISE_H
 #define TENWEFT_ELEMENTWISE_H
 

@@ -1,4 +1,4 @@
-/* Language models, from GGUF files and Hugging Face folders. docs/language-models.md is the guide.
+/* Language models, from GGUF files and Hugging Face folders. See docs/guide/language-models.md.
  *
  *     tnw_llm *model = tnw_llm_load(ctx, "model.gguf", NULL);
  *     tnw_llm_message question = {.role = "user", .content = "Why is the sky blue?"};

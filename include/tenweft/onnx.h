@@ -1,5 +1,5 @@
 /* Models in ONNX files. A model is its weights on a device, and a run builds ordinary ops on them.
- * docs/onnx.md is the guide. */
+ * docs/guide/onnx.md is the guide. */
 #ifndef TENWEFT_ONNX_H
 #define TENWEFT_ONNX_H
 

@@ -1,5 +1,5 @@
 /* Whole tasks: from texts to vectors, and from pictures to labels. Each opens a folder in the
- * layout of Optimum and transformers.js. docs/tasks.md is the guide.
+ * layout of Optimum and transformers.js. docs/guide/tasks.md is the guide.
  *
  *     tnw_folder *folder = tnw_folder_open(ctx, "all-MiniLM-L6-v2", NULL);
  *     tnw_task *embedder = tnw_embedder_open(folder);

@@ -1,4 +1,4 @@
-/* Text to token ids and back, as a model's own tokenizer does it. docs/tokenizers.md is the guide.
+/* Text to token ids and back, as a model's own tokenizer does it. See docs/guide/tokenizers.md.
  */
 #ifndef TENWEFT_TOKENIZER_H
 #define TENWEFT_TOKENIZER_H

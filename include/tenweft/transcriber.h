@@ -1,4 +1,4 @@
-/* From speech to text, with Whisper. docs/tasks.md is the guide. */
+/* From speech to text, with Whisper. docs/guide/tasks.md is the guide. */
 #ifndef TENWEFT_TRANSCRIBER_H
 #define TENWEFT_TRANSCRIBER_H
 

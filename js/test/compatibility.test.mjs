@@ -1,4 +1,4 @@
-// The types compile, and frozen clients still run. See docs/compatibility.md.
+// The types compile, and frozen clients still run. See docs/reference/compatibility.md.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdirSync, mkdtempSync, readdirSync, rmSync, symlinkSync } from "node:fs";

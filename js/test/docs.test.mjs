@@ -24,7 +24,7 @@ async function printedBy(code) {
 /** `files` are served in place of those whose addresses end in their names. */
 async function printedByPage(t, name, files = {}) {
   const root = path.dirname(PACKAGE);
-  const manual = await readFile(path.join(root, "docs", name), "utf8");
+  const manual = await readFile(path.join(root, "docs/guide", name), "utf8");
   const samples = [...manual.matchAll(/^```js\n([^]*?)^```/gm)].map(([, sample]) => sample);
   const { code } = await transform(samples.join("\n"), { target: "es2022" });
   const { page, close } = await openPage(root);

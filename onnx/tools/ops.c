@@ -1,4 +1,4 @@
-/* Prints docs/onnx-ops.md from the tables of ops. */
+/* Prints docs/reference/onnx-ops.md from the tables of ops. */
 #include "onnx/ops/tables.h"
 
 #include <stdio.h>
@@ -12,7 +12,7 @@ static const char introduction[] =
     "`make onnx-ops` writes this page from the code's own tables. A row serves from its opset "
     "until\n"
     "the op's next row, or up to opset %d. Any other op, attribute or listed value is\n"
-    "[refused at load](onnx.md).\n\n"
+    "[refused at load](../guide/onnx.md).\n\n"
     "| Op | From opset | Attributes |\n|---|--:|---|\n";
 
 static int by_name(const void *left, const void *right) {

@@ -1,5 +1,5 @@
-/* Every op of the table on f32, against libm in double. The bounds are those of docs/numerics.md,
- * and the output gives the worst error seen. */
+/* Every op of the table on f32, against libm in double. The bounds are those of
+ * docs/reference/numerics.md, and the output gives the worst error seen. */
 #include "support.h"
 
 #include <float.h>

@@ -50,7 +50,7 @@ def words(text):
     return set(text.split())
 
 
-# The relative and absolute bounds of docs/numerics.md. Every other op is exact.
+# The relative and absolute bounds of docs/reference/numerics.md. Every other op is exact.
 BOUNDS = {
     name: (relative, absolute)
     for names, relative, absolute in [

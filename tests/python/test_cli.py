@@ -166,7 +166,7 @@ def test_prints_as_numpy_does(tmp_path, x):
 
 
 def test_documented_sessions():
-    text = (ROOT / "docs" / "command.md").read_text(encoding="utf-8")
+    text = (ROOT / "docs/guide/command.md").read_text(encoding="utf-8")
     sessions = re.findall(r"```console\n\$ tenweft (.*?)\n(.*?)```", text, re.DOTALL)
     assert sessions
     for line, output in sessions:

@@ -21,7 +21,8 @@ from tiny_model import Model
 from tiny_tasks import write_classifier, write_embedder
 from tiny_vocabulary import write_bert
 
-PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/*.md")) - {ROOT / "docs/install.md"})]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES.remove(ROOT / "docs/guide/install.md")
 AROUND_BODIES = """#include <stdio.h>
 #include <tenweft/tenweft.h>
 int main(void) {
@@ -137,7 +138,7 @@ def test_transcripts(page, folder):
 
 
 def test_the_whole_shader():
-    [source] = samples(ROOT / "docs/kernels.md", "wgsl")
+    [source] = samples(ROOT / "docs/guide/kernels.md", "wgsl")
     lists = {"outputs": "y: f32", "inputs": "x: f32", "scalars": "a: f32"}
     axpy = tw.kernel(source, **lists, entry="main", device="gpu")
     ones = tw.ones(3, device="gpu")

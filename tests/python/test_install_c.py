@@ -1,4 +1,4 @@
-"""C and C++ programs outside the checkout build and run, in each way that docs/install.md gives."""
+"""C and C++ programs outside the checkout build and run, in each way of docs/guide/install.md."""
 
 import json
 import os
@@ -24,7 +24,7 @@ PROGRAMS = {"app": True, "app_static": False, "c/c_shared": True, "c/c_static": 
 
 
 def sample(heading):
-    manual = (ROOT / "docs/install.md").read_text()
+    manual = (ROOT / "docs/guide/install.md").read_text()
     return re.search(rf"^## {heading}\n.*?^```\w+\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)[1]
 
 

@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md, in processes that have 1 GiB of memory and 5 s of CPU time."""
+"""The limits of docs/reference/limits.md, in processes with 1 GiB of memory and 5 s of CPU time."""
 
 import io
 import os

@@ -76,7 +76,7 @@ def test_every_op_has_a_case():
 @pytest.mark.parametrize("setting, case", [(s, case) for s in SETTINGS for case in CASES])
 def test_op(setting, case):
     gradients = SETTINGS[setting].get("gradients", True)
-    if "q8" in case and "max_binding_bytes" in SETTINGS[setting]:  # As docs/quantized.md says.
+    if "q8" in case and "max_binding_bytes" in SETTINGS[setting]:  # A documented limit.
         with pytest.raises(ValueError, match="too small for a part of this block format"):
             results_of(case, gradients, *opened(setting))
     elif case in SIZED_BY_DATA and "compiled" in SETTINGS[setting]:

@@ -1,4 +1,4 @@
-"""What is public is exported and documented. See docs/compatibility.md."""
+"""What is public is exported and documented. See docs/reference/compatibility.md."""
 
 import re
 
@@ -29,5 +29,5 @@ def test_each_command_names_its_flags_in_its_help():
 
 def test_every_variable_is_documented():
     source = text_of("src/**/*.[ch]", "llm/**/*.c", "cli/**/*.c", "python/**/*.c", "python/**/*.py")
-    names, manual = re.findall(r'"(TENWEFT_\w+)"', source), text_of("docs/*.md")
+    names, manual = re.findall(r'"(TENWEFT_\w+)"', source), text_of("docs/**/*.md")
     assert names and [name for name in names if name not in manual] == []

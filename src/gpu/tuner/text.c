@@ -1,4 +1,4 @@
-/* Results as text; docs/tuning.md has the format. Numbers are whole, so no locale can change them.
+/* Results as text; docs/guide/tuning.md has the format. Whole numbers are safe from any locale.
  */
 #include "gpu/tuner/tuning.h"
 
