@@ -17,7 +17,7 @@
 #   make fuzz            run libFuzzer on each parser in FUZZ, for FUZZ_SECONDS each
 #   make lint            formatting, static checks and warnings as errors
 #   make format          reformat C, Python and Rust in place
-#   make onnx-ops        write docs/reference/onnx-ops.md from the tables of ops
+#   make docs            write the generated pages of docs/reference: Python, JavaScript and ONNX ops
 #   make version         copy the version from include/tenweft/core.h into the npm package
 #
 # BUILD=dir picks the build folder, WGPU_DIR=dir your own copy of wgpu-native, and WEBGPU=OFF a
@@ -60,7 +60,7 @@ endef
 
 .PHONY: all chat demo fashion finetune python test test-c test-units test-sanitize test-cpu-only test-python
 .PHONY: wasm js web test-js test-aarch64 test-models fuzz lint format clean
-.PHONY: check install onnx-ops version
+.PHONY: check install docs version
 .NOTPARALLEL:
 
 all:
@@ -167,7 +167,7 @@ test-aarch64:
 
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes and of the tasks' settings, which would spend their time compiling shaders.
-RUN_ONCE := chart chat_* check_includes doc_links families install* limits llm_loading llm_sampling \
+RUN_ONCE := chart chat_* check_includes doc_links families generated_docs install* limits llm_loading llm_sampling \
 	finetune_lora transcriber classifier embedder onnx_layers public_api serve_* tasks_c tokenizer*
 # Without a real GPU they take that lavapipe, which also compiles a third faster than Debian's.
 UNLESS_HARDWARE := $(if $(filter ON,$(UNITS)),$(BUILD)/tenweft devices | grep -Eq 'discrete|integrated' \
@@ -216,10 +216,13 @@ format:
 	@$(PYTHON) scripts/setup.py lint clippy
 	"$(BIN)/python" scripts/lint.py --format
 
-onnx-ops:
-	@$(SETUP)
+docs: python
+	@$(PYTHON) scripts/setup.py wasm node
 	$(call cmake,$(BUILD),onnx_ops)
+	$(call cmake,$(BUILD)-wasm,tenweft_js,--toolchain cmake/wasm32.cmake)
 	$(BUILD)/onnx/onnx_ops > docs/reference/onnx-ops.md
+	PYTHONPATH="$(BUILD)/python" "$(BIN)/python" scripts/python_reference.py > docs/reference/python.md
+	node js/reference.mjs > docs/reference/javascript.md
 
 version:
 	@$(PYTHON) scripts/setup.py node

@@ -1,5 +1,6 @@
 // The samples of the manual. Those of a page run in order, as one module.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readFile } from "node:fs/promises";
 import path from "node:path";
 import { test } from "node:test";
@@ -49,4 +50,10 @@ test("and those for tasks", async (t) => {
   const inside = (name, files) => Object.entries(files).map(([file, bytes]) => [`${name}/${file}`, bytes]);
   const files = Object.fromEntries([...inside("minilm", embedderFolder()), ...inside("resnet-50", classifierFolder()), ...inside("whisper", whisperFolder())]);
   assert.equal(await printedByPage(t, "tasks.md", files), "2\n3\n0");
+});
+
+test("the generated reference is current", async () => {
+  const printed = execFileSync(process.execPath, [path.join(PACKAGE, "reference.mjs")], { encoding: "utf8" });
+  assert.match(printed, /^- `where\(condition, a, b\)`: /m);
+  assert.equal(printed, await readFile(path.join(PACKAGE, "../docs/reference/javascript.md"), "utf8"), "run `make docs`");
 });

@@ -9,7 +9,7 @@ enum { MOST_ROWS = 1024 };
 
 static const char introduction[] =
     "# ONNX ops\n\n"
-    "`make onnx-ops` writes this page from the code's own tables. A row serves from its opset "
+    "`make docs` writes this page from the code's own tables. A row serves from its opset "
     "until\n"
     "the op's next row, or up to opset %d. Any other op, attribute or listed value is\n"
     "[refused at load](../guide/onnx.md).\n\n"

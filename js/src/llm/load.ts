@@ -117,6 +117,7 @@ class Loader {
 
 const OPTIONS = fields({ context: CONTEXT, quantize: oneOf("q8_0", "q4_0"), contextLength: COUNT32, onProgress: FUNCTION, ...FOLDER_OPTIONS });
 
+/** Streams a language model to the device. One that is not supported rejects with the kind "unsupported". */
 export const load = checked("llm.load", { from: MODEL_SOURCE, "options?": OPTIONS },
   async (from: ModelSource, options: LoadOptions = {}): Promise<Model> => {
     const { context = current(), signal } = options;

@@ -72,8 +72,12 @@ function unique<Name extends keyof Unique>(x: Value, ...wanted: Name[]): Promise
   });
 }
 
+/** `uniqueValues`, where each first occurs, each element's place among them, and how many. */
 export const uniqueAll = checked("uniqueAll", { x: VALUE }, (x: Value): Promise<Unique> =>
   unique(x, "values", "indices", "inverseIndices", "counts"));
+/** `uniqueValues`, and how often each occurs. */
 export const uniqueCounts = checked("uniqueCounts", { x: VALUE }, (x: Value) => unique(x, "values", "counts"));
+/** `uniqueValues`, and each element's place among them. */
 export const uniqueInverse = checked("uniqueInverse", { x: VALUE }, (x: Value) => unique(x, "values", "inverseIndices"));
+/** The distinct values, in ascending order. */
 export const uniqueValues = checked("uniqueValues", { x: VALUE }, (x: Value) => unique(x, "values").then(({ values }) => values));

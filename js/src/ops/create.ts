@@ -97,6 +97,7 @@ export const fromBytes = checked("fromBytes", { bytes: BYTES, dtype: DTYPE, shap
     return upload(context, dtypeCode(dtype), shape, bytes);
   });
 
+/** A tensor of one value. */
 export const full = checked("full", { shape: INTEGERS, value: either(NUMBER, BOOLEAN), "options?": CREATE_OPTIONS },
   (shape: Shape, value: number, options: CreateOptions = {}): Tensor => {
     const { context = current(), dtype = "f32" } = options;
@@ -105,8 +106,10 @@ export const full = checked("full", { shape: INTEGERS, value: either(NUMBER, BOO
     return calls.full(context, dtype, shape, held);
   });
 
+/** A tensor of zeros. */
 export const zeros = checked("zeros", { shape: INTEGERS, "options?": CREATE_OPTIONS },
   (shape: Shape, options?: CreateOptions) => full(shape, 0, options));
+/** A tensor of ones. */
 export const ones = checked("ones", { shape: INTEGERS, "options?": CREATE_OPTIONS },
   (shape: Shape, options?: CreateOptions) => full(shape, 1, options));
 

@@ -65,6 +65,7 @@ export class Generator implements Disposable {
     });
   }
 
+  /** f32 from a normal distribution. */
   normal(shape: Shape, { mean = 0, std = 1 }: { mean?: Operand; std?: Operand } = {}): Tensor {
     return scope(() => {
       zeros(shape, { context: this.state.context }).mul(std).add(mean); // If this is refused, nothing has been drawn.
@@ -77,6 +78,7 @@ export class Generator implements Disposable {
     return calls.randomIntegers(this.state, shape, low, high);
   }
 
+  /** u32, all values equally likely. */
   bits(shape: Shape): Tensor {
     return calls.randomBits(this.state, shape);
   }
@@ -98,6 +100,7 @@ export class Generator implements Disposable {
     return calls.randomPermutation(this.state, x);
   }
 
+  /** Frees its state. */
   dispose(): void {
     this.state.dispose();
   }

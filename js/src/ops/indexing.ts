@@ -77,7 +77,7 @@ const WRITE = { ...READ, values: OPERAND };
 /** NumPy's x[key]: `x.index([0, "1:", null])` is x[0, 1:, None]. For a mask, use `indexAsync`. */
 export const index = checked("index", READ, (x: Value, key: Key): Tensor => callWithKey("index", "index", x, key, [], adopt));
 
-/** The same with masks, whose true elements the device has to count. No scope owns the result. */
+/** `index` with masks, whose true elements the device has to count. No scope owns the result. */
 export const indexAsync = checked("indexAsync", READ, (x: Value, key: Key): Promise<Tensor> =>
   callWithKey("indexAsync", "index_async", x, key, [], awaitResult));
 
@@ -88,6 +88,6 @@ export const indexAsync = checked("indexAsync", READ, (x: Value, key: Key): Prom
 export const setIndex = checked("setIndex", WRITE, (x: Value, key: Key, values: Operand): Tensor =>
   callWithKey("setIndex", "set_index", x, key, [values], adopt));
 
-/** The same with any masks. No scope owns the result. */
+/** `setIndex` with any masks. No scope owns the result. */
 export const setIndexAsync = checked("setIndexAsync", WRITE, (x: Value, key: Key, values: Operand): Promise<Tensor> =>
   callWithKey("setIndexAsync", "set_index_async", x, key, [values], awaitResult));

@@ -38,9 +38,13 @@ function runningTotal(name: "cumsum" | "cumprod", plain: typeof calls.cumsum, wi
     (x: Value, axis: number = -1, { dtype }: { dtype?: DType } = {}): Tensor => (dtype ? withDtype(x, dtype, axis) : plain(x, axis)));
 }
 
+/** The sum. That of bool is i32, and that of u8 is u32. */
 export const sum = total("sum", calls.sum, calls.sumAs);
+/** The product, with the dtypes of `sum`. */
 export const prod = total("prod", calls.prod, calls.prodAs);
+/** Running sums along an axis. */
 export const cumsum = runningTotal("cumsum", calls.cumsum, calls.cumsumAs);
+/** Running products along an axis. */
 export const cumprod = runningTotal("cumprod", calls.cumprod, calls.cumprodAs);
 
 /** Python's start:stop:step, where null leaves a bound out. */
@@ -49,6 +53,7 @@ export type Range = readonly [start?: number | null, stop?: number | null, step?
 const RANGE = listOf("[start, stop, step]", kind("", (bound) => bound === undefined || BOUND.test(bound)), 0, 3);
 const bounds = ([start, stop, step = 1]: Range) => [start, stop, step] as const;
 
+/** Python's start:stop:step, along one axis. */
 export const slice = checked("slice", { x: VALUE, axis: INTEGER, "start?": BOUND, "stop?": BOUND, "step?": INTEGER },
   (x: Value, axis: number, ...range: Range): Tensor => calls.slice(x, axis, ...bounds(range)));
 

@@ -48,6 +48,7 @@ export type Argument = number | bigint | boolean | string | ArrayBufferView;
 
 let opened = 0;
 
+/** An open device, on which tensors live. `init` makes one. */
 export class Context implements Disposable {
   /** @internal */
   readonly id = ++opened;
@@ -137,10 +138,12 @@ export class Context implements Disposable {
     await this.core.awaitFuture(this.call("synchronize_async", this.handle));
   }
 
+  /** Counts of the work done and of the memory in use. */
   stats(): Stats {
     return unpack(this.core, abi.STATS, this.call("context_stats", this.handle));
   }
 
+  /** Zeroes the counters, and lowers `bytesPeak` to `bytesLive`. */
   resetStats(): void {
     this.call("reset_stats", this.handle);
   }
@@ -157,10 +160,12 @@ export class Context implements Disposable {
     if (memoryBudget !== undefined) this.call("set_memory_budget", this.handle, budget);
   }
 
+  /** Frees the idle buffers. */
   clearPool(): void {
     this.call("clear_pool", this.handle);
   }
 
+  /** Drops the compiled pipelines. Kernels and compiled functions keep theirs. */
   clearPipelineCache(): void {
     this.call("clear_pipeline_cache", this.handle);
   }
@@ -216,7 +221,10 @@ export const use = checked("use", { context: CONTEXT }, (context: Context): Cont
   return (active = context);
 });
 
+/** Resolves when all work evaluated so far has finished. */
 export const synchronize = checked("synchronize", { "context?": CONTEXT }, (context: Context = current()) => context.synchronize());
+/** Counts of the work done and of the memory in use. */
 export const stats = checked("stats", { "context?": CONTEXT }, (context: Context = current()) => context.stats());
+/** Changes the settings that are given. */
 export const configure = checked("configure", { settings: SETTINGS, "context?": CONTEXT },
   (settings: Settings, context: Context = current()) => context.configure(settings));

@@ -30,6 +30,7 @@ export interface KernelArguments {
   grid?: readonly number[];
 }
 
+/** Compiled WGSL, which `kernel` makes. */
 export class Kernel extends Resource {
   /** What the outputs hold afterwards. It is lazy, like an op. */
   run({ outputs, inputs = [], scalars = [], grid = [outputs[0].size] }: KernelArguments): Tensor[] {

@@ -70,6 +70,7 @@ export const setOnFirstUse = checked("setOnFirstUse", { on: BOOLEAN, "context?":
     context.tuneFirst = on ? tuneFirst : undefined;
   });
 
+/** The winners that the context has measured or imported. */
 export const results = checked("results", { "context?": CONTEXT }, (context: Context = current()): Result[] => {
   const length = context.call("tuned_count", context.handle);
   return Array.from({ length }, (_, i) => readResult(context, context.call("tuned_at", context.handle, i)));
@@ -88,6 +89,7 @@ export const importResults = checked("importResults", { text: STRING, "context?"
     context.check("tuned_import", context.handle, text);
   });
 
+/** Forgets the context's results. */
 export const clear = checked("clear", { "context?": CONTEXT }, (context: Context = current()): void => {
   context.check("tuned_clear", context.handle);
 });

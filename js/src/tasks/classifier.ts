@@ -53,6 +53,7 @@ export class ImageClassifier extends Resource {
 
 checkMethods(ImageClassifier, { classify: { picture: PICTURE, "options?": fields({ topK: POSITIVE }) }, pixels: { picture: PICTURE } });
 
+/** Opens an image classifier from a folder, or by its name on the hub. */
 export const imageClassifier = checked("tasks.imageClassifier", { from: MODEL_SOURCE, "options?": fields(TASK_OPTIONS) },
   async (from: TaskSource, options: TaskOptions = {}): Promise<ImageClassifier> => {
     const { context = current() } = options;

@@ -43,6 +43,7 @@ export class Embedder extends Resource {
     Object.assign(this, unpack(context.core, EMBEDDER_INFO, context.call("embedder_describe", handle)));
   }
 
+  /** A vector for each text. Texts are batched by length, so give many at once. */
   async embed(texts: readonly string[], { prompt, promptName, dimensions, truncate, signal }: EmbedOptions = {}): Promise<Embeddings> {
     const { context, handle } = this;
     const encoder = new TextEncoder();
@@ -65,6 +66,7 @@ checkMethods(Embedder, {
   },
 });
 
+/** Opens an embedding model from a folder, or by its name on the hub. */
 export const embedder = checked("tasks.embedder", { from: MODEL_SOURCE, "options?": fields(TASK_OPTIONS) },
   async (from: TaskSource, options: TaskOptions = {}): Promise<Embedder> => {
     const { context = current() } = options;

@@ -71,6 +71,7 @@ export class Transcriber extends Resource {
     this.samplingRate = context.call("transcriber_rate", handle);
   }
 
+  /** Transcribes a recording of any length. */
   async run(recording: Recording, { language, task, timestamps = false, maxTokens = 0, onProgress, signal }: TranscribeOptions = {}): Promise<Transcript> {
     const { context } = this, turns = new Turns(context), segments: Segment[] = [];
     const samples = tagOf(recording) === "Float32Array" ? recording as Float32Array : await decode(recording, this.samplingRate);

@@ -51,6 +51,7 @@ export const VARIABLE = instanceOf("a Variable", Variable);
 
 checkMethods(Variable, { assign: { value: OPERAND }, assignRows: { start: OPERAND, rows: VALUE, "axis?": INTEGER } });
 
+/** A variable that starts with this value. */
 export const variable = checked("variable", { initial: VALUE }, (initial: Value): Variable => {
   return withHandles([initial], (context, [handle]) => new Variable(context, context.call("variable_new", handle)));
 });

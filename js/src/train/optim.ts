@@ -74,6 +74,7 @@ export class State extends Variable {
   }
 }
 
+/** What SGD and AdamW share. A variable that is among the parameters twice is tied. */
 export abstract class Optimizer extends Resource {
   readonly #paths: string[];
   readonly #frozen: boolean[];
@@ -177,6 +178,7 @@ export interface SGDOptions extends SGDSettings, StepOptions<SGDSettings> {}
 
 const checkSGD = optionsChecker("SGD", { lr: FINITE, momentum: FINITE, weightDecay: FINITE, nesterov: BOOLEAN });
 
+/** Stochastic gradient descent, with optional momentum. */
 export class SGD extends Optimizer {
   constructor(parameters: Tree<Variable>, options?: SGDOptions);
   constructor(...args: [Tree<Variable>, SGDOptions?]) {
@@ -196,6 +198,7 @@ export interface AdamWOptions extends AdamWSettings, StepOptions<AdamWSettings> 
 
 const checkAdamW = optionsChecker("AdamW", { lr: FINITE, betas: listOf("two numbers", FINITE, 2, 2), eps: FINITE, weightDecay: FINITE });
 
+/** Adam, with decoupled weight decay. The defaults are PyTorch's. */
 export class AdamW extends Optimizer {
   constructor(parameters: Tree<Variable>, options?: AdamWOptions);
   constructor(...args: [Tree<Variable>, AdamWOptions?]) {

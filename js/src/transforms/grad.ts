@@ -95,7 +95,7 @@ export const valueAndGrad = checked("valueAndGrad", { f: FUNCTION },
   <P extends object, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) =>
     differentiate(f, (context, ...args) => context.call("grad", ...args)));
 
-/** The same, for the gradient alone. */
+/** As `valueAndGrad`, for the gradient alone. */
 export const grad = checked("grad", { f: FUNCTION },
   <P extends object, Rest extends unknown[]>(f: (inputs: P, ...rest: Rest) => Tensor) => {
     const both = valueAndGrad(f);

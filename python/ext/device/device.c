@@ -162,13 +162,16 @@ static PyObject *list_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(i
 }
 
 bool add_devices(PyObject *module) {
-    static PyGetSetDef properties[] = {{.name = "name", .get = get_name},
-                                       {.name = "index", .get = get_index},
-                                       {.name = "kind", .get = get_kind},
-                                       {0}};
+    static PyGetSetDef properties[] = {
+        {.name = "name", .get = get_name, .doc = "The adapter's or the processor's name."},
+        {.name = "index", .get = get_index, .doc = "Its place among the adapters of `devices`."},
+        {.name = "kind", .get = get_kind, .doc = "Such as 'discrete', 'software' or 'cpu'."},
+        {0}};
     static PyMethodDef methods[] = {
-        {"info", info, METH_NOARGS, "The device's driver, limits and features."},
-        {"stats", stats, METH_NOARGS, "Counts of the work done and of the memory in use."},
+        {"info", info, METH_NOARGS,
+         "info($self, /)\n--\n\nThe device's driver, limits and features."},
+        {"stats", stats, METH_NOARGS,
+         "stats($self, /)\n--\n\nCounts of the work done and of the memory in use."},
         {0}};
     static PyMethodDef functions[] = {METHOD("list_devices", list_devices, METH_NOARGS), {0}};
     static PyMemberDef members[] = {

@@ -66,7 +66,8 @@ static PyObject *promote_types(PyObject *Py_UNUSED(module), PyObject *args) {
 }
 
 bool add_dtypes(PyObject *module) {
-    static PyGetSetDef properties[] = {{.name = "name", .get = get_name}, {0}};
+    static PyGetSetDef properties[] = {
+        {.name = "name", .get = get_name, .doc = "Such as 'float32' or 'q4_0'."}, {0}};
     static PyMethodDef methods[] = {METHOD("__reduce__", reduce, METH_NOARGS), {0}};
     static PyMethodDef functions[] = {METHOD("promote_types", promote_types, METH_VARARGS), {0}};
     PyType_Slot slots[] = {{Py_tp_doc, "The type of a tensor's elements."},

@@ -109,7 +109,8 @@ bool add_variable_type(PyObject *module) {
         {"value", get_value, NULL, "The value now, which later assignments leave alone.", NULL},
         {0}};
     static PyMethodDef methods[] = {
-        {"assign", assign, METH_O, "Replace the value with one that is broadcast and cast."},
+        {"assign", assign, METH_O,
+         "assign($self, value, /)\n--\n\nReplace the value with one that is broadcast and cast."},
         {"assign_rows", (PyCFunction)(void (*)(void))assign_rows, METH_VARARGS | METH_KEYWORDS,
          "assign_rows($self, start, rows, /, *, axis=0)\n--\n\n"
          "Replace positions along an axis, from an int or a tensor of one integer."},

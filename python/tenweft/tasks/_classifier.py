@@ -16,6 +16,8 @@ from ._folder import open_task
 
 
 class Label(NamedTuple):
+    """A class that a picture may show, and its score."""
+
     label: str
     score: float
 

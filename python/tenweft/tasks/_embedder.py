@@ -12,6 +12,8 @@ from ._folder import open_task
 
 
 class Embeddings(NamedTuple):
+    """The vectors of some texts, and the count of the tokens that made them."""
+
     vectors: Tensor
     tokens: int  # of all the texts, with prompts and special tokens, and after cutting
 
