@@ -167,7 +167,7 @@ test-aarch64:
 
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes and of the tasks' settings, which would spend their time compiling shaders.
-RUN_ONCE := chart chat_* check_includes doc_links families generated_docs install* limits llm_loading llm_sampling \
+RUN_ONCE := chat_* check_includes doc_links families generated_docs install* limits llm_loading llm_sampling \
 	finetune_lora transcriber classifier embedder onnx_layers public_api serve_* tasks_c tokenizer*
 # Without a real GPU they take that lavapipe, which also compiles a third faster than Debian's.
 UNLESS_HARDWARE := $(if $(filter ON,$(UNITS)),$(BUILD)/tenweft devices | grep -Eq 'discrete|integrated' \

@@ -38,6 +38,12 @@ test("the manual's samples run, and print what they should", async (t) => {
   assert.match(await printedByPage(t, "javascript.md"), /^[cg]pu 0\.1496\d*,3\.0064\d*\n9\.1666\d*\n[01]\.\d+\n21,43\nepoch 3 2 2,3$/);
 });
 
+test("so does the README's", async (t) => {
+  const probabilities = (await printedByPage(t, "../../README.md")).split(",").map(Number);
+  assert.equal(probabilities.length, 10);
+  assert.ok(Math.abs(probabilities.reduce((a, b) => a + b) - 1) < 1e-5);
+});
+
 test("so do those for ONNX models", async (t) => {
   assert.equal(await printedByPage(t, "onnx.md"), "pixels batch,64\n1\n10");
 });

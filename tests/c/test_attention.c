@@ -7,7 +7,7 @@
 #include <math.h>
 #include <string.h>
 
-/* The bound of docs/reference/attention.md, for values from -2 to 2, and the result's rounding. */
+/* The bound of docs/reference/ops.md, for values from -2 to 2, and the result's rounding. */
 static void expect_within_bound(tnw_tensor *y, const double *want, const problem *p,
                                 bool on_units) {
     double rounding = !p->narrow_queries ? 0 : p->dtype == TNW_F16 ? 0x1p-11 : 0x1p-8;

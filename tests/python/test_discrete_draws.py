@@ -1,4 +1,4 @@
-"""bernoulli, categorical and permutation, against the formulas of docs/reference/random.md."""
+"""bernoulli, categorical and permutation, against the formulas of docs/reference/ops.md."""
 
 import numpy as np
 import pytest

@@ -23,6 +23,7 @@ from tiny_vocabulary import write_bert
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES.remove(ROOT / "docs/guide/install.md")
+WITH_JAVASCRIPT = ("README.md", "onnx.md", "language-models.md", "tasks.md")
 AROUND_BODIES = """#include <stdio.h>
 #include <tenweft/tenweft.h>
 int main(void) {
@@ -82,7 +83,7 @@ def run(page, folder, *command):
 def test_every_sample_is_of_a_kind_that_is_run():
     for page in PAGES:
         known = {"js"} if page.name == "javascript.md" else {"c", "cpp", "python", "sh", "console"}
-        known |= {"js"} if page.name in ("onnx.md", "language-models.md", "tasks.md") else set()
+        known |= {"js"} if page.name in WITH_JAVASCRIPT else set()
         known |= {"wgsl"} if page.name == "kernels.md" else {"text"}
         assert {kind for kind, _ in blocks(page)} <= known, page.name
 
@@ -91,7 +92,7 @@ def test_every_sample_is_of_a_kind_that_is_run():
 def test_python(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    if page.name == "language-models.md":  # A path that exists stands in for the name on the hub.
+    if page.name in ("README.md", "language-models.md"):  # A path stands in for a name on the hub.
         (tmp_path / "HuggingFaceTB").mkdir()
         Model(layers=1, context=1024).write(tmp_path / "HuggingFaceTB/SmolLM2-135M-Instruct")
     if page.name == "tokenizers.md":

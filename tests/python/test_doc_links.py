@@ -40,3 +40,9 @@ def test_pages_that_the_code_names():
     pattern = re.compile(rb"\bdocs/[\w/-]+\.md(?:#[\w-]+)?")
     found = [(file, path.decode()) for file in FILES for path in pattern.findall(file.read_bytes())]
     assert found and [(file, path) for file, path in found if not holds(ROOT, path)] == []
+
+
+def test_the_index_has_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index.parent / link for link in links(index)}
+    assert set(ROOT.glob("docs/*/*.md")) - listed == set()

@@ -27,7 +27,11 @@ def test_each_command_names_its_flags_in_its_help():
         assert set(taken) == named - {"--help", "--version"}
 
 
-def test_every_variable_is_documented():
-    source = text_of("src/**/*.[ch]", "llm/**/*.c", "cli/**/*.c", "python/**/*.c", "python/**/*.py")
-    names, manual = re.findall(r'"(TENWEFT_\w+)"', source), text_of("docs/**/*.md")
-    assert names and [name for name in names if name not in manual] == []
+def test_the_table_of_variables_is_the_sources():
+    folders = ("src", "onnx", "llm", "tasks", "cli", "python")
+    source = text_of(*(f"{folder}/**/*.[ch]" for folder in folders), "python/**/*.py")
+    read = set(re.findall(r'"(TENWEFT_\w+)"', source))
+    read |= set(re.findall(r'(?:getenv\w*\(|environ(?:\.get\(|\[))"(\w+)"', source))
+    read |= set(re.findall(r'{"([A-Z_]+)", ', text_of("src/gpu/cache_folder.c")))
+    cells = re.findall(r"^\| (`.*?) \|", text_of("docs/reference/environment.md"), re.MULTILINE)
+    assert read and set(re.findall(r"`(\w+)`", "".join(cells))) == read

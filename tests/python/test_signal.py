@@ -23,7 +23,7 @@ def signals(name, *shape):
 
 
 def assert_accurate(got, want):
-    """As docs/reference/signal.md promises."""
+    """As docs/reference/ops.md promises."""
     assert got.shape == want.shape
     assert np.linalg.norm(np.asarray(got) - want) <= 1e-6 * np.linalg.norm(want)
 

@@ -1,4 +1,4 @@
-/* Results as text; docs/guide/tuning.md has the format. Whole numbers are safe from any locale.
+/* Results as text; docs/internals/methods.md has the format. Whole numbers suit any locale.
  */
 #include "gpu/tuner/tuning.h"
 

@@ -1,4 +1,4 @@
-/* Running kernels whose tensors are larger than one binding. See docs/reference/large-tensors.md.
+/* Running kernels whose tensors are larger than one binding. See docs/internals/methods.md.
  *
  * Until a kernel becomes a step, its accesses count from the starts of their slots. Functions that
  * give a kernel give NULL when out of memory, and those that take one to run accept that. */
