@@ -154,9 +154,9 @@ def read_tokens(args: argparse.Namespace, folder: Path) -> np.ndarray:
         text = "\0"
     if "\0" in text:  # as UTF-16 has
         raise ValueError(f"{args.text} is not text in UTF-8: save it in that encoding")
-    model = tw.llm.load(folder, device="cpu", context=1)  # which also checks the folder
-    if args.length > model.trained_context:
-        raise ValueError(f"--length is over the model's {model.trained_context} tokens")
+    model = tw.llm.load(folder, device="cpu", context_length=1)  # which also checks the folder
+    if args.length > model.trained_context_length:
+        raise ValueError(f"--length is over the model's {model.trained_context_length} tokens")
     tokens = model.tokenizer.encode(text, parse_special_tokens=args.special_tokens)
     if len(tokens) < (least := 2 * (args.length + 1)):
         raise ValueError(f"{args.text} has {len(tokens)} tokens, but this --length needs {least}")

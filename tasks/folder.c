@@ -21,7 +21,7 @@ static const char *keep(tnw_folder *folder, const char *text) {
     return copy;
 }
 
-tnw_folder *tnw_folder_begin(tnw_context *ctx, const tnw_folder_options *options) {
+static tnw_folder *new_folder(tnw_context *ctx, const tnw_folder_options *options) {
     tnw_folder *folder = calloc(1, sizeof *folder);
     if (!folder)
         return &no_memory;
@@ -31,6 +31,14 @@ tnw_folder *tnw_folder_begin(tnw_context *ctx, const tnw_folder_options *options
     folder->options.variant = keep(folder, folder->options.variant ? folder->options.variant : "");
     if (!ctx)
         twi_fail(&folder->broken, TNW_ERROR_VALUE, "the context is NULL");
+    return folder;
+}
+
+tnw_folder *tnw_folder_begin(tnw_context *ctx, const tnw_folder_options *options) {
+    tnw_folder *folder = new_folder(ctx, options);
+    if (!folder->broken.code && folder->options.dtype)
+        twi_fail(&folder->broken, TNW_ERROR_VALUE,
+                 "this folder loads no model: give the dtype in each model's tnw_onnx_options");
     return folder;
 }
 
@@ -108,7 +116,7 @@ void tnw_folder_add_model(tnw_folder *folder, tnw_onnx *model) {
 
 #if TWI_NATIVE
 tnw_folder *tnw_folder_open(tnw_context *ctx, const char *path, const tnw_folder_options *options) {
-    tnw_folder *folder = tnw_folder_begin(ctx, options);
+    tnw_folder *folder = new_folder(ctx, options);
     if (folder->broken.code)
         return folder;
     if (path && twi_path_kind(path) == TWI_PATH_FOLDER)

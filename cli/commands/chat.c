@@ -42,14 +42,14 @@ static void explain_end(chat *c, const tnw_llm_report *report) {
     } else if (report->status != TNW_OK) {
         c->has_failed = true;
         cli_fail(CLI_FAILED, "%s", report->error);
-        if (report->prompt_tokens > info->context)
+        if (report->prompt_tokens > info->context_length)
             fputs("(that message was left out: write a shorter one, or /reset to start again)\n",
                   stderr);
     } else if (report->end == TNW_LLM_END_CONTEXT) {
         fprintf(stderr,
                 "(the context of %lld tokens is full: /reset starts again, and --context may be up "
                 "to %lld)\n",
-                (long long)info->context, (long long)info->trained_context);
+                (long long)info->context_length, (long long)info->trained_context_length);
     }
 }
 

@@ -25,7 +25,7 @@ static void print_report(const session *s, const tnw_llm_report *report,
                          const session_answer *answer) {
     if (report->end == TNW_LLM_END_CONTEXT)
         fprintf(stderr, "the context of %lld tokens is full\n",
-                (long long)tnw_llm_describe(s->model)->context);
+                (long long)tnw_llm_describe(s->model)->context_length);
     fprintf(stderr, "prompt: %lld tokens, %.1f tokens/s; generated: %lld tokens",
             (long long)report->prompt_tokens, (double)report->prompt_tokens / answer->first_seconds,
             (long long)report->new_tokens);

@@ -29,7 +29,7 @@ static bool read_numbers(const texts *t, session *s) {
     int64_t seed = (int64_t)(twi_now() * 1e6) % 1000000000;
     bool ok =
         cli_integer("-n", t->limit, 1, INT32_MAX, &s->options.max_tokens) &&
-        cli_integer("--context", t->context, 1, INT32_MAX, &s->loading.context) &&
+        cli_integer("--context", t->context, 1, INT32_MAX, &s->loading.context_length) &&
         cli_number("--temperature", t->temperature, 0, 1000, &sampling->temperature) &&
         cli_integer("--top-k", t->top_k, 0, INT32_MAX, &sampling->top_k) &&
         cli_number("--top-p", t->top_p, 0, 1, &sampling->top_p) &&
@@ -98,7 +98,7 @@ int session_open(session *s) {
         cli_set_fast(s->ctx, true);
     int shown = -1;
     tnw_llm_options loading = s->loading;
-    loading.on_progress = session_is_terminal(stderr) ? show_progress : NULL;
+    loading.progress = session_is_terminal(stderr) ? show_progress : NULL;
     loading.user = &shown;
     double start = twi_now();
     s->model = tnw_llm_load(s->ctx, s->path, &loading);
@@ -111,7 +111,7 @@ int session_open(session *s) {
                      : info->sampling.temperature > 0 || given->top_k >= 0 || given->top_p >= 0 ||
                            given->min_p >= 0;
     fprintf(stderr, "loaded %.1f MB on %s in %.2f s; context %lld", (double)info->bytes / 1e6,
-            tnw_context_device(s->ctx)->name, twi_now() - start, (long long)info->context);
+            tnw_context_device(s->ctx)->name, twi_now() - start, (long long)info->context_length);
     if (draws)
         fprintf(stderr, "; seed %llu", (unsigned long long)s->options.seed);
     fputc('\n', stderr);

@@ -29,8 +29,8 @@ typedef struct tnw_llm_options {
     tnw_dtype quantize;
     /* The most tokens of a prompt and its answer. 0 is 4096, or what the model was trained for if
      * that is less. */
-    int64_t context;
-    tnw_llm_progress on_progress; /* or NULL */
+    int64_t context_length;
+    tnw_llm_progress progress; /* or NULL */
     void *user;
 } tnw_llm_options;
 #define TNW_LLM_OPTIONS_INIT {TNW_NO_DTYPE, 0, NULL, NULL}
@@ -86,8 +86,8 @@ typedef struct tnw_llm_sampling {
 typedef struct tnw_llm_info {
     const char *architecture;
     const char *chat_format; /* NULL if the model's is not known */
-    int64_t vocabulary;      /* the number of logits, which may be more than the tokenizer has */
-    int64_t context, trained_context;
+    int64_t vocab_size;      /* the number of logits, which may be more than the tokenizer has */
+    int64_t context_length, trained_context_length;
     uint64_t bytes, bytes_loaded; /* of the weights, as the files store them */
     tnw_llm_sampling sampling;    /* what the files ask for; greedy if they are silent */
     int end_token_count;
@@ -101,7 +101,7 @@ TNW_API const tnw_llm_info *tnw_llm_describe(const tnw_llm *model);
 /* The model owns it. NULL until the model is whole. */
 TNW_API const tnw_tokenizer *tnw_llm_tokenizer(const tnw_llm *model);
 
-/* f32 [count, vocabulary]: row i has the logits of the token that follows ids[0] to ids[i]. The
+/* f32 [count, vocab_size]: row i has the logits of the token that follows ids[0] to ids[i]. The
  * work is queued, as by tnw_eval. */
 TNW_API tnw_tensor *tnw_llm_logits(tnw_llm *model, const int32_t *ids, int64_t count);
 
@@ -147,7 +147,7 @@ TNW_API tnw_llm_job *tnw_llm_chat(tnw_llm *model, const tnw_llm_message *message
                                   const tnw_llm_job_options *options);
 
 /* Goes on from a text, which may spell out control tokens. It gets the model's BOS, if it lacks it.
- */
+ * As in a message, `length` is 0 if the text ends at its NUL. */
 TNW_API tnw_llm_job *tnw_llm_generate(tnw_llm *model, const char *prompt, size_t length,
                                       const tnw_llm_job_options *options);
 

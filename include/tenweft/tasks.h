@@ -22,7 +22,7 @@ typedef struct tnw_folder tnw_folder;
 /* Start from TNW_FOLDER_OPTIONS_INIT. */
 typedef struct tnw_folder_options {
     const char *variant; /* "fp16" picks model_fp16.onnx in place of model.onnx; or NULL */
-    tnw_dtype dtype;     /* as in tnw_onnx_options, for the models that the folder loads itself */
+    tnw_dtype dtype;     /* as in tnw_onnx_options, for tnw_folder_open alone */
 } tnw_folder_options;
 #define TNW_FOLDER_OPTIONS_INIT {NULL, TNW_NO_DTYPE}
 

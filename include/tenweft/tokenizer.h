@@ -40,7 +40,7 @@ TNW_API const char *tnw_tokenizer_error(const tnw_tokenizer *tokenizer); /* NULL
 /* ---- The vocabulary. An id of -1 means that there is no such token. ---- */
 
 typedef struct tnw_tokenizer_info {
-    int32_t size; /* one more than the highest id */
+    int32_t vocab_size; /* one more than the highest id */
     int32_t bos, eos, pad, unknown;
     int32_t max_length; /* in tokens, of the model's input; 0 if the files do not say */
 } tnw_tokenizer_info;

@@ -52,8 +52,9 @@ TNW_API tnw_transcription *tnw_transcribe(tnw_task *transcriber, const float *sa
 /* The job owns it, and keeps it up to date. What it points to lasts until the job's next call. */
 TNW_API const tnw_transcript *tnw_transcription_report(const tnw_transcription *job);
 
-/* Frees the job, at any point. NULL is allowed. */
-TNW_API void tnw_transcription_close(tnw_transcription *job);
+/* Frees the job, at any point, and gives its status. A failure's message is then in tnw_last_error.
+ * NULL is allowed. */
+TNW_API tnw_status tnw_transcription_finish(tnw_transcription *job);
 
 /* The same a window at a time, so that only one is in memory. The job goes through the recording
  * twice: quickly for its loudness, and then for its words.

@@ -36,7 +36,7 @@ static bool is_running(tnw_llm_job *job) {
 tnw_status tnw_llm_allow(tnw_llm_job *job, const bool *allowed, int64_t count) {
     if (!is_running(job))
         return tnw_llm_job_report(job)->status;
-    int64_t vocabulary = job->model->info.vocabulary;
+    int64_t vocabulary = job->model->info.vocab_size;
     if (!allowed || count != vocabulary)
         twi_fail(&job->error, TNW_ERROR_VALUE, "the mask has %lld flags, but the model %lld tokens",
                  allowed ? (long long)count : 0, (long long)vocabulary);

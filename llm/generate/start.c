@@ -46,7 +46,7 @@ static bool set_stops(tnw_llm_job *job, const tnw_llm_job_options *o) {
 
 static bool set_options(tnw_llm_job *job, const tnw_llm_job_options *o) {
     const tnw_llm_info *info = &job->model->info;
-    int64_t most_logprobs = twi_min(TNW_LLM_MOST_LOGPROBS, info->vocabulary);
+    int64_t most_logprobs = twi_min(TNW_LLM_MOST_LOGPROBS, info->vocab_size);
     if (o->max_tokens < 0 && o->max_tokens != TNW_LLM_DEFAULT)
         return twi_reject(&job->error, TNW_ERROR_VALUE, "max_tokens is negative");
     if (o->top_logprobs < 0 || o->top_logprobs > most_logprobs)
@@ -188,6 +188,7 @@ tnw_llm_job *tnw_llm_chat(tnw_llm *model, const tnw_llm_message *messages, int c
 
 tnw_llm_job *tnw_llm_generate(tnw_llm *model, const char *prompt, size_t length,
                               const tnw_llm_job_options *options) {
+    length = length || !prompt ? length : strlen(prompt);
     return start(model, encode_text, (request){options, .text = prompt, .count = (int64_t)length});
 }
 

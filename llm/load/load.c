@@ -24,7 +24,7 @@ static bool open_weights(tnw_llm *model) {
     model->weights = llm_model_open(model->ctx, &source, model->options.quantize, &model->error);
     free((void *)files);
     return model->weights &&
-           llm_context_size(&model->weights->config, model->options.context, &model->error);
+           llm_context_size(&model->weights->config, model->options.context_length, &model->error);
 }
 
 static bool read_gguf(tnw_llm *model, tnw_llm_sampling *sampling) {
@@ -80,16 +80,16 @@ static bool read_headers(tnw_llm *model) {
 /* ---- Once the weights are ---- */
 
 static void make_ready(tnw_llm *model) {
-    llm_sequence_options options = {.context = model->options.context};
+    llm_sequence_options options = {.context = model->options.context_length};
     if (!llm_engine_init(&model->engine, model->weights, options, &model->error))
         return;
     const llm_config *config = &model->weights->config;
     tnw_llm_info *info = &model->info;
     info->architecture = config->family->name;
     info->chat_format = model->format ? llm_chat_format_name(model->format) : NULL;
-    info->vocabulary = config->vocabulary;
-    info->context = model->engine.sequence->options.context;
-    info->trained_context = config->trained_context;
+    info->vocab_size = config->vocabulary;
+    info->context_length = model->engine.sequence->options.context;
+    info->trained_context_length = config->trained_context;
     info->end_token_count = (int)model->end_tokens.count;
     info->end_tokens = model->end_tokens.items;
 }
@@ -150,7 +150,8 @@ static bool check_arguments(tnw_context *ctx, const tnw_llm_options *o, twi_erro
     if (twi_front_is_recording(ctx))
         return twi_reject(failure, TNW_ERROR_UNSUPPORTED,
                           "a language model cannot load inside a recording or a compiled function");
-    return o->context >= 0 || twi_reject(failure, TNW_ERROR_VALUE, "the context is negative");
+    return o->context_length >= 0 ||
+           twi_reject(failure, TNW_ERROR_VALUE, "context_length is negative");
 }
 
 tnw_llm *tnw_llm_begin(tnw_context *ctx, const char *name, const tnw_llm_options *options) {
@@ -198,9 +199,8 @@ tnw_status tnw_llm_write(tnw_llm *model, const void *data, size_t bytes) {
         TWI_IN_DEFAULT_MODE(llm_reader_write(model->reader, data, bytes, &model->error));
     else
         TWI_IN_DEFAULT_MODE(llm_model_feed(model->weights, data, bytes, &model->error));
-    if (advance(model) == TNW_OK && model->info.bytes && model->options.on_progress)
-        model->options.on_progress(model->info.bytes_loaded, model->info.bytes,
-                                   model->options.user);
+    if (advance(model) == TNW_OK && model->info.bytes && model->options.progress)
+        model->options.progress(model->info.bytes_loaded, model->info.bytes, model->options.user);
     return model->error.code;
 }
 

@@ -118,10 +118,10 @@ static bool check_ids(tnw_decoder *d, const int32_t *ids, size_t count) {
     if (count && !ids)
         return twi_reject(&d->failure, TNW_ERROR_VALUE, "decode: ids is NULL");
     for (size_t i = 0; i < count; i++) {
-        if (ids[i] < 0 || ids[i] >= d->tokenizer->info.size)
+        if (ids[i] < 0 || ids[i] >= d->tokenizer->info.vocab_size)
             return twi_reject(&d->failure, TNW_ERROR_VALUE,
                               "decode: the id %d is outside a vocabulary of %d tokens", (int)ids[i],
-                              (int)d->tokenizer->info.size);
+                              (int)d->tokenizer->info.vocab_size);
     }
     return true;
 }

@@ -150,7 +150,7 @@ int32_t tnw_tokenizer_find(const tnw_tokenizer *tokenizer, const char *token, si
 }
 
 const char *tnw_tokenizer_token(const tnw_tokenizer *tokenizer, int32_t id, size_t *bytes) {
-    if (tnw_tokenizer_status(tokenizer) != TNW_OK || id < 0 || id >= tokenizer->info.size)
+    if (tnw_tokenizer_status(tokenizer) != TNW_OK || id < 0 || id >= tokenizer->info.vocab_size)
         return NULL;
     llm_slice name = llm_token_name(tokenizer, id);
     if (bytes)

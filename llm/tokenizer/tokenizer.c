@@ -63,7 +63,7 @@ int32_t llm_tokenizer_find(const llm_tokenizer *tokenizer, const char *text) {
 }
 
 const char *llm_tokenizer_bytes(const llm_tokenizer *tokenizer, int32_t id, size_t *length) {
-    bool exists = id >= 0 && id < tokenizer->info.size;
+    bool exists = id >= 0 && id < tokenizer->info.vocab_size;
     *length = exists ? tokenizer->tokens.items[id].length : 0;
     return exists ? tokenizer->pool.chars + tokenizer->tokens.items[id].bytes : "";
 }
@@ -76,7 +76,7 @@ bool llm_tokenizer_ends_generation(const llm_tokenizer *tokenizer, int32_t id) {
     return llm_token_flags(tokenizer, id) & LLM_ENDS_GENERATION;
 }
 
-int32_t llm_tokenizer_count(const llm_tokenizer *tokenizer) { return tokenizer->info.size; }
+int32_t llm_tokenizer_count(const llm_tokenizer *tokenizer) { return tokenizer->info.vocab_size; }
 int32_t llm_tokenizer_bos(const llm_tokenizer *tokenizer) { return tokenizer->info.bos; }
 int32_t llm_tokenizer_eos(const llm_tokenizer *tokenizer) { return tokenizer->info.eos; }
 

@@ -85,7 +85,6 @@ static tnw_status set_up(tnw_transcription *job, tnw_task *task, int64_t count,
                          const tnw_transcribe_options *options) {
     task->refs++;
     job->owner = (whisper_transcriber *)task;
-    job->ctx = task->ctx;
     const whisper_config *c = job->config = &job->owner->config;
     if (count < 0 || count > MOST_SAMPLES)
         return twi_fail(&job->error, TNW_ERROR_VALUE, "a recording has from 0 to 2^40 samples");
@@ -109,15 +108,20 @@ tnw_transcription *tnw_transcription_start(tnw_task *task, int64_t count,
     if (!job)
         return &no_memory;
     job->report.text = job->report.language = "";
+    job->ctx = task ? task->ctx : NULL;
+    twi_front_retain(job->ctx);
     if (task_can_run(task, &whisper_kind, &job->error))
         TWI_IN_DEFAULT_MODE(set_up(job, task, count, options ? options : &defaults));
     has_failed(job);
     return job;
 }
 
-void tnw_transcription_close(tnw_transcription *job) {
+tnw_status tnw_transcription_finish(tnw_transcription *job) {
     if (!job || job == &no_memory)
-        return;
+        return job ? TNW_ERROR_MEMORY : TNW_OK;
+    tnw_status status = job->report.status;
+    if (status != TNW_OK && job->ctx)
+        twi_front_return(tnw_scope_begin(job->ctx), NULL, 0, &job->error);
     whisper_clear_window(job);
     tnw_release(job->biases[0]);
     tnw_release(job->biases[1]);
@@ -128,7 +132,9 @@ void tnw_transcription_close(tnw_transcription *job) {
     free(job->segments.items);
     twi_arena_free(&job->arena);
     tnw_task_close(job->owner ? &job->owner->task : NULL);
+    twi_front_release(job->ctx);
     free(job);
+    return status;
 }
 
 /* ---- Running ---- */

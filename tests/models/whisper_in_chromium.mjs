@@ -9,7 +9,7 @@ async function runInPage() {
   const tw = await import("/dist/index.js");
   await tw.init({ device: "cpu" });
   const transcriber = await tw.tasks.transcriber("/whisper/");
-  return JSON.stringify((await transcriber.run("/speech.wav")).text);
+  return JSON.stringify((await transcriber.transcribe("/speech.wav")).text);
 }
 
 const [folder] = process.argv.slice(2);

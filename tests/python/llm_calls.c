@@ -16,7 +16,7 @@ static void note_progress(uint64_t loaded, uint64_t total, void *left) {
 static tnw_llm *load_in_pieces(tnw_context *ctx) {
     uint64_t left = 1;
     tnw_llm_options options = TNW_LLM_OPTIONS_INIT;
-    options.on_progress = note_progress;
+    options.progress = note_progress;
     options.user = &left;
     tnw_llm *model = tnw_llm_begin(ctx, "m.gguf", &options);
     assert(tnw_llm_finish(tnw_llm_generate(model, "a", 1, NULL)) == TNW_ERROR_VALUE);
@@ -35,7 +35,7 @@ static uint32_t tokens_of(tnw_llm *model) {
     tnw_llm_job_options options = TNW_LLM_JOB_OPTIONS_INIT;
     options.max_tokens = 10;
     options.ignore_end = true;
-    tnw_llm_job *job = tnw_llm_generate(model, "The loom", 8, &options);
+    tnw_llm_job *job = tnw_llm_generate(model, "The loom", 0, &options);
     tnw_llm_close(model);
     uint32_t hash = 0;
     while (!tnw_llm_job_report(job)->end) {
@@ -73,7 +73,8 @@ static void check_failures(tnw_context *ctx) {
     tnw_llm_write(models[5], file, 1);
     for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
         tnw_llm *model = models[i];
-        assert(tnw_llm_error(model) && !tnw_llm_wanted(model) && !tnw_llm_describe(model)->context);
+        assert(tnw_llm_error(model) && !tnw_llm_wanted(model) &&
+               !tnw_llm_describe(model)->context_length);
         tnw_tensor *logits = tnw_llm_logits(model, (const int32_t[]){1}, 1);
         assert(tnw_tensor_error(logits));
         tnw_release(logits);

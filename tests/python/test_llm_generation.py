@@ -69,7 +69,7 @@ def test_logits(model, reference):
     finished(endless(model, max_tokens=3))
     for ids in (PROMPT, np.array(PROMPT[:1])):
         logits = model.logits(ids)
-        assert logits.shape == (len(ids), model.vocabulary)
+        assert logits.shape == (len(ids), model.vocab_size)
         np.testing.assert_allclose(logits, reference.logits(ids), atol=0.02)
 
 
@@ -208,7 +208,7 @@ def test_an_unknown_template_fails_only_its_chats(tmp_path):
 def test_a_full_context_leaves_the_chat_usable(model, reference):
     before = finished(model.chat([QUESTION], ignore_end=True))
     assert before.finish_reason == "context"
-    assert len(before.prompt) + len(before.tokens) == model.context + 1
+    assert len(before.prompt) + len(before.tokens) == model.context_length + 1
     with pytest.raises(ValueError, match="but the context holds 64"):
         model.chat([QUESTION] * 20)
     after = finished(model.chat([QUESTION], max_tokens=4, ignore_end=True))

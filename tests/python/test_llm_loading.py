@@ -55,9 +55,13 @@ def command_error(source):
 
 def test_a_file_and_its_bytes(tiny, tmp_path):
     path, progress = tiny.write(tmp_path / "m.gguf"), []
-    model = tw.llm.load(path, context=32, on_progress=lambda *both: progress.append(both))
+    model = tw.llm.load(path, context_length=32, progress=lambda *both: progress.append(both))
     check(model, tiny)
-    assert (model.architecture, model.context, model.trained_context) == ("llama", 32, 64)
+    assert (model.architecture, model.context_length, model.trained_context_length) == (
+        "llama",
+        32,
+        64,
+    )
     assert model.tokenizer.encode("The loom") == tiny.tokenizer.encode("The loom").ids
     assert progress == sorted(progress) and progress[0][0] < progress[-1][0] == progress[-1][1]
     for source in (str(path), path.read_bytes(), memoryview(bytearray(path.read_bytes()))):
@@ -119,15 +123,20 @@ def test_what_is_no_model(tiny, family, tmp_path):
     for path in (tmp_path / "none", "none/such.gguf"):
         with pytest.raises(FileNotFoundError):
             tw.llm.load(path)
-    for name, value in [("quantize", "q5_0"), ("context", 0), ("context", 65), ("revision", "a")]:
-        with pytest.raises(ValueError, match=name):
+    for name, value in [
+        ("quantize", "q5_0"),
+        ("context_length", 0),
+        ("context_length", 65),
+        ("revision", "a"),
+    ]:
+        with pytest.raises(ValueError, match=name.removesuffix("_length")):
             tw.llm.load(tmp_path / "m.gguf", **{name: value})
 
 
 def test_a_file_that_changes_while_it_loads(tiny, tmp_path):
     path = tiny.write(tmp_path / "m.gguf")
     with pytest.raises(OSError, match="changed"):
-        tw.llm.load(path, on_progress=lambda *_: os.truncate(path, 100))
+        tw.llm.load(path, progress=lambda *_: os.truncate(path, 100))
 
 
 # ---- What the files say of sampling ----

@@ -35,6 +35,13 @@ int main(int count, char **paths) {
         for (int j = 0; j < 4; j++)
             show(tnw_task_finish(j < 3 ? tnw_task_wait(jobs[j]) : jobs[j]));
     }
+    tnw_folder_options halves = {NULL, TNW_F16};
+    tnw_folder *brought = tnw_folder_begin(ctx, &halves);
+    tnw_task *refused = tnw_transcriber_open(brought);
+    if (tnw_transcription_finish(tnw_transcribe(refused, NULL, 0, NULL)) == TNW_ERROR_VALUE)
+        puts(tnw_last_error(ctx));
+    tnw_task_close(refused);
+    tnw_folder_close(brought);
     tnw_scope_end(scope);
     tnw_close(ctx);
 }
@@ -54,4 +61,5 @@ def test_tasks_from_paths(tmp_path):
     assert "tokenizer.json" in lines[4]
     assert np.float32(lines[5]) == float(classifier.scores(np.full((5, 7), 9, np.uint8))[0])
     assert "abandoned" in lines[7]
+    assert "loads no model" in lines.pop()
     assert len(lines) == 12 and all("is no folder" in line for line in lines[8:])

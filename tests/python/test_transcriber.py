@@ -226,9 +226,8 @@ int main(void) {
     tnw_transcription_write(left, samples, tnw_transcription_report(left)->wanted_count);
     tnw_transcription_write(left, samples, 7);
     puts(tnw_transcription_report(whole)->text);
-    puts(tnw_transcription_report(left)->error);
-    tnw_transcription_close(whole);
-    tnw_transcription_close(left);
+    if (tnw_transcription_finish(whole) == TNW_OK && tnw_transcription_finish(left) != TNW_OK)
+        puts(tnw_last_error(ctx));
     tnw_close(ctx);
 }
 """

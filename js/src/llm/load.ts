@@ -59,7 +59,7 @@ class Loader {
   #inFlight = 0;
 
   constructor(readonly context: Context, readonly reader: Reader, readonly options: LoadOptions) {
-    const settings = pack(LLM_OPTIONS, { quantize: options.quantize && dtypeCode(options.quantize), context: options.contextLength });
+    const settings = pack(LLM_OPTIONS, { quantize: options.quantize && dtypeCode(options.quantize), contextLength: options.contextLength });
     this.#handle = context.call("llm_begin", context.handle, reader.folder.gguf ?? 0, settings);
     this.#turns = new Turns(context);
   }

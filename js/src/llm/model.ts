@@ -26,7 +26,7 @@ export class Model extends Resource {
   /** Undefined if the model's is not known. */
   readonly chatFormat: string | undefined;
   /** The number of logits, which may be more than the tokenizer has. */
-  readonly vocabulary: number;
+  readonly vocabSize: number;
   /** The most tokens of a prompt and its answer. */
   readonly contextLength: number;
   readonly trainedContextLength: number;
@@ -42,9 +42,9 @@ export class Model extends Resource {
     const { repetitionPenalty, temperature, topK, topP, minP } = info;
     this.architecture = info.architecture;
     this.chatFormat = info.chatFormat || undefined;
-    this.vocabulary = info.vocabulary;
-    this.contextLength = info.context;
-    this.trainedContextLength = info.trainedContext;
+    this.vocabSize = info.vocabSize;
+    this.contextLength = info.contextLength;
+    this.trainedContextLength = info.trainedContextLength;
     this.sampling = { repetitionPenalty, temperature, topK, topP, minP };
     this.endTokens = [...new Int32Array(context.core.u8.buffer, info.endTokens, info.endTokenCount)];
   }
@@ -77,14 +77,14 @@ export class Model extends Resource {
     });
   }
 
-  /** f32 [ids.length, vocabulary]: row i has the logits of the token that follows ids[0] to ids[i]. */
+  /** f32 [ids.length, vocabSize]: row i has the logits of the token that follows ids[0] to ids[i]. */
   logits(ids: Ids): Tensor {
     return adopt(this.context, this.context.call("llm_logits", this.handle, int32s(ids), BigInt(ids.length)));
   }
 
   #start(options: ChatOptions, start: (settings: Uint8Array, copy: Copy) => number): Generation {
     const job = withCopies(this.context, (copy) => start(packOptions(options, copy), copy));
-    return new Generation(this.context, job, this.vocabulary, { ...options });
+    return new Generation(this.context, job, this.vocabSize, { ...options });
   }
 }
 

@@ -87,7 +87,7 @@ export class Tokenizer extends Resource {
   constructor(context: Context, handle: number) {
     super(context, handle, "tokenizer_close");
     const info = unpack(context.core, TOKENIZER_INFO, context.call("tokenizer_describe", handle));
-    this.vocabSize = info.size;
+    this.vocabSize = info.vocabSize;
     this.maxLength = info.maxLength || undefined;
     [this.bosTokenId, this.eosTokenId, this.padTokenId, this.unkTokenId] = [info.bos, info.eos, info.pad, info.unknown].map(orNone);
   }

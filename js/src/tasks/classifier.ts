@@ -1,5 +1,5 @@
 // From a picture to its likeliest labels.
-import { checked, checkMethods, fields } from "../core/arguments.js";
+import { checked, checkMethods, fields, SIGNAL } from "../core/arguments.js";
 import { MODEL_SOURCE } from "../llm/folder.js";
 import { tensor } from "../ops/create.js";
 import { current, type Context } from "../runtime/context.js";
@@ -27,10 +27,15 @@ export class ImageClassifier extends Resource {
   }
 
   /** The likeliest labels, the likeliest first: five by default. */
-  async classify(picture: Picture, { topK = 5 }: { topK?: number } = {}): Promise<Label[]> {
-    const [result] = await runJob(this.context, await this.#call("classify", picture));
+  async classify(picture: Picture, { topK = 5, signal }: { topK?: number; signal?: AbortSignal } = {}): Promise<Label[]> {
+    const result = await this.scores(picture, { signal });
     const scores = await result.read().finally(() => result.dispose());
     return this.labels.map((label, i) => ({ label, score: scores[i] })).sort((a, b) => b.score - a.score).slice(0, topK);
+  }
+
+  /** The score of each of `labels`. No scope owns it. */
+  async scores(picture: Picture, { signal }: { signal?: AbortSignal } = {}): Promise<Tensor> {
+    return (await runJob(this.context, await this.#call("classify", picture), signal))[0];
   }
 
   /** What the model sees: f32 [3, height, width], resized, cropped and normalised. No scope owns it. */
@@ -51,7 +56,11 @@ export class ImageClassifier extends Resource {
   }
 }
 
-checkMethods(ImageClassifier, { classify: { picture: PICTURE, "options?": fields({ topK: POSITIVE }) }, pixels: { picture: PICTURE } });
+checkMethods(ImageClassifier, {
+  classify: { picture: PICTURE, "options?": fields({ topK: POSITIVE, signal: SIGNAL }) },
+  scores: { picture: PICTURE, "options?": fields({ signal: SIGNAL }) },
+  pixels: { picture: PICTURE },
+});
 
 /** Opens an image classifier from a folder, or by its name on the hub. */
 export const imageClassifier = checked("tasks.imageClassifier", { from: MODEL_SOURCE, "options?": fields(TASK_OPTIONS) },

@@ -1,11 +1,11 @@
 // From texts to vectors.
-import { BOOLEAN, checked, checkMethods, COUNT32, fields, kind, listOf, SIGNAL, STRING } from "../core/arguments.js";
+import { BOOLEAN, checked, checkMethods, COUNT32, either, fields, kind, listOf, SIGNAL, STRING } from "../core/arguments.js";
 import { pack, unpack } from "../core/marshal.js";
 import { EMBED_OPTIONS, EMBEDDER_INFO } from "../generated/abi.js";
 import { withCopies } from "../llm/copies.js";
 import { MODEL_SOURCE } from "../llm/folder.js";
 import { current, type Context } from "../runtime/context.js";
-import { Resource } from "../tensor/resource.js";
+import { keep, Resource } from "../tensor/resource.js";
 import type { Tensor } from "../tensor/tensor.js";
 import { runJob } from "./job.js";
 import { openTask, TASK_OPTIONS, terminated, type TaskOptions, type TaskSource } from "./open.js";
@@ -23,7 +23,7 @@ export interface EmbedOptions {
 }
 
 export interface Embeddings {
-  /** f32 [texts, width], which no scope owns. */
+  /** f32 [texts, width], or [width] for one string. No scope owns it. */
   vectors: Tensor;
   /** Of all the texts, with prompts and special tokens, and after cutting. */
   tokens: number;
@@ -44,15 +44,18 @@ export class Embedder extends Resource {
   }
 
   /** A vector for each text. Texts are batched by length, so give many at once. */
-  async embed(texts: readonly string[], { prompt, promptName, dimensions, truncate, signal }: EmbedOptions = {}): Promise<Embeddings> {
+  async embed(texts: string | readonly string[], { prompt, promptName, dimensions, truncate, signal }: EmbedOptions = {}): Promise<Embeddings> {
     const { context, handle } = this;
-    const encoder = new TextEncoder();
+    const encoder = new TextEncoder(), rows = [texts].flat();
     const job = withCopies(context, (copy) => {
       const settings = pack(EMBED_OPTIONS, { prompt: copy(terminated(prompt))[0], promptName: copy(terminated(promptName))[0], dimensions, truncate });
-      return context.call("embed", handle, Uint32Array.from(texts.flatMap((text) => copy(encoder.encode(text)))), texts.length, settings);
+      return context.call("embed", handle, Uint32Array.from(rows.flatMap((text) => copy(encoder.encode(text)))), rows.length, settings);
     });
     const [vectors, tokens] = await runJob(context, job, signal);
-    return { vectors, tokens };
+    if (typeof texts !== "string") return { vectors, tokens };
+    const vector = keep(vectors.reshape([-1]));
+    vectors.dispose();
+    return { vectors: vector, tokens };
   }
 }
 
@@ -61,7 +64,7 @@ export const POSITIVE = kind("an integer from 1", (value) => COUNT32.test(value)
 
 checkMethods(Embedder, {
   embed: {
-    texts: listOf("a list of strings", STRING),
+    texts: either(STRING, listOf("a list of strings", STRING)),
     "options?": fields({ prompt: STRING, promptName: STRING, dimensions: POSITIVE, truncate: BOOLEAN, signal: SIGNAL }),
   },
 });

@@ -72,7 +72,7 @@ export class Transcriber extends Resource {
   }
 
   /** Transcribes a recording of any length. */
-  async run(recording: Recording, { language, task, timestamps = false, maxTokens = 0, onProgress, signal }: TranscribeOptions = {}): Promise<Transcript> {
+  async transcribe(recording: Recording, { language, task, timestamps = false, maxTokens = 0, onProgress, signal }: TranscribeOptions = {}): Promise<Transcript> {
     const { context } = this, turns = new Turns(context), segments: Segment[] = [];
     const samples = tagOf(recording) === "Float32Array" ? recording as Float32Array : await decode(recording, this.samplingRate);
     const job = withCopies(context, (copy) => context.call("transcription_start", this.handle, BigInt(samples.length),
@@ -90,13 +90,13 @@ export class Transcriber extends Resource {
         for (let pause; await turns.giveWay(), signal?.throwIfAborted(), (pause = context.call("transcription_step", job));) await context.core.completion(pause);
       }
     } finally {
-      context.call("transcription_close", job);
+      context.call("transcription_finish", job);
     }
   }
 }
 
 checkMethods(Transcriber, {
-  run: {
+  transcribe: {
     recording: SOURCE,
     "options?": fields({
       language: STRING, task: oneOf("transcribe", "translate"), timestamps: BOOLEAN, onProgress: FUNCTION, signal: SIGNAL,

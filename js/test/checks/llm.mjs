@@ -87,7 +87,7 @@ export const llm = {
     same(live(), before);
     const plain = await tw.llm.load(FILE, { contextLength: 64, onProgress: (done, total) => heard.push(done / total) });
     same([heard.length > 1, heard.at(-1), heard], [true, 1, [...heard].sort((a, b) => a - b)]);
-    same([plain.architecture, plain.chatFormat, plain.vocabulary, plain.contextLength, plain.trainedContextLength, plain.endTokens], ["llama", "chatml", VOCABULARY, 64, 256, END]);
+    same([plain.architecture, plain.chatFormat, plain.vocabSize, plain.contextLength, plain.trainedContextLength, plain.endTokens], ["llama", "chatml", VOCABULARY, 64, 256, END]);
     const size = live() - before;
     plain.dispose();
     const small = await tw.llm.load(FILE, { contextLength: 64, quantize: "q8_0" });

@@ -17,7 +17,10 @@ export const tasks = {
     same([vectors.shape, tokens], [900, 2, 300 * 123]);
     await holds(vectors, (i) => [1, 0, 0.6, 0.8, 0, 1][i % 6]);
     await fails(() => embedder.embed(["a"], { signal: AbortSignal.abort() }), /abort/);
-    await fails(() => embedder.embed("a"), /a list of strings/);
+    const one = (await embedder.embed("b c")).vectors;
+    same(one.shape, [2]);
+    await holds(one, [0, 1]);
+    await fails(() => embedder.embed([1]), /a list of strings/);
   },
 
   async "an embedder follows its folder's modules"() {
@@ -35,6 +38,8 @@ export const tasks = {
     const labels = await classifier.classify(picture, { topK: 2 });
     same(labels.map(({ label }) => label), ["green", "blue"]);
     same(labels[0].score.toFixed(4), (Math.E / (Math.E + Math.exp(-1) + Math.exp(-0.6))).toFixed(4));
+    same((await (await classifier.scores(picture)).read())[1], labels[0].score);
+    await fails(() => classifier.classify(picture, { signal: AbortSignal.abort() }), /abort/);
     same((await classifier.classify(tw.tensor(Uint8Array.of(9, 0, 0), { shape: [1, 1, 3] })))[0].label, "red");
     await fails(() => tw.tasks.imageClassifier(chosen(classifierFolder({ do_pad: true }))), /do_pad.*not supported/);
   },

@@ -50,7 +50,7 @@ export const transcribing = {
     const model = await tw.tasks.transcriber(folder());
     const samples = tone(3.5 * model.samplingRate).fill(0, 15000, 33000);
     const seen = [];
-    const { text, language, segments } = await model.run(samples, { onProgress: ({ progress }) => seen.push(progress) });
+    const { text, language, segments } = await model.transcribe(samples, { onProgress: ({ progress }) => seen.push(progress) });
     same([text, language], [" Grüß Gott".repeat(3), "de"]);
     same(segments.map(({ start, end }) => [start, end]), [0, 0.8, 2, 2.8, 3, 3.5]);
     same(segments[0].tokens, SCRIPTS[1].slice(1, -1));
@@ -58,9 +58,9 @@ export const transcribing = {
 
     const stopper = new AbortController();
     const onProgress = (transcript) => transcript.text && stopper.abort(new Error("enough"));
-    await fails(() => model.run(samples, { onProgress, signal: stopper.signal }), /enough/);
-    await fails(() => model.run(samples, { language: "fr" }), /does not know the language/);
-    const short = await model.run(tone(8000), { language: "english", maxTokens: 1 });
+    await fails(() => model.transcribe(samples, { onProgress, signal: stopper.signal }), /enough/);
+    await fails(() => model.transcribe(samples, { language: "fr" }), /does not know the language/);
+    const short = await model.transcribe(tone(8000), { language: "english", maxTokens: 1 });
     same([short.text, short.language], [" Gott", "en"]);
     model.dispose();
   },
@@ -69,9 +69,9 @@ export const transcribing = {
 export const transcribingFiles = {
   async "a page decodes, mixes and resamples a sound file"() {
     const model = await tw.tasks.transcriber(folder());
-    const { segments } = await model.run(wave(tone(12000)));
+    const { segments } = await model.transcribe(wave(tone(12000)));
     same(segments.map(({ end }) => end.toFixed(2)), ["0.80", "1.50"]);
-    await fails(() => model.run(new File(["no sound"], "notes.wav")), /notes\.wav cannot be read as sound/);
+    await fails(() => model.transcribe(new File(["no sound"], "notes.wav")), /notes\.wav cannot be read as sound/);
     model.dispose();
   },
 };

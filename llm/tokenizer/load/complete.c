@@ -35,7 +35,7 @@ static bool is_html_tag(llm_slice name) {
 
 static void mark_formats(llm_tokenizer *t) {
     bool has_html = llm_find_token(t, llm_string("<table>")) != LLM_NO_TOKEN;
-    for (int32_t id = 0; id < t->info.size; id++) {
+    for (int32_t id = 0; id < t->info.vocab_size; id++) {
         llm_token *token = &t->tokens.items[id];
         llm_slice name = llm_token_name(t, id);
         bool is_markup = (token->flags & LLM_ADDED) && llm_is_bracketed(name) &&
@@ -53,7 +53,7 @@ static bool index_normalized(llm_builder *b) {
     llm_workspace work = llm_workspace_for(&t->unicode, b->added_bytes, b->error);
     twi_text buffers[2] = {0};
     bool ok = true;
-    for (int32_t id = 0; ok && id < t->info.size; id++) {
+    for (int32_t id = 0; ok && id < t->info.vocab_size; id++) {
         llm_slice name = llm_token_name(t, id);
         if (!(llm_token_flags(t, id) & LLM_NORMALIZED))
             continue;
@@ -125,7 +125,7 @@ static void store_bytes(llm_tokenizer *t, int32_t id, const char *bytes, size_t 
 static bool decode_tokens(llm_builder *b) {
     llm_tokenizer *t = b->tokenizer;
     char bytes[LLM_LONGEST_TOKEN + 1];
-    for (int32_t id = 0; id < t->info.size; id++) {
+    for (int32_t id = 0; id < t->info.vocab_size; id++) {
         char *end = write_bytes(&t->decoding, &t->tokens.items[id], llm_token_name(t, id), bytes);
         store_bytes(t, id, bytes, (size_t)(end - bytes));
     }
@@ -140,7 +140,7 @@ static bool decode_tokens(llm_builder *b) {
 
 static bool complete(llm_builder *b) {
     llm_tokenizer *t = b->tokenizer;
-    t->info.size = (int32_t)t->tokens.count;
+    t->info.vocab_size = (int32_t)t->tokens.count;
     if (t->model.kind == LLM_UNIGRAM && t->model.unknown == LLM_NO_TOKEN && !t->model.byte_fallback)
         return twi_reject(b->error, TNW_ERROR_UNSUPPORTED,
                           "a Unigram tokenizer with no unknown token is not supported");

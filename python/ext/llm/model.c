@@ -12,7 +12,7 @@ static PyObject *begin(PyObject *Py_UNUSED(module), PyObject *args) {
         !parse_device(target, &device) ||
         (quantize != Py_None && !parse_dtype(quantize, &options.quantize)))
         return NULL;
-    options.context = context;
+    options.context_length = context;
     const char *file = name == Py_None ? NULL : PyBytes_AsString(name);
     if (PyErr_Occurred() || !lock_device(device))
         return NULL;
@@ -74,8 +74,8 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *owner) {
     const tnw_llm_info *info = tnw_llm_describe(model);
     const tnw_llm_sampling *s = &info->sampling;
     return Py_BuildValue(
-        "(zzLLLN(ddLdd))", info->architecture, info->chat_format, (long long)info->vocabulary,
-        (long long)info->context, (long long)info->trained_context,
+        "(zzLLLN(ddLdd))", info->architecture, info->chat_format, (long long)info->vocab_size,
+        (long long)info->context_length, (long long)info->trained_context_length,
         token_tuple(info->end_tokens, info->end_token_count), s->repetition_penalty, s->temperature,
         (long long)s->top_k, s->top_p, s->min_p);
 }

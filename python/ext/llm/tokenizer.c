@@ -39,8 +39,8 @@ static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *capsule) {
     if (!parse_tokenizer(capsule, (void *)&tokenizer))
         return NULL;
     const tnw_tokenizer_info *info = tnw_tokenizer_describe(tokenizer);
-    return Py_BuildValue("(iiiiii)", info->size, info->max_length, info->bos, info->eos, info->pad,
-                         info->unknown);
+    return Py_BuildValue("(iiiiii)", info->vocab_size, info->max_length, info->bos, info->eos,
+                         info->pad, info->unknown);
 }
 
 static PyObject *find(PyObject *Py_UNUSED(module), PyObject *args) {

@@ -1,7 +1,7 @@
 /* The transcriber. python/tenweft/tasks/_transcriber.py builds on these. */
 #include "tasks.h"
 
-static void close_job(void *job) { tnw_transcription_close(job); }
+static void close_job(void *job) { tnw_transcription_finish(job); }
 
 static PyObject *open_transcriber(PyObject *Py_UNUSED(module), PyObject *owner) {
     Device *device;

@@ -73,7 +73,7 @@ class _Files:
 
 
 def _feed(
-    handle: "_core._Llm", files: _Memory | _Files, on_progress: Callable[[int, int], object] | None
+    handle: "_core._Llm", files: _Memory | _Files, progress: Callable[[int, int], object] | None
 ) -> None:
     while wanted := _core.llm_wanted(handle):
         name, offset, size = os.fsdecode(wanted[0]), wanted[1], min(wanted[2], _PIECE_BYTES)
@@ -82,8 +82,8 @@ def _feed(
             continue
         piece = files.read(name, offset, size)
         loaded, total = _core.llm_answer(handle, piece.size, piece.ctypes.data)
-        if total and on_progress:
-            on_progress(loaded, total)
+        if total and progress:
+            progress(loaded, total)
 
 
 def load(
@@ -91,24 +91,24 @@ def load(
     *,
     device: DeviceLike = None,
     quantize: str | DType | None = None,
-    context: int | None = None,
+    context_length: int | None = None,
     revision: str | None = None,
-    on_progress: Callable[[int, int], object] | None = None,
+    progress: Callable[[int, int], object] | None = None,
 ) -> Model:
     """Load a GGUF file or its bytes, a Hugging Face folder, or a model on the hub.
 
     A name on the hub is "owner/model" or "owner/model/file.gguf", at a `revision`; it needs
-    huggingface_hub. `quantize` is "q8_0" or "q4_0". `context` is the most tokens in a prompt and
-    its answer: by default 4096, or what the model was trained for if that is less. `on_progress`
+    huggingface_hub. `quantize` is "q8_0" or "q4_0". `context_length` is the most tokens in a prompt
+    and its answer: by default 4096, or what the model was trained for if that is less. `progress`
     gets the bytes of weights loaded, and their total. What is not supported raises
     NotImplementedError.
     """
     dtype = _QUANTIZED.get(quantize) if isinstance(quantize, str) else quantize
     if quantize is not None and dtype not in _QUANTIZED.values():
         raise ValueError(f'quantize must be "q8_0", "q4_0" or None, not {quantize!r}')
-    positions = count("context", context)
+    positions = count("context_length", context_length)
     if positions == 0:
-        raise ValueError("context must be at least 1")
+        raise ValueError("context_length must be at least 1")
     with contextlib.ExitStack() as stack:
         files: _Memory | _Files
         if isinstance(source, str | os.PathLike):
@@ -121,7 +121,7 @@ def load(
         name = None if files.name is None else os.fsencode(files.name)
         handle = _core.llm_begin(target, name, dtype, max(positions, 0))
         try:
-            _feed(handle, files, on_progress)
+            _feed(handle, files, progress)
         except OSError as error:
             # The core's own OSError says which file is missing, but it does not know where.
             if type(error) is not OSError or error.errno or isinstance(files, _Memory):

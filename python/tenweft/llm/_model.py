@@ -34,22 +34,23 @@ class Model:
     tokenizer: Tokenizer
     architecture: str
     chat_format: str | None  # None if the model's is not known
-    vocabulary: int  # the number of logits
-    context: int  # the most tokens in a prompt and its answer
-    trained_context: int
+    vocab_size: int  # the number of logits, which may be more than the tokenizer has
+    context_length: int  # the most tokens in a prompt and its answer
+    trained_context_length: int
     end_tokens: tuple[int, ...]
     sampling: Sampling  # the defaults, from the model's files
 
     def __init__(self, handle: "_core._Llm", device: Device) -> None:
         self._handle, self.device = handle, device
         self.tokenizer = Tokenizer(_core.llm_tokenizer(handle))
-        (self.architecture, self.chat_format, self.vocabulary, self.context, self.trained_context,
-         self.end_tokens, sampling) = _core.llm_describe(handle)  # fmt: skip
+        report = _core.llm_describe(handle)
+        (self.architecture, self.chat_format, self.vocab_size, self.context_length,
+         self.trained_context_length, self.end_tokens, sampling) = report  # fmt: skip
         self.sampling = Sampling(*sampling)
 
     def logits(self, ids: Ids, /) -> Tensor:
-        """float32 [len(ids), vocabulary]: row i is for the token that follows ids[: i + 1]."""
-        row = _arguments.token_ids("ids", ids, self.vocabulary)
+        """float32 [len(ids), vocab_size]: row i is for the token that follows ids[: i + 1]."""
+        row = _arguments.token_ids("ids", ids, self.vocab_size)
         return _core.llm_logits(self._handle, row.tobytes())
 
     def generate(
@@ -79,7 +80,7 @@ class Model:
         data = (
             prompt
             if isinstance(prompt, str)
-            else _arguments.token_ids("a prompt that is no str", prompt, self.vocabulary).tobytes()
+            else _arguments.token_ids("a prompt that is no str", prompt, self.vocab_size).tobytes()
         )
         return self._start(
             data, max_tokens, sampling, seed, stop, allow, logprobs, top_logprobs, ignore_end
@@ -133,7 +134,7 @@ class Model:
     def _schema_vocabulary(self) -> "Vocabulary":
         from ._schema import Vocabulary
 
-        return Vocabulary(self.tokenizer, self.vocabulary, self.end_tokens)
+        return Vocabulary(self.tokenizer, self.vocab_size, self.end_tokens)
 
     def _start(
         self,
@@ -164,7 +165,7 @@ class Model:
             _arguments.stops(stop),
             allow,
             flag("logprobs", logprobs) or top > 0,
-            self.vocabulary,
+            self.vocab_size,
             is_empty=limit == 0,
         )
         ends = flag("ignore_end", ignore_end)
@@ -172,4 +173,4 @@ class Model:
         return Generation(*_core.llm_start(self._handle, prompt, options), plan)
 
     def __repr__(self) -> str:
-        return f"<{self.architecture} model with a context of {self.context} on {self.device!r}>"
+        return f"<{self.architecture} model of {self.context_length} positions on {self.device!r}>"

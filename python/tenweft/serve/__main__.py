@@ -67,7 +67,7 @@ def _load_model(args: argparse.Namespace) -> object:
                 raise ValueError(f"--{option} is for a language model, but MODEL embeds")
         return tw.tasks.embedder(args.model, device=args.device)
     model = tw.llm.load(
-        args.model, device=args.device, quantize=args.quantize, context=args.context
+        args.model, device=args.device, quantize=args.quantize, context_length=args.context
     )
     if args.fast:
         tw.set_int8_activations(True, device=model.device)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from .. import _core
-from .._core import DType
+from .._core import Device, DType
 from .._runtime.device import DeviceLike, resolve
 from ._folder import open_task
 from ._sound import Recording, decoded
@@ -38,11 +38,15 @@ class Transcript(NamedTuple):
 class Transcriber:
     """Call it with a recording. `transcriber` opens one."""
 
+    device: Device
     sampling_rate: int  # the model's own
 
-    def __init__(self, task: "_core._Task") -> None:
-        self._task = task
+    def __init__(self, task: "_core._Task", device: Device) -> None:
+        self._task, self.device = task, device
         self.sampling_rate = _core.transcriber_rate(task)
+
+    def __repr__(self) -> str:
+        return f"<Transcriber at {self.sampling_rate} Hz on {self.device!r}>"
 
     def __call__(
         self,
@@ -95,8 +99,7 @@ def transcriber(
     `variant="fp16"` picks encoder_model_fp16.onnx and the like. `dtype` is as in `onnx.load`.
     """
     target = resolve(device)
-    return Transcriber(
-        open_task(
-            _core.transcriber_open, source, target, variant=variant, dtype=dtype, revision=revision
-        )
+    handle = open_task(
+        _core.transcriber_open, source, target, variant=variant, dtype=dtype, revision=revision
     )
+    return Transcriber(handle, target)
