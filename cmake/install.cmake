@@ -26,7 +26,7 @@ endfunction()
 
 install(TARGETS tenweft_shared tenweft_static EXPORT tenweft
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/tenweft TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+install(DIRECTORY include/tenweft TYPE INCLUDE FILES_MATCHING PATTERN *.h PATTERN *.hpp)
 install(FILES LICENSE DESTINATION ${licence_dir})
 
 if(TARGET tenweft_cli)

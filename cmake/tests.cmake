@@ -111,6 +111,10 @@ if(TARGET tenweft_runtime)
     tenweft_add_units_run(test_halves)
     tenweft_add_units_run(test_matmul half)
 endif()
+if(TARGET test_hpp)
+    target_compile_features(test_hpp PRIVATE cxx_std_17)
+    target_compile_options(test_hpp PRIVATE $<IF:$<BOOL:${MSVC}>,/Od,-O0>) # It compiles far sooner.
+endif()
 target_compile_definitions(test_devices PRIVATE TEST_WEBGPU=$<BOOL:${TENWEFT_WEBGPU}>)
 
 # A machine may have no locale with a decimal comma, so glibc's compiler makes one. Its status is not

@@ -16,6 +16,7 @@ import rust
 ROOT = Path(__file__).resolve().parent.parent
 TOOLS = Path(sys.executable).parent
 FOLDERS = ("include", "src", "tests", "cmake", "scripts", "api", *check_includes.PUBLIC_API_USERS)
+CPP20 = ("-std=c++20", "-Wall", "-Wextra", "-pedantic", "-Iinclude")
 # Debian's wasi-libc goes by a name for the target that clang-tidy deprecates.
 OLD_TARGET = "--extra-arg=-Wno-deprecated"
 
@@ -69,6 +70,7 @@ def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[s
         "folder sizes": report(check_includes.crowded_folders(ROOT)),
         "clang-tidy": tidy(build, c_files),
         "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files)), OLD_TARGET),
+        "clang-tidy for C++20": run("clang-tidy", "--quiet", "examples/digits.cpp", "--", *CPP20),
         "ruff format": run("ruff", "format", "--check", *python_files),
         "ruff check": run("ruff", "check", *python_files),
         "mypy": mypy(build, python_files),
@@ -85,7 +87,7 @@ def main() -> None:
     mode.add_argument("--format", action="store_true", help="reformat in place")
     parser.add_argument("--wasm", type=Path, default="build-wasm", help="the same, for WASM")
     args = parser.parse_args()
-    c_files, python_files = find(".c", ".h", ".cpp"), find(".py", ".pyi")
+    c_files, python_files = find(".c", ".h", ".cpp", ".hpp"), find(".py", ".pyi")
     if args.format:
         done = [
             run("clang-format", "-i", *c_files),

@@ -17,7 +17,7 @@ def output_of(*command, cwd=None, **variables):
 
 
 def build(source, folder):
-    compiler = ["c++", "-std=c++11"] if source.suffix == ".cpp" else ["cc", "-std=c11"]
+    compiler = ["c++", "-std=c++17"] if source.suffix == ".cpp" else ["cc", "-std=c11"]
     library = [f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-ltenweft", "-lm"]
     program = folder / source.stem
     output_of(*compiler, *WARNINGS, f"-I{ROOT / 'include'}", source, *library, "-o", program)

@@ -24,7 +24,7 @@ from tiny_vocabulary import write_bert
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES.remove(ROOT / "docs/guide/install.md")
 WITH_JAVASCRIPT = ("README.md", "onnx.md", "language-models.md", "tasks.md")
-AROUND_BODIES = """#include <stdio.h>
+AROUND_C = """#include <stdio.h>
 #include <tenweft/tenweft.h>
 int main(void) {
 tnw_context *ctx = tnw_open(NULL);
@@ -34,6 +34,15 @@ bool failed = *tnw_last_error(ctx) != 0;
 fputs(tnw_last_error(ctx), stderr);
 tnw_close(ctx);
 return failed;
+}
+"""
+AROUND_CPP = """#include <iostream>
+#include <tenweft/tenweft.hpp>
+namespace tw = tenweft;
+using tw::call;
+int main() {
+tw::Context ctx;
+%s
 }
 """
 
@@ -109,10 +118,12 @@ def test_python(page, tmp_path, monkeypatch):
 
 
 def programs(page):
-    bodies = [code for code in samples(page, "c") if "int main(" not in code]
-    found = [(kind, code) for kind, code in blocks(page) if kind in ("c", "cpp")]
-    found = [(kind, code) for kind, code in found if code not in bodies]
-    return [*found, ("c", AROUND_BODIES % "".join(bodies))] if bodies else found
+    found = []
+    for kind, around in {"c": AROUND_C, "cpp": AROUND_CPP}.items():
+        whole = [code for code in samples(page, kind) if "int main(" in code]
+        bodies = "".join(code for code in samples(page, kind) if code not in whole)
+        found += [(kind, code) for code in whole + [around % bodies] * bool(bodies)]
+    return found
 
 
 @on_pages_with(programs)
