@@ -1,5 +1,6 @@
 // The drawing pad, and beside it the 8×8 image that the network sees.
-import { find } from "../dom.js";
+import { find } from "../ui/dom.js";
+import { sketchOf } from "./sketches.js";
 import { paint, reduce, SIDE, type Stroke } from "./strokes.js";
 
 const INK = [122, 118, 240]; // shows on both the light and the dark page
@@ -8,28 +9,41 @@ const PEN = 28;
 export class Pad {
   readonly #canvas = find<HTMLCanvasElement>("#pad");
   #strokes: Stroke[] = [];
+  #examples = 0;
 
-  constructor(onChange: () => void) {
+  constructor(readonly onChange: () => void) {
     const canvas = this.#canvas;
     canvas.addEventListener("pointerdown", (event) => {
+      if (!event.isPrimary || event.button) return;
       canvas.setPointerCapture(event.pointerId);
       this.#strokes.push([]);
       this.#extend(event);
     });
     canvas.addEventListener("pointermove", (event) => {
-      if (canvas.hasPointerCapture(event.pointerId)) this.#extend(event);
+      if (event.isPrimary && canvas.hasPointerCapture(event.pointerId)) this.#extend(event);
     });
     canvas.addEventListener("lostpointercapture", onChange);
-    find("#clear").addEventListener("click", () => {
-      this.#strokes = [];
-      this.#redraw();
-      onChange();
-    });
+    // Or a quick stroke would count as a fling, and the next tap would only stop that.
+    canvas.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
+    find("#clear").addEventListener("click", () => this.#replace([]));
+    find("#example").addEventListener("click", () => this.#replace(this.#nextExample()));
   }
 
   /** Undefined while the pad is blank. */
   pixels(): Float32Array | undefined {
     return this.#strokes.length ? reduce(this.#strokes) : undefined;
+  }
+
+  /** For those who have no pointer to draw with. */
+  #nextExample(): Stroke[] {
+    const unit = this.#canvas.width / 13;
+    return sketchOf((3 + this.#examples++) % 10).map((stroke) => stroke.map(({ x, y }) => ({ x: unit * (x + 2.5), y: unit * (y + 2) })));
+  }
+
+  #replace(strokes: Stroke[]): void {
+    this.#strokes = strokes;
+    this.#redraw();
+    this.onChange();
   }
 
   #extend({ offsetX, offsetY }: PointerEvent): void {

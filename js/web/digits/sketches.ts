@@ -13,6 +13,11 @@ function points(text: string): Stroke {
   return (text.match(/../g) ?? []).map(([x, y]) => ({ x: Number(x), y: Number(y) }));
 }
 
+/** A way to write the digit, in a box from 0 to 9. */
+export function sketchOf(digit: number): Stroke[] {
+  return SKETCHES.find((sketch) => sketch.startsWith(`${digit} `))!.split(" ").slice(1).map(points);
+}
+
 /** Leans and widens the strokes, and nudges each point. */
 function distort(strokes: Stroke[], noise: () => number): Stroke[] {
   const [lean, width] = [0.2 * noise(), 0.9 + 0.25 * noise()];

@@ -1,9 +1,9 @@
 // The benchmark panel.
 import * as tw from "tenweft";
 
-import { drawBars, type Bar } from "../charts.js";
-import { setText } from "../dom.js";
-import { bindButton, breathe } from "../jobs.js";
+import { bar, element, find } from "../ui/dom.js";
+import { figure } from "../ui/format.js";
+import { breathe, Panel } from "../ui/panel.js";
 
 const SAMPLES = 5;
 const BATCH_MS = 30;
@@ -16,6 +16,12 @@ interface Benchmark {
   /** The operations, or the bytes read and written, in one call. */
   work: number;
   compute(a: tw.Tensor, b: tw.Tensor): tw.Tensor;
+}
+
+interface Result {
+  name: string;
+  rate: number;
+  unit: string;
 }
 
 function listBenchmarks(slow: boolean): Benchmark[] {
@@ -51,7 +57,7 @@ async function warmMedian(context: tw.Context, run: () => void): Promise<number>
   return times.sort((x, y) => x - y)[SAMPLES >> 1];
 }
 
-async function measure(context: tw.Context, { name, shape, unit, work, compute }: Benchmark): Promise<Bar> {
+async function measure(context: tw.Context, { name, shape, unit, work, compute }: Benchmark): Promise<Result> {
   const [a, b] = [tw.random.uniform(shape), tw.random.uniform(shape)];
   try {
     tw.evaluate(a, b);
@@ -63,14 +69,31 @@ async function measure(context: tw.Context, { name, shape, unit, work, compute }
   }
 }
 
+function drawBar({ name, rate, unit }: Result, longest: number): HTMLElement {
+  const labels = [element("span", [name]), element("b", [`${figure(rate)} ${unit}`])];
+  return element("div", [element("p", labels, { className: "spread" }), bar(rate / longest)]);
+}
+
+/** Each unit gets a group with a scale of its own. */
+function drawBars(results: Result[]): void {
+  const groups = [...new Set(results.map(({ unit }) => unit))].map((unit) => {
+    const group = results.filter((result) => result.unit === unit);
+    const longest = Math.max(...group.map(({ rate }) => rate));
+    return element("div", group.map((result) => drawBar(result, longest)));
+  });
+  find("#bars").replaceChildren(...groups);
+}
+
 export function startBenchmarks(context: tw.Context, slow: boolean): void {
-  bindButton("#benchmarks", async () => {
-    const bars: Bar[] = [];
+  const panel = new Panel(find("#benchmarks"));
+  panel.onSubmit(async (signal) => {
+    const results: Result[] = [];
     for (const benchmark of listBenchmarks(slow)) {
-      setText("#measuring", `Timing ${benchmark.name}…`);
-      bars.push(await measure(context, benchmark));
-      drawBars(bars);
+      signal.throwIfAborted();
+      panel.say(`Timing ${benchmark.name}…`);
+      results.push(await measure(context, benchmark));
+      drawBars(results);
     }
-    setText("#measuring", slow ? "Warm medians, at small sizes: this is no real GPU." : "Warm medians on random data.");
+    panel.say(slow ? "Warm medians, at small sizes: this is no real GPU." : "Warm medians on random data.");
   });
 }

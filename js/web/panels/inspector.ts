@@ -1,55 +1,50 @@
 // The panel that shows the result, the profile and the WGSL of the visitor's expression.
 import * as tw from "tenweft";
 
-import { element, figure, find, setText } from "../dom.js";
-import { bindButton } from "../jobs.js";
-import { read } from "../read.js";
+import { find, setText } from "../ui/dom.js";
+import { count, formatElements, formatShape } from "../ui/format.js";
+import { Panel } from "../ui/panel.js";
+import { profileTable } from "../ui/profile.js";
 
 const SHAPES = { a: [256, 256], b: [256, 256], w: [256, 64], v: [256] };
-const SHOWN = 6;
 const RUNS = 5;
 
-const formatShape = (shape: number[]) => `[${shape.join(", ")}]`;
-
-async function describe(compute: () => tw.Value): Promise<string> {
-  const { dtype, shape, size } = tw.scope(() => {
-    const { dtype, shape, size } = compute();
-    return { dtype, shape, size };
-  });
-  const values = await read(() => compute().cast("f32"));
-  const first = Array.from(values.subarray(0, SHOWN), (value) => Number(value.toPrecision(4)));
-  return `${dtype} ${formatShape(shape)}\n${first.join(", ")}${size > SHOWN ? ", …" : ""}`;
+async function describe(compute: () => tw.Tensor): Promise<string> {
+  const result = tw.scope(compute);
+  try {
+    return `${result.dtype} ${formatShape(result.shape)}\n${formatElements(await result.read(), result.dtype)}`;
+  } finally {
+    result.dispose();
+  }
 }
 
-async function profileRows(compute: () => tw.Value): Promise<HTMLElement[]> {
-  const { entries } = await tw.profile(() => {
-    for (let i = 0; i < RUNS; i++) tw.scope(() => tw.evaluate(compute()));
-  });
-  return entries.map(({ name, calls, meanSeconds, gbPerSecond }) => {
-    const cells = [name, String(calls), figure(1000 * meanSeconds), figure(gbPerSecond)];
-    return element("tr", cells.map((cell) => element("td", [cell])));
-  });
-}
-
-function kernelText(context: tw.Context, compute: () => tw.Value): string {
-  if (context.backend === "cpu") return "The CPU back end runs no WGSL.";
+function kernelText(context: tw.Context, compute: () => tw.Tensor): string {
+  if (context.backend === "cpu") return "On a GPU, the generated WGSL shows here.";
   return tw.scope(() => tw.wgsl(compute())) || "This needs no kernel.";
 }
 
 export function startInspector(context: tw.Context): void {
+  const panel = new Panel(find("#inspector"));
   const shapes = Object.entries(SHAPES);
   const tensors = Object.fromEntries(shapes.map(([name, shape]) => [name, tw.random.normal(shape)]));
-  const names = shapes.map(([name, shape]) => `${name} ${formatShape(shape)}`).join(", ");
-  setText("#names", `Random tensors: ${names}. Try softmax(a @ w) or where(a > 0, a.T, v).`);
+  setText("#names", shapes.map(([name, shape]) => `${name} ${formatShape(shape)}`).join(", "));
 
-  bindButton("#inspector", async () => {
+  async function inspect(signal: AbortSignal): Promise<void> {
     find("#findings").hidden = true;
     const text = find<HTMLInputElement>("#expression").value;
     const compute = () => tw.expression(text, tensors);
     tw.evaluate(...Object.values(tensors)); // or their generation would be part of the kernels
     setText("#wgsl", kernelText(context, compute));
     setText("#result", `${text.trim()} → ${await describe(compute)}`);
-    find("#profile").replaceChildren(...(await profileRows(compute)));
+    signal.throwIfAborted();
+    const profile = await tw.profile(() => {
+      for (let i = 0; i < RUNS; i++) tw.scope(() => tw.evaluate(compute()));
+    });
+    find("#profile").replaceChildren(profileTable(profile));
     find("#findings").hidden = false;
-  });
+    panel.say(`The expression ran as ${count(profile.totals.calls / RUNS, "kernel")}.`);
+  }
+
+  panel.onSubmit(inspect);
+  void panel.runInTurn(inspect);
 }

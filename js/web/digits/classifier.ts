@@ -1,7 +1,7 @@
 // A network with one hidden layer, and the digits that it learns from.
 import * as tw from "tenweft";
 
-import { sketchRows } from "../digits/sketches.js";
+import { sketchRows } from "./sketches.js";
 
 const PIXELS = 64;
 const HIDDEN = 128;
