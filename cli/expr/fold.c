@@ -85,6 +85,8 @@ static const char *objection(const char *op, expr_value a, expr_value b, expr_va
         return "division by zero";
     if (b.number < 0 && (is(op, "shift_left") || is(op, "shift_right")))
         return "the shift is negative";
+    if (is(op, "pow") && isnan(result.number) && !isnan(a.number + b.number))
+        return "the result is complex";
     if (isinf(result.number) && isfinite(a.number) && isfinite(b.number))
         return "the result is too large, even for a float; write inf if that is meant";
     if (needs_lost_digits(op, a, b, result))

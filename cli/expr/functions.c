@@ -58,10 +58,7 @@ static tnw_dtype dtype_or(const call *c, int i, tnw_dtype otherwise) {
 /* ---- Elementwise ops and reductions ---- */
 
 static tnw_tensor *run_elementwise(const call *c) {
-    tnw_tensor *operands[MAX_PARAMETERS] = {0};
-    for (int i = 0; i < c->function->required; i++)
-        operands[i] = operand(c, i);
-    return tnw_apply(c->function->name, operands, c->function->required);
+    return expr_apply(c->state, c->function->name, c->args, c->function->required);
 }
 
 static tnw_tensor *run_clip(const call *c) {
@@ -372,6 +369,12 @@ static expr_value pack_rest(expr_state *state, const expr_item **item) {
     return rest.count == 1 ? rest.first->value : rest;
 }
 
+/* NumPy has other parameters before keepdims, so a bare number there was meant for one of those. */
+static bool is_flag(const expr_item *item) {
+    return item->value.kind == EXPR_BOOL ||
+           (item->value.kind == EXPR_INTEGER && item->keyword.length);
+}
+
 static void bind_arguments(call *c, expr_value arguments, size_t at) {
     const function *f = c->function;
     bool *bound = c->bound;
@@ -382,6 +385,8 @@ static void bind_arguments(call *c, expr_value arguments, size_t at) {
             return;
         if (bound[i])
             expr_fail(c->state, item->keyword.at, "'%s' is given twice", parameter_name(f, i));
+        if (strcmp(f->parameters[i], "keepdims") == 0 && !is_flag(item))
+            expr_fail_kind(c->state, item->value, "True or False for keepdims");
         c->args[i] = f->parameters[i][0] == '*' ? pack_rest(c->state, &item) : item->value;
         bound[i] = true;
     }

@@ -52,11 +52,11 @@ static size_t scan_number(expr_state *state, const char *text, size_t at, expr_v
     size_t hex_digits = has_prefix ? strspn(text + 2, "0123456789abcdefABCDEF") : 0;
     const char *end = hex_digits ? text + 2 + hex_digits : after_decimal(text);
     double number = hex_digits ? hexadecimal_value(text + 2, end) : twi_parse_decimal(text, end);
-    if (is_letter(*end))
+    bool is_integer = hex_digits || end == after_digits(text);
+    if (is_letter(*end) || (is_integer && !hex_digits && *text == '0' && number != 0))
         expr_fail(state, at, "malformed number");
     if (isinf(number))
         expr_fail(state, at, "this is too large, even for a float; write inf if that is meant");
-    bool is_integer = hex_digits || end == after_digits(text);
     *out = expr_number(is_integer ? EXPR_INTEGER : EXPR_FLOAT, number, at);
     return (size_t)(end - text);
 }

@@ -113,6 +113,7 @@ bool expr_fold(expr_state *state, const char *op, expr_value a, expr_value b, si
 /* operators.c. `op` is the name of an elementwise op, or "matmul". */
 expr_value expr_unary(expr_state *state, const char *op, expr_value x, size_t at);
 expr_value expr_binary(expr_state *state, const char *op, expr_value a, expr_value b, size_t at);
+tnw_tensor *expr_apply(expr_state *state, const char *op, const expr_value *values, int count);
 
 /* functions.c */
 expr_value expr_call(expr_state *state, expr_word name, expr_value arguments);
