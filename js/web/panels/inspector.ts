@@ -19,7 +19,7 @@ async function describe(compute: () => tw.Tensor): Promise<string> {
 }
 
 function kernelText(context: tw.Context, compute: () => tw.Tensor): string {
-  if (context.backend === "cpu") return "On a GPU, the generated WGSL shows here.";
+  if (context.backend === "cpu") return "The CPU runs no WGSL.";
   return tw.scope(() => tw.wgsl(compute())) || "This needs no kernel.";
 }
 
@@ -27,7 +27,7 @@ export function startInspector(context: tw.Context): void {
   const panel = new Panel(find("#inspector"));
   const shapes = Object.entries(SHAPES);
   const tensors = Object.fromEntries(shapes.map(([name, shape]) => [name, tw.random.normal(shape)]));
-  setText("#names", shapes.map(([name, shape]) => `${name} ${formatShape(shape)}`).join(", "));
+  setText("#names", shapes.map(([name, shape]) => `${name} ${formatShape(shape)}`.replaceAll(" ", "\u00a0")).join(", "));
 
   async function inspect(signal: AbortSignal): Promise<void> {
     find("#findings").hidden = true;

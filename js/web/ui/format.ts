@@ -38,5 +38,5 @@ function formatNumber(value: number): string {
 export function formatElements(elements: tw.Elements, dtype: tw.DType): string {
   const format = dtype === "bool" ? (value: number) => (value ? "True" : "False") : formatNumber;
   const first = Array.from(elements.subarray(0, SHOWN), (value) => format(value));
-  return [...first, ...(elements.length > SHOWN ? ["…"] : [])].join(", ");
+  return first.join(", ") + (elements.length > SHOWN ? ",\u00a0…" : "");
 }
