@@ -2,9 +2,9 @@
 import * as tw from "tenweft";
 
 import { element, find } from "../ui/dom.js";
-import { count, duration, figure } from "../ui/format.js";
+import { count, duration, figure, messageOf } from "../ui/format.js";
 import { Panel } from "../ui/panel.js";
-import { Loader, type Offer } from "./loader.js";
+import { Loader, type Hooks, type Offer } from "./loader.js";
 
 const SMOLLM2: Offer = {
   name: "SmolLM2",
@@ -12,10 +12,11 @@ const SMOLLM2: Offer = {
   revision: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
   bytes: 271_170_000,
 };
-const ENDINGS: Partial<Record<tw.llm.FinishReason, string>> = {
-  cancelled: "Stopped. ",
-  context: "The model's context is full: start a new chat. ",
-};
+const FULL = "The model's context is full: start a new chat.";
+const ENDINGS: Partial<Record<tw.llm.FinishReason, string>> = { cancelled: "Stopped. ", context: `${FULL} ` };
+
+/** At 8 bits SmolLM2 takes half the memory, and writes faster. The visitor's own model stays as it is. */
+const openModel = (from: URL | File[], hooks: Hooks) => tw.llm.load(from, { ...hooks, quantize: from instanceof URL ? "q8_0" : undefined });
 
 /** The wait for the first token is the prompt's, so the rate leaves it out. */
 class Speed {
@@ -100,7 +101,7 @@ export function startChat(): void {
   const panel = new Panel(find("#chat .work"));
   const chat = new Chat(panel);
   const message = find<HTMLTextAreaElement>("#message");
-  const loader = new Loader(panel, SMOLLM2, (from, hooks) => tw.llm.load(from, hooks), () => chat.clear());
+  const loader = new Loader(panel, SMOLLM2, openModel, () => chat.clear());
 
   panel.onSubmit(async (signal) => {
     const { model } = loader;
@@ -110,6 +111,8 @@ export function startChat(): void {
     message.value = "";
     try {
       isAnswered = await chat.ask(model, question, signal);
+    } catch (cause) {
+      throw messageOf(cause).includes("the context holds") ? new Error(`${FULL} Or send a shorter message.`, { cause }) : cause;
     } finally {
       if (!isAnswered) message.value = `${question}\n${message.value}`.trim();
     }
