@@ -37,4 +37,10 @@ test("the fast mode rounds activations, and sums the extremes of Q8_0 exactly", 
   const wanted = Float32Array.from({ length: cols }, (_, col) => whole.reduce((sum, v, k) => sum + v * code(col, k), 0));
   const got = tw.tensor(x, { shape: [1, depth] }).matmul(packed);
   assert.deepEqual(await got.read(), wanted);
+
+  const row = tw.tensor(x, { shape: [1, depth] }), compiled = tw.compile((input) => input.matmul(packed));
+  compiled(row);
+  tw.configure({ int8Activations: false });
+  assert.deepEqual(await compiled(row).read(), wanted, "a compiled function keeps its mode");
+  assert.notDeepEqual(await row.matmul(packed).read(), wanted);
 });

@@ -58,8 +58,8 @@ export class Context implements Disposable {
   inCoreScope = false;
   /** @internal Set by `tuning.setOnFirstUse`. It is shown what is about to be evaluated, and never rejects. */
   tuneFirst: ((handles: number[]) => Promise<void> | undefined) | undefined;
-  /** @internal Kept here because they change results, so recordings are keyed by them. */
-  mode = { precision: "full", int8Activations: false };
+  /** @internal Kept here because it changes results, so recordings are keyed by it. */
+  precision = "full";
   /**
    * @internal Frees the resources that were forgotten. A registry holds what it is to call, so one
    * for all contexts would keep each alive that holds a resource, such as its default generator.
@@ -154,7 +154,7 @@ export class Context implements Disposable {
     if (fusion !== undefined) this.call("set_fusion", this.handle, fusion);
     if (precision !== undefined) this.check("set_precision", this.handle, abi.PRECISION[precision]);
     if (int8Activations !== undefined) this.call("set_int8_activations", this.handle, int8Activations);
-    this.mode = { precision: precision ?? this.mode.precision, int8Activations: int8Activations ?? this.mode.int8Activations };
+    this.precision = precision ?? this.precision;
     if (pipelineCacheSize !== undefined) this.call("set_pipeline_cache_size", this.handle, pipelineCacheSize);
     if (poolBytes !== undefined) this.call("set_pool_bytes", this.handle, pool);
     if (memoryBudget !== undefined) this.call("set_memory_budget", this.handle, budget);

@@ -196,7 +196,7 @@ class Recordings {
       call.inputs.push(input);
       return `${numbersBehind.has(input) ? "number" : input.dtype}[${input.shape}]`;
     });
-    return this.#find(call, `${context.id} ${Object.values(context.mode)} ${shapes}`, given).run(call.inputs);
+    return this.#find(call, `${context.id} ${context.precision} ${shapes}`, given).run(call.inputs);
   }
 
   dispose(): void {
