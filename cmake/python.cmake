@@ -1,5 +1,11 @@
 # The Python package: in place under python/ in the build folder, or installed into a wheel.
 
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter)
+execute_process(COMMAND ${Python_EXECUTABLE} -I ${PROJECT_SOURCE_DIR}/python/tenweft/_gil.py
+    RESULT_VARIABLE refused ERROR_VARIABLE reason)
+if(refused)
+    message(FATAL_ERROR "${reason}")
+endif()
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/tenweft)

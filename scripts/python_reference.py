@@ -9,9 +9,10 @@ import inspect
 import sys
 from collections.abc import Iterator
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import tenweft as tw
+from tenweft._tensor.habits import REDIRECTIONS
 
 INTRODUCTION = """# Python reference
 
@@ -44,7 +45,8 @@ def parameters(value: Any, is_method: bool) -> str:
     if is_private or not callable(value):
         return ""
     given = list(inspect.signature(value).parameters.values())[is_method:]
-    return str(inspect.Signature([untyped(parameter) for parameter in given]))
+    taken = [each for each in given if each.annotation is not NoReturn]  # those are only refused
+    return str(inspect.Signature([untyped(parameter) for parameter in taken]))
 
 
 def description(name: str, value: object) -> str:
@@ -80,7 +82,8 @@ def members(cls: type) -> Iterator[str]:
     for name, value in sorted(vars(cls).items()):
         is_public = name[0] != "_" or (name == "__call__" and value.__doc__)
         is_member = inspect.isroutine(value) or inspect.isdatadescriptor(value)
-        if is_public and is_member and name not in getattr(cls, "_fields", ()):
+        is_field = name in getattr(cls, "_fields", ())
+        if is_public and is_member and not is_field and value not in REDIRECTIONS.values():
             yield entry(name, value, is_method=True)
 
 

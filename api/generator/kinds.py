@@ -107,7 +107,7 @@ KINDS = {
     "DType": Kind(
         ("tnw_dtype",),
         (NoneType,),
-        InPython("Yy", ("(tnw_dtype)$.integer",), "DType"),
+        InPython("Yy", ("(tnw_dtype)$.integer",), "DTypeLike"),
         InJs("$ === undefined ? abi.DTYPE.no_dtype : dtypeCode($)", "DType", "DTYPE"),
     ),
     "Bool": Kind(

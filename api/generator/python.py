@@ -14,8 +14,9 @@ IMPORTS = {
     "collections.abc": ["Sequence"],
     "..": ["_core"],
     ".._base.axes": ["Ints", "as_int", "as_tuple", "or_all", "pair", "per_axis"],
+    ".._base.dtype_names": ["DTypeLike"],
     ".._base.numbers": ["Operand", "choice", "number"],
-    ".._core": ["Device", "DType", "Tensor", "Variable"],
+    ".._core": ["Device", "Tensor", "Variable"],
     ".._runtime.device": ["DeviceLike", "resolve"],
     "..random": ["Generator", "default_generator"],
     ".": ["enums"],
@@ -27,7 +28,7 @@ _C_FUNCTION = """
 static PyObject *call_{name}(PyObject *Py_UNUSED(module), PyObject *const *args,
                              Py_ssize_t count) {{
     call c;
-    if (!begin_call(&c, "{letters}", args, count))
+    if (!{begin}(&c, "{letters}", args, count))
         return NULL;
     {body}
 }}
@@ -77,7 +78,8 @@ def _c_statements(function: Function) -> list[str]:
 def _c_function(function: Function) -> str:
     letters = "".join(a.kind.python.letters[a.is_nullable] for a in function.arguments)
     body = "\n    ".join(_c_statements(function))
-    return _C_FUNCTION.format(name=function.name, letters=letters, body=body)
+    begin = "begin_call" if function.waits else "begin_lazy_call"
+    return _C_FUNCTION.format(name=function.name, begin=begin, letters=letters, body=body)
 
 
 def extension(functions: list[Function]) -> str:

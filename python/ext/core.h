@@ -41,7 +41,13 @@ bool is_floating(tnw_dtype dtype);
 typedef struct Device {
     PyObject base;
     tnw_context *ctx;
-    PyThread_type_lock lock;
+    bool taken;                /* a thread has its turn */
+    uint64_t turns;            /* how many have begun */
+    struct waiter *line;       /* the threads that wait for one */
+    unsigned long host;        /* the thread whose long call has paused for visitors, or 0 */
+    bool door_is_open;         /* more of those may come */
+    tnw_scope visit;           /* of the one that is in */
+    uint64_t visitors_bytes;   /* what they have uploaded in this turn */
     unsigned long owner;       /* the thread that is using the context, or 0 */
     struct orphan *orphans;    /* released while it was locked; freed at the unlock */
     struct program *recording; /* its thread keeps the lock between calls */
@@ -65,11 +71,20 @@ bool add_lock_functions(PyObject *module);
 
 /* Fails in other threads once the interpreter has begun to exit. */
 bool claim_driver(void);
+bool is_exiting_thread(void);
+
+/* False, with an exception, if a signal handler has raised one or this thread's work is cancelled.
+ */
+bool may_go_on(void);
 
 /* Every use of a context lies between these. Locking may let other threads run, and they may
  * rebind a Tensor: read its handle afterwards. It then stays valid until the unlock. */
 bool lock_device(Device *device);
 void unlock_device(Device *device);
+
+/* The same for a call that evaluates nothing, which so can visit during another's long one. */
+struct call;
+bool lock_for_visit(Device *device, const struct call *visit);
 
 /* The device on which this thread is recording or in a callback, or NULL. */
 Device *recording_device(void);
@@ -85,6 +100,16 @@ PyObject *call_back(Device *device, PyObject *function, PyObject *first, PyObjec
 void release_soon(Device *device, void (*release)(void *), void *resource);
 void release_handle(Device *device, tnw_tensor *handle);
 
+/* ---- device/line.c ---- */
+
+/* Waits for a turn; or, unless `visit` is NULL, for a visit. In one, the device has a host. */
+bool enter_device(Device *device, const struct call *visit);
+void end_turn(Device *device);
+void end_visit(Device *device);
+
+/* For the owner, at a pause in a long call. */
+void admit_visitors(Device *device);
+
 /* ---- device/fork.c ---- */
 
 bool add_fork_functions(PyObject *module);
@@ -94,7 +119,8 @@ void unlist_device(Device *device);
 /* Whether this thread has to stay out of the devices, as another is about to fork. */
 bool must_wait_for_fork(void);
 
-/* Lets other threads run for a moment. False if a signal handler has raised an exception. */
+/* These let other threads run for a moment. A nap ends in may_go_on. */
+void doze(void);
 bool nap(void);
 
 /* ---- transforms/program.c ---- */
@@ -113,6 +139,8 @@ typedef struct Tensor {
     Device *device;
     PyObject *weak_references;
     uint64_t born;              /* its device's count of recordings at that time */
+    uint64_t visited_turn;      /* the turn in which a visitor made it, or 0 */
+    bool is_settled;            /* it is computed, or made from no other tensor */
     unsigned long long version; /* how often it was rebound */
     char unused;                /* nothing has used the value that it was last rebound to */
     char is_part;               /* indexing or transposing made it: NumPy would give a view */
@@ -128,9 +156,9 @@ static inline bool is_tensor(PyObject *object) {
 }
 bool add_tensor_type(PyObject *module);
 
-/* Makes a result the caller's to release, even in a callback, where a scope owns it. */
+/* Makes a result the caller's to release, even in a callback or a visit, where a scope owns it. */
 static inline tnw_tensor *own(const Device *device, tnw_tensor *result) {
-    return device->callbacks ? tnw_retain(result) : result;
+    return device->callbacks || device->host ? tnw_retain(result) : result;
 }
 
 /* `x` as the result of an op that does nothing. */
@@ -207,6 +235,7 @@ typedef struct argument {
 typedef struct call {
     Device *device;
     int count;
+    bool is_source; /* it is lazy, and takes no tensor */
     argument args[MAX_ARGUMENTS];
 } call;
 
@@ -214,6 +243,9 @@ typedef struct call {
  * end_call, which may run finalizers. */
 bool begin_call(call *c, const char *signature, PyObject *const *args, Py_ssize_t count);
 void end_call(call *c);
+
+/* The same for a call that only uploads or builds lazy tensors. */
+bool begin_lazy_call(call *c, const char *signature, PyObject *const *args, Py_ssize_t count);
 
 /* Unlocks, ends the call, and gives `result` as a Tensor or an exception. */
 PyObject *finish_call(call *c, tnw_tensor *result);

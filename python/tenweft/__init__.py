@@ -4,7 +4,11 @@ Ops are lazy: they run, fused, when a result is read or passed to `eval`.
 """
 
 from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
 
+from . import _gil  # noqa: F401 (it comes before the extension)
+
+# isort: split
 from . import _core, linalg, llm, nn, onnx, optim, random, signal, tasks, tuning
 from ._base.tree import tree_map
 from ._core import (
@@ -38,6 +42,7 @@ from ._files.info import FileInfo, FileTensor, inspect_file
 from ._files.io import load, save
 from ._generated import ops as _generated_ops
 from ._generated.ops import *  # noqa: F403
+from ._ops import numpy_names as _numpy_names
 from ._ops.creation import (
     arange,
     empty,
@@ -70,8 +75,10 @@ from ._ops.manipulation import (
     squeeze,
     unstack,
 )
+from ._ops.numpy_names import *  # noqa: F403
 from ._ops.searching import argsort, sort, take
 from ._ops.statistics import cumulative_prod, cumulative_sum, prod, sum
+from ._runtime.awaiting import call_async
 from ._runtime.device import devices, eval, open_device, synchronize, wgsl
 from ._runtime.kernel import Kernel, kernel
 from ._runtime.profile import Profile, ProfileEntry, ProfileTotals, profile
@@ -89,6 +96,7 @@ from ._runtime.settings import (
 )
 from ._tensor import methods as _methods  # noqa: F401 (it gives Tensor its methods)
 from ._tensor.dtypes import astype, can_cast, finfo, iinfo, isdtype, quantize, result_type
+from ._tensor.habits import missing_name as _missing_name
 from ._tensor.host import asarray, from_bytes, from_dlpack, to_bytes
 from ._tensor.info import __array_namespace_info__
 from ._transforms.compile import compile
@@ -121,4 +129,9 @@ __all__ = [
     "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += ["einsum", "linalg", "llm", "onnx", "remat", "signal", "split", "tasks"]
+__all__ += ["call_async"]
 __all__ += _generated_ops.__all__
+__all__ += _numpy_names.__all__
+
+if not TYPE_CHECKING:  # which would then accept any name
+    __getattr__ = _missing_name

@@ -9,8 +9,10 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _core
-from ._core import Device, DType, Tensor
-from ._runtime.device import DeviceLike, resolve
+from ._base.dtype_names import DTypeLike
+from ._core import Device, Tensor
+from ._runtime.awaiting import call_async
+from ._runtime.device import DeviceLike, resolve, wait_for
 from ._tensor.host import asarray, move, pack, watched_device
 
 __all__ = ["Model", "Port", "load"]
@@ -86,6 +88,18 @@ class Model:
                 items.append((key, dtype, array.shape, array.__array_interface__["data"][0]))
         return _core.onnx_run(self._handle, tuple(items), tensors)
 
+    async def run_async(
+        self, inputs: Mapping[str, Any], weights: Mapping[str, Any] | None = None
+    ) -> dict[str, Tensor]:
+        """`run`, until its work is done, while the event loop runs on. Cancelling stops it."""
+
+        def run_to_end() -> dict[str, Tensor]:
+            outputs = self.run(inputs, weights)
+            wait_for(*outputs.values())
+            return outputs
+
+        return await call_async(run_to_end)
+
     def _pack(self, name: str, value: Any) -> tuple[npt.NDArray[Any], str]:
         """Python's integers have no dtype of their own, so they may stand for floats and bools."""
         if isinstance(value, np.ndarray) and value.dtype.type.__name__ in _NARROW_INTEGERS:
@@ -112,7 +126,7 @@ def load(
     /,
     *,
     device: DeviceLike = None,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
 ) -> Model:
     """Load a model from a path, with its external data; or from a whole file's bytes.
 

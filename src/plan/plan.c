@@ -80,13 +80,29 @@ static bool overwrites_input(const twi_plan *plan, const twi_kernel *kernel) {
     return false;
 }
 
-static tnw_status run_step(twi_plan *plan, const twi_step *step, bool *overwriting,
-                           twi_error *error) {
-    TWI_TRY(twi_check_interrupt(plan->backend->interrupt, error));
+/* The caller still gets its pauses, but a yes comes too late. */
+static bool ask_and_go_on(void *user) {
+    twi_interrupt *asked = user;
+    asked->stopped = asked->stopped || asked->should_stop(asked->user);
+    return false;
+}
+
+typedef struct progress {
+    bool overwriting;
+    twi_interrupt asked, unheeded;
+} progress;
+
+static tnw_status run_step(twi_plan *plan, const twi_step *step, progress *p, twi_error *error) {
+    twi_interrupt **interrupt = &plan->backend->interrupt;
+    TWI_TRY(twi_check_interrupt(*interrupt, error));
     /* Once an old value is gone, the only way out is forward. */
-    if (plan->consumes_input && !*overwriting && overwrites_input(plan, step->kernel)) {
-        *overwriting = true;
-        plan->backend->interrupt = NULL;
+    if (plan->consumes_input && !p->overwriting && overwrites_input(plan, step->kernel)) {
+        p->overwriting = true;
+        if (*interrupt && (*interrupt)->should_stop) {
+            p->asked = **interrupt;
+            p->unheeded = (twi_interrupt){ask_and_go_on, &p->asked, p->asked.next_time};
+            *interrupt = &p->unheeded;
+        }
     }
     twi_storage *buffers[TWI_MAX_BUFFERS];
     for (int b = 0; b < step->kernel->buffer_count; b++)
@@ -100,14 +116,14 @@ static tnw_status run_step(twi_plan *plan, const twi_step *step, bool *overwriti
 tnw_status twi_plan_run(twi_plan *plan, twi_error *error) {
     twi_backend *backend = plan->backend;
     tnw_status status = TNW_OK;
-    bool overwriting = false;
+    progress p = {0};
     twi_interrupt *outer = heed_interrupt(plan);
     twi_float_mode mode = twi_float_mode_enter();
     for (size_t s = 0; s < plan->steps.count && status == TNW_OK; s++)
-        status = run_step(plan, &plan->steps.items[s], &overwriting, error);
+        status = run_step(plan, &plan->steps.items[s], &p, error);
     twi_float_mode_leave(mode);
     backend->interrupt = outer;
-    if (status != TNW_OK && overwriting && !backend->failure.code)
+    if (status != TNW_OK && p.overwriting && !backend->failure.code)
         twi_fail(&backend->failure, TNW_ERROR_DEVICE,
                  "the context is lost: an update in place failed part way: %s", error->message);
     return status;

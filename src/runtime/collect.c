@@ -79,7 +79,8 @@ static tnw_status evaluate_pinning(tnw_context *ctx, int64_t step, twi_error *er
 
 tnw_status twi_collect(twi_graph *graph, twi_error *error) {
     tnw_context *ctx = (tnw_context *)graph;
-    if (graph->failure->code || graph->busy || graph->watching || ctx->recording)
+    if (graph->failure->code || graph->busy || graph->watching || ctx->recording ||
+        ctx->backend->interrupt) /* long work has only paused */
         return TNW_OK;
     int64_t in_use = bytes_in_use(ctx), step = slack(ctx, in_use);
     if (in_use < ctx->collect_at) {

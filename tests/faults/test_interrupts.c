@@ -308,6 +308,22 @@ static void an_evaluation_stops_only_before_it_overwrites(void) {
     tnw_variable_release(v[1]);
 }
 
+/* Python lets other threads in at these questions. */
+static void an_update_in_place_goes_on_asking(void) {
+    tnw_context *ctx = open_with(3);
+    tnw_variable *v[2];
+    make_ones(ctx, v);
+    step(ctx, v);
+    tnw_tensor *values[] = {tnw_value(v[0]), tnw_value(v[1])};
+    int call = 1;
+    const asker *a;
+    while (a = stop_at(ctx, call), tnw_eval(values, 2) == TNW_ERROR_INTERRUPTED)
+        call++;
+    CHECK_INT(a->calls, call); /* It heard the yes, too late, and asked no more. */
+    tnw_variable_release(v[0]);
+    tnw_variable_release(v[1]);
+}
+
 static void a_small_early_update_keeps_no_run_from_stopping(void) {
     tnw_context *ctx = open_with(3);
     tnw_variable *count = tnw_variable_new(tnw_zeros(ctx, TNW_F32, TNW_RANK_0));
@@ -329,6 +345,6 @@ CHECK_MAIN(CASE(cpu_kernels_stop_part_way), CASE(cpu_a_long_merge_stops),
            CASE(gpu_waits_stop_and_a_read_writes_no_more),
            CASE(gpu_tuning_stops_inside_a_race_and_remembers_nothing),
            CASE(a_streamed_product_stops_between_tiles),
-           CASE(a_run_stops_only_before_it_overwrites),
+           CASE(a_run_stops_only_before_it_overwrites), CASE(an_update_in_place_goes_on_asking),
            CASE(a_small_early_update_keeps_no_run_from_stopping),
            CASE(an_evaluation_stops_only_before_it_overwrites))

@@ -139,8 +139,9 @@ NOT_OPS = words(
     "eval finfo from_bytes from_dlpack grad iinfo inspect_file isdtype kernel load load_checkpoint "
     "matmul_streamed open_device profile quantize remat reset_stats result_type save "
     "save_checkpoint set_fusion set_int8_activations set_memory_budget set_pipeline_cache_size "
-    "set_pool_bytes set_precision stats synchronize to_bytes tree_map value_and_grad vjp wgsl"
-)
+    "set_pool_bytes set_precision stats synchronize to_bytes tree_map value_and_grad vjp wgsl "
+    "call_async"
+) | set(tw._numpy_names.__all__)  # other names of ops, which test_numpy_habits.py checks
 
 
 def ops_without_a_case():

@@ -72,7 +72,7 @@ def test_an_op_has_one_row():
 def test_a_dtype_and_a_device_can_be_left_out():
     functions, headers = functions_of(Op("ramp(length, *, {dtype, ctx=None})", "Doc."))
     source = python.package(functions, headers)["ops.py"]
-    assert "dtype: DType | None = None" in source
+    assert "dtype: DTypeLike | None = None" in source
     assert "_core.ramp(resolve(ctx), length, dtype)" in source
     assert '"Dly"' in python.extension(functions)
     assert "dtype: DType | undefined" in javascript.modules(functions)["calls.ts"]

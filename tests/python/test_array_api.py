@@ -110,7 +110,7 @@ ELEMENTWISE = [
 
 @pytest.mark.parametrize("name", ELEMENTWISE)
 def test_each_name_reaches_its_op(name):
-    if name.startswith(("bitwise", "logical")):
+    if name.startswith(("bitwise", "logical", "invert", "left_shift", "right_shift")):
         args = np.array([[0, 5, 12, 0], [3, 0, 6, 0]], np.int32)
     else:
         args = np.array([[0.5, -0.75, 2.5, 3, np.inf, np.nan], [2, 3, -1.5, 3, 1, 1]], np.float32)

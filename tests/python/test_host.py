@@ -54,7 +54,7 @@ def test_python_values(value, given, dtype):
         (np.zeros((1,) * 9), {}, ValueError),
         ([1j], {}, TypeError),
         ("text", {}, TypeError),
-        ([1], {"dtype": "float32"}, TypeError),
+        ([1], {"dtype": "float64"}, TypeError),
         ([1], {"copy": False}, ValueError),
     ],
 )

@@ -287,20 +287,32 @@ static void fetch_handles(Device *device, argument *a) {
             a->tensors[i] = value_of(PyTuple_GetItem(a->object, i));
 }
 
-bool begin_call(call *c, const char *signature, PyObject *const *args, Py_ssize_t count) {
+static bool begin(call *c, const char *signature, PyObject *const *args, Py_ssize_t count,
+                  bool is_lazy) {
     if ((size_t)count != strlen(signature)) {
         PyErr_Format(PyExc_TypeError, "expected %zu arguments, got %zd", strlen(signature), count);
         return false;
     }
     c->device = NULL;
     c->count = 0;
-    if (!parse_arguments(c, signature, args) || !lock_device(c->device)) {
+    if (!parse_arguments(c, signature, args) || !lock_for_visit(c->device, is_lazy ? c : NULL)) {
         end_call(c);
         return false;
     }
-    for (int i = 0; i < c->count; i++)
-        fetch_handles(c->device, &c->args[i]);
+    c->is_source = is_lazy;
+    for (argument *a = c->args; a < c->args + c->count; a++) {
+        c->is_source &= a->kind == PLAIN && !a->variable;
+        fetch_handles(c->device, a);
+    }
     return true;
+}
+
+bool begin_call(call *c, const char *signature, PyObject *const *args, Py_ssize_t count) {
+    return begin(c, signature, args, count, false);
+}
+
+bool begin_lazy_call(call *c, const char *signature, PyObject *const *args, Py_ssize_t count) {
+    return begin(c, signature, args, count, true);
 }
 
 void end_call(call *c) {
@@ -317,6 +329,8 @@ void end_call(call *c) {
 
 PyObject *finish_call(call *c, tnw_tensor *result) {
     PyObject *object = unlock_and_wrap(c->device, result);
+    if (object)
+        ((Tensor *)object)->is_settled = c->is_source;
     end_call(c);
     return object;
 }

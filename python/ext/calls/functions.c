@@ -10,12 +10,12 @@
 
 static PyObject *alias(PyObject *Py_UNUSED(module), PyObject *x) {
     call c;
-    return begin_call(&c, "T", &x, 1) ? finish_call(&c, as_result(T(0))) : NULL;
+    return begin_lazy_call(&c, "T", &x, 1) ? finish_call(&c, as_result(T(0))) : NULL;
 }
 
 static PyObject *from_host(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     call c;
-    if (!begin_call(&c, "DsIp", args, count))
+    if (!begin_lazy_call(&c, "DsIp", args, count))
         return NULL;
     tnw_tensor *result;
     WITHOUT_GIL(result = tnw_from_host(CTX, tnw_dtype_from_name(POINTER(1)), LIST(2), POINTER(3)));
@@ -24,7 +24,7 @@ static PyObject *from_host(PyObject *Py_UNUSED(module), PyObject *const *args, P
 
 static PyObject *from_bytes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     call c;
-    if (!begin_call(&c, "DYIpl", args, count))
+    if (!begin_lazy_call(&c, "DYIpl", args, count))
         return NULL;
     tnw_tensor *result;
     WITHOUT_GIL(result = tnw_from_bytes(CTX, DTYPE(1), LIST(2), POINTER(3), (size_t)LONG(4)));
@@ -43,7 +43,7 @@ static PyObject *quantize(PyObject *Py_UNUSED(module), PyObject *const *args, Py
 static PyObject *apply(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count) {
     const char *signature = count <= 2 ? "sO" : count == 3 ? "sOO" : "sOOO";
     call c;
-    if (!begin_call(&c, signature, args, count))
+    if (!begin_lazy_call(&c, signature, args, count))
         return NULL;
     tnw_tensor *operands[MAX_ARGUMENTS];
     for (int i = 1; i < c.count; i++)

@@ -12,25 +12,22 @@ bool parse_device(PyObject *object, Device **out) {
     return true;
 }
 
-/* What a handler raises stays set on this thread, for raise_status to find. */
-static bool signal_handler_raised(void *Py_UNUSED(user)) {
+/* Long calls pause here. An exception stays set on this thread, for raise_status to find. */
+static bool should_stop(void *device) {
     PyGILState_STATE state = PyGILState_Ensure();
-    bool raised = PyErr_Occurred() || PyErr_CheckSignals() < 0;
+    admit_visitors(device);
+    bool stop = !may_go_on();
     PyGILState_Release(state);
-    return raised;
+    return stop;
 }
 
 static bool open_context(Device *self, const tnw_options *options) {
-    if (!(self->lock = PyThread_allocate_lock())) {
-        PyErr_NoMemory();
-        return false;
-    }
     WITHOUT_GIL(self->ctx = tnw_open(options));
     if (tnw_context_status(self->ctx) != TNW_OK) {
         raise_status(tnw_context_status(self->ctx), tnw_last_error(self->ctx));
         return false;
     }
-    tnw_set_interrupt(self->ctx, signal_handler_raised, NULL);
+    tnw_set_interrupt(self->ctx, should_stop, self);
     tnw_require_watch(self->ctx, true);
     self->outermost = tnw_scope_begin(self->ctx);
     tnw_scope_end(self->outermost);
@@ -71,8 +68,6 @@ static void dealloc(PyObject *object) {
         tnw_variable_release(self->generator);
         tnw_close(self->ctx);
     }
-    if (self->lock)
-        PyThread_free_lock(self->lock);
     PyObject_Free(self);
     Py_DECREF(device_type);
 }

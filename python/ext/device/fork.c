@@ -27,9 +27,11 @@ static bool is_cpu(const Device *device) {
     return tnw_context_device(device->ctx)->kind == TNW_DEVICE_CPU;
 }
 
+void doze(void) { WITHOUT_GIL(PyThread_acquire_lock_timed(never_free, NAP_MICROSECONDS, 0)); }
+
 bool nap(void) {
-    WITHOUT_GIL(PyThread_acquire_lock_timed(never_free, NAP_MICROSECONDS, 0));
-    return PyErr_CheckSignals() == 0;
+    doze();
+    return may_go_on();
 }
 
 /* Until the fork is ready, a thread that holds a device may go on, since a call that the fork is
@@ -72,15 +74,10 @@ static PyObject *after_fork_in_parent(PyObject *Py_UNUSED(module), PyObject *Py_
     return Py_NewRef(Py_None);
 }
 
-/* In the child, frees a device from a thread that the fork left behind: gives it a new lock, and
+/* In the child, frees a device from a thread that the fork left behind: ends its turn, and
  * abandons that thread's recording and scopes. */
 static void take_over(Device *device) {
-    PyThread_type_lock lock = PyThread_allocate_lock();
-    if (!lock) {
-        device->disowned = "there was no memory to take over the device after a fork";
-        return;
-    }
-    device->lock = lock;
+    device->taken = false;
     if (device->recording)
         abandon_recording(device);
     device->recording = NULL;
@@ -95,6 +92,7 @@ static PyObject *after_fork_in_child(PyObject *Py_UNUSED(module), PyObject *Py_U
     forking_thread = 0;
     fork_is_ready = false;
     for (Device *device = devices; device; device = device->next) {
+        device->line = NULL;
         if (device->disowned)
             continue;
         if (!is_cpu(device))

@@ -1,8 +1,6 @@
 /* Who may use a context: one thread at a time. */
 #include "core.h"
 
-#define SIGNAL_CHECK_MICROSECONDS 20000
-
 struct orphan {
     void (*release)(void *);
     void *resource;
@@ -21,16 +19,33 @@ bool claim_driver(void) {
     return true;
 }
 
-static bool wait_for_lock(Device *device) {
-    for (;;) {
-        PyLockStatus status;
-        WITHOUT_GIL(status =
-                        PyThread_acquire_lock_timed(device->lock, SIGNAL_CHECK_MICROSECONDS, 0));
-        if (status == PY_LOCK_ACQUIRED)
-            return true;
-        if (PyErr_CheckSignals() < 0)
-            return false;
-    }
+bool is_exiting_thread(void) { return exiting_thread == PyThread_get_thread_ident(); }
+
+/* A list in which another thread puts an exception's class, to cancel this one's work; or NULL. */
+static _Thread_local PyObject *cancellations;
+
+static PyObject *set_cancellations(PyObject *Py_UNUSED(module), PyObject *list) {
+    if (list != Py_None && !PyList_Check(list))
+        return raise_status(TNW_ERROR_TYPE, "expected a list or None");
+    PyObject *old = cancellations;
+    cancellations = list == Py_None ? NULL : Py_NewRef(list);
+    Py_XDECREF(old);
+    return Py_NewRef(Py_None);
+}
+
+/* Like Ctrl-C it raises once, so that the work can clean up. */
+static bool check_not_cancelled(void) {
+    if (!cancellations || !PyList_Size(cancellations))
+        return true;
+    PyObject *exception = PyObject_CallMethod(cancellations, "pop", NULL);
+    if (exception)
+        PyErr_SetNone(exception);
+    Py_XDECREF(exception);
+    return false;
+}
+
+bool may_go_on(void) {
+    return !PyErr_Occurred() && PyErr_CheckSignals() == 0 && check_not_cancelled();
 }
 
 Device *recording_device(void) { return PyThread_tss_get(reserved_device); }
@@ -45,15 +60,15 @@ bool reserve_device(Device *device, struct program *recording) {
 void end_reservation(Device *device) {
     (void)PyThread_tss_set(reserved_device, NULL);
     device->recording = NULL;
-    PyThread_release_lock(device->lock);
+    end_turn(device);
 }
 
 /* Takes the lock. While recording, refuses any other device: work there would be left out of the
  * program, and could deadlock. */
-static bool acquire(Device *device) {
+static bool acquire(Device *device, const call *visit) {
     Device *reserved = recording_device();
     if (!reserved)
-        return PyThread_acquire_lock(device->lock, NOWAIT_LOCK) || wait_for_lock(device);
+        return enter_device(device, visit);
     if (reserved != device)
         PyErr_Format(
             PyExc_ValueError,
@@ -63,19 +78,21 @@ static bool acquire(Device *device) {
 }
 
 /* Takes the lock once no fork is under way. It waits unlocked, as the fork may need the device. */
-static bool acquire_between_forks(Device *device) {
-    while (acquire(device)) {
-        if (!must_wait_for_fork())
+static bool acquire_between_forks(Device *device, const call *visit) {
+    while (acquire(device, visit)) {
+        if (device->host || !must_wait_for_fork())
             return true;
         if (!recording_device())
-            PyThread_release_lock(device->lock);
+            end_turn(device);
         if (!nap())
             return false;
     }
     return false;
 }
 
-bool lock_device(Device *device) {
+bool lock_device(Device *device) { return lock_for_visit(device, NULL); }
+
+bool lock_for_visit(Device *device, const call *visit) {
     if (!claim_driver())
         return false;
     if (device->disowned) {
@@ -89,13 +106,17 @@ bool lock_device(Device *device) {
             "a callback, signal handler or finalizer cannot use the device that it interrupted");
         return false;
     }
-    if (!acquire_between_forks(device))
+    if (!acquire_between_forks(device, visit))
         return false;
     device->owner = thread;
     return true;
 }
 
 void unlock_device(Device *device) {
+    if (device->host) { /* The orphans may be in the host's plan. */
+        end_visit(device);
+        return;
+    }
     while (device->orphans) {
         struct orphan *orphan = device->orphans;
         device->orphans = orphan->next;
@@ -104,7 +125,7 @@ void unlock_device(Device *device) {
     }
     device->owner = 0;
     if (!device->recording && !device->callbacks)
-        PyThread_release_lock(device->lock);
+        end_turn(device);
 }
 
 PyObject *call_back(Device *device, PyObject *function, PyObject *first, PyObject *second) {
@@ -147,7 +168,9 @@ static PyObject *before_exit(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(ig
 }
 
 bool add_lock_functions(PyObject *module) {
-    static PyMethodDef functions[] = {METHOD("before_exit", before_exit, METH_NOARGS), {0}};
+    static PyMethodDef functions[] = {METHOD("before_exit", before_exit, METH_NOARGS),
+                                      METHOD("set_cancellations", set_cancellations, METH_O),
+                                      {0}};
     reserved_device = PyThread_tss_alloc();
     if (!reserved_device || PyThread_tss_create(reserved_device) != 0) {
         PyErr_NoMemory();

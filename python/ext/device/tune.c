@@ -9,7 +9,7 @@ static PyObject *describe(const tnw_tuned *t) {
 /* What the callback or a signal handler raises stays set on this thread, and stops the tuner. */
 static bool report(void *callback, int done, int total, const tnw_tuned *result) {
     PyGILState_STATE state = PyGILState_Ensure();
-    if (!PyErr_Occurred() && PyErr_CheckSignals() == 0)
+    if (may_go_on())
         Py_XDECREF(PyObject_CallFunction(callback, "iiN", done, total, describe(result)));
     bool go_on = !PyErr_Occurred();
     PyGILState_Release(state);

@@ -4,11 +4,14 @@
 #include <string.h>
 
 static PyObject *load_one(Device *device, const tnw_file *file, const char *name) {
-    if (PyErr_CheckSignals() < 0 || !lock_device(device))
+    if (!may_go_on() || !lock_device(device))
         return NULL;
     tnw_tensor *result;
     WITHOUT_GIL(result = tnw_file_load(device->ctx, file, name));
-    return unlock_and_wrap(device, result);
+    PyObject *tensor = unlock_and_wrap(device, result);
+    if (tensor)
+        ((Tensor *)tensor)->is_settled = true;
+    return tensor;
 }
 
 static bool load_into(PyObject *tensors, Device *device, const tnw_file *file, const char *name) {

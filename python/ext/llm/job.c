@@ -93,7 +93,7 @@ static PyObject *start(PyObject *Py_UNUSED(module), PyObject *args) {
     tnw_llm *model = unwrap_resource(owner, close_llm, &device);
     request r = {0};
     if (model && parse_options(options, &r.options) && parse_prompt(prompt, &r) &&
-        lock_device(device)) {
+        lock_for_visit(device, &(call){.device = device})) { /* starting runs nothing */
         tnw_llm_job *job;
         WITHOUT_GIL(job = start_job(model, &r));
         result = wrap_job(device, job);

@@ -53,7 +53,9 @@ static tnw_tensor *use_key(tnw_tensor *x, const key *k, tnw_tensor *values) {
 
 static PyObject *call_with_key(PyObject *x, key *k, PyObject *values) {
     call c;
-    if (!begin_call(&c, "TLt", (PyObject *[]){x, k->tensors, values}, 3))
+    bool may_wait = PyList_Size(k->tensors) > 0; /* for a mask's count */
+    if (!(may_wait ? begin_call : begin_lazy_call)(&c, "TLt", (PyObject *[]){x, k->tensors, values},
+                                                   3))
         return NULL;
     bool has_mask = false;
     for (int i = 0, next = 0; i < k->count; i++) {

@@ -1,9 +1,11 @@
-/* DType: one object for each dtype that a tensor can have. */
+/* DType: one object for each dtype that a tensor can have. python/tenweft/_base/dtype_names.py
+ * attaches the methods that know its other names. */
 #include "core.h"
 
 typedef struct DType {
     PyObject base;
     int row;
+    Py_hash_t hash;
 } DType;
 
 static const struct {
@@ -33,10 +35,14 @@ PyObject *dtype_object(tnw_dtype dtype) {
 }
 
 bool parse_dtype(PyObject *object, tnw_dtype *out) {
-    if (Py_TYPE(object) != dtype_type)
-        return wrong_type("a tenweft dtype", object);
-    *out = rows[((DType *)object)->row].dtype;
-    return true;
+    PyObject *own = Py_TYPE(object) == dtype_type
+                        ? Py_NewRef(object)
+                        : PyObject_CallMethod((PyObject *)dtype_type, "_of", "(O)", object);
+    bool ok = own && (Py_TYPE(own) == dtype_type || wrong_type("a dtype", own));
+    if (ok)
+        *out = rows[((DType *)own)->row].dtype;
+    Py_XDECREF(own);
+    return ok;
 }
 
 bool is_floating(tnw_dtype dtype) {
@@ -51,7 +57,32 @@ static PyObject *repr(PyObject *self) {
     return PyUnicode_FromFormat("tenweft.%s", rows[((DType *)self)->row].name);
 }
 
-/* A name makes copy and pickle keep the one object, which is what == compares. */
+static PyObject *compare(PyObject *self, PyObject *other, int which) {
+    if (which != Py_EQ && which != Py_NE)
+        return Py_NewRef(Py_NotImplemented);
+    if (Py_TYPE(other) == dtype_type)
+        return PyBool_FromLong((self == other) == (which == Py_EQ));
+    return PyObject_CallMethod(self, "_compare", "Oi", other, which == Py_EQ);
+}
+
+static Py_hash_t get_hash(PyObject *self) { return ((DType *)self)->hash; }
+
+/* That of NumPy's dtype, which is equal; or where NumPy has none, that of the name. */
+static Py_hash_t find_hash(int row) {
+    tnw_dtype dtype = rows[row].dtype;
+    PyObject *numpy = PyImport_ImportModule("numpy");
+    if (!numpy)
+        return -1;
+    PyObject *key = dtype == TNW_F32 || dtype == TNW_F16 || !is_floating(dtype)
+                        ? PyObject_CallMethod(numpy, "dtype", "s", rows[row].name)
+                        : PyUnicode_FromString(rows[row].name);
+    Py_hash_t hash = key ? PyObject_Hash(key) : -1;
+    Py_XDECREF(key);
+    Py_DECREF(numpy);
+    return hash;
+}
+
+/* A name makes copy and pickle keep the one object. */
 static PyObject *reduce(PyObject *self, PyObject *Py_UNUSED(ignored)) {
     return PyUnicode_FromString(rows[((DType *)self)->row].attribute);
 }
@@ -74,6 +105,8 @@ bool add_dtypes(PyObject *module) {
                            {Py_tp_getset, properties},
                            {Py_tp_methods, methods},
                            SLOT(Py_tp_repr, repr),
+                           SLOT(Py_tp_richcompare, compare),
+                           SLOT(Py_tp_hash, get_hash),
                            {0}};
     PyType_Spec spec = {"tenweft._core.DType", sizeof(DType), 0,
                         Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
@@ -84,7 +117,8 @@ bool add_dtypes(PyObject *module) {
         if (!(objects[i] = PyObject_New(DType, dtype_type)))
             return false;
         objects[i]->row = i;
-        if (PyModule_AddObjectRef(module, rows[i].attribute, (PyObject *)objects[i]) < 0)
+        if ((objects[i]->hash = find_hash(i)) == -1 ||
+            PyModule_AddObjectRef(module, rows[i].attribute, (PyObject *)objects[i]) < 0)
             return false;
     }
     return PyModule_AddFunctions(module, functions) == 0;

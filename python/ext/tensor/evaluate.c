@@ -1,7 +1,7 @@
 /* Calls that evaluate or wait. They let other threads run, and answer Ctrl-C. */
 #include "core.h"
 
-#define SIGNAL_CHECK_SECONDS 0.02
+#define LOCKED_WAIT_SECONDS 0.02
 
 PyObject *unlock_and_check(Device *device, tnw_status status) {
     if (status != TNW_OK)
@@ -16,37 +16,64 @@ static void drop_buffer(tnw_future *Py_UNUSED(future), void *buffer) {
     PyGILState_Release(state);
 }
 
-/* Waits for a future and releases it. If a signal cuts the wait short, the work goes on, so the
- * future keeps the `buffer` that it writes to, if any. */
-static bool finish(tnw_future *future, PyObject *buffer) {
+typedef struct abandoned {
+    tnw_future *future;
+    PyObject *buffer;
+} abandoned;
+
+static void release_abandoned(void *resource) {
+    abandoned *a = resource;
+    tnw_future_then(a->future, drop_buffer, a->buffer);
+    tnw_future_release(a->future);
+    PyMem_Free(a);
+}
+
+/* The work goes on, so the future keeps the buffer that it writes to. This needs no lock. */
+static void abandon(Device *device, tnw_future *future, PyObject *buffer) {
+    abandoned *a = PyMem_Malloc(sizeof *a);
+    Py_INCREF(buffer);
+    if (a) { /* else a leak is the only safe way out */
+        *a = (abandoned){future, buffer};
+        release_soon(device, release_abandoned, a);
+    }
+}
+
+/* Waits for a future, releases it and unlocks the device. Other threads have the device during a
+ * long wait. `buffer` is what the future writes to, or None. */
+static bool finish(Device *device, tnw_future *future, PyObject *buffer) {
     bool complete;
-    do
-        WITHOUT_GIL(complete = tnw_future_poll(future, SIGNAL_CHECK_SECONDS));
-    while (!complete && !PyErr_Occurred() && PyErr_CheckSignals() == 0);
-    if (!complete && buffer)
-        tnw_future_then(future, drop_buffer, Py_NewRef(buffer));
+    WITHOUT_GIL(complete = tnw_future_poll(future, LOCKED_WAIT_SECONDS));
+    while (!complete) {
+        unlock_device(device);
+        if (!nap() || !lock_device(device)) {
+            abandon(device, future, buffer);
+            return false;
+        }
+        WITHOUT_GIL(complete = tnw_future_poll(future, 0));
+    }
     if (tnw_future_status(future) != TNW_OK)
         raise_status(tnw_future_status(future), tnw_future_error(future));
     tnw_future_release(future);
+    unlock_device(device);
     return !PyErr_Occurred();
 }
 
 static PyObject *read_tensor(PyObject *Py_UNUSED(module), PyObject *x) {
     call c;
-    if (!begin_call(&c, "T", &x, 1))
+    if (!may_go_on() || !begin_call(&c, "T", &x, 1))
         return NULL;
     size_t bytes = tnw_nbytes(c.args[0].tensor);
     PyObject *buffer = PyByteArray_FromStringAndSize(NULL, 0);
-    if (buffer && PyByteArray_Resize(buffer, (Py_ssize_t)bytes) < 0)
-        Py_CLEAR(buffer);
-    if (buffer) {
-        char *out = PyByteArray_AsString(buffer);
-        tnw_future *future;
-        WITHOUT_GIL(future = tnw_read_async(c.args[0].tensor, out, bytes));
-        if (!finish(future, buffer))
-            Py_CLEAR(buffer);
+    if (!buffer || PyByteArray_Resize(buffer, (Py_ssize_t)bytes) < 0) {
+        Py_XDECREF(buffer);
+        return finish_status(&c, TNW_ERROR_MEMORY);
     }
-    unlock_device(c.device);
+    char *out = PyByteArray_AsString(buffer);
+    tnw_future *future;
+    WITHOUT_GIL(future = tnw_read_async(c.args[0].tensor, out, bytes));
+    ((Tensor *)x)->is_settled |= tnw_future_status(future) == TNW_OK;
+    if (!finish(c.device, future, buffer))
+        Py_CLEAR(buffer);
     end_call(&c);
     return buffer;
 }
@@ -57,17 +84,17 @@ static PyObject *synchronize(PyObject *Py_UNUSED(module), PyObject *object) {
         return NULL;
     tnw_future *future;
     WITHOUT_GIL(future = tnw_synchronize_async(device->ctx));
-    bool ok = finish(future, NULL);
-    unlock_device(device);
-    return ok ? Py_NewRef(Py_None) : NULL;
+    return finish(device, future, Py_None) ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *eval(PyObject *Py_UNUSED(module), PyObject *tensors) {
     call c;
-    if (!begin_call(&c, "L", &tensors, 1))
+    if (!may_go_on() || !begin_call(&c, "L", &tensors, 1))
         return NULL;
     tnw_status status;
     WITHOUT_GIL(status = tnw_eval(c.args[0].tensors, c.args[0].count));
+    for (int i = 0; status == TNW_OK && i < c.args[0].count; i++)
+        ((Tensor *)PyTuple_GetItem(c.args[0].object, i))->is_settled = true;
     return finish_status(&c, status);
 }
 

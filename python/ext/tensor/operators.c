@@ -7,7 +7,7 @@ typedef tnw_tensor *(*binary_op)(tnw_tensor *, tnw_tensor *);
 
 static PyObject *unary(tnw_tensor *(*op)(tnw_tensor *), PyObject *x) {
     call c;
-    return begin_call(&c, "T", &x, 1) ? finish_call(&c, op(c.args[0].tensor)) : NULL;
+    return begin_lazy_call(&c, "T", &x, 1) ? finish_call(&c, op(c.args[0].tensor)) : NULL;
 }
 
 /* `other` as an operand beside `tensor`, or NotImplemented. What is like an array is uploaded,
@@ -26,7 +26,7 @@ static PyObject *binary(binary_op op, PyObject *a, PyObject *b) {
         return other;
     PyObject *args[] = {reflected ? other : a, reflected ? b : other}, *result = NULL;
     call c;
-    if (begin_call(&c, "OO", args, 2))
+    if (begin_lazy_call(&c, "OO", args, 2))
         result = finish_call(&c, op(c.args[0].tensor, c.args[1].tensor));
     Py_DECREF(other);
     return result;

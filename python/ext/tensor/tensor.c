@@ -21,6 +21,8 @@ PyObject *wrap_tensor(Device *device, tnw_tensor *result) {
         self->device = (Device *)Py_NewRef((PyObject *)device);
         self->weak_references = NULL;
         self->born = device->recordings;
+        self->visited_turn = device->host ? device->turns : 0;
+        self->is_settled = false;
         self->version = 0;
         self->unused = self->is_part = false;
     } else {
@@ -107,6 +109,8 @@ bool rebind(Tensor *self, Tensor *other) {
     } else {
         self->version++;
         self->unused = true;
+        self->visited_turn = 0;
+        self->is_settled = false;
         self->handle = tnw_retain(c.args[1].tensor);
         tnw_release(c.args[0].tensor);
     }
@@ -162,6 +166,10 @@ static PyObject *get_size(PyObject *self, void *Py_UNUSED(closure)) {
     return PyLong_FromLongLong(tnw_numel(handle_of(self)));
 }
 
+static PyObject *get_nbytes(PyObject *self, void *Py_UNUSED(closure)) {
+    return PyLong_FromSize_t(tnw_nbytes(handle_of(self)));
+}
+
 /* Variable needs Tensor to be a base type, but is_tensor would not know any other subclass. */
 static PyObject *refuse_subclass(PyObject *Py_UNUSED(type), PyObject *Py_UNUSED(ignored)) {
     return raise_status(TNW_ERROR_TYPE, "tenweft.Tensor is not an acceptable base type");
@@ -174,6 +182,7 @@ bool add_tensor_type(PyObject *module) {
         {"device", get_device, NULL, "Where the tensor lives.", NULL},
         {"ndim", get_ndim, NULL, "The number of axes.", NULL},
         {"size", get_size, NULL, "The number of elements.", NULL},
+        {"nbytes", get_nbytes, NULL, "The size of the elements, as `to_bytes` gives them.", NULL},
         {0}};
     static PyMethodDef methods[] = {
         METHOD("_rebind", rebind_method, METH_O),

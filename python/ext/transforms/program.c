@@ -104,7 +104,8 @@ static PyObject *run(PyObject *Py_UNUSED(module), PyObject *args) {
     program *self = unwrap_resource(object, release_program, &device);
     tnw_tensor **outputs = self ? allocate_results(count) : NULL;
     call c;
-    if (outputs && begin_call(&c, "DL", (PyObject *[]){(PyObject *)device, inputs}, 2)) {
+    if (outputs && may_go_on() &&
+        begin_call(&c, "DL", (PyObject *[]){(PyObject *)device, inputs}, 2)) {
         tnw_status status;
         WITHOUT_GIL(status =
                         tnw_run(self->handle, c.args[1].tensors, c.args[1].count, outputs, count));

@@ -5,6 +5,7 @@ from numbers import Integral
 
 from .. import _core
 from .._base.axes import Ints, as_tuple
+from .._base.dtype_names import DTypeLike, as_dtype
 from .._base.numbers import choice, dtype_of_number, is_past_float32, number
 from .._core import DType, Tensor
 from .._generated import enums
@@ -13,7 +14,9 @@ from .._tensor.dtypes import iinfo, isdtype
 from .._tensor.host import move
 
 
-def _or_float(dtype: DType | None) -> DType:
+def _or_float(dtype: DTypeLike | None) -> DTypeLike:
+    if isinstance(dtype, int):
+        raise TypeError("a shape is one argument, as in zeros((2, 3)); the second is the dtype")
     return _core.float32 if dtype is None else dtype
 
 
@@ -29,11 +32,12 @@ def _check_fits(value: float, dtype: DType) -> None:
 def full(
     shape: Ints,
     fill_value: Tensor | float,
+    dtype: DTypeLike | None = None,
     *,
-    dtype: DType | None = None,
     device: DeviceLike = None,
 ) -> Tensor:
     """A tensor of one value, which gives the dtype unless that is named."""
+    dtype = None if dtype is None else as_dtype(dtype)
     if isinstance(fill_value, Tensor):
         value = fill_value if device is None else move(fill_value, device)
         if value.size == 1:
@@ -49,17 +53,17 @@ def full(
     return _core.full(resolve(device), dtype, as_tuple(shape), plain)
 
 
-def zeros(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+def zeros(shape: Ints, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor of zeros."""
     return _core.zeros(resolve(device), _or_float(dtype), as_tuple(shape))
 
 
-def ones(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+def ones(shape: Ints, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """A tensor of ones."""
     return _core.ones(resolve(device), _or_float(dtype), as_tuple(shape))
 
 
-def empty(shape: Ints, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+def empty(shape: Ints, dtype: DTypeLike | None = None, *, device: DeviceLike = None) -> Tensor:
     """The same as `zeros`, which costs nothing until it is used."""
     return zeros(shape, dtype=dtype, device=device)
 
@@ -69,7 +73,7 @@ def full_like(
     /,
     fill_value: Tensor | float,
     *,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     device: DeviceLike = None,
 ) -> Tensor:
     """A tensor of one value, with the shape, dtype and device of `x`."""
@@ -80,17 +84,21 @@ def full_like(
     return full(x.shape, fill_value, dtype=dtype, device=x.device if device is None else device)
 
 
-def zeros_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+def zeros_like(
+    x: Tensor, /, *, dtype: DTypeLike | None = None, device: DeviceLike = None
+) -> Tensor:
     """Zeros with the shape, dtype and device of `x`."""
     return full_like(x, 0, dtype=dtype, device=device)
 
 
-def ones_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+def ones_like(x: Tensor, /, *, dtype: DTypeLike | None = None, device: DeviceLike = None) -> Tensor:
     """Ones with the shape, dtype and device of `x`."""
     return full_like(x, 1, dtype=dtype, device=device)
 
 
-def empty_like(x: Tensor, /, *, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+def empty_like(
+    x: Tensor, /, *, dtype: DTypeLike | None = None, device: DeviceLike = None
+) -> Tensor:
     """The same as `zeros_like`."""
     return zeros_like(x, dtype=dtype, device=device)
 
@@ -101,7 +109,7 @@ def arange(
     stop: float | None = None,
     step: float = 1,
     *,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     device: DeviceLike = None,
 ) -> Tensor:
     """start, start + step, ... up to but without stop. One argument is the stop."""

@@ -4,12 +4,18 @@ from collections.abc import Callable
 
 from .. import _core
 from .._base.axes import Ints, normalize, or_all
-from .._core import DType, Tensor
+from .._base.dtype_names import DTypeLike
+from .._core import Tensor
 from .creation import full
 
 
 def sum(
-    x: Tensor, /, *, axis: Ints | None = None, dtype: DType | None = None, keepdims: bool = False
+    x: Tensor,
+    /,
+    *,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
 ) -> Tensor:
     """The sum. By default that of bool is int32, and that of uint8 is uint32.
 
@@ -21,7 +27,12 @@ def sum(
 
 
 def prod(
-    x: Tensor, /, *, axis: Ints | None = None, dtype: DType | None = None, keepdims: bool = False
+    x: Tensor,
+    /,
+    *,
+    axis: Ints | None = None,
+    dtype: DTypeLike | None = None,
+    keepdims: bool = False,
 ) -> Tensor:
     """The product. Its dtype and its overflow are as for `sum`."""
     if dtype is None:
@@ -31,10 +42,10 @@ def prod(
 
 def _scan(
     op: Callable[[Tensor, int], Tensor],
-    op_as: Callable[[Tensor, DType, int], Tensor],
+    op_as: Callable[[Tensor, DTypeLike, int], Tensor],
     x: Tensor,
     axis: int | None,
-    dtype: DType | None,
+    dtype: DTypeLike | None,
     initial: int | None,
 ) -> Tensor:
     if axis is None and x.ndim != 1:
@@ -52,7 +63,7 @@ def cumulative_sum(
     /,
     *,
     axis: int | None = None,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
     """Running sums along an axis, after a 0 if `include_initial`."""
@@ -64,7 +75,7 @@ def cumulative_prod(
     /,
     *,
     axis: int | None = None,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     include_initial: bool = False,
 ) -> Tensor:
     """Running products along an axis, after a 1 if `include_initial`."""

@@ -4,8 +4,9 @@ import atexit
 import contextlib
 import operator
 import os
+import secrets
 import weakref
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from .. import _core
 from .._core import Device, Tensor
@@ -16,6 +17,7 @@ DeviceLike: TypeAlias = Device | str | int | None
 _by_selector: dict[str, Device] = {}
 _by_adapter: dict[tuple[str, int], Device] = {}
 _separate: weakref.WeakSet[Device] = weakref.WeakSet()
+_tokens: weakref.WeakKeyDictionary[Device, str] = weakref.WeakKeyDictionary()  # for pickles
 _POWERS = {None: POWER["default"], "high": POWER["high"], "low": POWER["low"]}
 
 
@@ -90,6 +92,29 @@ def open_device(
 
 def _open_devices() -> list[Device]:
     return [*_by_adapter.values(), *_separate]
+
+
+def _reduce(device: Device) -> tuple[Any, ...]:
+    """A pickle names the device only where it is not the default, so that it travels."""
+    if device is _by_selector.get(_selector(None)):
+        return resolve, ()
+    if device is _by_selector.get("cpu"):
+        return resolve, ("cpu",)
+    return _find, (_tokens.setdefault(device, secrets.token_hex()), device.kind == "cpu")
+
+
+def _find(token: str, is_cpu: bool) -> Device:
+    """The very device, if it is open here. Stored pickles name this function and `resolve`."""
+    same = (device for device in _open_devices() if _tokens.get(device) == token)
+    return next(same, None) or resolve("cpu" if is_cpu else None)
+
+
+def _same(device: Device, memo: object = None) -> Device:
+    return device
+
+
+for _name, _method in {"__reduce__": _reduce, "__copy__": _same, "__deepcopy__": _same}.items():
+    setattr(Device, _name, _method)
 
 
 def devices() -> list[Device]:

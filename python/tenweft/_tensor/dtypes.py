@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import _core
+from .._base.dtype_names import NAMED, DTypeLike, as_dtype
 from .._base.numbers import dtype_of_number
 from .._core import DType, Tensor, bfloat16, bool_, float16, float32, int32, uint8, uint32
 from .._runtime.device import DeviceLike, wait_for
@@ -68,24 +69,22 @@ _WIDER: dict[DType, tuple[DType, ...]] = {
 }
 
 
-def _dtype_of(x: DType | Tensor) -> DType:
-    if isinstance(x, Tensor):
-        return x.dtype
-    if not isinstance(x, DType):
-        raise TypeError(f"expected a tenweft dtype or tensor, not {x!r}")
-    return x
+def _dtype_of(x: DTypeLike | Tensor) -> DType:
+    return x.dtype if isinstance(x, Tensor) else as_dtype(x)
 
 
-def astype(x: Tensor, dtype: DType, /, *, copy: bool = True, device: DeviceLike = None) -> Tensor:
+def astype(
+    x: Tensor, dtype: DTypeLike, /, *, copy: bool = True, device: DeviceLike = None
+) -> Tensor:
     """Cast to `dtype`. Floats become integers by truncating and saturating."""
     if device is not None:
         x = move(x, device)
-    if x.dtype == dtype:
+    if x.dtype is as_dtype(dtype):
         return _core.alias(x) if copy else x
     return _core.cast(x, dtype)
 
 
-def quantize(x: Tensor, dtype: DType | str, /) -> Tensor:
+def quantize(x: Tensor, dtype: DTypeLike, /) -> Tensor:
     """Evaluate `x`, and round it to q4_0 or q8_0, in blocks of 32 along its last axis."""
     if isinstance(dtype, str):
         by_name = {each.name: each for each in BLOCK_FORMATS}
@@ -96,13 +95,13 @@ def quantize(x: Tensor, dtype: DType | str, /) -> Tensor:
     return _core.quantize(x, dtype)
 
 
-def can_cast(from_: DType | Tensor, to: DType, /) -> bool:
+def can_cast(from_: DTypeLike | Tensor, to: DTypeLike, /) -> bool:
     """Whether `to` holds every value of `from_`."""
     source = _dtype_of(from_)
     return _dtype_of(to) in (source, *_WIDER.get(source, ()))
 
 
-def finfo(type: DType | Tensor, /) -> FloatInfo:
+def finfo(type: DTypeLike | Tensor, /) -> FloatInfo:
     """The limits of a float dtype."""
     dtype = _dtype_of(type)
     if dtype not in _FLOATS:
@@ -110,7 +109,7 @@ def finfo(type: DType | Tensor, /) -> FloatInfo:
     return _FLOATS[dtype]
 
 
-def iinfo(type: DType | Tensor, /) -> IntInfo:
+def iinfo(type: DTypeLike | Tensor, /) -> IntInfo:
     """The limits of an integer dtype."""
     dtype = _dtype_of(type)
     if dtype not in _INTEGERS:
@@ -118,18 +117,18 @@ def iinfo(type: DType | Tensor, /) -> IntInfo:
     return _INTEGERS[dtype]
 
 
-def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
+def isdtype(dtype: DTypeLike, kind: DTypeLike | tuple[DTypeLike, ...]) -> bool:
     """Whether `dtype` is of a kind, such as "integral" or "real floating", or of one of several."""
     if isinstance(kind, tuple):
         return any(isdtype(dtype, one) for one in kind)
-    if not isinstance(kind, str):
+    if not isinstance(kind, str) or kind in NAMED:
         return _dtype_of(dtype) == _dtype_of(kind)
     if kind not in _KINDS:
         raise ValueError(f"unknown kind {kind!r}: expected one of {', '.join(_KINDS)}")
     return _dtype_of(dtype) in _KINDS[kind]
 
 
-def result_type(*arrays_and_dtypes: Tensor | DType | bool | int | float) -> DType:
+def result_type(*arrays_and_dtypes: Tensor | DTypeLike | bool | int | float) -> DType:
     """The dtype in which the arguments combine. A Python number counts only by its kind."""
     given = [dtype_of_number(x) if isinstance(x, np.generic) else x for x in arrays_and_dtypes]
     numbers = [x for x in given if isinstance(x, int | float)]

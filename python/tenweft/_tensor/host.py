@@ -7,6 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from .. import _core
+from .._base.dtype_names import DTypeLike, as_dtype
 from .._base.numbers import is_past_float32, refuse_masked
 from .._base.tape import differentiating, refuse_differentiated
 from .._base.tree import leaves
@@ -157,8 +158,8 @@ def watched_device(obj: Any) -> Device | None:
 def asarray(
     obj: Any,
     /,
+    dtype: DTypeLike | None = None,
     *,
-    dtype: DType | None = None,
     device: DeviceLike = None,
     copy: bool | None = None,
 ) -> Tensor:
@@ -167,8 +168,7 @@ def asarray(
     Without `dtype`, 64-bit data narrows to 32 bits; a value that does not fit is an error.
     Host data is always copied, so `copy=False` accepts only a tensor that needs no change.
     """
-    if dtype is not None and not isinstance(dtype, DType):
-        raise TypeError(f"dtype must be a tenweft dtype such as tenweft.float32, not {dtype!r}")
+    dtype = None if dtype is None else as_dtype(dtype)
     if copy is False and not (
         isinstance(obj, Tensor)
         and dtype in (None, obj.dtype)
@@ -210,7 +210,7 @@ def to_dlpack(x: Tensor, stream: None, max_version: tuple[int, int] | None) -> A
 
 def from_bytes(
     data: bytes | bytearray | memoryview | npt.NDArray[Any],
-    dtype: DType,
+    dtype: DTypeLike,
     shape: Sequence[int],
     /,
     *,

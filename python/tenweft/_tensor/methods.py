@@ -11,17 +11,25 @@ import numpy as np
 import numpy.typing as npt
 
 from .. import _core
+from .._base.tape import refuse_differentiated
 from .._core import Device, Tensor, Variable
-from .host import asarray, move, peek, to_dlpack, to_numpy
+from .._runtime.awaiting import call_async
+from . import arrangement, reductions
+from .habits import REDIRECTIONS
+from .host import asarray, from_bytes, move, peek, to_bytes, to_dlpack, to_numpy
 from .indexing import getitem, setitem
+from .ufuncs import array_ufunc
 
 _API_VERSIONS = (None, "2021.12", "2022.12", "2023.12", "2024.12")
 _DLPACK_HOST = (1, 0)
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__", "__dlpack__")
 
 
-def _item(self: Tensor) -> Any:
-    """The only element, as a Python number."""
+def _item(self: Tensor, *position: int | tuple[int, ...]) -> Any:
+    """The only element as a Python number; or that at a flat position, or at one on each axis."""
+    if position:
+        key = position[0] if len(position) == 1 else position
+        self = getitem(self if isinstance(key, tuple) else _core.reshape(self, (-1,)), key)
     if self.size != 1:
         raise ValueError(f"item needs a tensor of one element, not of shape {self.shape}")
     return peek(self).item()
@@ -56,6 +64,28 @@ def _index(self: Tensor) -> int:
 def _tolist(self: Tensor) -> Any:
     """The elements, as nested lists of Python numbers."""
     return to_numpy(self, "tolist").tolist()
+
+
+def _numpy(self: Tensor) -> npt.NDArray[Any]:
+    """A copy of the elements in a NumPy array: float32 for bfloat16 and the block formats."""
+    return to_numpy(self, "conversion to NumPy")
+
+
+async def _numpy_async(self: Tensor) -> npt.NDArray[Any]:
+    """`numpy`, while the event loop runs on. Cancelling stops the work."""
+    refuse_differentiated("conversion to NumPy", self)
+    return await call_async(peek, self)
+
+
+def _itemsize(self: Tensor) -> int:
+    """The bytes of one element."""
+    return self.dtype.itemsize
+
+
+def _round(self: Tensor, digits: int | None = None) -> Any:
+    if self.ndim:
+        raise TypeError(f"round takes a number, not shape {self.shape}: write x.round(decimals)")
+    return round(_item(self), digits)
 
 
 def _len(self: Tensor) -> int:
@@ -107,13 +137,15 @@ def _repr(self: Tensor) -> str:
 
 
 def _format(self: Tensor, spec: str) -> str:
-    return format(_number(self), spec) if spec else _repr(self)
+    if spec:
+        return format(_number(self), spec)
+    return _repr(self) if self.ndim else str(peek(self))
 
 
 def _transpose(self: Tensor) -> Tensor:
     """The transpose of a matrix."""
     if self.ndim != 2:
-        raise ValueError(f"T needs two axes, not shape {self.shape}: use mT or permute_dims")
+        raise ValueError(f"T needs two axes, not shape {self.shape}: use mT or transpose()")
     return _core.transpose(self, 0, 1)
 
 
@@ -133,6 +165,20 @@ def _to_device(self: Tensor, device: Device | str | int, /, *, stream: None = No
 
 def _copy(self: Tensor, memo: object = None) -> Tensor:
     return Variable(self) if isinstance(self, Variable) else _core.alias(self)
+
+
+def _reduce(self: Tensor) -> tuple[Any, ...]:
+    refuse_differentiated("pickling", self)
+    is_variable = isinstance(self, Variable)
+    return _restore, (to_bytes(self), self.dtype.name, self.shape, self.device, is_variable)
+
+
+def _restore(
+    data: bytes, dtype: str, shape: tuple[int, ...], device: Device, is_variable: bool
+) -> Tensor:
+    """Stored pickles name this function."""
+    x = from_bytes(data, dtype, shape, device=device)
+    return Variable(x) if is_variable else x
 
 
 def _operand(self: Tensor, other: object) -> Any:
@@ -182,14 +228,20 @@ def _dlpack_device(self: Tensor) -> tuple[int, int]:
 _ATTRIBUTES: dict[str, object] = {
     "T": property(_transpose),
     "mT": property(_matrix_transpose),
+    "itemsize": property(_itemsize),
+    "real": property(arrangement.conj),
     "item": _item,
+    "numpy": _numpy,
+    "numpy_async": _numpy_async,
+    "tobytes": to_bytes,
     "tolist": _tolist,
     "to_device": _to_device,
     "_assign": _assign,
     "_operand": _operand,
     "__array__": _array,
     "__array_namespace__": _array_namespace,
-    "__array_ufunc__": None,  # makes NumPy's operators defer to ours
+    "__array_priority__": 1000,  # makes the operators of masked arrays defer to ours
+    "__array_ufunc__": array_ufunc,
     "__bool__": _bool,
     "__contains__": _contains,
     "__copy__": _copy,
@@ -203,7 +255,11 @@ _ATTRIBUTES: dict[str, object] = {
     "__int__": _int,
     "__iter__": _iter,
     "__len__": _len,
+    "__reduce__": _reduce,
     "__repr__": _repr,
+    "__round__": _round,
+    **{name: getattr(each, name) for each in (arrangement, reductions) for name in each.__all__},
+    **REDIRECTIONS,
 }
 for _name, _value in _ATTRIBUTES.items():
     setattr(Tensor, _name, _value)

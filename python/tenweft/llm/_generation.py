@@ -1,10 +1,11 @@
 """A text as it is being written."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from .. import _core
+from .._runtime.awaiting import call_async
 from . import _arguments
 
 FinishReason: TypeAlias = Literal["end", "stop", "length", "context", "error", "cancelled"]
@@ -38,6 +39,7 @@ class Plan(NamedTuple):
 class Generation:
     """An iterator over the text of an answer. The model runs only as far as it is asked to.
 
+    With `async for`, the event loop runs on meanwhile, and cancelling ends it as `close` does.
     The attributes tell of all that has been written so far.
     """
 
@@ -81,6 +83,17 @@ class Generation:
         """Go on token by token, with the reasoning and the log-probabilities."""
         return iter(self._advance, None)
 
+    async def read_async(self) -> str:
+        """`read`, while the event loop runs on."""
+        while await self._advance_async():
+            pass
+        return self.text
+
+    async def pieces_async(self) -> AsyncIterator[Piece]:
+        """`pieces`, for `async for`."""
+        while piece := await self._advance_async():
+            yield piece
+
     def close(self) -> None:
         """Stop. Any thread may call it. Dropping the last reference does the same."""
         self._finish("cancelled")
@@ -93,6 +106,15 @@ class Generation:
             if piece.text:
                 return piece.text
         raise StopIteration
+
+    def __aiter__(self) -> "Generation":
+        return self
+
+    async def __anext__(self) -> str:
+        while piece := await self._advance_async():
+            if piece.text:
+                return piece.text
+        raise StopAsyncIteration
 
     def __enter__(self) -> "Generation":
         return self
@@ -107,7 +129,19 @@ class Generation:
         self._job = None
         self.finish_reason = self.finish_reason or reason
 
+    async def _advance_async(self) -> Piece | None:
+        if self._job is None:
+            return None
+        try:
+            return await call_async(self._advance)
+        except BaseException as error:
+            if not isinstance(error, Exception):  # the token under way would be lost
+                self.close()
+            raise
+
     def _advance(self) -> Piece | None:
+        if self._job is None:
+            return None
         if self._turn.locked():
             raise RuntimeError("this generation is already running")
         with self._turn:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from .. import _core
 from .._base.axes import as_tuple
+from .._base.dtype_names import DTypeLike
 from .._base.numbers import choice, in_float32, number, rounded_like
-from .._core import DType, Tensor, apply
+from .._core import Tensor, apply
 from .._generated import nn as _generated_nn
 from .._generated.enums import PAD_MODE
 from .._generated.nn import *  # noqa: F403
@@ -113,12 +114,12 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return rounded_like(result, input.dtype)
 
 
-def softmax(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+def softmax(input: Tensor, dim: int, *, dtype: DTypeLike | None = None) -> Tensor:
     """Exponentials that sum to 1 along `dim`. The input is first cast to any `dtype`."""
     return _core.softmax(input if dtype is None else _core.cast(input, dtype), dim)
 
 
-def log_softmax(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
+def log_softmax(input: Tensor, dim: int, *, dtype: DTypeLike | None = None) -> Tensor:
     """The logarithm of `softmax`, without its underflow."""
     return _core.log_softmax(input if dtype is None else _core.cast(input, dtype), dim)
 

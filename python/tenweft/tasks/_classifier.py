@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
-from .._core import Device, DType, Tensor
+from .._base.dtype_names import DTypeLike
+from .._core import Device, Tensor
 from .._runtime.device import DeviceLike, resolve
 from .._tensor.host import asarray, move
 from ._folder import open_task
@@ -91,7 +92,7 @@ def image_classifier(
     *,
     device: DeviceLike = None,
     variant: str | None = None,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     revision: str | None = None,
 ) -> ImageClassifier:
     """Open a folder with an ONNX model, or such a model on the hub, as `embedder` does."""

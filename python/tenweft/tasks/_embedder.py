@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .. import _core
-from .._core import Device, DType, Tensor
+from .._base.dtype_names import DTypeLike
+from .._core import Device, Tensor
 from .._runtime.device import DeviceLike, resolve
 from ._folder import open_task
 
@@ -75,7 +76,7 @@ def embedder(
     *,
     device: DeviceLike = None,
     variant: str | None = None,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     revision: str | None = None,
 ) -> Embedder:
     """Open a folder with an ONNX model, or such a model on the hub, at a `revision`.

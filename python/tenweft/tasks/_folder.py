@@ -5,13 +5,14 @@ import posixpath
 from collections.abc import Callable
 
 from .. import _core
-from .._core import Device, DType
+from .._base.dtype_names import DTypeLike
+from .._core import Device
 from ..llm._source import Source
 
 _MOST_BYTES = 256 << 20  # the core refuses a file that has more
 
 
-def _bring(folder: "_core._Folder", files: Source, device: Device, dtype: DType | None) -> None:
+def _bring(folder: "_core._Folder", files: Source, device: Device, dtype: DTypeLike | None) -> None:
     name = _core.folder_wanted(folder)
     path = files.find(name)
     if path is None:
@@ -33,7 +34,7 @@ def open_task(
     device: Device,
     *,
     variant: str | None = None,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     revision: str | None = None,
 ) -> "_core._Task":
     """Bring files until `attempt`, which gives None while it wants one, has opened its task."""

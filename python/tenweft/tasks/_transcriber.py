@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from .. import _core
-from .._core import Device, DType
+from .._base.dtype_names import DTypeLike
+from .._core import Device
 from .._runtime.device import DeviceLike, resolve
 from ._folder import open_task
 from ._sound import Recording, decoded
@@ -91,7 +92,7 @@ def transcriber(
     *,
     device: DeviceLike = None,
     variant: str | None = None,
-    dtype: DType | None = None,
+    dtype: DTypeLike | None = None,
     revision: str | None = None,
 ) -> Transcriber:
     """Open Whisper from a folder, or by its name on the hub.
