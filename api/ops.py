@@ -40,7 +40,7 @@ def reduction(name: str, doc: str, kind_in_python: str = "Axes") -> Op:
     return Op(
         name + "(x, axes: Axes = None, {keepdims=False})",
         doc,
-        python=f"{name}(x, /, *, axes as axis: {kind_in_python}, keepdims)",
+        python=f"{name}(x, /, axes as axis: {kind_in_python}, *, keepdims)",
     )
 
 
@@ -48,7 +48,7 @@ def spread(name: str, what: str) -> Op:
     return Op(
         name + "(x, axes: Axes = None, {keepdims=False, correction=0.0})",
         what + ": of a population, or of a sample with a `correction` of 1.",
-        python=name + "(x, /, *, axes as axis, correction, keepdims)",
+        python=name + "(x, /, axes as axis, *, correction, keepdims)",
     )
 
 
@@ -191,16 +191,16 @@ OPS = [
        "Moves axes to new places; the others keep their order.",
        python="moveaxis(x, source: Shape, destination: Shape, /)"),
     Op("flip(x, axes: Axes = None)", "Reverses the given axes, or all.",
-       python="flip(x, /, *, axes as axis)"),
+       python="flip(x, /, axes as axis)"),
     Op("roll(x, shift: Axes, axes: Axes = None)",
        "Shifts elements round the given axes, or round the flattened tensor.",
-       python="roll(x, /, shift: Shape, *, axes as axis)"),
+       python="roll(x, /, shift: Shape, axes as axis)"),
     Op("repeat(x, repeats, axes as axis: Axis = None)",
        "Repeats each position of an axis, or each element of the flattened tensor.",
        python=BY_HAND),
     Op("tile(x, repetitions: Shape, /)", "Repeats the whole tensor along each axis."),
     Op("stack(tensors, axis=0)", "Joins tensors of one shape along a new axis.",
-       python="stack(tensors as arrays, /, *, axis)"),
+       python="stack(tensors as arrays, /, axis)"),
     reduction("count_nonzero", "The number of elements that are not zero."),
     Op("diff(x, /, *, axis=-1, {n=1, prepend=None, append=None})",
        "Differences of neighbours along an axis, taken `n` times."),

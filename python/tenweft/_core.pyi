@@ -86,7 +86,6 @@ class Device:
 
 class Tensor:
     __hash__: ClassVar[None]  # type: ignore[assignment]
-    __array_priority__: ClassVar[int]
     @property
     def shape(self) -> tuple[int, ...]: ...
     @property

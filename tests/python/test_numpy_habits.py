@@ -54,6 +54,8 @@ xp.concatenate([m, m]) ; xp.concatenate((m, m), 1) ; xp.concatenate([v, [1.0]], 
 xp.vstack([m, v]) ; xp.hstack([m, m]) ; xp.hstack([v, v[0]]) ; xp.transpose(x, (1, 0, 2))
 xp.array([1, 2], np.float32) ; xp.zeros((2, 3), np.int32) ; xp.ones(2, bool) ; xp.identity(2)
 xp.full(2, 7, "uint8") ; xp.dot(m, v) ; xp.outer(m, v) ; xp.cumsum(m) ; xp.cumprod(v) ; xp.ravel(x)
+xp.sum(x, 1) ; xp.mean(x, 0) ; xp.argmax(x, 1) ; xp.std(x, 1) ; xp.stack([m, m], 1) ; xp.flip(x, 0)
+xp.squeeze(x[:1]) ; xp.take(m, [2, 0], 1) ; xp.sort(m, 0) ; xp.repeat(m, 2, 1) ; xp.roll(m, 1, 0)
 xp.swapaxes(x, 0, 1) ; xp.unique(n) ; xp.amax(x, 1) ; xp.amin(x) ; xp.ones(2, xp.bool_)
 """
 LINES = [line.strip() for line in LINES.strip().replace("\n", ";").split(";")]
@@ -151,6 +153,10 @@ def test_numpys_functions_stay_on_the_device_where_they_can():
 def test_a_line_says_what_to_write(line, advice):
     with pytest.raises((TypeError, ValueError, AttributeError), match=advice):
         eval(line, {"np": np, "tw": tw, **tensors()})
+
+
+def test_a_masked_array_keeps_its_mask():
+    assert (np.ma.array([1, 2], mask=[False, True]) + tw.ones(2)).tolist() == [2, None]
 
 
 def test_a_copy_keeps_its_value():

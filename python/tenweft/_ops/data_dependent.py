@@ -54,7 +54,7 @@ def unique_values(x: Tensor, /) -> Tensor:
     return _core.unique_all(x)[0]
 
 
-def repeat(x: Tensor, repeats: Tensor | Ints, /, *, axis: int | None = None) -> Tensor:
+def repeat(x: Tensor, repeats: Tensor | Ints, /, axis: int | None = None) -> Tensor:
     """Repeat each element along an axis, or flattened if that is None. With an array of counts,
     this waits for their total."""
     if not isinstance(repeats, Tensor):

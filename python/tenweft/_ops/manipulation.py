@@ -34,8 +34,10 @@ def expand_dims(x: Tensor, /, axis: int = 0) -> Tensor:
     return _core.expand_dims(x, axis)
 
 
-def squeeze(x: Tensor, /, axis: Ints) -> Tensor:
-    """Remove axes of size 1."""
+def squeeze(x: Tensor, /, axis: Ints | None = None) -> Tensor:
+    """Remove these axes of size 1, or all of them."""
+    if axis is None:
+        axis = [i for i, size in enumerate(x.shape) if size == 1]
     for one in sorted(distinct(axis, x.ndim), reverse=True):
         x = _core.squeeze(x, one)
     return _core.alias(x)

@@ -12,9 +12,9 @@ from .creation import full
 def sum(
     x: Tensor,
     /,
-    *,
     axis: Ints | None = None,
     dtype: DTypeLike | None = None,
+    *,
     keepdims: bool = False,
 ) -> Tensor:
     """The sum. By default that of bool is int32, and that of uint8 is uint32.
@@ -29,9 +29,9 @@ def sum(
 def prod(
     x: Tensor,
     /,
-    *,
     axis: Ints | None = None,
     dtype: DTypeLike | None = None,
+    *,
     keepdims: bool = False,
 ) -> Tensor:
     """The product. Its dtype and its overflow are as for `sum`."""

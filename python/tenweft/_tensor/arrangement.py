@@ -89,8 +89,6 @@ def swapaxes(a: Tensor, axis1: int, axis2: int) -> Tensor:
 def squeeze(a: Tensor, axis: Ints | None = None, **others: NoReturn) -> Tensor:
     """Remove these axes of size 1, or all of them."""
     refuse("squeeze", others)
-    if axis is None:
-        axis = [i for i, size in enumerate(a.shape) if size == 1]
     return manipulation.squeeze(a, axis)
 
 
@@ -181,7 +179,7 @@ def take(
     x = manipulation.flatten(a) if axis is None else a
     axis = normalize(axis or 0, x.ndim)
     picks = _beside(x, indices)
-    if not picks.size:
+    if not picks.size and picks is not indices:  # an empty list
         picks = _core.cast(picks, _core.int32)
     if choice("mode", {"raise": 0, "wrap": 1, "clip": 1}, mode):
         size = x.shape[axis]

@@ -240,7 +240,6 @@ _ATTRIBUTES: dict[str, object] = {
     "_operand": _operand,
     "__array__": _array,
     "__array_namespace__": _array_namespace,
-    "__array_priority__": 1000,  # makes the operators of masked arrays defer to ours
     "__array_ufunc__": array_ufunc,
     "__bool__": _bool,
     "__contains__": _contains,
