@@ -132,6 +132,16 @@ static void aligned_tiles(void) {
                      integers(TNW_SHAPE(2, 96, 132)));
 }
 
+static tnw_tensor *with_residual(tnw_tensor *a, tnw_tensor *b) {
+    return tnw_add(tnw_matmul(a, b), tnw_slice(a, 1, 0, tnw_shape(b)[1], 1));
+}
+
+/* Whole tiles and those at the edge have epilogues of their own. */
+static void hardware_residuals(void) {
+    expect_all_agree(TWI_FAMILY_MATMUL, with_residual, integers(TNW_SHAPE(270, 288)),
+                     integers(TNW_SHAPE(288, 260)));
+}
+
 static void ragged_tiles(void) {
     expect_all_agree(TWI_FAMILY_MATMUL, by_transposed, integers(TNW_SHAPE(257, 37)),
                      integers(TNW_SHAPE(129, 37)));
@@ -249,5 +259,5 @@ static void metal_stays_at_256_invocations(void) {
 
 CHECK_MAIN(CASE(maps), CASE(windows), CASE(reductions), CASE(summaries), CASE(aligned_tiles),
            CASE(ragged_tiles), CASE(block_products), CASE(hardware_streams_and_units),
-           CASE(operand_programs), CASE(sorts), CASE(radix_passes), CASE(scans), CASE(attention),
-           CASE(images), CASE(metal_stays_at_256_invocations))
+           CASE(hardware_residuals), CASE(operand_programs), CASE(sorts), CASE(radix_passes),
+           CASE(scans), CASE(attention), CASE(images), CASE(metal_stays_at_256_invocations))

@@ -90,6 +90,8 @@ void twi_attention_write(twi_writer *w) {
         {"value_parts", {spec->variant.thread_n}},
         {"prefetches", {spec->variant.buffers > 1}},
         {"mask_in_vectors", {(spec->buffer_reads[TWI_MASK] & TWI_READ_VECTORS) != 0}},
+        {"mask_bits",
+         {spec->own[HAS_MASK] ? 8 * twi_dtype(spec->buffer_dtype[mask])->block_bytes : 0}},
         {"quads", {spec->own[QUADS]}},
         {"value_quads", {spec->own[VALUE_QUADS]}},
         {"has_mask", {spec->own[HAS_MASK]}},

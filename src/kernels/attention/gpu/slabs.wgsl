@@ -126,6 +126,18 @@ fn slab_block(at: u32, step: u32) -> M {
   #use fetch_values(b, "key", "var ")
 #end
 
+// Every other column runs backwards, so that each multiply-add shares an operand with the one before,
+// which a GPU need not fetch again.
+#macro add_outer(totals, c)
+  #for i in 4
+    #for n in row_blocks
+      #let r = i % 2 ? row_blocks - 1 - n : n
+      #let order = i % 2 ? ".wzyx" : ""
+      ${totals}${r}_${c}[${i}] = fma(weight${r}${order}, F(value${c}[${i}]), ${totals}${r}_${c}[${i}]${order})${order};
+    #end
+  #end
+#end
+
 #macro add_to_totals(totals, width)
   for (var first = 0u; first < SLAB_VALUES; first += ${unroll * unroll}u) {
     #for k in unroll * unroll
@@ -135,9 +147,7 @@ fn slab_block(at: u32, step: u32) -> M {
         #end
         #for c in ceil_div(width, across)
           let value${c} = slab[(first + ${k}u) * ${width}u + min(x + ${c * across}u, ${width - 1}u)];
-          #for r in row_blocks
-            ${totals}${r}_${c} = add_outer(${totals}${r}_${c}, weight${r}, value${c});
-          #end
+          #use add_outer(totals, c)
         #end
       }
     #end

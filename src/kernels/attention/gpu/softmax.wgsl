@@ -12,9 +12,6 @@ fn add_product(sum: M, a: M, b: M) -> M {
   return M(add_column(sum[0], a, b[0]), add_column(sum[1], a, b[1]),
     add_column(sum[2], a, b[2]), add_column(sum[3], a, b[3]));
 }
-fn add_outer(sum: M, a: F, b: F) -> M {
-  return M(fma(a, b.xxxx, sum[0]), fma(a, b.yyyy, sum[1]), fma(a, b.zzzz, sum[2]), fma(a, b.wwww, sum[3]));
-}
 fn scale_rows(a: M, by: F) -> M {
   return M(a[0] * by, a[1] * by, a[2] * by, a[3] * by);
 }

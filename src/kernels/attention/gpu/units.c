@@ -69,7 +69,9 @@ static bool is_preferred(const shape *s, const twi_variant *v, const twi_kernel 
                          const tnw_device_info *device) {
     if (device->kind == TNW_DEVICE_SOFTWARE_GPU)
         return s == &shapes[TWI_COUNT(shapes) - 1];
+    /* A thread that has a whole row would read its mask a few bytes at a time. */
     return kernel->space.extent[TWI_DIM_VALUE_DEPTH] <= s->most_depth &&
+           (s->across > 1 || !twi_has_mask(kernel)) &&
            twi_attention_tiles(&kernel->space, v->tile_m) >= s->least_tiles;
 }
 

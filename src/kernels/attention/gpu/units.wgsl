@@ -46,8 +46,15 @@ const MOST_ABOVE_BASE = 11.0;
 #end
 
 // The values of one step, and the keys of the next.
+#macro fetch_mask(key)
+  #for i in has_mask ? own_quads : 0
+    next_mask${i} = read_mask(mask_at, ${key} + (x + ${i * across}u) * 4u);
+  #end
+#end
+
 #macro fetch_step(key)
   if (${key} < end) {
+    #use fetch_mask(key)
     #use fetch(3, key)
   }
   if (${key} + TILE_KEYS < end) {
@@ -145,14 +152,19 @@ const MOST_ABOVE_BASE = 11.0;
 #end
 
 #if has_mask
-  // Of 4 keys from `key` on.
-  fn add_mask(scores: F, row_at: u32, key: u32) -> F {
+  // Of 4 keys from `key` on. A vector stays packed until it is used, or the thread would wait for it here.
+  #let is_packed = mask_in_vectors && mask_bits < 32
+  alias RawMask = ${!is_packed ? "U" : mask_bits == 16 ? "vec2u" : "u32"};
+  fn read_mask(row_at: u32, key: u32) -> RawMask {
     #if mask_in_vectors
-      let raw = read4x4(row_at + min(key, last_key & ~3u));
+      return b4[(row_at + min(key, last_key)) / 4u];
     #else
       let c5 = min(key + LANES, U(last_key));
-      let raw = read4_each(U(row_at)${offset(4, 5, 6)});
+      return read4_each(U(row_at)${offset(4, 5, 6)});
     #end
+  }
+  fn add_mask(scores: F, packed: RawMask) -> F {
+    let raw = ${!is_packed ? "" : mask_bits == 16 ? "unpack_halves" : "unpack_bytes"}(packed);
     let mask = ${decoded(4, "raw")};
     return ${mask_is_bool ? "select(unseen(), scores, mask)" : "scores + mask"};
   }
@@ -162,7 +174,7 @@ const MOST_ABOVE_BASE = 11.0;
   #for i in own_quads
     var own${i} = sums[own_sums + ${i * across}u] * scale;
     #if has_mask
-      own${i} = add_mask(own${i}, mask_at, key + (x + ${i * across}u) * 4u);
+      own${i} = add_mask(own${i}, next_mask${i});
     #end
   #end
   if (i32(key + TILE_KEYS) > limit) {
@@ -259,6 +271,9 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   #end
   #if has_mask
     let mask_at = at4(first_row + y, 0u);
+    #for i in own_quads
+      var next_mask${i}: RawMask;
+    #end
   #end
   var base = NO_PEAK;
   var sum = F();
@@ -293,13 +308,21 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
       workgroupBarrier();
       #use put(2)
       #use put(3)
-      #use fetch_step("key + TILE_KEYS")
+      // A thread waits for all its loads at once, so it must be done with the mask before it fetches.
+      #if has_mask
+        #use take_scores()
+        #use fetch_step("key + TILE_KEYS")
+      #else
+        #use fetch_step("key + TILE_KEYS")
+        #use take_scores()
+      #end
     #else
+      #use fetch_mask("key")
       #use fetch(3, "key")
       #use fetch(2, "key + TILE_KEYS")
       workgroupBarrier();
+      #use take_scores()
     #end
-    #use take_scores()
     var added: F;
     if (peak - base > MOST_ABOVE_BASE) {
       atomicStore(&overflow, key);

@@ -13,14 +13,12 @@ typedef struct shape {
 } shape;
 
 /* In order of preference. The last fits any device on which attention fuses. */
-static const shape usual_shapes[] = {{256, 128, 64, 16, 16},       {128, 32, 64, 16, 32},
-                                     {128, 32, 64, 16, 16},        {64, 32, 32, 8, 16},
-                                     {256, STREAM_ROWS, 64, TEAM}, {128, STREAM_ROWS, 32, TEAM}};
-static const shape other_shapes[] = {{256, 128, 64, 16, 16, 2},
-                                     {256, 64, 128, 16, 16},
-                                     {128, 64, 64, 8, 16},
-                                     {64, 32, 64, 16, 16},
-                                     {512, STREAM_ROWS, 128, TEAM}};
+static const shape usual_shapes[] = {{128, 64, 32, 8, 16, 2},     {256, 128, 64, 16, 16},
+                                     {128, 32, 64, 16, 32},       {128, 32, 64, 16, 16, 2},
+                                     {64, 32, 32, 8, 16},         {256, STREAM_ROWS, 64, TEAM},
+                                     {128, STREAM_ROWS, 32, TEAM}};
+static const shape other_shapes[] = {
+    {256, 64, 128, 16, 16}, {64, 32, 64, 16, 16}, {512, STREAM_ROWS, 128, TEAM}};
 
 int64_t twi_attention_slab_bytes(const twi_variant *v, int64_t depth) {
     int64_t slab = twi_max(
@@ -81,6 +79,10 @@ static bool suits(const shape *s, const twi_kernel *kernel, const tnw_device_inf
         return false;
     if (s->rows <= 32)
         return s->rows == STREAM_ROWS || !twi_has_few_rows(space);
+    if (s->rows == 64)
+        return device->kind == TNW_DEVICE_DISCRETE_GPU && twi_round_up(rows, 64) * 3 <= rows * 4 &&
+               twi_attention_tiles(space, 64) >= (int64_t)2 * GROUPS_WANTED &&
+               space->extent[TWI_DIM_VALUE_DEPTH] <= 64;
     return device->kind == TNW_DEVICE_DISCRETE_GPU && twi_round_up(rows, s->rows) * 8 <= rows * 9 &&
            twi_attention_tiles(space, s->rows) >= GROUPS_WANTED &&
            space->extent[TWI_DIM_VALUE_DEPTH] <= 128;

@@ -91,6 +91,18 @@ static twi_term slab_pitch(void *user, const twi_term *args) {
         twi_unit_slab_pitch(&spec->variant, side, spec->own[TWI_K_VECTORS + side]));
 }
 
+/* Whether the epilogue reads a tensor with both rows and columns, as a residual is. */
+static bool epilogue_streams(const twi_spec *spec) {
+    for (int a = 1; a < spec->access_count; a++) {
+        unsigned roles = 0;
+        for (int d = 0; d < spec->dim_count; d++)
+            roles |= (spec->accesses[a].dims >> d & 1u) << spec->role[d];
+        if ((roles & ~(1u << TWI_ROLE_OUTER)) == (1u << TWI_ROLE_ROW | 1u << TWI_ROLE_COL))
+            return true;
+    }
+    return false;
+}
+
 static void write_shader(twi_writer *w) {
     static const char *const paths[] = {[TWI_MATMUL_TILES] = "kernels/matmul/gpu/wgsl/tiles.wgsl",
                                         [TWI_MATMUL_UNITS] = "kernels/matmul/gpu/wgsl/tiles.wgsl",
@@ -108,6 +120,7 @@ static void write_shader(twi_writer *w) {
         {"whole_quads", {spec->own[TWI_WHOLE_QUADS]}},
         {"int8", {spec->own[TWI_INT8_ACTIVATIONS]}},
         {"vector_sum", {twi_vector_sum(spec)}},
+        {"epilogue_streams", {epilogue_streams(spec)}},
         {"tile_m", {v->tile_m}},
         {"tile_n", {v->tile_n}},
         {"tile_k", {v->tile_k}},

@@ -115,9 +115,10 @@ static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info
         /* Deep slabs run out of registers unless they load as plain vectors. */
         if (t->tile_k > 16 && !has_aligned_operands(kernel))
             continue;
+        /* Any small count of pieces may be the one that fills a device's last round. */
         for (int64_t splits = fewest;
              splits == fewest || (!software && splits * 64 <= p.depth && splits <= 512);
-             splits *= 2) {
+             splits += splits < 16 ? 1 : splits) {
             double cost = tiling_cost(t, &p, splits);
             if (cost < lowest) {
                 lowest = cost;

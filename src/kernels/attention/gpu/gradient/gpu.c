@@ -17,15 +17,15 @@ typedef struct unit_shape {
     uint16_t subgroups, own_units, others, buffers;
 } unit_shape;
 
-/* Both are in order of preference. The last tile fits any device on which attention fuses. */
-static const tile_shape tile_shapes[] = {
-    {128, 64, 64, 16, 16, 2}, {128, 32, 64, 16, 16, 2},  {128, 64, 64, 16, 32, 2},
-    {128, 64, 64, 16, 16, 1}, {256, 128, 64, 16, 16, 2}, {256, 128, 64, 16, 16, 1},
-    {128, 64, 64, 8, 16, 2},  {64, 64, 64, 8, 16, 2},    {256, 64, 64, 16, 32, 2},
-    {64, 32, 32, 8, 16, 2},   {128, 32, 64, 16, 4, 2}};
-static const unit_shape unit_shapes[] = {{4, 1, 32, 2}, {4, 1, 32, 1}, {4, 1, 16, 2},
-                                         {4, 2, 16, 2}, {8, 1, 16, 2}, {2, 2, 32, 2},
-                                         {2, 1, 32, 1}, {2, 1, 16, 1}};
+/* Both are in order of preference, as measured on Hopper GPUs. The last tile fits any device on
+ * which attention fuses. */
+static const tile_shape tile_shapes[] = {{128, 64, 32, 8, 16, 2},
+                                         {256, 128, 64, 16, 16, 2},
+                                         {128, 32, 64, 16, 16, 2},
+                                         {64, 32, 32, 8, 16, 2},
+                                         {128, 32, 64, 16, 4, 2}};
+static const unit_shape unit_shapes[] = {
+    {2, 1, 16, 1}, {4, 1, 16, 1}, {4, 1, 16, 2}, {8, 1, 16, 2}, {4, 1, 32, 1}};
 
 static int64_t widest(const twi_kernel *kernel) {
     return twi_max(kernel->space.extent[TWI_DIM_DEPTH], kernel->space.extent[TWI_DIM_VALUE_DEPTH]);
@@ -85,22 +85,22 @@ static void offer_variants(twi_candidates *list) {
         offer_tiles(list, &tile_shapes[i]);
 }
 
-/* Tall tiles must fill a large GPU, and leave registers to work in. */
+/* Tall tiles must fill a large GPU. Deep lines take the taller, whose loads serve more products. */
 static bool is_preferred(const twi_variant *v, const twi_kernel *kernel,
                          const tnw_device_info *device) {
+    bool is_deep = widest(kernel) > 64;
     if (v->subgroups)
-        return true;
+        return !is_deep || v->subgroups > 2 || device->kind == TNW_DEVICE_SOFTWARE_GPU;
     return v->tile_m <= 32 ||
-           (device->kind == TNW_DEVICE_DISCRETE_GPU && kept_words(v, kernel) <= MOST_WORDS / 2 &&
+           (device->kind == TNW_DEVICE_DISCRETE_GPU && is_deep == (v->tile_m > 64) &&
             twi_gradient_tiles(kernel, v->tile_m) >= GROUPS_WANTED);
 }
 
-/* A processor compiles large shaders slowly, so on matrix units it takes the last. */
 static twi_variant default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     twi_variant items[TWI_COUNT(tile_shapes) + TWI_COUNT(unit_shapes)] = {0};
     twi_candidates list = {kernel, device, items, 0};
     offer_variants(&list);
-    int i = items->subgroups && device->kind == TNW_DEVICE_SOFTWARE_GPU ? list.count - 1 : 0;
+    int i = 0;
     while (i + 1 < list.count && !is_preferred(&items[i], kernel, device))
         i++;
     return items[i];

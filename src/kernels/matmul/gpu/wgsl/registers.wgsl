@@ -84,13 +84,24 @@
   #end
 #end
 
+#macro finish_each(function)
+  #for row in thread_m
+    #for j in thread_n / 4
+      ${function}(piece, batch, first0 + y * 4u + ${row / 4 * down * 4 + row % 4}u, first1 / 4u + x + ${j * across}u, sum${row}_${j}${row % 2 ? ".wzyx" : ""} + zero);
+    #end
+  #end
+#end
+
 #macro finish_sums()
   // A sum that is stored as it is must lie in an aligned group of registers, where it conflicts with
   // its operands' banks. Adding a zero that the compiler cannot see frees it.
   let zero = bitcast<T>(U(P.zero));
-  #for row in thread_m
-    #for j in thread_n / 4
-      finish(piece, batch, first0 + y * 4u + ${row / 4 * down * 4 + row % 4}u, first1 / 4u + x + ${j * across}u, sum${row}_${j}${row % 2 ? ".wzyx" : ""} + zero);
-    #end
+  #if epilogue_streams && thread_m > 4
+    // With no branches between them, the epilogue's loads start together.
+    if (first0 + ${tile_m}u <= P.rows && first1 + ${tile_n}u <= P.cols) {
+      #use finish_each("finish_inside")
+      return;
+    }
   #end
+  #use finish_each("finish")
 #end
