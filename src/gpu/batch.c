@@ -12,8 +12,8 @@ enum { PARAMS_ALIGNMENT = 256 };
 static const double GATHERING_SECONDS = 300e-6;
 
 /* A device that has run dry gets this many dispatches at once, and works while more are recorded.
- */
-enum { HEAD_START = 48 };
+ * A submit costs more on the web. */
+enum { HEAD_START = TWI_NATIVE ? 48 : 256 };
 
 /* Whether the batch is enough for a submit, or would be too much with `more` work. */
 static bool is_long(const twi_gpu *gpu, const twi_cost *more) {

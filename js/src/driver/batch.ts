@@ -27,6 +27,8 @@ export interface Stamps {
 
 type Command = (encoder: GPUCommandEncoder) => void;
 
+const MOST_RECENT_GROUPS = 256;
+
 export class Batch {
   /** The validations that must finish before it is encoded. */
   readonly waits = new Set<Promise<unknown>>();
@@ -124,15 +126,20 @@ export class Batch {
     return false;
   }
 
+  /** A bind group costs as much as several dispatches, and pooled buffers soon come round again. */
+  #groupFor({ pipeline: { layout, recentGroups }, bindings: { windows }, contents }: Dispatch): GPUBindGroup {
+    const key = windows.map(({ handle, offset, size }) => `${handle} ${offset} ${size}`).join();
+    let group = recentGroups.get(key);
+    if (group) return group;
+    if (recentGroups.size >= MOST_RECENT_GROUPS) recentGroups.clear();
+    const entries = windows.map(({ offset, size }, binding) => ({ binding, resource: { buffer: contents[binding].allocation.buffer, offset, size } }));
+    recentGroups.set(key, (group = this.device.createBindGroup({ layout, entries })));
+    return group;
+  }
+
   #encode(pass: GPUComputePassEncoder, dispatch: Dispatch): void {
-    const { pipeline, bindings, contents, offset, groups } = dispatch;
-    bindings.group ??= this.device.createBindGroup({
-      layout: pipeline.layout,
-      entries: bindings.windows.map(({ offset, size }, binding) => ({
-        binding,
-        resource: { buffer: contents[binding].allocation.buffer, offset, size },
-      })),
-    });
+    const { pipeline, bindings, offset, groups } = dispatch;
+    bindings.group ??= this.#groupFor(dispatch);
     pass.setPipeline(pipeline.handle!);
     pass.setBindGroup(0, bindings.group, pipeline.hasParams ? [offset] : []);
     pass.dispatchWorkgroups(...groups);

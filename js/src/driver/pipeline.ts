@@ -25,6 +25,8 @@ export class Pipeline implements Validation {
   error?: CoreError;
   /** Sizes that are known to be enough for the bindings. A generated kernel needs no check. */
   validSizes: number[] | undefined;
+  /** By their windows. They keep no memory alive, as buffers are destroyed outright. */
+  readonly recentGroups = new Map<string, GPUBindGroup>();
 
   constructor(device: GPUDevice, shader: Shader) {
     this.kinds = shader.kinds;
