@@ -6,18 +6,18 @@ const THREADS = ${threads}u; const ACROSS = ${across}u;
 const TILE_ROWS = ${tile_rows}u; const TILE_KEYS = ${tile_keys}u;
 const QUADS = ${quads}u; const VALUE_QUADS = ${value_quads}u;
 
-// One vector of an input: at an address, or by its row or key.
+// One vector of an input: at an address, or by its row or key. What is fetched ahead stays raw until it
+// is used, or the thread would wait for it at once.
 #for input in vector_inputs
   #let b = input + 1
-  fn vector${b}(at: u32) -> F {
-    #if is_f16(b)
-      // The built-in may flush a subnormal, which is far less than a half's rounding of a score.
-      return F(unpack2x16float(b${b}[at / 4u].x), unpack2x16float(b${b}[at / 4u].y));
-    #else
-      return ${decoded(b, "read${b}x4(at)")};
-    #end
+  fn raw${b}(at: u32) -> U { return ${is_f16(b) ? "words" : "read"}${b}x4(at); }
+  fn decode${b}(raw: U) -> F {
+    // The built-in may flush a subnormal, which is far less than a half's rounding of a score.
+    return ${is_f16(b) ? "F(unpack2x16float(raw.x), unpack2x16float(raw.y))" : decoded(b, "raw")};
   }
-  fn load${b}(i: u32, quad: u32) -> F { return vector${b}(at${b}(i, i) + quad * 4u); }
+  fn fetch${b}(i: u32, quad: u32) -> U { return raw${b}(at${b}(i, i) + quad * 4u); }
+  fn vector${b}(at: u32) -> F { return decode${b}(raw${b}(at)); }
+  fn load${b}(i: u32, quad: u32) -> F { return decode${b}(fetch${b}(i, quad)); }
 #end
 
 fn causal_offset() -> i32 {

@@ -28,10 +28,10 @@ fn slab_block(at: u32, step: u32) -> M {
   let own_row = y / ${together}u * ${block_step * row_blocks}u + y % ${together}u * 4u;
   let own_weights = own_row / 4u * (TILE_KEYS + 1u);
   #for i in own_loads
-    var next_own${i}: F;
+    var next_own${i}: U;
   #end
   #for i in other_loads
-    var next_other${i}: F;
+    var next_other${i}: U;
   #end
 #end
 
@@ -47,17 +47,17 @@ fn slab_block(at: u32, step: u32) -> M {
   #let width = own < 3 ? quads : value_quads
   let quad = min(${d} + thread % SLAB_QUADS, ${width - 1}u);
   #for i in own_loads
-    next_own${i} = vector${own}(own_at${own}_${i} + quad * 4u);
+    next_own${i} = raw${own}(own_at${own}_${i} + quad * 4u);
   #end
   #for i in other_loads
-    next_other${i} = load${other}(${key} + thread / SLAB_QUADS + ${i * threads / slab_quads}u, quad);
+    next_other${i} = fetch${other}(${key} + thread / SLAB_QUADS + ${i * threads / slab_quads}u, quad);
   #end
 #end
 
 // Queries take the scale, so that every kernel rounds a score alike. Lines are 0 past their ends.
 #macro put_depths(side, b, width, start, lines)
   #for i in ceil_div(lines * slab_quads, threads)
-    #let value = b == 1 ? "next_${side}${i} * scale" : "next_${side}${i}"
+    #let value = "decode${b}(next_${side}${i})${b == 1 ? " * scale" : ""}"
     if (thread + ${i * threads}u < ${lines * slab_quads}u) {
       slab[${start} + to + ${i * threads / slab_quads}u * PITCH] =
         ${width % slab_quads ? "select(F(), ${value}, d + thread % SLAB_QUADS < ${width}u)" : value};
@@ -118,7 +118,7 @@ fn slab_block(at: u32, step: u32) -> M {
 #macro fetch_values(b, key, declaration)
   #let width = b < 3 ? quads : value_quads
   #for i in ceil_div(slab_values * width, threads)
-    ${declaration}next_value${i} = load${b}(${key} + (thread + ${i * threads}u) / ${width}u, (thread + ${i * threads}u) % ${width}u);
+    ${declaration}next_value${i} = fetch${b}(${key} + (thread + ${i * threads}u) / ${width}u, (thread + ${i * threads}u) % ${width}u);
   #end
 #end
 
@@ -160,7 +160,7 @@ fn slab_block(at: u32, step: u32) -> M {
   let count = min(end - key, TILE_KEYS);
   for (var j = 0u; j < count; j += SLAB_VALUES) {
     #for i in ceil_div(slab_values * width, threads)
-      if (thread + ${i * threads}u < ${slab_values * width}u) { slab[thread + ${i * threads}u] = next_value${i}; }
+      if (thread + ${i * threads}u < ${slab_values * width}u) { slab[thread + ${i * threads}u] = decode${b}(next_value${i}); }
     #end
     workgroupBarrier();
     if (j + SLAB_VALUES < count) {

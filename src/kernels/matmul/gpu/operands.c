@@ -21,8 +21,7 @@ static twi_reach reach_of(const twi_spec *spec, const twi_kernel *kernel, const 
     return has_whole_quads(spec, space, dim) ? twi_reach_along(kernel, instr, dim) : TWI_REACH_EACH;
 }
 
-/* The operand's load, if it is nothing more, or that as f32; else NULL. */
-static const twi_instr *lone_load(const twi_instr *instrs, int operand) {
+const twi_instr *twi_lone_load(const twi_instr *instrs, int operand) {
     const twi_instr *instr = &instrs[operand];
     if (instr->kind == TWI_INSTR_CAST && instr->dtype == TNW_F32 &&
         twi_is_float(instrs[instr->args[0]].dtype))
@@ -33,7 +32,7 @@ static const twi_instr *lone_load(const twi_instr *instrs, int operand) {
 /* Whether each line is one stretch of memory, in whole and aligned units of elements. A
  * convolution's weights are, though their last inner dimension is shorter than a vector. */
 static bool has_dense_lines(const twi_kernel *kernel, int side, int64_t unit) {
-    const twi_instr *load = lone_load(kernel->instrs, twi_kernel_operand(kernel, side));
+    const twi_instr *load = twi_lone_load(kernel->instrs, twi_kernel_operand(kernel, side));
     if (!load || !twi_is_plain_load(load))
         return false;
     const twi_access *access = &kernel->accesses[load->access];
@@ -66,7 +65,7 @@ static bool has_own_buffer(const twi_kernel *kernel, const twi_instr *load, int 
  */
 static bool is_in_octets(const twi_kernel *kernel, int side, int64_t tile_k) {
     const twi_space *space = &kernel->space;
-    const twi_instr *load = lone_load(kernel->instrs, twi_kernel_operand(kernel, side));
+    const twi_instr *load = twi_lone_load(kernel->instrs, twi_kernel_operand(kernel, side));
     if (!load || load->dtype != TNW_F16 || !twi_is_plain_load(load) ||
         twi_role_size(space, TWI_ROLE_INNER) % tile_k || !has_own_buffer(kernel, load, side))
         return false;
@@ -169,12 +168,12 @@ static twi_term accesses(void *user, const twi_term *args) {
 /* Of an operand that is one load: access_of(side) and buffer_of(side). */
 static twi_term access_of(void *user, const twi_term *args) {
     const twi_spec *spec = ((twi_writer *)user)->spec;
-    return twi_number_term(lone_load(spec->instrs, operand_instr(spec, args[0]))->access);
+    return twi_number_term(twi_lone_load(spec->instrs, operand_instr(spec, args[0]))->access);
 }
 
 static twi_term buffer_of(void *user, const twi_term *args) {
     const twi_spec *spec = ((twi_writer *)user)->spec;
-    return twi_number_term(lone_load(spec->instrs, operand_instr(spec, args[0]))->buffer);
+    return twi_number_term(twi_lone_load(spec->instrs, operand_instr(spec, args[0]))->buffer);
 }
 
 static twi_term reach(void *user, const twi_term *args) {
@@ -203,7 +202,7 @@ static twi_term in_runs(void *user, const twi_term *args) {
 
 static twi_term in_octets(void *user, const twi_term *args) {
     const twi_spec *spec = ((twi_writer *)user)->spec;
-    const twi_instr *load = lone_load(spec->instrs, operand_instr(spec, args[0]));
+    const twi_instr *load = twi_lone_load(spec->instrs, operand_instr(spec, args[0]));
     return twi_number_term(load && spec->buffer_reads[load->buffer] & TWI_READ_AS_STORED);
 }
 
@@ -234,7 +233,7 @@ static twi_term operand_program(void *user, const twi_term *args) {
     twi_writer *w = user;
     const twi_spec *spec = w->spec;
     int operand = operand_instr(spec, args[0]);
-    const twi_instr *lone = lone_load(spec->instrs, operand);
+    const twi_instr *lone = twi_lone_load(spec->instrs, operand);
     if (spec->variant.subgroups && lone && lone->dtype == TNW_F16) {
         int i = (int)(lone - spec->instrs);
         twi_line(w,

@@ -90,10 +90,12 @@ int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step) {
 static bool has_aligned_operands(const twi_kernel *kernel) {
     bool aligned = twi_role_size(&kernel->space, TWI_ROLE_INNER) % 32 == 0;
     for (int side = 0; side < 2; side++) {
-        const twi_instr *load = &kernel->instrs[twi_kernel_operand(kernel, side)];
+        const twi_instr *load = twi_lone_load(kernel->instrs, twi_kernel_operand(kernel, side));
+        if (!load)
+            return false;
         const twi_access *access = &kernel->accesses[load->access];
         aligned &= twi_is_plain_load(load) && access->offset % 4 == 0 &&
-                   (load->dtype == TNW_F32 || twi_is_quantized(load->dtype));
+                   (twi_is_float(load->dtype) || twi_is_quantized(load->dtype));
         for (int d = 0; d < kernel->space.count; d++)
             aligned &= access->stride[d] == 1 || access->stride[d] % 4 == 0;
     }
