@@ -5,6 +5,7 @@
 
 #include "cpu/cpu.h"
 
+#include "cpu/backlog.h"
 #include "cpu/job.h"
 #include "plan/family.h"
 #include "plan/pool.h"
@@ -16,6 +17,7 @@
 typedef struct cpu_storage {
     twi_pooled base;
     char *data;
+    twi_turn last_use;
 } cpu_storage;
 
 typedef struct cpu {
@@ -41,7 +43,8 @@ static cpu_storage *new_storage(uint64_t bytes) {
     const size_t overhead = sizeof(cpu_storage) + 2 * TWI_CPU_ALIGNMENT;
     cpu_storage *storage = bytes < SIZE_MAX / 2 ? malloc((size_t)bytes + overhead) : NULL;
     if (!storage)
-        return NULL;
+        return twi_backlog_clear() ? new_storage(bytes) : NULL; /* Its steps may free some. */
+    storage->last_use = 0;
     storage->data = aligned((char *)(storage + 1), TWI_CPU_ALIGNMENT);
 #ifdef MADV_HUGEPAGE
     /* Large pages spare page faults and address translations. */
@@ -59,7 +62,14 @@ static tnw_status create(twi_pool *pool, int64_t bytes, twi_pooled **made, twi_e
                             (long long)bytes);
 }
 
-static void destroy(twi_pooled *pooled) { free(pooled); }
+static void destroy(twi_pooled *pooled) {
+    twi_backlog_free(((cpu_storage *)pooled)->last_use, pooled, (size_t)pooled->storage.capacity);
+}
+
+static void free_scratch(cpu *c) {
+    if (c->scratch)
+        twi_backlog_free(c->scratch->last_use, c->scratch, c->scratch_bytes);
+}
 
 static char *data_of(twi_storage *storage) { return ((cpu_storage *)storage)->data; }
 
@@ -71,17 +81,18 @@ static tnw_status allocate(twi_backend *backend, int64_t bytes, twi_storage **st
 static tnw_status write_data(twi_backend *backend, twi_storage *storage, int64_t offset,
                              const void *data, size_t bytes, twi_error *error) {
     (void)error;
-    if (data != data_of(storage) + offset)
-        memcpy(data_of(storage) + offset, data, bytes);
+    cpu_storage *to = (cpu_storage *)storage;
+    if (data != to->data + offset)
+        to->last_use = twi_backlog_write(to->last_use, to->data + offset, data, bytes);
     backend->stats.bytes_uploaded += bytes;
     return TNW_OK;
 }
 
 static void read_data(twi_backend *backend, twi_storage *storage, void *out, size_t bytes,
                       twi_done done) {
-    memcpy(out, data_of(storage), bytes);
     backend->stats.bytes_downloaded += bytes;
-    done.call(done.user, NULL);
+    ((cpu_storage *)storage)->last_use = twi_backlog_next();
+    twi_backlog_read(out, data_of(storage), bytes, done);
 }
 
 static int64_t splits(twi_backend *backend, const twi_kernel *kernel) {
@@ -111,7 +122,7 @@ static tnw_status prepare(twi_backend *backend, const twi_kernel *kernel, twi_la
         cpu_storage *larger = new_storage(bytes);
         if (!larger)
             return twi_out_of_memory(error);
-        free(c->scratch);
+        free_scratch(c);
         c->scratch = larger;
         c->scratch_bytes = bytes;
     }
@@ -135,7 +146,10 @@ static tnw_status run(twi_backend *backend, twi_launch *launch, twi_storage *con
     for (int b = 0; b < kernel->buffer_count; b++)
         job.data[b] = data_of(buffers[b]) + kernel->buffers[b].offset;
     twi_threads_heed(c->threads, backend->interrupt);
-    twi_family_of(kernel)->cpu->run(&job);
+    /* A profile times this call. */
+    c->scratch->last_use = twi_backlog_run(&job, backend->observer.run != NULL);
+    for (int b = 0; b < kernel->buffer_count; b++)
+        ((cpu_storage *)buffers[b])->last_use = c->scratch->last_use;
     backend->stats.dispatches++;
     if (!twi_threads_stopped(c->threads))
         return TNW_OK;
@@ -155,22 +169,25 @@ static tnw_status start(twi_backend *backend, twi_error *error) {
 
 static void finish(twi_backend *backend, twi_done done) {
     (void)backend;
-    done.call(done.user, NULL);
+    twi_backlog_read(NULL, NULL, 0, done);
 }
 
-static void poll_nothing(twi_backend *backend, bool wait) { (void)backend, (void)wait; }
+static void poll_backlog(twi_backend *backend, bool wait) {
+    (void)backend;
+    twi_backlog_poll(wait);
+}
 
 static void close_cpu(twi_backend *backend) {
     cpu *c = (cpu *)backend;
     twi_pool_trim(&c->tensors, 0);
     twi_threads_destroy(c->threads);
-    free(c->scratch);
+    free_scratch(c);
     free(c);
 }
 
 static const twi_backend_ops cpu_ops = {.allocate = allocate,
                                         .write = write_data,
-                                        .address = data_of,
+                                        .address = TWI_NATIVE ? data_of : NULL,
                                         .read = read_data,
                                         .splits = splits,
                                         .prepare = prepare,
@@ -179,7 +196,7 @@ static const twi_backend_ops cpu_ops = {.allocate = allocate,
                                         .describe = describe,
                                         .start = start,
                                         .finish = finish,
-                                        .poll = poll_nothing,
+                                        .poll = poll_backlog,
                                         .close = close_cpu};
 
 tnw_status twi_cpu_open(twi_backend **backend, int threads, const twi_simd *simd,

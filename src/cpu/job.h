@@ -39,6 +39,8 @@ static inline bool twi_gives_up(const twi_job *job, int worker, int64_t turn, in
 typedef struct twi_cpu_family {
     int64_t (*splits)(const twi_kernel *kernel); /* see twi_kernel.splits; NULL for always 1 */
     twi_needs (*needs)(const twi_kernel *kernel, const twi_simd *simd); /* NULL for none */
+    /* In WebAssembly it is called again for each slice, so what it does outside its tasks must bear
+     * repeating. */
     void (*run)(const twi_job *job);
 } twi_cpu_family;
 

@@ -3,6 +3,7 @@ import { Driver } from "../driver/driver.js";
 import type { Validation } from "../driver/buffer.js";
 import { CoreError, VALUE } from "./error.js";
 import { Heap } from "./heap.js";
+import { Turns } from "./turns.js";
 import { compile, hostImports, wrapFunction } from "./wasm.js";
 
 export { CoreError };
@@ -21,6 +22,7 @@ export type Exports = Record<`tnw_${string}`, CFunction> & {
   memory: WebAssembly.Memory;
   __indirect_function_table: WebAssembly.Table;
   twi_web_is_unchecked: CFunction;
+  twi_web_work: CFunction;
   malloc: (bytes: number) => number;
   free: (pointer: number) => void;
 };
@@ -28,6 +30,7 @@ export type Exports = Record<`tnw_${string}`, CFunction> & {
 type FutureExports = Record<`tnw_future_${"then" | "status" | "error" | "release"}`, CFunction>;
 
 export class Core extends Heap {
+  readonly turns: Turns;
   readonly #driver: Driver;
   readonly #freeSlots: number[] = [];
   readonly #awaited = new Map<number, () => void>();
@@ -40,6 +43,7 @@ export class Core extends Heap {
   ) {
     super(exports);
     this.#driver = driver;
+    this.turns = new Turns(exports.twi_web_work);
     this.#onFuture = this.callback((_future: number, ticket: number) => {
       this.#awaited.get(ticket)?.();
       this.#awaited.delete(ticket);
@@ -130,7 +134,7 @@ export async function loadCore(options: CoreOptions = {}): Promise<Core> {
   const driver = new Driver(options.device);
   const instance = await WebAssembly.instantiate(module, {
     gpu: driver.imports(),
-    ...hostImports((pointer) => core.readString(pointer)),
+    ...hostImports((pointer) => core.readString(pointer), () => void core.turns.wake()),
   });
   const exports = instance.exports;
   (exports["_initialize"] as () => void)();

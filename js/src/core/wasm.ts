@@ -13,12 +13,12 @@ export async function compile(wasm: string | URL | BufferSource): Promise<WebAss
   return WebAssembly.compile(typeof wasm === "string" || wasm instanceof URL ? await download(wasm) : wasm);
 }
 
-/** The clock, numbers, and the little of WASI that the C library links, which finds no files. */
-export function hostImports(readString: (pointer: number) => string): WebAssembly.Imports {
+/** The clock, numbers, a call for the CPU's work, and the little of WASI that the C library links, which finds no files. */
+export function hostImports(readString: (pointer: number) => string, wake: () => void): WebAssembly.Imports {
   const BAD_DESCRIPTOR = 8;
   const noFile = () => BAD_DESCRIPTOR;
   return {
-    host: { now: () => performance.now() / 1000, parse: (text: number) => Number(readString(text)) },
+    host: { now: () => performance.now() / 1000, parse: (text: number) => Number(readString(text)), wake },
     Math: Math as unknown as WebAssembly.ModuleImports,
     wasi_snapshot_preview1: { fd_close: noFile, fd_seek: noFile, fd_write: noFile },
   };

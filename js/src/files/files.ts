@@ -34,6 +34,7 @@ class Loader {
     for await (const piece of source.until(end)) {
       use?.(piece);
       this.options.onProgress?.(source.position, source.size);
+      await context.giveWay();
       if (source.position - this.#waitedAt < BYTES_IN_FLIGHT) continue;
       this.#waitedAt = source.position;
       await context.synchronize();

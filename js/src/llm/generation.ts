@@ -5,7 +5,6 @@ import { LLM_END, LLM_PIECE, LLM_REPORT, type LlmReport } from "../generated/abi
 import type { Context } from "../runtime/context.js";
 import { Resource } from "../tensor/resource.js";
 import { maskOf, type GenerateOptions } from "./options.js";
-import { Turns } from "./turns.js";
 
 /** What one token adds. Its texts are whole characters, and often empty. */
 export interface Piece {
@@ -68,7 +67,6 @@ export class Generation extends Resource implements AsyncIterable<string> {
   reusedTokens = 0;
   readonly #options: GenerateOptions;
   readonly #vocabulary: number;
-  readonly #turns: Turns;
   #isTaken = false;
   /** Ends the wait in progress. */
   #wake: (() => void) | undefined;
@@ -78,7 +76,6 @@ export class Generation extends Resource implements AsyncIterable<string> {
     super(context, handle, "llm_finish");
     this.#options = options;
     this.#vocabulary = vocabulary;
-    this.#turns = new Turns(context);
     const { tokens, promptTokens, seed } = this.#update();
     this.prompt = [...new Int32Array(context.core.u8.buffer, tokens, promptTokens)];
     this.seed = seed;
@@ -117,7 +114,7 @@ export class Generation extends Resource implements AsyncIterable<string> {
     const { allow, logprobs, topLogprobs } = this.#options;
     if (allow && !this.finishReason) await this.#restrict(allow);
     for (;;) {
-      await this.#turns.giveWay();
+      await context.giveWay();
       if (this.disposed) return undefined;
       const pause = context.call("llm_step", this.handle);
       if (!pause) break;

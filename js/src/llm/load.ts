@@ -8,7 +8,6 @@ import { CONTEXT, current, type Context } from "../runtime/context.js";
 import { dtypeCode } from "../tensor/dtype.js";
 import { findFolder, FOLDER_OPTIONS, MODEL_SOURCE, type Folder, type FolderOptions, type ModelSource } from "./folder.js";
 import { Model } from "./model.js";
-import { Turns } from "./turns.js";
 
 export interface LoadOptions extends FolderOptions {
   context?: Context;
@@ -55,13 +54,11 @@ class Reader {
 
 class Loader {
   readonly #handle: number;
-  readonly #turns: Turns;
   #inFlight = 0;
 
   constructor(readonly context: Context, readonly reader: Reader, readonly options: LoadOptions) {
     const settings = pack(LLM_OPTIONS, { quantize: options.quantize && dtypeCode(options.quantize), contextLength: options.contextLength });
     this.#handle = context.call("llm_begin", context.handle, reader.folder.gguf ?? 0, settings);
-    this.#turns = new Turns(context);
   }
 
   #progress(): { bytes: number; bytesLoaded: number } {
@@ -81,7 +78,7 @@ class Loader {
       if (!this.#write(piece)) return;
       const progress = this.#progress();
       onProgress?.(progress.bytesLoaded, progress.bytes);
-      await this.#turns.giveWay();
+      await this.context.giveWay();
       if ((this.#inFlight += piece.length) < BYTES_IN_FLIGHT) continue;
       this.#inFlight = 0;
       await this.context.synchronize();

@@ -51,6 +51,7 @@ class Loader {
       this.#done += piece.length;
       // A cross-origin response may claim the size that it has when compressed.
       options.onProgress?.(this.#done, total && this.#done <= total ? total : undefined);
+      await context.giveWay();
       if (this.#done - this.#waitedAt < BYTES_IN_FLIGHT) continue;
       this.#waitedAt = this.#done;
       await context.synchronize();

@@ -56,13 +56,14 @@ export class Model extends Resource {
     return outputs;
   }
 
-  /** The same as an op, for `scope`, `compile` and `grad`. It throws if it would have to wait for the device. */
+  /** The same as an op, for `scope`, `compile` and `grad`. Where it would have to wait, it throws on a GPU and blocks on the CPU. */
   runSync(inputs: Inputs, options: RunOptions = {}): Record<string, Tensor> {
     const { context } = this;
     const job = this.#start(inputs, options);
     for (let pause; (pause = context.call("onnx_step", job));) {
       let isComplete = false;
       void context.core.completion(pause, () => (isComplete = true));
+      context.core.turns.finish();
       if (isComplete) continue;
       context.call("onnx_finish", job, 0, 0);
       throw new TypeError("runSync: a shape or a branch of this model depends on a value on the device: await run instead, " +

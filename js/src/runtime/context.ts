@@ -133,6 +133,11 @@ export class Context implements Disposable {
     return this.core.readString(pointer);
   }
 
+  /** @internal For a long loop, which on the CPU may never have to wait, and so would freeze the page. */
+  async giveWay(): Promise<void> {
+    if (!this.device) await this.core.turns.giveWay();
+  }
+
   /** Resolves when all work evaluated so far has finished. */
   async synchronize(): Promise<void> {
     await this.core.awaitFuture(this.call("synchronize_async", this.handle));
@@ -175,6 +180,7 @@ export class Context implements Disposable {
     if (!this.#handle) return;
     this.call("close", this.#handle);
     this.#handle = 0;
+    this.core.turns.stop();
     this.core.destroyBuffers();
     if (this.owner) this.device?.destroy();
     if (active === this) active = undefined;

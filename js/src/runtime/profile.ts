@@ -29,6 +29,7 @@ function readProfile(context: Context): Profile {
 
 /** Times each kernel from now on. Ops are lazy: what counts is when they are evaluated. */
 export const startProfile = checked("startProfile", { "context?": CONTEXT }, (context: Context = current()): void => {
+  context.core.turns.finish(); // Earlier work on the CPU would count towards the first kernel.
   context.check("profile_start", context.handle);
 });
 

@@ -6,7 +6,6 @@ import { openSource, SOURCE } from "../files/source.js";
 import { SEGMENT, TRANSCRIBE_OPTIONS, TRANSCRIPT } from "../generated/abi.js";
 import { withCopies } from "../llm/copies.js";
 import { MODEL_SOURCE } from "../llm/folder.js";
-import { Turns } from "../llm/turns.js";
 import { current, type Context } from "../runtime/context.js";
 import { Resource } from "../tensor/resource.js";
 import { openTask, TASK_OPTIONS, terminated, type TaskOptions, type TaskSource } from "./open.js";
@@ -73,7 +72,7 @@ export class Transcriber extends Resource {
 
   /** Transcribes a recording of any length. */
   async transcribe(recording: Recording, { language, task, timestamps = false, maxTokens = 0, onProgress, signal }: TranscribeOptions = {}): Promise<Transcript> {
-    const { context } = this, turns = new Turns(context), segments: Segment[] = [];
+    const { context } = this, segments: Segment[] = [];
     const samples = tagOf(recording) === "Float32Array" ? recording as Float32Array : await decode(recording, this.samplingRate);
     const job = withCopies(context, (copy) => context.call("transcription_start", this.handle, BigInt(samples.length),
       pack(TRANSCRIBE_OPTIONS, { language: copy(terminated(language))[0], task: copy(terminated(task))[0], timestamps, maxTokens })));
@@ -87,7 +86,7 @@ export class Transcriber extends Resource {
         onProgress?.(transcript);
         if (!wantedCount) return transcript;
         context.call("transcription_write", job, samples.subarray(wantedStart, wantedStart + wantedCount), wantedCount);
-        for (let pause; await turns.giveWay(), signal?.throwIfAborted(), (pause = context.call("transcription_step", job));) await context.core.completion(pause);
+        for (let pause; await context.giveWay(), signal?.throwIfAborted(), (pause = context.call("transcription_step", job));) await context.core.completion(pause);
       }
     } finally {
       context.call("transcription_finish", job);

@@ -9,7 +9,8 @@ enum {
     SMALL_SIDE = 16,
     STRIP_ROWS = 8 * TWI_PANEL_ROWS,
     MAX_TILE_SUMS = 1 << 17, /* that wait for an epilogue */
-    SHORTEST_SEGMENT = 128
+    SHORTEST_SEGMENT = 128,
+    SLICE_PRODUCTS = 1 << 26
 };
 
 static const double FLOPS_PER_SECOND = 8e10, LOADS_PER_SECOND = 4e9, SECONDS_PER_TILE = 2e-7;
@@ -129,6 +130,8 @@ static gemm plan_gemm(const twi_kernel *kernel, const twi_simd_matmul *simd) {
     size_blocks(&g);
     int64_t tile_cols = part_room(g.cols);
     int64_t most_rows = g.stores_directly ? INT32_MAX : MAX_TILE_SUMS / tile_cols;
+    if (!TWI_NATIVE) /* A page waits for each tile. */
+        most_rows = twi_min(most_rows, twi_max(4 * STRIP_ROWS, SLICE_PRODUCTS / tile_cols / twi_max(g.m.depth, 1)));
     g.rows = cut_up_to(g.m.rows, most_rows, TWI_PANEL_ROWS);
     int64_t sums =
         g.stores_directly ? 0 : part_room(g.rows) * padded_pitch(tile_cols) + TWI_LANE_PAD;
