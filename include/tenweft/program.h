@@ -62,7 +62,7 @@ TNW_API tnw_status tnw_record_end(tnw_program *program, tnw_tensor *const *outpu
 
 /* Queues the program's work, as tnw_eval does. The inputs must have the recorded dtypes and shapes.
  * Each output is set to a new result, or to an error tensor. A run makes all its assignments or
- * none, even if only the device finds the fault. */
+ * none, even if only the device finds the fault. On the CPU it blocks until the work is done. */
 TNW_API tnw_status tnw_run(tnw_program *program, tnw_tensor *const *inputs, int input_count,
                            tnw_tensor **outputs, int output_count);
 

@@ -107,8 +107,8 @@ TNW_API size_t tnw_nbytes(const tnw_tensor *t); /* what tnw_read writes */
 
 /* ---- Evaluation ---- */
 
-/* Plans the tensors together and queues their work, without waiting for it. Work that comes close
- * behind other work may be held back, to share a submit, until the next evaluation or read. */
+/* Plans the tensors together and starts their work. On the CPU it blocks. On a GPU, work that is
+ * close behind other work may be held back, to share a submit, until the next eval or read. */
 TNW_API tnw_status tnw_eval(tnw_tensor *const *tensors, int count);
 
 /* Evaluates `t` and copies it, packed and in its own dtype. `bytes` must be tnw_nbytes(t). */

@@ -1,15 +1,19 @@
 // tenweft: tensor programs on any GPU, through WebGPU.
-/// <reference types="@webgpu/types" preserve="true" />
+/// <reference lib="esnext.disposable" preserve="true" />
 import "./ops/methods.js";
 
 export { fromBuffer, toBuffer } from "./runtime/buffer.js";
+export * as cache from "./files/cache.js";
+export type { CacheOptions } from "./files/downloads.js";
+export { fromPixels, type PixelOptions, type PixelSource } from "./pixels/from.js";
+export { toPixels } from "./pixels/to.js";
 export { configure, Context, current, stats, synchronize, use } from "./runtime/context.js";
 export type { DeviceInfo, Settings, Stats } from "./runtime/context.js";
 export { arange, fromBytes, full, ones, tensor, zeros } from "./ops/create.js";
 export type { CreateOptions, Nested, Shape, TensorOptions } from "./ops/create.js";
 export { customGradient, type Backward } from "./transforms/custom_gradient.js";
 export { CoreError } from "./core/error.js";
-export type { DType, Elements, TypedArray } from "./tensor/dtype.js";
+export type { DType, Elements, ElementsOf, TypedArray } from "./tensor/dtype.js";
 export * from "./runtime/evaluate.js";
 export { expression } from "./ops/expression.js";
 export { grad, valueAndGrad, vjp, type Tensors } from "./transforms/grad.js";

@@ -14,7 +14,8 @@ import { runChecks } from "./run_checks.mjs";
 await tw.init({ device: "cpu" });
 await runChecks({ cpu: llm, gpu: llmOnDevice });
 
-for (const [name, check] of Object.entries(llm)) test(`Node: ${name}`, check);
+// Each has a context of its own, or the collector would change the memory that it counts.
+for (const [name, check] of Object.entries(llm)) test(`Node: ${name}`, () => tw.init({ device: "cpu" }).then(() => check()));
 
 const within = (place, files) => Object.fromEntries(Object.entries(files).map(([name, bytes]) => [`${place}/${name}`, bytes]));
 const SHARD = "gguf/tiny-00002-of-00002.gguf";

@@ -16,7 +16,8 @@ after(() => rmSync(folder, { recursive: true }));
 await tw.init({ device: "cpu" });
 await runChecks({ cpu: onnx, gpu: onnx });
 
-for (const [name, check] of Object.entries(onnx)) test(`Node: ${name}`, check);
+// Each has a context of its own, or the collector would change the memory that it counts.
+for (const [name, check] of Object.entries(onnx)) test(`Node: ${name}`, () => tw.init({ device: "cpu" }).then(() => check()));
 
 /** Writes bytes, or links to a relative path. */
 function put(name, content) {

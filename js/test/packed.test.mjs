@@ -1,7 +1,7 @@
 // The package as a user gets it: packed, and installed in a fresh project.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, symlinkSync, unlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
@@ -74,6 +74,19 @@ test("built by Vite", async () => {
   assert.equal(await titleAt(`${url}/dist/`), ANSWER);
 });
 
+test("built by esbuild, set up as the guide says", async (t) => {
+  const [, flags, alias] = read(PACKAGE, "../docs/guide/javascript.md").match(/`esbuild (.+?)`.*`(--alias.+?)`/);
+  const esbuild = (...more) => run(path.join(PACKAGE, "node_modules/.bin/esbuild"), [...flags.split(" "), ...more]);
+  esbuild();
+  write("out/index.html", read(project, "index.html"));
+  assert.equal(await titleAt(`${url}/out/`), ANSWER);
+  const scope = path.join(project, "node_modules/@huggingface");
+  symlinkSync(path.join(PACKAGE, "node_modules/@huggingface"), scope);
+  t.after(() => unlinkSync(scope));
+  esbuild(alias);
+  assert.match(read(project, "out/main.js"), /class extends Blob/);
+});
+
 test("served by Vite, set up as the guide says", async (t) => {
   const settings = { optimizeDeps: { exclude: ["tenweft"] }, server: { host: "127.0.0.1", port: 0 } };
   const server = await createServer({ root: project, logLevel: "error", ...settings });
@@ -90,15 +103,28 @@ test("in Node, with the webgpu package", () => {
   assert.equal(run(process.execPath, ["node.js"], { env, timeout: 60_000 }).trim(), ANSWER);
 });
 
-test("its types check a user's program", () => {
-  mkdirSync(path.join(project, "typed"));
-  write("typed/main.ts", `
-    import * as tw from "tenweft";
-    const params = { w: tw.variable(tw.ones([2])) };
-    const grads = tw.grad((p: { w: tw.Tensor }) => p.w.square().sum())(params);
-    export const device: GPUDevice | undefined = grads.w.context.device;
-    // @ts-expect-error a shape is a list
-    grads.w.reshape("wide");`);
-  const flags = ["--noEmit", "--strict", "--skipLibCheck", "--target", "esnext", "--module", "nodenext"];
-  run(process.execPath, [path.join(PACKAGE, "node_modules/typescript/bin/tsc"), ...flags, "typed/main.ts"]);
-});
+const TYPED = `
+  import * as tw from "tenweft";
+  const params = { w: tw.variable(tw.ones([2])) };
+  const grads = tw.grad((p: { w: tw.Tensor }) => p.w.square().sum())(params);
+  export const device: GPUDevice | undefined = grads.w.context.device;
+  const values: Float32Array = await grads.w.read();
+  export const ids: Int32Array = await grads.w.argmax().read();
+  device?.queue.writeBuffer(await tw.toBuffer(grads.w), 0, await grads.w.read());
+  export const total: number = (await grads.w.read()).reduce((a, b) => a + b, values[0]);
+  await tw.toPixels(tw.fromPixels(new OffscreenCanvas(1, 1)), document.createElement("canvas"));
+  // @ts-expect-error it is a Float32Array
+  export const wrong: Int32Array = await grads.w.read("f32");
+  // @ts-expect-error a device is not of the type any
+  device?.absent();
+  // @ts-expect-error a shape is a list
+  grads.w.reshape("wide");`;
+
+// From version 6, TypeScript has WebGPU's types itself.
+for (const compiler of ["typescript", "typescript7"]) {
+  test(`its types, which are checked too, suit a user's program under ${compiler}`, () => {
+    write("typed.ts", TYPED);
+    const flags = ["--noEmit", "--strict", "--target", "es2022", "--module", "nodenext"];
+    run(process.execPath, [path.join(PACKAGE, "node_modules", compiler, "bin/tsc"), ...flags, "typed.ts"], { stdio: "inherit" });
+  });
+}

@@ -2,9 +2,9 @@
 import { after, test } from "node:test";
 import { openPage } from "./harness.mjs";
 
-async function runInPage([name, { compatibility, ...options }]) {
+export async function runInPage([name, { compatibility, ...options }]) {
   const tw = await import("/dist/index.js");
-  const names = ["algebra", "api", "arguments", "arrays", "attention", "blocks", "buffers", "failures", "layers", "llm", "onnx", "pitfalls", "tasks", "training", "transcriber", "transforms", "turns"];
+  const names = ["algebra", "api", "arguments", "arrays", "attention", "blocks", "buffers", "failures", "layers", "llm", "onnx", "pitfalls", "pixels", "tasks", "training", "transcriber", "transforms", "turns"];
   const files = await Promise.all(names.map((file) => import(`/test/checks/${file}.mjs`)));
   const groups = Object.assign({}, ...files);
   if (compatibility) options.gpu = (await import("/test/compatibility_level.mjs")).gpu;

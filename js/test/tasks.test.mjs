@@ -5,6 +5,6 @@ import { pictures, tasks } from "./checks/tasks.mjs";
 import { runChecks } from "./run_checks.mjs";
 
 await tw.init({ device: "cpu" });
-await runChecks({ cpu: { ...tasks, ...pictures }, gpu: tasks });
+await runChecks({ cpu: { ...tasks, ...pictures }, gpu: { ...tasks, ...pictures } });
 
 for (const [name, check] of Object.entries(tasks)) test(`Node: ${name}`, check);

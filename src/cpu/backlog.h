@@ -1,5 +1,6 @@
-/* In WebAssembly the caller's thread also serves a page, so the CPU's work is queued, as a GPU's is,
- * and JavaScript has it done in slices. Steps take effect in order. Natively they are done at once. */
+/* In WebAssembly the caller's thread also serves a page, so the CPU's work is queued, as a GPU's
+ * is, and JavaScript has it done in slices. Steps take effect in order. Natively they are done at
+ * once. */
 #ifndef TWI_CPU_BACKLOG_H
 #define TWI_CPU_BACKLOG_H
 

@@ -118,9 +118,9 @@ export class Core extends Heap {
     this.#driver.destroyBuffers();
   }
 
-  /** A handle for one call of `tnw_from_buffer`, in this task. */
-  wrapBuffer(buffer: GPUBuffer): number {
-    return this.#driver.lend(buffer);
+  /** A handle for one call of `tnw_from_buffer`, in this task. With a `refusal` to wait for, the buffer must stay as it is until `ready`. */
+  wrapBuffer(buffer: GPUBuffer, refusal?: Promise<CoreError | undefined>): number {
+    return this.#driver.lend(buffer, refusal);
   }
 
   /** The buffer behind a handle from `tnw_to_buffer`. It rejects if the work for it failed. */

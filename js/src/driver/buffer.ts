@@ -6,6 +6,7 @@ export const USAGE = {
   uniform: 0x40 | 0x08, // UNIFORM, COPY_DST
   staging: 0x01 | 0x08, // MAP_READ, COPY_DST
   resolve: 0x200 | 0x04, // QUERY_RESOLVE, COPY_SRC
+  texture: 0x10 | 0x01 | 0x02, // a texture's RENDER_ATTACHMENT, COPY_SRC, COPY_DST
 };
 
 /** Something that the device has yet to accept or refuse. */
@@ -38,19 +39,31 @@ export function trackValidation(validation: Validation, answer: Promise<CoreErro
   }));
 }
 
-/** Copies the start of `source` to a new buffer, in a submit that goes out at once. */
-export function snapshot(device: GPUDevice, source: GPUBuffer, size: number): Allocation {
+/** Makes calls that copy `what`, outside the context's queue. Gives their result, and whether the device refuses them. */
+export function attempt<T>(device: GPUDevice, what: string, calls: () => T): [T, Promise<CoreError | undefined>] {
+  let result, scopes;
   device.pushErrorScope("validation");
   device.pushErrorScope("out-of-memory");
-  const allocation: Allocation = { buffer: device.createBuffer({ size, usage: USAGE.storage }) };
-  const memory = device.popErrorScope();
-  const encoder = device.createCommandEncoder();
-  encoder.copyBufferToBuffer(source, 0, allocation.buffer, 0, size);
-  device.queue.submit([encoder.finish()]);
-  const answer = Promise.all([memory, device.popErrorScope()]).then(([refusal, fault]) => {
+  try {
+    result = calls();
+  } finally {
+    scopes = Promise.all([device.popErrorScope(), device.popErrorScope()]);
+  }
+  return [result, scopes.then(([refusal, fault]) => {
     if (refusal) return new CoreError(MEMORY, `out of device memory: ${refusal.message}`);
-    return fault ? new CoreError(VALUE, `the device refused to copy a buffer: ${fault.message}`) : undefined;
-  }, lost);
+    return fault ? new CoreError(VALUE, `the device refused to copy ${what}: ${fault.message}`) : undefined;
+  }, lost)];
+}
+
+/** Copies the start of `source` to a new buffer, in a submit that goes out at once. */
+export function snapshot(device: GPUDevice, source: GPUBuffer, size: number): Allocation {
+  const [allocation, answer] = attempt(device, "a buffer", (): Allocation => {
+    const buffer = device.createBuffer({ size, usage: USAGE.storage });
+    const encoder = device.createCommandEncoder();
+    encoder.copyBufferToBuffer(source, 0, buffer, 0, size);
+    device.queue.submit([encoder.finish()]);
+    return { buffer };
+  });
   void trackValidation(allocation, answer);
   return allocation;
 }

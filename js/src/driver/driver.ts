@@ -4,7 +4,7 @@ import { pack, unpack } from "../core/marshal.js";
 import * as abi from "../generated/abi.js";
 import { isSoftware, MATRICES, unitSizeOf } from "./device.js";
 import type { Bindings } from "./batch.js";
-import { errorOf, lost, USAGE, type Contents } from "./buffer.js";
+import { errorOf, lost, trackValidation, USAGE, type Allocation, type Contents } from "./buffer.js";
 import { CoreError } from "../core/error.js";
 import { Pipeline } from "./pipeline.js";
 import { MAP_READ, Queue } from "./queue.js";
@@ -66,8 +66,10 @@ export class Driver {
     for (const queue of this.#queues.values()) queue.close(owned.map(({ allocation }) => allocation!.buffer));
   }
 
-  lend(buffer: GPUBuffer): number {
-    const handle = this.#add({ allocation: { buffer }, borrowed: true } satisfies Contents);
+  lend(buffer: GPUBuffer, refusal?: Promise<CoreError | undefined>): number {
+    const allocation: Allocation = { buffer };
+    if (refusal) void trackValidation(allocation, refusal);
+    const handle = this.#add({ allocation, borrowed: !refusal } satisfies Contents);
     queueMicrotask(() => this.#objects.delete(handle));
     return handle;
   }

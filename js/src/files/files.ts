@@ -1,6 +1,7 @@
 // Tensors in files: .npy and safetensors, read and written, and GGUF, read.
-import { checked, fields, FUNCTION, listOf, STRING } from "../core/arguments.js";
+import { BOOLEAN, checked, fields, FUNCTION, listOf, STRING } from "../core/arguments.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
+import { downloading, type CacheOptions } from "./downloads.js";
 import { quote, readHeader, withFile, type Entry, type FileInfo } from "./header.js";
 import { BYTES_IN_FLIGHT, openSource, SOURCE, type FileSource, type Source } from "./source.js";
 import { refuseLoneShard, withShards } from "./shards.js";
@@ -11,7 +12,7 @@ export type { FileInfo, FileTensor, MetadataItem } from "./header.js";
 export { saveNpy, saveSafetensors } from "./save.js";
 export type { FileSource } from "./source.js";
 
-export interface LoadOptions {
+export interface LoadOptions extends CacheOptions {
   context?: Context;
   /** The tensors to load; left out, all. */
   names?: readonly string[];
@@ -76,7 +77,7 @@ function choose(entries: Entry[], names?: readonly string[]): Entry[] {
   return chosen.sort((a, b) => a.offset - b.offset);
 }
 
-const NPY_OPTIONS = { context: CONTEXT, onProgress: FUNCTION };
+const NPY_OPTIONS = { context: CONTEXT, onProgress: FUNCTION, cache: BOOLEAN };
 const OPTIONS = { ...NPY_OPTIONS, names: listOf("a list of strings", STRING) };
 
 type NamesIn = (file: number) => string[];
@@ -84,7 +85,7 @@ type NamesIn = (file: number) => string[];
 /** One file, and its size. */
 async function loadOne(from: FileSource, options: LoadOptions, namesIn?: NamesIn): Promise<[LoadedFile, number]> {
   const { context = current() } = options;
-  let source = await openSource(from);
+  let source = await openSource(from, options.downloads);
   const tensors = new Map<string, Tensor>();
   try {
     let { names } = options;
@@ -100,6 +101,7 @@ async function loadOne(from: FileSource, options: LoadOptions, namesIn?: NamesIn
     for (const entry of choose(info.entries, names)) {
       tensors.set(entry.name, await (entry.reordered ? loader.whole(entry) : loader.stream(entry)));
     }
+    if (tensors.size === info.entries.length) await source.finish();
     await context.synchronize(); // Running out of device memory shows only now.
     return [{ ...info, tensors: Object.fromEntries(tensors) }, source.size];
   } catch (error) {
@@ -118,7 +120,7 @@ export const loadChosen = async (from: FileSource, options: LoadOptions, namesIn
  * Streams a file to the device in pieces. Its format is found by its content. The address of any shard
  * of a split GGUF file loads them all.
  */
-export const loadFile = checked("loadFile", { from: SOURCE, "options?": fields(OPTIONS) }, withShards(loadOne));
+export const loadFile = checked("loadFile", { from: SOURCE, "options?": fields(OPTIONS) }, downloading(withShards(loadOne)));
 
 /** Reads only the header. */
 export const inspectFile = checked("inspectFile", { from: SOURCE, "context?": CONTEXT },

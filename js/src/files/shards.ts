@@ -33,13 +33,13 @@ export function refuseLoneShard(info: FileInfo): void {
     `ending in -${digits(place)}-of-${digits(count)}.gguf, or list this shard's own tensors in names`);
 }
 
-async function inspectShards(loadOne: LoadOne, given: string, info: FileInfo, { context }: LoadOptions): Promise<Shard[]> {
+async function inspectShards(loadOne: LoadOne, given: string, info: FileInfo, { context, downloads }: LoadOptions): Promise<Shard[]> {
   const [, count, total] = placeOf(info);
   const shards: Shard[] = [];
   for (let place = 1, start = 0; place <= count; start = shards[place++ - 1].end) {
     const address = given.replace(NUMBERED, (_, before: string, after: string) => before + digits(place) + after);
     const label = `shard ${place} of ${count}, ${quote(address)}`;
-    const [file, bytes] = await loadOne(address, { context, names: [] }).catch((cause: Error) => {
+    const [file, bytes] = await loadOne(address, { context, downloads, names: [] }).catch((cause: Error) => {
       throw new RangeError(`${label}: ${cause.message}`, { cause });
     });
     if (`${placeOf(file)}` !== `${[place, count, total]}`) throw new RangeError(`${label}: it is another shard, or belongs to another file`);
@@ -75,7 +75,7 @@ async function loadShards(loadOne: LoadOne, shards: Shard[], options: LoadOption
 /** Extends a loader of one file to all the shards that its address leads to. */
 export const withShards = (loadOne: LoadOne) => async (from: FileSource, options: LoadOptions = {}): Promise<LoadedFile> => {
   const address = typeof from === "string" || from instanceof URL ? String(from) : "";
-  const info = NUMBERED.test(address) && (await loadOne(from, { context: options.context, names: [] }))[0];
+  const info = NUMBERED.test(address) && (await loadOne(from, { context: options.context, downloads: options.downloads, names: [] }))[0];
   if (!info || placeOf(info)[1] === 1) return (await loadOne(from, options))[0];
   return loadShards(loadOne, await inspectShards(loadOne, address, info, options), options);
 };

@@ -1,5 +1,6 @@
 // A file's bytes, read once from the front.
 import { kind, tagOf } from "../core/arguments.js";
+import { beingStored, type Downloads } from "./downloads.js";
 import { openLocal, readWhole, streamOf } from "./local.js";
 
 /** A string is a URL, or in Node a path. */
@@ -26,6 +27,7 @@ export function besideUrl(model: URL, location: string): URL {
 
 export class Source {
   readonly #reader: ReadableStreamDefaultReader<Uint8Array> | undefined;
+  readonly #isStored: boolean;
   #held: Uint8Array;
   position = 0;
 
@@ -33,6 +35,7 @@ export class Source {
   constructor(readonly size: number, data: Uint8Array | ReadableStream<Uint8Array>, readonly sizeIsClaimed = false) {
     this.#held = data instanceof Uint8Array ? data : new Uint8Array();
     this.#reader = data instanceof Uint8Array ? undefined : data.getReader();
+    this.#isStored = beingStored.has(data);
   }
 
   /** The next `count` bytes, without advancing the position. */
@@ -62,6 +65,7 @@ export class Source {
 
   /** The same file, read whole into memory to learn its true size. The position must still be 0. */
   async measured(): Promise<Source> {
+    if (!this.sizeIsClaimed) return this;
     const rest = new ReadableStream({
       start: (stream) => stream.enqueue(this.#held),
       pull: async (stream) => {
@@ -70,6 +74,11 @@ export class Source {
       },
     });
     return openSource(new Response(rest));
+  }
+
+  /** Reads what is left of a download, since only a whole one is cached. */
+  async finish(): Promise<void> {
+    while (this.#isStored && (await this.#reader!.read().catch(cutShort)).value);
   }
 
   close(): void {
@@ -87,15 +96,16 @@ export function join(chunks: Uint8Array[]): Uint8Array<ArrayBuffer> {
   return whole;
 }
 
-async function openAddress(address: string | URL): Promise<Source> {
+async function openAddress(address: string | URL, downloads?: Downloads): Promise<Source> {
   const file = await openLocal(address);
-  if (!file) return openSource(await fetch(address));
+  if (!file) return openSource(await (downloads ?? globalThis).fetch(address));
   const stats = await file.stat();
   return stats.isFile() ? new Source(stats.size, streamOf(file, stats)) : openSource(await readWhole(file));
 }
 
-export async function openSource(from: FileSource): Promise<Source> {
-  if (typeof from === "string" || from instanceof URL) return openAddress(from);
+/** @internal */
+export async function openSource(from: FileSource, downloads?: Downloads): Promise<Source> {
+  if (typeof from === "string" || from instanceof URL) return openAddress(from, downloads);
   if (from instanceof Response) {
     if (!from.ok) throw new Error(`cannot fetch ${from.url}: status ${from.status}`);
     // The parsers need the size, which a compressed response does not tell.

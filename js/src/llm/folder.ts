@@ -1,5 +1,6 @@
 // Where a model's files are: on a server, on the disk, in a list of the caller's, or on the Hugging Face hub.
-import { either, fields, kind, listOf, show, SIGNAL, STRING, tagOf } from "../core/arguments.js";
+import { BOOLEAN, either, fields, kind, listOf, show, SIGNAL, STRING, tagOf } from "../core/arguments.js";
+import { isAbsent, type CacheOptions, type Downloads } from "../files/downloads.js";
 import { builtin, localPath } from "../files/local.js";
 import { besideUrl, cutShort, openSource, SOURCE, type FileSource, type Source } from "../files/source.js";
 import { onHub, type HubOptions } from "./hub.js";
@@ -10,7 +11,7 @@ import { onHub, type HubOptions } from "./hub.js";
  */
 export type ModelSource = FileSource | readonly Exclude<FileSource, Response>[] | FileList;
 
-export interface FolderOptions {
+export interface FolderOptions extends CacheOptions {
   /** For a name on the hub. */
   hub?: HubOptions;
   signal?: AbortSignal;
@@ -20,7 +21,7 @@ const LISTED = kind("a file", (value) => SOURCE.test(value) && tagOf(value) !== 
 /** @internal */
 export const MODEL_SOURCE = either(SOURCE, listOf("a list of URLs, paths, Blobs or bytes", LISTED, 1), kind("a FileList", (value) => tagOf(value) === "FileList"));
 /** @internal */
-export const FOLDER_OPTIONS = { hub: fields({ revision: STRING, accessToken: STRING, hubUrl: STRING }), signal: SIGNAL };
+export const FOLDER_OPTIONS = { hub: fields({ revision: STRING, accessToken: STRING, hubUrl: STRING }), signal: SIGNAL, cache: BOOLEAN };
 
 /** Gives undefined for a file that is not there. */
 type Find = (name: string) => Promise<FileSource | undefined>;
@@ -32,14 +33,15 @@ const HUB_NAME = /^(\w[\w.-]*\/\w[\w.-]*)(?<!\.gguf)(?:\/(.*\/)?([^/]+\.gguf))?$
 /** @internal */
 export class Folder {
   /** `gguf` names the file that was asked for, unless that is the folder itself. */
-  constructor(readonly find: Find, readonly gguf?: string) {}
+  constructor(readonly find: Find, readonly gguf?: string, readonly downloads?: Downloads) {}
 
   async open(name: string): Promise<Source | undefined> {
     const found = await this.find(name);
     if (found === undefined) return undefined;
     // Servers compress text, and a response from another origin then claims the compressed size.
     const isText = !this.gguf && !name.endsWith(".safetensors");
-    return openSource(isText && found instanceof Response ? await found.blob().catch(cutShort) : found);
+    const source = await openSource(found, this.downloads);
+    return isText ? source.measured() : source;
   }
 
   async read(name: string): Promise<Uint8Array | undefined> {
@@ -71,19 +73,18 @@ async function onDisk(address: string | URL): Promise<Folder | undefined> {
 
 // ---- On a server ----
 
-/** For a file that they lack, buckets answer 403, and development servers send the app's page. */
-async function fetchIfThere(url: URL, signal?: AbortSignal): Promise<Response | undefined> {
-  const response = await fetch(url, { signal: signal ?? null });
-  const isPage = response.ok && response.headers.get("content-type")?.startsWith("text/html");
-  if (response.ok && !isPage) return response;
+async function fetchIfThere(url: URL, downloads: Downloads): Promise<Response | Blob | undefined> {
+  const response = await downloads.fetch(url);
+  if (response instanceof Blob || (response.ok && !isAbsent(response))) return response;
   await response.body?.cancel();
-  if (isPage || response.status === 403 || response.status === 404) return undefined;
+  if (isAbsent(response)) return undefined;
   throw new Error(`cannot fetch ${url}: status ${response.status}`);
 }
 
 /** The response that shows that a folder is there also serves the first request for its file. */
-async function probed(find: (name: string) => Promise<Response | undefined>, probe: string, gguf?: string): Promise<Folder | undefined> {
+async function probed(find: (name: string) => Promise<Response | Blob | undefined>, probe: string, gguf?: string): Promise<Folder | undefined> {
   let first = await find(probe);
+  if (!gguf && first instanceof Response) first = await first.blob().catch(cutShort); // Or, if nobody wants it, it is not cached.
   return first && new Folder(async (name) => {
     const kept = name === probe && first;
     if (kept) first = undefined;
@@ -91,17 +92,17 @@ async function probed(find: (name: string) => Promise<Response | undefined>, pro
   }, gguf);
 }
 
-async function onServer(address: string | URL, marker: string, signal?: AbortSignal): Promise<Folder | undefined> {
+async function onServer(address: string | URL, marker: string, downloads: Downloads): Promise<Folder | undefined> {
   const url = new URL(new Request(address).url);
   if (url.protocol === "data:" || !url.pathname.startsWith("/")) return single(url);
   const last = url.pathname.slice(url.pathname.lastIndexOf("/") + 1);
   if (!last.endsWith(".gguf")) {
     const inside = last ? new URL(`./${last}/${url.search}`, url) : url;
-    const folder = await probed((name) => fetchIfThere(besideUrl(inside, name), signal), marker);
+    const folder = await probed((name) => fetchIfThere(besideUrl(inside, name), downloads), marker);
     if (folder || !last) return folder;
   }
   // The names of shards follow from this one, and so are encoded already.
-  return probed((name) => fetchIfThere(new URL(`./${name}${url.search}`, url), signal), last, last);
+  return probed((name) => fetchIfThere(new URL(`./${name}${url.search}`, url), downloads), last, last);
 }
 
 // ---- In a list ----
@@ -130,21 +131,21 @@ function listed(given: FileSource[], marker: string): Folder {
 }
 
 /** @internal `marker` names the file by which a folder is known. */
-export async function findFolder(from: ModelSource, { hub, signal }: FolderOptions = {}, marker = "config.json"): Promise<Folder> {
+export async function findFolder(from: ModelSource, { hub, signal, downloads }: FolderOptions, marker = "config.json"): Promise<Folder> {
   signal?.throwIfAborted();
   let folder: Folder | undefined;
   if (typeof from === "string" || from instanceof URL) {
     const path = localPath(from);
-    folder = await (path === undefined ? onServer(from, marker, signal) : onDisk(path));
+    folder = await (path === undefined ? onServer(from, marker, downloads!) : onDisk(path));
   } else if (Array.isArray(from) || tagOf(from) === "FileList") {
     folder = listed([...from as FileSource[]], marker);
   } else {
     folder = single(from as FileSource, nameOf(from as FileSource));
   }
   if (folder && hub) throw new TypeError("the option hub is for a name on the Hugging Face hub, and this source is not one");
-  if (folder) return folder;
+  if (folder) return new Folder(folder.find, folder.gguf, downloads);
   const [, repo, inside = "", gguf] = (typeof from === "string" && HUB_NAME.exec(from)) || [];
   if (!repo) throw new RangeError(`there is no GGUF file, and no folder with a ${marker}, at ${show(String(from))}`);
-  const download = await onHub(repo, hub, signal);
+  const download = await onHub(repo, downloads!, hub, signal);
   return new Folder((name) => download(inside + name), gguf);
 }

@@ -2,6 +2,7 @@
 import { checked, COUNT32, fields, FUNCTION, oneOf, show } from "../core/arguments.js";
 import { CoreError } from "../core/error.js";
 import { pack, unpack } from "../core/marshal.js";
+import { downloading } from "../files/downloads.js";
 import { BYTES_IN_FLIGHT, type Source } from "../files/source.js";
 import { LLM_INFO, LLM_OPTIONS, LLM_RANGE, type LlmRange } from "../generated/abi.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
@@ -31,6 +32,7 @@ class Reader {
   /** The file, at or before `offset`. */
   async open(name: string, offset = 0): Promise<Source | undefined> {
     if (name === this.#name && this.#source && this.#source.position <= offset) return this.#source;
+    if (name !== this.#name) await this.finish();
     this.close();
     [this.#name, this.#source] = [name, await this.folder.open(name)];
     if (this.#measures && this.#source?.sizeIsClaimed) this.#source = await this.#source.measured();
@@ -46,6 +48,11 @@ class Reader {
     this.#source = await this.#source.measured();
     this.#sizes.clear();
     return (this.#measures = true);
+  }
+
+  /** For a file whose weights have been read, and not its header alone. */
+  async finish(): Promise<void> {
+    if (this.#source?.position) await this.#source.finish();
   }
 
   /** This also ends a read that has stalled. */
@@ -102,6 +109,7 @@ class Loader {
       for (let at; (at = context.call("llm_wanted", handle));) await this.#answer(unpack(context.core, LLM_RANGE, at));
       const code = context.call("llm_status", handle);
       if (code) throw new CoreError(code, context.text(context.call("llm_error", handle)));
+      await this.reader.finish();
       await context.synchronize(); // Running out of device memory shows only now.
       this.options.signal?.throwIfAborted();
       return new Model(context, handle);
@@ -116,7 +124,7 @@ const OPTIONS = fields({ context: CONTEXT, quantize: oneOf("q8_0", "q4_0"), cont
 
 /** Streams a language model to the device. One that is not supported rejects with the kind "unsupported". */
 export const load = checked("llm.load", { from: MODEL_SOURCE, "options?": OPTIONS },
-  async (from: ModelSource, options: LoadOptions = {}): Promise<Model> => {
+  downloading(async (from: ModelSource, options: LoadOptions = {}): Promise<Model> => {
     const { context = current(), signal } = options;
     const reader = new Reader(await findFolder(from, options));
     const attempt = () => new Loader(context, reader, options).load();
@@ -134,4 +142,4 @@ export const load = checked("llm.load", { from: MODEL_SOURCE, "options?": OPTION
       signal?.removeEventListener("abort", reader.close);
       reader.close();
     }
-  });
+  }));

@@ -2,6 +2,7 @@
 import { BOOLEAN, checked, checkMethods, COUNT32, either, fields, INTEGER, kind, listOf, STRING } from "../core/arguments.js";
 import { CoreError } from "../core/error.js";
 import { integer, pack, unpack } from "../core/marshal.js";
+import { downloading } from "../files/downloads.js";
 import { readHeader } from "../files/header.js";
 import { ENCODE_INPUT, ENCODE_OPTIONS, ENCODING, TOKENIZER_INFO, TOKENIZER_JSON } from "../generated/abi.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
@@ -183,7 +184,10 @@ async function fromFile(context: Context, folder: Folder, name: string): Promise
   if (!source) throw new RangeError(`there is no file ${name}`);
   try {
     const start = decoder.decode((await source.peek(Math.min(source.size, 64))).subarray(0, 64));
-    if (/^\s*\{[\s"}]/.test(start)) return fromJson(context, [await source.peek(source.size)]);
+    if (/^\s*\{[\s"}]/.test(start)) {
+      const whole = await source.measured();
+      return fromJson(context, [await whole.peek(whole.size)]);
+    }
     let handle = 0;
     await readHeader(context, source, (file) => (handle = context.call("tokenizer_from_file", file)));
     return handle;
@@ -200,7 +204,7 @@ async function fromFolder(context: Context, folder: Folder): Promise<number> {
 
 /** The tokenizer of a GGUF file, a Hugging Face folder or a name on the hub, with no weights; or a tokenizer.json alone. */
 export const loadTokenizer = checked("llm.loadTokenizer", { from: MODEL_SOURCE, "options?": fields({ context: CONTEXT, ...FOLDER_OPTIONS }) },
-  async (from: ModelSource, options: TokenizerOptions = {}): Promise<Tokenizer> => {
+  downloading(async (from: ModelSource, options: TokenizerOptions = {}): Promise<Tokenizer> => {
     const { context = current() } = options;
     const folder = await findFolder(from, options, "tokenizer.json");
     const handle = await (folder.gguf ? fromFile(context, folder, folder.gguf) : fromFolder(context, folder));
@@ -209,4 +213,4 @@ export const loadTokenizer = checked("llm.loadTokenizer", { from: MODEL_SOURCE, 
     const error = new CoreError(code, context.text(context.call("tokenizer_error", handle)));
     context.call("tokenizer_close", handle);
     throw error;
-  });
+  }));

@@ -1,7 +1,8 @@
 // Streams a model to the device: its file, and then its external data.
-import { checked, either, fields, FUNCTION, kind, oneOf, RECORD, show, SIGNAL, tagOf } from "../core/arguments.js";
+import { BOOLEAN, checked, either, fields, FUNCTION, kind, oneOf, RECORD, show, SIGNAL, tagOf } from "../core/arguments.js";
 import { CoreError, messageOf } from "../core/error.js";
 import { pack } from "../core/marshal.js";
+import { downloading, type CacheOptions } from "../files/downloads.js";
 import { BYTES_IN_FLIGHT, SOURCE } from "../files/source.js";
 import { ONNX_OPTIONS } from "../generated/abi.js";
 import { CONTEXT, current, type Context } from "../runtime/context.js";
@@ -12,7 +13,7 @@ import { openPieces, type ModelSource, type Pieces } from "./pieces.js";
 
 export type { ModelSource };
 
-export interface LoadOptions {
+export interface LoadOptions extends CacheOptions {
   context?: Context;
   /** Stores large f32 weights as f16. The arithmetic stays in f32. */
   dtype?: "f16";
@@ -73,8 +74,8 @@ class Loader {
 
   async #openExternal(from: ModelSource, location: string): Promise<Pieces> {
     try {
-      const found = from instanceof Blob && await this.beside?.(location);
-      return await openPieces(found || await findExternal(from, location, this.options.externalData), this.options.signal);
+      const found = (from instanceof Blob || from instanceof Response) && await this.beside?.(location);
+      return await openPieces(found || await findExternal(from, location, this.options.externalData), this.options.downloads!);
     } catch (cause) {
       throw new Error(`the external data ${show(location)}: ${messageOf(cause)}`, { cause });
     }
@@ -83,7 +84,7 @@ class Loader {
   async load(from: ModelSource): Promise<void> {
     const { context } = this;
     this.#check();
-    await this.#stream(await openPieces(from, this.options.signal));
+    await this.#stream(await openPieces(from, this.options.downloads!));
     for (let location; (location = context.call("onnx_next_file", this.handle));)
       await this.#stream(await this.#openExternal(from, context.text(location)));
     this.#check();
@@ -111,8 +112,9 @@ const OPTIONS = fields({
   externalData: kind("an object of sources by name", (value) => RECORD.test(value) && Object.values(value as object).every(MODEL_SOURCE.test)),
   onProgress: FUNCTION,
   signal: SIGNAL,
+  cache: BOOLEAN,
 });
 
 /** If the model is not supported, it rejects with a `CoreError` of the kind "unsupported", which names all that it would need. */
 export const load = checked("onnx.load", { from: MODEL_SOURCE, "options?": OPTIONS },
-  async (from: ModelSource, options: LoadOptions = {}): Promise<Model> => loadModel(options.context ?? current(), from, options));
+  downloading(async (from: ModelSource, options: LoadOptions = {}): Promise<Model> => loadModel(options.context ?? current(), from, options)));

@@ -1,4 +1,5 @@
 // A file's bytes in pieces, as they arrive. Unlike files/source.ts, this needs no size in advance.
+import type { Downloads } from "../files/downloads.js";
 import { localPath } from "../files/local.js";
 import { cutShort, openSource, PIECE, type FileSource } from "../files/source.js";
 
@@ -26,9 +27,10 @@ function fromStream(stream: ReadableStream<Uint8Array>, size?: number): Pieces {
   return { size, pieces: piecesOf(reader), close: () => void reader.cancel().catch(() => undefined) }; // A broken stream has thrown already.
 }
 
-export async function openPieces(from: ModelSource, signal?: AbortSignal): Promise<Pieces> {
+/** @internal */
+export async function openPieces(from: ModelSource, downloads: Downloads): Promise<Pieces> {
   if (from instanceof ReadableStream) return fromStream(from);
-  if ((typeof from === "string" || from instanceof URL) && !localPath(from)) from = await fetch(from, { signal: signal ?? null });
+  if ((typeof from === "string" || from instanceof URL) && !localPath(from)) from = await downloads.fetch(from);
   if (from instanceof Response && from.ok && from.body) {
     const size = from.headers.has("content-encoding") ? 0 : Number(from.headers.get("content-length"));
     return fromStream(from.body, size || undefined);

@@ -1,7 +1,6 @@
 // From a picture to its likeliest labels.
 import { checked, checkMethods, fields, SIGNAL } from "../core/arguments.js";
 import { MODEL_SOURCE } from "../llm/folder.js";
-import { tensor } from "../ops/create.js";
 import { current, type Context } from "../runtime/context.js";
 import { keep, Resource } from "../tensor/resource.js";
 import { adopt, Tensor } from "../tensor/tensor.js";
@@ -46,8 +45,7 @@ export class ImageClassifier extends Resource {
   async #call(name: string, picture: Picture): Promise<number> {
     const { context } = this;
     if (picture instanceof Tensor) return context.call(name, this.handle, picture.handle);
-    const { width, height, data } = await decode(picture);
-    const bytes = tensor(data, { shape: [height, width, data.length / (width * height)], context });
+    const bytes = await decode(picture, context);
     try {
       return context.call(name, this.handle, bytes.handle);
     } finally {

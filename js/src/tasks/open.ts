@@ -2,6 +2,7 @@
 import { FUNCTION, oneOf, STRING } from "../core/arguments.js";
 import { CoreError } from "../core/error.js";
 import { pack } from "../core/marshal.js";
+import { downloading } from "../files/downloads.js";
 import { FOLDER_OPTIONS as SETTINGS } from "../generated/abi.js";
 import { withCopies } from "../llm/copies.js";
 import { findFolder, FOLDER_OPTIONS, type Folder, type FolderOptions } from "../llm/folder.js";
@@ -34,8 +35,7 @@ async function bring(context: Context, folder: number, files: Folder, name: stri
   model?.dispose();
 }
 
-/** @internal Brings files until `attempt` has opened its task, and gives that handle, for "task_close". */
-export async function openTask(context: Context, from: TaskSource, options: TaskOptions, attempt: (folder: number) => number): Promise<number> {
+async function bringAll(context: Context, from: TaskSource, options: TaskOptions, attempt: (folder: number) => number): Promise<number> {
   const files = await findFolder(from, options);
   if (files.gguf) throw new RangeError("a task takes a folder with a config.json, not one file");
   const folder = withCopies(context, (copy) => context.call("folder_begin", context.handle, pack(SETTINGS, { variant: copy(terminated(options.variant))[0] })));
@@ -55,3 +55,7 @@ export async function openTask(context: Context, from: TaskSource, options: Task
     context.call("folder_close", folder);
   }
 }
+
+/** @internal Brings files until `attempt` has opened its task, and gives that handle, for "task_close". */
+export const openTask = (context: Context, from: TaskSource, options: TaskOptions, attempt: (folder: number) => number): Promise<number> =>
+  downloading((from: TaskSource, options: TaskOptions) => bringAll(context, from, options, attempt))(from, options);

@@ -19,7 +19,21 @@ export type TypedArray =
   | Int8Array | Uint8Array | Uint8ClampedArray | BigInt64Array | BigUint64Array;
 
 /** What a read gives. Half and block dtypes are widened to f32, and bool is bytes. */
-export type Elements = Float32Array | Int32Array | Uint32Array | Uint8Array;
+export type Elements = ElementsOf[keyof ElementsOf] & Reducible;
+
+/** TypeScript cannot call the arrays' own `reduce` on their union. */
+interface Reducible {
+  reduce<Total = number>(step: (total: Total, element: number, index: number) => Total, first: Total): Total;
+  reduce(step: (total: number, element: number, index: number) => number): number;
+}
+
+/** The arrays of the dtypes that a read can be asked for. */
+export interface ElementsOf {
+  f32: Float32Array<ArrayBuffer>;
+  i32: Int32Array<ArrayBuffer>;
+  u32: Uint32Array<ArrayBuffer>;
+  u8: Uint8Array<ArrayBuffer>;
+}
 
 export const ARRAYS: Partial<Record<DType, new (buffer: ArrayBuffer) => Elements>> = {
   f32: Float32Array, i32: Int32Array, u32: Uint32Array, u8: Uint8Array, bool: Uint8Array,

@@ -1,9 +1,9 @@
 // Tensors, and the path that every op takes into the core.
-import { checkMethods, either, instanceOf, listOf, NUMBER, show } from "../core/arguments.js";
+import { checkMethods, either, instanceOf, listOf, NUMBER, oneOf, show } from "../core/arguments.js";
 import { POINTER_BYTES } from "../core/marshal.js";
 import { current, type Context } from "../runtime/context.js";
 import { CoreError } from "../core/core.js";
-import { ARRAYS, dtypeName, exact, type DType, type Elements } from "./dtype.js";
+import { ARRAYS, dtypeName, exact, type DType, type Elements, type ElementsOf } from "./dtype.js";
 import { keep, Resource, track } from "./resource.js";
 
 /** What tensors and variables share: a shape, a dtype, reading, and the ops as methods. */
@@ -74,13 +74,19 @@ export abstract class Value extends Resource {
     }
   }
 
-  /** Evaluates it, and gives the elements in row-major order. It may be disposed meanwhile. */
-  async read(): Promise<Elements> {
-    const array = ARRAYS[this.dtype];
-    if (array) return new array((await this.bytes()).buffer);
-    const wide = this.cast("f32");
-    const elements = wide.read();
-    wide.dispose();
+  /** Casts to `dtype` and reads, so that the array is sure to be of that type. */
+  read<D extends keyof ElementsOf>(dtype: D): Promise<ElementsOf[D]>;
+  /**
+   * Evaluates it, and gives the elements in row-major order. It may be disposed meanwhile. The array is that of the
+   * tensor's dtype, which TypeScript does not know: it takes the type that the result is assigned to.
+   */
+  read<T extends Float32Array | Int32Array | Uint32Array | Uint8Array = Elements>(): Promise<T & Elements>;
+  async read(dtype: DType = this.dtype): Promise<ArrayBufferView> {
+    const array = ARRAYS[dtype];
+    if (array && dtype === this.dtype) return new array((await this.bytes()).buffer);
+    const converted = this.cast(array ? dtype : "f32");
+    const elements = converted.read();
+    converted.dispose();
     return elements;
   }
 
@@ -91,7 +97,7 @@ export abstract class Value extends Resource {
   }
 }
 
-checkMethods(Value, { bytes: {}, read: {}, item: {} });
+checkMethods(Value, { bytes: {}, read: { "dtype?": oneOf("f32", "i32", "u32", "u8") }, item: {} });
 
 /** An immutable value. Ops only describe work, which runs, fused, when a result is read or evaluated. */
 export class Tensor extends Value {

@@ -2,10 +2,12 @@
 import * as tw from "../../dist/index.js";
 import { holds, same, series } from "./expect.mjs";
 
+let now = 1e9;
+
 /** Counts the turns of the event loop. The clock leaps at each look, so that every slice is as short as it can be. */
 async function turnsDuring(work) {
   const { port1, port2 } = new MessageChannel();
-  let [turns, now] = [0, performance.now()];
+  let turns = 0;
   port1.onmessage = () => turns++;
   const { postMessage } = MessagePort.prototype;
   MessagePort.prototype.postMessage = function (message) {

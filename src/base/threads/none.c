@@ -43,7 +43,8 @@ void twi_threads_run(twi_threads *threads, twi_task task, void *user, int64_t ta
     (void)threads, (void)seconds;
     int64_t start = slice.seen;
     slice.seen += tasks;
-    for (int64_t i = slice.first > start ? slice.first - start : 0; i < tasks && !slice.paused_at; i++) {
+    for (int64_t i = slice.first > start ? slice.first - start : 0; i < tasks && !slice.paused_at;
+         i++) {
         if (slice.is_open && start + i > slice.first && twi_now() >= slice.deadline)
             slice.paused_at = start + i;
         else

@@ -131,7 +131,8 @@ static gemm plan_gemm(const twi_kernel *kernel, const twi_simd_matmul *simd) {
     int64_t tile_cols = part_room(g.cols);
     int64_t most_rows = g.stores_directly ? INT32_MAX : MAX_TILE_SUMS / tile_cols;
     if (!TWI_NATIVE) /* A page waits for each tile. */
-        most_rows = twi_min(most_rows, twi_max(4 * STRIP_ROWS, SLICE_PRODUCTS / tile_cols / twi_max(g.m.depth, 1)));
+        most_rows = twi_min(
+            most_rows, twi_max(4 * STRIP_ROWS, SLICE_PRODUCTS / tile_cols / twi_max(g.m.depth, 1)));
     g.rows = cut_up_to(g.m.rows, most_rows, TWI_PANEL_ROWS);
     int64_t sums =
         g.stores_directly ? 0 : part_room(g.rows) * padded_pitch(tile_cols) + TWI_LANE_PAD;
