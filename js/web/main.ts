@@ -5,6 +5,7 @@ import { messageOf } from "./ui/format.js";
 const WASM = "tenweft.wasm";
 const MAGIC = "\0asm";
 const RECONNECT = "Check your connection and that the server still runs, then reload.";
+const USE_CPU = "Reload, or run on the CPU.";
 const REBUILD = "If you host this page, publish all of js/web/dist from one run of make web. Then reload.";
 
 class StartError extends Error {
@@ -31,13 +32,14 @@ function adviceFor(error: unknown): string {
   if (error instanceof WebAssembly.CompileError)
     return `${WASM} is damaged, or this browser refuses it. Reload, or try a current browser, which has WebAssembly SIMD.`;
   if (error instanceof WebAssembly.LinkError) return `${WASM} and the scripts are of different versions. ${REBUILD}`;
-  return "Reload, or run on the CPU.";
+  return USE_CPU;
 }
 
 function showFailure(title: string, cause: string, advice: string): void {
   setText("#status", title);
   setText("#cause", cause);
   setText("#advice", advice);
+  find("#use-cpu").hidden = advice !== USE_CPU;
   find("#failure").hidden = false;
   find("#limits").hidden = true;
   find("main").inert = true;
@@ -50,7 +52,7 @@ try {
     import("./app.js").catch((error) => fail(`A script did not load: ${messageOf(error)}`, RECONNECT)),
   ]);
   const { device } = await start(wasm);
-  void device?.lost.then(({ message }) => showFailure("The GPU was lost", message, "Reload, or run on the CPU."));
+  void device?.lost.then(({ message }) => showFailure("The GPU was lost", message, USE_CPU));
 } catch (error) {
   showFailure("Could not start", messageOf(error), adviceFor(error));
 }

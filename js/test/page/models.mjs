@@ -7,7 +7,7 @@ import { test } from "node:test";
 
 import { ANSWER, END, folder, gguf, idsOf } from "../checks/llm_files.mjs";
 import { embedderFolder } from "../checks/task_files.mjs";
-import { assertFitsPhone, choose, drop, errorOf, focused, hub, pageOn, press, repositories } from "./visitor.mjs";
+import { assertFitsPhone, choose, drop, errorOf, focused, hub, newPage, open, pageOn, press, repositories } from "./visitor.mjs";
 
 const MARKUP = "<img src=x>";
 const SHARD = "model-00002-of-00002.safetensors";
@@ -98,6 +98,28 @@ test("ranks a text's sentences by their vectors", async () => {
   assert.deepEqual(await search(page, wrapped, "a"), [`${wrapped.replace("\n", " ")}0.60`]);
   assert.match(await search(page, " ", "a"), /Give both/);
   assert.match(await search(page, Array.from({ length: 2001 }, (_, i) => `No ${i}!`).join(" "), "a"), /2,001 sentences.*2,000/);
+});
+
+test("a download is kept until it is deleted, and works without room to keep it", async () => {
+  const page = await open(await newPage(), "?cpu");
+  const download = () => press(page, "#search .loader");
+  const downloads = () => hub.requests.splice(0).filter((request) => /^GET .*model.onnx/.test(request)).length;
+  const offer = () => page.textContent("#search .loader .primary");
+  assert.equal(await download(), "");
+  assert.ok(downloads());
+  await open(page, "?cpu");
+  assert.equal(await offer(), "Load MiniLM (downloaded)");
+  assert.equal(await download(), "");
+  assert.equal(downloads(), 0);
+  assert.equal(await press(page, "#search", ".delete"), "");
+
+  await open(page, "?cpu");
+  assert.match(await offer(), /^Download/);
+  await page.evaluate(() => void (Cache.prototype.put = () => Promise.reject(new DOMException("full", "QuotaExceededError"))));
+  assert.match(await download(), /no room to keep MiniLM/);
+  assert.equal(await download(), "");
+  assert.deepEqual(await search(page, "a b", "b"), ["a b0.80"]);
+  await page.close();
 });
 
 test("takes a folder, and the one variant that it has", async (t) => {

@@ -4,7 +4,7 @@ import * as tw from "tenweft";
 export async function read(compute: () => tw.Tensor): Promise<Float32Array> {
   const result = tw.scope(compute);
   try {
-    return (await result.read()) as Float32Array;
+    return await result.read("f32");
   } finally {
     result.dispose();
   }

@@ -4,14 +4,9 @@ import * as tw from "tenweft";
 import { element, find } from "../ui/dom.js";
 import { count, duration, figure, messageOf } from "../ui/format.js";
 import { Panel } from "../ui/panel.js";
-import { Loader, type Hooks, type Offer } from "./loader.js";
+import { Loader, type Hooks } from "./loader.js";
+import { SMOLLM2 } from "./offers.js";
 
-const SMOLLM2: Offer = {
-  name: "SmolLM2",
-  repository: "HuggingFaceTB/SmolLM2-135M-Instruct",
-  revision: "12fd25f77366fa6b3b4b768ec3050bf629380bac",
-  bytes: 271_170_000,
-};
 const FULL = "The model's context is full: start a new chat.";
 const ENDINGS: Partial<Record<tw.llm.FinishReason, string>> = { cancelled: "Stopped. ", context: `${FULL} ` };
 

@@ -1,21 +1,14 @@
 // Gets a panel its model, when the visitor asks: from the hub, or from their own files.
+import * as tw from "tenweft";
+
 import { find, hide } from "../ui/dom.js";
 import { onFiles, pathOf } from "../ui/files.js";
 import { duration, fileSize, messageOf } from "../ui/format.js";
 import { inTurn, Panel } from "../ui/panel.js";
-
-/** The address of the Hugging Face hub or of a mirror, which the build fills in. */
-declare const HUB: string;
-
-/** A model on the hub. Its revision is fixed, so that the size that is shown stays true. */
-export interface Offer {
-  name: string;
-  repository: string;
-  revision: string;
-  bytes: number;
-}
+import { folderOf, isKept, type Offer } from "./offers.js";
 
 export interface Hooks {
+  cache: boolean;
   signal: AbortSignal;
   onProgress(done: number, total: number | undefined): void;
 }
@@ -30,22 +23,31 @@ function nameOf(files: File[]): string {
 export class Loader<Model extends { dispose(): void }> {
   readonly #panel: Panel;
   #model: Model | undefined;
+  #hasRoom = true;
 
   /** `user` is the panel that runs the model. `onChange` hears of each new one. */
-  constructor(readonly user: Panel, offer: Offer, readonly open: Open<Model>, readonly onChange: () => void) {
+  constructor(readonly user: Panel, readonly offer: Offer, readonly open: Open<Model>, readonly onChange: () => void) {
     const root = find(".loader", user.root.parentElement!);
     root.append(find<HTMLTemplateElement>("#loader").content.cloneNode(true));
-    this.#panel = new Panel(root);
-    const download = this.#panel.find(".primary");
-    download.textContent = `Download ${offer.name} (${fileSize(offer.bytes)})`;
-    download.addEventListener("click", () => this.#panel.run(async (signal) => {
-      await this.#download(offer, signal);
+    const panel = (this.#panel = new Panel(root));
+    const download = panel.find(".primary");
+    download.addEventListener("click", () => panel.run(async (signal) => {
+      await this.#download(signal).finally(() => this.#showOffer());
       hide(download, user.find(".primary"));
     }));
-    onFiles(this.#panel, async (files, signal) => {
-      await this.#load(files, nameOf(files), signal);
+    panel.find(".delete").addEventListener("click", () => panel.run(async () => {
+      await tw.cache.clear(folderOf(offer));
+      await this.#showOffer();
+      panel.say(`This browser no longer keeps ${offer.name}.`);
+    }));
+    onFiles(panel, async (files, signal) => {
+      const name = nameOf(files);
+      await this.#load(files, name, signal).catch((cause) => {
+        throw new Error(`${name} did not load: ${messageOf(cause)}`, { cause });
+      });
       download.hidden = false;
     });
+    void panel.run(() => this.#showOffer());
   }
 
   get model(): Model {
@@ -53,10 +55,24 @@ export class Loader<Model extends { dispose(): void }> {
     throw new Error(this.#panel.root.matches(".busy") ? "The model is still loading." : "Download the model first, or choose one of your own.");
   }
 
-  async #download({ name, repository, revision }: Offer, signal: AbortSignal): Promise<void> {
-    const folder = new URL(`${HUB}/${repository}/resolve/${revision}/`);
+  async #showOffer(): Promise<void> {
+    const { name, bytes } = this.offer;
+    const [download, remove] = [this.#panel.find(".primary"), this.#panel.find(".delete")];
+    download.textContent = `Download ${name} (${fileSize(bytes)})`;
+    if (!await isKept(this.offer)) return hide(remove, this.#panel.find(".choose-files"));
+    download.textContent = `Load ${name} (downloaded)`;
+    remove.textContent = `Delete ${name}`;
+    remove.hidden = false;
+  }
+
+  async #download(signal: AbortSignal): Promise<void> {
+    const { name } = this.offer;
+    const folder = folderOf(this.offer);
     await this.#load(folder, name, signal).catch((cause) => {
-      throw new Error(`${name} did not load from ${folder.host}: ${messageOf(cause)}. Try again, or choose a copy on this device.`, { cause });
+      if (cause.name !== "QuotaExceededError")
+        throw new Error(`${name} did not load from ${folder.host}: ${messageOf(cause)}. Try again, or choose a copy on this device.`, { cause });
+      this.#hasRoom = false;
+      throw new Error(`This browser has no room to keep ${name}. Download it again to use it without keeping it.`, { cause });
     });
   }
 
@@ -67,6 +83,7 @@ export class Loader<Model extends { dispose(): void }> {
     progress.removeAttribute("value");
     panel.say(`Loading ${name}…`);
     const model = await this.open(from, {
+      cache: this.#hasRoom,
       signal,
       onProgress(done, total) {
         if (total) progress.value = done / total;

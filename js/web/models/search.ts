@@ -4,20 +4,15 @@ import * as tw from "tenweft";
 import { bar, element, find } from "../ui/dom.js";
 import { count, duration } from "../ui/format.js";
 import { breathe, Panel } from "../ui/panel.js";
-import { Loader, type Hooks, type Offer } from "./loader.js";
+import { Loader, type Hooks } from "./loader.js";
+import { MINILM } from "./offers.js";
 import { sentencesOf } from "./sentences.js";
 
-const MINILM: Offer = {
-  name: "MiniLM",
-  repository: "Xenova/all-MiniLM-L6-v2",
-  revision: "751bff37182d3f1213fa05d7196b954e230abad9",
-  bytes: 91_100_000,
-};
 const BATCH = 32;
 const SHOWN = 3;
 
 /** Of length 1, by their texts. */
-type Vectors = Map<string, tw.Elements>;
+type Vectors = Map<string, Float32Array>;
 
 /** A folder may hold only a variant, such as model_quantized.onnx. */
 function openEmbedder(from: URL | File[], hooks: Hooks): Promise<tw.tasks.Embedder> {
@@ -28,9 +23,9 @@ function openEmbedder(from: URL | File[], hooks: Hooks): Promise<tw.tasks.Embedd
 
 async function addVectors(known: Vectors, embedder: tw.tasks.Embedder, texts: string[], signal: AbortSignal): Promise<void> {
   const { vectors } = await embedder.embed(texts, { signal });
-  const elements = await vectors.read().finally(() => vectors.dispose());
+  const elements = await vectors.read("f32").finally(() => vectors.dispose());
   texts.forEach((text, i) => {
-    const vector = (elements as Float32Array).subarray(i * embedder.width, (i + 1) * embedder.width);
+    const vector = elements.subarray(i * embedder.width, (i + 1) * embedder.width);
     const length = Math.hypot(...vector) || 1;
     known.set(text, vector.map((x) => x / length));
   });
@@ -43,7 +38,7 @@ function drawMatch(sentence: string, score: number): HTMLElement {
 
 function bestMatches(known: Vectors, sentences: string[], query: string): HTMLElement[] {
   const wanted = known.get(query)!;
-  const cosine = (sentence: string) => (known.get(sentence) as Float32Array).reduce((sum, x, i) => sum + x * wanted[i], 0);
+  const cosine = (sentence: string) => known.get(sentence)!.reduce((sum, x, i) => sum + x * wanted[i], 0);
   const ranked = sentences.map((sentence) => ({ sentence, score: cosine(sentence) })).sort((a, b) => b.score - a.score);
   return ranked.slice(0, SHOWN).map(({ sentence, score }) => drawMatch(sentence, score));
 }

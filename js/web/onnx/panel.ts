@@ -40,7 +40,8 @@ class Workbench {
 
   /** Files with no model among them join a model that waits for its data. */
   async take(files: File[], signal: AbortSignal): Promise<void> {
-    const models = files.filter(isModel).sort((a, b) => pathOf(a).localeCompare(pathOf(b)));
+    // By code point, model.onnx comes before its variants.
+    const models = files.filter(isModel).sort((a, b) => (pathOf(a) < pathOf(b) ? -1 : 1));
     if (this.#lacksData && !models.length) {
       this.#files.push(...files);
     } else {
