@@ -59,9 +59,9 @@ export class Loader<Model extends { dispose(): void }> {
     const { name, bytes } = this.offer;
     const [download, remove] = [this.#panel.find(".primary"), this.#panel.find(".delete")];
     download.textContent = `Download ${name} (${fileSize(bytes)})`;
+    remove.textContent = `Delete ${name}`;
     if (!await isKept(this.offer)) return hide(remove, this.#panel.find(".choose-files"));
     download.textContent = `Load ${name} (downloaded)`;
-    remove.textContent = `Delete ${name}`;
     remove.hidden = false;
   }
 
