@@ -34,7 +34,7 @@ function respond({ method, url, headers }, response) {
   response.writeHead(200, { "cache-control": "max-age=9999", ...(site.compresses && { "content-encoding": "gzip" }), ...(site.headers ?? { etag: etagOf(file) }) });
   if (method === "GET") site.sent.push(name);
   if (!site.cuts || method === "HEAD") return response.end(body);
-  response.write(body.subarray(0, -9), () => site.cuts === "stalls" || response.socket.end());
+  response.write(body.subarray(0, body.length / 2), () => site.cuts === "stalls" || response.socket.end());
 }
 
 const server = createServer(respond);
@@ -171,7 +171,7 @@ test("models open again with no network, with the files that they lack", async (
   assert.doesNotMatch(String(stored), /secret/);
 });
 
-test("full storage is an error that says what to do", async () => {
+test("full storage is an error that says what to do", { skip: browser.browserType().name() !== "chromium" && "only Chromium lets a test set a quota" }, async () => {
   const tools = await profile.newCDPSession(page);
   await tools.send("Storage.overrideQuotaForOrigin", { origin: home, quotaSize: 100_000 });
   for (site.hidesLength of [false, true]) await assert.rejects(last(), /storage is too full to keep .*a\.npy.*cache: false/);

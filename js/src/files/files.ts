@@ -101,7 +101,7 @@ async function loadOne(from: FileSource, options: LoadOptions, namesIn?: NamesIn
     for (const entry of choose(info.entries, names)) {
       tensors.set(entry.name, await (entry.reordered ? loader.whole(entry) : loader.stream(entry)));
     }
-    if (tensors.size === info.entries.length) await source.finish();
+    if (tensors.size === info.entries.length || source.position === source.size) await source.finish();
     await context.synchronize(); // Running out of device memory shows only now.
     return [{ ...info, tensors: Object.fromEntries(tensors) }, source.size];
   } catch (error) {
