@@ -100,6 +100,13 @@ function(tenweft_add_program target output)
     cmake_path(GET output PARENT_PATH folder)
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+    if(WIN32) # With clang-cl, tenweft.exe would write its own tenweft.lib and .pdb over the DLL's.
+        set_target_properties(${target} PROPERTIES
+            ARCHIVE_OUTPUT_NAME ${name}_program PDB_NAME ${name}_program)
+        # As much stack as on other systems.
+        target_link_options(${target} PRIVATE
+            $<IF:$<BOOL:${MINGW}>,LINKER:--stack=8388608,LINKER:/STACK:8388608>)
+    endif()
 endfunction()
 
 if(TENWEFT_BUILD_PROGRAMS OR TENWEFT_BUILD_TESTS)
@@ -115,6 +122,7 @@ if(TENWEFT_BUILD_PROGRAMS)
     file(GLOB cli_sources CONFIGURE_DEPENDS cli/main.c cli/commands/*.c cli/bench/*.c cli/llm/*.c)
     tenweft_add_program(tenweft_cli tenweft ${cli_sources})
     target_link_libraries(tenweft_cli PRIVATE tenweft_cli_parts)
+    target_link_options(tenweft_cli PRIVATE $<$<BOOL:${MINGW}>:-municode>) # It starts at wmain.
 
     file(GLOB examples CONFIGURE_DEPENDS examples/*.c)
     foreach(source ${examples})

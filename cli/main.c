@@ -1,5 +1,6 @@
 /* The tenweft command: picks a subcommand. */
 #include "cli/cli.h"
+#include "cli/console.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -96,7 +97,7 @@ static int dispatch(const char *name, char **args, int count) {
     return cli_fail(CLI_USAGE, "unknown command '%s'", name);
 }
 
-int main(int argc, char **argv) {
+static int start(int argc, char **argv) {
     if (argc < 2)
         return cli_fail(CLI_USAGE, "name a command");
     int code = dispatch(argv[1], argv + 2, argc - 2);
@@ -104,3 +105,10 @@ int main(int argc, char **argv) {
         return cli_fail(CLI_FAILED, "cannot write to standard output");
     return code;
 }
+
+#ifdef _WIN32
+int wmain(int argc, wchar_t **argv);
+int wmain(int argc, wchar_t **argv) { return console_run(start, argc, argv); }
+#else
+int main(int argc, char **argv) { return start(argc, argv); }
+#endif

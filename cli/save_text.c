@@ -7,7 +7,6 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* Recognises the files that hold tensors but do not open: a lone GGUF shard, a zip archive and a
  * model. */
@@ -15,17 +14,14 @@ static const char *format_by_magic(const char *path) {
     if (source_is_onnx(path))
         return "onnx";
     char magic[5] = "";
-    FILE *file = fopen(path, "rb");
-    if (file) {
-        (void)!fread(magic, 1, 4, file);
-        fclose(file);
-    }
+    if (!source_read_start(path, magic, 4))
+        return "";
     return strcmp(magic, "GGUF") == 0 ? "gguf" : strcmp(magic, "PK\3\4") == 0 ? "zip" : "";
 }
 
 int check_overwrite(const char *path, const char *written) {
-    struct stat info;
-    if (!path || stat(path, &info) != 0 || (info.st_mode & S_IFMT) != S_IFREG || !info.st_size)
+    twi_file_facts facts;
+    if (!path || !twi_describe_file(path, &facts) || !facts.size)
         return CLI_OK;
     tnw_file *file = tnw_file_open(path);
     const char *format = tnw_file_error(file) ? format_by_magic(path) : tnw_file_format(file);

@@ -3,14 +3,9 @@
 #include "base/onnx_start.h"
 #include "base/system/system.h"
 
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-bool source_exists(const char *path) {
-    struct stat info;
-    return stat(path, &info) == 0 && (info.st_mode & S_IFMT) == S_IFREG;
-}
+bool source_exists(const char *path) { return twi_describe_file(path, &(twi_file_facts){0}); }
 
 /* Both halves may hold colons, so the file is the longest start that exists. */
 const char *source_split(char *source) {
@@ -27,26 +22,22 @@ const char *source_split(char *source) {
     return NULL;
 }
 
-bool source_is_onnx(const char *path) {
-    unsigned char start[TWI_ONNX_START_BYTES];
+bool source_read_start(const char *path, void *start, size_t bytes) {
     twi_input input = {0};
     twi_error error;
     bool is_read = twi_input_open(path, &input, &error) == TNW_OK &&
-                   twi_input_read(&input, 0, start, sizeof start, &error) == TNW_OK;
+                   twi_input_read(&input, 0, start, bytes, &error) == TNW_OK;
     twi_input_close(&input);
-    return is_read && twi_starts_as_onnx(start, sizeof start);
+    return is_read;
+}
+
+bool source_is_onnx(const char *path) {
+    unsigned char start[TWI_ONNX_START_BYTES];
+    return source_read_start(path, start, sizeof start) && twi_starts_as_onnx(start, sizeof start);
 }
 
 bool source_is_same(const char *path, const char *other) {
-    struct stat first, second;
-    if (stat(path, &first) != 0 || stat(other, &second) != 0)
-        return false;
-    if (first.st_ino) /* Windows has no such numbers */
-        return first.st_ino == second.st_ino && first.st_dev == second.st_dev;
-    twi_error error;
-    char *real = twi_real_path(path, &error), *other_real = twi_real_path(other, &error);
-    bool same = real && other_real && strcmp(real, other_real) == 0;
-    free(real);
-    free(other_real);
-    return same;
+    twi_file_facts first, second;
+    return twi_describe_file(path, &first) && twi_describe_file(other, &second) &&
+           first.volume == second.volume && first.number == second.number;
 }

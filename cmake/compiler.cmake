@@ -32,6 +32,11 @@ elseif(NOT WIN32)
     add_compile_definitions(_XOPEN_SOURCE=700 _FILE_OFFSET_BITS=64)
 endif()
 
+if(MINGW) # C99's printf, and no DLL of the compiler's to ship.
+    add_compile_definitions(__USE_MINGW_ANSI_STDIO=1)
+    add_link_options(-static-libgcc)
+endif()
+
 if(for_wasm) # Code that loops over elements sets its own level.
     add_compile_options(-Oz -flto)
     set(relocatable OFF)

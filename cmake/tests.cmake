@@ -130,6 +130,13 @@ if(TENWEFT_LOCALEDEF AND CMAKE_HOST_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_C
         LOCPATH=${PROJECT_BINARY_DIR} LC_ALL= LC_NUMERIC=comma TEST_DECIMAL_POINT=,)
 endif()
 
+if(WIN32 AND CMAKE_CROSSCOMPILING AND TENWEFT_WEBGPU) # Stand-ins, for the tests under Wine.
+    add_library(bcryptprimitives MODULE tests/platforms/bcryptprimitives.c)
+    add_library(dxcompiler MODULE tests/platforms/dxcompiler.c)
+    set_target_properties(bcryptprimitives PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tests)
+    set_target_properties(dxcompiler PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY tests/dxc)
+endif()
+
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT CMAKE_CROSSCOMPILING)
     include(cmake/fault_tests.cmake)
 endif()

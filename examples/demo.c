@@ -37,9 +37,13 @@ static tnw_status count_right(tnw_context *ctx, digits known, digits queries, do
 }
 
 static double seconds(void) {
+#ifdef _WIN32 /* MinGW lacks timespec_get, but there clock() tells the time that has passed. */
+    return (double)clock() / CLOCKS_PER_SEC;
+#else
     struct timespec now;
     timespec_get(&now, TIME_UTC);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+#endif
 }
 
 static bool report(tnw_context *ctx, digits known, digits queries) {

@@ -1,4 +1,5 @@
 /* tenweft chat: a conversation with a language model. */
+#include "cli/console.h"
 #include "cli/llm/keyboard.h"
 #include "cli/llm/session.h"
 
@@ -6,7 +7,7 @@
 #include <string.h>
 
 static const char help[] =
-    "/reset starts again, and /exit or Ctrl-D leaves. Ctrl-C stops an answer.\n"
+    "/reset starts again, and /exit or " CONSOLE_END_KEY " leaves. Ctrl-C stops an answer.\n"
     "A line that ends in \\ goes on in the next.\n";
 
 typedef struct chat {
@@ -111,7 +112,7 @@ static int run(chat *c) {
     if (tnw_llm_finish(start(c)) != TNW_OK)
         return cli_fail(CLI_FAILED, "%s", tnw_last_error(s->ctx));
     tnw_set_interrupt(s->ctx, keyboard_was_interrupted, NULL);
-    bool is_typed = session_is_terminal(stdin);
+    bool is_typed = console_is_terminal(stdin);
     fputs(is_typed ? help : "", stderr);
     if (!converse(c))
         return cli_fail(CLI_FAILED, "out of memory");

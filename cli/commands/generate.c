@@ -1,4 +1,5 @@
 /* tenweft generate: one text from a language model. */
+#include "cli/console.h"
 #include "cli/llm/session.h"
 
 #include <string.h>
@@ -48,7 +49,7 @@ static int run(session *s, const char *prompt, bool chat) {
     if (code != CLI_OK)
         return code;
     tnw_llm_job *job = start(s, prompt, chat);
-    session_answer answer = {.is_raw = !session_is_terminal(stdout)};
+    session_answer answer = {.is_raw = !console_is_terminal(stdout)};
     session_print(job, &answer);
     twi_text_free(&answer.text);
     if (tnw_llm_job_report(job)->status == TNW_OK && !ferror(stdout))

@@ -1,6 +1,6 @@
 #include "cli/llm/keyboard.h"
 
-#include "cli/llm/session.h"
+#include "cli/console.h"
 
 #include <signal.h>
 #include <string.h>
@@ -30,11 +30,10 @@ static void note_interrupt(int number) {
 }
 
 static void prompt_again(int number) {
-    static const char hint[] = "\n(/exit or Ctrl-D leaves)\n> ";
+    static const char hint[] = "\n(/exit or " CONSOLE_END_KEY " leaves)\n> ";
     (void)number;
     was_interrupted = true;
-    if (write(2, hint, sizeof hint - 1) < 0)
-        on_interrupt(SIG_DFL);
+    on_interrupt(write(2, hint, sizeof hint - 1) < 0 ? SIG_DFL : prompt_again);
 }
 
 void keyboard_catch_interrupt(void) {
@@ -57,7 +56,7 @@ static bool drop_end(twi_text *text, char last) {
 /* Appends a line. False if the input ended in it. */
 static bool read_line(twi_text *message) {
     int c;
-    while ((c = getchar()) != EOF && c != '\n') {
+    while ((c = console_read()) != EOF && c != '\n') {
         if (was_interrupted) /* The terminal has dropped its part of the message. */
             twi_text_free(message);
         was_interrupted = false;
@@ -70,10 +69,10 @@ static bool read_line(twi_text *message) {
 }
 
 bool keyboard_read(twi_text *message) {
-    bool prompts = session_is_terminal(stdin);
+    bool prompts = console_is_terminal(stdin);
     was_interrupted = false;
     on_interrupt(prompts ? prompt_again : SIG_DFL);
-    for (bool has_more = !feof(stdin); has_more;) {
+    for (bool has_more = !console_has_ended(); has_more;) {
         twi_text_free(message);
         fputs(prompts ? "\n> " : "", stderr);
         while ((has_more = read_line(message)) && drop_end(message, '\\')) {

@@ -1,21 +1,11 @@
 #include "cli/llm/session.h"
 
 #include "base/system/clock.h"
+#include "cli/console.h"
 #include "cli/escape.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-#ifdef _WIN32
-#include <io.h>
-#define isatty _isatty
-#else
-#include <unistd.h>
-#endif
-
-bool session_is_terminal(FILE *stream) {
-    return isatty(stream == stdin ? 0 : stream == stdout ? 1 : 2);
-}
 
 /* ---- The command line ---- */
 
@@ -98,7 +88,7 @@ int session_open(session *s) {
         cli_set_fast(s->ctx, true);
     int shown = -1;
     tnw_llm_options loading = s->loading;
-    loading.progress = session_is_terminal(stderr) ? show_progress : NULL;
+    loading.progress = console_is_terminal(stderr) ? show_progress : NULL;
     loading.user = &shown;
     double start = twi_now();
     s->model = tnw_llm_load(s->ctx, s->path, &loading);
@@ -128,7 +118,7 @@ void session_close(session *s) {
 
 /* On a terminal it is faint. Each piece resets that, so no way of ending leaves it on. */
 static void print_reasoning(const tnw_llm_piece *piece) {
-    bool is_faint = session_is_terminal(stderr) && !getenv("NO_COLOR");
+    bool is_faint = console_is_terminal(stderr) && !getenv("NO_COLOR");
     fputs(is_faint ? "\033[2m" : "", stderr);
     escape_prose(stderr, piece->reasoning, piece->reasoning_length);
     fputs(is_faint ? "\033[0m" : "", stderr);

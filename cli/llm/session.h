@@ -26,8 +26,6 @@ bool session_parse(session *s, char **args, int count, cli_option first, cli_opt
 int session_open(session *s);
 void session_close(session *s);
 
-bool session_is_terminal(FILE *stream);
-
 typedef struct session_answer {
     bool is_raw;                         /* control characters go to stdout as they are */
     bool (*should_stop)(void *);         /* may be NULL */

@@ -93,26 +93,15 @@ static void give_all(loading *l, twi_interrupt interrupt) {
     free(piece);
 }
 
-static const char *last_name(const char *path) {
-#ifdef _WIN32
-    static const char separators[] = "/\\";
-#else
-    static const char separators[] = "/";
-#endif
-    for (const char *at; (at = strpbrk(path, separators));)
-        path = at + 1;
-    return path;
-}
-
 tnw_llm *tnw_llm_load(tnw_context *ctx, const char *path, const tnw_llm_options *options) {
-    const char *name = path && twi_path_kind(path) != TWI_PATH_FOLDER ? last_name(path) : NULL;
+    const char *name = path && twi_path_kind(path) != TWI_PATH_FOLDER ? twi_last_name(path) : NULL;
     loading l = {tnw_llm_begin(ctx, name, options)};
     if (!path)
         llm_load_fail(l.model, &(twi_error){TNW_ERROR_VALUE, "the path is NULL"});
     if (!path || !tnw_llm_wanted(l.model))
         return l.model;
     twi_text_append(&l.path, path, name ? (size_t)(name - path) : strlen(path));
-    twi_text_add(&l.path, name || !*last_name(path) ? "" : "/");
+    twi_text_add(&l.path, name || !*twi_last_name(path) ? "" : "/");
     l.folder_length = l.path.length;
     l.is_folder = !name;
     give_all(&l, twi_front_interrupt(ctx));

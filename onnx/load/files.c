@@ -44,13 +44,7 @@ static tnw_status write_file(reading *r, const char *path) {
 
 /* ---- Where external data may lie ---- */
 
-static bool is_separator(char c) {
-#ifdef _WIN32
-    if (c == '\\')
-        return true;
-#endif
-    return c == '/';
-}
+static bool is_separator(char c) { return c && strchr(TWI_SEPARATORS, c); }
 
 /* The length of the folder, with its separator, in the first `length` characters of a path. */
 static size_t folder_length(const char *path, size_t length) {

@@ -5,10 +5,11 @@
 #include <stdarg.h>
 #include <tenweft/core.h>
 
-#if defined(__GNUC__)
-#define TWI_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
+#if defined(__MINGW32__) && !defined(__clang__) /* There "printf" means Microsoft's, before C99.   \
+                                                 */
+#define TWI_PRINTF(format_at, args_at) __attribute__((format(gnu_printf, format_at, args_at)))
 #else
-#define TWI_PRINTF(format_at, args_at)
+#define TWI_PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
 #endif
 
 typedef struct twi_error {

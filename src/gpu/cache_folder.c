@@ -1,6 +1,7 @@
 #include "gpu/cache_folder.h"
 
 #include "base/memory.h"
+#include "base/system/environment.h"
 
 #include <stdlib.h>
 
@@ -21,7 +22,7 @@ static const struct {
 
 void twi_cache_path(twi_text *path, const char *stem, uint64_t hash, const char *suffix) {
     for (size_t i = 0; i < TWI_COUNT(places); i++) {
-        const char *folder = getenv(places[i].variable);
+        const char *folder = twi_getenv(places[i].variable);
         if (folder && *folder) {
             twi_text_printf(path, "%s%s/%s-%016llx.%s", folder, places[i].below, stem,
                             (unsigned long long)hash, suffix);

@@ -1,4 +1,5 @@
 /* Files on the disk. A split GGUF file is several, named NAME-00001-of-00003.gguf and so on. */
+#include "base/system/system.h"
 #include "io/file.h"
 #include "io/formats/formats.h"
 
@@ -93,7 +94,6 @@ static tnw_status join_shard(tnw_file *file, const char *path, twi_split split) 
 
 /* `number` points into `path`, at the five digits that count the shards. */
 static tnw_status join_all(tnw_file *file, char *path, char *number, twi_split split) {
-    const char *slash = strrchr(path, '/');
     for (split.index = 0; split.index < split.count; split.index++) {
         snprintf(number, 6, "%05d", split.index + 1);
         number[5] = '-';
@@ -101,7 +101,7 @@ static tnw_status join_all(tnw_file *file, char *path, char *number, twi_split s
             continue;
         twi_error cause = file->error;
         return twi_fail(&file->error, cause.code, "shard %d of %d, %s: %s", split.index + 1,
-                        split.count, twi_quote(slash ? slash + 1 : path).text, cause.message);
+                        split.count, twi_quote(twi_last_name(path)).text, cause.message);
     }
     size_t found = file->header.tensors.entries.count;
     if ((int64_t)found != split.tensors)
@@ -117,7 +117,7 @@ static tnw_status open_split(tnw_file *file, const char *given, twi_split split)
     const char *last = NULL;
     for (const char *at = given; (at = strstr(at, mark)) != NULL; at++)
         last = at;
-    if (!last || strchr(last, '/'))
+    if (!last || last < twi_last_name(given))
         return twi_fail(&file->error, TNW_ERROR_FORMAT,
                         "it is shard %d of %d, and the others are found by its name: call it "
                         "NAME%s.gguf, beside NAME-%05d-of-%05d.gguf and any more",

@@ -16,10 +16,10 @@
 extern "C" {
 #endif
 
-#ifdef __GNUC__
-#define CHECK_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
+#if defined(__MINGW32__) && !defined(__clang__)
+#define CHECK_PRINTF(at) __attribute__((format(gnu_printf, at, (at) + 1)))
 #else
-#define CHECK_PRINTF(at)
+#define CHECK_PRINTF(at) __attribute__((format(printf, at, (at) + 1)))
 #endif
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))

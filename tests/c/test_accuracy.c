@@ -9,6 +9,12 @@
 
 #define PI 3.14159265358979323846
 
+#ifdef __MINGW32__ /* Its own are wrong for large angles, so the references are the system's. */
+extern double (*__imp_sin)(double), (*__imp_cos)(double);
+#define sin(a) __imp_sin(a)
+#define cos(a) __imp_cos(a)
+#endif
+
 static double logistic(double x) { return 1 / (1 + exp(-x)); }
 
 static double python_remainder(double a, double b) {

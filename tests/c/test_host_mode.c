@@ -73,6 +73,7 @@ static void expect_no_effect(int rounding, void (*set_more)(void)) {
     fesetround(got->rounding = rounding);
     if (set_more)
         set_more();
+    feclearexcept(FE_ALL_EXCEPT); /* MinGW's default environment leaves them. */
     fegetenv(&before);
     bool ok = compute(data, floats, got);
     fegetenv(&after);

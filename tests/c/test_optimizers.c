@@ -4,7 +4,6 @@
 #include <math.h>
 #include <stdio.h>
 #include <tenweft/optim.h>
-#include <time.h>
 
 enum { N = 4099, PARAMETERS = 2, STEPS = 12 };
 
@@ -211,13 +210,8 @@ static const char *const names[] = {"a", "b"};
 
 static void remove_file(void *path) { remove(path); }
 
-/* Runs on other devices share the folder. */
 static const char *scratch_path(void) {
-    enum { ROOM = 64 };
-    char *path = check_alloc(ROOM, 1);
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    snprintf(path, ROOM, "checkpoint_%ld.safetensors", now.tv_nsec);
+    static char path[] = "checkpoint.safetensors";
     check_defer(remove_file, path);
     return path;
 }

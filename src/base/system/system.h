@@ -4,6 +4,21 @@
 
 #include "base/error.h"
 
+#include <string.h>
+
+#ifdef _WIN32
+#define TWI_SEPARATORS "/\\"
+#else
+#define TWI_SEPARATORS "/"
+#endif
+
+/* What follows the path's last separator. */
+static inline const char *twi_last_name(const char *path) {
+    for (const char *at; (at = strpbrk(path, TWI_SEPARATORS));)
+        path = at + 1;
+    return path;
+}
+
 /* A regular file, open for reading. It is not mapped, as a mapping raises a signal once another
  * process shortens the file. Zero is closed. */
 typedef struct twi_input {
@@ -23,6 +38,14 @@ tnw_status twi_input_read(const twi_input *input, uint64_t offset, void *out, si
 /* What a path leads to. One that cannot be looked at counts as a file, so that opening says why. */
 typedef enum twi_path { TWI_PATH_NONE, TWI_PATH_FILE, TWI_PATH_FOLDER } twi_path;
 twi_path twi_path_kind(const char *path);
+
+typedef struct twi_file_facts {
+    uint64_t size;
+    uint64_t volume, number; /* the same by each of the file's names */
+} twi_file_facts;
+
+/* False unless the path leads to a regular file. */
+bool twi_describe_file(const char *path, twi_file_facts *facts);
 
 /* The absolute path of a file or a folder, with every link followed, to free; NULL on failure. */
 char *twi_real_path(const char *path, twi_error *error);

@@ -2,6 +2,7 @@
 #include "gpu/driver/driver.h"
 
 #include "base/strings/quote.h"
+#include "base/system/environment.h"
 
 #include <stdlib.h>
 
@@ -30,7 +31,7 @@ void twi_turn_off_matrix_units(tnw_device_info *info, const char *why) {
 }
 
 tnw_status twi_read_switch(const char *name, bool *on, twi_error *error) {
-    const char *value = getenv(name);
+    const char *value = twi_getenv(name);
     *on = !value || strcmp(value, "0") != 0;
     if (*on && value && *value && strcmp(value, "1") != 0)
         return twi_fail(error, TNW_ERROR_VALUE, "%s must be 0 or 1, not %s", name,

@@ -1,6 +1,8 @@
 /* Which variant a kernel gets, and when it is raced. */
 #include "gpu/tuner/tuning.h"
 
+#include "base/system/environment.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,8 +11,8 @@ tnw_status twi_tuner_open(twi_gpu *gpu, twi_error *error) {
     twi_tuner *tuner = gpu->tuner = calloc(1, sizeof *tuner);
     if (!tuner)
         return twi_out_of_memory(error);
-    const char *strategy = getenv("TENWEFT_STRATEGY");
-    const char *tune = getenv("TENWEFT_TUNE");
+    const char *strategy = twi_getenv("TENWEFT_STRATEGY");
+    const char *tune = twi_getenv("TENWEFT_TUNE");
     if (strategy && *strategy)
         TWI_TRY(twi_strategy_from(strategy, &tuner->strategy, error));
     if (tune && *tune && strcmp(tune, "0") != 0 && strcmp(tune, "1") != 0)

@@ -1,4 +1,5 @@
 /* Opening and closing a context. */
+#include "base/system/environment.h"
 #include "base/system/float_mode.h"
 #include "gpu/gpu.h"
 #include "runtime/checks/checks.h"
@@ -82,7 +83,7 @@ static tnw_status read_options(tnw_options *options, twi_error *error) {
                         (int)options->power);
     TWI_TRY(twi_resolve_limits(options, error));
     if (!options->device || !*options->device)
-        options->device = getenv("TENWEFT_DEVICE");
+        options->device = twi_getenv("TENWEFT_DEVICE");
     if (!options->device || !*options->device)
         options->device = "auto";
     if (options->threads < 0 || options->threads > TWI_MOST_THREADS)

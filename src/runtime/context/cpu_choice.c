@@ -1,5 +1,6 @@
 #include "runtime/context/cpu_choice.h"
 
+#include "base/system/environment.h"
 #include "base/threads/threads.h"
 #include "cpu/cpu.h"
 #include "cpu/simd.h"
@@ -8,7 +9,7 @@
 #include <string.h>
 
 static tnw_status default_threads(int *threads, twi_error *error) {
-    const char *text = getenv("TENWEFT_THREADS");
+    const char *text = twi_getenv("TENWEFT_THREADS");
     if (!text || !*text) {
         int usable = twi_usable_processors();
         *threads = usable < TWI_MOST_THREADS ? usable : TWI_MOST_THREADS;
@@ -25,7 +26,7 @@ static tnw_status default_threads(int *threads, twi_error *error) {
 }
 
 static tnw_status choose_simd(const twi_simd **simd, twi_error *error) {
-    const char *name = getenv("TENWEFT_CPU_ISA");
+    const char *name = twi_getenv("TENWEFT_CPU_ISA");
     for (int i = 0; (*simd = twi_simd_available(i)); i++)
         if (!name || !*name || !strcmp(name, (*simd)->name))
             return TNW_OK;

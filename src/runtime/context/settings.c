@@ -1,5 +1,6 @@
 #include "runtime/context/settings.h"
 
+#include "base/system/environment.h"
 #include "gpu/gpu.h"
 
 #include <stdlib.h>
@@ -33,7 +34,7 @@ static const preset *preset_named(const char *name) {
  */
 static uint64_t limit(uint64_t given, const char *variable, uint64_t most, uint64_t otherwise,
                       twi_error *error) {
-    const char *text = getenv(variable);
+    const char *text = twi_getenv(variable);
     if (given || !text || !*text)
         return given ? given : otherwise;
     uint64_t value = strtoull(text, NULL, 10);
@@ -45,7 +46,7 @@ static uint64_t limit(uint64_t given, const char *variable, uint64_t most, uint6
 
 tnw_status twi_resolve_limits(tnw_options *options, twi_error *error) {
     if (!options->preset || !*options->preset)
-        options->preset = getenv("TENWEFT_PRESET");
+        options->preset = twi_getenv("TENWEFT_PRESET");
     if (!options->preset || !*options->preset)
         options->preset = "auto";
     const preset *p = preset_named(options->preset);
@@ -74,7 +75,7 @@ tnw_status twi_resolve_limits(tnw_options *options, twi_error *error) {
 
 tnw_status twi_apply_environment(tnw_context *ctx, twi_error *error) {
     const preset *p = preset_named(ctx->preset);
-    const char *fusion = getenv("TENWEFT_FUSION");
+    const char *fusion = twi_getenv("TENWEFT_FUSION");
     if (fusion && *fusion && strcmp(fusion, "0") && strcmp(fusion, "1"))
         return twi_fail(error, TNW_ERROR_VALUE, "open: TENWEFT_FUSION must be 0 or 1, not '%s'",
                         fusion);

@@ -100,6 +100,14 @@ twi_path twi_path_kind(const char *path) {
     return S_ISDIR(info.st_mode) ? TWI_PATH_FOLDER : TWI_PATH_FILE;
 }
 
+bool twi_describe_file(const char *path, twi_file_facts *facts) {
+    struct stat info;
+    if (stat(path, &info) != 0 || !S_ISREG(info.st_mode))
+        return false;
+    *facts = (twi_file_facts){(uint64_t)info.st_size, (uint64_t)info.st_dev, info.st_ino};
+    return true;
+}
+
 char *twi_real_path(const char *path, twi_error *error) {
     char *real = realpath(path, NULL);
     if (!real)

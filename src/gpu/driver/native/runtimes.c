@@ -1,5 +1,6 @@
 /* The choice between the two runtimes, and loading the crate's library. */
 #include "base/strings/quote.h"
+#include "base/system/environment.h"
 #include "base/system/library.h"
 #include "gpu/driver/native/native.h"
 #include "gpu/driver/wgpu/wgpu_native.h"
@@ -43,8 +44,18 @@ static tnw_status load_named(const char *name, twi_runtime_kind *kind, twi_runti
                     cause.message);
 }
 
+/* For Direct3D, both runtimes ask Windows for DXC by its bare name, and else take the slow FXC.
+ * That finds a copy beside the program, but one beside tenweft only if it is loaded already. */
+static void preload_dxc(void) {
+#ifdef _WIN32
+    twi_library dxc;
+    twi_library_open((twi_library_query){"dxcompiler", "DxcCreateInstance"}, &dxc, &(twi_error){0});
+#endif
+}
+
 tnw_status twi_load_runtime(twi_runtime_kind *kind, twi_runtime_ops *api, twi_error *error) {
-    const char *name = getenv("TENWEFT_RUNTIME");
+    preload_dxc();
+    const char *name = twi_getenv("TENWEFT_RUNTIME");
     if (name && *name)
         return load_named(name, kind, api, error);
     tnw_status status = load(*kind = TWI_RUNTIME_WGPU, api, error);
