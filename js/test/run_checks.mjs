@@ -1,6 +1,6 @@
-// Makes tests of the checks in checks/, each of which runs in Chromium on a context of its own.
+// Makes tests of the checks in checks/, each of which runs in a browser on a context of its own.
 import { after, test } from "node:test";
-import { openPage } from "./harness.mjs";
+import { BROWSER, openPage, PACKAGE } from "./harness.mjs";
 
 export async function runInPage([name, { compatibility, ...options }]) {
   const tw = await import("/dist/index.js");
@@ -17,8 +17,8 @@ export async function runInPage([name, { compatibility, ...options }]) {
 }
 
 /** Takes the checks for the CPU back end, for WebGPU, for each of its presets, and more for its compatibility level. */
-export async function runChecks({ cpu, gpu, presets = {}, compatibility = {} }) {
-  const { page, close } = await openPage();
+export async function runChecks({ cpu, gpu, presets = {}, compatibility = {}, browser = BROWSER }) {
+  const { page, close } = await openPage(PACKAGE, browser);
   after(close);
   const runs = [
     ["cpu", { device: "cpu" }, cpu],
@@ -29,7 +29,7 @@ export async function runChecks({ cpu, gpu, presets = {}, compatibility = {} }) 
   ];
   for (const [label, options, checks] of runs) {
     for (const name of Object.keys(checks)) {
-      test(`${label}: ${name}`, { timeout: 120_000 }, () => page.evaluate(runInPage, [name, options]));
+      test(`${browser}, ${label}: ${name}`, { timeout: 120_000 }, () => page.evaluate(runInPage, [name, options]));
     }
   }
 }

@@ -2,7 +2,7 @@
 import { either, kind, show, tagOf } from "../core/arguments.js";
 import { messageOf } from "../core/error.js";
 import { bytesOf, PIXEL_SOURCE, type PixelSource } from "../pixels/from.js";
-import { readPixels } from "../pixels/host.js";
+import { readBitmap } from "../pixels/host.js";
 import type { Context } from "../runtime/context.js";
 import { keep } from "../tensor/resource.js";
 import { VALUE, type Tensor } from "../tensor/tensor.js";
@@ -25,7 +25,7 @@ export async function decode(picture: Exclude<Picture, Tensor>, context: Context
     await (picture as Partial<HTMLImageElement>).decode?.(); // An image may still be loading.
     bitmap = await createImageBitmap(picture as Blob, { premultiplyAlpha: "none", colorSpaceConversion: "none" });
     // A file is on the host anyway, and on its way to a texture Firefox rounds the colours of faint pixels.
-    return bytesOf(readPixels(bitmap, bitmap.width, bitmap.height), context);
+    return bytesOf(await readBitmap(bitmap), context);
   } catch (cause) {
     const name = (picture as File).name || (picture as HTMLImageElement).src;
     throw new Error(`cannot read ${name ? show(name) : "the picture"}: ${messageOf(cause)}`, { cause });

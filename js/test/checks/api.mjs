@@ -230,7 +230,8 @@ export const anywhere = {
     for (let i = 0; i < 10; i++) tensor(series(1000, () => i));
     const live = () => tw.stats().bytesLive;
     same(live() >= 40000, true);
-    for (let tries = 0; live() && tries < 100; tries++) await globalThis.gc({ type: "major", execution: "async" });
+    const collect = () => globalThis.TestUtils?.gc() ?? globalThis.gc({ type: "major", execution: "async" }); // Firefox's, or V8's
+    for (let tries = 0; live() && tries < 100; tries++) await collect();
     same(live(), 0);
   },
   async "the Q4_0 helpers give both sizes when they refuse"() {

@@ -9,6 +9,12 @@ const cells = (page, table) => page.locator(`${table} :is(th, td:not(:has(select
 const run = (page) => press(page, "#onnx .work");
 const unary = (op, name, type, shape) => file(node(op, [name], "y"), input(name, type, shape), output("y", type, shape));
 
+/** In Firefox, Playwright's `fill` adds to what a number field holds. */
+async function retype(field, text) {
+  await field.press("ControlOrMeta+A");
+  await field.pressSequentially(text);
+}
+
 test("runs the sample", async () => {
   const page = await pageOn("cpu");
   assert.equal(await press(page, "#onnx", "#sample"), "");
@@ -19,12 +25,12 @@ test("shows a dropped model's inputs, outputs and timing, at the sizes that are 
   const page = await pageOn("gpu");
   assert.equal(await drop(page, "#onnx", { "layer.onnx": layer() }), "");
   assert.deepEqual(await cells(page, "#inputs"), ["x", "float32 [rows, 2]"]);
-  await page.getByLabel("rows").fill("2");
+  await retype(page.getByLabel("rows"), "2");
   await page.getByLabel("Values of x").selectOption("ones");
   assert.equal(await run(page), "");
   assert.deepEqual(await cells(page, "#outputs"), ["y", "float32 [2, 3]", "0, 8, 0, 0, 8, 0"]);
   assert.match(await page.textContent("#timing"), /^Median of \d+ runs?[\d.]+ m?sFirst run[\d.]+ m?sKernels a run1$/);
-  await page.getByLabel("rows").fill("60000000");
+  await retype(page.getByLabel("rows"), "60000000");
   assert.match(await run(page), /120,000,000 elements.*smaller sizes/);
   assert.equal(await page.textContent("#timing"), "");
 });
@@ -62,7 +68,7 @@ test("says why a file does not run", async () => {
   assert.match(await drop(page, "#onnx", { "a.txt": [], "b.txt": [] }), /None of these 2 files/);
   const product = file(node("MatMul", ["a", "b"], "y"), input("a", FLOAT, [2, null]), input("b", FLOAT, ["n", 2]), output("y", FLOAT, [2, 2]));
   assert.match(await drop(page, "#onnx", { "product.onnx": product }), /does not run with these sizes.*MatMul/s);
-  await page.getByLabel("Axis 1 of a").fill("1");
+  await retype(page.getByLabel("Axis 1 of a"), "1");
   assert.equal(await run(page), "");
 });
 

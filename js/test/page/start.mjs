@@ -60,7 +60,7 @@ test("gives the cause of a failed start, and what to do", async () => {
     ["tenweft.wasm", (_, response) => response.end("<!doctype html>"), /something else in place of tenweft.wasm.*publish all/s],
     ["tenweft.wasm", (_, response) => response.end(start), /tenweft.wasm is damaged.*Reload/s],
     ["tenweft.wasm", ({ socket }) => socket.destroy(), /could not be downloaded.*connection/s],
-    ["index.js", (_, response) => response.writeHead(404).end(), /script did not load.*reload/s],
+    ["index.js", (_, response) => response.writeHead(404, { "content-type": "text/javascript" }).end(), /script did not load.*reload/s],
   ];
   for (const [name, fault, message] of cases) {
     site.faults.clear();
