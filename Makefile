@@ -7,12 +7,15 @@
 #   make chat            download a small language model (MODEL=NAME picks another), and chat with it
 #   make finetune        fine-tune that model on TEXT=FILE with LoRA, or resume; into build/finetuned
 #   make python          the Python package, to use with PYTHONPATH=build/python
+#   make wheel           a manylinux wheel of it, in dist/
 #   make wasm            the library as WebAssembly, in js/dist/tenweft.wasm
 #   make js              the npm package, in js/
 #   make web             build the page and serve it on localhost
 #   make check           the tests that an ordinary change needs, in a few minutes
 #   make test            the C tests, plain and under sanitizers, then the Python and browser tests
 #   make test-aarch64    the C tests, cross-built for 64-bit Arm, under qemu-user
+#   make test-windows    the C tests and the command, cross-built with MinGW, under Wine
+#   make test-wheel      install that wheel in a clean environment, and use it
 #   make test-models     download a language model and ONNX models, and check them against other programs
 #   make fuzz            run libFuzzer on each parser in FUZZ, for FUZZ_SECONDS each
 #   make lint            formatting, static checks and warnings as errors
@@ -60,7 +63,7 @@ endef
 
 .PHONY: all chat demo fashion finetune python test test-c test-units test-sanitize test-cpu-only test-python
 .PHONY: wasm js web test-js test-aarch64 test-models fuzz lint format clean
-.PHONY: check install docs version
+.PHONY: check install docs version wheel test-wheel test-windows
 .NOTPARALLEL:
 
 all:
@@ -105,6 +108,10 @@ finetune: python
 python:
 	@$(SETUP) headers test
 	$(call cmake,$(BUILD),tenweft_python,$(WITH_PYTHON))
+
+wheel:
+	@$(PYTHON) scripts/setup.py build wgpu headers manylinux
+	"$(BIN)/python" scripts/build_wheel.py $(BUILD)-wheel dist
 
 wasm:
 	@$(PYTHON) scripts/setup.py build wasm node
@@ -165,6 +172,21 @@ test-aarch64:
 	$(call cmake,$(BUILD)-aarch64,all,-DTENWEFT_WEBGPU=OFF --toolchain cmake/aarch64-linux.cmake)
 	$(CTEST) $(BUILD)-aarch64
 
+WINDOWS := $(abspath $(BUILD))-windows
+UNDER_WINE := xvfb-run -a tests/platforms/under_wine.sh "$(WINDOWS)/wine"
+test-windows: override WGPU_DIR := $(CURDIR)/.tools/wgpu-windows
+test-windows: RUNTIME :=
+test-windows:
+	@$(PYTHON) scripts/setup.py build test driver windows
+	$(call cmake,$(BUILD)-windows,all,--toolchain cmake/mingw64.cmake)
+	$(UNDER_WINE) $(CTEST) $(BUILD)-windows -R '\.(cpu|host)'
+	TENWEFT_BIN="$(WINDOWS)/tenweft.exe" PYTHONPATH=tests/python \
+		$(UNDER_WINE) "$(BIN)/python" -m pytest tests/platforms/test_windows.py
+
+test-wheel: wheel
+	@$(PYTHON) scripts/setup.py driver test
+	PYTHONPATH=tests/python "$(BIN)/python" -m pytest tests/platforms/test_wheel.py
+
 # These do the same whatever TENWEFT_DEVICE says, so they run once. So do the sweeps of ONNX's
 # attributes and of the tasks' settings, which would spend their time compiling shaders.
 RUN_ONCE := chat_* check_includes doc_links families generated_docs install* limits llm_loading llm_sampling \
@@ -179,7 +201,7 @@ test-python:
 	TENWEFT_DEVICE=cpu $(PYTEST)
 
 test-js: js
-	@$(PYTHON) scripts/setup.py chromium $(if $(filter ON,$(UNITS)),lavapipe)
+	@$(PYTHON) scripts/setup.py chromium firefox $(if $(filter ON,$(UNITS)),lavapipe,driver)
 	cd js && npm test
 
 test-models: MODELS_BIN := $(CURDIR)/.tools/models/bin
@@ -207,7 +229,7 @@ fuzz:
 LINT_BUILD := $(BUILD)$(if $(filter ON,$(WERROR)),,-lint)
 lint: override WERROR := ON
 lint: js
-	@$(SETUP) c++ headers test lint clippy
+	@$(SETUP) c++ headers test lint clippy windows-headers
 	$(call cmake,$(LINT_BUILD),all,$(WITH_PYTHON))
 	"$(BIN)/python" scripts/lint.py $(LINT_BUILD) --wasm $(BUILD)-wasm
 	cd js && npm run lint
@@ -231,4 +253,5 @@ version:
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-cpu-only $(BUILD)-aarch64 $(BUILD)-lint
+	rm -rf $(BUILD)-wheel $(BUILD)-windows dist
 	rm -rf $(BUILD)-fuzz $(BUILD)-wasm js/build js/dist js/src/generated js/LICENSE

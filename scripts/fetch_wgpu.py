@@ -21,13 +21,15 @@ def python_with_pip(scratch: Path) -> Path:
     return scratch / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
 
 
-def fetch(python: Path, target: Path) -> None:
+def fetch(python: Path, target: Path, *pip_options: str) -> None:
     # None of the wheel's Python code is used, so the version that it asks for does not matter.
     options = ["--no-deps", "--only-binary=:all:", "--ignore-requires-python", "-r", REQUIREMENTS]
     pip = [python, "-m", "pip", "-q", "--disable-pip-version-check"]
     target.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(list(map(str, [*pip, "download", "-d", folder, *options])), check=True)
+        subprocess.run(
+            list(map(str, [*pip, "download", "-d", folder, *options, *pip_options])), check=True
+        )
         with zipfile.ZipFile(next(Path(folder).glob("*.whl"))) as wheel:
             for member in wheel.namelist():
                 name = member.rpartition("/")[2]

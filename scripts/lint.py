@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -19,6 +20,7 @@ FOLDERS = ("include", "src", "tests", "cmake", "scripts", "api", *check_includes
 CPP20 = ("-std=c++20", "-Wall", "-Wextra", "-pedantic", "-Iinclude")
 # Debian's wasi-libc goes by a name for the target that clang-tidy deprecates.
 OLD_TARGET = "--extra-arg=-Wno-deprecated"
+NOT_FOR_WINDOWS = ("tests/faults/", "tests/fuzz/", "tests/python/", "tests/sanitizer/", "python/")
 
 
 def find(*suffixes: str) -> list[str]:
@@ -50,6 +52,25 @@ def tidy(build: Path, sources: list[str], *options: str) -> bool:
         return all(list(pool.map(check, [s for s in sources if ROOT / s in compiled])))
 
 
+def compiles_for_windows(sources: list[str]) -> bool:
+    """The files that have code for Windows, or that use headers which differ there."""
+    differs = re.compile(r"_WIN32|<(time|signal|unistd|dirent|sys/\w+)\.h>")
+    ours = (s for s in sources if s.endswith(".c") and not s.startswith(NOT_FOR_WINDOWS))
+    chosen = [s for s in ours if differs.search((ROOT / s).read_text(encoding="utf-8"))]
+    target = ["--target=x86_64-w64-mingw32", "-isystem", "/usr/share/mingw-w64/include"]
+    flags = [
+        "-std=c11",
+        "-fsyntax-only",
+        "-Wall",
+        "-Werror",
+        "-I.",
+        "-Isrc",
+        "-Iinclude",
+        "-DTEST_WEBGPU=1",
+    ]
+    return subprocess.run(["clang-19", *target, *flags, *chosen], cwd=ROOT).returncode == 0
+
+
 def report(messages: list[str]) -> bool:
     for message in messages:
         print(message)
@@ -71,6 +92,7 @@ def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[s
         "clang-tidy": tidy(build, c_files),
         "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files)), OLD_TARGET),
         "clang-tidy for C++20": run("clang-tidy", "--quiet", "examples/digits.cpp", "--", *CPP20),
+        "Windows": compiles_for_windows(c_files),
         "ruff format": run("ruff", "format", "--check", *python_files),
         "ruff check": run("ruff", "check", *python_files),
         "mypy": mypy(build, python_files),

@@ -12,10 +12,14 @@ c++                 a C++ compiler, if the machine has none
 pkg-config          pkg-config, if the machine lacks it
 headers             Python's C headers, if this Python lacks them
 aarch64             a cross compiler for 64-bit Arm and its emulator, if the machine lacks them
+windows             MinGW and Wine if the machine lacks them, and wgpu-native for Windows
+windows-headers     MinGW's headers, if the machine lacks them
+manylinux           auditwheel, and a compiler for an old glibc; it takes micromamba
 wasm                Clang, its linker and a C library for WebAssembly, if the machine lacks them
 fuzzer              Clang with libFuzzer and the sanitizers, if the machine lacks them
 node                Node.js and npm if the machine lacks them, and the packages of js/
 chromium            Chromium, if the machine lacks it
+firefox             Firefox, if the machine lacks it
 models              PyTorch, transformers and llama.cpp, in an environment of their own
 """
 
@@ -24,6 +28,7 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -113,6 +118,19 @@ def ensure_aarch64() -> None:
         system_packages.install(packages, "a cross compiler for 64-bit Arm, and an emulator")
 
 
+def ensure_windows() -> None:
+    if not all(map(shutil.which, ("x86_64-w64-mingw32-gcc", "wine", "xvfb-run"))):
+        packages = ["gcc-mingw-w64-x86-64-win32", "wine", "wine64", "xvfb", "xauth"]
+        system_packages.install(packages, "a cross compiler for Windows, Wine and a display")
+    home = TOOLS / "wgpu-windows"
+    ensure("wgpu", home, lambda _: fetch_wgpu.fetch(PYTHON, home, "--platform=win_amd64"))
+
+
+def ensure_windows_headers() -> None:
+    if not Path("/usr/share/mingw-w64/include/windows.h").exists():
+        system_packages.install(["mingw-w64-common"], "the headers of Windows, to check its code")
+
+
 def ensure_wasm() -> None:
     has_tools = all(map(shutil.which, ("clang-19", "wasm-ld-19", "wasm-opt")))
     has_runtime = any(Path("/usr/lib/llvm-19").glob("lib/clang/*/lib/wasi/*wasm32.a"))
@@ -145,6 +163,13 @@ def ensure_chromium() -> None:
         system_packages.install(["chromium"], "a browser, to test the package and the page")
 
 
+def ensure_firefox() -> None:
+    if not os.environ.get("TENWEFT_FIREFOX") and not any(
+        map(shutil.which, ("firefox-esr", "firefox"))
+    ):
+        system_packages.install(["firefox-esr"], "a second browser, to test the package")
+
+
 def ensure_conda(group: str, home: Path) -> None:
     def create(requirements: Path) -> None:
         shutil.rmtree(home, ignore_errors=True)
@@ -158,6 +183,16 @@ def ensure_lavapipe() -> None:
     if not shutil.which("micromamba"):
         sys.exit("setup: the tests of matrix units need micromamba. `UNITS=OFF` leaves them out.")
     ensure_conda("lavapipe-conda", TOOLS / "lavapipe")
+
+
+def ensure_manylinux() -> None:
+    if (sys.platform, platform.machine()) != ("linux", "x86_64") or not shutil.which("micromamba"):
+        sys.exit(
+            "setup: a manylinux wheel needs Linux on x86-64, and micromamba. "
+            "`pip wheel .` makes a wheel for systems like this one."
+        )
+    ensure("wheel", VENV, install_packages)
+    ensure_conda("wheel-conda", TOOLS / "manylinux")
 
 
 def ensure_models() -> None:
@@ -191,10 +226,14 @@ STEPS: dict[str, Callable[[], None]] = {
     "pkg-config": ensure_pkg_config,
     "headers": ensure_headers,
     "aarch64": ensure_aarch64,
+    "windows": ensure_windows,
+    "windows-headers": ensure_windows_headers,
+    "manylinux": ensure_manylinux,
     "wasm": ensure_wasm,
     "fuzzer": ensure_fuzzer,
     "node": ensure_node,
     "chromium": ensure_chromium,
+    "firefox": ensure_firefox,
     "models": ensure_models,
 }
 
