@@ -21,6 +21,7 @@ export const PICTURE = either(ENCODED, PIXEL_SOURCE, VALUE);
 export async function decode(picture: Exclude<Picture, Tensor>, context: Context): Promise<Tensor> {
   let bitmap;
   try {
+    if (!context.device && tagOf(picture) === "ImageBitmap") return bytesOf(await readBitmap(picture as ImageBitmap), context);
     if (!ENCODED.test(picture)) return keep(bytesOf(picture as PixelSource, context));
     await (picture as Partial<HTMLImageElement>).decode?.(); // An image may still be loading.
     bitmap = await createImageBitmap(picture as Blob, { premultiplyAlpha: "none", colorSpaceConversion: "none" });

@@ -44,7 +44,10 @@ export const PHONE = { viewport: { width: 360, height: 640 } };
 export async function newPage(options = { viewport: { width: 1200, height: 800 } }) {
   const page = await browser.newPage(options);
   page.setDefaultTimeout(120_000);
-  page.on("pageerror", (error) => uncaught.push(error.message));
+  page.on("pageerror", ({ name, message }) => {
+    // Firefox logs this when a download is broken off on its way to the cache. No script throws it.
+    if (name !== "Failed to read data from the ReadableStream") uncaught.push(`${name}: ${message}`);
+  });
   return page;
 }
 
