@@ -167,11 +167,11 @@ def compare_all(args: argparse.Namespace) -> bool:
         return any(part in name for part in args.filter.split(","))
 
     Torch()  # turns TF32 off
-    torch.set_grad_enabled(False)
     print(f"Matrix units: {tw.zeros(()).device.info()['matrix_note']}\n")
     print("| Work | tenweft, µs | PyTorch, µs | Ratio | Target | Error |")
     print("|---|--:|--:|--:|--:|--:|")
     right = [compare_op(op, args) for op in OPS if is_wanted(op.name)]
+    torch.set_grad_enabled(False)
     right += [compare_network(*row, args) for row in NETWORKS if is_wanted(row[0])]
     return all(right)
 

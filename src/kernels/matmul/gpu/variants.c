@@ -102,6 +102,12 @@ static bool has_aligned_operands(const twi_kernel *kernel) {
     return aligned;
 }
 
+/* Any small count of pieces may fill a device's last round. The cost is exact enough to tell only
+ * where they are long, and their loads plain. */
+static int64_t more_splits(const product *p, int64_t splits) {
+    return p->depth >= 4096 && !p->masked && splits < 16 ? splits + 1 : 2 * splits;
+}
+
 static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info *device) {
     product p = product_of(kernel);
     int64_t fewest = twi_fewest_splits(kernel, 8);
@@ -117,10 +123,9 @@ static twi_variant default_tiles(const twi_kernel *kernel, const tnw_device_info
         /* Deep slabs run out of registers unless they load as plain vectors. */
         if (t->tile_k > 16 && !has_aligned_operands(kernel))
             continue;
-        /* Any small count of pieces may be the one that fills a device's last round. */
         for (int64_t splits = fewest;
              splits == fewest || (!software && splits * 64 <= p.depth && splits <= 512);
-             splits += splits < 16 ? 1 : splits) {
+             splits = more_splits(&p, splits)) {
             double cost = tiling_cost(t, &p, splits);
             if (cost < lowest) {
                 lowest = cost;
