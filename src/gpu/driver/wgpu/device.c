@@ -1,6 +1,7 @@
 /* Finding adapters, opening one, and catching its errors, which would otherwise abort. */
 #include "gpu/driver/wgpu/internal.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -123,16 +124,28 @@ static twi_runtime *new_runtime(bool already_loaded, twi_error *error) {
     return NULL;
 }
 
+static WGPUInstance new_instance(const twi_runtime *wgpu) {
+    WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
+                                 .backends = WGPUInstanceBackend_Primary,
+                                 .flags = WGPUInstanceFlag_DiscardHalLabels};
+    return wgpu->api.CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
+}
+
+/* As in runtime/src/device.rs, which says why. */
+static void keep_drivers_loaded(const twi_runtime *wgpu) {
+    static atomic_bool called, kept;
+    static _Atomic(WGPUInstance) idle;
+    if (atomic_exchange(&called, true) && !atomic_exchange(&kept, true))
+        atomic_store(&idle, new_instance(wgpu));
+}
+
 static twi_runtime *create(twi_listener on_loss) {
     twi_error error = {0};
     twi_runtime *wgpu = new_runtime(false, &error);
     if (wgpu) {
-        WGPUInstanceExtras extras = {.chain.sType = (WGPUSType)WGPUSType_InstanceExtras,
-                                     .backends = WGPUInstanceBackend_Primary,
-                                     .flags = WGPUInstanceFlag_DiscardHalLabels};
+        keep_drivers_loaded(wgpu);
         wgpu->on_loss = on_loss;
-        wgpu->instance =
-            wgpu->api.CreateInstance(&(WGPUInstanceDescriptor){.nextInChain = &extras.chain});
+        wgpu->instance = new_instance(wgpu);
         if (wgpu->instance && find_adapters(wgpu))
             return wgpu;
         if (wgpu->instance)
