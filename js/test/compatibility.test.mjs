@@ -12,7 +12,7 @@ const at = (name) => fileURLToPath(new URL(name, import.meta.url));
 
 test("the types mention nothing that was stripped as internal", () => {
   const options = { strict: true, target: ts.ScriptTarget.ESNext, module: ts.ModuleKind.NodeNext };
-  const program = ts.createProgram([at("../dist/index.d.ts")], options);
+  const program = ts.createProgram([at("../typescript5.d.ts")], options);
   const ours = program.getSourceFiles().filter((file) => path.resolve(file.fileName).startsWith(at("../dist/")));
   const errors = ours.flatMap((file) => program.getSemanticDiagnostics(file));
   assert.ok(ours.length > 1);

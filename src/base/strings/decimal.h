@@ -3,7 +3,8 @@
 #define TWI_BASE_STRINGS_DECIMAL_H
 
 /* The double nearest to the text, which must be a number in JSON's grammar, but that it may have
- * leading zeros, and no digits on one side of its point. It is infinite if the number is too large. */
+ * leading zeros, and no digits on one side of its point. It is infinite if the number is too large.
+ */
 double twi_parse_decimal(const char *text, const char *end);
 
 typedef struct twi_decimal {
