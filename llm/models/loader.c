@@ -180,9 +180,10 @@ static void end_part(llm_loader *loader, const llm_part *part) {
 
 /* No element of a normalised row is larger than the root of the row's length. */
 static double excess_of(const llm_target *norm) {
-    double most = 0, excess = 1;
+    float most = 0; /* GCC 12 for Arm crashes on this loop in double. */
+    double excess = 1;
     for (int64_t i = 0; i < norm->rows; i++)
-        most = fmax(most, fabs(norm->values[i]));
+        most = fmaxf(most, fabsf(norm->values[i]));
     while (isfinite(most) && most * sqrt((double)norm->rows) > 32768 * excess)
         excess *= 2;
     return excess;
