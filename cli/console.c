@@ -8,6 +8,7 @@ int console_read(void) { return getchar(); }
 bool console_has_ended(void) { return feof(stdin); }
 
 #else
+#include "base/strings/utf8.h"
 #include "base/system/windows/windows.h"
 #include "cli/cli.h"
 
@@ -72,27 +73,15 @@ static struct {
     HANDLE console, pipe, thread;
 } shown;
 
-/* The bytes before a last character that may be unfinished. */
-static int whole_characters(const unsigned char *text, int length) {
-    for (int back = 1; back <= 3 && back <= length; back++) {
-        unsigned char lead = text[length - back];
-        if (lead >= 0xC0)
-            return back < 2 + (lead >= 0xE0) + (lead >= 0xF0) ? length - back : length;
-        if (lead < 0x80)
-            break;
-    }
-    return length;
-}
-
 static DWORD WINAPI show_output(void *unused) {
-    unsigned char bytes[LINE_CHARS];
+    char bytes[LINE_CHARS];
     wchar_t wide[LINE_CHARS];
     int held = 0;
     (void)unused;
     for (DWORD got; ReadFile(shown.pipe, bytes + held, LINE_CHARS - (DWORD)held, &got, NULL);) {
         held += (int)got;
-        int whole = whole_characters(bytes, held);
-        int count = MultiByteToWideChar(CP_UTF8, 0, (char *)bytes, whole, wide, LINE_CHARS);
+        int whole = held - (int)twi_utf8_unfinished(bytes, (size_t)held);
+        int count = MultiByteToWideChar(CP_UTF8, 0, bytes, whole, wide, LINE_CHARS);
         WriteConsoleW(shown.console, wide, (DWORD)count, &got, NULL);
         held -= whole;
         memmove(bytes, bytes + whole, (size_t)held);
@@ -105,8 +94,8 @@ static void lead_to(FILE *stream, int pipe) {
         return;
     _dup2(pipe, _fileno(stream));
     setvbuf(stream, NULL, _IONBF, 0);
-    SetHandleInformation(handle_of(stream), HANDLE_FLAG_INHERIT,
-                         0); /* A child would keep it open. */
+    /* A child would keep it open. */
+    SetHandleInformation(handle_of(stream), HANDLE_FLAG_INHERIT, 0);
 }
 
 static void start_output(void) {
@@ -142,8 +131,8 @@ static void set_up(void) {
         is_console[descriptor] = GetConsoleMode((HANDLE)_get_osfhandle(descriptor), &(DWORD){0});
     start_output();
     _setmode(_fileno(stdin), _O_BINARY); /* As text, a file would end at its first Ctrl-Z. */
-    wchar_t
-        system[MAX_PATH]; /* It takes the working folder's place in the runtimes' search for DXC. */
+    /* It takes the working folder's place in the runtimes' search for DXC. */
+    wchar_t system[MAX_PATH];
     if (GetSystemDirectoryW(system, MAX_PATH))
         SetDllDirectoryW(system);
 }
