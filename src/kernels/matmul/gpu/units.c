@@ -93,7 +93,7 @@ static double rate_of(const tiling *t, const twi_kernel *kernel) {
 }
 
 /* In cycles of one core. A workgroup that has a core to itself waits for memory at every step. */
-static double cost_of(const tiling *t, const twi_kernel *kernel, int64_t splits) {
+static double cost_of(const tiling *t, const twi_kernel *kernel, double bytes, int64_t splits) {
     const double per_cycle = 600, latency = 800, start = 5000, launch = 5800, per_partial = 0.0027;
     const double bytes_per_cycle = 2000;
     const twi_space *space = &kernel->space;
@@ -103,7 +103,7 @@ static double cost_of(const tiling *t, const twi_kernel *kernel, int64_t splits)
     double steps = (double)twi_ceil_div(twi_ceil_div(depth, splits), t->tile_k);
     double work = area * t->tile_k / (per_cycle * rate_of(t, kernel));
     double cost = fmax(per_core / resident * (steps * fmax(latency, resident * work) + start),
-                       twi_kernel_work(kernel).bytes / bytes_per_cycle + start);
+                       bytes / bytes_per_cycle + start);
     return splits > 1 ? cost + launch + per_partial * (double)(twi_result_count(space) * splits)
                       : cost;
 }
@@ -130,14 +130,14 @@ bool twi_smallest_unit_variant(const twi_kernel *kernel, const tnw_device_info *
 }
 
 twi_variant twi_cheapest_unit_variant(const twi_kernel *kernel, const tnw_device_info *device) {
-    double lowest = INFINITY;
+    double lowest = INFINITY, bytes = twi_kernel_work(kernel).bytes;
     twi_variant v, best = {0};
     for (const tiling *t = tilings; t < tilings + TWI_COUNT(tilings); t++) {
         if (!lay_out(t, kernel, device, &v))
             continue;
         for (int64_t splits = v.splits; splits <= most_splits(t, kernel);
              splits = more_splits(splits)) {
-            double cost = cost_of(t, kernel, splits);
+            double cost = cost_of(t, kernel, bytes, splits);
             v.splits = (uint16_t)splits;
             if (cost < lowest) {
                 lowest = cost;
