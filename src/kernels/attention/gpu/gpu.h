@@ -12,6 +12,8 @@
 
 enum { TWI_ATTENTION_TILES, TWI_ATTENTION_STREAM, TWI_ATTENTION_UNITS };
 
+enum { TWI_GROUPS_WANTED = 256 }; /* to fill a large GPU */
+
 /* As in decoding. */
 static inline bool twi_has_few_rows(const twi_space *space) {
     return twi_attention_rows(space) <= 16;

@@ -45,13 +45,13 @@ const MOST_ABOVE_BASE = 11.0;
   #end
 #end
 
-// The values of one step, and the keys of the next.
 #macro fetch_mask(key)
   #for i in has_mask ? own_quads : 0
     next_mask${i} = read_mask(mask_at, ${key} + (x + ${i * across}u) * 4u);
   #end
 #end
 
+// The values of one step, and the keys of the next.
 #macro fetch_step(key)
   if (${key} < end) {
     #use fetch_mask(key)

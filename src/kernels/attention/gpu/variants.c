@@ -3,9 +3,8 @@
 
 enum {
     STREAM_ROWS = 4,
-    TEAM = 16,          /* threads; also the pieces that a join loads at once */
-    UNIT_STEP = 128,    /* the keys that matrix units take in the time of a plain step */
-    GROUPS_WANTED = 256 /* to fill a large GPU */
+    TEAM = 16,      /* threads; also the pieces that a join loads at once */
+    UNIT_STEP = 128 /* the keys that matrix units take in the time of a plain step */
 };
 
 typedef struct shape {
@@ -68,7 +67,7 @@ static bool suits_deep_slabs(const shape *s, const twi_kernel *kernel) {
     const int64_t *n = kernel->space.extent;
     return twi_is_causal(&kernel->attributes) && n[TWI_DIM_DEPTH] % s->slab == 0 &&
            n[TWI_DIM_VALUE_DEPTH] <= 64 &&
-           twi_attention_tiles(&kernel->space, s->rows) <= (int64_t)4 * GROUPS_WANTED;
+           twi_attention_tiles(&kernel->space, s->rows) <= (int64_t)4 * TWI_GROUPS_WANTED;
 }
 
 /* Tall tiles must be nearly full, fill a large GPU, and leave registers for their totals. */
@@ -81,19 +80,19 @@ static bool suits(const shape *s, const twi_kernel *kernel, const tnw_device_inf
         return s->rows == STREAM_ROWS || !twi_has_few_rows(space);
     if (s->rows == 64)
         return device->kind == TNW_DEVICE_DISCRETE_GPU && twi_round_up(rows, 64) * 3 <= rows * 4 &&
-               twi_attention_tiles(space, 64) >= (int64_t)2 * GROUPS_WANTED &&
+               twi_attention_tiles(space, 64) >= (int64_t)2 * TWI_GROUPS_WANTED &&
                space->extent[TWI_DIM_VALUE_DEPTH] <= 64;
     return device->kind == TNW_DEVICE_DISCRETE_GPU && twi_round_up(rows, s->rows) * 8 <= rows * 9 &&
-           twi_attention_tiles(space, s->rows) >= GROUPS_WANTED &&
+           twi_attention_tiles(space, s->rows) >= TWI_GROUPS_WANTED &&
            space->extent[TWI_DIM_VALUE_DEPTH] <= 128;
 }
 
 twi_variant twi_attention_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     twi_variant v = {0}, on_units[TWI_MOST_UNIT_VARIANTS];
     if (twi_attention_unit_variants(kernel, device, on_units))
-        return in_pieces(on_units[0], &kernel->space, GROUPS_WANTED);
+        return in_pieces(on_units[0], &kernel->space, TWI_GROUPS_WANTED);
     for (const shape *s = usual_shapes; s < usual_shapes + TWI_COUNT(usual_shapes); s++) {
-        v = variant(s, &kernel->space, device, GROUPS_WANTED);
+        v = variant(s, &kernel->space, device, TWI_GROUPS_WANTED);
         if (suits(s, kernel, device) && twi_variant_fits(&v, kernel, device))
             break;
     }
@@ -107,7 +106,7 @@ static void offer_shapes(twi_candidates *list, const shape *shapes, size_t count
     for (const shape *s = shapes; s < shapes + count; s++) {
         if (s->rows == STREAM_ROWS ? rows > 64 : s->rows >= 4 * rows)
             continue;
-        for (int64_t groups = GROUPS_WANTED / 4; groups <= GROUPS_WANTED * 4; groups *= 4)
+        for (int64_t groups = TWI_GROUPS_WANTED / 4; groups <= TWI_GROUPS_WANTED * 4; groups *= 4)
             twi_offer(list, variant(s, space, list->device, groups));
     }
 }
@@ -116,7 +115,7 @@ void twi_attention_offer_variants(twi_candidates *list) {
     twi_variant on_units[TWI_MOST_UNIT_VARIANTS];
     int count = twi_attention_unit_variants(list->kernel, list->device, on_units);
     for (int i = 0; i < count; i++)
-        for (int64_t groups = GROUPS_WANTED / 4; groups <= GROUPS_WANTED * 4; groups *= 4)
+        for (int64_t groups = TWI_GROUPS_WANTED / 4; groups <= TWI_GROUPS_WANTED * 4; groups *= 4)
             twi_offer(list, in_pieces(on_units[i], &list->kernel->space, groups));
     if (count)
         return;

@@ -4,10 +4,7 @@
  * units of own lines, and with 2 buffers the workgroup has room for the next step's other lines. */
 #include "kernels/attention/gpu/gpu.h"
 
-enum {
-    GROUPS_WANTED = 256, /* to fill a large GPU */
-    MOST_WORDS = 192     /* of a thread's registers, for its totals and fragments */
-};
+enum { MOST_WORDS = 192 }; /* of a thread's registers, for its totals and fragments */
 
 typedef struct tile_shape {
     uint16_t threads, own, others, across, slab, lanes;
@@ -93,7 +90,7 @@ static bool is_preferred(const twi_variant *v, const twi_kernel *kernel,
         return !is_deep || v->subgroups > 2 || device->kind == TNW_DEVICE_SOFTWARE_GPU;
     return v->tile_m <= 32 ||
            (device->kind == TNW_DEVICE_DISCRETE_GPU && is_deep == (v->tile_m > 64) &&
-            twi_gradient_tiles(kernel, v->tile_m) >= GROUPS_WANTED);
+            twi_gradient_tiles(kernel, v->tile_m) >= TWI_GROUPS_WANTED);
 }
 
 static twi_variant default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
