@@ -308,9 +308,10 @@ static void an_evaluation_stops_only_before_it_overwrites(void) {
     tnw_variable_release(v[1]);
 }
 
-/* Python lets other threads in at these questions. */
+/* Python lets other threads in at these questions. Workers could leave the caller no task, and so
+ * no place to ask. */
 static void an_update_in_place_goes_on_asking(void) {
-    tnw_context *ctx = open_with(3);
+    tnw_context *ctx = open_with(1);
     tnw_variable *v[2];
     make_ones(ctx, v);
     step(ctx, v);
