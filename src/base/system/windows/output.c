@@ -120,6 +120,12 @@ static tnw_status replace(twi_output *output, twi_error *error) {
     return overwrite(output, error);
 }
 
+/* Its ReplaceFileW cannot take a long path. */
+static bool would_crash_wine(const wchar_t *path) {
+    return wcslen(path) >= MAX_PATH &&
+           GetProcAddress(GetModuleHandleW(L"ntdll"), "wine_get_version");
+}
+
 tnw_status twi_output_commit(twi_output *output, twi_error *error) {
     if (!output->temporary[0])
         return TNW_OK;
@@ -127,9 +133,8 @@ tnw_status twi_output_commit(twi_output *output, twi_error *error) {
         return twi_system_fail(error, "write");
     CloseHandle(output->file);
     output->file = INVALID_HANDLE_VALUE;
-    bool is_long = wcslen(output->target) >= MAX_PATH; /* Wine's ReplaceFileW crashes on it. */
-    return output->links > 1 || (output->links && is_long) ? overwrite(output, error)
-                                                           : replace(output, error);
+    bool copies = output->links > 1 || (output->links && would_crash_wine(output->target));
+    return copies ? overwrite(output, error) : replace(output, error);
 }
 
 void twi_output_close(twi_output *output) {
