@@ -33,6 +33,8 @@ typedef struct tnw_device_info {
     uint32_t max_invocations;
     uint32_t max_workgroup_bytes;
     uint32_t max_storage_buffers;
+    /* A GPU's multiprocessors, and the memory of all the workgroups on one; 0 if unknown. */
+    uint32_t cores, core_workgroup_bytes;
     bool has_f16;
     bool has_subgroups;
     bool has_timestamps;

@@ -2,6 +2,7 @@
 
 use crate::faults::{Fault, Faults, Listener};
 use std::collections::VecDeque;
+use std::error::Error;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
@@ -59,6 +60,8 @@ const FEATURES: [Features; 5] = [
     Features::EXPERIMENTAL_COOPERATIVE_MATRIX,
     Features::PIPELINE_CACHE,
 ];
+#[cfg(not(target_vendor = "apple"))]
+const COMPUTE_QUEUE: u32 = 1 << FEATURES.len();
 
 /// `twi_adapter_facts`, which starts zeroed.
 #[repr(C)]
@@ -71,6 +74,7 @@ pub struct Facts {
     min_subgroup_size: u32,
     max_subgroup_size: u32,
     matrix_shapes: [[u32; 3]; 16],
+    cores: u32,
 }
 
 /// Natively, wgpu's futures are ready at once.
@@ -147,6 +151,13 @@ fn fill(facts: &mut Facts, adapter: &wgpu::Adapter) {
         DeviceType::Cpu => 3,
     };
     facts.abilities = abilities_of(adapter);
+    #[cfg(not(target_vendor = "apple"))]
+    {
+        facts.cores = crate::vulkan::cores(adapter);
+        if crate::vulkan::has_compute_queue(adapter) {
+            facts.abilities.features |= COMPUTE_QUEUE;
+        }
+    }
     facts.min_subgroup_size = info.subgroup_min_size;
     facts.max_subgroup_size = info.subgroup_max_size;
     let shapes = adapter.cooperative_matrix_properties().into_iter().filter(|shape| {
@@ -181,10 +192,22 @@ fn descriptor(adapter: &wgpu::Adapter, wanted: &Abilities) -> wgpu::DeviceDescri
     }
 }
 
+fn request_device(
+    adapter: &wgpu::Adapter,
+    wanted: &Abilities,
+) -> Result<(wgpu::Device, wgpu::Queue), Box<dyn Error>> {
+    let descriptor = descriptor(adapter, wanted);
+    #[cfg(not(target_vendor = "apple"))]
+    if wanted.features & COMPUTE_QUEUE != 0 {
+        return crate::vulkan::open_for_compute(adapter, &descriptor);
+    }
+    Ok(now(adapter.request_device(&descriptor))?)
+}
+
 pub extern "C" fn open(runtime: &Runtime, index: u32, wanted: &Abilities, refusal: Listener) {
     runtime.faults.guard(|| {
         let adapter = &runtime.adapters[index as usize];
-        match now(adapter.request_device(&descriptor(adapter, wanted))) {
+        match request_device(adapter, wanted) {
             Ok((device, queue)) => {
                 let faults = runtime.faults.clone();
                 device.on_uncaptured_error(Arc::new(move |error| faults.report_error(&error)));

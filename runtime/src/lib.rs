@@ -4,10 +4,12 @@
 mod device;
 mod faults;
 mod objects;
+#[cfg(not(target_vendor = "apple"))]
+mod vulkan;
 mod work;
 
 /// `TWI_RUNTIME_VERSION`.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[repr(C)]
 struct Table<const N: usize>([*const (); N]);

@@ -212,8 +212,9 @@ static void gpu_things_give_errors_and_can_be_released(void) {
     b->lazy = tnw_neg(b->ones);
     b->kernel = tnw_kernel_from_body(b->ctx, "y: f32", NULL, NULL, "y[i] = 1.0;", 0);
     CHECK_INT(tnw_profile_start(b->ctx), TNW_OK);
-    b->reading = tnw_read_async(b->ones, b->values, sizeof b->values);
     record_square(b);
+    /* Last, as any later call might complete it. */
+    b->reading = tnw_read_async(b->ones, b->values, sizeof b->values);
     in_child(use_gpu, b);
     in_child(release_all, b);
     in_child(open_anew, NULL);
@@ -223,6 +224,31 @@ static void gpu_things_give_errors_and_can_be_released(void) {
     in_child(open_anew, NULL);
 }
 
+static FILE *shared_file;
+static void add_to_file(void) { fputs(" and more", shared_file); }
+
+static void gpu_childs_exit_keeps_its_status_output_and_handlers(void) {
+    tnw_tensor *ones = stored_ones(open_named(test_options().device));
+    CHECK(multiplies(ones));
+    REQUIRE((shared_file = tmpfile()) != NULL);
+    pid_t child = start_child();
+    if (child == 0) {
+        fputs("text", shared_file);
+        exit(atexit(add_to_file) + 7);
+    }
+    int status = -1;
+    char text[32] = "";
+    CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status));
+    CHECK_INT(WEXITSTATUS(status), 7);
+    CHECK_INT(fseek(shared_file, 0, SEEK_SET), 0);
+    CHECK(fgets(text, sizeof text, shared_file));
+    CHECK_TEXT(text, "text and more");
+    fclose(shared_file);
+    CHECK(multiplies(ones));
+    close_all(ones);
+}
+
 CHECK_MAIN(CASE(cpu_an_inherited_context_works), CASE(cpu_works_whatever_another_thread_was_doing),
            CASE(cpu_a_fork_inside_a_kernel_fails_it_in_the_child),
-           CASE(gpu_things_give_errors_and_can_be_released))
+           CASE(gpu_things_give_errors_and_can_be_released),
+           CASE(gpu_childs_exit_keeps_its_status_output_and_handlers))

@@ -2,6 +2,7 @@
 #include "gpu/driver/native/native.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* naga's fragments are square, of these sizes. The best is first. */
 static const struct {
@@ -40,6 +41,10 @@ static const char *find_matrix_units(const twi_adapter_facts *facts, twi_runtime
     return "the adapter offers neither 16x16x16 nor 8x8x8 tiles of f16 with f32 sums";
 }
 
+bool twi_has_nvidias_driver(const tnw_device_info *info) {
+    return strstr(info->driver, "NVIDIA") || !strncmp(info->name, "NVIDIA", 6);
+}
+
 static void describe(const twi_adapter_facts *facts, twi_runtime_kind kind, int index,
                      twi_adapter *adapter) {
     static const char *const apis[] = {"WebGPU", "Vulkan", "Metal", "D3D12"};
@@ -58,12 +63,16 @@ static void describe(const twi_adapter_facts *facts, twi_runtime_kind kind, int 
         .max_invocations = twi_dependable_invocations(apis[facts->api], can->max_invocations),
         .max_workgroup_bytes = can->max_workgroup_bytes,
         .max_storage_buffers = can->max_storage_buffers,
+        .cores = facts->cores,
         .has_f16 = can->features & TWI_FEATURE_F16,
         .has_subgroups = can->features & TWI_FEATURE_SUBGROUPS,
         .has_timestamps = can->features & TWI_FEATURE_TIMESTAMPS,
         .min_subgroup_size = facts->min_subgroup_size,
         .max_subgroup_size = facts->max_subgroup_size,
         .runtime = twi_runtime_names[kind]};
+    /* On a queue that can draw, NVIDIA's driver gives a core only one workgroup's limit. */
+    if (can->features & TWI_FEATURE_COMPUTE_QUEUE && twi_has_nvidias_driver(&adapter->info))
+        adapter->info.core_workgroup_bytes = 2 * can->max_workgroup_bytes;
     adapter->info.matrix_note = find_matrix_units(facts, kind, &adapter->info);
 }
 
@@ -84,8 +93,10 @@ twi_abilities twi_abilities_of(const tnw_device_info *info) {
                            .max_invocations = info->max_invocations,
                            .max_workgroup_bytes = info->max_workgroup_bytes,
                            .max_storage_buffers = info->max_storage_buffers,
-                           .features = (info->has_f16 ? TWI_FEATURE_F16 : 0u) |
-                                       (info->has_subgroups ? TWI_FEATURE_SUBGROUPS : 0u) |
-                                       (info->has_timestamps ? TWI_FEATURE_TIMESTAMPS : 0u) |
-                                       (info->has_matrix_units ? TWI_FEATURE_MATRICES : 0u)};
+                           .features =
+                               (info->has_f16 ? TWI_FEATURE_F16 : 0u) |
+                               (info->has_subgroups ? TWI_FEATURE_SUBGROUPS : 0u) |
+                               (info->has_timestamps ? TWI_FEATURE_TIMESTAMPS : 0u) |
+                               (info->has_matrix_units ? TWI_FEATURE_MATRICES : 0u) |
+                               (info->core_workgroup_bytes ? TWI_FEATURE_COMPUTE_QUEUE : 0u)};
 }

@@ -6,7 +6,7 @@
 
 #include "gpu/driver/driver.h"
 
-enum { TWI_RUNTIME_VERSION = 1, TWI_MAX_ADAPTERS = 16, TWI_MAX_MATRIX_SHAPES = 16 };
+enum { TWI_RUNTIME_VERSION = 2, TWI_MAX_ADAPTERS = 16, TWI_MAX_MATRIX_SHAPES = 16 };
 
 typedef struct twi_runtime twi_runtime;
 
@@ -31,7 +31,8 @@ typedef enum twi_feature {
     TWI_FEATURE_SUBGROUPS = 2,
     TWI_FEATURE_TIMESTAMPS = 4,
     TWI_FEATURE_MATRICES = 8,
-    TWI_FEATURE_CACHE = 16
+    TWI_FEATURE_CACHE = 16,
+    TWI_FEATURE_COMPUTE_QUEUE = 32 /* one that cannot draw */
 } twi_feature;
 
 typedef struct twi_abilities {
@@ -49,6 +50,7 @@ typedef struct twi_adapter_facts {
     twi_abilities abilities;
     uint32_t min_subgroup_size, max_subgroup_size;
     uint32_t matrix_shapes[TWI_MAX_MATRIX_SHAPES][3]; /* m, n, k, with f16 operands and f32 sums */
+    uint32_t cores;                                   /* 0 if unknown */
 } twi_adapter_facts;
 
 /* WebGPU's flags. */
