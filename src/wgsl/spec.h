@@ -29,7 +29,8 @@ enum {
     TWI_READ = 1,
     TWI_READ_VECTORS = 2,
     TWI_READ_MASKED = 4,
-    TWI_READ_AS_STORED = 8 /* only by the family's own code, 16 bytes at a time */
+    TWI_READ_AS_STORED = 8, /* only by the family's own code, 16 bytes at a time */
+    TWI_READ_WORDS = 16     /* single halves, each with the rest of its word */
 };
 
 typedef struct twi_spec {

@@ -21,6 +21,12 @@ bool twi_variant_fits(const twi_variant *variant, const twi_kernel *kernel,
     return variant->threads <= device->max_invocations && bytes <= device->max_workgroup_bytes;
 }
 
+int64_t twi_room_on_core(const twi_variant *variant, const twi_kernel *kernel,
+                         const tnw_device_info *device) {
+    return twi_max(device->core_workgroup_bytes, device->max_workgroup_bytes) /
+           twi_gpu_family_of(kernel)->workgroup_bytes(variant, kernel);
+}
+
 void twi_offer(twi_candidates *list, twi_variant variant) {
     for (int i = 0; i < list->count; i++)
         if (!memcmp(&list->items[i], &variant, sizeof variant))

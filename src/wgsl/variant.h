@@ -47,11 +47,15 @@ int twi_list_variants(twi_strategy strategy, const twi_kernel *kernel,
 /* ---- For the families ---- */
 
 enum {
-    /* WebGPU does not tell a device's size. This suits large GPUs, and costs small ones little. */
+    /* Few runtimes tell a device's size. This suits large GPUs, and costs small ones little. */
     TWI_ASSUMED_CORES = 128,
     /* Some drivers end all loops after 65,535 iterations in all; no thread may come near that. */
     TWI_MOST_STEPS = 8192
 };
+
+static inline int64_t twi_cores(const tnw_device_info *device) {
+    return device->cores ? device->cores : TWI_ASSUMED_CORES;
+}
 
 typedef struct twi_candidates {
     const twi_kernel *kernel;
@@ -68,6 +72,10 @@ bool twi_variant_fits(const twi_variant *variant, const twi_kernel *kernel,
 
 /* The largest power of two, up to `wanted`, for which each thread can have `bytes` to share. */
 uint16_t twi_most_threads(const tnw_device_info *device, int wanted, int bytes);
+
+/* How many of the variant's workgroups one core has memory for. */
+int64_t twi_room_on_core(const twi_variant *variant, const twi_kernel *kernel,
+                         const tnw_device_info *device);
 
 /* The points of a role, counted in vectors of 4 along its fastest dimension, whose lanes are `gap`
  * apart. */

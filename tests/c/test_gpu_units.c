@@ -160,6 +160,33 @@ static void units_take_a_split_depth_and_sum_in_f32(void) {
     EXPECT_ARRAY(y, mapped(array_matmul(a, b), to_f16));
 }
 
+static void choose_small_tiles(void *buffers, const twi_kernel *kernel, twi_variant *variant) {
+    twi_variant all[TWI_MAX_VARIANTS];
+    const tnw_device_info *device = tnw_context_device(test_context());
+    for (int i = twi_list_variants(TWI_STRATEGY_BEST, kernel, device, all); i-- > 0;)
+        if (all[i].tile_m == 32 && all[i].tile_n == 32 && all[i].subgroups == 4 &&
+            all[i].splits == 1 && all[i].tile_k > (int)device->matrix_k &&
+            all[i].buffers == *(int *)buffers)
+            *variant = all[i];
+}
+
+/* Slabs of several steps, an odd number of them, and an epilogue whose loads run a round ahead. */
+static void units_load_fragments_ahead_from_one_or_two_slabs(void) {
+    array a = array_ints(TNW_SHAPE(40, 288), -2, 2), b = array_ints(TNW_SHAPE(288, 56), -2, 2);
+    array residual = array_ints(TNW_SHAPE(40, 56), -9, 9);
+    twi_gpu *gpu = twi_gpu_of(test_context()->backend);
+    for (int buffers = 1; buffers <= 2; buffers++) {
+        gpu->choose = choose_small_tiles;
+        gpu->choose_user = &buffers;
+        tnw_tensor *y = tnw_add(tnw_matmul(f16(a), f16(b)), f16(residual));
+        const char *text = tnw_wgsl(&y, 1);
+        CHECK_CONTAINS(text, "var a1_0: Left");
+        CHECK_INT(strstr(text, "half0 ^=") != NULL, buffers == 2);
+        EXPECT_ARRAY(y, array_add(array_matmul(a, b), residual));
+        gpu->choose = NULL;
+    }
+}
+
 static void units_round_f32_and_bf16_in_half_precision(void) {
     tnw_context *ctx = open_in(TNW_PRECISION_HALF);
     for (int i = 0; i < 4; i++) {
@@ -244,6 +271,7 @@ static void units_serve_a_program_as_at_its_recording(void) {
 CHECK_MAIN(CASE(units_take_every_transpose_and_ragged_edges), CASE(units_take_batches),
            CASE(units_take_views_of_halves), CASE(units_take_an_epilogue),
            CASE(units_take_convolutions), CASE(units_take_a_split_depth_and_sum_in_f32),
+           CASE(units_load_fragments_ahead_from_one_or_two_slabs),
            CASE(units_round_f32_and_bf16_in_half_precision),
            CASE(units_take_each_block_format_in_half_precision), CASE(units_never_clip_an_operand),
            CASE(f32_is_rounded_only_in_half_precision_on_units),

@@ -136,7 +136,7 @@ static tnw_tensor *with_residual(tnw_tensor *a, tnw_tensor *b) {
     return tnw_add(tnw_matmul(a, b), tnw_slice(a, 1, 0, tnw_shape(b)[1], 1));
 }
 
-/* Whole tiles and those at the edge have epilogues of their own. */
+/* Tiles at the edge load ahead for places past it. */
 static void hardware_residuals(void) {
     expect_all_agree(TWI_FAMILY_MATMUL, with_residual, integers(TNW_SHAPE(270, 288)),
                      integers(TNW_SHAPE(288, 260)));

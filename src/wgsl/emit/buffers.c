@@ -52,6 +52,7 @@ void twi_write_buffers(twi_writer *w) {
         const twi_hole holes[] = {{"b", {b}},
                                   {"is_read", {reads != 0}},
                                   {"is_half", {twi_is_half(w->spec->buffer_dtype[b])}},
+                                  {"reads_words", {(reads & TWI_READ_WORDS) != 0}},
                                   {"reads_vectors", {(reads & TWI_READ_VECTORS) != 0}}};
         twi_define(&w->filler, holes, TWI_COUNT(holes));
         if (twi_is_quantized(w->spec->buffer_dtype[b]))

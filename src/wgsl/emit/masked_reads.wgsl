@@ -7,6 +7,15 @@ fn read${b}_each_if(i: U, inside: L, fill: U) -> U {
   #end
   return raw;
 }
+#if reads_words
+  fn words${b}_each_if(i: U, inside: L, fill: U) -> U {
+    var raw = fill * 0x10001u;
+    #for lane in 4
+      if (inside[${lane}]) { raw[${lane}] = word${b}(i[${lane}]); }
+    #end
+    return raw;
+  }
+#end
 #if reads_vectors
   fn read${b}x4_if(i: u32, inside: L, fill: U) -> U {
     var raw = fill;

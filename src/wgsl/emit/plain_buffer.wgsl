@@ -5,27 +5,34 @@
 #let in_vectors = is_written ? stores_vectors : reads_vectors
 #let words = in_vectors ? 4 / per_word : 1
 // With the feature, though, single halves move on their own.
-#let in_halves = has_f16 && is_f16 && !in_vectors
+#let in_halves = has_f16 && is_f16 && !in_vectors && !reads_words
 #let is_atomic = is_written && !in_vectors && !in_halves && (bits < 32 || adds)
 #let element = in_halves ? "f16" : is_atomic ? "atomic<u32>" : words == 1 ? "u32" : words == 2 ? "vec2u" : "U"
 #let packing = bits == 16 ? "halves" : "bytes"
 @group(0) @binding(${b + 1}) var<storage, ${is_written ? "read_write" : "read"}> b${b}: array<${element}>;
 
 #if is_read
-  fn read${b}(i: u32) -> u32 {
+  // The word that holds an element.
+  fn word${b}(i: u32) -> u32 {
     #let at = bits == 32 ? "i" : "i / ${per_word}u"
     #if in_halves
-      let word = bitcast<u32>(vec2<f16>(b${b}[i], 0.0h));
+      return bitcast<u32>(vec2<f16>(b${b}[i], 0.0h));
     #elif is_atomic
-      let word = atomicLoad(&b${b}[${at}]);
+      return atomicLoad(&b${b}[${at}]);
     #elif words == 1
-      let word = b${b}[${at}];
+      return b${b}[${at}];
     #else
-      let word = b${b}[i / 4u][${at} % ${words}u];
+      return b${b}[i / 4u][${at} % ${words}u];
     #end
-    return ${bits == 32 || in_halves ? "word" : "(word >> (i % ${per_word}u * ${bits}u)) & ${mask}u"};
+  }
+  fn read${b}(i: u32) -> u32 {
+    return ${bits == 32 || in_halves ? "word${b}(i)" : "(word${b}(i) >> (i % ${per_word}u * ${bits}u)) & ${mask}u"};
   }
   fn read${b}_each(i: U) -> U { return U(read${b}(i.x), read${b}(i.y), read${b}(i.z), read${b}(i.w)); }
+#end
+
+#if reads_words
+  fn words${b}_each(i: U) -> U { return U(word${b}(i.x), word${b}(i.y), word${b}(i.z), word${b}(i.w)); }
 #end
 
 #if reads_vectors && in_vectors

@@ -71,7 +71,7 @@ static const char *address(twi_writer *w, int a, bool each) {
     return sum;
 }
 
-static const char *address_by_reach(twi_writer *w, int access) {
+const char *twi_address(twi_writer *w, int access) {
     return address(w, access,
                    w->spec->accesses[access].reach == TWI_REACH_EACH ||
                        w->spec->accesses[access].is_bound);
@@ -85,25 +85,22 @@ static const char *constant_text(twi_writer *w, int i) {
 
 const char *twi_raw_load(twi_writer *w, int load, const char *(*at)(twi_writer *, int access),
                          bool packed) {
-    static const char *const readers[] = {[TWI_REACH_SHARED] = "U(read%d(%s))",
-                                          [TWI_REACH_VECTOR] = "read%dx4(%s)",
-                                          [TWI_REACH_EACH] = "read%d_each(%s)"};
     const twi_instr *instr = &w->spec->instrs[load];
     twi_reach reach = w->spec->accesses[instr->access].reach;
+    const char *reader = TWI_FORMAT(w, "%s%d%s", packed ? "words" : "read", instr->buffer,
+                                    reach == TWI_REACH_VECTOR ? "x4" : "_each");
+    const char *where = at(w, instr->access);
     if (!instr->arg_count)
-        return TWI_FORMAT(w, packed ? "words%dx4(%s)" : readers[reach], instr->buffer,
-                          at(w, instr->access));
+        return reach == TWI_REACH_SHARED ? TWI_FORMAT(w, "U(read%d(%s))", instr->buffer, where)
+                                         : TWI_FORMAT(w, "%s(%s)", reader, where);
     const char *inside = "";
     for (int a = 1; a < instr->arg_count; a++) {
         int bound = w->spec->instrs[instr->args[a]].access;
         inside = TWI_FORMAT(w, "%s%s(U(%s) < U(P.a%d_size))", inside, a > 1 ? " & " : "",
                             at(w, bound), bound);
     }
-    return TWI_FORMAT(w,
-                      packed                      ? "words%dx4_if(%s, %s, %s)"
-                      : reach == TWI_REACH_VECTOR ? "read%dx4_if(%s, %s, %s)"
-                                                  : "read%d_each_if(U(%s), %s, %s)",
-                      instr->buffer, at(w, instr->access), inside,
+    return TWI_FORMAT(w, reach == TWI_REACH_VECTOR ? "%s_if(%s, %s, %s)" : "%s_if(U(%s), %s, %s)",
+                      reader, where, inside,
                       twi_encoded(w, instr->dtype, constant_text(w, instr->args[0])));
 }
 
@@ -117,7 +114,7 @@ static const char *value_text(twi_writer *w, int i) {
         instr->arg_count ? spec->instrs[instr->args[instr->arg_count - 1]].dtype : 0;
     switch (instr->kind) {
     case TWI_INSTR_LOAD:
-        return twi_decoded(w, instr->dtype, twi_raw_load(w, i, address_by_reach, false));
+        return twi_decoded(w, instr->dtype, twi_raw_load(w, i, twi_address, false));
     case TWI_INSTR_IOTA:
         return TWI_FORMAT(w, "I(%s)", address(w, instr->access, true));
     case TWI_INSTR_CONST:

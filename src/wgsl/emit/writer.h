@@ -46,9 +46,12 @@ const char *twi_vector_type(tnw_dtype dtype);
 const char *twi_value_name(twi_writer *w, int instr);
 const char *twi_op_text(twi_writer *w, twi_op op, tnw_dtype operands, const char *const args[3]);
 
+/* The address of an access, at the positions that are declared. */
+const char *twi_address(twi_writer *w, int access);
+
 /* The raw elements that a load gives. `at` has the address of each access that it needs, as one
- * number or a vector of 4, whichever that access's reach takes. With `packed`, a vector of halves
- * stays in its two words. */
+ * number or a vector of 4, whichever that access's reach takes. With `packed`, halves stay in
+ * their words: two for a vector, else one for each lane. */
 const char *twi_raw_load(twi_writer *w, int load, const char *(*at)(twi_writer *, int access),
                          bool packed);
 

@@ -6,8 +6,8 @@ static void name_variant(const twi_variant *v, twi_label *name) {
         twi_label_add(name, "tiles %dx%dx%d thread %dx%d unroll %d buffers %d", v->tile_m,
                       v->tile_n, v->tile_k, v->thread_m, v->thread_n, v->unroll, v->buffers);
     else if (v->scheme == TWI_MATMUL_UNITS)
-        twi_label_add(name, "units %dx%dx%d subgroups %dx%d", v->tile_m, v->tile_n, v->tile_k,
-                      v->subgroups / v->warp_n, v->warp_n);
+        twi_label_add(name, "units %dx%dx%d subgroups %dx%d buffers %d", v->tile_m, v->tile_n,
+                      v->tile_k, v->subgroups / v->warp_n, v->warp_n, v->buffers);
     else if (v->scheme == TWI_MATMUL_STREAM)
         twi_label_add(name, "stream threads %d lanes %d thread %dx%d unroll %d", v->threads,
                       v->lanes, v->thread_m, v->thread_n, v->unroll);
@@ -53,16 +53,6 @@ static void specify(twi_spec *spec, const twi_kernel *kernel) {
     spec->own[TWI_INT8_ACTIVATIONS] = kernel->int8_activations && v->scheme == TWI_MATMUL_BLOCKS;
 }
 
-/* Names the sums for the epilogue, in which they count as declared. */
-static twi_term declare_sums(void *user, const twi_term *args) {
-    (void)args;
-    twi_writer *w = user;
-    w->written[twi_spec_anchor(w->spec)] = 1;
-    if (twi_vector_sum(w->spec) >= 0)
-        w->written[twi_vector_sum(w->spec)] = 1;
-    return twi_text_term(twi_value_name(w, twi_spec_anchor(w->spec)));
-}
-
 /* slab_row(side, k): where row k starts in an operand's slab; see registers.wgsl. */
 static twi_term slab_row(void *user, const twi_term *args) {
     const twi_spec *spec = ((twi_writer *)user)->spec;
@@ -91,18 +81,6 @@ static twi_term slab_pitch(void *user, const twi_term *args) {
         twi_unit_slab_pitch(&spec->variant, side, spec->own[TWI_K_VECTORS + side]));
 }
 
-/* Whether the epilogue reads a tensor with both rows and columns, as a residual is. */
-static bool epilogue_streams(const twi_spec *spec) {
-    for (int a = 1; a < spec->access_count; a++) {
-        unsigned roles = 0;
-        for (int d = 0; d < spec->dim_count; d++)
-            roles |= (spec->accesses[a].dims >> d & 1u) << spec->role[d];
-        if ((roles & ~(1u << TWI_ROLE_OUTER)) == (1u << TWI_ROLE_ROW | 1u << TWI_ROLE_COL))
-            return true;
-    }
-    return false;
-}
-
 static void write_shader(twi_writer *w) {
     static const char *const paths[] = {[TWI_MATMUL_TILES] = "kernels/matmul/gpu/wgsl/tiles.wgsl",
                                         [TWI_MATMUL_UNITS] = "kernels/matmul/gpu/wgsl/tiles.wgsl",
@@ -120,7 +98,6 @@ static void write_shader(twi_writer *w) {
         {"whole_quads", {spec->own[TWI_WHOLE_QUADS]}},
         {"int8", {spec->own[TWI_INT8_ACTIVATIONS]}},
         {"vector_sum", {twi_vector_sum(spec)}},
-        {"epilogue_streams", {epilogue_streams(spec)}},
         {"tile_m", {v->tile_m}},
         {"tile_n", {v->tile_n}},
         {"tile_k", {v->tile_k}},
@@ -131,11 +108,11 @@ static void write_shader(twi_writer *w) {
         {"lanes", {v->lanes}},
         {"scalars", {v->scalars}},
         {"staged_vectors", {twi_staged_vectors(v, spec->own[TWI_INT8_ACTIVATIONS])}},
-        {"declare_sums", .call = declare_sums},
         {"slab_row", .call = slab_row},
         {"slab_pitch", .call = slab_pitch},
         {"slab_vectors", .call = slab_vectors}};
     twi_define_operand_holes(w);
+    twi_define_epilogue_holes(w);
     twi_fill(&w->filler, paths[v->scheme], holes, TWI_COUNT(holes));
 }
 

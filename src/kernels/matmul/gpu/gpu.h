@@ -70,8 +70,21 @@ int64_t twi_matmul_workgroup_bytes(const twi_variant *v, const twi_kernel *kerne
 /* The fewest pieces that keep a loop in steps of `step` short enough for every driver. */
 int64_t twi_fewest_splits(const twi_kernel *kernel, int64_t step);
 
+/* 1, 2, 3, 4, 6, 8, 12, ...: fine enough to come close to filling a device's last round. */
+static inline int64_t twi_more_splits(int64_t splits) {
+    return splits + twi_max(twi_next_power_of_two(splits + 1) / 4, 1);
+}
+
 /* Such a tile cannot win, and is the slowest to compile. */
 bool twi_is_mostly_empty(int tile_m, int tile_n, const twi_space *space);
+
+/* ---- tiles.c ---- */
+
+twi_variant twi_default_tile_variant(const twi_kernel *kernel, const tnw_device_info *device);
+void twi_offer_tile_variants(twi_candidates *list);
+
+/* For the strategies: small shares, and no transposing loads. */
+twi_variant twi_plain_tiles(const twi_kernel *kernel, int tile_m, int tile_n, int unroll);
 
 /* ---- stream.c ---- */
 
@@ -113,13 +126,28 @@ const twi_instr *twi_lone_load(const twi_instr *instrs, int operand);
 bool twi_unit_slab_is_by_lines(const twi_kernel *kernel, int side);
 bool twi_is_in_runs(const twi_kernel *kernel, int side);
 
+/* Whether an operand is f16 that can move 8 halves at a time, in a buffer that nothing else reads.
+ */
+bool twi_is_in_octets(const twi_kernel *kernel, int side, int64_t tile_k);
+
 /* The instruction that sums along a block GEMV's vector, or -1. */
 int twi_vector_sum(const twi_spec *spec);
 
 /* Decides how each load of an operand is read. */
 void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side);
 
+/* Whether a load's vector of halves stays in its two words until it is used. Unpacking it at once
+ * would wait for the load, and take twice the registers. */
+bool twi_stays_packed(const twi_spec *spec, int load);
+
+/* Declares a load's value from what was fetched for it. */
+void twi_declare_fetched(twi_writer *w, int load, const char *raw);
+
 /* Gives the writer the holes of operands.wgsl. */
 void twi_define_operand_holes(twi_writer *w);
+
+/* ---- epilogue.c ---- */
+
+void twi_define_epilogue_holes(twi_writer *w);
 
 #endif

@@ -61,9 +61,7 @@ static bool has_own_buffer(const twi_kernel *kernel, const twi_instr *load, int 
     return load->buffer && !used[load - kernel->instrs];
 }
 
-/* Whether an operand is f16 that can move 8 halves at a time, in a buffer that nothing else reads.
- */
-static bool is_in_octets(const twi_kernel *kernel, int side, int64_t tile_k) {
+bool twi_is_in_octets(const twi_kernel *kernel, int side, int64_t tile_k) {
     const twi_space *space = &kernel->space;
     const twi_instr *load = twi_lone_load(kernel->instrs, twi_kernel_operand(kernel, side));
     if (!load || load->dtype != TNW_F16 || !twi_is_plain_load(load) ||
@@ -118,6 +116,13 @@ static void mark_operand(const twi_spec *spec, twi_term side, bool used[TWI_MAX_
         twi_mark_used(&program, spec->instrs[twi_vector_sum(spec)].args[0], used);
 }
 
+/* A tile's halves that are fetched one by one stay in their words too, for the same reason as in
+ * twi_stays_packed. */
+static bool stays_in_words(const twi_spec *spec, const twi_instr *load) {
+    return twi_is_tiled(&spec->variant) && load->kind == TWI_INSTR_LOAD &&
+           twi_is_half(load->dtype) && spec->accesses[load->access].reach == TWI_REACH_EACH;
+}
+
 void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     spec->own[TWI_ALONG_K + side] = twi_runs_along_k(kernel, side);
     spec->own[TWI_K_VECTORS + side] = takes_k_vectors(spec, kernel, side);
@@ -125,7 +130,7 @@ void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     int dim = twi_last_dim(&kernel->space, role);
     bool has_one_line = spec->variant.scheme == TWI_MATMUL_DIRECT && side == 0;
     if (spec->variant.scheme == TWI_MATMUL_UNITS &&
-        is_in_octets(kernel, side, spec->variant.tile_k))
+        twi_is_in_octets(kernel, side, spec->variant.tile_k))
         spec->buffer_reads[twi_operand_load(kernel, side)->buffer] = TWI_READ_AS_STORED;
     if (spec->variant.scheme == TWI_MATMUL_UNITS && has_dense_lines(kernel, side, 4)) {
         spec->own[TWI_ALONG_K + side] = true;
@@ -136,10 +141,14 @@ void twi_specify_operand(twi_spec *spec, const twi_kernel *kernel, int side) {
     }
     bool used[TWI_MAX_INSTRS] = {false};
     mark_operand(spec, twi_number_term(side), used);
-    for (const twi_instr *at = kernel->instrs; at < kernel->instrs + kernel->instr_count; at++)
-        if (used[at - kernel->instrs] && twi_has_access(at))
-            spec->accesses[at->access].reach =
-                (uint8_t)(has_one_line ? TWI_REACH_SHARED : reach_of(spec, kernel, at, dim));
+    for (const twi_instr *at = kernel->instrs; at < kernel->instrs + kernel->instr_count; at++) {
+        if (!used[at - kernel->instrs] || !twi_has_access(at))
+            continue;
+        spec->accesses[at->access].reach =
+            (uint8_t)(has_one_line ? TWI_REACH_SHARED : reach_of(spec, kernel, at, dim));
+        if (stays_in_words(spec, at))
+            spec->buffer_reads[at->buffer] |= TWI_READ_WORDS;
+    }
 }
 
 /* ---- Holes ---- */
@@ -213,19 +222,36 @@ static twi_term has_half_scales(void *user, const twi_term *args) {
     return twi_number_term(twi_block_format_of(dtype)->scaling == TWI_SCALING_F16);
 }
 
-/* A tile's vector of halves stays in its two words until it is used. Unpacking it at once would
- * wait for the load, and take twice the registers. */
-static bool stays_packed(const twi_spec *spec, int load) {
+bool twi_stays_packed(const twi_spec *spec, int load) {
     const twi_instr *instr = &spec->instrs[load];
     return twi_takes_steps(&spec->variant) && twi_is_half(instr->dtype) &&
            spec->accesses[instr->access].reach == TWI_REACH_VECTOR;
+}
+
+void twi_declare_fetched(twi_writer *w, int load, const char *raw) {
+    if (twi_stays_packed(w->spec, load))
+        raw = TWI_FORMAT(w, "unpack_halves(%s.xy)", raw);
+    twi_line(w, "let v%d = %s;", load, twi_decoded(w, w->spec->instrs[load].dtype, raw));
+    w->written[load] = 1;
+}
+
+/* in_words(load) */
+static twi_term in_words(void *user, const twi_term *args) {
+    const twi_spec *spec = ((twi_writer *)user)->spec;
+    return twi_number_term(stays_in_words(spec, &spec->instrs[args[0].number]));
+}
+
+/* load_access(load) */
+static twi_term load_access(void *user, const twi_term *args) {
+    return twi_number_term(((twi_writer *)user)->spec->instrs[args[0].number].access);
 }
 
 /* raw_load(load) reads at the addresses at<access>. */
 static twi_term raw_load(void *user, const twi_term *args) {
     twi_writer *w = user;
     int load = (int)args[0].number;
-    return twi_text_term(twi_raw_load(w, load, named_address, stays_packed(w->spec, load)));
+    bool packed = twi_stays_packed(w->spec, load) || in_words(w, args).number;
+    return twi_text_term(twi_raw_load(w, load, named_address, packed));
 }
 
 /* The body of a function that makes an operand's value from the arguments raw<load>. */
@@ -237,19 +263,14 @@ static twi_term operand_program(void *user, const twi_term *args) {
     if (spec->variant.subgroups && lone && lone->dtype == TNW_F16) {
         int i = (int)(lone - spec->instrs);
         twi_line(w,
-                 stays_packed(spec, i) ? "return bitcast<H>(raw%d.xy);"
-                                       : "return bitcast<H>(pack_halves(raw%d));",
+                 twi_stays_packed(spec, i) ? "return bitcast<H>(raw%d.xy);"
+                                           : "return bitcast<H>(pack_halves(raw%d));",
                  i);
         return TWI_WRITTEN;
     }
     twi_term list = loads(w, args);
-    for (int64_t n = 0; n < list.number; n++) {
-        int i = list.items[n];
-        const char *raw =
-            TWI_FORMAT(w, stays_packed(spec, i) ? "unpack_halves(raw%d.xy)" : "raw%d", i);
-        twi_line(w, "let v%d = %s;", i, twi_decoded(w, spec->instrs[i].dtype, raw));
-        w->written[i] = 1;
-    }
+    for (int64_t n = 0; n < list.number; n++)
+        twi_declare_fetched(w, list.items[n], TWI_FORMAT(w, "raw%d", list.items[n]));
     twi_write_value(w, operand);
     int sum = args[0].number ? -1 : twi_vector_sum(spec);
     if (sum >= 0) {
@@ -275,6 +296,8 @@ void twi_define_operand_holes(twi_writer *w) {
                                      {"in_runs", .call = in_runs},
                                      {"has_half_scales", .call = has_half_scales},
                                      {"in_octets", .call = in_octets},
+                                     {"in_words", .call = in_words},
+                                     {"load_access", .call = load_access},
                                      {"raw_load", .call = raw_load},
                                      {"operand_program", .call = operand_program}};
     twi_define(&w->filler, holes, TWI_COUNT(holes));

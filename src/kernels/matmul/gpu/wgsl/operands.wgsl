@@ -75,6 +75,9 @@ alias V = ${subgroups ? "H" : "T"}; // of the operands
   #for part in k_vectors(side) ? 4 : 1
     #for i in loads(side)
       var raw${i}_${item}_${part}: U;
+      #if in_words(i)
+        var odd${i}_${item}_${part}: u32;
+      #end
     #end
   #end
 #end
@@ -95,6 +98,9 @@ alias V = ${subgroups ? "H" : "T"}; // of the operands
       #end
       #for i in loads(side)
         raw${i}_${item}_${part} = ${raw_load(i)};
+        #if in_words(i)
+          odd${i}_${item}_${part} = odd_lanes(at${load_access(i)});
+        #end
       #end
     }
   #end
@@ -104,7 +110,8 @@ alias V = ${subgroups ? "H" : "T"}; // of the operands
 #macro evaluate(side, item, part, name)
   let ${name} = operand${side}(
     #for i in loads(side)
-      raw${i}_${item}_${part},
+      #let raw = "raw${i}_${item}_${part}"
+      ${in_words(i) ? "pick_halves(${raw}, odd${i}_${item}_${part})" : raw},
     #end
   );
 #end

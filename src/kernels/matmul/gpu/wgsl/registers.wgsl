@@ -26,10 +26,11 @@
 #end
 
 #macro begin_sums()
-  // 32 neighbouring threads cover a compact patch, so that they read few distinct vectors.
+  // 32 neighbouring threads cover a compact patch, and each 4 a square of it. They then read so few distinct
+  // vectors that workgroup memory serves them in half the time.
   let warp = thread / 32u;
-  let x = warp % ${across / warp_n}u * ${warp_n}u + thread % ${warp_n}u;
-  let y = warp / ${across / warp_n}u * ${32 / warp_n}u + thread % 32u / ${warp_n}u;
+  let x = warp % ${across / warp_n}u * ${warp_n}u + thread / 2u % ${warp_n}u;
+  let y = warp / ${across / warp_n}u * ${32 / warp_n}u + thread % 32u / ${2 * warp_n}u * 2u + thread % 2u;
   #for row in thread_m
     #for j in thread_n / 4
       var sum${row}_${j} = T();
@@ -75,19 +76,34 @@
 #end
 
 #macro multiply_slabs()
-  #if unroll == tile_k
-    #use multiply_round()
-  #else
-    for (var r = 0u; r < ${tile_k / unroll}u; r++) {
+  for (var k = begin; k < end; k += ${tile_k}u) {
+    #use load_slabs(DELIVER, "k")
+    workgroupBarrier();
+    if (k + ${tile_k}u < end)
+      #use load_slabs(FETCH, "k + ${tile_k}u")
+    #if unroll == tile_k
       #use multiply_round()
-    }
-  #end
+    #else
+      for (var r = 0u; r < ${tile_k / unroll}u; r++) {
+        #use multiply_round()
+      }
+    #end
+    #use swap_halves()
+    ${slabs == 1 ? "workgroupBarrier();" : ""}
+  }
 #end
 
-#macro finish_each(function)
-  #for row in thread_m
+// Takes four rows of sums through the epilogue, or only starts its loads for them.
+#macro finish_block(block, only_loads)
+  #for i in 4
     #for j in thread_n / 4
-      ${function}(piece, batch, first0 + y * 4u + ${row / 4 * down * 4 + row % 4}u, first1 / 4u + x + ${j * across}u, sum${row}_${j}${row % 2 ? ".wzyx" : ""} + zero);
+      #let row = 4 * block + i
+      #let place = "batch, first0 + y * 4u + ${block * down * 4 + i}u, first1 / 4u + x + ${j * across}u"
+      #if only_loads
+        loaded${i}_${j} = load_for(${place});
+      #else
+        finish_loaded(piece, ${place}, sum${row}_${j}${row % 2 ? ".wzyx" : ""} + zero, loaded${i}_${j});
+      #end
     #end
   #end
 #end
@@ -96,12 +112,17 @@
   // A sum that is stored as it is must lie in an aligned group of registers, where it conflicts with
   // its operands' banks. Adding a zero that the compiler cannot see frees it.
   let zero = bitcast<T>(U(P.zero));
-  #if epilogue_streams && thread_m > 4
-    // With no branches between them, the epilogue's loads start together.
-    if (first0 + ${tile_m}u <= P.rows && first1 + ${tile_n}u <= P.cols) {
-      #use finish_each("finish_inside")
-      return;
+  #for block in thread_m / 4
+    {
+      #for i in thread_n
+        var loaded${i % 4}_${i / 4}: Loaded;
+      #end
+      #if has_early_loads
+        if (P.zero == 0u) {
+          #use finish_block(block, 1)
+        }
+      #end
+      #use finish_block(block, 0)
     }
   #end
-  #use finish_each("finish")
 #end

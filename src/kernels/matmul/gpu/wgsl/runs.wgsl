@@ -19,7 +19,7 @@
       #for half in 2
         let codes${half} = codes${b}(packed${n}, ${half}u);
         #for quad in 4
-          slab${side}[to${n} + ${half * 4 + quad}u] = weights${side}(codes${half}[${quad}], scales[${half}], scales[${2 + half}]);
+          slab${side}[half${side} + to${n} + ${half * 4 + quad}u] = weights${side}(codes${half}[${quad}], scales[${half}], scales[${2 + half}]);
         #end
       #end
     #end

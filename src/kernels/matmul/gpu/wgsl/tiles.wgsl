@@ -1,10 +1,6 @@
 // The tiled product. The next slabs are fetched while these are multiplied.
 #include "wgsl/emit/prelude.wgsl"
 ${buffers}
-// Two teams of threads may take turns to load. A slab then has two steps to arrive, and one team multiplies
-// while the other fetches. Two sets of registers would not do: NVIDIA's compiler waits for both at once.
-#let teams = in_octets(0) && in_octets(1) ? 2 : 1
-#let loaders = threads / teams
 #include "kernels/matmul/gpu/wgsl/operands.wgsl"
 #include "kernels/matmul/gpu/wgsl/loader.wgsl"
 #if subgroups
@@ -15,6 +11,12 @@ ${buffers}
   #include "kernels/matmul/gpu/wgsl/registers.wgsl"
 #end
 #include "kernels/matmul/gpu/wgsl/epilogue.wgsl"
+
+#macro swap_halves()
+  #for side in slabs == 2 ? 2 : 0
+    half${side} ^= ${slab_vectors(side)}u;
+  #end
+#end
 
 @compute @workgroup_size(${threads})
 fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) thread: u32${subgroups ? ", @builtin(subgroup_id) subgroup: u32" : ""}) {
@@ -33,33 +35,14 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   let first1 = in_band / band_rows * ${tile_n}u;
   let begin = piece * P.span;
   let end = min(begin + P.span, P.inner);
+  // With two slabs of each operand, where the one starts that is filled next.
   var half0 = 0u;
   var half1 = 0u;
-  var own_k = begin + thread / ${loaders}u * ${tile_k}u;
   #use prepare_loader()
   #use begin_sums()
 
-  #let first_k = teams == 2 ? "own_k" : "begin"
-  // A few rows are bound by memory, so their loads start before the barrier.
-  #let fetches_early = subgroups && tile_m <= 16
-  if (${first_k} < end)
-    #use load_slabs(FETCH, first_k)
-  for (var k = begin; k < end; k += ${tile_k}u) {
-    let has_turn = ${teams == 2 ? "own_k == k" : "true"};
-    if (has_turn) {
-      #use load_slabs(DELIVER, "k")
-      own_k += ${teams * tile_k}u;
-    }
-    ${fetches_early ? "" : "workgroupBarrier();"}
-    if (has_turn && k + ${teams * tile_k}u < end)
-      #use load_slabs(FETCH, "k + ${teams * tile_k}u")
-    ${fetches_early ? "workgroupBarrier();" : ""}
-    #use multiply_slabs()
-    #if slabs == 2
-      half0 ^= ${slab_vectors(0)}u; half1 ^= ${slab_vectors(1)}u;
-    #else
-      workgroupBarrier();
-    #end
-  }
+  if (begin < end)
+    #use load_slabs(FETCH, "begin")
+  #use multiply_slabs()
   #use finish_sums()
 }
