@@ -3,6 +3,7 @@
 #include "attention_problem.h"
 
 #include "gpu/gpu.h"
+#include "kernels/attention/gpu/gpu.h"
 #include "runtime/runtime.h"
 
 #include <math.h>
@@ -153,6 +154,38 @@ static void gpu_variants(void) {
     check_variants(test_context(), false);
 }
 
+static void choose_resident(void *chosen, const twi_kernel *kernel, twi_variant *variant) {
+    twi_variant all[TWI_MAX_VARIANTS];
+    if (kernel->family != TWI_FAMILY_ATTENTION_DQ && kernel->family != TWI_FAMILY_ATTENTION_DKV)
+        return;
+    const tnw_device_info *device = tnw_context_device(test_context());
+    for (int i = twi_list_variants(TWI_STRATEGY_BEST, kernel, device, all); i-- > 0;)
+        if (all[i].scheme == TWI_ATTENTION_RESIDENT) {
+            *variant = all[i];
+            *(bool *)chosen = true;
+        }
+}
+
+/* Only large problems take this variant by default. It needs 32 KiB for a depth of 32, and 48
+ * for 64. */
+static void gpu_own_lines_stay_in_workgroup_memory(void) {
+    static const problem problems[] = {
+        {2, 2, 1, 70, 140, 32, 32, TNW_BF16, TNW_BOOL, OFFSET, 40, .window = 70},
+        {1, 2, 2, 200, 200, 64, 64, TNW_F32, NO_MASK, CAUSAL},
+        {1, 1, 1, 4200, 70, 64, 64, TNW_F32, TNW_F32, ALL_KEYS}};
+    tnw_context *ctx = test_context();
+    twi_gpu *gpu = twi_gpu_of(ctx->backend);
+    for (size_t i = 0; i < (compiles_all(ctx) ? COUNT(problems) : 1); i++) {
+        bool chosen = false;
+        gpu->choose = choose_resident;
+        gpu->choose_user = &chosen;
+        check_problems(ctx, &problems[i], 1, false);
+        gpu->choose = NULL;
+        CHECK_INT(chosen,
+                  tnw_context_device(ctx)->max_workgroup_bytes >= 16384 + 512 * problems[i].depth);
+    }
+}
+
 static void gpu_half_precision(void) {
     tnw_context *ctx = half_context();
     bool on_units = tnw_context_device(ctx)->has_matrix_units;
@@ -273,7 +306,8 @@ static void cpu_second_derivatives_and_those_by_a_mask(void) {
 
 CHECK_MAIN(CASE(ragged_shapes), CASE(cpu_extremes), CASE(offsets_past_either_end),
            CASE(gpu_ordinary_ops_serve_with_few_buffers), CASE(small_gradients_of_halves_survive),
-           CASE(gpu_variants), CASE(gpu_half_precision), CASE(scores_are_never_stored),
+           CASE(gpu_variants), CASE(gpu_own_lines_stay_in_workgroup_memory),
+           CASE(gpu_half_precision), CASE(scores_are_never_stored),
            CASE(the_forward_pass_runs_once), CASE(a_recorded_step_follows_its_offset),
            CASE(cpu_threads_do_not_change_the_result),
            CASE(cpu_second_derivatives_and_those_by_a_mask))

@@ -7,7 +7,7 @@
 /* Of twi_spec.own. OFFSET_BUFFER is 0 if no tensor gives the causal offset. */
 enum { QUADS, VALUE_QUADS, HAS_MASK, OFFSET_BUFFER, HAS_WINDOW };
 
-static const char *const schemes[] = {"tiles", "stream", "units"};
+static const char *const schemes[] = {"tiles", "stream", "units", "resident"};
 
 void twi_attention_name_variant(const twi_variant *v, twi_label *name) {
     twi_label_add(name, "%s %dx%d threads %d across %d splits %d", schemes[v->scheme], v->tile_m,

@@ -10,7 +10,12 @@
 #include "kernels/attention/attention.h"
 #include "wgsl/family.h"
 
-enum { TWI_ATTENTION_TILES, TWI_ATTENTION_STREAM, TWI_ATTENTION_UNITS };
+enum {
+    TWI_ATTENTION_TILES,
+    TWI_ATTENTION_STREAM, /* only forward */
+    TWI_ATTENTION_UNITS,
+    TWI_ATTENTION_RESIDENT /* only for the gradient */
+};
 
 enum { TWI_GROUPS_WANTED = 256 }; /* to fill a large GPU */
 
@@ -39,7 +44,7 @@ twi_cost twi_attention_cost(const twi_kernel *kernel, const twi_variant *v, cons
 
 /* ---- units.c ---- */
 
-enum { TWI_MOST_UNIT_VARIANTS = 12 };
+enum { TWI_MOST_UNIT_VARIANTS = 16 };
 
 /* Whether it would run on matrix units, given a device that has them. */
 bool twi_attention_suits_units(const twi_kernel *kernel);

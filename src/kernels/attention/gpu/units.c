@@ -4,15 +4,17 @@
 /* In subgroups and units, so that a thread has as many totals on any device. */
 typedef struct shape {
     uint16_t subgroups, across, key_units, key_parts, value_parts, buffers;
-    uint16_t least_tiles, most_depth; /* for it to be the default */
+    uint16_t least_tiles, most_depth, least_room; /* for it to be the default */
 } shape;
 
 /* In order of preference, as measured on Hopper GPUs. Tall tiles must fill a large one. */
-static const shape shapes[] = {{4, 1, 1, 1, 1, 2, 256, 64},       {8, 2, 2, 2, 2, 2, 256, 128},
-                               {4, 2, 4, 2, 2, 2, 0, 64},         {4, 2, 2, 1, 2, 2, 0, UINT16_MAX},
-                               {8, 2, 2, 1, 2, 1, 0, UINT16_MAX}, {8, 4, 4, 2, 4, 2, 0, UINT16_MAX},
-                               {4, 2, 2, 2, 2, 1, 0, UINT16_MAX}, {4, 4, 2, 2, 2, 2, 0, UINT16_MAX},
-                               {2, 2, 2, 1, 2, 1, 0, UINT16_MAX}};
+static const shape shapes[] = {
+    {4, 2, 2, 1, 1, 2, 128, 64, 2},    {4, 1, 1, 1, 1, 2, 256, 64},
+    {4, 2, 2, 2, 2, 2, 256, 128, 2},   {8, 2, 2, 2, 2, 2, 256, 128},
+    {4, 2, 4, 2, 2, 2, 128, 64},       {4, 4, 4, 2, 2, 2, 0, 64},
+    {4, 2, 2, 1, 2, 2, 0, UINT16_MAX}, {8, 2, 2, 1, 2, 1, 0, UINT16_MAX},
+    {8, 4, 4, 2, 4, 2, 0, UINT16_MAX}, {4, 2, 2, 2, 2, 1, 0, UINT16_MAX},
+    {4, 4, 2, 2, 2, 2, 0, UINT16_MAX}, {2, 2, 2, 1, 2, 1, 0, UINT16_MAX}};
 
 enum { MOST_FRAGMENT_WORDS = 192 /* of a thread's registers */ };
 
@@ -69,10 +71,14 @@ static bool is_preferred(const shape *s, const twi_variant *v, const twi_kernel 
                          const tnw_device_info *device) {
     if (device->kind == TNW_DEVICE_SOFTWARE_GPU)
         return s == &shapes[TWI_COUNT(shapes) - 1];
+    /* Short tiles fetch the keys more often, which costs too much unless those are halves. */
+    if (s->least_room && kernel->buffers[TWI_KEYS].dtype != TNW_F16)
+        return false;
     /* A thread that has a whole row would read its mask a few bytes at a time. */
     return kernel->space.extent[TWI_DIM_VALUE_DEPTH] <= s->most_depth &&
            (s->across > 1 || !twi_has_mask(kernel)) &&
-           twi_attention_tiles(&kernel->space, v->tile_m) >= s->least_tiles;
+           twi_attention_tiles(&kernel->space, v->tile_m) >= s->least_tiles &&
+           twi_room_on_core(v, kernel, device) >= s->least_room;
 }
 
 int twi_attention_unit_variants(const twi_kernel *kernel, const tnw_device_info *device,

@@ -12,10 +12,10 @@ typedef struct shape {
 } shape;
 
 /* In order of preference. The last fits any device on which attention fuses. */
-static const shape usual_shapes[] = {{128, 64, 32, 8, 16, 2},     {256, 128, 64, 16, 16},
-                                     {128, 32, 64, 16, 32},       {128, 32, 64, 16, 16, 2},
-                                     {64, 32, 32, 8, 16},         {256, STREAM_ROWS, 64, TEAM},
-                                     {128, STREAM_ROWS, 32, TEAM}};
+static const shape usual_shapes[] = {{128, 64, 64, 8, 16, 2},      {128, 64, 32, 8, 16, 2},
+                                     {256, 128, 64, 16, 16},       {128, 32, 64, 16, 32},
+                                     {128, 32, 64, 16, 16, 2},     {64, 32, 32, 8, 16},
+                                     {256, STREAM_ROWS, 64, TEAM}, {128, STREAM_ROWS, 32, TEAM}};
 static const shape other_shapes[] = {
     {256, 64, 128, 16, 16}, {64, 32, 64, 16, 16}, {512, STREAM_ROWS, 128, TEAM}};
 
@@ -70,11 +70,21 @@ static bool suits_deep_slabs(const shape *s, const twi_kernel *kernel) {
            twi_attention_tiles(&kernel->space, s->rows) <= (int64_t)4 * TWI_GROUPS_WANTED;
 }
 
+/* A thread with 8 keys reads less for each score. That takes long rows, and memory for three
+ * workgroups on a core. */
+static bool suits_wide_steps(const shape *s, const twi_kernel *kernel,
+                             const tnw_device_info *device) {
+    twi_variant v = variant(s, &kernel->space, device, 1);
+    return kernel->space.extent[TWI_DIM_KEY] >= 512 && twi_room_on_core(&v, kernel, device) >= 3;
+}
+
 /* Tall tiles must be nearly full, fill a large GPU, and leave registers for their totals. */
 static bool suits(const shape *s, const twi_kernel *kernel, const tnw_device_info *device) {
     const twi_space *space = &kernel->space;
     int64_t rows = twi_attention_rows(space);
     if (s->slab > 16 && !(device->kind == TNW_DEVICE_DISCRETE_GPU && suits_deep_slabs(s, kernel)))
+        return false;
+    if (s->keys / s->across > 4 && !suits_wide_steps(s, kernel, device))
         return false;
     if (s->rows <= 32)
         return s->rows == STREAM_ROWS || !twi_has_few_rows(space);

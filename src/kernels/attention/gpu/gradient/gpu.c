@@ -7,7 +7,7 @@
 enum { MOST_WORDS = 192 }; /* of a thread's registers, for its totals and fragments */
 
 typedef struct tile_shape {
-    uint16_t threads, own, others, across, slab, lanes;
+    uint16_t threads, own, others, across, slab;
 } tile_shape;
 
 typedef struct unit_shape {
@@ -16,19 +16,21 @@ typedef struct unit_shape {
 
 /* Both are in order of preference, as measured on Hopper GPUs. The last tile fits any device on
  * which attention fuses. */
-static const tile_shape tile_shapes[] = {{128, 64, 32, 8, 16, 2},
-                                         {256, 128, 64, 16, 16, 2},
-                                         {128, 32, 64, 16, 16, 2},
-                                         {64, 32, 32, 8, 16, 2},
-                                         {128, 32, 64, 16, 4, 2}};
-static const unit_shape unit_shapes[] = {
-    {2, 1, 16, 1}, {4, 1, 16, 1}, {4, 1, 16, 2}, {8, 1, 16, 2}, {4, 1, 32, 1}};
+static const tile_shape tile_shapes[] = {{128, 64, 32, 8, 16},
+                                         {256, 128, 64, 16, 16},
+                                         {128, 32, 64, 16, 16},
+                                         {64, 32, 32, 8, 16},
+                                         {128, 32, 64, 16, 4}};
+static const unit_shape unit_shapes[] = {{2, 2, 16, 1}, {2, 1, 16, 1}, {4, 1, 16, 1},
+                                         {4, 1, 16, 2}, {8, 1, 16, 2}, {4, 1, 32, 1}};
 
 static int64_t widest(const twi_kernel *kernel) {
     return twi_max(kernel->space.extent[TWI_DIM_DEPTH], kernel->space.extent[TWI_DIM_VALUE_DEPTH]);
 }
 
 static int64_t workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
+    if (v->scheme == TWI_ATTENTION_RESIDENT)
+        return 8 * (v->tile_m * widest(kernel) + v->tile_n * twi_max(widest(kernel), v->tile_m));
     if (!v->subgroups)
         return twi_attention_slab_bytes(v, widest(kernel));
     int64_t others = v->tile_n * (twi_round_up(widest(kernel), v->tile_k) + 8);
@@ -64,10 +66,19 @@ static void offer_on_units(twi_candidates *list, const unit_shape *s) {
 static void offer_tiles(twi_candidates *list, const tile_shape *s) {
     bool unrolls = list->device->kind != TNW_DEVICE_SOFTWARE_GPU && s->slab >= 16;
     twi_variant v = {
-        TWI_ATTENTION_TILES, s->threads,        unrolls ? 4 : 1,     s->lanes,   .tile_m = s->own,
+        TWI_ATTENTION_TILES, s->threads,        unrolls ? 4 : 1,     2,          .tile_m = s->own,
         .tile_n = s->others, .tile_k = s->slab, .warp_n = s->across, .splits = 1};
     if (kept_words(&v, list->kernel) < MOST_WORDS)
         twi_offer(list, v);
+}
+
+static void offer_resident(twi_candidates *list) {
+    const int64_t *n = list->kernel->space.extent;
+    uint16_t unroll = list->device->kind == TNW_DEVICE_SOFTWARE_GPU ? 1 : 4;
+    if (n[TWI_DIM_DEPTH] == n[TWI_DIM_VALUE_DEPTH] &&
+        (n[TWI_DIM_DEPTH] == 32 || n[TWI_DIM_DEPTH] == 64))
+        twi_offer(list, (twi_variant){TWI_ATTENTION_RESIDENT, 128, unroll, 2, .tile_m = 64,
+                                      .tile_n = 32, .warp_n = 8, .splits = 1});
 }
 
 static void offer_variants(twi_candidates *list) {
@@ -78,7 +89,10 @@ static void offer_variants(twi_candidates *list) {
         offer_on_units(&on_units, &unit_shapes[i]);
     for (int i = 0; i < on_units.count; i++)
         twi_offer(list, items[i]);
-    for (size_t i = 0; !on_units.count && i < TWI_COUNT(tile_shapes); i++)
+    if (on_units.count)
+        return;
+    offer_resident(list);
+    for (size_t i = 0; i < TWI_COUNT(tile_shapes); i++)
         offer_tiles(list, &tile_shapes[i]);
 }
 
@@ -86,11 +100,15 @@ static void offer_variants(twi_candidates *list) {
 static bool is_preferred(const twi_variant *v, const twi_kernel *kernel,
                          const tnw_device_info *device) {
     bool is_deep = widest(kernel) > 64;
+    bool fills = device->kind == TNW_DEVICE_DISCRETE_GPU &&
+                 twi_gradient_tiles(kernel, v->tile_m) >= TWI_GROUPS_WANTED;
+    if (v->scheme == TWI_ATTENTION_RESIDENT)
+        return fills && twi_room_on_core(v, kernel, device) >= 2;
+    if (v->thread_m > 1)
+        return fills && twi_room_on_core(v, kernel, device) >= 4;
     if (v->subgroups)
         return !is_deep || v->subgroups > 2 || device->kind == TNW_DEVICE_SOFTWARE_GPU;
-    return v->tile_m <= 32 ||
-           (device->kind == TNW_DEVICE_DISCRETE_GPU && is_deep == (v->tile_m > 64) &&
-            twi_gradient_tiles(kernel, v->tile_m) >= TWI_GROUPS_WANTED);
+    return v->tile_m <= 32 || (fills && is_deep == (v->tile_m > 64));
 }
 
 static twi_variant default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
