@@ -15,7 +15,7 @@ static twi_variant reduction(const twi_kernel *kernel, int threads, int unroll, 
     bool one_pass = twi_revisits_rows(kernel);
     int64_t steps = twi_reduce_size(kernel, scheme, TWI_ROLE_INNER);
     int64_t results = twi_reduce_size(kernel, scheme, TWI_ROLE_OUTER);
-    int64_t lanes = twi_clamp(twi_next_power_of_two(steps) / unroll, 1, threads);
+    int64_t lanes = twi_clamp(twi_next_power_of_two(twi_ceil_div(steps, unroll)), 1, threads);
     if (scheme == TWI_REDUCE_COLUMNS) {
         int64_t across = twi_min(twi_next_power_of_two(results), one_pass ? 4 : 32);
         lanes = twi_clamp(threads / across, 1, lanes);
@@ -65,11 +65,20 @@ static bool has_windows(const twi_kernel *kernel) {
            (space->count - outer > 2 || last < apart * space->extent[outer]);
 }
 
+/* For a row that stays in registers. Threes leave no lane idle at widths such as 768. Many rows of
+ * halves are bound by the joining, which fewer lanes shorten. */
+static int least_unroll(const twi_kernel *kernel) {
+    int64_t steps = twi_reduce_size(kernel, TWI_REDUCE_ROWS, TWI_ROLE_INNER);
+    int unroll = steps > 4 && steps * 4 <= twi_next_power_of_two(steps) * 3 ? 3 : 4;
+    bool is_many = twi_reduce_size(kernel, TWI_REDUCE_ROWS, TWI_ROLE_OUTER) >= 2048;
+    return unroll == 3 && steps > 96 && is_many && reads_halves(kernel) ? 6 : unroll;
+}
+
 twi_variant twi_reduce_default_variant(const twi_kernel *kernel, const tnw_device_info *device) {
     if (has_windows(kernel))
         return windows(kernel, twi_most_threads(device, 128, 0));
     for (int threads = 256; threads <= 1024; threads *= 2)
-        for (int unroll = 4; unroll <= 8; unroll *= 2) {
+        for (int unroll = least_unroll(kernel); unroll <= 8; unroll *= 2) {
             twi_variant v = reduction(kernel, twi_most_threads(device, threads, 16), unroll, 1);
             if (v.resident)
                 return v;
