@@ -41,7 +41,7 @@ static const char *find_matrix_units(const twi_adapter_facts *facts, twi_runtime
     return "the adapter offers neither 16x16x16 nor 8x8x8 tiles of f16 with f32 sums";
 }
 
-bool twi_has_nvidias_driver(const tnw_device_info *info) {
+static bool has_nvidias_driver(const tnw_device_info *info) {
     return strstr(info->driver, "NVIDIA") || !strncmp(info->name, "NVIDIA", 6);
 }
 
@@ -71,7 +71,7 @@ static void describe(const twi_adapter_facts *facts, twi_runtime_kind kind, int 
         .max_subgroup_size = facts->max_subgroup_size,
         .runtime = twi_runtime_names[kind]};
     /* On a queue that can draw, NVIDIA's driver gives a core only one workgroup's limit. */
-    if (can->features & TWI_FEATURE_COMPUTE_QUEUE && twi_has_nvidias_driver(&adapter->info))
+    if (can->features & TWI_FEATURE_COMPUTE_QUEUE && has_nvidias_driver(&adapter->info))
         adapter->info.core_workgroup_bytes = 2 * can->max_workgroup_bytes;
     adapter->info.matrix_note = find_matrix_units(facts, kind, &adapter->info);
 }
@@ -83,6 +83,8 @@ void twi_describe_adapters(twi_native *native, twi_runtime_kind kind) {
             return;
         native->can_cache[i] = facts.abilities.features & TWI_FEATURE_CACHE;
         describe(&facts, kind, i, &native->adapters[native->base.adapter_count++]);
+        if (has_nvidias_driver(&native->adapters[i].info))
+            twi_guard_childrens_exits();
     }
 }
 

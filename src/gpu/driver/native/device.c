@@ -69,8 +69,6 @@ void twi_native_open(twi_driver *driver, const tnw_device_info *wanted, twi_done
     abilities.features |= caches ? TWI_FEATURE_CACHE : 0u;
     native->api.open(native->runtime, (uint32_t)wanted->index, &abilities,
                      (twi_listener){refuse_to_open, driver->failure});
-    if (twi_has_nvidias_driver(wanted))
-        twi_guard_childrens_exits(native);
     if (caches && !driver->failure->code)
         twi_open_disk_cache(native, wanted);
     done.call(done.user, driver->failure->code ? driver->failure : NULL);

@@ -17,9 +17,44 @@ const twi_error twi_inherited_gpu = {
 
 static atomic_bool runtime_is_inherited;
 
+#ifdef __GLIBC__
+static atomic_bool guards_exits;
+static bool exit_is_due;
+static int exit_status;
+
+static void note_exit_status(int status, void *unused) {
+    (void)unused;
+    exit_is_due = true;
+    exit_status = status;
+}
+
+static void exit_if_due(void) {
+    if (!exit_is_due)
+        return;
+    fflush(NULL);
+    _exit(exit_status);
+}
+
+/* Handlers run last to first, so this one comes just before the driver's. */
+void twi_guard_childrens_exits(void) {
+    if (atexit(exit_if_due) == 0)
+        guards_exits = true;
+}
+
+/* Only on_exit learns the status, but it would outlive a library that the parent unloads. */
+static void guard_own_exit(void) {
+    if (guards_exits)
+        on_exit(note_exit_status, NULL);
+}
+#else
+void twi_guard_childrens_exits(void) {}
+static void guard_own_exit(void) {}
+#endif
+
 static void disown_runtime(void *user) {
     (void)user;
     runtime_is_inherited = true;
+    guard_own_exit();
 }
 
 tnw_status twi_claim_runtime(twi_error *error) {
@@ -30,39 +65,8 @@ tnw_status twi_claim_runtime(twi_error *error) {
     return TNW_OK;
 }
 
-#ifdef __GLIBC__
-static struct {
-    bool is_due;
-    int status;
-} early_exit;
-
-static void note_exit_status(int status, void *unused) {
-    (void)unused;
-    early_exit.is_due = true;
-    early_exit.status = status;
-}
-
-static void exit_if_due(void) {
-    if (!early_exit.is_due)
-        return;
-    fflush(NULL);
-    _exit(early_exit.status);
-}
-
-/* Handlers run last to first, so this one comes just before the driver's. */
-void twi_guard_childrens_exits(twi_native *native) { native->guards_exits = !atexit(exit_if_due); }
-
-/* Only on_exit learns the status, but it would outlive a library that the parent unloads. */
-static void guard_exit(void) { on_exit(note_exit_status, NULL); }
-#else
-void twi_guard_childrens_exits(twi_native *native) { (void)native; }
-static void guard_exit(void) {}
-#endif
-
 static void disown_driver(void *user) {
     twi_native *native = user;
-    if (native->guards_exits && !native->inherited)
-        guard_exit();
     native->inherited = true;
     *native->base.failure = twi_inherited_gpu;
 }

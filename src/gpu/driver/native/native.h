@@ -46,7 +46,6 @@ typedef struct twi_native {
     struct twi_waiter *abandoned; /* failed, though the runtime may yet raise their signals */
     twi_fork_watcher fork_watcher;
     bool inherited; /* by a forked child, which must not call the runtime, even to release */
-    bool guards_exits;
 } twi_native;
 
 static inline twi_native *twi_native_of(twi_driver *driver) { return (twi_native *)driver; }
@@ -82,7 +81,6 @@ void twi_release_object(twi_native *native, twi_object_kind kind, void *object);
 
 void twi_describe_adapters(twi_native *native, twi_runtime_kind kind);
 twi_abilities twi_abilities_of(const tnw_device_info *info);
-bool twi_has_nvidias_driver(const tnw_device_info *info);
 
 /* ---- commands.c ---- */
 
@@ -140,8 +138,8 @@ tnw_status twi_claim_runtime(twi_error *error);
 /* Makes a fork mark the child's copy of the driver as inherited, and its device as lost. */
 void twi_native_watch_forks(twi_native *native);
 
-/* NVIDIA's exit handler joins the threads of open devices, and so crashes or hangs in a child.
- * After this, a child that inherits the driver ends just before that handler would run. */
-void twi_guard_childrens_exits(twi_native *native);
+/* In a child, NVIDIA's exit handler joins threads that are not there, and frees what the parent
+ * still uses. After this call, a child ends just before that handler would run. */
+void twi_guard_childrens_exits(void);
 
 #endif
