@@ -13,7 +13,7 @@ typedef struct shape {
 
 /* In order of preference. The last fits any device on which attention fuses. */
 static const shape usual_shapes[] = {{128, 64, 64, 8, 16, 2},      {128, 64, 32, 8, 16, 2},
-                                     {256, 128, 64, 16, 16},       {128, 32, 64, 16, 32},
+                                     {256, 128, 64, 16, 16},       {128, 32, 64, 16, 32, 2},
                                      {128, 32, 64, 16, 16, 2},     {64, 32, 32, 8, 16},
                                      {256, STREAM_ROWS, 64, TEAM}, {128, STREAM_ROWS, 32, TEAM}};
 static const shape other_shapes[] = {

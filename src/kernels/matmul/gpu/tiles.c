@@ -57,6 +57,7 @@ static twi_variant tiled(const tiling *t, int splits) {
 /* What a tiling's cost depends on. */
 typedef struct product {
     int64_t batch, rows, cols, depth, cores;
+    bool knows_cores;
     loading loading;
 } product;
 
@@ -92,6 +93,7 @@ static product product_of(const twi_kernel *kernel, const tnw_device_info *devic
                      twi_role_size(space, TWI_ROLE_COL),
                      twi_role_size(space, TWI_ROLE_INNER),
                      twi_cores(device),
+                     device->cores != 0,
                      loading_of(kernel)};
 }
 
@@ -104,16 +106,13 @@ static int64_t resident(const tiling *t, const twi_kernel *kernel, const tnw_dev
         1);
 }
 
-/* In multiply-adds of one core, which runs `together` workgroups at once. The constants are fitted
- * to times on Hopper GPUs. */
-static double tiling_cost(const tiling *t, const product *p, int64_t splits, int64_t together) {
-    const double start = 710e3, launch = 500e3, partial_result = 0.28, step_latency = 20e3;
-    const double busy_threads = 107;
+/* Costs are in multiply-adds of one core. Their constants are fitted to times on Hopper GPUs. This
+ * is that of `per_core` workgroups, which run `together` at a time. */
+static double core_cost(const tiling *t, const product *p, int64_t depth, int64_t per_core,
+                        int64_t together) {
+    const double step_latency = 20e3, busy_threads = 107;
     int threads = tiled(t, 1).threads;
-    int64_t groups =
-        p->batch * twi_ceil_div(p->rows, t->tile_m) * twi_ceil_div(p->cols, t->tile_n) * splits;
-    int64_t per_core = twi_ceil_div(groups, p->cores);
-    double steps = (double)twi_ceil_div(twi_ceil_div(p->depth, splits), t->tile_k);
+    double steps = (double)twi_ceil_div(depth, t->tile_k);
     /* In inner steps. Nothing hides a large workgroup's epilogue, which odd rows slow down. */
     double epilogue = threads < 256 ? 0 : p->cols % 4 ? 80 : 16;
     double own =
@@ -124,11 +123,22 @@ static double tiling_cost(const tiling *t, const product *p, int64_t splits, int
     if (together * threads < 256) /* It is so throughout, for want of memory. */
         alone *= 1.2;
     int64_t rounds = per_core / together, rest = per_core % together;
-    double cost = start + (double)rounds * fmax((double)together * own, alone) +
-                  (rest ? fmax((double)rest * own, alone) : 0);
+    return (double)rounds * fmax((double)together * own, alone) +
+           (rest ? fmax((double)rest * own, alone) : 0);
+}
+
+static double tiling_cost(const tiling *t, const product *p, int64_t splits, int64_t together) {
+    const double start = 710e3, launch = 500e3, partial_result = 0.28;
+    int64_t groups =
+        p->batch * twi_ceil_div(p->rows, t->tile_m) * twi_ceil_div(p->cols, t->tile_n) * splits;
+    int64_t per_core = twi_ceil_div(groups, p->cores);
+    double cost = core_cost(t, p, twi_ceil_div(p->depth, splits), per_core, together);
+    /* Images come in sizes that fill the last round on one device and just pass it on another. */
+    if (!p->knows_cores && p->loading >= MASKED && per_core > 1)
+        cost *= ((double)groups / (double)p->cores + 0.5) / (double)per_core;
     if (splits > 1)
         cost += launch + partial_result * (double)(p->batch * p->rows * p->cols * splits);
-    return cost;
+    return start + cost;
 }
 
 static bool has_lone_loads(const twi_kernel *kernel) {
