@@ -1,5 +1,7 @@
 #include "attention_problem.h"
 
+#include "kernels/attention/gpu/gpu.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -173,4 +175,17 @@ void choose_next(void *user, const twi_kernel *kernel, twi_variant *variant) {
         return;
     s->count = twi_list_variants(TWI_STRATEGY_BEST, kernel, s->device, all);
     *variant = s->chosen = all[s->next];
+}
+
+void choose_resident(void *chosen, const twi_kernel *kernel, twi_variant *variant) {
+    twi_variant all[TWI_MAX_VARIANTS];
+    if (kernel->family != TWI_FAMILY_ATTENTION && kernel->family != TWI_FAMILY_ATTENTION_DQ &&
+        kernel->family != TWI_FAMILY_ATTENTION_DKV)
+        return;
+    const tnw_device_info *device = tnw_context_device(test_context());
+    for (int i = twi_list_variants(TWI_STRATEGY_BEST, kernel, device, all); i-- > 0;)
+        if (all[i].scheme == TWI_ATTENTION_RESIDENT) {
+            *variant = all[i];
+            *(unsigned *)chosen |= 1u << kernel->family;
+        }
 }

@@ -52,4 +52,8 @@ typedef struct sweep {
 /* For twi_gpu.choose: gives the family's kernels their variant number `next`. */
 void choose_next(void *user, const twi_kernel *kernel, twi_variant *variant);
 
+/* The same, for the variant that only large problems take by default. It sets a bit for each family
+ * that has it. */
+void choose_resident(void *chosen, const twi_kernel *kernel, twi_variant *variant);
+
 #endif

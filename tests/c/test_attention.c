@@ -90,6 +90,22 @@ static void halves_are_stored_as_halves(void) {
     }
 }
 
+/* That needs 26 KiB for a depth of 32, and 34 for 64. The keys come in several pieces. */
+static void gpu_queries_stay_in_workgroup_memory(void) {
+    tnw_context *ctx = test_context();
+    twi_gpu *gpu = twi_gpu_of(ctx->backend);
+    for (int64_t depth = 32; depth <= 64; depth *= 2) {
+        problem p = filled((problem){2, 2, 1, 70, 340, depth, depth, TNW_BF16, TNW_BOOL, OFFSET,
+                                     240, .window = 170});
+        unsigned chosen = 0;
+        gpu->choose = choose_resident;
+        gpu->choose_user = &chosen;
+        expect_within_bound(attend(&p, uploaded(ctx, &p)), reference(&p), &p, false);
+        gpu->choose = NULL;
+        CHECK_INT(chosen != 0, tnw_context_device(ctx)->max_workgroup_bytes >= 18432 + 256 * depth);
+    }
+}
+
 /* ---- Half precision. A device without matrix units must stay as exact as in full. ---- */
 
 static const problem steep = {1,  2,       1,       70,     172, 24,
@@ -293,7 +309,8 @@ static void a_bad_offset_is_refused(void) {
 
 CHECK_MAIN(CASE(ragged_shapes), CASE(gpu_ragged_shapes_on_a_phone),
            CASE(ordinary_ops_serve_without_fusion), CASE(gpu_ordinary_ops_serve_past_a_binding),
-           CASE(very_many_keys), CASE(halves_are_stored_as_halves), CASE(gpu_ragged_shapes_in_half),
+           CASE(very_many_keys), CASE(gpu_queries_stay_in_workgroup_memory),
+           CASE(halves_are_stored_as_halves), CASE(gpu_ragged_shapes_in_half),
            CASE(gpu_every_variant_follows_steep_scores),
            CASE(gpu_operands_past_the_range_of_halves_show), CASE(aligned_views_are_read_in_place),
            CASE(scores_are_never_stored), CASE(decoding_neither_compiles_nor_allocates),

@@ -3,7 +3,6 @@
 #include "attention_problem.h"
 
 #include "gpu/gpu.h"
-#include "kernels/attention/gpu/gpu.h"
 #include "runtime/runtime.h"
 
 #include <math.h>
@@ -154,20 +153,7 @@ static void gpu_variants(void) {
     check_variants(test_context(), false);
 }
 
-static void choose_resident(void *chosen, const twi_kernel *kernel, twi_variant *variant) {
-    twi_variant all[TWI_MAX_VARIANTS];
-    if (kernel->family != TWI_FAMILY_ATTENTION_DQ && kernel->family != TWI_FAMILY_ATTENTION_DKV)
-        return;
-    const tnw_device_info *device = tnw_context_device(test_context());
-    for (int i = twi_list_variants(TWI_STRATEGY_BEST, kernel, device, all); i-- > 0;)
-        if (all[i].scheme == TWI_ATTENTION_RESIDENT) {
-            *variant = all[i];
-            *(bool *)chosen = true;
-        }
-}
-
-/* Only large problems take this variant by default. It needs 32 KiB for a depth of 32, and 48
- * for 64. */
+/* That needs 32 KiB for a depth of 32, and 48 for 64. */
 static void gpu_own_lines_stay_in_workgroup_memory(void) {
     static const problem problems[] = {
         {2, 2, 1, 70, 140, 32, 32, TNW_BF16, TNW_BOOL, OFFSET, 40, .window = 70},
@@ -176,12 +162,12 @@ static void gpu_own_lines_stay_in_workgroup_memory(void) {
     tnw_context *ctx = test_context();
     twi_gpu *gpu = twi_gpu_of(ctx->backend);
     for (size_t i = 0; i < (compiles_all(ctx) ? COUNT(problems) : 1); i++) {
-        bool chosen = false;
+        unsigned chosen = 0;
         gpu->choose = choose_resident;
         gpu->choose_user = &chosen;
         check_problems(ctx, &problems[i], 1, false);
         gpu->choose = NULL;
-        CHECK_INT(chosen,
+        CHECK_INT(chosen >> TWI_FAMILY_ATTENTION_DQ & chosen >> TWI_FAMILY_ATTENTION_DKV & 1,
                   tnw_context_device(ctx)->max_workgroup_bytes >= 16384 + 512 * problems[i].depth);
     }
 }

@@ -14,7 +14,7 @@ enum {
     TWI_ATTENTION_TILES,
     TWI_ATTENTION_STREAM, /* only forward */
     TWI_ATTENTION_UNITS,
-    TWI_ATTENTION_RESIDENT /* only for the gradient */
+    TWI_ATTENTION_RESIDENT
 };
 
 enum { TWI_GROUPS_WANTED = 256 }; /* to fill a large GPU */
@@ -29,6 +29,10 @@ void twi_attention_offer_variants(twi_candidates *list);
 int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel);
 /* Of slabs.wgsl, for values of that depth. */
 int64_t twi_attention_slab_bytes(const twi_variant *v, int64_t depth);
+
+/* The variant of blocks.wgsl, in one piece; false if the kernel's depths have none. */
+bool twi_resident_variant(const twi_kernel *kernel, const tnw_device_info *device, twi_variant *v);
+int64_t twi_resident_bytes(const twi_variant *v, const twi_kernel *kernel, int own_sides);
 
 /* ---- gpu.c: members of twi_gpu_family that the gradient's kernels use too ---- */
 

@@ -12,10 +12,10 @@ typedef struct shape {
 } shape;
 
 /* In order of preference. The last fits any device on which attention fuses. */
-static const shape usual_shapes[] = {{128, 64, 64, 8, 16, 2},      {128, 64, 32, 8, 16, 2},
-                                     {256, 128, 64, 16, 16},       {128, 32, 64, 16, 32, 2},
-                                     {128, 32, 64, 16, 16, 2},     {64, 32, 32, 8, 16},
-                                     {256, STREAM_ROWS, 64, TEAM}, {128, STREAM_ROWS, 32, TEAM}};
+static const shape usual_shapes[] = {{128, 64, 32, 8, 16, 2},     {256, 128, 64, 16, 16},
+                                     {128, 32, 64, 16, 32, 2},    {128, 32, 64, 16, 16, 2},
+                                     {64, 32, 32, 8, 16},         {256, STREAM_ROWS, 64, TEAM},
+                                     {128, STREAM_ROWS, 32, TEAM}};
 static const shape other_shapes[] = {
     {256, 64, 128, 16, 16}, {64, 32, 64, 16, 16}, {512, STREAM_ROWS, 128, TEAM}};
 
@@ -26,10 +26,25 @@ int64_t twi_attention_slab_bytes(const twi_variant *v, int64_t depth) {
     return 16 * (slab + (int64_t)v->tile_m / 4 * (v->tile_n + 1));
 }
 
+bool twi_resident_variant(const twi_kernel *kernel, const tnw_device_info *device, twi_variant *v) {
+    int64_t depth = kernel->space.extent[TWI_DIM_DEPTH];
+    uint16_t unroll = device->kind == TNW_DEVICE_SOFTWARE_GPU ? 1 : 4;
+    *v = (twi_variant){TWI_ATTENTION_RESIDENT, 128,          unroll,      2,
+                       .tile_m = 64,           .tile_n = 32, .warp_n = 8, .splits = 1};
+    return depth == kernel->space.extent[TWI_DIM_VALUE_DEPTH] && (depth == 32 || depth == 64);
+}
+
+int64_t twi_resident_bytes(const twi_variant *v, const twi_kernel *kernel, int own_sides) {
+    int64_t depth = kernel->space.extent[TWI_DIM_DEPTH];
+    return 4 * (depth * v->tile_m * own_sides + twi_max(depth, v->tile_m) * v->tile_n * 2);
+}
+
 int64_t twi_attention_workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     const int64_t *n = kernel->space.extent;
     if (v->scheme == TWI_ATTENTION_UNITS)
         return twi_attention_unit_bytes(v, kernel);
+    if (v->scheme == TWI_ATTENTION_RESIDENT)
+        return twi_resident_bytes(v, kernel, 1) + (int64_t)16 * v->threads;
     if (v->scheme == TWI_ATTENTION_STREAM)
         return 16 *
                (4 * v->threads + 2 * v->threads / TEAM + STREAM_ROWS * (n[TWI_DIM_DEPTH] / 4 | 1));
@@ -70,21 +85,11 @@ static bool suits_deep_slabs(const shape *s, const twi_kernel *kernel) {
            twi_attention_tiles(&kernel->space, s->rows) <= (int64_t)4 * TWI_GROUPS_WANTED;
 }
 
-/* A thread with 8 keys reads less for each score. That takes long rows, and memory for three
- * workgroups on a core. */
-static bool suits_wide_steps(const shape *s, const twi_kernel *kernel,
-                             const tnw_device_info *device) {
-    twi_variant v = variant(s, &kernel->space, device, 1);
-    return kernel->space.extent[TWI_DIM_KEY] >= 512 && twi_room_on_core(&v, kernel, device) >= 3;
-}
-
 /* Tall tiles must be nearly full, fill a large GPU, and leave registers for their totals. */
 static bool suits(const shape *s, const twi_kernel *kernel, const tnw_device_info *device) {
     const twi_space *space = &kernel->space;
     int64_t rows = twi_attention_rows(space);
     if (s->slab > 16 && !(device->kind == TNW_DEVICE_DISCRETE_GPU && suits_deep_slabs(s, kernel)))
-        return false;
-    if (s->keys / s->across > 4 && !suits_wide_steps(s, kernel, device))
         return false;
     if (s->rows <= 32)
         return s->rows == STREAM_ROWS || !twi_has_few_rows(space);
@@ -106,6 +111,12 @@ twi_variant twi_attention_default_variant(const twi_kernel *kernel, const tnw_de
         if (suits(s, kernel, device) && twi_variant_fits(&v, kernel, device))
             break;
     }
+    /* It takes the place of the tiles of its size, if a core has memory for two. */
+    twi_variant resident;
+    if (twi_resident_variant(kernel, device, &resident) && v.tile_m == resident.tile_m &&
+        twi_variant_fits(&resident, kernel, device) &&
+        twi_room_on_core(&resident, kernel, device) >= 2)
+        return in_pieces(resident, &kernel->space, TWI_GROUPS_WANTED);
     return v;
 }
 
@@ -129,6 +140,10 @@ void twi_attention_offer_variants(twi_candidates *list) {
             twi_offer(list, in_pieces(on_units[i], &list->kernel->space, groups));
     if (count)
         return;
+    twi_variant resident;
+    if (twi_resident_variant(list->kernel, list->device, &resident) &&
+        !twi_has_few_rows(&list->kernel->space))
+        twi_offer(list, in_pieces(resident, &list->kernel->space, TWI_GROUPS_WANTED));
     offer_shapes(list, usual_shapes, TWI_COUNT(usual_shapes));
     offer_shapes(list, other_shapes, TWI_COUNT(other_shapes));
 }

@@ -30,7 +30,7 @@ static int64_t widest(const twi_kernel *kernel) {
 
 static int64_t workgroup_bytes(const twi_variant *v, const twi_kernel *kernel) {
     if (v->scheme == TWI_ATTENTION_RESIDENT)
-        return 8 * (v->tile_m * widest(kernel) + v->tile_n * twi_max(widest(kernel), v->tile_m));
+        return twi_resident_bytes(v, kernel, 2);
     if (!v->subgroups)
         return twi_attention_slab_bytes(v, widest(kernel));
     int64_t others = v->tile_n * (twi_round_up(widest(kernel), v->tile_k) + 8);
@@ -72,15 +72,6 @@ static void offer_tiles(twi_candidates *list, const tile_shape *s) {
         twi_offer(list, v);
 }
 
-static void offer_resident(twi_candidates *list) {
-    const int64_t *n = list->kernel->space.extent;
-    uint16_t unroll = list->device->kind == TNW_DEVICE_SOFTWARE_GPU ? 1 : 4;
-    if (n[TWI_DIM_DEPTH] == n[TWI_DIM_VALUE_DEPTH] &&
-        (n[TWI_DIM_DEPTH] == 32 || n[TWI_DIM_DEPTH] == 64))
-        twi_offer(list, (twi_variant){TWI_ATTENTION_RESIDENT, 128, unroll, 2, .tile_m = 64,
-                                      .tile_n = 32, .warp_n = 8, .splits = 1});
-}
-
 static void offer_variants(twi_candidates *list) {
     twi_variant items[TWI_COUNT(unit_shapes)];
     twi_candidates on_units = {list->kernel, list->device, items, 0};
@@ -91,7 +82,9 @@ static void offer_variants(twi_candidates *list) {
         twi_offer(list, items[i]);
     if (on_units.count)
         return;
-    offer_resident(list);
+    twi_variant resident;
+    if (twi_resident_variant(list->kernel, list->device, &resident))
+        twi_offer(list, resident);
     for (size_t i = 0; i < TWI_COUNT(tile_shapes); i++)
         offer_tiles(list, &tile_shapes[i]);
 }
