@@ -22,6 +22,7 @@ typedef struct twi_variant {
     uint16_t splits;
     uint16_t scalars;   /* no vector loads or stores */
     uint16_t subgroups; /* that multiply on matrix units; 0 if those are not used */
+    uint16_t teams;     /* 2 lets two halves of the workgroup take turns to load */
 } twi_variant;
 
 /* Named steps on the way from a naive kernel to the best. */

@@ -105,6 +105,7 @@ static void write_shader(twi_writer *w) {
         {"thread_n", {v->thread_n}},
         {"warp_n", {v->warp_n}},
         {"slabs", {v->buffers}},
+        {"teams", {twi_max(v->teams, 1)}},
         {"lanes", {v->lanes}},
         {"scalars", {v->scalars}},
         {"staged_vectors", {twi_staged_vectors(v, spec->own[TWI_INT8_ACTIVATIONS])}},

@@ -39,6 +39,7 @@ static const tiling tilings[] = {
     {32, 64, 128, 2, 2, 1, {0.44f, 0.35f, 0.32f, 0.12f}},
     {32, 32, 128, 2, 2, 1, {0.32f, 0.29f, 0.27f, 0.10f}},
     {16, 128, 128, 1, 8, 1, {0.30f, 0.23f, 0.21f, 0.08f}},
+    {16, 96, 128, 1, 6, 1, {0.29f, 0.20f, 0.18f, 0.06f}},
     {16, 64, 128, 1, 4, 1, {0.26f, 0.21f, 0.19f, 0.07f}},
     {32, 32, 32, 2, 2, 2, {0.15f, 0.12f, 0.11f, 0.08f}},
     {32, 32, 32, 4, 4, 1, {0.05f, 0.05f, 0.05f, 0.03f}},
@@ -111,6 +112,9 @@ static bool lay_out(const tiling *t, const twi_kernel *kernel, const tnw_device_
                        .buffers = t->buffers,
                        .splits = (uint16_t)twi_fewest_splits(kernel, t->tile_k),
                        .subgroups = (uint16_t)(t->down * t->across)};
+    bool in_octets =
+        twi_is_in_octets(kernel, 0, t->tile_k) && twi_is_in_octets(kernel, 1, t->tile_k);
+    v->teams = t->tile_m <= 16 && in_octets ? 2 : 1;
     return size_rounds(kernel, device, v);
 }
 

@@ -1,6 +1,6 @@
 // The loader: a workgroup brings a slab of each operand, `tile_k` deep, into workgroup memory. It needs
-// `first0` and `first1`, the tile's first lines. The inner product decides how a slab is laid out and
-// what type it has, through its macros `place` and `put`.
+// `first0` and `first1`, the tile's first lines, and `loaders`, the threads that share a slab. The inner product
+// decides how a slab is laid out and what type it has, through its macros `place` and `put`.
 
 // Shares a slab's items out among the threads. Neighbouring threads read neighbouring memory.
 // Threads that are left over fetch the last item again: after a branch, the others would wait for their loads at once.
@@ -8,13 +8,13 @@
   #let quads = (side ? tile_n : tile_m) / 4
   #let ks = tile_k / (k_vectors(side) ? 4 : 1)
   #let items = in_runs(side) ? ks * quads / 2 : in_octets(side) ? tile_k * quads / 2 : ks * quads
-  #let rounds = ceil_div(items, threads)
-  #let is_ragged = items % threads != 0
+  #let rounds = ceil_div(items, loaders)
+  #let is_ragged = items % loaders != 0
   #for item in rounds
     #let n = "${side}_${item}"
     #if step == PREPARE
       // If half the threads are enough for each operand, they take one each.
-      let turn${n} = ${side && is_ragged ? "(thread + ${threads / 2}u) % ${threads}u" : "thread"} + ${item * threads}u;
+      let turn${n} = ${side && is_ragged ? "(thread + ${loaders / 2}u)" : "thread"} % ${loaders}u + ${item * loaders}u;
       let item${n} = ${is_ragged ? "min(turn${n}, ${items - 1}u)" : "turn${n}"};
       #if in_runs(side)
         #use run_item(side, item, step)

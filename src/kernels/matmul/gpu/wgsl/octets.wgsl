@@ -11,15 +11,15 @@
     let along${n} = item${n} % ${per_row}u;
     let to${n} = row${n} * ${slab_pitch(side)}u + along${n} * 2u;
     #if k_vectors(side)
-      let start${n} = line${a}(first${side} + row${n}) + depth${a}(begin + along${n} * 8u);
+      let start${n} = line${a}(first${side} + row${n}) + depth${a}(own_k + along${n} * 8u);
     #else
-      let start${n} = line${a}(min(first${side} + along${n} * 8u, ${side ? "P.cols" : "P.rows"} - 8u)) + depth${a}(begin + row${n});
+      let start${n} = line${a}(min(first${side} + along${n} * 8u, ${side ? "P.cols" : "P.rows"} - 8u)) + depth${a}(own_k + row${n});
     #end
     var next${n} = (batch${a}(batch) + start${n}) / 8u;
     var octet${n}: U;
   #elif step == FETCH
     octet${n} = b${buffer_of(side)}[next${n}];
-    next${n} += depth${a}(${tile_k}u) / 8u;
+    next${n} += depth${a}(${teams * tile_k}u) / 8u;
   #else
     slab${side}[half${side} + to${n}] = bitcast<H>(octet${n}.xy);
     slab${side}[half${side} + to${n} + 1u] = bitcast<H>(octet${n}.zw);

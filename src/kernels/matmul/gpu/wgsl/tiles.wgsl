@@ -1,6 +1,9 @@
 // The tiled product. The next slabs are fetched while these are multiplied.
 #include "wgsl/emit/prelude.wgsl"
 ${buffers}
+// Where memory sets the pace, two teams of threads take turns to load, so that two slabs are under way. Two
+// sets of registers would not do: NVIDIA's compiler waits for both at once.
+#let loaders = threads / teams
 #include "kernels/matmul/gpu/wgsl/operands.wgsl"
 #include "kernels/matmul/gpu/wgsl/loader.wgsl"
 #if subgroups
@@ -38,11 +41,12 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
   // With two slabs of each operand, where the one starts that is filled next.
   var half0 = 0u;
   var half1 = 0u;
+  var own_k = begin${teams == 2 ? " + thread / ${loaders}u * ${tile_k}u" : ""};
   #use prepare_loader()
   #use begin_sums()
 
-  if (begin < end)
-    #use load_slabs(FETCH, "begin")
+  if (own_k < end)
+    #use load_slabs(FETCH, "own_k")
   #use multiply_slabs()
   #use finish_sums()
 }

@@ -76,10 +76,11 @@ var<workgroup> staged: array<F, ${warp_m * unit_m * (staged_quads + 1)}>;
 
 // Delivers the slabs from `k` on, and fetches later ones.
 #macro advance(k)
-  if (${k} < end) {
+  if (${teams == 2 ? "own_k == ${k} && " : ""}${k} < end) {
     #use load_slabs(DELIVER, k)
-    if (${k} + ${tile_k}u < end)
-      #use load_slabs(FETCH, "${k} + ${tile_k}u")
+    own_k += ${teams * tile_k}u;
+    if (${k} + ${teams * tile_k}u < end)
+      #use load_slabs(FETCH, "${k} + ${teams * tile_k}u")
   }
 #end
 
