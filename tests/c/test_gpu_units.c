@@ -163,10 +163,10 @@ static void units_take_a_split_depth_and_sum_in_f32(void) {
 static void choose_small_tiles(void *buffers, const twi_kernel *kernel, twi_variant *variant) {
     twi_variant all[TWI_MAX_VARIANTS];
     const tnw_device_info *device = tnw_context_device(test_context());
-    for (int i = twi_list_variants(TWI_STRATEGY_BEST, kernel, device, all); i-- > 0;)
-        if (all[i].tile_m == 32 && all[i].tile_n == 32 && all[i].subgroups == 4 &&
-            all[i].splits == 1 && all[i].tile_k > (int)device->matrix_k &&
-            all[i].buffers == *(int *)buffers)
+    int count = twi_list_variants(TWI_STRATEGY_BEST, kernel, device, all);
+    for (int i = 0; i < count; i++) /* The last compiles fastest. */
+        if (all[i].tile_m == 32 && all[i].tile_n == 32 && all[i].splits == 1 &&
+            all[i].tile_k > (int)device->matrix_k && all[i].buffers == *(int *)buffers)
             *variant = all[i];
 }
 

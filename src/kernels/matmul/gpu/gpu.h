@@ -122,7 +122,12 @@ static inline int twi_unit_slab_vectors(const twi_variant *v, int side, bool by_
 /* The operand's load, if it is nothing more, or that as f32; else NULL. */
 const twi_instr *twi_lone_load(const twi_instr *instrs, int operand);
 
-/* On matrix units: whether the operand is read in vectors along k; and whether in whole runs. */
+/* Whether the strides of the operand's main load allow vectors. */
+bool twi_is_aligned(const twi_kernel *kernel, int side);
+
+/* On matrix units: whether the operand is read in vectors; whether along k; and whether in whole
+ * runs. */
+bool twi_is_in_vectors(const twi_kernel *kernel, int side);
 bool twi_unit_slab_is_by_lines(const twi_kernel *kernel, int side);
 bool twi_is_in_runs(const twi_kernel *kernel, int side);
 

@@ -46,6 +46,18 @@ static bool has_dense_lines(const twi_kernel *kernel, int side, int64_t unit) {
     return dense && length % unit == 0;
 }
 
+bool twi_is_aligned(const twi_kernel *kernel, int side) {
+    const twi_access *access = &kernel->accesses[twi_operand_load(kernel, side)->access];
+    bool aligned = access->offset % 4 == 0;
+    for (int d = 0; d < kernel->space.count; d++)
+        aligned &= access->stride[d] == 1 || access->stride[d] % 4 == 0;
+    return aligned;
+}
+
+bool twi_is_in_vectors(const twi_kernel *kernel, int side) {
+    return twi_is_aligned(kernel, side) || has_dense_lines(kernel, side, 4);
+}
+
 bool twi_is_in_runs(const twi_kernel *kernel, int side) {
     return twi_is_quantized(kernel->instrs[twi_kernel_operand(kernel, side)].dtype) &&
            has_dense_lines(kernel, side, 32);

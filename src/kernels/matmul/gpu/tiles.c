@@ -61,14 +61,6 @@ typedef struct product {
     loading loading;
 } product;
 
-static bool is_aligned(const twi_kernel *kernel, int side) {
-    const twi_access *access = &kernel->accesses[twi_operand_load(kernel, side)->access];
-    bool aligned = access->offset % 4 == 0;
-    for (int d = 0; d < kernel->space.count; d++)
-        aligned &= access->stride[d] == 1 || access->stride[d] % 4 == 0;
-    return aligned;
-}
-
 static loading loading_of(const twi_kernel *kernel) {
     const twi_space *space = &kernel->space;
     const twi_instr *first = twi_operand_load(kernel, 0), *second = twi_operand_load(kernel, 1);
@@ -79,7 +71,7 @@ static loading loading_of(const twi_kernel *kernel) {
         return !first->arg_count && has_whole_quads && !twi_runs_along_k(kernel, 1) ? IMAGE
                                                                                     : MASKED;
     for (int side = 0; side < 2; side++)
-        if (twi_runs_along_k(kernel, side) && !is_aligned(kernel, side))
+        if (twi_runs_along_k(kernel, side) && !twi_is_aligned(kernel, side))
             return UNALIGNED;
     if (twi_runs_along_k(kernel, 1))
         return BOTH_ALONG_K;
