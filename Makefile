@@ -127,6 +127,9 @@ js: wasm
 web: js
 	cd js && npm run serve
 
+# Most of the time on software Vulkan goes to compiling shaders, and a quarter of that to LLVM's optimiser.
+check test-c test-units test-sanitize test-python test-js: export GALLIVM_PERF := nopt
+
 test: test-c test-units test-sanitize test-cpu-only test-python test-js
 
 # One instruction set, and on the GPU the suites that compile few shaders.
