@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -41,9 +41,12 @@ def is_for_wasm(source: str) -> bool:
     return source.startswith(("src/gpu/driver/web/", "src/base/system/wasm", "cli/expr/web"))
 
 
+def compile_commands(build: Path) -> list[dict[str, str]]:
+    return list(json.loads((build / "compile_commands.json").read_text()))
+
+
 def tidy(build: Path, sources: list[str], *options: str) -> bool:
-    commands = json.loads((build / "compile_commands.json").read_text())
-    compiled = {Path(command["file"]).resolve() for command in commands}
+    compiled = {Path(command["file"]).resolve() for command in compile_commands(build)}
 
     def check(source: str) -> bool:
         return run("clang-tidy", "--quiet", "-p", str(build), *options, source)
@@ -52,23 +55,20 @@ def tidy(build: Path, sources: list[str], *options: str) -> bool:
         return all(list(pool.map(check, [s for s in sources if ROOT / s in compiled])))
 
 
-def compiles_for_windows(sources: list[str]) -> bool:
-    """The files that have code for Windows, or that use headers which differ there."""
-    differs = re.compile(r"_WIN32|<(time|signal|unistd|dirent|sys/\w+)\.h>")
-    ours = (s for s in sources if s.endswith(".c") and not s.startswith(NOT_FOR_WINDOWS))
-    chosen = [s for s in ours if differs.search((ROOT / s).read_text(encoding="utf-8"))]
+def compiles_for_windows(build: Path, sources: list[str]) -> bool:
+    """Every file, as the headers of Windows make macros of everyday names."""
     target = ["--target=x86_64-w64-mingw32", "-isystem", "/usr/share/mingw-w64/include"]
-    flags = [
-        "-std=c11",
-        "-fsyntax-only",
-        "-Wall",
-        "-Werror",
-        "-I.",
-        "-Isrc",
-        "-Iinclude",
-        "-DTEST_WEBGPU=1",
-    ]
-    return subprocess.run(["clang-19", *target, *flags, *chosen], cwd=ROOT).returncode == 0
+    ours = {ROOT / s for s in sources if s.endswith(".c") and not s.startswith(NOT_FOR_WINDOWS)}
+    commands = [each for each in compile_commands(build) if Path(each["file"]).resolve() in ours]
+
+    def check(command: dict[str, str]) -> bool:
+        words = shlex.split(command["command"].replace("-isystem ", "-isystem"))
+        flags = [word for word in words if word.startswith(("-I", "-isystem", "-D", "-m"))]
+        arguments = ["-std=c11", "-fsyntax-only", "-Wall", "-Werror", *flags, command["file"]]
+        return subprocess.run(["clang-19", *target, *arguments]).returncode == 0
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return all(list(pool.map(check, commands)))
 
 
 def report(messages: list[str]) -> bool:
@@ -92,7 +92,7 @@ def lint(build: Path, wasm_build: Path, c_files: list[str], python_files: list[s
         "clang-tidy": tidy(build, c_files),
         "clang-tidy for WASM": tidy(wasm_build, list(filter(is_for_wasm, c_files)), OLD_TARGET),
         "clang-tidy for C++20": run("clang-tidy", "--quiet", "examples/digits.cpp", "--", *CPP20),
-        "Windows": compiles_for_windows(c_files),
+        "Windows": compiles_for_windows(build, c_files),
         "ruff format": run("ruff", "format", "--check", *python_files),
         "ruff check": run("ruff", "check", *python_files),
         "mypy": mypy(build, python_files),

@@ -8,7 +8,7 @@ typedef enum loading {
     BOTH_ALONG_K, /* or only the second */
     FIRST_ALONG_K,
     NONE_ALONG_K,
-    UNALIGNED,
+    MISALIGNED,
     MASKED,
     IMAGE, /* masked, in rows that are whole quads, which takes fewer registers */
     MASKED_HALVES,
@@ -72,7 +72,7 @@ static loading loading_of(const twi_kernel *kernel) {
                                                                                     : MASKED;
     for (int side = 0; side < 2; side++)
         if (twi_runs_along_k(kernel, side) && !twi_is_aligned(kernel, side))
-            return UNALIGNED;
+            return MISALIGNED;
     if (twi_runs_along_k(kernel, 1))
         return BOTH_ALONG_K;
     return twi_runs_along_k(kernel, 0) ? FIRST_ALONG_K : NONE_ALONG_K;

@@ -5,11 +5,11 @@
 
 /* How the operands reach their slabs. */
 typedef enum loading {
-    IN_OCTETS, /* both as they are */
-    CONVERTED, /* in smaller vectors, or from blocks */
-    WIDE,      /* both from f32, at the pace of the cache */
-    GATHERED,  /* the second element by element, as an image's windows are */
-    UNALIGNED, /* the first so */
+    IN_OCTETS,  /* both as they are */
+    CONVERTED,  /* in smaller vectors, or from blocks */
+    WIDE,       /* both from f32, at the pace of the cache */
+    GATHERED,   /* the second element by element, as an image's windows are */
+    MISALIGNED, /* the first so */
     LOADINGS
 } loading;
 
@@ -129,7 +129,7 @@ static loading loading_of(const twi_kernel *kernel) {
     if (twi_operand_load(kernel, 1)->arg_count)
         return GATHERED;
     if (!twi_is_in_vectors(kernel, 0))
-        return UNALIGNED;
+        return MISALIGNED;
     if (!twi_is_in_vectors(kernel, 1))
         return GATHERED;
     if (twi_operand_load(kernel, 0)->dtype == TNW_F32 &&
