@@ -85,9 +85,10 @@ test("causal attention", async () => {
   await holdsOnUnits(tw.nn.scaledDotProductAttention(q, k, v, { causal: true }), expected, () => 3 * HALF_ULP);
 });
 
-test("the gradient of attention is that in f32, but for rounding", async (t) => {
+for (const dropoutP of [0, 0.25]) test(`the gradient of attention with a dropout of ${dropoutP} is that in f32, but for rounding`, async (t) => {
   const inputs = await stored(...[7, 11, 17].map((step) => tw.tensor(series(40 * 4, wave(step)), { shape: [1, 40, 4] })));
-  const loss = (x) => tw.nn.scaledDotProductAttention(...x, { causal: true }).mul(inputs[0]).sum();
+  const options = () => ({ causal: true, dropoutP, generator: new tw.random.Generator(7) });
+  const loss = (x) => tw.nn.scaledDotProductAttention(...x, options()).mul(inputs[0]).sum();
   const gradient = () => tw.grad(loss)(inputs).reduce((a, b) => a.add(b));
   const want = await gradient().read();
   context.configure({ precision: "half" });

@@ -13,7 +13,7 @@ typedef enum twi_family_id {
 
 /* Numbers that only the family understands, such as attention's scale. It names the indices. */
 typedef struct twi_attributes {
-    double real[2];
+    double real[3];
     int64_t integer[4];
 } twi_attributes;
 

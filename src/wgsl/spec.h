@@ -88,7 +88,7 @@ typedef struct twi_grid {
     uint32_t inner, span; /* the inner steps in all, and in one piece */
     uint32_t lanes;
     uint32_t rows, cols;
-    uint32_t own[2];
+    uint32_t own[4];
 } twi_grid;
 
 /* The inner steps of each piece of a split kernel, in whole rounds of `step`. */

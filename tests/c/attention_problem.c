@@ -50,7 +50,26 @@ static double *steep_mask(const problem *p) {
     return mask;
 }
 
+/* Each word of its state counts. */
+static tnw_variable *new_generator(tnw_context *ctx) {
+    return tnw_variable_new(upload_vector(ctx, TNW_U32, VALUES(11, 22, 33, 44)));
+}
+
+static const double *dropout_factors(const problem *p) {
+    tnw_variable *generator = new_generator(test_context());
+    tnw_tensor *ones =
+        tnw_ones(test_context(), TNW_F32, TNW_SHAPE(p->batch, p->heads, p->queries, p->keys));
+    const double *factors = DOWNLOAD(tnw_dropout(generator, ones, p->dropout));
+    tnw_variable_release(generator);
+    return factors;
+}
+
+static double factor_of(const problem *p, int64_t row, int64_t key) {
+    return p->factors ? p->factors[row * p->keys + key] : 1;
+}
+
 problem filled(problem p) {
+    p.factors = p.dropout > 0 ? dropout_factors(&p) : NULL;
     p.query = random_values(p.batch * p.heads * p.queries * p.depth);
     p.key = random_cache(&p, p.depth);
     p.value = random_cache(&p, p.value_depth);
@@ -105,7 +124,8 @@ double *reference(const problem *p) {
         find_weights(p, row, first, weights);
         for (int64_t j = 0; j < keys_seen(p, row % p->queries); j++)
             if (weights[j] != 0)
-                add_scaled(out + row * depth, p->value + (first + j) * depth, weights[j], depth);
+                add_scaled(out + row * depth, p->value + (first + j) * depth,
+                           weights[j] * factor_of(p, row, j), depth);
     }
     return out;
 }
@@ -124,12 +144,13 @@ void reference_gradients(const problem *p, const double *cotangent, double *grad
         int64_t first = first_key_of(p, row);
         find_weights(p, row, first, weights);
         for (int64_t key = first; key < first + keys_seen(p, row % p->queries); key++) {
-            double weight = weights[key - first];
-            double slope = weight * (dot(g, p->value + key * value_depth, value_depth) - delta) /
+            double weight = weights[key - first], factor = factor_of(p, row, key - first);
+            double slope = weight *
+                           (factor * dot(g, p->value + key * value_depth, value_depth) - delta) /
                            sqrt((double)depth);
             add_scaled(grads[0] + row * depth, p->key + key * depth, slope, depth);
             add_scaled(grads[1] + key * depth, p->query + row * depth, slope, depth);
-            add_scaled(grads[2] + key * value_depth, g, weight, value_depth);
+            add_scaled(grads[2] + key * value_depth, g, weight * factor, value_depth);
         }
     }
 }
@@ -159,7 +180,11 @@ tnw_tensor *attend(const problem *p, operands x) {
     if (p->causal == OFFSET)
         o.causal_offset =
             upload_vector(tnw_tensor_context(x.query), TNW_I32, VALUES((double)p->offset));
-    return tnw_scaled_dot_product_attention(x.query, x.key, x.value, x.mask, &o);
+    o.dropout_p = p->dropout;
+    o.generator = p->dropout > 0 ? new_generator(tnw_tensor_context(x.query)) : NULL;
+    tnw_tensor *y = tnw_scaled_dot_product_attention(x.query, x.key, x.value, x.mask, &o);
+    tnw_variable_release(o.generator);
+    return y;
 }
 
 tnw_context *half_context(void) {

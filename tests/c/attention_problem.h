@@ -18,8 +18,10 @@ typedef struct problem {
     bool narrow_queries; /* they have that dtype too, and not f32 */
     bool steep;          /* see steep_mask */
     int64_t window;
+    double dropout;
     const double *query, *key, *value;
-    const double *mask; /* [batch, 1, queries, keys], as a float mask */
+    const double *mask;    /* [batch, 1, queries, keys], as a float mask */
+    const double *factors; /* [batch, heads, queries, keys], as tnw_dropout gives them */
 } problem;
 
 typedef struct operands {

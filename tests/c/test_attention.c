@@ -96,7 +96,7 @@ static void gpu_queries_stay_in_workgroup_memory(void) {
     twi_gpu *gpu = twi_gpu_of(ctx->backend);
     for (int64_t depth = 32; depth <= 64; depth *= 2) {
         problem p = filled((problem){2, 2, 1, 70, 340, depth, depth, TNW_BF16, TNW_BOOL, OFFSET,
-                                     240, .window = 170});
+                                     240, .window = 170, .dropout = depth == 32 ? 0.25 : 0});
         unsigned chosen = 0;
         gpu->choose = choose_resident;
         gpu->choose_user = &chosen;
@@ -104,6 +104,29 @@ static void gpu_queries_stay_in_workgroup_memory(void) {
         gpu->choose = NULL;
         CHECK_INT(chosen != 0, tnw_context_device(ctx)->max_workgroup_bytes >= 18432 + 256 * depth);
     }
+}
+
+/* Many rows, few, and keys in pieces. */
+static void dropout_takes_the_mask_of_tnw_dropout(void) {
+    static const problem problems[] = {
+        {2, 4, 2, 37, 75, 20, 12, TNW_F32, TNW_BOOL, OFFSET, 30, .window = 50, .dropout = 0.3},
+        {2, 6, 2, 2, 700, 4, 8, TNW_F32, NO_MASK, ALL_KEYS, .dropout = 0.5},
+        {2, 6, 2, 2, 700, 4, 8, TNW_F32, NO_MASK, ALL_KEYS, .dropout = 1}};
+    tnw_context *ctx = test_context();
+    for (size_t i = 0; i < COUNT(problems); i++) {
+        check_note("problem %d", (int)i);
+        problem p = filled(problems[i]);
+        tnw_tensor *y = attend(&p, uploaded(ctx, &p));
+        CHECK(dispatches_of(y) <= 3);
+        expect_reference(y, &p);
+    }
+}
+
+static void gpu_ordinary_ops_serve_dropout_with_few_buffers(void) {
+    tnw_options options = test_options();
+    options.max_storage_buffers = 6;
+    problem p = filled((problem){1, 1, 1, 5, 5, 4, 4, TNW_F32, TNW_BOOL, OFFSET, .dropout = 0.5});
+    expect_reference(attend(&p, uploaded(test_open(options), &p)), &p);
 }
 
 /* ---- Half precision. A device without matrix units must stay as exact as in full. ---- */
@@ -126,6 +149,14 @@ static void check_in_half(tnw_context *ctx, problem p, int most) {
         CHECK_INT(s.chosen.subgroups > 0, s.device->has_matrix_units);
     }
     gpu->choose = NULL;
+}
+
+static void gpu_steep_scores_take_dropout(void) {
+    problem p = steep;
+    p.dropout = 0.25;
+    tnw_context *ctx = half_context();
+    bool is_software = tnw_context_device(ctx)->kind == TNW_DEVICE_SOFTWARE_GPU;
+    check_in_half(ctx, p, is_software ? 1 : TWI_MAX_VARIANTS);
 }
 
 static void gpu_ragged_shapes_in_half(void) {
@@ -309,7 +340,9 @@ static void a_bad_offset_is_refused(void) {
 
 CHECK_MAIN(CASE(ragged_shapes), CASE(gpu_ragged_shapes_on_a_phone),
            CASE(ordinary_ops_serve_without_fusion), CASE(gpu_ordinary_ops_serve_past_a_binding),
-           CASE(very_many_keys), CASE(gpu_queries_stay_in_workgroup_memory),
+           CASE(very_many_keys), CASE(dropout_takes_the_mask_of_tnw_dropout),
+           CASE(gpu_ordinary_ops_serve_dropout_with_few_buffers),
+           CASE(gpu_steep_scores_take_dropout), CASE(gpu_queries_stay_in_workgroup_memory),
            CASE(halves_are_stored_as_halves), CASE(gpu_ragged_shapes_in_half),
            CASE(gpu_every_variant_follows_steep_scores),
            CASE(gpu_operands_past_the_range_of_halves_show), CASE(aligned_views_are_read_in_place),

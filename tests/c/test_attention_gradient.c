@@ -84,6 +84,15 @@ static void check_shapes(tnw_context *ctx, bool on_units) {
 
 static void ragged_shapes(void) { check_shapes(test_context(), false); }
 
+static const problem with_dropout = {2,  4,       2,       70,     110, 20,
+                                     12, TNW_F32, NO_MASK, OFFSET, 20,  .dropout = 0.3};
+
+static void dropout(void) {
+    problem p[] = {with_dropout, ragged[2], ragged[3]};
+    p[1].dropout = p[2].dropout = 0.5;
+    check_problems(test_context(), p, COUNT(p), false);
+}
+
 static void cpu_extremes(void) {
     static const problem extremes[] = {
         {1, 3, 1, 9, 40, 256, 132, TNW_F16, TNW_F16, ALL_KEYS},
@@ -125,8 +134,8 @@ static void small_gradients_of_halves_survive(void) {
     expect_gradients(&t, grads, on_units);
 }
 
-static void check_variants(tnw_context *ctx, bool on_units) {
-    trial t = new_trial(ctx, ragged[1], 1);
+static void check_variants_for(tnw_context *ctx, problem p, bool on_units) {
+    trial t = new_trial(ctx, p, 1);
     twi_gpu *gpu = twi_gpu_of(ctx->backend);
     for (int by_keys = 0; by_keys < 2 && compiles_all(ctx); by_keys++) {
         sweep s = {tnw_context_device(ctx),
@@ -144,6 +153,16 @@ static void check_variants(tnw_context *ctx, bool on_units) {
     }
 }
 
+static void check_variants(tnw_context *ctx, bool on_units) {
+    check_variants_for(ctx, ragged[1], on_units);
+    check_variants_for(ctx, with_dropout, on_units);
+}
+
+static void gpu_dropout_of_halves(void) {
+    tnw_context *ctx = half_context();
+    check_problems(ctx, &with_dropout, 1, tnw_context_device(ctx)->has_matrix_units);
+}
+
 /* On a phone, only the last variant fits the deepest heads. */
 static void gpu_variants(void) {
     tnw_options options = test_options();
@@ -157,11 +176,12 @@ static void gpu_variants(void) {
 static void gpu_own_lines_stay_in_workgroup_memory(void) {
     static const problem problems[] = {
         {2, 2, 1, 70, 140, 32, 32, TNW_BF16, TNW_BOOL, OFFSET, 40, .window = 70},
+        {2, 2, 1, 70, 140, 32, 32, TNW_F32, NO_MASK, CAUSAL, .dropout = 0.25},
         {1, 2, 2, 200, 200, 64, 64, TNW_F32, NO_MASK, CAUSAL},
         {1, 1, 1, 4200, 70, 64, 64, TNW_F32, TNW_F32, ALL_KEYS}};
     tnw_context *ctx = test_context();
     twi_gpu *gpu = twi_gpu_of(ctx->backend);
-    for (size_t i = 0; i < (compiles_all(ctx) ? COUNT(problems) : 1); i++) {
+    for (size_t i = 0; i < (compiles_all(ctx) ? COUNT(problems) : 2); i++) {
         unsigned chosen = 0;
         gpu->choose = choose_resident;
         gpu->choose_user = &chosen;
@@ -184,7 +204,10 @@ static void gpu_half_precision(void) {
 
 static void scores_are_never_stored(void) {
     tnw_context *ctx = test_open(test_options());
-    check_problems(ctx, &(problem){1, 1, 1, 1000, 1000, 4, 4, TNW_F32, NO_MASK, CAUSAL}, 1, false);
+    problem p[2] = {{1, 1, 1, 1000, 1000, 4, 4, TNW_F32, NO_MASK, CAUSAL}};
+    p[1] = p[0];
+    p[1].dropout = 0.1;
+    check_problems(ctx, p, COUNT(p), false);
     CHECK(tnw_context_stats(ctx)->bytes_peak < sizeof(float) * 1000 * 1000 / 4);
 }
 
@@ -276,13 +299,15 @@ static void two_derivatives(const trial *t, int count, bool fused, tnw_tensor *o
 
 static void cpu_second_derivatives_and_those_by_a_mask(void) {
     problem p = {2, 4, 2, 6, 7, 8, 8, TNW_F32, TNW_F32, OFFSET, 1, .window = 4};
-    trial t = new_trial(test_context(), p, 1);
-    for (int count = 2; count <= 3; count++) {
+    for (int way = 0; way < 4; way++) {
+        int count = 2 + way % 2;
+        p.dropout = way < 2 ? 0 : 0.25;
+        trial t = new_trial(test_context(), p, 1);
         tnw_tensor *got[6], *want[6];
         two_derivatives(&t, count, true, got);
         two_derivatives(&t, count, false, want);
         for (int i = 0; i < 2 * count; i++) {
-            check_note("%d inputs, result %d", count, i);
+            check_note("%d inputs, dropout %g, result %d", count, p.dropout, i);
             double largest = DOWNLOAD(tnw_max(tnw_abs(want[i]), TNW_ALL_AXES, false))[0];
             CHECK(largest > 0.01);
             EXPECT_CLOSE(got[i], DOWNLOAD(want[i]), tnw_numel(want[i]), 0, 1e-5 * largest);
@@ -290,10 +315,10 @@ static void cpu_second_derivatives_and_those_by_a_mask(void) {
     }
 }
 
-CHECK_MAIN(CASE(ragged_shapes), CASE(cpu_extremes), CASE(offsets_past_either_end),
-           CASE(gpu_ordinary_ops_serve_with_few_buffers), CASE(small_gradients_of_halves_survive),
-           CASE(gpu_variants), CASE(gpu_own_lines_stay_in_workgroup_memory),
-           CASE(gpu_half_precision), CASE(scores_are_never_stored),
-           CASE(the_forward_pass_runs_once), CASE(a_recorded_step_follows_its_offset),
-           CASE(cpu_threads_do_not_change_the_result),
+CHECK_MAIN(CASE(ragged_shapes), CASE(dropout), CASE(gpu_dropout_of_halves), CASE(cpu_extremes),
+           CASE(offsets_past_either_end), CASE(gpu_ordinary_ops_serve_with_few_buffers),
+           CASE(small_gradients_of_halves_survive), CASE(gpu_variants),
+           CASE(gpu_own_lines_stay_in_workgroup_memory), CASE(gpu_half_precision),
+           CASE(scores_are_never_stored), CASE(the_forward_pass_runs_once),
+           CASE(a_recorded_step_follows_its_offset), CASE(cpu_threads_do_not_change_the_result),
            CASE(cpu_second_derivatives_and_those_by_a_mask))

@@ -164,7 +164,25 @@ static void a_refused_call_draws_nothing(void) {
     EXPECT_CLOSE(tnw_random_uniform(g, TNW_SHAPE(4)), uniforms(0, 4), 4, 0, 0);
 }
 
+/* A query sees its own key alone, so its result is that weight's factor. There are over 2^32. */
+static void attentions_dropout_never_repeats_its_mask(void) {
+    enum { LENGTH = 70000, ROWS_PER_KEY = 32768 };
+    tnw_tensor *x = tnw_ones(test_context(), TNW_F32, TNW_SHAPE(LENGTH, 4));
+    tnw_attention_options o = {
+        .causal = true, .dropout_p = 0.5, .generator = generator(), .window = 1};
+    double *want = check_alloc(LENGTH, sizeof *want);
+    for (uint64_t draw = 0; draw < 2; draw++) {
+        for (uint32_t i = 0; i < LENGTH; i++) {
+            uint64_t key = seed + ((uint64_t)(i / ROWS_PER_KEY) << 32);
+            want[i] = threefry(key, draw << 32 | (i * LENGTH + i)) >> 63 ? 2 : 0;
+        }
+        tnw_tensor *y = tnw_scaled_dot_product_attention(x, x, x, NULL, &o);
+        EXPECT_CLOSE(tnw_slice(y, 1, 0, 1, 1), want, LENGTH, 0, 1e-6);
+    }
+}
+
 CHECK_MAIN(CASE(threefry_gives_the_published_answers),
+           CASE(attentions_dropout_never_repeats_its_mask),
            CASE(draws_are_exact_in_any_order_of_reading), CASE(the_count_of_draws_carries),
            CASE(integers_scale_64_bits_exactly), CASE(normals_have_their_values_and_moments),
            CASE(dropout_and_its_gradient_share_a_mask), CASE(a_replay_draws_fresh_numbers),

@@ -5,6 +5,7 @@
 #ifndef TWI_KERNELS_ATTENTION_ATTENTION_H
 #define TWI_KERNELS_ATTENTION_ATTENTION_H
 
+#include "ops/random.h"
 #include "plan/family.h"
 
 enum {
@@ -25,8 +26,10 @@ enum {
     TWI_ATTENTION_DIMS
 };
 
-/* The buffers after the output. The mask is optional, and the last may be the causal offset. */
+/* The buffers after the output. Three are optional: the mask, then dropout's state, which is a
+ * generator's and padded to the depth, and then the causal offset. */
 enum { TWI_QUERIES = 1, TWI_KEYS, TWI_VALUES, TWI_MASK };
+enum { TWI_OPTIONAL_BUFFERS = 3 };
 
 /* A gradient's kernel has two more before the mask: the gradient by the result, and a note of 4
  * floats for each row. */
@@ -39,10 +42,14 @@ enum { TWI_NOTE_PEAK, TWI_NOTE_SHARE, TWI_NOTE_DELTA };
  * below. A gradient's step goes through the other lines from FIRST_LINE on. */
 enum { TWI_KEEPS_SUMS = 2, TWI_FIRST_LINE };
 
-static inline twi_attributes twi_attention_attributes(double scale, bool causal, int64_t window) {
-    return (twi_attributes){{scale}, {causal, window}};
+/* Of their reals. A gradient's kernel is cut into that many STEPS. */
+enum { TWI_GRADIENT_STEPS = 2 };
+
+static inline twi_attributes twi_attention_attributes(const tnw_attention_options *o) {
+    return (twi_attributes){{o->scale, o->dropout_p}, {o->causal, o->window}};
 }
 static inline double twi_attention_scale(const twi_attributes *a) { return a->real[0]; }
+static inline double twi_attention_dropout(const twi_attributes *a) { return a->real[1]; }
 static inline bool twi_is_causal(const twi_attributes *a) { return a->integer[0] != 0; }
 static inline int64_t twi_attention_window(const twi_attributes *a) { return a->integer[1]; }
 
@@ -50,12 +57,23 @@ static inline bool twi_has_offset(const twi_kernel *kernel) {
     return kernel->buffers[kernel->buffer_count - 1].dtype == TNW_I32;
 }
 
+static inline bool twi_has_dropout(const twi_kernel *kernel) {
+    return twi_attention_dropout(&kernel->attributes) > 0;
+}
+
+/* Dropout's weights are numbered as the elements of [batch, heads, queries, keys]. Past the size of
+ * a draw those numbers wrap, so row r of them adds r >> clz(keys) to the high word of its key. */
+static inline int twi_state_buffer(const twi_kernel *kernel) {
+    return kernel->buffer_count - twi_has_offset(kernel) - 1;
+}
+
 static inline int twi_mask_buffer(twi_family_id family) {
     return family == TWI_FAMILY_ATTENTION ? TWI_MASK : TWI_GRADIENT_MASK;
 }
 
 static inline bool twi_has_mask(const twi_kernel *kernel) {
-    return kernel->buffer_count - twi_has_offset(kernel) > twi_mask_buffer(kernel->family);
+    return kernel->buffer_count - twi_has_offset(kernel) - twi_has_dropout(kernel) >
+           twi_mask_buffer(kernel->family);
 }
 
 static inline int64_t twi_attention_rows(const twi_space *space) {

@@ -5,8 +5,6 @@
 
 #include <math.h>
 
-enum { STEPS = 1 }; /* of the attributes' reals: how many steps a gradient's kernel is cut into */
-
 static int64_t size_from_end(const tnw_tensor *x, int back) {
     return back <= x->shape.rank ? x->shape.size[x->shape.rank - back] : 1;
 }
@@ -37,6 +35,8 @@ static twi_access access_of(const tnw_tensor *node, int buffer) {
         {TWI_DIM_DEPTH, TWI_DIM_SHARER, TWI_DIM_KEY_HEAD, TWI_DIM_QUERY},
         {TWI_DIM_DEPTH, TWI_DIM_SHARER, TWI_DIM_KEY_HEAD, TWI_DIM_KEY}};
     const tnw_tensor *x = buffer ? node->inputs[buffer - 1] : node;
+    if (x->dtype == TNW_U32)
+        return (twi_access){.stride[TWI_DIM_DEPTH] = 1, .index = TWI_NO_INDEX};
     twi_family_id family = node->kernel.family;
     int kind = buffer >= twi_mask_buffer(family) ? MASK : buffer;
     if (!buffer && family != TWI_FAMILY_ATTENTION)
@@ -93,14 +93,14 @@ static twi_work work_of(const twi_kernel *kernel) {
 /* A step's equal share. */
 static twi_work gradient_work(const twi_kernel *kernel) {
     twi_work work = work_of(kernel);
-    double steps = fmax(kernel->attributes.real[STEPS], 1);
+    double steps = fmax(kernel->attributes.real[TWI_GRADIENT_STEPS], 1);
     return (twi_work){work.flops / steps, work.bytes / steps};
 }
 
 /* A kernel in pieces, and the join of those. */
 typedef struct split {
     twi_kernel pieces, join;
-    twi_binding buffers[TWI_MASK + 2], join_buffers[2];
+    twi_binding buffers[TWI_MASK + TWI_OPTIONAL_BUFFERS], join_buffers[2];
     twi_access join_store;
 } split;
 
@@ -151,7 +151,7 @@ static tnw_status add_gradient_steps(twi_plan *plan, twi_kernel *kernel, twi_err
             return twi_out_of_memory(error);
         *step = *kernel;
         step->attributes.integer[TWI_FIRST_LINE] = i * TWI_GRADIENT_PIECE_LINES;
-        step->attributes.real[STEPS] = (double)steps;
+        step->attributes.real[TWI_GRADIENT_STEPS] = (double)steps;
         TWI_TRY(twi_plan_add_step(plan, step, error));
     }
     return TNW_OK;

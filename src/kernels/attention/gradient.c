@@ -2,7 +2,7 @@
 #include "kernels/attention/attention.h"
 #include "ops/ops.h"
 
-enum { MOST_INPUTS = TWI_GRADIENT_MASK + 1 };
+enum { MOST_INPUTS = TWI_GRADIENT_MASK - 1 + TWI_OPTIONAL_BUFFERS };
 
 /* [batch, lines, all heads' depths], as one of the two kernels stores it. */
 static twi_shape stored_shape(const twi_space *space, bool owns_keys) {

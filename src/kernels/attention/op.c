@@ -103,9 +103,10 @@ static const char *options_fault(const tnw_attention_options *o) {
     return o->dropout_p > 0 && !o->generator ? "dropout needs a generator" : NULL;
 }
 
-/* Attention in ordinary ops, in f32. The options have their scale. */
+/* Attention in ordinary ops, in f32. The options have their scale, and `state` is dropout's. */
 static tnw_tensor *composite_attention(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
-                                       tnw_tensor *mask, const tnw_attention_options *o) {
+                                       tnw_tensor *mask, tnw_tensor *state,
+                                       const tnw_attention_options *o) {
     int64_t queries = tnw_dim(query, -2);
     twi_shape keys = {1, {tnw_dim(key, -2)}};
     if (o->causal_offset || (o->causal && queries < keys.size[0])) {
@@ -119,23 +120,22 @@ static tnw_tensor *composite_attention(tnw_tensor *query, tnw_tensor *key, tnw_t
     if (o->causal)
         scores = masked(scores, causal_mask(query, &keys, o));
     tnw_tensor *weights = attention_weights(scores);
-    if (o->dropout_p > 0)
-        weights = tnw_dropout(o->generator, weights, o->dropout_p);
-    return grouped_product(weights, value);
+    return grouped_product(state ? twi_dropped(state, weights, o->dropout_p) : weights, value);
 }
 
 tnw_tensor *twi_composite_attention(const tnw_tensor *node, tnw_tensor *const *inputs) {
-    tnw_tensor *last = inputs[node->input_count - 1];
     tnw_attention_options o = {.causal = twi_is_causal(&node->kernel.attributes),
                                .scale = twi_attention_scale(&node->kernel.attributes),
-                               .causal_offset = last->dtype == TNW_I32 ? last : NULL,
+                               .dropout_p = twi_attention_dropout(&node->kernel.attributes),
                                .window = twi_attention_window(&node->kernel.attributes)};
-    int at = twi_mask_buffer(node->kernel.family) - 1;
-    tnw_tensor *mask = node->input_count - (o.causal_offset != NULL) > at ? inputs[at] : NULL;
+    int count = node->input_count;
+    o.causal_offset = inputs[count - 1]->dtype == TNW_I32 ? inputs[--count] : NULL;
+    tnw_tensor *state = o.dropout_p > 0 ? inputs[--count] : NULL;
+    tnw_tensor *mask = count == twi_mask_buffer(node->kernel.family) ? inputs[count - 1] : NULL;
     twi_space space = twi_attention_space(inputs);
     const twi_shape shape = twi_attention_shape(&space);
     const int64_t *size = shape.size;
-    tnw_tensor *y = composite_attention(inputs[0], inputs[1], inputs[2], mask, &o);
+    tnw_tensor *y = composite_attention(inputs[0], inputs[1], inputs[2], mask, state, &o);
     return tnw_transpose(tnw_reshape(y, TNW_SHAPE(size[0], size[2], size[1], size[3])), 1, 2);
 }
 
@@ -202,10 +202,25 @@ tnw_tensor *twi_attention_node(twi_attributes attributes, bool keeps_sums,
                            count);
 }
 
-/* The result lies in memory with its heads side by side, as the next layer wants them. NULL if a
- * gradient is about to be taken that needs the scores anyway. */
+/* Writes the kernel's inputs after the first three, and gives the number of all. */
+static int add_optional_inputs(tnw_tensor **inputs, tnw_tensor *mask, tnw_tensor *state,
+                               tnw_tensor *offset) {
+    int count = 3;
+    if (mask)
+        inputs[count++] = mask;
+    if (state)
+        inputs[count++] = tnw_pad(state, TNW_SHAPE(0, tnw_dim(inputs[0], -1) - TWI_STATE_WORDS), 0);
+    if (offset)
+        inputs[count++] = offset;
+    return count;
+}
+
+/* The result lies in memory with its heads side by side, as the next layer wants them. NULL if the
+ * device binds too few buffers, or a gradient is about to be taken that needs the scores anyway. */
 static tnw_tensor *fused_attention(tnw_tensor *const *inputs, int count,
                                    const tnw_attention_options *o) {
+    if (count >= (int)inputs[0]->graph->device->max_storage_buffers)
+        return NULL;
     bool watched = false;
     for (int i = 0; i < 3; i++)
         watched |= twi_is_watched(inputs[i]);
@@ -215,14 +230,33 @@ static tnw_tensor *fused_attention(tnw_tensor *const *inputs, int count,
     twi_space space = twi_attention_space(inputs);
     twi_shape shape = twi_attention_shape(&space);
     twi_view dense = twi_dense_view(&shape);
-    tnw_tensor *y = twi_attention_node(twi_attention_attributes(o->scale, o->causal, o->window),
-                                       watched, inputs, count);
+    tnw_tensor *y = twi_attention_node(twi_attention_attributes(o), watched, inputs, count);
     if (twi_failed(y))
         return y;
     y = tnw_transpose(twi_viewed(y, &shape, &dense), 1, 2);
     shape = inputs[0]->shape;
     shape.size[shape.rank - 1] = tnw_dim(inputs[2], -1);
     return tnw_reshape(y, shape.size, shape.rank);
+}
+
+static tnw_tensor *attention(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
+                             tnw_tensor *mask, tnw_tensor *state, const tnw_attention_options *o) {
+    tnw_tensor *inputs[3 + TWI_OPTIONAL_BUFFERS] = {query, key, value, mask}, *y = NULL;
+    if (can_fuse(inputs, mask))
+        y = fused_attention(inputs, add_optional_inputs(inputs, mask, state, o->causal_offset), o);
+    y = y ? y : composite_attention(query, key, value, mask, state, o);
+    return tnw_cast(y, twi_float_dtype(query));
+}
+
+/* It takes one draw of the generator, unless it fails. */
+static tnw_tensor *attention_with_dropout(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
+                                          tnw_tensor *mask, const tnw_attention_options *o) {
+    tnw_tensor *state = tnw_value(o->generator);
+    TWI_REQUIRE("attention", query, state);
+    tnw_tensor *y = twi_bad_state("attention", state);
+    y = y ? y : attention(query, key, value, mask, state, o);
+    tnw_tensor *draw = twi_failed(y) ? y : tnw_random_bits(o->generator, TNW_RANK_0);
+    return twi_failed(draw) ? draw : y;
 }
 
 tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key, tnw_tensor *value,
@@ -244,11 +278,7 @@ tnw_tensor *tnw_scaled_dot_product_attention(tnw_tensor *query, tnw_tensor *key,
             twi_reshaped(tnw_cast(twi_coerce(o.causal_offset, TNW_I32), TNW_I32), &(twi_shape){0});
     if (!o.has_scale)
         o.scale = 1 / sqrt((double)twi_max(tnw_dim(query, -1), 1));
-    tnw_tensor *inputs[] = {query, key, value, mask ? mask : o.causal_offset, o.causal_offset};
-    tnw_tensor *y =
-        o.dropout_p == 0 && can_fuse(inputs, mask)
-            ? fused_attention(inputs, 3 + (mask != NULL) + (o.causal_offset != NULL), &o)
-            : NULL;
-    y = y ? y : composite_attention(query, key, value, mask, &o);
-    return tnw_scope_return(scope, tnw_cast(y, twi_float_dtype(query)));
+    return tnw_scope_return(scope, o.dropout_p > 0
+                                       ? attention_with_dropout(query, key, value, mask, &o)
+                                       : attention(query, key, value, mask, NULL, &o));
 }

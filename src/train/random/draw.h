@@ -1,9 +1,9 @@
-/* What the distributions share. Element n of a draw is Threefry of (n, the draw's number) under the
- * seed. */
+/* What the distributions share. */
 #ifndef TWI_TRAIN_RANDOM_DRAW_H
 #define TWI_TRAIN_RANDOM_DRAW_H
 
 #include "ops/array/array.h"
+#include "ops/random.h"
 
 typedef struct twi_draw {
     tnw_variable *generator;
@@ -19,8 +19,9 @@ tnw_tensor *twi_draw_begin(twi_draw *d, const char *name, tnw_variable *generato
 /* Counts the draw, unless it failed, and ends its scope. */
 tnw_tensor *twi_draw_finish(const twi_draw *d, tnw_tensor *result);
 
-/* Word 0 or 1 of each element, as u32. */
-tnw_tensor *twi_random_word(const twi_draw *d, int word);
+static inline tnw_tensor *twi_random_word(const twi_draw *d, int word) {
+    return twi_draw_word(d->state, &d->shape, word);
+}
 
 /* The high word of the product of two u32. */
 tnw_tensor *twi_high_product(tnw_tensor *a, tnw_tensor *b);

@@ -3,18 +3,13 @@
 
 #include "runtime/program/program.h"
 
-#include <math.h>
 #include <tenweft/random.h>
 
-enum { SEED_LOW, SEED_HIGH, DRAWS_LOW, DRAWS_HIGH, STATE_WORDS };
-
-static const twi_shape state_shape = {1, {STATE_WORDS}};
-
 tnw_variable *tnw_generator_new(tnw_context *ctx, uint64_t seed) {
-    uint32_t words[STATE_WORDS] = {(uint32_t)seed, (uint32_t)(seed >> 32)};
+    uint32_t words[TWI_STATE_WORDS] = {(uint32_t)seed, (uint32_t)(seed >> 32)};
     tnw_scope scope = tnw_scope_begin(ctx);
     tnw_variable *generator =
-        tnw_variable_new(tnw_from_host(ctx, TNW_U32, TNW_SHAPE(STATE_WORDS), words));
+        tnw_variable_new(tnw_from_host(ctx, TNW_U32, TNW_SHAPE(TWI_STATE_WORDS), words));
     tnw_scope_end(scope);
     return generator;
 }
@@ -25,43 +20,26 @@ tnw_tensor *twi_draw_begin(twi_draw *d, const char *name, tnw_variable *generato
                            const int64_t *shape, int rank) {
     *d = (twi_draw){generator, twi_enter(generator ? generator->value : NULL)};
     d->state = tnw_value(generator);
-    TWI_REQUIRE(name, d->state);
-    if (d->state->dtype != TNW_U32 || !twi_shape_equal(&d->state->shape, &state_shape))
-        return twi_refuse(d->scope.ctx, TNW_ERROR_TYPE, "%s: a generator is u32 [4], not %s %s",
-                          name, tnw_dtype_name(d->state->dtype), TWI_SHOW(&d->state->shape));
+    tnw_tensor *bad = twi_bad_state(name, d->state);
+    if (bad)
+        return bad;
     twi_error error;
     if (twi_shape_read(&d->shape, shape, rank, &error) != TNW_OK)
         return twi_refuse(d->scope.ctx, error.code, "%s: %s", name, error.message);
     return NULL;
 }
 
-static tnw_tensor *state_word(const twi_draw *d, int word) {
-    return twi_viewed(d->state, &(twi_shape){0}, &(twi_view){.offset = word});
-}
-
 static tnw_tensor *next_state(const twi_draw *d) {
-    tnw_tensor *position = twi_iota(d->scope.ctx, &state_shape);
-    tnw_tensor *wraps = twi_with(tnw_equal, state_word(d, DRAWS_LOW), UINT32_MAX);
-    tnw_tensor *carry = tnw_logical_and(twi_with(tnw_equal, position, DRAWS_HIGH), wraps);
-    return tnw_add(d->state, tnw_logical_or(twi_with(tnw_equal, position, DRAWS_LOW), carry));
+    tnw_tensor *position = twi_iota(d->scope.ctx, &d->state->shape);
+    tnw_tensor *wraps = twi_with(tnw_equal, twi_state_word(d->state, TWI_DRAWS_LOW), UINT32_MAX);
+    tnw_tensor *carry = tnw_logical_and(twi_with(tnw_equal, position, TWI_DRAWS_HIGH), wraps);
+    return tnw_add(d->state, tnw_logical_or(twi_with(tnw_equal, position, TWI_DRAWS_LOW), carry));
 }
 
 tnw_tensor *twi_draw_finish(const twi_draw *d, tnw_tensor *result) {
     if (!twi_failed(result) && tnw_assign(d->generator, next_state(d)) != TNW_OK)
         result = twi_error_tensor(d->scope.ctx, &d->state->graph->last_error);
     return tnw_scope_return(d->scope, result);
-}
-
-/* Each element has two words. The counter has room for only half of the draw's number, so the rest
- * goes into the key. */
-tnw_tensor *twi_random_word(const twi_draw *d, int word) {
-    tnw_tensor *inputs[] = {
-        state_word(d, SEED_LOW), tnw_add(state_word(d, SEED_HIGH), state_word(d, DRAWS_HIGH)),
-        tnw_cast(twi_iota(d->scope.ctx, &d->shape), TNW_U32), state_word(d, DRAWS_LOW)};
-    tnw_tensor *t = twi_node(d->scope.ctx, TWI_NODE_RANDOM, TNW_U32, &d->shape, inputs, 4);
-    if (!twi_has_no_values(t))
-        t->op = (twi_op)word;
-    return t;
 }
 
 /* ---- Distributions ---- */
@@ -116,13 +94,6 @@ static tnw_tensor *integers(const twi_draw *d, int64_t low, int64_t high) {
     return t;
 }
 
-/* The mask depends on the state alone, so the backward pass can work it out again. */
-static tnw_tensor *dropped(const twi_draw *d, tnw_tensor *x, double p) {
-    tnw_tensor *keep = twi_with(tnw_greater, twi_random_word(d, 0), (int64_t)ceil(p * 0x1p32) - 1);
-    tnw_tensor *scaled = twi_times(x, p < 1 ? 1 / (1 - p) : 0);
-    return tnw_where(keep, scaled, twi_number(x, 0));
-}
-
 static tnw_tensor *bad_dropout(const twi_draw *d, tnw_tensor *x, double p) {
     TWI_REQUIRE("dropout", x, d->state);
     if (!(p >= 0 && p <= 1))
@@ -166,5 +137,5 @@ tnw_tensor *tnw_dropout(tnw_variable *generator, tnw_tensor *x, double p) {
         bad = bad_dropout(&d, x, p);
     if (!bad && p == 0)
         return tnw_scope_return(d.scope, twi_result(x));
-    return twi_draw_finish(&d, bad ? bad : dropped(&d, x, p));
+    return twi_draw_finish(&d, bad ? bad : twi_dropped(d.state, x, p));
 }

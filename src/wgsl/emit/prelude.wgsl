@@ -18,7 +18,7 @@ alias F = vec4f; alias I = vec4i; alias U = vec4u; alias L = vec4<bool>;
 struct Params {
   first_group: u32, end_group: u32, groups_x: u32, zero: u32, split_stride: u32,
   groups_per_piece: u32, results: u32, inner: u32, span: u32, lanes: u32, rows: u32, cols: u32,
-  own0: u32, own1: u32,
+  own0: u32, own1: u32, own2: u32, own3: u32,
   ${params}
 }
 @group(0) @binding(0) var<uniform> P: Params;

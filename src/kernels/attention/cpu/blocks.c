@@ -1,4 +1,4 @@
-/* The packing of a block of lines, and its masking. */
+/* The packing of a block of lines, its masking and its dropout. */
 #include "kernels/attention/cpu/cpu.h"
 
 #include <math.h>
@@ -74,4 +74,28 @@ void twi_hide_scores(float *scores, int64_t begin, int64_t end) {
         scores[j] = -INFINITY;
     for (int64_t j = twi_max(end, 0); j < TWI_BLOCK_LINES; j++)
         scores[j] = -INFINITY;
+}
+
+void twi_dropout_factors(const twi_job *job, float *factors, int64_t head, int64_t query,
+                         int64_t key, int dim) {
+    const twi_kernel *kernel = job->kernel;
+    int b = twi_state_buffer(kernel);
+    const uint32_t *state = (const uint32_t *)job->data[b] + kernel->accesses[b].offset;
+    uint32_t keys = (uint32_t)kernel->space.extent[TWI_DIM_KEY], down = dim == TWI_DIM_QUERY;
+    uint32_t first_row = (uint32_t)(head * kernel->space.extent[TWI_DIM_QUERY] + query);
+    uint32_t in[4][TWI_BLOCK_LINES], words[TWI_BLOCK_LINES];
+    for (uint32_t i = 0; i < TWI_BLOCK_LINES; i++) {
+        uint32_t row = first_row + i * down;
+        in[0][i] = state[TWI_SEED_LOW];
+        in[1][i] = state[TWI_SEED_HIGH] + state[TWI_DRAWS_HIGH] + (row >> __builtin_clz(keys));
+        in[2][i] = row * keys + (uint32_t)key + i * !down;
+        in[3][i] = state[TWI_DRAWS_LOW];
+    }
+    job->simd->data->threefry(words, (const uint32_t *[]){in[0], in[1], in[2], in[3]}, 0,
+                              TWI_BLOCK_LINES);
+    double p = twi_attention_dropout(&kernel->attributes);
+    uint32_t threshold = twi_dropout_threshold(p);
+    float factor = (float)twi_dropout_factor(p);
+    for (int i = 0; i < TWI_BLOCK_LINES; i++)
+        factors[i] = words[i] > threshold ? factor : 0;
 }

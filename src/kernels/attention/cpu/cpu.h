@@ -49,4 +49,9 @@ void twi_mask_scores(const twi_job *job, float *scores, twi_strided mask, int64_
 /* Of a block's scores, makes -infinity of all but those from `begin` to below `end`. */
 void twi_hide_scores(float *scores, int64_t begin, int64_t end);
 
+/* What dropout multiplies a block's weights by. They run along `dim`, the queries or the keys, from
+ * that query and key of the head on. */
+void twi_dropout_factors(const twi_job *job, float *factors, int64_t head, int64_t query,
+                         int64_t key, int dim);
+
 #endif

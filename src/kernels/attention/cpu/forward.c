@@ -110,6 +110,18 @@ static void weigh(tile *t) {
     }
 }
 
+/* After the weights are summed, as dropout follows the softmax. */
+static void drop_weights(tile *t, int64_t key) {
+    int64_t sharers = t->job->kernel->space.extent[TWI_DIM_SHARER];
+    for (int64_t row = t->first_row; row < t->first_row + t->count; row++) {
+        float factors[BLOCK_KEYS], *weights = t->scores + (row - t->first_row) * BLOCK_KEYS;
+        twi_dropout_factors(t->job, factors, t->head * sharers + row % sharers, row / sharers, key,
+                            TWI_DIM_KEY);
+        t->job->simd->ops->op[TWI_OP_MUL][TWI_LANE_F32](weights, weights, factors, NULL,
+                                                        BLOCK_KEYS);
+    }
+}
+
 static void take_block(tile *t, int64_t key, int64_t keys) {
     twi_product scores = {t->queries, t->block.packed, t->scores, t->depth, BLOCK_KEYS, t->count,
                           keys,       t->depth,        false};
@@ -119,6 +131,8 @@ static void take_block(tile *t, int64_t key, int64_t keys) {
     for (int64_t r = 0; r < t->count; r++)
         mask_row(t, r, key, keys);
     weigh(t);
+    if (twi_has_dropout(t->job->kernel))
+        drop_weights(t, key);
     multiply(t, &totals, TWI_VALUES, key);
 }
 

@@ -13,6 +13,7 @@ typedef struct tile {
     int64_t low, band; /* own line i meets `band` others from i + low on */
     int64_t depth[2];
     _Alignas(TWI_CPU_ALIGNMENT) float products[2][OWN * BLOCK];
+    float dropout[OWN * BLOCK];           /* its factors */
     float notes[TWI_NOTE_DELTA + 1][OWN]; /* of the queries at hand */
     float own[2][OWN * TWI_ATTENTION_DEPTH], totals[2][OWN * TWI_ATTENTION_DEPTH];
     twi_attention_block block;
@@ -97,20 +98,40 @@ static void multiply_depths(tile *t, int side, int64_t other, int64_t count) {
     t->job->simd->matmul->multiply(&product);
 }
 
-static void take_block(tile *t, int64_t other, int64_t count) {
+static void draw_dropout(tile *t, int64_t other) {
+    for (int64_t own = t->first; own < t->first + t->count; own++)
+        twi_dropout_factors(t->job, t->dropout + (own - t->first) * BLOCK, t->head,
+                            t->owns_keys ? other : own, t->owns_keys ? own : other,
+                            twi_other_dim(t->job->kernel));
+}
+
+/* Turns the scores into the weights of the values, and G V^T into S'. */
+static void weigh(tile *t, int64_t other) {
     const twi_simd_ops *ops = t->job->simd->ops;
+    twi_lanes_fn multiply = ops->op[TWI_OP_MUL][TWI_LANE_F32];
     float *weights = t->products[0], *slopes = t->products[1];
     size_t size = (size_t)t->count * BLOCK;
+    bool drops = twi_has_dropout(t->job->kernel);
+    apply_note(t, 0, TWI_OP_SUB, TWI_NOTE_PEAK);
+    ops->op[TWI_OP_EXP][TWI_LANE_F32](weights, weights, NULL, NULL, size);
+    apply_note(t, 0, TWI_OP_MUL, TWI_NOTE_SHARE);
+    if (drops) {
+        draw_dropout(t, other);
+        multiply(slopes, slopes, t->dropout, NULL, size);
+    }
+    apply_note(t, 1, TWI_OP_SUB, TWI_NOTE_DELTA);
+    multiply(slopes, slopes, weights, NULL, size);
+    if (drops && t->owns_keys)
+        multiply(weights, weights, t->dropout, NULL, size);
+}
+
+static void take_block(tile *t, int64_t other, int64_t count) {
     for (int side = 0; side < 2; side++)
         multiply_depths(t, side, other, count);
     if (t->owns_keys)
         take_notes(t, other, count);
     mask_scores(t, other, count);
-    apply_note(t, 0, TWI_OP_SUB, TWI_NOTE_PEAK);
-    ops->op[TWI_OP_EXP][TWI_LANE_F32](weights, weights, NULL, NULL, size);
-    apply_note(t, 0, TWI_OP_MUL, TWI_NOTE_SHARE);
-    apply_note(t, 1, TWI_OP_SUB, TWI_NOTE_DELTA);
-    ops->op[TWI_OP_MUL][TWI_LANE_F32](slopes, slopes, weights, NULL, size);
+    weigh(t, other);
     for (int side = 0; side <= t->owns_keys; side++) {
         int64_t depth = t->depth[side];
         twi_product product = {t->products[!side], t->block.packed, t->totals[side], BLOCK, depth,

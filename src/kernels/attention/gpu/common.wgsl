@@ -44,10 +44,15 @@ fn masked4(scores: M, key: u32, step: u32) -> M {
   return M(masked(scores[0], key), masked(scores[1], key + step),
     masked(scores[2], key + 2u * step), masked(scores[3], key + 3u * step));
 }
+// Weights are summed before dropout. Its factor waits for the totals, as f16 has no room for it.
+#if state_buffer
+  fn keeps(own: U, keys: U) -> L { return dropout_keeps(own % P.n2, own / P.n2, keys); }
+  fn dropped(whole: F, own: U, key: u32) -> F { return select(F(), whole, keeps(own, U(key))); }
+#end
 fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
   if (row >= P.rows || quad >= VALUE_QUADS) { return; }
   let at = at0(row, 0u);
-  let stored = select(total, weighted_mean(total, sum), P.inner == 1u);
+  let stored = select(total, weighted_mean(total, sum), P.inner == 1u)${state_buffer ? " * dropout_factor()" : ""};
   write4(piece_start + at + quad * 4u, ${encoded(0, "stored")});
   if (P.inner + P.lanes > 1u && quad == 0u) {
     write4(piece_start + P.results + at / VALUE_QUADS, bitcast<U>(F(peak, sum, 0.0, 0.0)));
@@ -77,6 +82,7 @@ fn store(row: u32, quad: u32, total: F, peak: f32, sum: f32) {
   let end = min(begin + span, seen);
   last_key = end - 1u;
   #use find_place()
+  #use take_state()
   let scale = bitcast<f32>(P.own0);
 #end
 

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-/* Of twi_spec.own. OFFSET_BUFFER is 0 if no tensor gives the causal offset. */
-enum { QUADS, VALUE_QUADS, HAS_MASK, OFFSET_BUFFER, HAS_WINDOW };
+/* Of twi_spec.own. A BUFFER is 0 if there is none. */
+enum { QUADS, VALUE_QUADS, HAS_MASK, OFFSET_BUFFER, HAS_WINDOW, STATE_BUFFER };
 
 static const char *const schemes[] = {"tiles", "stream", "units", "resident"};
 
@@ -22,14 +22,14 @@ void twi_attention_name_variant(const twi_variant *v, twi_label *name) {
 
 void twi_attention_name_class(const twi_kernel *kernel, twi_label *name) {
     const int64_t *n = kernel->space.extent;
-    twi_label_add(name, "%s %lldx%lldx%lld depths=%d,%d %s%s%s%s%s", twi_family_of(kernel)->name,
+    twi_label_add(name, "%s %lldx%lldx%lld depths=%d,%d %s%s%s%s%s%s", twi_family_of(kernel)->name,
                   twi_class_size(n[TWI_DIM_BATCH] * n[TWI_DIM_KEY_HEAD]),
                   twi_class_size(twi_attention_rows(&kernel->space)),
                   twi_class_size(n[TWI_DIM_KEY]), (int)n[TWI_DIM_DEPTH],
                   (int)n[TWI_DIM_VALUE_DEPTH], tnw_dtype_name(kernel->buffers[TWI_KEYS].dtype),
                   twi_is_causal(&kernel->attributes) ? " causal" : "",
                   twi_attention_window(&kernel->attributes) ? " window" : "",
-                  twi_has_mask(kernel) ? " masked" : "",
+                  twi_has_mask(kernel) ? " masked" : "", twi_has_dropout(kernel) ? " dropout" : "",
                   twi_attention_suits_units(kernel) ? " half" : "");
 }
 
@@ -62,6 +62,7 @@ void twi_attention_specify(twi_spec *spec, const twi_kernel *kernel) {
     spec->own[HAS_MASK] = twi_has_mask(kernel);
     spec->own[OFFSET_BUFFER] = (int16_t)(twi_has_offset(kernel) ? kernel->buffer_count - 1 : 0);
     spec->own[HAS_WINDOW] = twi_attention_window(&kernel->attributes) != 0;
+    spec->own[STATE_BUFFER] = (int16_t)(twi_has_dropout(kernel) ? twi_state_buffer(kernel) : 0);
     spec->accesses[0].reach = TWI_REACH_VECTOR;
     for (int b = 1; b < kernel->buffer_count; b++)
         spec->buffer_reads[b] =
@@ -98,6 +99,7 @@ void twi_attention_write(twi_writer *w) {
         {"has_window", {spec->own[HAS_WINDOW]}},
         {"mask_is_bool", {spec->buffer_dtype[mask] == TNW_BOOL}},
         {"offset_buffer", {spec->own[OFFSET_BUFFER]}},
+        {"state_buffer", {spec->own[STATE_BUFFER]}},
         {"is_f16", .call = is_f16}};
     const char *path =
         TWI_FORMAT(w, "kernels/attention/gpu/%s%s.wgsl", mask == TWI_MASK ? "" : "gradient/",
@@ -117,18 +119,24 @@ twi_grid twi_attention_grid(const twi_kernel *kernel, const twi_variant *v, cons
                   .own[1] = twi_is_causal(&kernel->attributes) ? 0 : INT32_MAX};
     float scale = (float)twi_attention_scale(&kernel->attributes);
     memcpy(&g.own[0], &scale, sizeof scale);
+    if (twi_has_dropout(kernel)) {
+        double p = twi_attention_dropout(&kernel->attributes);
+        float factor = (float)twi_dropout_factor(p);
+        g.own[2] = twi_dropout_threshold(p);
+        memcpy(&g.own[3], &factor, sizeof factor);
+    }
     return g;
 }
 
-/* A score's weight costs as much as 64 more of depth. The rows of a causal kernel differ, up to
- * twice their mean. The ideal time counts all keys, of which a small offset leaves as many as there
- * are queries. */
+/* A score's weight costs as much as 64 more of depth, and its dropout 192 more. The rows of a
+ * causal kernel differ, up to twice their mean. The ideal time counts all keys, of which a small
+ * offset leaves as many as there are queries. */
 twi_cost twi_attention_cost(const twi_kernel *kernel, const twi_variant *v, const twi_grid *g) {
     (void)v, (void)g;
     const int64_t *n = kernel->space.extent;
     twi_cost c = {twi_ideal_seconds(kernel), .front_loaded = twi_is_causal(&kernel->attributes)};
-    double weights =
-        twi_kernel_work(kernel).flops * 64 / (double)(n[TWI_DIM_DEPTH] + n[TWI_DIM_VALUE_DEPTH]);
+    double weights = twi_kernel_work(kernel).flops * (twi_has_dropout(kernel) ? 256 : 64) /
+                     (double)(n[TWI_DIM_DEPTH] + n[TWI_DIM_VALUE_DEPTH]);
     double mean = c.guess + weights / TWI_REFERENCE_FLOPS;
     double seen = twi_has_offset(kernel) ? (double)n[TWI_DIM_QUERY] / (double)n[TWI_DIM_KEY] : 1;
     twi_load load = twi_has_few_rows(&kernel->space) ? TWI_LOAD_STREAMING : TWI_LOAD_TILED;

@@ -24,6 +24,23 @@ fn causal_offset() -> i32 {
   return bitcast<i32>(${offset_buffer ? "read${offset_buffer}(P.a${offset_buffer})" : "P.own1"});
 }
 
+// P.own2 is dropout's threshold, and P.own3 its factor. attention.h says how it numbers the weights.
+#if state_buffer
+  var<private> state: U;
+  fn dropout_factor() -> f32 { return bitcast<f32>(P.own3); }
+  fn dropout_keeps(sharers: U, queries: U, keys: U) -> L {
+    let weight_rows = ((c0 * P.n1 + c1) * P.n2 + sharers) * P.n3 + queries;
+    let high = state[1] + state[3] + (weight_rows >> U(countLeadingZeros(P.n5)));
+    return threefry(U(state[0]), high, weight_rows * P.n5 + keys, U(state[2]))[0] > U(P.own2);
+  }
+#end
+
+#macro take_state()
+  #for i in state_buffer ? 4 : 0
+    state[${i}] = read${state_buffer}(P.a${state_buffer} + ${i}u);
+  #end
+#end
+
 // Neighbouring threads that lie `together` differ in y, and read the same vector by x.
 #macro find_place()
   let x = thread / ${together}u % ACROSS;

@@ -25,6 +25,9 @@ var<workgroup> parts: array<F, THREADS>;
   #for c in scores
     weights${c} = score_weight(weights${c} - peak);
     sum += weights${c};
+    #if state_buffer
+      weights${c} = dropped(weights${c}, rows, key + x + ${c * across}u);
+    #end
   #end
   #for c in columns
     totals${c} = scale_rows(totals${c}, kept);

@@ -62,6 +62,9 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     let kept = score_weight(before - peak);
     scores = score_weights(scores, peak);
     sum = add_column(sum * kept, scores, F(1.0));
+    #for i in state_buffer ? 4 : 0
+      scores[${i}] = dropped(scores[${i}], rows, key + y * 4u + ${i}u);
+    #end
     #for i in columns
       totals[${i}] = add_product(scale_rows(totals[${i}], kept), scores, values${i});
     #end

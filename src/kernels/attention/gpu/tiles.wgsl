@@ -27,7 +27,9 @@
         let block${c} = score_weights(scores${r}_${c}, peak${r});
         sum${r} += block${c}[0] + block${c}[1] + block${c}[2] + block${c}[3];
         #for i in 4
-          weights[own_weights + ${r * weight_step + (4 * c + i) * across}u + x] = block${c}[${i}];
+          #let weight = "block${c}[${i}]"
+          #let own = "first_row + own_row + ${block_step * r}u + LANES"
+          weights[own_weights + ${r * weight_step + (4 * c + i) * across}u + x] = ${state_buffer ? "dropped(${weight}, ${own}, key + x + ${(4 * c + i) * across}u)" : weight};
         #end
       #end
       #for c in columns

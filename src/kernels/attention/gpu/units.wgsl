@@ -189,6 +189,9 @@ const MOST_ABOVE_BASE = 11.0;
       #end
     }
   #end
+  #for i in state_buffer ? own_quads : 0
+    let keeps${i} = keeps(U(first_row + y), key + (x + ${i * across}u) * 4u + LANES);
+  #end
   var peaks = F(NO_PEAK);
   #for i in own_quads
     peaks = max(peaks, own${i});
@@ -201,7 +204,7 @@ const MOST_ABOVE_BASE = 11.0;
   added = F();
   #for i in own_quads
     let weights${i} = H(score_weight(own${i} - base));
-    weights[y * ${weight_pitch}u + x + ${i * across}u] = weights${i};
+    weights[y * ${weight_pitch}u + x + ${i * across}u] = ${state_buffer ? "select(H(), weights${i}, keeps${i})" : "weights${i}"};
     added += F(weights${i});
   #end
 #end

@@ -1,7 +1,7 @@
 // What the gradient's shaders share; attention.h has the two kernels. A workgroup has TILE_ROWS own
 // lines of one query head, and takes TILE_KEYS others in a step, from `key` on. With the weights W
 // and the cotangent G, the gradient by the scores is S' = W (G V^T - delta). Then Q' = S' K,
-// K' = S'^T Q and V' = W^T G.
+// K' = S'^T Q and V' = W^T G. Dropout's factors D make those S' = W (D G V^T - delta) and V' = (D W)^T G.
 //
 // P.own0 is the scale, P.own1 the causal offset if no tensor gives it, and P.span the window. This
 // dispatch takes P.inner other lines from P.cols on, and adds to the result unless those are the first.
@@ -36,7 +36,7 @@ fn notes_of(queries: U) -> M {
   return transpose(M(load5(queries.x, 0u), load5(queries.y, 0u), load5(queries.z, 0u), load5(queries.w, 0u)));
 }
 
-// Of 4 pairs of lines.
+// Of 4 pairs of lines. A weight that dropout takes out is negated.
 fn weights_of(scores: F, own: U, other: U, peaks: F, shares: F) -> F {
   var seen = (other - own - band_start < U(band_width)) & (other < U(band_end));
   var masked = scores;
@@ -46,15 +46,27 @@ fn weights_of(scores: F, own: U, other: U, peaks: F, shares: F) -> F {
     let raw = read6_each(U(P.a6)${offset(6, 0, 6)});
     ${mask_is_bool ? "seen &=" : "masked +="} ${decoded(6, "raw")};
   #end
-  return select(F(), score_weight(masked - peaks) * shares, seen);
+  let whole = select(F(), score_weight(masked - peaks) * shares, seen);
+  return ${state_buffer ? "select(-whole, whole, dropout_keeps(U(c2), ${owns_keys ? "other, own" : "own, other"}))" : "whole"};
 }
+
+// Such weights as those of the values, but for dropout's factor, and S' from G V^T.
+#if state_buffer
+  fn value_weights(w: F) -> F { return select(w, F(), w < F()); }
+  fn slopes_of(w: F, products: F, deltas: F) -> F {
+    return abs(w) * (select(products * dropout_factor(), F(), w < F()) - deltas);
+  }
+#else
+  fn value_weights(w: F) -> F { return w; }
+  fn slopes_of(w: F, products: F, deltas: F) -> F { return w * (products - deltas); }
+#end
 
 // A vector of the gradient by a query or a key, or by a value.
 fn store(line: u32, quad: u32, total: F, by_value: bool) {
   if (line >= ${own_count} || quad >= select(QUADS, VALUE_QUADS, by_value)) { return; }
   let head = c1 * P.n2 + c2;
   let at = at0(line, line) / 4u + quad + select(0u, (P.n1 * P.n2 - head) * QUADS + head * VALUE_QUADS, by_value);
-  var sum = total * select(bitcast<f32>(P.own0), 1.0, by_value);
+  var sum = total * select(bitcast<f32>(P.own0), ${state_buffer ? "dropout_factor()" : "1.0"}, by_value);
   if (P.cols > 0u) { sum += bitcast<F>(b0[at]); }
   b0[at] = bitcast<U>(sum);
 }
@@ -81,4 +93,5 @@ fn store(line: u32, quad: u32, total: F, by_value: bool) {
   last_query = P.n3 - 1u;
   last_key = ${owns_keys ? "u32(clamp(i32(end) - low, 1, i32(P.n5)))" : "max(end, 1u)"} - 1u;
   let scale = bitcast<f32>(P.own0);
+  #use take_state()
 #end

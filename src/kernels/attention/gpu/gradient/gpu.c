@@ -43,7 +43,9 @@ static int64_t kept_words(const twi_variant *v, const twi_kernel *kernel) {
     const int64_t *n = kernel->space.extent;
     int64_t depths = n[TWI_DIM_DEPTH] + n[TWI_DIM_VALUE_DEPTH];
     int64_t totals = twi_owns_keys(kernel) ? depths : n[TWI_DIM_DEPTH];
-    return (totals + (v->subgroups ? depths / 2 : v->tile_n)) * v->tile_m / v->threads;
+    int64_t scores =
+        (int64_t)v->tile_n * (twi_owns_keys(kernel) && twi_has_dropout(kernel) ? 2 : 1);
+    return (totals + (v->subgroups ? depths / 2 : scores)) * v->tile_m / v->threads;
 }
 
 static void offer_on_units(twi_candidates *list, const unit_shape *s) {

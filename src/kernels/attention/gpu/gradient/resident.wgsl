@@ -8,7 +8,8 @@
   #for c in scores
     #let notes = owns_keys ? "note${c}" : "notes"
     weights${c} = weights_of(weights${c}, own_lines, U(key + x + ${c * across}u), F(${notes}[0]), F(${notes}[1]));
-    slopes${c} = weights${c} * (slopes${c} - ${notes}[2]);
+    slopes${c} = slopes_of(weights${c}, slopes${c}, F(${notes}[2]));
+    weights${c} = value_weights(weights${c});
   #end
 #end
 

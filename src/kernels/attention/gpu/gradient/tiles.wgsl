@@ -2,6 +2,8 @@
 #include "kernels/attention/gpu/gradient/common.wgsl"
 #let widest = max(quads, value_quads)
 #include "kernels/attention/gpu/slabs.wgsl"
+// S' also needs those that dropout takes out of the values' product, so then all wait in registers too.
+#let holds = state_buffer && owns_keys
 
 // Turns the scores into weights; or with `again`, turns those into S', as the scores are G V^T.
 #macro weigh(again)
@@ -21,10 +23,14 @@
         #let weight = "weights[own_weights + ${r * weight_step + k * across}u + x]"
         #let scores = "scores${r}_${k / 4}[${k % 4}]"
         #let notes = owns_keys ? "note" : "notes${r}"
+        #let source = holds ? "held${r}_${k}" : weight
         #if again
-          ${weight} *= ${scores} - ${notes}[2];
+          ${weight} = slopes_of(${source}, ${scores}, F(${notes}[2]));
         #else
-          ${weight} = weights_of(${scores}, own${r}, U(other), F(${notes}[0]), F(${notes}[1]));
+          ${source} = weights_of(${scores}, own${r}, U(other), F(${notes}[0]), F(${notes}[1]));
+          #if holds
+            ${weight} = value_weights(${source});
+          #end
         #end
       #end
     }
@@ -62,6 +68,11 @@ fn main(@builtin(workgroup_id) id: vec3u, @builtin(local_invocation_index) threa
     // On the causal edge, some threads' lines meet none of the others.
     let ahead = i32(key) - i32(first_row + own_row) - low;
     let has_rows = first_row + own_row <= last_row && ahead > -i32(TILE_KEYS) && ahead < band + ${block_step * (row_blocks - 1) + 3};
+    #for r in holds ? row_blocks : 0
+      #for k in 4 * key_blocks
+        var held${r}_${k}: F;
+      #end
+    #end
     {
       #use multiply_depths(own_scorer)
       #if owns_keys

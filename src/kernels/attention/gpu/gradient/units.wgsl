@@ -106,9 +106,9 @@ const LIFT = 1024.0;
       #let notes = owns_keys ? "notes" : "note${i}"
       let at = thread_at + ${i * row_step * pitch}u;
       let weight = weights_of(sums[at] * scale, U(first_row + y + ${i * row_step}u), other, F(${notes}[0]), F(${notes}[1]));
-      weights[at] = to_halves(weight * (sums[at + ${block}u] - ${notes}[2]));
+      weights[at] = to_halves(slopes_of(weight, sums[at + ${block}u], F(${notes}[2])));
       #if owns_keys
-        weights[at + ${block}u] = to_halves(weight * LIFT);
+        weights[at + ${block}u] = to_halves(value_weights(weight) * LIFT);
       #end
     }
   #end
