@@ -43,6 +43,7 @@ v.take([-5, 9], mode="wrap") ; v.take([-1, 9], mode="clip") ; v.repeat(2) ; m.re
 n.nonzero()[1] ; xp.sort(v).searchsorted([0.0, 1.0]) ; x.item(5) ; x.item(1, 2, 3) ; n[0, 0].item()
 n.tolist() ; x.nbytes ; x.itemsize ; x.dtype.itemsize ; n.tobytes() ; round(v[0]) ; round(v[0], 2)
 f"{v[0]:.2f}" ; f"{n[0, 0]:4d}" ; f"{n[0, 1]}" ; np.zeros(2, x.dtype) ; np.asarray(x, x.dtype)
+divmod(n, -3)[0] ; divmod(n, -3)[1] ; divmod(7, abs(n) + 1)[1] ; x.dtype.kind ; (x > 0).dtype.kind
 np.sum(x) ; np.sum(x, axis=1, keepdims=True) ; np.mean(x, 0) ; np.std(x, ddof=1) ; np.var(x)
 np.max(x) ; np.amin(x, 1) ; np.argmax(x, 1) ; np.prod(v) ; np.any(x > 0) ; np.all(x > 0, 0)
 np.cumsum(m, 1) ; np.reshape(x, (4, 6)) ; np.transpose(x) ; np.squeeze(x[:1]) ; np.clip(x, 0, 1)

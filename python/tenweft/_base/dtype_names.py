@@ -80,10 +80,16 @@ def _itemsize(self: DType) -> int:
     return 2 if self is _core.bfloat16 else _IN_NUMPY[self].itemsize
 
 
+def _kind(self: DType) -> str:
+    """NumPy's letter: 'b', 'i', 'u' or 'f'. A block format holds floats."""
+    return _IN_NUMPY[self].kind if self in _IN_NUMPY else "f"
+
+
 for _name, _value in {
     "_of": staticmethod(as_dtype),
     "_compare": _compare,
     "dtype": property(_numpy_dtype),
     "itemsize": property(_itemsize),
+    "kind": property(_kind),
 }.items():
     setattr(DType, _name, _value)

@@ -88,6 +88,14 @@ def _round(self: Tensor, digits: int | None = None) -> Any:
     return round(_item(self), digits)
 
 
+def _divmod(self: Tensor, other: Any) -> tuple[Tensor, Tensor]:
+    return self // other, self % other
+
+
+def _reflected_divmod(self: Tensor, other: Any) -> tuple[Tensor, Tensor]:
+    return other // self, other % self
+
+
 def _len(self: Tensor) -> int:
     if not self.ndim:
         raise TypeError("a tensor with no axes has no length")
@@ -245,6 +253,7 @@ _ATTRIBUTES: dict[str, object] = {
     "__contains__": _contains,
     "__copy__": _copy,
     "__deepcopy__": _copy,
+    "__divmod__": _divmod,
     "__dlpack__": _dlpack,
     "__dlpack_device__": _dlpack_device,
     "__float__": _float,
@@ -254,6 +263,7 @@ _ATTRIBUTES: dict[str, object] = {
     "__int__": _int,
     "__iter__": _iter,
     "__len__": _len,
+    "__rdivmod__": _reflected_divmod,
     "__reduce__": _reduce,
     "__repr__": _repr,
     "__round__": _round,
