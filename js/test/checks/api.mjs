@@ -199,6 +199,15 @@ export const anywhere = {
     const draw = (on) => tw.nn.dropout(tw.ones([64], { context: on }), 0.5, new tw.random.Generator(7, on)).read();
     same(await draw(context), await draw(await tw.init({ device: "cpu" })));
   },
+  async "attention drops the weights that dropout would"() {
+    const x = tensor(series(40 * 4, (i) => Math.sin(i)), { shape: [40, 4] });
+    const generator = () => new tw.random.Generator(7);
+    const fused = (q) => tw.nn.scaledDotProductAttention(q, q, q, { dropoutP: 0.25, scale: 1, generator: generator() });
+    const plain = (q) => tw.nn.dropout(tw.nn.softmax(q.matmul(q.permute([1, 0]))), 0.25, generator()).matmul(q);
+    await holds(fused(x), await plain(x).read());
+    const gradient = (f) => tw.grad((q) => f(q).sum())(x);
+    await holds(gradient(fused), await gradient(plain).read());
+  },
   async "contexts do not mix"() {
     const x = tensor([1]);
     await tw.init({ device: "cpu" });
