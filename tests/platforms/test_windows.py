@@ -3,9 +3,7 @@
 import fcntl
 import json
 import os
-import pty
 import re
-import select
 import shutil
 import struct
 import subprocess
@@ -20,6 +18,7 @@ import onnx_tiny
 import tiny_vocabulary
 from command import COMMAND, ROOT
 from gguf_files import write_split_gguf
+from terminal import Terminal
 from tiny_families import Family
 from tiny_model import Model, reciting
 
@@ -148,39 +147,20 @@ def test_a_chat_through_pipes(reciter):
     assert run("chat", reciter, typed=f"\ufeff{NAME}\r\n\x1a\r\nHi") == "ж\n" * 3
 
 
-class Console:
+class Console(Terminal):
     """Wine makes a Windows console of a terminal."""
 
     def __init__(self, *args):
-        self.near, far = pty.openpty()
+        super().__init__(["wine", COMMAND, *args], ENVIRONMENT)
+
+    def set_up(self, far):
         tty.setraw(far)  # Wine does so only at its first read.
         fcntl.ioctl(far, termios.TIOCSWINSZ, struct.pack("4H", 50, 250, 0, 0))
-        streams = {"stdin": far, "stdout": far, "stderr": far}
-        self.process = subprocess.Popen(["wine", COMMAND, *args], env=ENVIRONMENT, **streams)
-        self.shown = b""
-        os.close(far)
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.near)
-
-    def type(self, text):
-        os.write(self.near, text.encode())
-
-    def expect(self, text):
+    def read_more(self):
         """Passes over the console's own escapes."""
-        while text.encode() not in self.shown:
-            assert select.select([self.near], [], [], 20)[0], self.shown
-            try:
-                self.shown += os.read(self.near, 4096)
-            except OSError:
-                pytest.fail(f"it ended, and showed {self.shown}")
-            self.shown = re.sub(rb"\x1b\[[\d;?]*[A-Za-z]", b"", self.shown)
-        self.shown = self.shown.partition(text.encode())[2]
+        super().read_more()
+        self.unread = re.sub(rb"\x1b\[[\d;?]*[A-Za-z]", b"", self.unread)
 
 
 def test_a_console_takes_the_same_text_as_a_pipe(model, folder):
@@ -188,28 +168,28 @@ def test_a_console_takes_the_same_text_as_a_pipe(model, folder):
     answer = run(*chat, typed="éж日\n").strip()
     assert answer != run(*chat, typed="e??\n").strip()
     with Console(*chat) as console:
-        console.expect(">")
+        console.read_until(">")
         console.type("éж日\r")
-        console.expect(answer)
-        console.expect(">")
+        console.read_until(answer)
+        console.read_until(">")
         console.type("/exit\r")
         assert console.process.wait(60) == 0
 
 
 def test_a_console_shows_an_answer(reciter):
     with Console("generate", reciter, "--chat", "--prompt", "Hi") as console:
-        console.expect("ж")
+        console.read_until("ж")
 
 
 def test_a_console_shows_a_name():
     safetensors.numpy.save_file({"éж日": np.zeros(1, np.float32)}, "x.st")
     with Console("inspect", "x.st") as console:
-        console.expect("éж日")
+        console.read_until("éж日")
 
 
 def test_an_error_on_a_console():
     with Console("inspect", "éж日.npy") as console:
-        console.expect("'éж日.npy'")
+        console.read_until("'éж日.npy'")
 
 
 @pytest.fixture

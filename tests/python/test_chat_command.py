@@ -1,8 +1,5 @@
 """`tenweft chat`, through pipes and on a terminal."""
 
-import os
-import pty
-import select
 import signal
 import subprocess
 
@@ -10,6 +7,7 @@ import pytest
 
 import tenweft as tw
 from command import COMMAND, run
+from terminal import Terminal
 from tiny_model import Model, reciting
 from tiny_vocabulary import CHATML, train
 
@@ -76,40 +74,17 @@ def test_reasoning_goes_to_stderr_and_no_text_steers_the_terminal(tmp_path):
     path = write_reciter(tmp_path / "m.gguf", script, control=(*CHATML, "<think>", "</think>"))
     out, err = chat(path, "Hi\n", "--format", "qwen3")
     assert out == "\\x1b[J\n" and err.endswith("\na\\x07\n\n")
-    with Terminal("generate", path, "--chat", "--prompt", "Hi") as terminal:
+    with on_terminal("generate", path, "--chat", "--prompt", "Hi") as terminal:
         assert "\x1b[J" not in terminal.read_until("\\x1b[J")
 
 
-class Terminal:
-    def __init__(self, *args):
-        self.near, far = pty.openpty()
-        command = [COMMAND, *args, "--device", "cpu"]
-        self.process = subprocess.Popen(command, stdin=far, stdout=far, stderr=far)
-        self.unread = b""
-        os.close(far)
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.near)
-
-    def type(self, text):
-        os.write(self.near, text.encode())
-
-    def read_until(self, text):
-        while text.encode() not in self.unread:
-            assert select.select([self.near], [], [], 60)[0], self.unread
-            self.unread += os.read(self.near, 4096)
-        before, _, self.unread = self.unread.partition(text.encode())
-        return before.decode()
+def on_terminal(*args):
+    return Terminal([COMMAND, *args, "--device", "cpu"])
 
 
 def test_ctrl_c_stops_an_answer_and_not_the_chat(tmp_path):
     path = write_reciter(tmp_path / "m.gguf", ["z", "Ċ"], context=2**20)  # It never ends.
-    with Terminal("chat", path, "--context", "100000") as terminal:
+    with on_terminal("chat", path, "--context", "100000") as terminal:
         terminal.read_until("\n> ")
         for _ in range(2):
             terminal.type("Hi\n")
