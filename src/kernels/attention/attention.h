@@ -57,12 +57,12 @@ static inline bool twi_has_offset(const twi_kernel *kernel) {
     return kernel->buffers[kernel->buffer_count - 1].dtype == TNW_I32;
 }
 
+/* Dropout's weights are numbered as the elements of [batch, heads, queries, keys]. Past the size of
+ * a draw those numbers wrap, so row r of them adds r >> clz(keys) to the high word of its key. */
 static inline bool twi_has_dropout(const twi_kernel *kernel) {
     return twi_attention_dropout(&kernel->attributes) > 0;
 }
 
-/* Dropout's weights are numbered as the elements of [batch, heads, queries, keys]. Past the size of
- * a draw those numbers wrap, so row r of them adds r >> clz(keys) to the high word of its key. */
 static inline int twi_state_buffer(const twi_kernel *kernel) {
     return kernel->buffer_count - twi_has_offset(kernel) - 1;
 }

@@ -13,8 +13,6 @@ fn unpack_halves(words: vec2u) -> U {
 fn pack_halves(raw: U) -> vec2u {
   return raw.xz | (raw.yw << vec2u(16u));
 }
-// The exponent goes to the top of f32's range, so that infinities stay. A subnormal then has a
-// leading 1 too many.
 // Which of 4 addresses are odd: a byte for each, which holds the shift that brings its half down.
 fn odd_lanes(at: U) -> u32 {
   let bits = (at & U(1u)) << U(4u, 12u, 20u, 28u);
@@ -23,6 +21,8 @@ fn odd_lanes(at: U) -> u32 {
 fn pick_halves(words: U, odd: u32) -> U {
   return (words >> ((U(odd) >> U(0u, 8u, 16u, 24u)) & U(31u))) & U(65535u);
 }
+// The exponent goes to the top of f32's range, so that infinities stay. A subnormal then has a
+// leading 1 too many.
 fn unpack_f16(raw: U) -> F {
   let normal = bitcast<F>((raw << U(13u)) | U(0x70000000u)) * 0x1p-112f;
   let size = select(normal, fma(normal, F(2), F(-0x1p-14f)), normal < F(0x1p-14f));

@@ -52,12 +52,6 @@ var<workgroup> blocks: array<F, ${2 * block}>;
   #end
 #end
 
-// Odd vectors run backwards, so that each multiply-add shares an operand with the one before.
-#macro add_to(sum, vector, number, is_odd)
-  #let order = is_odd ? ".wzyx" : ""
-  ${sum} = fma(${vector}${order}, F(${number}), ${sum}${order})${order};
-#end
-
 #macro multiply_depths(side, name)
   #for c in scores
     var ${name}${c} = F();

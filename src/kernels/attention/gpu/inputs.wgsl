@@ -41,6 +41,13 @@ fn causal_offset() -> i32 {
   #end
 #end
 
+// Odd vectors run backwards, so that each multiply-add shares an operand with the one before, which a GPU need
+// not fetch again.
+#macro add_to(sum, vector, number, is_odd)
+  #let order = is_odd ? ".wzyx" : ""
+  ${sum} = fma(${vector}${order}, F(${number}), ${sum}${order})${order};
+#end
+
 // Neighbouring threads that lie `together` differ in y, and read the same vector by x.
 #macro find_place()
   let x = thread / ${together}u % ACROSS;

@@ -126,14 +126,11 @@ fn slab_block(at: u32, step: u32) -> M {
   #use fetch_values(b, "key", "var ")
 #end
 
-// Every other column runs backwards, so that each multiply-add shares an operand with the one before,
-// which a GPU need not fetch again.
 #macro add_outer(totals, c)
   #for i in 4
     #for n in row_blocks
       #let r = i % 2 ? row_blocks - 1 - n : n
-      #let order = i % 2 ? ".wzyx" : ""
-      ${totals}${r}_${c}[${i}] = fma(weight${r}${order}, F(value${c}[${i}]), ${totals}${r}_${c}[${i}]${order})${order};
+      #use add_to("${totals}${r}_${c}[${i}]", "weight${r}", "value${c}[${i}]", i % 2)
     #end
   #end
 #end

@@ -77,6 +77,10 @@ static bool has_runs(const twi_kernel *kernel) {
     return twi_is_in_runs(kernel, 0) || twi_is_in_runs(kernel, 1);
 }
 
+static bool are_in_octets(const twi_kernel *kernel, int64_t tile_k) {
+    return twi_is_in_octets(kernel, 0, tile_k) && twi_is_in_octets(kernel, 1, tile_k);
+}
+
 /* The workgroups on one core. Its registers hold the sums of about 32,768 results. */
 static int64_t resident(const twi_variant *v, const twi_kernel *kernel,
                         const tnw_device_info *device) {
@@ -113,9 +117,7 @@ static bool lay_out(const tiling *t, const twi_kernel *kernel, const tnw_device_
                        .buffers = t->buffers,
                        .splits = (uint16_t)twi_fewest_splits(kernel, t->tile_k),
                        .subgroups = (uint16_t)(t->down * t->across)};
-    bool in_octets =
-        twi_is_in_octets(kernel, 0, t->tile_k) && twi_is_in_octets(kernel, 1, t->tile_k);
-    v->teams = t->tile_m <= 16 && in_octets ? 2 : 1;
+    v->teams = t->tile_m <= 16 && are_in_octets(kernel, t->tile_k) ? 2 : 1;
     return size_rounds(kernel, device, v);
 }
 
@@ -135,14 +137,15 @@ static loading loading_of(const twi_kernel *kernel) {
     if (twi_operand_load(kernel, 0)->dtype == TNW_F32 &&
         twi_operand_load(kernel, 1)->dtype == TNW_F32)
         return WIDE;
-    return twi_is_in_octets(kernel, 0, 32) && twi_is_in_octets(kernel, 1, 32) ? IN_OCTETS
-                                                                              : CONVERTED;
+    return are_in_octets(kernel, 32) ? IN_OCTETS : CONVERTED;
 }
+
+static const double start = 5200; /* of any dispatch */
 
 /* In cycles of one core, whose workgroups are bound by their latency or by their work. */
 static double tiles_cost(const twi_variant *v, const twi_space *space, double rate,
                          int64_t per_core, int64_t most_resident) {
-    const double per_cycle = 600, latency = 330, own_share = 0.81, start = 5200;
+    const double per_cycle = 600, latency = 330, own_share = 0.81;
     const double per_result = 0.36, per_subgroup_result = 1.8;
     int64_t depth = twi_ceil_div(twi_role_size(space, TWI_ROLE_INNER), v->splits);
     double area = v->tile_m * v->tile_n, steps = (double)twi_ceil_div(depth, v->tile_k);
@@ -154,7 +157,7 @@ static double tiles_cost(const twi_variant *v, const twi_space *space, double ra
 }
 
 static double memory_cost(double bytes) {
-    const double start = 5200, bytes_per_cycle = 2070;
+    const double bytes_per_cycle = 2070;
     return start + bytes / bytes_per_cycle;
 }
 
