@@ -52,6 +52,8 @@ PYTEST := PATH="$(CURDIR)/.tools/rust/bin:$$PATH" CARGO_TARGET_DIR="$(CURDIR)/.t
 	TENWEFT_CACHE_DIR="$(abspath $(BUILD))/runs/python" "$(BIN)/python" -m pytest -n $(JOBS) --maxprocesses 4 \
 	--dist worksteal tests/python
 WITH_PYTHON := -DTENWEFT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(BIN)/python"
+# Without it, lavapipes that start together race to make a folder of their own, and the loser crashes.
+export XDG_RUNTIME_DIR := $(or $(XDG_RUNTIME_DIR),$(CURDIR)/.tools)
 
 # $(call cmake,folder,targets,options)
 define cmake
