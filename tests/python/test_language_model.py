@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 
+import tenweft as tw
 import tiny_families
 from command import PROBE, ROOT, run
 from tiny_families import worst_error
@@ -57,6 +58,11 @@ def in_f32(monkeypatch):
     monkeypatch.setenv("TENWEFT_MATRIX_UNITS", "0")
 
 
+@pytest.fixture(scope="module")
+def on_hardware():
+    return tw.open_device().info()["kind"] not in ("cpu", "software")
+
+
 def test_prompts_on_matrix_units_are_near(tmp_path):
     """There each of a pass's dozen products rounds both operands, by up to 2^-11."""
     model = Model(**MODELS["llama 3"])
@@ -66,12 +72,14 @@ def test_prompts_on_matrix_units_are_near(tmp_path):
 
 @pytest.mark.usefixtures("in_f32")
 @pytest.mark.parametrize("name", MODELS)
-def test_prefill_then_steps_match_numpy(name, tmp_path):
+def test_prefill_then_steps_match_numpy(name, on_hardware, tmp_path):
     model = Model(**MODELS[name])
     # Another depth would cost a GPU's run new shaders, and only the loader differs.
     device = ("--device", "cpu") if model.turned < model.depth else ()
     logits = computed("logits", model, tmp_path, "--prefill", 13, "--piece", 777, *device)
-    assert worst_error(logits, model.logits(TOKENS)) < TOLERANCE
+    # On a real GPU, a step's queries pass through the cache.
+    rounded = slice(13, None) if on_hardware and not device else slice(0)
+    assert worst_error(logits, model.logits(TOKENS, rounded)) < TOLERANCE
 
 
 def test_gemma_keeps_activations_past_the_range_of_halves(tmp_path):

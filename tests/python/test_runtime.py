@@ -152,6 +152,7 @@ def test_a_dropped_device_leaves_no_thread():
             x = tw.nn.dropout(tw.ones((256, 256), device=device), 0.5)
             assert float(tw.sum(x @ x)) > 0
             return weakref.ref(device)
+        use(), use()  # From the second on, the driver stays loaded, and NVIDIA's keeps one thread.
         before = len(os.listdir("/proc/self/task"))
         print(sum(use()() is not None for _ in range(25)))
         # A thread that was joined may be listed a moment longer.

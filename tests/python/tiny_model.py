@@ -133,21 +133,24 @@ class Model:
         turned = (real + 1j * imaginary) * turns
         return np.concatenate([turned.real, turned.imag, rest], axis=-1)
 
-    def attend(self, prefix, x):
+    def attend(self, prefix, x, rounded):
         q, k, v = (
             self.linear(f"{prefix}attn_{name}", x).reshape(len(x), -1, self.depth) for name in "qkv"
         )
         cached = (rows.astype(np.float16).astype(np.float64) for rows in (self.rotate(k), v))
         k, v = (rows.repeat(self.heads // self.kv_heads, axis=1) for rows in cached)
-        scores = np.einsum("qhd,khd->hqk", self.rotate(q), k) / np.sqrt(self.depth)
+        q = self.rotate(q)
+        q[rounded] = q[rounded].astype(np.float16)
+        scores = np.einsum("qhd,khd->hqk", q, k) / np.sqrt(self.depth)
         weights = np.tril(np.exp(scores))
         weights /= weights.sum(-1, keepdims=True)
         return np.einsum("hqk,khd->qhd", weights, v).reshape(len(x), -1)
 
-    def logits(self, tokens):
+    def logits(self, tokens, rounded=slice(0)):
+        """The queries of the `rounded` positions are f16, as the cache is."""
         x = self.weights["token_embd.weight"][tokens]
         for prefix in (f"blk.{layer}." for layer in range(self.layers)):
-            attended = self.attend(prefix, self.norm(prefix + "attn_norm", x))
+            attended = self.attend(prefix, self.norm(prefix + "attn_norm", x), rounded)
             x = x + self.linear(prefix + "attn_output", attended)
             normed = self.norm(prefix + "ffn_norm", x)
             gate, up = (self.linear(prefix + name, normed) for name in ("ffn_gate", "ffn_up"))
