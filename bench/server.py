@@ -40,15 +40,20 @@ def through_server(address: str, stream: bool, count: int) -> str:
 
 
 def compare(ways: dict[str, Callable[[int], str]], count: int, rounds: int) -> None:
-    """The ways take turns, after a round that compiles."""
+    """The ways take turns, after a round that compiles.
+
+    That round also puts the prompt in the caches. It rounds differently, so its texts may differ.
+    """
+    for way in ways.values():
+        way(count)
     speeds: dict[str, list[float]] = {name: [] for name in ways}
     texts = set()
-    for _ in range(rounds + 1):
+    for _ in range(rounds):
         for name, way in ways.items():
             start = time.perf_counter()
             texts.add(way(count))
             speeds[name].append(count / (time.perf_counter() - start))
-    medians = {name: statistics.median(values[1:]) for name, values in speeds.items()}
+    medians = {name: statistics.median(values) for name, values in speeds.items()}
     print("| Way | Tokens/s | Ratio |\n|---|--:|--:|")
     for name, speed in medians.items():
         print(f"| {name} | {speed:,.1f} | {speed / medians['the library']:.3f} |")
